@@ -1,0 +1,50 @@
+/* Status codes, error text and the log. */
+#ifndef TENSORPANE_BASE_H
+#define TENSORPANE_BASE_H
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#ifdef __cplusplus
+#define TP_API extern "C" __attribute__((visibility("default")))
+#else
+#define TP_API extern __attribute__((visibility("default")))
+#endif
+
+/* Errors are negative. Positive values are ordinary outcomes in which the call did nothing. */
+typedef enum tp_status {
+    TP_OK = 0,
+    TP_CLOSED = 1, /* the window was closed */
+    TP_FULL = 2,   /* the ring has no frame to write yet */
+    TP_EMPTY = 3,  /* there is no frame to read yet */
+
+    TP_ERROR_INVALID = -1,     /* an argument is wrong in itself */
+    TP_ERROR_STATE = -2,       /* the call is out of order */
+    TP_ERROR_DEVICE = -3,      /* a tensor or stream belongs to another device, or the device does not exist */
+    TP_ERROR_LIMIT = -4,       /* too large for this library or this device */
+    TP_ERROR_UNSUPPORTED = -5, /* this machine, driver or build cannot do it */
+    TP_ERROR_NO_DISPLAY = -6,  /* no window can be opened */
+    TP_ERROR_MEMORY = -7,      /* out of host or device memory */
+    TP_ERROR_TIMEOUT = -8,     /* work that was enqueued did not finish */
+    TP_ERROR_DRIVER = -9,      /* a CUDA or Vulkan call failed */
+} tp_status;
+
+/* The cause of the last error on the calling thread, as a sentence. Valid until that thread's next failing call.
+ * Any thread; does not block. */
+TP_API const char *tp_last_error(void);
+
+/* The library's version, as "major.minor.patch". Any thread; does not block. */
+TP_API const char *tp_version(void);
+
+typedef enum tp_log_level { TP_LOG_ERROR = 1, TP_LOG_WARNING, TP_LOG_INFO } tp_log_level;
+
+/* Called from any thread, the library's own included, one call at a time. It must not call the library. */
+typedef void (*tp_log_callback)(void *user, tp_log_level level, const char *message);
+
+/* Sends every message to callback. NULL restores the default, which prints errors and warnings to stderr, and the
+ * rest too if TENSORPANE_LOG is "info". Errors that a call returns are not logged.
+ * Any thread; waits for a running callback to return. */
+TP_API void tp_set_log(tp_log_callback callback, void *user);
+
+#endif

@@ -1,0 +1,160 @@
+/* Contexts, and the objects that Vulkan and the tensor side share: images, buffers and timelines.
+ *
+ * These objects do no synchronization of their own. Most programs get them from a ring (ring.h), which does. */
+#ifndef TENSORPANE_CONTEXT_H
+#define TENSORPANE_CONTEXT_H
+
+#include "tensor.h"
+
+/* A Vulkan device paired with the device that its tensors are on: the CUDA device with the same UUID, or the CPU.
+ * Objects keep their context alive, so they may be destroyed in any order. */
+typedef struct tp_context tp_context;
+
+typedef struct tp_context_desc {
+    uint32_t struct_size;
+    tp_device device;
+    int32_t device_index; /* the CUDA ordinal */
+} tp_context_desc;
+
+/* Makes a context with a Vulkan device of its own; tp_context_adopt borrows a renderer's.
+ * Any thread; blocks while the drivers start and the kernels load. */
+TP_API tp_status tp_context_create(const tp_context_desc *desc, tp_context **context);
+
+/* Any thread; may block while a Vulkan device of its own shuts down. */
+TP_API void tp_context_destroy(tp_context *context);
+
+/* TP_DEVICE_CUDA or TP_DEVICE_CPU: where this context's tensors must be. Any thread; does not block. */
+TP_API tp_device tp_context_device(const tp_context *context);
+
+/* Images ------------------------------------------------------------------------------------------------------- */
+
+typedef struct tp_image tp_image;
+
+/* The formats that can be shared. Each has the value of its VkFormat, so either name will do. */
+enum {
+    TP_FORMAT_R8 = 9, /* UNORM */
+    TP_FORMAT_RG8 = 16,
+    TP_FORMAT_RGBA8 = 37,
+    TP_FORMAT_BGRA8 = 44,
+    TP_FORMAT_RGBA8_SRGB = 43, /* the bytes cross as they are, encoded */
+    TP_FORMAT_BGRA8_SRGB = 50,
+    TP_FORMAT_R16 = 70, /* UNORM */
+    TP_FORMAT_RG16 = 77,
+    TP_FORMAT_RGBA16 = 91,
+    TP_FORMAT_R16F = 76,
+    TP_FORMAT_RG16F = 83,
+    TP_FORMAT_RGBA16F = 97,
+    TP_FORMAT_R32F = 100,
+    TP_FORMAT_RG32F = 103,
+    TP_FORMAT_RGBA32F = 109,
+    TP_FORMAT_R8UI = 13,
+    TP_FORMAT_RG8UI = 20,
+    TP_FORMAT_RGBA8UI = 41,
+    TP_FORMAT_R16UI = 74,
+    TP_FORMAT_RG16UI = 81,
+    TP_FORMAT_RGBA16UI = 95,
+    TP_FORMAT_R32UI = 98,
+    TP_FORMAT_RG32UI = 101,
+    TP_FORMAT_RGBA32UI = 107,
+    TP_FORMAT_R32I = 99,
+    TP_FORMAT_RG32I = 102,
+    TP_FORMAT_RGBA32I = 108,
+};
+
+typedef struct tp_image_desc {
+    uint32_t struct_size;
+    uint32_t format; /* TP_FORMAT_* or VkFormat */
+    uint32_t width;
+    uint32_t height;
+    uint32_t layers; /* 0: one. More than one makes an array image. */
+    uint32_t usage;  /* VkImageUsageFlags; 0: sampled and transfer */
+} tp_image_desc;
+
+/* Makes a 2D image with undefined contents. It starts on the tensor side, in VK_IMAGE_LAYOUT_GENERAL.
+ * Any thread; submits a barrier and blocks until it has run. */
+TP_API tp_status tp_image_create(tp_context *context, const tp_image_desc *desc, tp_image **image);
+
+/* Both sides must have finished with the image. Any thread; CUDA may block until the device is idle. */
+TP_API void tp_image_destroy(tp_image *image);
+
+/* The image as your own kernels see it: a cudaSurfaceObject_t, a cudaTextureObject_t (point sampling in texel
+ * coordinates, clamped, UNORM read as float) and a cudaArray_t. All are layered for an array image, live as long as
+ * the image, and are 0 in a CPU context. Any thread; do not block. */
+TP_API unsigned long long tp_image_surface(const tp_image *image);
+TP_API unsigned long long tp_image_texture(const tp_image *image);
+TP_API struct cudaArray *tp_image_array(const tp_image *image);
+
+/* The image as your own CPU code sees it: its texels as a [layers, height, width, channels] tensor, with no copy.
+ * Fails in a CUDA context, whose images have no linear address. Any thread; does not block. */
+TP_API tp_status tp_image_tensor(const tp_image *image, tp_tensor *tensor);
+
+enum {
+    TP_COPY_SCALE = 1 << 0,        /* scale and bias are set */
+    TP_COPY_FLIP_Y = 1 << 1,       /* y points up: row 0 of the first tile is the region's last row */
+    TP_COPY_COLUMN_MAJOR = 1 << 2, /* tiles fill a column before the next one */
+};
+
+/* Where a tensor lies in an image. Each picture of a batch is a tile. Tiles fill the region with no gap, and go on
+ * in the next layer when it is full, so a batch maps to an atlas and to an array image alike. */
+typedef struct tp_copy {
+    uint32_t struct_size;
+    uint32_t flags;
+    tp_layout layout;       /* AUTO: the axis that fits the image's channels holds them; refused if two do */
+    uint32_t x, y;          /* the region's corner */
+    uint32_t width, height; /* its size; 0: the tensor's for one picture, up to the image's edge for a batch */
+    uint32_t layer;         /* the first layer */
+    float scale[4];         /* destination = source * scale + bias, for each of R, G, B and A */
+    float bias[4];
+} tp_copy;
+
+/* Copy a tensor into an image, or an image into a tensor, in one kernel ordered on stream.
+ *
+ * Numbers keep their value, and integers are rounded to nearest and saturated, with NaN as 0. A UNORM texel is 0..1
+ * to a float or bool tensor, and its code (0..255 or 0..65535) to an integer tensor. Equal types are copied bit for
+ * bit. Writing fills channels that the tensor lacks with 0, and alpha with 1, but one channel fills R, G and B of a
+ * four-channel image. Reading takes as many channels as the tensor has, so three drop alpha.
+ *
+ * Any thread; do not block. */
+TP_API tp_status tp_image_write(tp_image *image, const tp_tensor *tensor, const tp_copy *copy, tp_stream stream);
+TP_API tp_status tp_image_read(tp_image *image, const tp_tensor *tensor, const tp_copy *copy, tp_stream stream);
+
+/* Buffers ------------------------------------------------------------------------------------------------------ */
+
+typedef struct tp_buffer tp_buffer;
+
+typedef struct tp_buffer_desc {
+    uint32_t struct_size;
+    uint32_t usage; /* VkBufferUsageFlags; 0: storage and transfer */
+    uint64_t bytes;
+} tp_buffer_desc;
+
+/* Makes a buffer with undefined contents, on the tensor side. Any thread; submits a barrier and blocks until it has
+ * run. */
+TP_API tp_status tp_buffer_create(tp_context *context, const tp_buffer_desc *desc, tp_buffer **buffer);
+
+/* Both sides must have finished with the buffer. Any thread; CUDA may block until the device is idle. */
+TP_API void tp_buffer_destroy(tp_buffer *buffer);
+
+/* The start of the buffer as a contiguous tensor, with no copy: tensor->data is a device pointer in a CUDA context.
+ * Fails if the shape needs more bytes than there are. Any thread; does not block. */
+TP_API tp_status tp_buffer_tensor(const tp_buffer *buffer, tp_dtype dtype, int ndim, const int64_t *shape,
+                                  tp_tensor *tensor);
+
+/* Timelines ---------------------------------------------------------------------------------------------------- */
+
+/* A timeline semaphore that streams and queues both wait on and signal. It starts at 0. */
+typedef struct tp_timeline tp_timeline;
+
+/* Any thread; does not wait for the GPU. */
+TP_API tp_status tp_timeline_create(tp_context *context, tp_timeline **timeline);
+
+/* Every wait and signal must have finished. Any thread; does not wait for the GPU. */
+TP_API void tp_timeline_destroy(tp_timeline *timeline);
+
+/* Enqueue a signal or a wait on stream. Values must rise in the order in which the signals run. CUDA's wait has no
+ * timeout, so enqueue the signal first. Any thread; do not block, except that in a CPU context the wait blocks the
+ * caller, for up to ten seconds. */
+TP_API tp_status tp_timeline_signal(tp_timeline *timeline, uint64_t value, tp_stream stream);
+TP_API tp_status tp_timeline_wait(tp_timeline *timeline, uint64_t value, tp_stream stream);
+
+#endif

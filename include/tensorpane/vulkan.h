@@ -1,0 +1,145 @@
+/* The Vulkan side: living inside a renderer's device. docs/integration.md is the guide.
+ *
+ * Include volk.h, or define VK_NO_PROTOTYPES, before this header if you load Vulkan yourself. */
+#ifndef TENSORPANE_VULKAN_H
+#define TENSORPANE_VULKAN_H
+
+#include "tensorpane.h"
+
+#include <vulkan/vulkan_core.h>
+
+/* Before the device is made. The instance and the device must be Vulkan 1.2 or later. -------------------------- */
+
+/* Finds the physical device that is CUDA device cuda_index, by UUID. Any thread; blocks while CUDA starts. */
+TP_API tp_status tp_vk_physical_device(VkInstance instance, PFN_vkGetInstanceProcAddr get_proc, int cuda_index,
+                                       VkPhysicalDevice *physical_device);
+
+/* The device extensions to enable for tensors on device. The list is static. Any thread; does not block. */
+TP_API const char *const *tp_vk_device_extensions(tp_device device, uint32_t *count);
+
+/* Switches on the features to enable, and leaves the others as they are. Any thread; does not block. */
+TP_API void tp_vk_device_features(VkPhysicalDeviceFeatures *features, VkPhysicalDeviceVulkan12Features *features12);
+
+/* Adoption ----------------------------------------------------------------------------------------------------- */
+
+typedef struct tp_adopt_desc {
+    uint32_t struct_size;
+    tp_device tensors; /* AUTO: CUDA if physical_device is a CUDA device, else the CPU */
+    PFN_vkGetInstanceProcAddr get_proc;
+    VkInstance instance;
+    VkPhysicalDevice physical_device;
+    VkDevice device;
+    const VkDeviceCreateInfo *device_info; /* what device was made with, to check extensions, features and queues */
+    VkQueue queue;                         /* must support compute; its family is each ring's default */
+    VkQueue transfer_queue;                /* optional: takes the barrier that starts each new object's life */
+    uint32_t queue_family;
+    uint32_t transfer_queue_family;
+    /* Called around each of the library's submits, on the thread that called it. Needed if another thread of yours
+     * may be using these queues then. The library submits only to make or wrap an image or buffer (a picture that
+     * outgrows its frame makes one), and in tp_painter_render. */
+    void (*lock_queue)(void *user, VkQueue queue);
+    void (*unlock_queue)(void *user, VkQueue queue);
+    void *user;
+} tp_adopt_desc;
+
+/* Makes a context on your device, which must outlive it and its objects. The library never idles that device, and
+ * destroys only what it made. Any thread; blocks while CUDA starts and the kernels load. */
+TP_API tp_status tp_context_adopt(const tp_adopt_desc *desc, tp_context **context);
+
+/* Wrapping your own objects ------------------------------------------------------------------------------------ */
+
+enum { TP_MEMORY_DEDICATED = 1 << 0 }; /* allocated with VkMemoryDedicatedAllocateInfo */
+
+/* Where an image or buffer is bound. In a CUDA context the object and its memory must be made exportable as
+ * OPAQUE_FD, and an image is optimal. In a CPU context the memory is host-coherent and mapped, and an image is
+ * linear. */
+typedef struct tp_vk_memory {
+    uint32_t struct_size;
+    uint32_t flags;
+    VkDeviceMemory memory;
+    VkDeviceSize size;   /* of the whole allocation */
+    VkDeviceSize offset; /* of the object in it */
+    void *mapped;        /* CPU contexts: the address of the allocation's first byte */
+} tp_vk_memory;
+
+/* Give an object of yours a tensor side. It must be idle, exclusive to one queue family, and outlive the wrapper.
+ * An image is 2D, with one mip level and one sample, and desc says how it was made. Its contents become undefined.
+ * Any thread; submit a barrier and block until it has run. */
+TP_API tp_status tp_image_wrap(tp_context *context, VkImage handle, const tp_image_desc *desc,
+                               const tp_vk_memory *memory, tp_image **image);
+TP_API tp_status tp_buffer_wrap(tp_context *context, VkBuffer handle, const tp_buffer_desc *desc,
+                                const tp_vk_memory *memory, tp_buffer **buffer);
+
+/* The Vulkan handles, which live as long as the object. The view covers every layer, and is VK_NULL_HANDLE if the
+ * image's usage is only transfer. Any thread; do not block. */
+TP_API VkImage tp_image_vk(const tp_image *image);
+TP_API VkImageView tp_image_vk_view(const tp_image *image);
+TP_API VkBuffer tp_buffer_vk(const tp_buffer *buffer);
+TP_API VkSemaphore tp_timeline_vk(const tp_timeline *timeline);
+
+/* The Vulkan side of a ring. ring.h says which threads may call. ----------------------------------------------- */
+
+/* The queue family that the ring's frames will be submitted to, if not the context's. A transfer-only family runs
+ * beside CUDA and takes no turn on the GPU. Only before the first begin. Does not block. */
+TP_API tp_status tp_ring_vk_set_queue_family(tp_ring *ring, uint32_t family);
+
+/* Open a frame, and record nothing. One submit must then wait, acquire, work, release and signal, after which you
+ * call tp_frame_vk_submitted; or call tp_frame_cancel. Images are in VK_IMAGE_LAYOUT_GENERAL after the acquire, and
+ * must be so again before the release. The frames of a LATEST ring go to one queue. Block for at most timeout_ms. */
+TP_API tp_status tp_ring_vk_begin_write(tp_ring *ring, tp_frame **frame);
+TP_API tp_status tp_ring_vk_begin_read(tp_ring *ring, tp_frame **frame);
+
+/* Record the barrier that takes an open frame from the tensor side, or gives it back, outside a render pass. For
+ * added or attached objects the commands depend only on the slot, so they can be recorded once and submitted again.
+ * The thread that holds the frame and cmd; do not block. */
+TP_API tp_status tp_frame_cmd_acquire(tp_frame *frame, VkCommandBuffer cmd);
+TP_API tp_status tp_frame_cmd_release(tp_frame *frame, VkCommandBuffer cmd);
+
+/* The arguments of one vkCmdPipelineBarrier. */
+typedef struct tp_vk_barriers {
+    VkPipelineStageFlags src_stages, dst_stages;
+    uint32_t buffer_count, image_count;
+    const VkBufferMemoryBarrier *buffers;
+    const VkImageMemoryBarrier *images;
+} tp_vk_barriers;
+
+/* A value of a timeline semaphore. */
+typedef struct tp_vk_point {
+    VkSemaphore semaphore;
+    uint64_t value;
+} tp_vk_point;
+
+/* All that a submit owes to a frame. The library owns this struct, and may add fields at its end. */
+typedef struct tp_vk_sync {
+    tp_vk_point wait; /* at VK_PIPELINE_STAGE_ALL_COMMANDS_BIT */
+    tp_vk_point signal;
+    tp_vk_barriers acquire, release; /* for a render graph, in place of tp_frame_cmd_acquire and _release */
+} tp_vk_sync;
+
+/* Valid while the frame is open on the Vulkan side; NULL if it is not. The thread that holds it; does not block. */
+TP_API const tp_vk_sync *tp_frame_vk_sync(const tp_frame *frame);
+
+/* Closes a frame after vkQueueSubmit has taken its signal, and never before: the tensor side will wait for it.
+ * The thread that holds the frame; does not block. */
+TP_API tp_status tp_frame_vk_submitted(tp_frame *frame);
+
+/* The painter -------------------------------------------------------------------------------------------------- */
+
+/* Where to paint: level 0, layer 0 of an image in VK_IMAGE_LAYOUT_GENERAL. Colours are written display-ready, and
+ * an sRGB format does not encode them again. */
+typedef struct tp_paint_target {
+    uint32_t struct_size;
+    VkFormat format;  /* any float or UNORM format with a view; 8-bit RGBA or BGRA without one */
+    VkImage image;    /* needs TRANSFER_DST usage if there is no view */
+    VkImageView view; /* a storage view; VK_NULL_HANDLE: paint an intermediate image and copy it */
+    VkRect2D area;    /* every pixel of it is written; the picture is centred and scaled to fit */
+} tp_paint_target;
+
+/* Records the compute passes that paint the picture in an acquired frame, outside a render pass. They replace the
+ * bound compute pipeline and its descriptors. You order the target's other uses against the COMPUTE_SHADER and
+ * TRANSFER stages. A painter's commands must all go to one queue.
+ * The thread that holds the painter, the frame and cmd; does not block, and allocates only to grow. */
+TP_API tp_status tp_painter_cmd_paint(tp_painter *painter, VkCommandBuffer cmd, const tp_frame *frame,
+                                      const tp_paint_target *target);
+
+#endif

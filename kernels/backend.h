@@ -1,0 +1,85 @@
+/* The tensor side of a context. CUDA and the CPU each fill in this table, and nothing above it knows which. */
+#ifndef TP_BACKEND_H
+#define TP_BACKEND_H
+
+#include "tensor/plan.h"
+
+enum { TP_UUID_SIZE = 16 };
+
+/* Vulkan memory, as a back end takes it in. */
+typedef struct tp_memory_export {
+    int fd;       /* CUDA: consumed by the import, whether or not it succeeds */
+    char *mapped; /* CPU: the allocation's first byte */
+    uint64_t size, offset;
+    bool dedicated;
+} tp_memory_export;
+
+/* A face is what a back end holds of a Vulkan object. The share layer sets the fields marked "in" before the
+ * import. Release accepts a face whose import failed or never happened. */
+
+typedef struct tp_image_face {
+    const tp_format *format;         /* in */
+    tp_extent extent;                /* in */
+    bool attachment;                 /* in */
+    uint64_t row_pitch, layer_pitch; /* in, for the CPU */
+    char *texels;
+    struct CUexternalMemory_st *memory;
+    struct cudaMipmappedArray *levels;
+    struct cudaArray *array;
+    unsigned long long surface, texture;
+} tp_image_face;
+
+typedef struct tp_buffer_face {
+    uint64_t bytes; /* in */
+    void *data;
+    struct CUexternalMemory_st *memory;
+} tp_buffer_face;
+
+typedef struct tp_timeline_face {
+    /* in: the CPU has nothing to import, and works the semaphore through Vulkan */
+    void *owner;
+    tp_status (*host_signal)(void *owner, uint64_t value);
+    tp_status (*host_wait)(void *owner, uint64_t value);
+    struct CUexternalSemaphore_st *semaphore;
+} tp_timeline_face;
+
+typedef struct tp_backend tp_backend;
+struct tp_backend {
+    tp_device device;
+    int index;
+    void (*destroy)(tp_backend *backend);
+
+    tp_status (*import_image)(tp_backend *backend, tp_image_face *face, const tp_memory_export *memory);
+    tp_status (*import_buffer)(tp_backend *backend, tp_buffer_face *face, const tp_memory_export *memory);
+    tp_status (*import_timeline)(tp_backend *backend, tp_timeline_face *face, int fd);
+    void (*release_image)(tp_backend *backend, tp_image_face *face);
+    void (*release_buffer)(tp_backend *backend, tp_buffer_face *face);
+    void (*release_timeline)(tp_backend *backend, tp_timeline_face *face);
+
+    /* Whether the memory is this device's. */
+    tp_status (*check_memory)(tp_backend *backend, tp_span span);
+    /* Whether work may be enqueued on stream. Its id is never reused, unlike its address. */
+    tp_status (*check_stream)(tp_backend *backend, tp_stream stream, uint64_t *id);
+
+    tp_status (*wait)(tp_backend *backend, tp_timeline_face *face, uint64_t value, tp_stream stream);
+    tp_status (*signal)(tp_backend *backend, tp_timeline_face *face, uint64_t value, tp_stream stream);
+    /* Writes or reads, as the plan says. */
+    tp_status (*copy)(tp_backend *backend, const tp_plan *plan, const tp_image_face *face, tp_stream stream);
+};
+
+tp_status tp_host_backend_create(tp_backend **backend);
+
+/* A build without nvcc has these too, and they say so. */
+
+typedef struct tp_cuda_device {
+    char name[256];
+    uint8_t uuid[TP_UUID_SIZE];
+} tp_cuda_device;
+
+/* Fails, with the reason, unless there is at least one. */
+tp_status tp_cuda_device_count(int *count);
+tp_status tp_cuda_device_describe(int index, tp_cuda_device *device);
+tp_status tp_cuda_device_of(const void *pointer, int *index);
+tp_status tp_cuda_backend_create(int index, tp_backend **backend);
+
+#endif

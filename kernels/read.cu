@@ -1,0 +1,89 @@
+/* The tuned kernels from an image into a tensor. */
+#include "unit.cuh"
+
+template <int COMPONENT, int CHANNELS>
+TP_INLINE void load_image(Unit<COMPONENT, CHANNELS> &unit, const tp_job &job, const tp_tile &tile)
+{
+    using U = Unit<COMPONENT, CHANNELS>;
+    if (unit.whole || U::PIXELS == 1) {
+        uint32_t words[U::ROWS][4];
+        unit.each_row([&](int row) {
+            surface_load_words<TP_UNIT_BYTES>(job, words[row], (tile.x + unit.first_x) * U::TEXEL, tile.y + unit.y(row),
+                                              tile.layer);
+        });
+        return unit.each_row([&](int row) { split_words<COMPONENT, U::VALUES>(words[row], unit.values[row]); });
+    }
+    unit.each_row([&](int row) {
+        TP_UNROLL
+        for (int pixel = 0; pixel < U::PIXELS; pixel++) {
+            uint32_t words[4];
+            surface_load_words<U::TEXEL>(job, words, (tile.x + unit.x(pixel)) * U::TEXEL, tile.y + unit.y(row),
+                                         tile.layer);
+            split_words<COMPONENT, CHANNELS>(words, unit.values[row] + pixel * CHANNELS);
+        }
+    });
+}
+
+template <int ELEMENT, int COMPONENT, int CHANNELS>
+TP_INLINE void store_row(const Unit<COMPONENT, CHANNELS> &unit, const tp_job &job, const tp_tile &tile, int row)
+{
+    constexpr int PIXELS = Unit<COMPONENT, CHANNELS>::PIXELS;
+    const tp_plan &plan = job.plan;
+    const uint32_t *values = unit.values[row];
+    char *address = unit.address(plan, tile, row);
+
+    if constexpr (CHANNELS == 4) {
+        if (unit.whole && job.access == TP_ACCESS_INTERLEAVED) {
+            if (plan.channels == 4)
+                return Run<ELEMENT, PIXELS * 4>::store(address, values);
+            uint32_t rgb[PIXELS * 3];
+            TP_UNROLL
+            for (int i = 0; i < PIXELS * 3; i++)
+                rgb[i] = values[i / 3 * 4 + i % 3];
+            return Run<ELEMENT, PIXELS * 3>::store(address, rgb);
+        }
+    }
+    if (unit.whole && job.access == TP_ACCESS_PLANAR) {
+        TP_UNROLL
+        for (int c = 0; c < CHANNELS; c++)
+            if (c == 0 || c < plan.channels)
+                Run<ELEMENT, PIXELS, CHANNELS>::store(address + c * plan.stride_channel, values + c);
+        return;
+    }
+    TP_UNROLL
+    for (int i = 0; i < PIXELS * CHANNELS; i++)
+        if (int c = i % CHANNELS; unit.has_x(i / CHANNELS) && (c == 0 || c < plan.channels))
+            Run<ELEMENT, 1>::store(address + i / CHANNELS * unit.step_x * plan.stride_x + c * plan.stride_channel,
+                                   values + i);
+}
+
+template <int ELEMENT, int COMPONENT, int CHANNELS>
+static __global__ void __launch_bounds__(TP_BLOCK_THREADS) read_image(const __grid_constant__ tp_job job)
+{
+    using U = Unit<COMPONENT, CHANNELS>;
+    const tp_plan &plan = job.plan;
+    U unit(job);
+    if (!unit.exists(plan))
+        return;
+    tp_tile tile = tp_tile_locate(&plan, unit.block.tile);
+
+    if (ELEMENT == COMPONENT && CHANNELS == 1 && unit.whole && job.access == TP_ACCESS_VERBATIM) {
+        uint4 rows[U::ROWS];
+        unit.each_row([&](int row) {
+            rows[row] = surface_load<uint4>(job, (tile.x + unit.first_x) * U::TEXEL, tile.y + unit.y(row), tile.layer);
+        });
+        return unit.each_row([&](int row) {
+            if (unit.has_y(row))
+                __stwb(reinterpret_cast<uint4 *>(unit.address(plan, tile, row)), rows[row]);
+        });
+    }
+    load_image(unit, job, tile);
+    unit.swap_red_and_blue(plan);
+    unit.template convert<COMPONENT, ELEMENT>(job, plan.texel_dtype, plan.dtype);
+    unit.each_row([&](int row) {
+        if (unit.has_y(row))
+            store_row<ELEMENT>(unit, job, tile, row);
+    });
+}
+
+TP_DEFINE_LOOKUP(tp_kernel_read, read_image)

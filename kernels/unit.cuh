@@ -1,0 +1,187 @@
+/* What the tuned kernels share. A thread moves a unit: 16 bytes of image in each of a few rows. It loads all of it
+ * before it stores any, so that enough bytes are in flight, and holds each value in a register of its own.
+ *
+ * Only sizes are template arguments. Types, strides and the access pattern are branches that every thread takes
+ * alike, each around a whole unrolled loop. */
+#ifndef TP_UNIT_CUH
+#define TP_UNIT_CUH
+
+#include "surface.cuh"
+
+#include <cuda_bf16.h>
+#include <cuda_fp16.h>
+
+/* Between words and COUNT values of SIZE bytes, which lie STEP registers apart. */
+template <int SIZE, int COUNT, int STEP = 1> TP_INLINE void split_words(const uint32_t *words, uint32_t *values)
+{
+    TP_UNROLL
+    for (int i = 0; i < COUNT; i++) {
+        uint32_t word = words[i * SIZE / 4];
+        values[i * STEP] = SIZE == 4 ? word : __byte_perm(word, 0, SIZE == 1 ? 0x4440 + i % 4 : i % 2 ? 0x4432 : 0x4410);
+    }
+}
+
+/* Takes the low SIZE bytes of each value, whatever is above them. */
+template <int SIZE, int COUNT, int STEP = 1> TP_INLINE void join_words(const uint32_t *values, uint32_t *words)
+{
+    auto value = [&](int i) { return i < COUNT ? values[i * STEP] : 0; };
+    TP_UNROLL
+    for (int i = 0; i < COUNT; i += 4 / SIZE) {
+        if (SIZE == 1)
+            words[i / 4] = __byte_perm(__byte_perm(value(i), value(i + 1), 0x40),
+                                       __byte_perm(value(i + 2), value(i + 3), 0x40), 0x5410);
+        else
+            words[i * SIZE / 4] = SIZE == 2 ? __byte_perm(value(i), value(i + 1), 0x5410) : value(i);
+    }
+}
+
+/* COUNT neighbouring elements of the tensor, in the widest accesses that they divide into. */
+template <int SIZE, int COUNT, int STEP = 1> struct Run {
+    static constexpr int BYTES = TP_VECTOR_BYTES(SIZE * COUNT), EACH = BYTES / SIZE;
+    using Access = Vector<BYTES>;
+
+    TP_INLINE void load(const char *address, uint32_t *values)
+    {
+        TP_UNROLL
+        for (int i = 0; i < COUNT / EACH; i++) {
+            uint32_t words[4];
+            Access::unpack(__ldg(reinterpret_cast<const typename Access::Type *>(address) + i), words);
+            if (EACH == 1)
+                values[i * STEP] = words[0];
+            else
+                split_words<SIZE, EACH, STEP>(words, values + i * EACH * STEP);
+        }
+    }
+
+    TP_INLINE void store(char *address, const uint32_t *values)
+    {
+        TP_UNROLL
+        for (int i = 0; i < COUNT / EACH; i++) {
+            uint32_t words[4] = {values[i * STEP]};
+            if (EACH > 1)
+                join_words<SIZE, EACH, STEP>(values + i * EACH * STEP, words);
+            __stwb(reinterpret_cast<typename Access::Type *>(address) + i, Access::pack(words));
+        }
+    }
+};
+
+template <int COMPONENT, int CHANNELS> struct Unit {
+    static constexpr int TEXEL = COMPONENT * CHANNELS, PIXELS = TP_UNIT_BYTES / TEXEL;
+    static constexpr int ROWS = TP_UNIT_ROWS(COMPONENT), VALUES = PIXELS * CHANNELS;
+
+    /* Adding 2^23 rounds a float to an integer, and leaves that in the low bits. It is four times as fast as the
+     * conversion instructions. */
+    static constexpr float ROUNDER = 8388608.0f;
+
+    uint32_t values[ROWS][VALUES]; /* pixel by pixel, in RGBA order */
+    Block block;
+    int first_x, first_y, step_x, step_y, width, height;
+    bool whole; /* a row of it is one 16-byte access */
+
+    __device__ __forceinline__ explicit Unit(const tp_job &job) : block(job), width(job.plan.width), height(job.plan.height)
+    {
+        int lane_x = job.lanes_along_y ? threadIdx.y : threadIdx.x, lane_y = job.lanes_along_y ? threadIdx.x : threadIdx.y;
+        int lanes_x = job.lanes_along_y ? blockDim.y : blockDim.x, lanes_y = job.lanes_along_y ? blockDim.x : blockDim.y;
+        first_x = block.x * lanes_x * PIXELS + lane_x * (job.wide ? PIXELS : 1);
+        first_y = blockIdx.y * lanes_y * ROWS + lane_y;
+        step_x = job.wide ? 1 : lanes_x;
+        step_y = lanes_y;
+        whole = job.wide && first_x + PIXELS <= width;
+    }
+
+    __device__ __forceinline__ bool exists(const tp_plan &plan) const
+    {
+        return has_x(0) && has_y(0) && block.tile < plan.tiles;
+    }
+
+    /* Coordinates stop at the tile's edge, so loads need no test. Stores ask has_x and has_y. */
+    __device__ __forceinline__ int x(int pixel) const
+    {
+        return min(first_x + pixel * step_x, width - 1);
+    }
+    __device__ __forceinline__ int y(int row) const
+    {
+        return min(first_y + row * step_y, height - 1);
+    }
+    __device__ __forceinline__ bool has_x(int pixel) const
+    {
+        return first_x + pixel * step_x < width;
+    }
+    __device__ __forceinline__ bool has_y(int row) const
+    {
+        return first_y + row * step_y < height;
+    }
+    __device__ __forceinline__ char *address(const tp_plan &plan, const tp_tile &tile, int row, int pixel = 0) const
+    {
+        return tile.data + y(row) * plan.stride_y + x(pixel) * plan.stride_x;
+    }
+
+    template <typename Body> TP_INLINE void each_row(Body body)
+    {
+        TP_UNROLL
+        for (int row = 0; row < ROWS; row++)
+            body(row);
+    }
+
+    /* Replaces each value with map(value, channel). */
+    template <typename Map> __device__ __forceinline__ void map(Map map)
+    {
+        TP_UNROLL
+        for (int i = 0; i < ROWS * VALUES; i++)
+            values[i / VALUES][i % VALUES] = map(values[i / VALUES][i % VALUES], i % CHANNELS);
+    }
+
+    __device__ __forceinline__ void swap_red_and_blue(const tp_plan &plan)
+    {
+        if constexpr (COMPONENT == 1 && CHANNELS == 4) {
+            if (!plan.bgra)
+                return;
+            TP_UNROLL
+            for (int i = 0; i < ROWS * PIXELS; i++) {
+                uint32_t *pixel = &values[i / PIXELS][i % PIXELS * 4], red = pixel[0];
+                pixel[0] = pixel[2], pixel[2] = red;
+            }
+        }
+    }
+
+    /* From a type of FROM bytes to one of TO bytes, through a float. Each is u8, u16, f16, bf16 or f32. */
+    template <int FROM, int TO> __device__ __forceinline__ void convert(const tp_job &job, tp_dtype from, tp_dtype to)
+    {
+        if (FROM == TO && job.plan.verbatim)
+            return;
+        auto scaled = [&](float value, int c) { return __float_as_uint(fmaf(value, job.scale[c], job.bias[c])); };
+        if (FROM == 4)
+            map([&](uint32_t bits, int c) { return scaled(__uint_as_float(bits), c); });
+        else if (FROM == 2 && from == TP_F16)
+            map([&](uint32_t bits, int c) { return scaled(__half2float(__ushort_as_half(bits)), c); });
+        else if (FROM == 2 && from == TP_BF16)
+            map([&](uint32_t bits, int c) { return scaled(__uint_as_float(bits << 16), c); });
+        else
+            map([&](uint32_t bits, int c) { /* two terms, so that a code comes out as code / 255 to the last bit */
+                float code = __uint_as_float(bits | __float_as_uint(ROUNDER)) - ROUNDER;
+                return __float_as_uint(fmaf(code, job.scale[c], fmaf(code, job.scale_rest[c], job.bias[c])));
+            });
+
+        if (TO == 2 && to == TP_F16)
+            map([](uint32_t bits, int) { return __half_as_ushort(__float2half_rn(__uint_as_float(bits))); });
+        else if (TO == 2 && to == TP_BF16)
+            map([](uint32_t bits, int) { return __bfloat16_as_ushort(__float2bfloat16_rn(__uint_as_float(bits))); });
+        else if (TO != 4)
+            map([](uint32_t bits, int) { /* fmaxf turns NaN into 0 */
+                return __float_as_uint(fminf(fmaxf(__uint_as_float(bits), 0), TO == 1 ? 255 : 65535) + ROUNDER);
+            });
+    }
+};
+
+/* Defines the lookup of a kernel template's 18 instances. */
+#define TP_BY_CHANNELS(kernel, e, c) {(const void *)kernel<e, c, 1>, (const void *)kernel<e, c, 4>}
+#define TP_BY_COMPONENT(kernel, e) {TP_BY_CHANNELS(kernel, e, 1), TP_BY_CHANNELS(kernel, e, 2), TP_BY_CHANNELS(kernel, e, 4)}
+#define TP_DEFINE_LOOKUP(name, kernel)                                                                                 \
+    const void *name(uint32_t element_bytes, uint32_t component_bytes, uint32_t texel_channels)                        \
+    {                                                                                                                  \
+        static const void *const table[3][3][2] = {TP_BY_COMPONENT(kernel, 1), TP_BY_COMPONENT(kernel, 2),             \
+                                                   TP_BY_COMPONENT(kernel, 4)};                                        \
+        return table[element_bytes / 2][component_bytes / 2][texel_channels / 4];                                      \
+    }
+
+#endif

@@ -1,0 +1,89 @@
+/* The tuned kernels from a tensor into an image. */
+#include "unit.cuh"
+
+template <int ELEMENT, int COMPONENT, int CHANNELS>
+TP_INLINE void load_tensor(Unit<COMPONENT, CHANNELS> &unit, const tp_job &job, const tp_tile &tile)
+{
+    constexpr int PIXELS = Unit<COMPONENT, CHANNELS>::PIXELS;
+    const tp_plan &plan = job.plan;
+    unit.map([](uint32_t, int) { return 0; });
+
+    if constexpr (CHANNELS == 4) {
+        if (unit.whole && job.access == TP_ACCESS_INTERLEAVED) {
+            if (plan.channels == 4)
+                return unit.each_row(
+                    [&](int row) { Run<ELEMENT, PIXELS * 4>::load(unit.address(plan, tile, row), unit.values[row]); });
+            return unit.each_row([&](int row) {
+                uint32_t rgb[PIXELS * 3];
+                Run<ELEMENT, PIXELS * 3>::load(unit.address(plan, tile, row), rgb);
+                TP_UNROLL
+                for (int i = 0; i < PIXELS * 3; i++)
+                    unit.values[row][i / 3 * 4 + i % 3] = rgb[i];
+            });
+        }
+    }
+    if (unit.whole && job.access == TP_ACCESS_PLANAR)
+        return unit.each_row([&](int row) {
+            TP_UNROLL
+            for (int c = 0; c < CHANNELS; c++)
+                if (c == 0 || c < plan.channels)
+                    Run<ELEMENT, PIXELS, CHANNELS>::load(unit.address(plan, tile, row) + c * plan.stride_channel,
+                                                         unit.values[row] + c);
+        });
+    unit.each_row([&](int row) {
+        TP_UNROLL
+        for (int i = 0; i < PIXELS * CHANNELS; i++)
+            if (int c = i % CHANNELS; c == 0 || c < plan.channels)
+                Run<ELEMENT, 1>::load(unit.address(plan, tile, row, i / CHANNELS) + c * plan.stride_channel,
+                                      unit.values[row] + i);
+    });
+}
+
+template <int COMPONENT, int CHANNELS>
+TP_INLINE void store_image(const Unit<COMPONENT, CHANNELS> &unit, const tp_job &job, const tp_tile &tile)
+{
+    using U = Unit<COMPONENT, CHANNELS>;
+    unit.each_row([&](int row) {
+        if (!unit.has_y(row))
+            return;
+        uint32_t words[4];
+        int y = tile.y + unit.y(row);
+        if (unit.whole || U::PIXELS == 1) {
+            join_words<COMPONENT, U::VALUES>(unit.values[row], words);
+            return surface_store_words<TP_UNIT_BYTES>(job, words, (tile.x + unit.first_x) * U::TEXEL, y, tile.layer);
+        }
+        TP_UNROLL
+        for (int pixel = 0; pixel < U::PIXELS; pixel++) {
+            join_words<COMPONENT, CHANNELS>(unit.values[row] + pixel * CHANNELS, words);
+            if (unit.has_x(pixel))
+                surface_store_words<U::TEXEL>(job, words, (tile.x + unit.x(pixel)) * U::TEXEL, y, tile.layer);
+        }
+    });
+}
+
+template <int ELEMENT, int COMPONENT, int CHANNELS>
+static __global__ void __launch_bounds__(TP_BLOCK_THREADS) write_image(const __grid_constant__ tp_job job)
+{
+    using U = Unit<COMPONENT, CHANNELS>;
+    const tp_plan &plan = job.plan;
+    U unit(job);
+    if (!unit.exists(plan))
+        return;
+    tp_tile tile = tp_tile_locate(&plan, unit.block.tile);
+
+    if (ELEMENT == COMPONENT && CHANNELS == 1 && unit.whole && job.access == TP_ACCESS_VERBATIM) {
+        uint4 rows[U::ROWS];
+        unit.each_row([&](int row) { rows[row] = __ldg(reinterpret_cast<uint4 *>(unit.address(plan, tile, row))); });
+        return unit.each_row([&](int row) {
+            if (unit.has_y(row))
+                surface_store(job, rows[row], (tile.x + unit.first_x) * U::TEXEL, tile.y + unit.y(row), tile.layer);
+        });
+    }
+    load_tensor<ELEMENT>(unit, job, tile);
+    unit.template convert<ELEMENT, COMPONENT>(job, plan.dtype, plan.texel_dtype);
+    unit.map([&](uint32_t bits, int c) { return c == 0 || c < plan.channels ? bits : plan.fill[c]; });
+    unit.swap_red_and_blue(plan);
+    store_image(unit, job, tile);
+}
+
+TP_DEFINE_LOOKUP(tp_kernel_write, write_image)

@@ -1,0 +1,66 @@
+/* What the painter and its shaders agree on. Both C and GLSL include this. */
+#ifndef TP_SHADER_INTERFACE_H
+#define TP_SHADER_INTERFACE_H
+
+#ifdef GL_core_profile
+#define TP_UINT uint
+#define TP_INT int
+#else
+#define TP_UINT uint32_t
+#define TP_INT int32_t
+#endif
+
+/* How the bits in a texel are read. */
+#define TP_KIND_UNSIGNED 0u
+#define TP_KIND_SIGNED 1u
+#define TP_KIND_BOOL 2u
+#define TP_KIND_FLOAT 3u /* and up */
+#define TP_KIND_FLOAT_NO_INFINITY 4u
+
+#define TP_PAINT_LOW_SET 1u
+#define TP_PAINT_HIGH_SET 2u
+#define TP_PAINT_PER_TILE 4u
+#define TP_PAINT_DENORMALISE 8u
+#define TP_PAINT_LABELS 16u
+#define TP_PAINT_SWAP_RED_BLUE 32u
+#define TP_PAINT_BACKDROP 64u /* opaque: a checkerboard under the picture, and a dark ground around it */
+
+#define TP_GROUP_WIDTH 32u
+#define TP_GROUP_HEIGHT 4u
+#define TP_MEASURE_ROWS 16u /* that one invocation scans */
+
+/* A key is a value's bits, changed so that keys compare as unsigned integers in the order of their values. */
+
+/* The push constants. */
+struct tp_paint_params {
+    TP_UINT flags;
+    TP_UINT type; /* four bytes: the kind, bits in all, mantissa bits, exponent bias */
+    TP_UINT channels, tiles, columns, tile_width, tile_height;
+    TP_UINT low_key, high_key; /* vmin and vmax: the nearest key, and what is left over */
+    float low_rest, high_rest;
+    float mean[3], deviation[3];
+    TP_INT area_x, area_y;
+    TP_UINT area_width, area_height;
+    TP_INT corner_x, corner_y; /* the point of the picture at the area's corner: a whole part, and a fraction */
+    float fraction_x, fraction_y;
+    float texels_per_pixel;
+};
+
+/* The range of the picture, or of one tile. A value is measured from `origin` if it is an integer, and in units of
+ * 2^exponent if it is a float, so that no range is too narrow, too wide or too far from zero for 32-bit floats. */
+struct tp_paint_range {
+    TP_UINT not_min_key, max_key; /* of the finite values; both start at 0, and only rise */
+    TP_UINT origin;
+    TP_INT exponent;
+    float low, span;
+};
+
+/* The start of the scratch buffer. The ranges follow it. */
+struct tp_paint_header {
+    TP_UINT colormap[256]; /* 0xRRGGBB */
+};
+
+#undef TP_UINT
+#undef TP_INT
+
+#endif

@@ -1,0 +1,37 @@
+// Finds the least and the greatest finite value, of the picture or of each tile. Alpha takes no part.
+#version 450
+#define SCRATCH_ACCESS
+#include "values.glsl"
+
+layout(local_size_x = TP_GROUP_WIDTH, local_size_y = TP_GROUP_HEIGHT) in;
+
+void main()
+{
+    // An invocation scans down a column, within one tile, so that neighbours read neighbouring texels.
+    uint strips_per_tile = (p.tile_height - 1u) / TP_MEASURE_ROWS + 1u;
+    uint tile_row = gl_GlobalInvocationID.y / strips_per_tile, x = gl_GlobalInvocationID.x;
+    uint top = tile_row * p.tile_height + gl_GlobalInvocationID.y % strips_per_tile * TP_MEASURE_ROWS;
+    uint bottom = min(top + TP_MEASURE_ROWS, (tile_row + 1u) * p.tile_height);
+    uint tile = tile_at(uvec2(x, top));
+    if (any(greaterThanEqual(uvec2(x, top), picture_size())) || tile >= p.tiles)
+        return;
+
+    uvec3 not_min = uvec3(0u), most = uvec3(0u);
+    for (uint y = top; y < bottom; y++) {
+        uvec4 keys = keys_at(ivec2(x, y));
+        bvec3 finite = are_finite(keys).rgb;
+        not_min = max(not_min, mix(uvec3(0u), ~keys.rgb, finite));
+        most = max(most, mix(uvec3(0u), keys.rgb, finite));
+    }
+    if (p.channels > 1u) {
+        not_min.r = max(not_min.r, max(not_min.g, not_min.b));
+        most.r = max(most.r, max(most.g, most.b));
+    }
+
+    // Most invocations have nothing to add. A stale read costs only an atomic that changes nothing.
+    uint index = has(TP_PAINT_PER_TILE) ? tile : 0u;
+    if (not_min.r > ranges[index].not_min_key)
+        atomicMax(ranges[index].not_min_key, not_min.r);
+    if (most.r > ranges[index].max_key)
+        atomicMax(ranges[index].max_key, most.r);
+}

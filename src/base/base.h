@@ -1,0 +1,58 @@
+/* What every other folder needs: failing, logging, reading option structs, allocating and keeping time. */
+#ifndef TP_BASE_H
+#define TP_BASE_H
+
+#include <tensorpane/base.h>
+
+#include <inttypes.h>
+#include <pthread.h>
+
+#define TP_COUNT(array) (sizeof(array) / sizeof((array)[0]))
+#define TP_MIN(a, b) ((a) < (b) ? (a) : (b))
+#define TP_MAX(a, b) ((a) > (b) ? (a) : (b))
+#define TP_DIV_UP(a, b) (((a) + (b)-1) / (b))
+#define TP_PRINTF(index) __attribute__((format(printf, index, (index) + 1)))
+
+enum {
+    TP_MESSAGE_SIZE = 512,
+    TP_PATIENCE_MS = 10000, /* how long enqueued work may take before it counts as stuck */
+};
+
+/* Returns from the calling function unless the status is TP_OK. */
+#define TP_TRY(expression)                                                                                             \
+    do {                                                                                                               \
+        tp_status tried_ = (expression);                                                                               \
+        if (tried_ != TP_OK)                                                                                           \
+            return tried_;                                                                                             \
+    } while (0)
+
+#define TP_REQUIRE(pointer)                                                                                            \
+    do {                                                                                                               \
+        if (!(pointer))                                                                                                \
+            return tp_fail(TP_ERROR_INVALID, "%s: %s is NULL", __func__, #pointer);                                    \
+    } while (0)
+
+/* Sets the thread's error text, and is status. tp_last_error() may be among the arguments. */
+#define tp_fail(status, ...) (tp_set_error(__VA_ARGS__), (status))
+void tp_set_error(const char *format, ...) TP_PRINTF(1);
+
+void tp_log(tp_log_level level, const char *format, ...) TP_PRINTF(2);
+
+/* Copies a caller's option struct, of any release, into ours. NULL gives all zeros. */
+tp_status tp_desc_read(void *ours, size_t our_size, const void *theirs, const char *name);
+
+/* The reverse, for a struct that the caller sized and we fill. */
+tp_status tp_desc_write(void *theirs, const void *ours, size_t our_size, const char *name);
+
+/* Zeroed memory for free(), or NULL with the error text set. */
+void *tp_alloc(size_t bytes);
+
+/* Nanoseconds on the monotonic clock. */
+uint64_t tp_now(void);
+uint64_t tp_deadline(uint32_t timeout_ms);
+
+/* A condition variable on that clock. The wait returns false once the deadline has passed. */
+void tp_cond_init(pthread_cond_t *cond);
+bool tp_cond_wait_until(pthread_cond_t *cond, pthread_mutex_t *mutex, uint64_t deadline);
+
+#endif

@@ -1,0 +1,49 @@
+/* Allocation, and option structs that grow. */
+#include "base/base.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+/* Far above any struct, so that an uninitialised struct_size is caught before it is trusted. */
+enum { LARGEST_DESC = 1024 };
+
+void *tp_alloc(size_t bytes)
+{
+    void *memory = calloc(1, bytes);
+    if (!memory)
+        tp_set_error("out of host memory: %zu bytes were needed", bytes);
+    return memory;
+}
+
+static tp_status their_size(const void *theirs, const char *name, uint32_t *size)
+{
+    memcpy(size, theirs, sizeof *size);
+    if (*size < sizeof *size || *size > LARGEST_DESC || *size % sizeof *size)
+        return tp_fail(TP_ERROR_INVALID, "%s.struct_size is %u; set it to sizeof(%s)", name, *size, name);
+    return TP_OK;
+}
+
+tp_status tp_desc_read(void *ours, size_t our_size, const void *theirs, const char *name)
+{
+    memset(ours, 0, our_size);
+    if (!theirs)
+        return TP_OK;
+    uint32_t size;
+    TP_TRY(their_size(theirs, name, &size));
+    for (size_t i = our_size; i < size; i++)
+        if (((const uint8_t *)theirs)[i])
+            return tp_fail(TP_ERROR_UNSUPPORTED, "%s sets a field that tensorpane " TP_VERSION " lacks; upgrade it",
+                           name);
+    memcpy(ours, theirs, TP_MIN(size, our_size));
+    return TP_OK;
+}
+
+tp_status tp_desc_write(void *theirs, const void *ours, size_t our_size, const char *name)
+{
+    uint32_t size;
+    TP_TRY(their_size(theirs, name, &size));
+    memset(theirs, 0, size);
+    memcpy(theirs, ours, TP_MIN(size, our_size));
+    memcpy(theirs, &size, sizeof size);
+    return TP_OK;
+}

@@ -1,0 +1,30 @@
+/* Takes the place of this folder and the kernels in a build without nvcc. */
+#include "backend.h"
+
+static tp_status absent(void)
+{
+    return tp_fail(TP_ERROR_UNSUPPORTED, "this build of tensorpane has no CUDA back end, as nvcc was not found");
+}
+
+tp_status tp_cuda_device_count(int *count)
+{
+    *count = 0;
+    return absent();
+}
+
+tp_status tp_cuda_device_describe(int index, tp_cuda_device *device)
+{
+    return absent();
+}
+
+tp_status tp_cuda_device_of(const void *pointer, int *index)
+{
+    *index = -1;
+    return absent();
+}
+
+tp_status tp_cuda_backend_create(int index, tp_backend **backend)
+{
+    *backend = NULL;
+    return absent();
+}

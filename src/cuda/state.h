@@ -1,0 +1,74 @@
+/* The CUDA back end's state, shared by the files of this folder. */
+#ifndef TP_CUDA_STATE_H
+#define TP_CUDA_STATE_H
+
+#include "backend.h"
+
+#include <cuda.h>
+#include <cuda_runtime_api.h>
+
+/* clang-format off */
+#define TP_CUDA_RUNTIME_CALLS(X)                 \
+    X(cudaCreateSurfaceObject)                   \
+    X(cudaCreateTextureObject)                   \
+    X(cudaDestroyExternalMemory)                 \
+    X(cudaDestroyExternalSemaphore)              \
+    X(cudaDestroySurfaceObject)                  \
+    X(cudaDestroyTextureObject)                  \
+    X(cudaExternalMemoryGetMappedBuffer)         \
+    X(cudaExternalMemoryGetMappedMipmappedArray) \
+    X(cudaFree)                                  \
+    X(cudaFreeMipmappedArray)                    \
+    X(cudaFuncGetAttributes)                     \
+    X(cudaGetMipmappedArrayLevel)                \
+    X(cudaImportExternalMemory)                  \
+    X(cudaImportExternalSemaphore)               \
+    X(cudaLaunchKernel)                          \
+    X(cudaSignalExternalSemaphoresAsync)         \
+    X(cudaStreamGetDevice)                       \
+    X(cudaStreamGetId)                           \
+    X(cudaStreamIsCapturing)                     \
+    X(cudaThreadExchangeStreamCaptureMode)       \
+    X(cudaWaitExternalSemaphoresAsync)
+
+/* The runtime cannot leave a thread with no current context, or ask about a pointer without making one. */
+#define TP_CUDA_DRIVER_CALLS(X)  \
+    X(cuCtxPopCurrent)           \
+    X(cuCtxPushCurrent)          \
+    X(cuDeviceGet)               \
+    X(cuDevicePrimaryCtxRetain)  \
+    X(cuPointerGetAttributes)
+/* clang-format on */
+
+typedef struct tp_cuda_calls {
+#define TP_DECLARE(name) __typeof__(name) *(name);
+    TP_CUDA_RUNTIME_CALLS(TP_DECLARE)
+    TP_CUDA_DRIVER_CALLS(TP_DECLARE)
+#undef TP_DECLARE
+} tp_cuda_calls;
+
+typedef struct tp_cuda {
+    tp_backend backend;
+    tp_cuda_calls api;
+    CUcontext context; /* the device's primary context */
+} tp_cuda;
+
+/* Fills the table, or says why there is no CUDA here. */
+tp_status tp_cuda_calls_load(tp_cuda_calls *api);
+
+/* TP_OK, or an error that names the call. */
+tp_status tp_cuda_check(cudaError_t error, const char *call);
+#define TP_CUDA(cuda, call, ...) tp_cuda_check((cudaError_t)(cuda)->api.call(__VA_ARGS__), #call)
+
+/* The device that owns a pointer, or an error for host memory. Every device can read managed memory. */
+tp_status tp_cuda_locate(const tp_cuda_calls *api, const void *pointer, int *index, bool *managed);
+
+/* Every runtime call stands between these, which make the back end's device current and then restore the caller's.
+ * leave returns the status that it is given. */
+tp_status tp_cuda_enter(tp_cuda *cuda);
+tp_status tp_cuda_leave(tp_cuda *cuda, tp_status status);
+
+/* Sets the table's import and release entries. */
+void tp_cuda_init_imports(tp_backend *backend);
+
+#endif

@@ -1,0 +1,137 @@
+/* The CUDA back end: its life, and the work that it puts on streams. */
+#include "cuda/state.h"
+#include "launch.h"
+
+#include <stdlib.h>
+
+tp_status tp_cuda_enter(tp_cuda *cuda)
+{
+    return TP_CUDA(cuda, cuCtxPushCurrent, cuda->context);
+}
+
+tp_status tp_cuda_leave(tp_cuda *cuda, tp_status status)
+{
+    CUcontext ours;
+    cuda->api.cuCtxPopCurrent(&ours);
+    return status;
+}
+
+static tp_status check_memory(tp_backend *backend, tp_span span)
+{
+    const tp_cuda_calls *api = &((tp_cuda *)backend)->api;
+    int first, last;
+    bool managed;
+    TP_TRY(tp_cuda_locate(api, span.first, &first, &managed));
+    if (first != backend->index && !managed)
+        return tp_fail(TP_ERROR_DEVICE, "the tensor is on CUDA device %d, and the context on device %d", first,
+                       backend->index);
+    /* A fault in a kernel would end all of the caller's CUDA work, so catch what can be caught. */
+    tp_status status = tp_cuda_locate(api, span.last, &last, &managed);
+    if (status == TP_ERROR_DEVICE || (status == TP_OK && last != first))
+        return tp_fail(TP_ERROR_DEVICE, "the tensor's shape and strides span %zu bytes, which runs past its memory",
+                       (size_t)(span.last - span.first) + 1);
+    return status;
+}
+
+static tp_status inspect_stream(tp_cuda *cuda, tp_stream stream, uint64_t *id)
+{
+    enum cudaStreamCaptureStatus capture = cudaStreamCaptureStatusNone;
+    cudaError_t error = cuda->api.cudaStreamIsCapturing(stream, &capture);
+    if (error == cudaErrorStreamCaptureImplicit || capture != cudaStreamCaptureStatusNone)
+        return tp_fail(TP_ERROR_STATE, "the stream is capturing a graph, which would replay one frame's semaphore "
+                                       "values for ever; make this call outside the capture");
+    TP_TRY(tp_cuda_check(error, "cudaStreamIsCapturing"));
+
+    int device;
+    TP_TRY(TP_CUDA(cuda, cudaStreamGetDevice, stream, &device));
+    if (device != cuda->backend.index)
+        return tp_fail(TP_ERROR_DEVICE, "the stream is on CUDA device %d, and the context on device %d", device,
+                       cuda->backend.index);
+    unsigned long long number;
+    TP_TRY(TP_CUDA(cuda, cudaStreamGetId, stream, &number));
+    *id = number;
+    return TP_OK;
+}
+
+static tp_status check_stream(tp_backend *backend, tp_stream stream, uint64_t *id)
+{
+    tp_cuda *cuda = (tp_cuda *)backend;
+    TP_TRY(tp_cuda_enter(cuda));
+    return tp_cuda_leave(cuda, inspect_stream(cuda, stream, id));
+}
+
+static tp_status enqueue_wait(tp_backend *backend, tp_timeline_face *face, uint64_t value, tp_stream stream)
+{
+    tp_cuda *cuda = (tp_cuda *)backend;
+    struct cudaExternalSemaphoreWaitParams params = {.params.fence.value = value};
+    TP_TRY(tp_cuda_enter(cuda));
+    return tp_cuda_leave(cuda, TP_CUDA(cuda, cudaWaitExternalSemaphoresAsync, &face->semaphore, &params, 1, stream));
+}
+
+static tp_status enqueue_signal(tp_backend *backend, tp_timeline_face *face, uint64_t value, tp_stream stream)
+{
+    tp_cuda *cuda = (tp_cuda *)backend;
+    struct cudaExternalSemaphoreSignalParams params = {.params.fence.value = value};
+    TP_TRY(tp_cuda_enter(cuda));
+    return tp_cuda_leave(cuda, TP_CUDA(cuda, cudaSignalExternalSemaphoresAsync, &face->semaphore, &params, 1, stream));
+}
+
+static tp_status enqueue_copy(tp_backend *backend, const tp_plan *plan, const tp_image_face *face, tp_stream stream)
+{
+    tp_cuda *cuda = (tp_cuda *)backend;
+    tp_launch launch;
+    tp_launch_prepare(&launch, plan, face->surface, face->extent.layers > 1);
+    dim3 grid = {launch.grid[0], launch.grid[1], launch.grid[2]}, block = {launch.block[0], launch.block[1], 1};
+    void *arguments[] = {&launch.job};
+    TP_TRY(tp_cuda_enter(cuda));
+    return tp_cuda_leave(cuda, TP_CUDA(cuda, cudaLaunchKernel, launch.kernel, grid, block, arguments, 0, stream));
+}
+
+static tp_status load_kernels(tp_cuda *cuda)
+{
+    struct cudaFuncAttributes attributes;
+    for (uint32_t i = 0; tp_kernel_at(i); i++)
+        TP_TRY(TP_CUDA(cuda, cudaFuncGetAttributes, &attributes, tp_kernel_at(i)));
+    return TP_OK;
+}
+
+static tp_status open_device(tp_cuda *cuda)
+{
+    CUdevice device;
+    TP_TRY(tp_cuda_calls_load(&cuda->api));
+    TP_TRY(TP_CUDA(cuda, cuDeviceGet, &device, cuda->backend.index));
+    /* Never released: the runtime linked into this library holds the context from now on in any case. */
+    TP_TRY(TP_CUDA(cuda, cuDevicePrimaryCtxRetain, &cuda->context, device));
+    TP_TRY(tp_cuda_enter(cuda));
+    return tp_cuda_leave(cuda, load_kernels(cuda));
+}
+
+static void destroy(tp_backend *backend)
+{
+    free(backend);
+}
+
+tp_status tp_cuda_backend_create(int index, tp_backend **backend)
+{
+    *backend = NULL;
+    tp_cuda *cuda = tp_alloc(sizeof *cuda);
+    if (!cuda)
+        return TP_ERROR_MEMORY;
+    cuda->backend = (tp_backend){
+        .device = TP_DEVICE_CUDA,
+        .index = index,
+        .destroy = destroy,
+        .check_memory = check_memory,
+        .check_stream = check_stream,
+        .wait = enqueue_wait,
+        .signal = enqueue_signal,
+        .copy = enqueue_copy,
+    };
+    tp_cuda_init_imports(&cuda->backend);
+    tp_status status = open_device(cuda);
+    if (status == TP_OK)
+        *backend = &cuda->backend;
+    else
+        destroy(&cuda->backend);
+    return status;
+}

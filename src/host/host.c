@@ -1,0 +1,151 @@
+/* The CPU back end. Vulkan's memory is mapped, and the calling thread is the stream. */
+#include "backend.h"
+#include "texel.h"
+
+#include <errno.h>
+#include <stdlib.h>
+#include <sys/uio.h>
+#include <unistd.h>
+
+static void destroy(tp_backend *backend)
+{
+    free(backend);
+}
+
+static tp_status import_image(tp_backend *backend, tp_image_face *face, const tp_memory_export *memory)
+{
+    face->texels = memory->mapped + memory->offset;
+    return TP_OK;
+}
+
+static tp_status import_buffer(tp_backend *backend, tp_buffer_face *face, const tp_memory_export *memory)
+{
+    face->data = memory->mapped + memory->offset;
+    return TP_OK;
+}
+
+static tp_status import_timeline(tp_backend *backend, tp_timeline_face *face, int fd)
+{
+    return TP_OK;
+}
+
+static void release_image(tp_backend *backend, tp_image_face *face)
+{
+    face->texels = NULL;
+}
+
+static void release_buffer(tp_backend *backend, tp_buffer_face *face)
+{
+    face->data = NULL;
+}
+
+static void release_timeline(tp_backend *backend, tp_timeline_face *face)
+{
+}
+
+/* Lets the kernel read both ends, so that a CUDA pointer or a wild stride is an error and not a crash. A sandbox
+ * that forbids the call gives another errno, and the tensor is trusted. */
+static tp_status check_memory(tp_backend *backend, tp_span span)
+{
+    char bytes[2];
+    struct iovec into = {bytes, sizeof bytes}, ends[] = {{(void *)span.first, 1}, {(void *)span.last, 1}};
+    ssize_t count = process_vm_readv(getpid(), &into, 1, ends, TP_COUNT(ends), 0);
+    if (count == 1 || (count < 0 && errno == EFAULT))
+        return tp_fail(TP_ERROR_DEVICE, "the CPU cannot read the tensor from %p to %p; is it CUDA memory, or are its "
+                       "shape or strides wrong?", (const void *)span.first, (const void *)span.last);
+    return TP_OK;
+}
+
+static tp_status check_stream(tp_backend *backend, tp_stream stream, uint64_t *id)
+{
+    *id = 0;
+    return TP_OK;
+}
+
+static tp_status wait_now(tp_backend *backend, tp_timeline_face *face, uint64_t value, tp_stream stream)
+{
+    return face->host_wait(face->owner, value);
+}
+
+static tp_status signal_now(tp_backend *backend, tp_timeline_face *face, uint64_t value, tp_stream stream)
+{
+    return face->host_signal(face->owner, value);
+}
+
+/* size is a constant at each call, which turns the memcpy into one move. */
+static inline void move_elements(char *to, int64_t to_step, const char *from, int64_t from_step, uint32_t count,
+                                 size_t size)
+{
+    for (uint32_t i = 0; i < count; i++)
+        memcpy(to + i * to_step, from + i * from_step, size);
+}
+
+static void move_run(char *to, int64_t to_step, const char *from, int64_t from_step, uint32_t count, uint32_t size)
+{
+    if (to_step == size && from_step == size)
+        memcpy(to, from, (size_t)count * size);
+    else if (size == 1)
+        move_elements(to, to_step, from, from_step, count, 1);
+    else if (size == 2)
+        move_elements(to, to_step, from, from_step, count, 2);
+    else
+        move_elements(to, to_step, from, from_step, count, 4);
+}
+
+/* Channel c of one row of a tile. */
+static void copy_channel(const tp_plan *plan, char *pixels, char *texels, uint32_t c)
+{
+    uint32_t size = plan->component_bytes;
+    int64_t step = (int64_t)size * plan->texel_channels;
+    char *components = texels + (size_t)tp_component(plan, c) * size;
+
+    if (c >= plan->channels) {
+        move_run(components, step, (const char *)&plan->fill[c], 0, plan->width, size);
+    } else if (plan->verbatim && plan->to_image) {
+        move_run(components, step, pixels + c * plan->stride_channel, plan->stride_x, plan->width, size);
+    } else if (plan->verbatim) {
+        move_run(pixels + c * plan->stride_channel, plan->stride_x, components, step, plan->width, size);
+    } else if (plan->to_image) {
+        for (uint32_t x = 0; x < plan->width; x++)
+            tp_bits_store(components + x * step, size, tp_channel_from_tensor(plan, pixels + x * plan->stride_x, c));
+    } else {
+        for (uint32_t x = 0; x < plan->width; x++)
+            tp_channel_to_tensor(plan, pixels + x * plan->stride_x, c, tp_bits_load(components + x * step, size));
+    }
+}
+
+static tp_status copy(tp_backend *backend, const tp_plan *plan, const tp_image_face *face, tp_stream stream)
+{
+    uint32_t channels = plan->to_image ? plan->texel_channels : plan->channels;
+    for (uint32_t index = 0; index < plan->tiles; index++) {
+        tp_tile tile = tp_tile_locate(plan, index);
+        char *corner = face->texels + (size_t)tile.layer * face->layer_pitch + (size_t)tile.y * face->row_pitch +
+                       (size_t)tile.x * plan->component_bytes * plan->texel_channels;
+        for (uint32_t y = 0; y < plan->height; y++)
+            for (uint32_t c = 0; c < channels; c++)
+                copy_channel(plan, tile.data + y * plan->stride_y, corner + y * face->row_pitch, c);
+    }
+    return TP_OK;
+}
+
+tp_status tp_host_backend_create(tp_backend **backend)
+{
+    if (!(*backend = tp_alloc(sizeof **backend)))
+        return TP_ERROR_MEMORY;
+    **backend = (tp_backend){
+        .device = TP_DEVICE_CPU,
+        .destroy = destroy,
+        .import_image = import_image,
+        .import_buffer = import_buffer,
+        .import_timeline = import_timeline,
+        .release_image = release_image,
+        .release_buffer = release_buffer,
+        .release_timeline = release_timeline,
+        .check_memory = check_memory,
+        .check_stream = check_stream,
+        .wait = wait_now,
+        .signal = signal_now,
+        .copy = copy,
+    };
+    return TP_OK;
+}

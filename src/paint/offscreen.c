@@ -1,0 +1,140 @@
+/* Painting a tensor into host memory. It goes a band of rows at a time, so that only the caller holds all the pixels. */
+#include "paint/painter.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+enum { BAND_PIXELS = 1 << 20, PIXEL_BYTES = 4 };
+
+struct tp_offscreen {
+    tp_recorder recorder;
+    tp_timeline timeline;
+    uint64_t value; /* the last one whose signal is enqueued, by either side */
+    tp_image *values;
+    tp_gpu_image band;
+    tp_gpu_buffer readback;
+};
+
+bool tp_offscreen_destroy(tp_painter *painter)
+{
+    tp_gpu *gpu = painter->context->gpu;
+    tp_offscreen *offscreen = painter->offscreen;
+    if (!offscreen)
+        return true;
+    if (!tp_gpu_drain(gpu, tp_timeline_point(&offscreen->timeline, offscreen->value), "a painter") ||
+        !tp_recorder_finish(gpu, &offscreen->recorder))
+        return false;
+    tp_image_destroy(offscreen->values);
+    tp_gpu_image_finish(gpu, &offscreen->band);
+    tp_gpu_buffer_finish(gpu, &offscreen->readback);
+    tp_timeline_finish(&offscreen->timeline);
+    free(offscreen);
+    painter->offscreen = NULL;
+    return true;
+}
+
+static tp_status create_offscreen(tp_painter *painter)
+{
+    tp_offscreen *offscreen = painter->offscreen = tp_alloc(sizeof *offscreen);
+    if (!offscreen)
+        return TP_ERROR_MEMORY;
+    tp_gpu *gpu = painter->context->gpu;
+    tp_status status = tp_recorder_init(gpu, &offscreen->recorder, gpu->work);
+    if (status == TP_OK)
+        status = tp_timeline_init(&offscreen->timeline, painter->context);
+    if (status != TP_OK)
+        tp_offscreen_destroy(painter);
+    return status;
+}
+
+/* Leaves the offscreen state idle, and large enough. */
+static tp_status prepare(tp_painter *painter, const tp_sheet *sheet, VkExtent2D band)
+{
+    if (!painter->offscreen)
+        TP_TRY(create_offscreen(painter));
+    tp_offscreen *offscreen = painter->offscreen;
+    tp_gpu *gpu = painter->context->gpu;
+    TP_TRY(tp_gpu_wait(gpu, tp_timeline_point(&offscreen->timeline, offscreen->value)));
+    TP_TRY(tp_gpu_wait(gpu, offscreen->recorder.done));
+
+    if (!offscreen->values || !tp_image_holds(offscreen->values, sheet)) {
+        tp_image_destroy(offscreen->values);
+        TP_TRY(tp_image_create_lazy(painter->context, tp_sheet_format(sheet), sheet->width, sheet->height,
+                                    &offscreen->values));
+    }
+    if (!offscreen->band.view || offscreen->band.size.width < band.width || offscreen->band.size.height < band.height) {
+        tp_gpu_image_finish(gpu, &offscreen->band);
+        tp_image_desc desc = {
+            .format = VK_FORMAT_R8G8B8A8_UNORM,
+            .width = band.width,
+            .height = band.height,
+            .layers = 1,
+            .usage = VK_IMAGE_USAGE_STORAGE_BIT | VK_IMAGE_USAGE_TRANSFER_SRC_BIT,
+        };
+        TP_TRY(tp_gpu_image_init(gpu, &offscreen->band, &desc, TP_MEMORY_DEVICE));
+    }
+    return tp_gpu_readback_reserve(gpu, &offscreen->readback, (VkDeviceSize)band.width * band.height * PIXEL_BYTES);
+}
+
+static tp_status write_values(tp_offscreen *offscreen, const tp_sheet *sheet, const tp_tensor *tensor, tp_stream stream)
+{
+    TP_TRY(tp_handover_enqueue_wait(offscreen->values->context, &offscreen->values->handover, stream));
+    TP_TRY(tp_image_write_sheet(offscreen->values, sheet, tensor, stream));
+    TP_TRY(tp_timeline_enqueue_signal(&offscreen->timeline, offscreen->value + 1, stream));
+    offscreen->value++;
+    return TP_OK;
+}
+
+static tp_status paint_band(tp_painter *painter, tp_frame *frame, uint32_t top, VkExtent2D size)
+{
+    tp_offscreen *offscreen = painter->offscreen;
+    tp_gpu *gpu = painter->context->gpu;
+    VkCommandBuffer cmd = offscreen->recorder.cmd;
+    tp_paint_target target = {.view = offscreen->band.view, .area.extent = size};
+    tp_frame_prepare_barriers(frame, gpu->work->family);
+    frame->sync.wait = tp_timeline_point(&offscreen->timeline, offscreen->value);
+    frame->sync.signal = tp_timeline_point(&offscreen->timeline, offscreen->value + 1);
+
+    TP_TRY(tp_recorder_begin(gpu, &offscreen->recorder));
+    TP_TRY(tp_frame_cmd_acquire(frame, cmd));
+    if (top == 0)
+        TP_TRY(tp_painter_cmd_measure(painter, cmd, frame));
+    tp_cmd_layout(gpu, cmd, offscreen->band.handle, VK_IMAGE_LAYOUT_UNDEFINED, VK_IMAGE_LAYOUT_GENERAL);
+    TP_TRY(tp_painter_cmd_draw(painter, cmd, frame, &target, (tp_view){.y = top, .zoom = 1}));
+    tp_cmd_readback(gpu, cmd, offscreen->band.handle, target.area, &offscreen->readback);
+    TP_TRY(tp_frame_cmd_release(frame, cmd));
+    TP_TRY(tp_frame_submit(frame, &offscreen->recorder));
+    tp_frame_crossed(frame);
+    offscreen->value++;
+    return tp_gpu_wait(gpu, offscreen->recorder.done);
+}
+
+tp_status tp_painter_render(tp_painter *painter, const tp_tensor *tensor, const tp_picture *picture, tp_stream stream,
+                            uint8_t *rgba, size_t bytes)
+{
+    TP_REQUIRE(painter);
+    TP_REQUIRE(rgba);
+    tp_context *context = painter->context;
+    tp_frame frame = {.context = context, .open = true, .on_vulkan = true, .has_sheet = true};
+    const tp_sheet *sheet = &frame.sheet;
+    uint64_t stream_id;
+    TP_TRY(tp_sheet_init(&frame.sheet, tensor, picture));
+    TP_TRY(context->backend->check_stream(context->backend, stream, &stream_id));
+    TP_TRY(tp_context_check_tensor(context, tensor));
+    size_t row_bytes = (size_t)sheet->width * PIXEL_BYTES;
+    if (bytes < row_bytes * sheet->height)
+        return tp_fail(TP_ERROR_INVALID, "a picture of %ux%u needs %zu bytes, and there is room for %zu", sheet->width,
+                       sheet->height, row_bytes * sheet->height, bytes);
+
+    uint32_t band_rows = TP_MIN(BAND_PIXELS / sheet->width, sheet->height);
+    TP_TRY(prepare(painter, sheet, (VkExtent2D){sheet->width, band_rows}));
+    tp_offscreen *offscreen = painter->offscreen;
+    TP_TRY(write_values(offscreen, sheet, tensor, stream));
+    frame.objects = (tp_objects){.images = {offscreen->values}, .image_count = 1};
+    for (uint32_t top = 0; top < sheet->height; top += band_rows) {
+        uint32_t rows = TP_MIN(band_rows, sheet->height - top);
+        TP_TRY(paint_band(painter, &frame, top, (VkExtent2D){sheet->width, rows}));
+        memcpy(rgba + top * row_bytes, offscreen->readback.memory.mapped, rows * row_bytes);
+    }
+    return TP_OK;
+}

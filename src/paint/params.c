@@ -1,0 +1,89 @@
+/* From the picture rules to the shaders' push constants. */
+#include "paint/painter.h"
+
+#include "texel.h"
+
+#include <float.h>
+
+static const uint32_t SIGN = UINT32_C(1) << 31;
+
+static uint32_t kind_of(tp_dtype dtype)
+{
+    switch (dtype) {
+    case TP_BOOL: return TP_KIND_BOOL;
+    case TP_I8:
+    case TP_I16:
+    case TP_I32: return TP_KIND_SIGNED;
+    case TP_F8_E4M3: return TP_KIND_FLOAT_NO_INFINITY;
+    default: return tp_dtype_is_integer(dtype) ? TP_KIND_UNSIGNED : TP_KIND_FLOAT;
+    }
+}
+
+static uint32_t type_word(tp_dtype dtype)
+{
+    tp_minifloat type = dtype == TP_F32 ? (tp_minifloat){.mantissa_bits = 23, .bias = 127} : tp_minifloat_of(dtype);
+    return kind_of(dtype) | 8 * (uint32_t)tp_dtype_size(dtype) << 8 | (uint32_t)type.mantissa_bits << 16 |
+           (uint32_t)type.bias << 24;
+}
+
+static void set_end(tp_dtype dtype, double value, uint32_t *key, float *rest)
+{
+    uint32_t kind = kind_of(dtype);
+    if (kind >= TP_KIND_FLOAT) {
+        uint32_t bits = tp_float_to_bits((float)fmax(fmin(value, FLT_MAX), -FLT_MAX));
+        *key = bits & SIGN ? ~bits : bits | SIGN;
+        return;
+    }
+    tp_dtype wide = kind == TP_KIND_SIGNED ? TP_I32 : TP_U32;
+    uint32_t nearest = (uint32_t)tp_encode(wide, value);
+    *key = kind == TP_KIND_SIGNED ? nearest ^ SIGN : nearest;
+    *rest = (float)fmax(fmin(value - tp_decode(wide, nearest), 1e30), -1e30);
+}
+
+/* The top of a range that starts at 0 and does not depend on the values; or 0 if it does depend on them. */
+static double fixed_top(const tp_sheet *sheet)
+{
+    if (tp_sheet_denormalises(sheet))
+        return 1;
+    if (sheet->channels == 1)
+        return 0;
+    return sheet->stored == TP_U8 ? UINT8_MAX : sheet->stored == TP_U16 ? UINT16_MAX : sheet->stored == TP_BOOL;
+}
+
+void tp_paint_params_init(struct tp_paint_params *params, const tp_sheet *sheet)
+{
+    const tp_picture *options = &sheet->options;
+    double top = fixed_top(sheet);
+    bool labels = options->colormap == TP_COLORMAP_LABELS && sheet->channels == 1;
+    bool low_set = labels || top > 0 || options->flags & TP_PICTURE_VMIN;
+    bool high_set = labels || top > 0 || options->flags & TP_PICTURE_VMAX;
+    bool per_tile = options->flags & TP_PICTURE_PER_TILE && !(low_set && high_set);
+    *params = (struct tp_paint_params){
+        .flags = (low_set ? TP_PAINT_LOW_SET : 0) | (high_set ? TP_PAINT_HIGH_SET : 0) |
+                 (per_tile ? TP_PAINT_PER_TILE : 0) | (tp_sheet_denormalises(sheet) ? TP_PAINT_DENORMALISE : 0) |
+                 (labels ? TP_PAINT_LABELS : 0),
+        .type = type_word(sheet->stored),
+        .channels = sheet->channels,
+        .tiles = sheet->tiles,
+        .columns = sheet->columns,
+        .tile_width = sheet->tile_width,
+        .tile_height = sheet->tile_height,
+    };
+    set_end(sheet->stored, options->vmin, &params->low_key, &params->low_rest);
+    set_end(sheet->stored, options->flags & TP_PICTURE_VMAX ? options->vmax : top, &params->high_key, &params->high_rest);
+    for (int c = 0; c < 3; c++) {
+        params->mean[c] = options->mean[c];
+        params->deviation[c] = options->std[c] > 0 ? options->std[c] : 1;
+    }
+}
+
+tp_view tp_view_fit(const tp_sheet *sheet, VkExtent2D area)
+{
+    double zoom = fmin((double)area.width / sheet->width, (double)area.height / sheet->height);
+    /* Margins of whole pixels keep a picture at 1:1 sharp. */
+    return (tp_view){
+        .x = -floor(fmax(area.width - sheet->width * zoom, 0) / 2) / zoom,
+        .y = -floor(fmax(area.height - sheet->height * zoom, 0) / 2) / zoom,
+        .zoom = zoom,
+    };
+}

@@ -1,0 +1,114 @@
+/* Making and destroying a painter. */
+#include "paint/painter.h"
+
+#include <stdlib.h>
+
+/* The build writes each shader's SPIR-V as a list of numbers. */
+static const uint32_t measure_code[] = {
+#include "measure.comp.inc"
+};
+static const uint32_t resolve_code[] = {
+#include "resolve.comp.inc"
+};
+static const uint32_t paint_code[] = {
+#include "paint.comp.inc"
+};
+
+static const struct {
+    const uint32_t *code;
+    size_t bytes;
+} shaders[TP_PASS_COUNT] = {
+    [TP_PASS_MEASURE] = {measure_code, sizeof measure_code},
+    [TP_PASS_RESOLVE] = {resolve_code, sizeof resolve_code},
+    [TP_PASS_PAINT] = {paint_code, sizeof paint_code},
+};
+
+_Static_assert(sizeof(struct tp_paint_params) <= 128, "no device has to take more push constants");
+
+static tp_status create_layout(tp_painter *painter)
+{
+    tp_gpu *gpu = painter->context->gpu;
+    const VkDescriptorSetLayoutBinding bindings[] = {
+        {0, VK_DESCRIPTOR_TYPE_SAMPLED_IMAGE, 1, VK_SHADER_STAGE_COMPUTE_BIT, NULL},
+        {1, VK_DESCRIPTOR_TYPE_STORAGE_BUFFER, 1, VK_SHADER_STAGE_COMPUTE_BIT, NULL},
+        {2, VK_DESCRIPTOR_TYPE_STORAGE_IMAGE, 1, VK_SHADER_STAGE_COMPUTE_BIT, NULL},
+    };
+    /* Pushed descriptors live in the command buffer, so the painter need not know when that has run. */
+    VkDescriptorSetLayoutCreateInfo set = {
+        .sType = VK_STRUCTURE_TYPE_DESCRIPTOR_SET_LAYOUT_CREATE_INFO,
+        .flags = VK_DESCRIPTOR_SET_LAYOUT_CREATE_PUSH_DESCRIPTOR_BIT_KHR,
+        .bindingCount = TP_COUNT(bindings),
+        .pBindings = bindings,
+    };
+    TP_TRY(TP_VK(gpu, vkCreateDescriptorSetLayout, &set, NULL, &painter->set_layout));
+    VkPipelineLayoutCreateInfo layout = {
+        .sType = VK_STRUCTURE_TYPE_PIPELINE_LAYOUT_CREATE_INFO,
+        .setLayoutCount = 1,
+        .pSetLayouts = &painter->set_layout,
+        .pushConstantRangeCount = 1,
+        .pPushConstantRanges = &(VkPushConstantRange){VK_SHADER_STAGE_COMPUTE_BIT, 0, sizeof(struct tp_paint_params)},
+    };
+    return TP_VK(gpu, vkCreatePipelineLayout, &layout, NULL, &painter->layout);
+}
+
+static tp_status create_pipeline(tp_painter *painter, tp_pass pass)
+{
+    tp_gpu *gpu = painter->context->gpu;
+    VkShaderModuleCreateInfo module = {
+        .sType = VK_STRUCTURE_TYPE_SHADER_MODULE_CREATE_INFO, .codeSize = shaders[pass].bytes, .pCode = shaders[pass].code};
+    VkComputePipelineCreateInfo info = {
+        .sType = VK_STRUCTURE_TYPE_COMPUTE_PIPELINE_CREATE_INFO,
+        .stage = {.sType = VK_STRUCTURE_TYPE_PIPELINE_SHADER_STAGE_CREATE_INFO,
+                  .stage = VK_SHADER_STAGE_COMPUTE_BIT,
+                  .pName = "main"},
+        .layout = painter->layout,
+    };
+    TP_TRY(TP_VK(gpu, vkCreateShaderModule, &module, NULL, &info.stage.module));
+    tp_status status = TP_VK(gpu, vkCreateComputePipelines, VK_NULL_HANDLE, 1, &info, NULL, &painter->pipelines[pass]);
+    gpu->vk.vkDestroyShaderModule(gpu->device, info.stage.module, NULL);
+    return status;
+}
+
+tp_status tp_painter_create(tp_context *context, tp_painter **out)
+{
+    TP_REQUIRE(out);
+    *out = NULL;
+    TP_REQUIRE(context);
+    if (context->gpu->lacks_for_painter)
+        return tp_fail(TP_ERROR_UNSUPPORTED, "the painter needs %s, which is not enabled on %s",
+                       context->gpu->lacks_for_painter, context->gpu->physical.name);
+    tp_painter *painter = tp_alloc(sizeof *painter);
+    if (!painter)
+        return TP_ERROR_MEMORY;
+    painter->context = tp_context_retain(context);
+    tp_status status = create_layout(painter);
+    for (tp_pass pass = 0; pass < TP_PASS_COUNT && status == TP_OK; pass++)
+        status = create_pipeline(painter, pass);
+    if (status == TP_OK)
+        *out = painter;
+    else
+        tp_painter_destroy(painter);
+    return status;
+}
+
+void tp_painter_destroy(tp_painter *painter)
+{
+    if (!painter || !tp_offscreen_destroy(painter))
+        return;
+    tp_gpu *gpu = painter->context->gpu;
+    while (painter->outgrown) {
+        tp_outgrown *old = painter->outgrown;
+        painter->outgrown = old->next;
+        tp_gpu_buffer_finish(gpu, &old->buffer);
+        tp_gpu_image_finish(gpu, &old->image);
+        free(old);
+    }
+    tp_gpu_buffer_finish(gpu, &painter->scratch);
+    tp_gpu_image_finish(gpu, &painter->intermediate);
+    for (tp_pass pass = 0; pass < TP_PASS_COUNT; pass++)
+        gpu->vk.vkDestroyPipeline(gpu->device, painter->pipelines[pass], NULL);
+    gpu->vk.vkDestroyPipelineLayout(gpu->device, painter->layout, NULL);
+    gpu->vk.vkDestroyDescriptorSetLayout(gpu->device, painter->set_layout, NULL);
+    tp_context_destroy(painter->context);
+    free(painter);
+}

@@ -1,0 +1,198 @@
+/* Recording the painter's passes. */
+#include "paint/painter.h"
+
+#include <math.h>
+
+enum {
+    COMPUTE = VK_PIPELINE_STAGE_COMPUTE_SHADER_BIT,
+    TRANSFER = VK_PIPELINE_STAGE_TRANSFER_BIT,
+    GROUPS_IN_A_ROW = 1024,
+};
+
+static tp_outgrown *outgrow(tp_painter *painter)
+{
+    tp_outgrown *old = tp_alloc(sizeof *old);
+    if (old) {
+        old->next = painter->outgrown;
+        painter->outgrown = old;
+    }
+    return old;
+}
+
+static tp_status reserve_scratch(tp_painter *painter, VkDeviceSize bytes)
+{
+    if (bytes <= painter->scratch.bytes)
+        return TP_OK;
+    tp_gpu *gpu = painter->context->gpu;
+    if (bytes > gpu->limits.maxStorageBufferRange)
+        return tp_fail(TP_ERROR_LIMIT, "the picture has too many tiles for %s to give each a range", gpu->physical.name);
+    tp_outgrown *old = outgrow(painter);
+    if (!old)
+        return TP_ERROR_MEMORY;
+    old->buffer = painter->scratch;
+    bytes = TP_MIN(TP_MAX(bytes, 2 * old->buffer.bytes), gpu->limits.maxStorageBufferRange);
+    return tp_gpu_buffer_init(gpu, &painter->scratch, bytes,
+                              VK_BUFFER_USAGE_STORAGE_BUFFER_BIT | VK_BUFFER_USAGE_TRANSFER_DST_BIT |
+                                  VK_BUFFER_USAGE_TRANSFER_SRC_BIT,
+                              TP_MEMORY_DEVICE);
+}
+
+static uint32_t doubled_to(uint32_t needed, uint32_t had, uint32_t limit)
+{
+    return needed <= had ? had : TP_MAX(needed, TP_MIN(2 * had, limit));
+}
+
+static tp_status reserve_intermediate(tp_painter *painter, VkExtent2D size)
+{
+    VkExtent2D had = painter->intermediate.size;
+    if (painter->intermediate.view && size.width <= had.width && size.height <= had.height)
+        return TP_OK;
+    tp_gpu *gpu = painter->context->gpu;
+    tp_outgrown *old = outgrow(painter);
+    if (!old)
+        return TP_ERROR_MEMORY;
+    old->image = painter->intermediate;
+    had = old->image.view ? had : size;
+    tp_image_desc desc = {
+        .format = VK_FORMAT_R8G8B8A8_UNORM,
+        .width = doubled_to(size.width, had.width, gpu->limits.maxImageDimension2D),
+        .height = doubled_to(size.height, had.height, gpu->limits.maxImageDimension2D),
+        .layers = 1,
+        .usage = VK_IMAGE_USAGE_STORAGE_BIT | VK_IMAGE_USAGE_TRANSFER_SRC_BIT,
+    };
+    return tp_gpu_image_init(gpu, &painter->intermediate, &desc, TP_MEMORY_DEVICE);
+}
+
+/* Runs a pass with at least that many invocations. Only painting has a target. */
+static void dispatch(tp_painter *painter, VkCommandBuffer cmd, tp_pass pass, const tp_frame *frame, VkImageView target,
+                     const struct tp_paint_params *params, VkExtent2D invocations)
+{
+    const struct VolkDeviceTable *vk = &painter->context->gpu->vk;
+    const VkDescriptorImageInfo values = {VK_NULL_HANDLE, frame->objects.images[0]->vk.view, VK_IMAGE_LAYOUT_GENERAL};
+    const VkDescriptorImageInfo pixels = {VK_NULL_HANDLE, target, VK_IMAGE_LAYOUT_GENERAL};
+    const VkDescriptorBufferInfo scratch = {painter->scratch.handle, 0, VK_WHOLE_SIZE};
+    VkWriteDescriptorSet writes[] = {
+        {.descriptorType = VK_DESCRIPTOR_TYPE_SAMPLED_IMAGE, .pImageInfo = &values},
+        {.descriptorType = VK_DESCRIPTOR_TYPE_STORAGE_BUFFER, .pBufferInfo = &scratch},
+        {.descriptorType = VK_DESCRIPTOR_TYPE_STORAGE_IMAGE, .pImageInfo = &pixels},
+    };
+    for (uint32_t i = 0; i < TP_COUNT(writes); i++) {
+        writes[i].sType = VK_STRUCTURE_TYPE_WRITE_DESCRIPTOR_SET;
+        writes[i].dstBinding = i;
+        writes[i].descriptorCount = 1;
+    }
+    vk->vkCmdBindPipeline(cmd, VK_PIPELINE_BIND_POINT_COMPUTE, painter->pipelines[pass]);
+    vk->vkCmdPushDescriptorSetKHR(cmd, VK_PIPELINE_BIND_POINT_COMPUTE, painter->layout, 0, target ? 3 : 2, writes);
+    vk->vkCmdPushConstants(cmd, painter->layout, VK_SHADER_STAGE_COMPUTE_BIT, 0, sizeof *params, params);
+    vk->vkCmdDispatch(cmd, TP_DIV_UP(invocations.width, TP_GROUP_WIDTH), TP_DIV_UP(invocations.height, TP_GROUP_HEIGHT), 1);
+}
+
+tp_status tp_painter_cmd_measure(tp_painter *painter, VkCommandBuffer cmd, const tp_frame *frame)
+{
+    tp_gpu *gpu = painter->context->gpu;
+    const tp_sheet *sheet = &frame->sheet;
+    struct tp_paint_params params;
+    tp_paint_params_init(&params, sheet);
+    uint32_t ranges = params.flags & TP_PAINT_PER_TILE ? sheet->tiles : 1;
+    VkDeviceSize start = sizeof(struct tp_paint_header), bytes = (VkDeviceSize)ranges * sizeof(struct tp_paint_range);
+    TP_TRY(reserve_scratch(painter, start + bytes));
+
+    tp_cmd_barrier(gpu, cmd, COMPUTE | TRANSFER, TRANSFER); /* the last picture's passes are done with the scratch */
+    if (sheet->options.colormap != TP_COLORMAP_LABELS)
+        gpu->vk.vkCmdUpdateBuffer(cmd, painter->scratch.handle, 0, sizeof *tp_colormaps,
+                                  tp_colormaps[sheet->options.colormap]);
+    gpu->vk.vkCmdFillBuffer(cmd, painter->scratch.handle, start, bytes, 0);
+    tp_cmd_barrier(gpu, cmd, TRANSFER, COMPUTE);
+
+    if (~params.flags & (TP_PAINT_LOW_SET | TP_PAINT_HIGH_SET)) {
+        VkExtent2D strips = {sheet->width, sheet->rows * TP_DIV_UP(sheet->tile_height, TP_MEASURE_ROWS)};
+        dispatch(painter, cmd, TP_PASS_MEASURE, frame, VK_NULL_HANDLE, &params, strips);
+        tp_cmd_barrier(gpu, cmd, COMPUTE, COMPUTE);
+    }
+    uint32_t groups = TP_DIV_UP(ranges, TP_GROUP_WIDTH * TP_GROUP_HEIGHT);
+    VkExtent2D all = {TP_MIN(groups, GROUPS_IN_A_ROW) * TP_GROUP_WIDTH, TP_DIV_UP(groups, GROUPS_IN_A_ROW) * TP_GROUP_HEIGHT};
+    dispatch(painter, cmd, TP_PASS_RESOLVE, frame, VK_NULL_HANDLE, &params, all);
+    tp_cmd_barrier(gpu, cmd, COMPUTE, COMPUTE);
+    return TP_OK;
+}
+
+static bool is_bgra(VkFormat format)
+{
+    return format == VK_FORMAT_B8G8R8A8_UNORM || format == VK_FORMAT_B8G8R8A8_SRGB;
+}
+
+/* A copy moves bytes as they are, where a blit would encode them for an sRGB target. */
+static void copy_intermediate(tp_painter *painter, VkCommandBuffer cmd, const tp_paint_target *target)
+{
+    tp_gpu *gpu = painter->context->gpu;
+    VkImageCopy region = {
+        .srcSubresource = TP_COLOR_LAYERS(1),
+        .dstSubresource = TP_COLOR_LAYERS(1),
+        .dstOffset = {target->area.offset.x, target->area.offset.y, 0},
+        .extent = {target->area.extent.width, target->area.extent.height, 1},
+    };
+    tp_cmd_barrier(gpu, cmd, COMPUTE, TRANSFER);
+    gpu->vk.vkCmdCopyImage(cmd, painter->intermediate.handle, VK_IMAGE_LAYOUT_GENERAL, target->image,
+                           VK_IMAGE_LAYOUT_GENERAL, 1, &region);
+}
+
+tp_status tp_painter_cmd_draw(tp_painter *painter, VkCommandBuffer cmd, const tp_frame *frame,
+                              const tp_paint_target *target, tp_view view)
+{
+    struct tp_paint_params params;
+    tp_paint_params_init(&params, &frame->sheet);
+    params.flags |= view.backdrop ? TP_PAINT_BACKDROP : 0;
+    params.area_width = target->area.extent.width;
+    params.area_height = target->area.extent.height;
+    params.corner_x = (int32_t)floor(view.x);
+    params.corner_y = (int32_t)floor(view.y);
+    params.fraction_x = (float)(view.x - params.corner_x);
+    params.fraction_y = (float)(view.y - params.corner_y);
+    params.texels_per_pixel = (float)(1 / view.zoom);
+
+    if (target->view) {
+        params.area_x = target->area.offset.x;
+        params.area_y = target->area.offset.y;
+        dispatch(painter, cmd, TP_PASS_PAINT, frame, target->view, &params, target->area.extent);
+        return TP_OK;
+    }
+    TP_TRY(reserve_intermediate(painter, target->area.extent));
+    params.flags |= is_bgra(target->format) ? TP_PAINT_SWAP_RED_BLUE : 0;
+    tp_cmd_layout(painter->context->gpu, cmd, painter->intermediate.handle, VK_IMAGE_LAYOUT_UNDEFINED,
+                  VK_IMAGE_LAYOUT_GENERAL);
+    dispatch(painter, cmd, TP_PASS_PAINT, frame, painter->intermediate.view, &params, target->area.extent);
+    copy_intermediate(painter, cmd, target);
+    return TP_OK;
+}
+
+static tp_status check_target(const tp_paint_target *target)
+{
+    VkRect2D area = target->area;
+    if (!area.extent.width || !area.extent.height || area.offset.x < 0 || area.offset.y < 0)
+        return tp_fail(TP_ERROR_INVALID, "the area to paint, %ux%u at (%d, %d), is empty or outside the image",
+                       area.extent.width, area.extent.height, area.offset.x, area.offset.y);
+    if (target->view)
+        return TP_OK;
+    TP_REQUIRE(target->image);
+    if (!is_bgra(target->format) && target->format != VK_FORMAT_R8G8B8A8_UNORM && target->format != VK_FORMAT_R8G8B8A8_SRGB)
+        return tp_fail(TP_ERROR_UNSUPPORTED, "a target of VkFormat %d needs a storage view; only 8-bit RGBA and BGRA "
+                                             "can do without", (int)target->format);
+    return TP_OK;
+}
+
+tp_status tp_painter_cmd_paint(tp_painter *painter, VkCommandBuffer cmd, const tp_frame *frame,
+                               const tp_paint_target *user_target)
+{
+    TP_REQUIRE(painter);
+    TP_REQUIRE(cmd);
+    TP_TRY(tp_frame_check(frame, true));
+    if (!frame->has_sheet)
+        return tp_fail(TP_ERROR_INVALID, "the frame has no picture; the painter takes frames written by tp_ring_show");
+    if (frame->context->gpu->device != painter->context->gpu->device)
+        return tp_fail(TP_ERROR_DEVICE, "the frame and the painter are on different Vulkan devices");
+    tp_paint_target target;
+    TP_TRY(tp_desc_read(&target, sizeof target, user_target, "tp_paint_target"));
+    TP_TRY(check_target(&target));
+    TP_TRY(tp_painter_cmd_measure(painter, cmd, frame));
+    return tp_painter_cmd_draw(painter, cmd, frame, &target, tp_view_fit(&frame->sheet, target.area.extent));
+}

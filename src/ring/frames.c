@@ -1,0 +1,234 @@
+/* Opening and closing frames, on either side and in any mode. */
+#include "ring/ring.h"
+
+#include <stdio.h>
+
+/* A reader that is held back by its own unfinished reads has no one event to wait for. */
+enum { POLL_NS = 1000000 };
+
+/* Sleeps, with the mutex released, until the answer to a claim may have changed. TP_EMPTY after the deadline. */
+static tp_status await_change(tp_ring *ring, uint64_t deadline)
+{
+    uint64_t now = tp_now();
+    if (now >= deadline)
+        return TP_EMPTY;
+    tp_counter *written = &ring->latest.written;
+    if (ring->latest.finished >= written->value) {
+        bool unread = written->value > ring->latest.last_read;
+        tp_cond_wait_until(&ring->changed, &ring->mutex, unread ? TP_MIN(deadline, now + POLL_NS) : deadline);
+        return TP_OK;
+    }
+    tp_vk_point next = tp_timeline_point(&written->timeline, ring->latest.finished + 1);
+    pthread_mutex_unlock(&ring->mutex);
+    tp_status status = tp_gpu_wait_for(ring->context->gpu, next, deadline - now);
+    pthread_mutex_lock(&ring->mutex);
+    return TP_MIN(status, TP_OK);
+}
+
+static tp_status check_role(const tp_ring *ring, bool on_vulkan, bool reading)
+{
+    bool vulkan_reads = ring->desc.direction == TP_RING_TO_VULKAN;
+    if (ring->desc.mode != TP_RING_TURNS && reading != (on_vulkan == vulkan_reads))
+        return tp_fail(TP_ERROR_STATE, "the %s side cannot %s this ring, which goes %s Vulkan",
+                       on_vulkan ? "Vulkan" : "tensor", reading ? "read" : "write", vulkan_reads ? "to" : "from");
+    return TP_OK;
+}
+
+static void open_frame(tp_hold *hold, bool on_vulkan, bool reading)
+{
+    const tp_slot *slot = hold->ring->slots[hold->slot];
+    tp_frame *frame = &hold->frame;
+    hold->reading = reading;
+    frame->open = true;
+    frame->on_vulkan = on_vulkan;
+    frame->objects = slot->objects;
+    frame->has_sheet = slot->storage != NULL;
+    if (frame->has_sheet) {
+        frame->objects = (tp_objects){.images = {slot->storage->image}, .image_count = 1};
+        frame->sheet = slot->sheet;
+    }
+    frame->sync.wait = tp_timeline_point(&hold->waits->timeline, hold->wait_value);
+    frame->sync.signal = tp_timeline_point(&hold->signals->timeline, hold->signals->value + 1);
+}
+
+static tp_status begin(tp_ring *ring, bool on_vulkan, bool reading, tp_hold **hold)
+{
+    TP_TRY(check_role(ring, on_vulkan, reading));
+    uint64_t deadline = ring->desc.timeout_ms ? tp_deadline(ring->desc.timeout_ms) : 0;
+    pthread_mutex_lock(&ring->mutex);
+    tp_status status, waited = TP_OK;
+    while ((status = tp_ring_rules_of(ring)->claim(ring, on_vulkan, reading, hold)) > TP_OK && waited == TP_OK)
+        waited = await_change(ring, deadline);
+    if (status == TP_OK) {
+        ring->started = true;
+        open_frame(*hold, on_vulkan, reading);
+    }
+    pthread_mutex_unlock(&ring->mutex);
+    return status > TP_OK && waited < TP_OK ? waited : status;
+}
+
+static void close_frame(tp_hold *hold, bool cancelled)
+{
+    tp_ring *ring = hold->ring;
+    bool wrote = !cancelled && !hold->reading;
+    pthread_mutex_lock(&ring->mutex);
+    hold->frame.open = false;
+    if (!hold->reading && !ring->has_objects)
+        tp_hold_settle_storage(hold, cancelled);
+    if (!cancelled)
+        hold->signals->value++;
+    tp_ring_rules_of(ring)->close(hold, cancelled);
+    pthread_cond_broadcast(&ring->changed);
+    pthread_mutex_unlock(&ring->mutex);
+    if (wrote && ring->on_write)
+        ring->on_write(ring->user);
+}
+
+static tp_status enqueue_waits(tp_hold *hold)
+{
+    tp_ring *ring = hold->ring;
+    bool latest = ring->desc.mode == TP_RING_LATEST;
+    /* A LATEST slot is known to be idle, so its writer waits only to keep frame numbers in order across streams. */
+    if (latest && !hold->reading && hold->stream_id == ring->latest.writer_stream)
+        return TP_OK;
+    /* Likewise for a reader that comes back to its slot on another stream. */
+    if (latest && hold->reading)
+        TP_TRY(tp_timeline_enqueue_wait(&hold->signals->timeline, hold->frame.sync.signal.value - 1, hold->stream));
+    return tp_timeline_enqueue_wait(&hold->waits->timeline, hold->wait_value, hold->stream);
+}
+
+tp_status tp_ring_begin_on_stream(tp_ring *ring, bool reading, tp_stream stream, uint64_t stream_id, tp_hold **hold)
+{
+    TP_TRY(begin(ring, false, reading, hold));
+    (*hold)->stream = stream;
+    (*hold)->stream_id = stream_id;
+    tp_status status = enqueue_waits(*hold);
+    return status == TP_OK ? TP_OK : tp_frame_abandon(&(*hold)->frame, status);
+}
+
+static tp_status begin_for_user(tp_ring *ring, bool on_vulkan, bool reading, tp_stream stream, tp_frame **frame)
+{
+    if (frame)
+        *frame = NULL;
+    if (!ring || !frame)
+        return tp_fail(TP_ERROR_INVALID, "the ring, or the place for the frame, is NULL");
+    if (!ring->has_objects && !(on_vulkan && reading))
+        return tp_fail(TP_ERROR_STATE, "the ring's frames are empty; add an image or a buffer, or use tp_ring_show");
+    tp_hold *hold;
+    if (on_vulkan) {
+        TP_TRY(begin(ring, true, reading, &hold));
+        tp_frame_prepare_barriers(&hold->frame, ring->family);
+    } else {
+        tp_backend *backend = ring->context->backend;
+        uint64_t stream_id;
+        TP_TRY(backend->check_stream(backend, stream, &stream_id));
+        TP_TRY(tp_ring_begin_on_stream(ring, reading, stream, stream_id, &hold));
+    }
+    *frame = &hold->frame;
+    return TP_OK;
+}
+
+tp_status tp_ring_begin_write(tp_ring *ring, tp_stream stream, tp_frame **frame)
+{
+    return begin_for_user(ring, false, false, stream, frame);
+}
+
+tp_status tp_ring_begin_read(tp_ring *ring, tp_stream stream, tp_frame **frame)
+{
+    return begin_for_user(ring, false, true, stream, frame);
+}
+
+tp_status tp_ring_vk_begin_write(tp_ring *ring, tp_frame **frame)
+{
+    return begin_for_user(ring, true, false, NULL, frame);
+}
+
+tp_status tp_ring_vk_begin_read(tp_ring *ring, tp_frame **frame)
+{
+    return begin_for_user(ring, true, true, NULL, frame);
+}
+
+/* The stream may have begun a capture since the frame was opened. */
+static tp_status recheck_stream(const tp_hold *hold)
+{
+    tp_backend *backend = hold->ring->context->backend;
+    uint64_t id;
+    return backend->check_stream(backend, hold->stream, &id);
+}
+
+tp_status tp_frame_end(tp_frame *frame)
+{
+    TP_TRY(tp_frame_check(frame, false));
+    tp_hold *hold = (tp_hold *)frame;
+    TP_TRY(recheck_stream(hold));
+    /* The signal goes first: once the frame is closed, the other side may enqueue its wait. */
+    TP_TRY(tp_timeline_enqueue_signal(&hold->signals->timeline, frame->sync.signal.value, hold->stream));
+    close_frame(hold, false);
+    return TP_OK;
+}
+
+tp_status tp_frame_vk_submitted(tp_frame *frame)
+{
+    TP_TRY(tp_frame_check(frame, true));
+    tp_frame_crossed(frame);
+    close_frame((tp_hold *)frame, false);
+    return TP_OK;
+}
+
+static tp_status mark_stream(tp_hold *hold)
+{
+    tp_counter *cancels = &hold->ring->cancels;
+    TP_TRY(recheck_stream(hold));
+    TP_TRY(tp_timeline_enqueue_wait(&cancels->timeline, cancels->value, hold->stream));
+    TP_TRY(tp_timeline_enqueue_signal(&cancels->timeline, cancels->value + 1, hold->stream));
+    cancels->value++;
+    return TP_OK;
+}
+
+tp_status tp_frame_cancel(tp_frame *frame)
+{
+    TP_TRY(tp_frame_check(frame, frame && frame->on_vulkan));
+    tp_hold *hold = (tp_hold *)frame;
+    if (!frame->on_vulkan) {
+        /* Cancelling is the way out of every failure, so it goes ahead without the mark. */
+        pthread_mutex_lock(&hold->ring->cancel_mutex);
+        (void)mark_stream(hold);
+        pthread_mutex_unlock(&hold->ring->cancel_mutex);
+    }
+    close_frame(hold, true);
+    return TP_OK;
+}
+
+tp_status tp_frame_abandon(tp_frame *frame, tp_status status)
+{
+    char cause[TP_MESSAGE_SIZE];
+    snprintf(cause, sizeof cause, "%s", tp_last_error());
+    tp_frame_cancel(frame);
+    return tp_fail(status, "%s", cause);
+}
+
+uint32_t tp_frame_slot(const tp_frame *frame)
+{
+    return frame ? (uint32_t)((const tp_hold *)frame)->slot : 0;
+}
+
+tp_status tp_ring_wait(tp_ring *ring, uint32_t timeout_ms)
+{
+    TP_REQUIRE(ring);
+    uint64_t deadline = tp_deadline(timeout_ms);
+    pthread_mutex_lock(&ring->mutex);
+    tp_status status, waited = TP_OK;
+    while ((status = tp_ring_rules_of(ring)->peek(ring)) == TP_EMPTY && waited == TP_OK)
+        waited = await_change(ring, deadline);
+    pthread_mutex_unlock(&ring->mutex);
+    return status == TP_EMPTY ? waited : status;
+}
+
+tp_status tp_ring_peek(tp_ring *ring, bool *pending)
+{
+    pthread_mutex_lock(&ring->mutex);
+    tp_status status = tp_ring_rules_of(ring)->peek(ring);
+    *pending = ring->latest.written.value > ring->latest.last_read;
+    pthread_mutex_unlock(&ring->mutex);
+    return status;
+}

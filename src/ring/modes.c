@@ -1,0 +1,157 @@
+/* The three modes: who gets which slot, and what they wait for and signal. */
+#include "ring/ring.h"
+
+enum { READER = 0 }; /* a ring has one */
+
+/* Readies a hold that takes its turn on the slot's own timeline. */
+static tp_hold *hold_slot(tp_ring *ring, int slot, bool on_vulkan, uint64_t number)
+{
+    tp_hold *hold = &ring->slots[slot]->holds[on_vulkan];
+    hold->slot = slot;
+    hold->waits = hold->signals = &ring->slots[slot]->counter;
+    hold->wait_value = hold->waits->value;
+    hold->frame.number = number;
+    return hold;
+}
+
+static tp_status every_claim(tp_ring *ring, bool on_vulkan, bool reading, tp_hold **hold)
+{
+    int slot = tp_fifo_next(&ring->fifo, reading);
+    if (slot == TP_NO_SLOT)
+        return reading ? TP_EMPTY : TP_FULL;
+    tp_fifo_begin(&ring->fifo, slot);
+    *hold = hold_slot(ring, slot, on_vulkan, reading ? ring->fifo.slots[slot].number : 0);
+    return TP_OK;
+}
+
+static void every_close(tp_hold *hold, bool cancelled)
+{
+    (cancelled ? tp_fifo_cancel : tp_fifo_end)(&hold->ring->fifo, hold->slot);
+}
+
+static tp_status every_peek(tp_ring *ring)
+{
+    return tp_fifo_next(&ring->fifo, true) == TP_NO_SLOT ? TP_EMPTY : TP_OK;
+}
+
+static tp_status turns_claim(tp_ring *ring, bool on_vulkan, bool reading, tp_hold **hold)
+{
+    if (ring->turns.held || (reading && (!ring->turns.count || ring->turns.last_on_vulkan == on_vulkan)))
+        return reading ? TP_EMPTY : TP_FULL;
+    ring->turns.held = true;
+    *hold = hold_slot(ring, 0, on_vulkan, ring->turns.count);
+    return TP_OK;
+}
+
+static void turns_close(tp_hold *hold, bool cancelled)
+{
+    tp_ring *ring = hold->ring;
+    ring->turns.held = false;
+    if (!cancelled) {
+        ring->turns.count++;
+        ring->turns.last_on_vulkan = hold->frame.on_vulkan;
+    }
+}
+
+static tp_status turns_peek(tp_ring *ring)
+{
+    return tp_fail(TP_ERROR_STATE, "a TURNS ring has no one reader to wait for; give it a timeout_ms, and begin");
+}
+
+/* Gives back the slots that the reader has moved on from, once its work on them has finished. */
+static tp_status latest_reclaim(tp_ring *ring)
+{
+    for (int i = 0; i < (int)ring->depth; i++) {
+        tp_slot *slot = ring->slots[i];
+        if (!slot->held || i == ring->latest.current)
+            continue;
+        uint64_t reached;
+        TP_TRY(tp_timeline_value(&slot->counter.timeline, &reached));
+        if (reached >= slot->counter.value) {
+            slot->held = false;
+            tp_latest_let_go(&ring->latest.words[i], READER);
+        }
+    }
+    return TP_OK;
+}
+
+static uint64_t latest_number_in(const tp_ring *ring, int slot)
+{
+    return slot == TP_NO_SLOT ? 0 : tp_latest_number(atomic_load(&ring->latest.words[slot]));
+}
+
+/* Picks the slot that a side should move to, and says what its word was. */
+static tp_status latest_pick(tp_ring *ring, bool reading, int *slot, uint64_t *word)
+{
+    TP_TRY(latest_reclaim(ring));
+    TP_TRY(tp_timeline_value(&ring->latest.written.timeline, &ring->latest.finished));
+    uint64_t seen[TP_MAX_DEPTH], finished = ring->latest.finished;
+    uint64_t current = latest_number_in(ring, ring->latest.current);
+    tp_latest_snapshot(ring->latest.words, ring->depth, seen);
+    *slot = reading ? tp_latest_pick_read(seen, ring->depth, finished, current)
+                    : tp_latest_pick_write(seen, ring->depth, finished);
+    if (*slot != TP_NO_SLOT)
+        *word = seen[*slot];
+    else if (reading && TP_MIN(finished, ring->latest.written.value) > current)
+        ring->latest.starved = true;
+    return TP_OK;
+}
+
+static tp_status latest_claim(tp_ring *ring, bool on_vulkan, bool reading, tp_hold **hold)
+{
+    if (ring->latest.open[reading])
+        return tp_fail(TP_ERROR_STATE, "the %s of a LATEST ring holds one frame at a time, and the last is still open",
+                       reading ? "reader" : "writer");
+    int slot;
+    uint64_t word = 0;
+    TP_TRY(latest_pick(ring, reading, &slot, &word));
+    if (reading) {
+        if (slot != TP_NO_SLOT && tp_latest_claim_read(&ring->latest.words[slot], word, READER)) {
+            ring->slots[slot]->held = true;
+            ring->latest.current = slot;
+        }
+        slot = ring->latest.current;
+        if (slot == TP_NO_SLOT)
+            return TP_EMPTY;
+    } else if (slot == TP_NO_SLOT || !tp_latest_claim_write(&ring->latest.words[slot], word)) {
+        return TP_FULL;
+    }
+
+    ring->latest.open[reading] = true;
+    *hold = hold_slot(ring, slot, on_vulkan, latest_number_in(ring, slot));
+    (*hold)->waits = &ring->latest.written;
+    (*hold)->wait_value = reading ? (*hold)->frame.number : ring->latest.written.value;
+    if (!reading)
+        (*hold)->signals = &ring->latest.written;
+    return TP_OK;
+}
+
+static void latest_close(tp_hold *hold, bool cancelled)
+{
+    tp_ring *ring = hold->ring;
+    ring->latest.open[hold->reading] = false;
+    if (!hold->reading)
+        tp_latest_publish(&ring->latest.words[hold->slot], cancelled ? hold->frame.number : ring->latest.written.value);
+    if (!cancelled && hold->reading)
+        ring->latest.last_read = hold->frame.number;
+    if (!cancelled && !hold->reading)
+        ring->latest.writer_stream = hold->stream_id;
+}
+
+static tp_status latest_peek(tp_ring *ring)
+{
+    int slot;
+    uint64_t word;
+    TP_TRY(latest_pick(ring, true, &slot, &word));
+    return slot != TP_NO_SLOT || latest_number_in(ring, ring->latest.current) > ring->latest.last_read ? TP_OK : TP_EMPTY;
+}
+
+const tp_ring_rules *tp_ring_rules_of(const tp_ring *ring)
+{
+    static const tp_ring_rules rules[] = {
+        [TP_RING_EVERY] = {every_claim, every_close, every_peek},
+        [TP_RING_LATEST] = {latest_claim, latest_close, latest_peek},
+        [TP_RING_TURNS] = {turns_claim, turns_close, turns_peek},
+    };
+    return &rules[ring->desc.mode];
+}

@@ -1,0 +1,200 @@
+/* Rings that carry pictures. Each slot's storage follows the shape written to it, and what a change of shape leaves
+ * over becomes a spare, to be reused or freed later. */
+#include "ring/ring.h"
+
+#include <stdlib.h>
+
+enum { MOST_SPARES = 2 * TP_MAX_DEPTH };
+
+/* A ring stops growing deeper at this much memory. */
+static const uint64_t GROWTH_BUDGET = UINT64_C(1) << 30;
+
+void tp_storage_destroy(tp_storage *storage)
+{
+    if (storage)
+        tp_image_destroy(storage->image);
+    free(storage);
+}
+
+static tp_status storage_create(tp_ring *ring, const tp_sheet *sheet, uint32_t width, uint32_t height, tp_storage **out)
+{
+    tp_image *image;
+    TP_TRY(tp_image_create_lazy(ring->context, tp_sheet_format(sheet), width, height, &image));
+    if (!(*out = tp_alloc(sizeof **out))) {
+        tp_image_destroy(image);
+        return TP_ERROR_MEMORY;
+    }
+    (*out)->image = image;
+    return TP_OK;
+}
+
+static bool is_idle(const tp_storage *spare)
+{
+    uint64_t reached;
+    return tp_timeline_value(&spare->last_user->timeline, &reached) == TP_OK && reached >= spare->last_value;
+}
+
+void tp_ring_trim(tp_ring *ring, uint32_t unused_ms)
+{
+    tp_storage *doomed = NULL;
+    uint64_t now = tp_now();
+    pthread_mutex_lock(&ring->mutex);
+    for (tp_storage **link = &ring->spares, *spare; (spare = *link);) {
+        if (spare->spare_since + unused_ms * UINT64_C(1000000) <= now && is_idle(spare)) {
+            *link = spare->next;
+            spare->next = doomed;
+            doomed = spare;
+        } else {
+            link = &spare->next;
+        }
+    }
+    pthread_mutex_unlock(&ring->mutex);
+    for (tp_storage *next; doomed; doomed = next) {
+        next = doomed->next;
+        tp_storage_destroy(doomed);
+    }
+}
+
+/* Takes a spare that holds the sheet, if there is one, and counts the others. */
+static tp_storage *take_spare(tp_ring *ring, const tp_sheet *sheet, uint32_t *others)
+{
+    *others = 0;
+    pthread_mutex_lock(&ring->mutex);
+    tp_storage **link = &ring->spares;
+    for (; *link && !tp_image_holds((*link)->image, sheet); link = &(*link)->next)
+        ++*others;
+    tp_storage *spare = *link;
+    if (spare)
+        *link = spare->next;
+    pthread_mutex_unlock(&ring->mutex);
+    return spare;
+}
+
+/* A side that has outgrown its image once will do so again, so it gets a quarter more. */
+static uint32_t grown(uint32_t needed, uint32_t had, uint32_t limit)
+{
+    return needed <= had || needed > limit ? needed : TP_MIN(needed + needed / 4, limit);
+}
+
+/* Finds the hold an image in place of `old`, which may be NULL. */
+static tp_status replace_storage(tp_hold *hold, const tp_image *old, const tp_sheet *sheet)
+{
+    tp_ring *ring = hold->ring;
+    uint32_t spares;
+    tp_storage *spare = hold->replacement = take_spare(ring, sheet, &spares);
+    if (spare)
+        return tp_timeline_enqueue_wait(&spare->last_user->timeline, spare->last_value, hold->stream);
+
+    if (spares >= MOST_SPARES)
+        tp_ring_trim(ring, 0);
+    uint32_t limit = ring->context->gpu->limits.maxImageDimension2D;
+    bool outgrown = old && old->face.format == tp_sheet_format(sheet);
+    uint32_t width = outgrown ? grown(sheet->width, old->face.extent.width, limit) : sheet->width;
+    uint32_t height = outgrown ? grown(sheet->height, old->face.extent.height, limit) : sheet->height;
+    tp_status status = storage_create(ring, sheet, width, height, &hold->replacement);
+    if (status != TP_ERROR_MEMORY || (!spares && !outgrown))
+        return status;
+    tp_ring_trim(ring, 0);
+    return storage_create(ring, sheet, sheet->width, sheet->height, &hold->replacement);
+}
+
+void tp_hold_settle_storage(tp_hold *hold, bool cancelled)
+{
+    tp_ring *ring = hold->ring;
+    tp_slot *slot = ring->slots[hold->slot];
+    tp_storage *spare = hold->replacement;
+    hold->replacement = NULL;
+    if (!cancelled)
+        slot->sheet = hold->frame.sheet;
+    if (!cancelled && spare) {
+        tp_storage *replacement = spare;
+        spare = slot->storage;
+        slot->storage = replacement;
+    }
+    if (!spare)
+        return;
+    /* One that was taken from the spares and never used keeps the point that it came with. */
+    if (!cancelled || !spare->last_user) {
+        spare->last_user = hold->waits;
+        spare->last_value = hold->wait_value;
+    }
+    spare->spare_since = tp_now();
+    spare->next = ring->spares;
+    ring->spares = spare;
+}
+
+/* Adds a slot if the reader has gone without for lack of one. Failing to is no error: the ring works as it is. */
+static void grow_if_starved(tp_ring *ring, const tp_sheet *sheet)
+{
+    uint64_t bytes = (uint64_t)sheet->width * sheet->height * tp_format_bytes(tp_sheet_format(sheet));
+    pthread_mutex_lock(&ring->mutex);
+    bool grow = ring->latest.starved && ring->latest.may_grow && ring->depth < TP_MAX_DEPTH &&
+                (ring->depth + 1) * bytes <= GROWTH_BUDGET;
+    ring->latest.starved = false;
+    ring->latest.may_grow &= !grow;
+    pthread_mutex_unlock(&ring->mutex);
+    if (!grow)
+        return;
+
+    tp_slot *slot;
+    if (tp_slot_create(ring, &slot) != TP_OK ||
+        storage_create(ring, sheet, sheet->width, sheet->height, &slot->storage) != TP_OK) {
+        tp_log(TP_LOG_INFO, "the ring stays as deep as it is: %s", tp_last_error());
+        tp_slot_destroy(slot);
+        return;
+    }
+    pthread_mutex_lock(&ring->mutex);
+    ring->slots[ring->depth++] = slot;
+    ring->latest.may_grow = true;
+    pthread_mutex_unlock(&ring->mutex);
+}
+
+static tp_status fit_storage(tp_hold *hold, const tp_sheet *sheet)
+{
+    tp_frame *frame = &hold->frame;
+    tp_image *image = tp_frame_image(frame, 0);
+    if (!image || !tp_image_holds(image, sheet)) {
+        TP_TRY(replace_storage(hold, image, sheet));
+        image = hold->replacement->image;
+    }
+    frame->objects = (tp_objects){.images = {image}, .image_count = 1};
+    frame->has_sheet = true;
+    frame->sheet = *sheet;
+    return tp_handover_enqueue_wait(frame->context, &image->handover, hold->stream);
+}
+
+tp_status tp_ring_begin_sheet(tp_ring *ring, const tp_sheet *sheet, tp_stream stream, tp_frame **frame)
+{
+    if (ring->has_objects || ring->desc.mode == TP_RING_TURNS)
+        return tp_fail(TP_ERROR_STATE, "pictures need an EVERY or LATEST ring to which nothing has been added");
+    tp_backend *backend = ring->context->backend;
+    uint32_t limit = ring->context->gpu->limits.maxImageDimension2D;
+    if (sheet->width > limit || sheet->height > limit)
+        return tp_fail(TP_ERROR_LIMIT, "the picture is %ux%u, and %s allows %u a side", sheet->width, sheet->height,
+                       ring->context->gpu->physical.name, limit);
+    uint64_t stream_id;
+    TP_TRY(backend->check_stream(backend, stream, &stream_id));
+    grow_if_starved(ring, sheet);
+
+    tp_hold *hold;
+    TP_TRY(tp_ring_begin_on_stream(ring, false, stream, stream_id, &hold));
+    tp_status status = fit_storage(hold, sheet);
+    if (status != TP_OK)
+        return tp_frame_abandon(&hold->frame, status);
+    *frame = &hold->frame;
+    return TP_OK;
+}
+
+tp_status tp_ring_show(tp_ring *ring, const tp_tensor *tensor, const tp_picture *picture, tp_stream stream)
+{
+    TP_REQUIRE(ring);
+    tp_sheet sheet;
+    tp_frame *frame;
+    TP_TRY(tp_sheet_init(&sheet, tensor, picture));
+    TP_TRY(tp_context_check_tensor(ring->context, tensor));
+    TP_TRY(tp_ring_begin_sheet(ring, &sheet, stream, &frame));
+    tp_status status = tp_image_write_sheet(tp_frame_image(frame, 0), &sheet, tensor, stream);
+    if (status == TP_OK)
+        status = tp_frame_end(frame);
+    return status == TP_OK ? TP_OK : tp_frame_abandon(frame, status);
+}

@@ -1,0 +1,134 @@
+/* The ring's insides.
+ *
+ * Each slot has a timeline. In EVERY and TURNS whoever opens the slot waits for its last value and signals the next,
+ * so values rise whichever streams and queues are used, and in whatever order frames are closed. In LATEST the writer
+ * signals frame numbers on `written`, and the slot's timeline tells when the reader is done with it. */
+#ifndef TP_RING_H
+#define TP_RING_H
+
+#include "ring/slots.h"
+#include "share/share.h"
+
+/* A timeline, and the last value whose signal has been enqueued. */
+typedef struct tp_counter {
+    tp_timeline timeline;
+    uint64_t value;
+} tp_counter;
+
+/* An image for pictures: in a slot, or spare. */
+typedef struct tp_storage {
+    struct tp_storage *next;
+    tp_image *image;
+    tp_counter *last_user; /* a spare is idle once this has reached last_value */
+    uint64_t last_value;
+    uint64_t spare_since;
+} tp_storage;
+
+/* A frame as the ring hands it out. Each side of a slot has its own, so a stale handle cannot close the other's. */
+typedef struct tp_hold {
+    tp_frame frame;
+    tp_ring *ring;
+    int slot;
+    bool reading;
+    tp_stream stream;
+    uint64_t stream_id;
+    tp_counter *waits, *signals;
+    uint64_t wait_value;
+    tp_storage *replacement; /* takes the place of the slot's storage if the frame is ended */
+} tp_hold;
+
+typedef struct tp_slot {
+    tp_counter counter;
+    tp_objects objects;
+    uint32_t own_images, own_buffers; /* bit masks of those to destroy */
+    tp_storage *storage;
+    tp_sheet sheet;
+    bool held; /* LATEST: by the reader */
+    tp_hold holds[2];
+} tp_slot;
+
+struct tp_ring {
+    tp_context *context;
+    tp_ring_desc desc;
+    uint32_t family;
+    bool has_objects; /* or else it carries pictures */
+
+    /* Called after each write, on the writer's thread. */
+    void (*on_write)(void *user);
+    void *user;
+
+    /* Signalled behind a cancelled frame's stream, so that destroy can wait for what was enqueued there. */
+    pthread_mutex_t cancel_mutex;
+    tp_counter cancels;
+
+    /* Guards all that follows. It is never held across a wait, an allocation or a call on a stream. */
+    pthread_mutex_t mutex;
+    pthread_cond_t changed;
+    bool started;
+    uint32_t depth;
+    tp_slot *slots[TP_MAX_DEPTH];
+    tp_storage *spares;
+
+    tp_fifo fifo;
+
+    struct {
+        bool held;
+        uint64_t count;
+        bool last_on_vulkan;
+    } turns;
+
+    struct {
+        tp_latest_word words[TP_MAX_DEPTH];
+        tp_counter written;
+        uint64_t finished; /* written's value when it was last read */
+        uint64_t writer_stream;
+        bool open[2];     /* writing, reading */
+        int current;      /* the reader's slot */
+        uint64_t last_read;
+        bool starved;     /* frames finished, and were overwritten before the reader could have them */
+        bool may_grow;
+    } latest;
+};
+
+/* What each mode does, with the mutex held. */
+typedef struct tp_ring_rules {
+    /* Takes a slot and sets up the hold's points and number, or returns TP_FULL or TP_EMPTY. */
+    tp_status (*claim)(tp_ring *ring, bool on_vulkan, bool reading, tp_hold **hold);
+    void (*close)(tp_hold *hold, bool cancelled);
+    /* TP_OK if the reader would get a frame that it has not had. */
+    tp_status (*peek)(tp_ring *ring);
+} tp_ring_rules;
+
+const tp_ring_rules *tp_ring_rules_of(const tp_ring *ring);
+
+/* ring.c */
+
+tp_status tp_slot_create(tp_ring *ring, tp_slot **slot);
+void tp_slot_destroy(tp_slot *slot);
+
+/* frames.c */
+
+/* Opens a frame on the tensor side, whose stream has been checked. */
+tp_status tp_ring_begin_on_stream(tp_ring *ring, bool reading, tp_stream stream, uint64_t stream_id, tp_hold **hold);
+
+/* Cancels, and keeps the error text of the failure that led here. Returns status. */
+tp_status tp_frame_abandon(tp_frame *frame, tp_status status);
+
+/* TP_OK if the reader would get a new frame. Otherwise *pending says whether one is on its way. */
+tp_status tp_ring_peek(tp_ring *ring, bool *pending);
+
+/* pictures.c */
+
+/* Opens a frame for writing, whose image holds the sheet. */
+tp_status tp_ring_begin_sheet(tp_ring *ring, const tp_sheet *sheet, tp_stream stream, tp_frame **frame);
+
+/* Settles a closing frame's storage, with the mutex held. */
+void tp_hold_settle_storage(tp_hold *hold, bool cancelled);
+
+/* Frees idle spares that have gone unused for that long. Freeing can synchronise CUDA, so it is for a thread that
+ * is not making frames. */
+void tp_ring_trim(tp_ring *ring, uint32_t unused_ms);
+
+void tp_storage_destroy(tp_storage *storage);
+
+#endif

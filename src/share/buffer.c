@@ -1,0 +1,115 @@
+/* Shared buffers. */
+#include "share/share.h"
+
+#include <stdlib.h>
+
+enum {
+    DEFAULT_USAGE = VK_BUFFER_USAGE_STORAGE_BUFFER_BIT | VK_BUFFER_USAGE_TRANSFER_SRC_BIT | VK_BUFFER_USAGE_TRANSFER_DST_BIT,
+    KNOWN_USAGE = 2 * VK_BUFFER_USAGE_INDIRECT_BUFFER_BIT - 1, /* the flags of Vulkan 1.0 */
+};
+
+static tp_status make(tp_buffer *buffer, const tp_buffer_desc *desc)
+{
+    if (desc->usage & ~(uint32_t)KNOWN_USAGE)
+        return tp_fail(TP_ERROR_UNSUPPORTED, "the usage %#x goes beyond Vulkan 1.0's; make the buffer yourself, and "
+                                             "use tp_buffer_wrap", desc->usage);
+    return tp_gpu_buffer_init(buffer->context->gpu, &buffer->vk, desc->bytes, desc->usage ? desc->usage : DEFAULT_USAGE,
+                              tp_context_memory_kind(buffer->context));
+}
+
+static tp_status wrap(tp_buffer *buffer, VkBuffer handle, const tp_vk_memory *memory)
+{
+    tp_gpu *gpu = buffer->context->gpu;
+    buffer->wrapped = true;
+    buffer->vk.handle = handle;
+    VkMemoryRequirements needs;
+    gpu->vk.vkGetBufferMemoryRequirements(gpu->device, handle, &needs);
+    if (buffer->face.bytes > needs.size)
+        return tp_fail(TP_ERROR_INVALID, "tp_buffer_desc describes more than the %" PRIu64 " bytes of this VkBuffer",
+                       needs.size);
+    return tp_memory_read(buffer->context, &buffer->vk.memory, memory, needs);
+}
+
+static tp_status share(tp_buffer *buffer)
+{
+    tp_context *context = buffer->context;
+    tp_memory_export export;
+    TP_TRY(tp_memory_export_init(context, &buffer->vk.memory, &export));
+    TP_TRY(context->backend->import_buffer(context->backend, &buffer->face, &export));
+    TP_TRY(tp_handover_submit(context, &buffer->handover, NULL, buffer));
+    return tp_handover_wait(context, &buffer->handover);
+}
+
+/* Wraps handle, or makes a buffer if there is none. */
+static tp_status create(tp_context *context, VkBuffer handle, const tp_buffer_desc *user_desc, const tp_vk_memory *memory,
+                        tp_buffer **out)
+{
+    TP_REQUIRE(context);
+    tp_buffer_desc desc;
+    TP_TRY(tp_desc_read(&desc, sizeof desc, user_desc, "tp_buffer_desc"));
+    if (!desc.bytes)
+        return tp_fail(TP_ERROR_INVALID, "the buffer is empty: tp_buffer_desc.bytes is 0");
+    tp_buffer *buffer = tp_alloc(sizeof *buffer);
+    if (!buffer)
+        return TP_ERROR_MEMORY;
+    buffer->context = tp_context_retain(context);
+    buffer->face.bytes = desc.bytes;
+
+    tp_status status = handle ? wrap(buffer, handle, memory) : make(buffer, &desc);
+    if (status == TP_OK)
+        status = share(buffer);
+    if (status == TP_OK)
+        *out = buffer;
+    else
+        tp_buffer_destroy(buffer);
+    return status;
+}
+
+tp_status tp_buffer_create(tp_context *context, const tp_buffer_desc *desc, tp_buffer **buffer)
+{
+    TP_REQUIRE(buffer);
+    *buffer = NULL;
+    return create(context, VK_NULL_HANDLE, desc, NULL, buffer);
+}
+
+tp_status tp_buffer_wrap(tp_context *context, VkBuffer handle, const tp_buffer_desc *desc, const tp_vk_memory *memory,
+                         tp_buffer **buffer)
+{
+    TP_REQUIRE(buffer);
+    *buffer = NULL;
+    TP_REQUIRE(handle);
+    return create(context, handle, desc, memory, buffer);
+}
+
+void tp_buffer_destroy(tp_buffer *buffer)
+{
+    if (!buffer || !tp_handover_finish(buffer->context, &buffer->handover))
+        return;
+    tp_context *context = buffer->context;
+    context->backend->release_buffer(context->backend, &buffer->face);
+    if (!buffer->wrapped)
+        tp_gpu_buffer_finish(context->gpu, &buffer->vk);
+    free(buffer);
+    tp_context_destroy(context);
+}
+
+VkBuffer tp_buffer_vk(const tp_buffer *buffer)
+{
+    return buffer ? buffer->vk.handle : VK_NULL_HANDLE;
+}
+
+tp_status tp_buffer_tensor(const tp_buffer *buffer, tp_dtype dtype, int ndim, const int64_t *shape, tp_tensor *tensor)
+{
+    TP_REQUIRE(buffer);
+    TP_REQUIRE(tensor);
+    bool cuda = tp_context_is_cuda(buffer->context);
+    tp_tensor view = (cuda ? tp_tensor_cuda : tp_tensor_cpu)(buffer->face.data, dtype, ndim, shape);
+    view.device_index = cuda ? buffer->context->backend->index : -1;
+    tp_span span;
+    TP_TRY(tp_tensor_check(&view, &span));
+    if ((uint64_t)(span.last - span.first) >= buffer->face.bytes)
+        return tp_fail(TP_ERROR_LIMIT, "a %s tensor of %s does not fit in a buffer of %" PRIu64 " bytes",
+                       tp_shape_format(&view).text, tp_dtype_name(dtype), buffer->face.bytes);
+    *tensor = view;
+    return TP_OK;
+}

@@ -1,0 +1,196 @@
+/* Pairing a Vulkan device with a back end. */
+#include "share/share.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+static tp_status init(tp_context *context, int cuda_index)
+{
+    tp_gpu *gpu = context->gpu;
+    if (cuda_index >= 0 && gpu->lacks_for_cuda)
+        return tp_fail(TP_ERROR_UNSUPPORTED, "sharing with CUDA needs %s, which is not enabled on %s",
+                       gpu->lacks_for_cuda, gpu->physical.name);
+    TP_TRY(cuda_index >= 0 ? tp_cuda_backend_create(cuda_index, &context->backend)
+                           : tp_host_backend_create(&context->backend));
+    TP_TRY(tp_gpu_pool_create(gpu, gpu->transfer, &context->handover_pool));
+    return tp_timeline_init(&context->handovers, context);
+}
+
+tp_status tp_context_create_on(tp_gpu *gpu, int cuda_index, tp_context **out)
+{
+    *out = NULL;
+    tp_context *context = tp_alloc(sizeof *context);
+    if (!context)
+        return TP_ERROR_MEMORY;
+    atomic_init(&context->references, 1);
+    pthread_mutex_init(&context->handover_mutex, NULL);
+    context->gpu = tp_gpu_retain(gpu);
+    tp_status status = init(context, cuda_index);
+    if (status == TP_OK)
+        *out = context;
+    else
+        tp_context_destroy(context);
+    return status;
+}
+
+tp_context *tp_context_retain(tp_context *context)
+{
+    atomic_fetch_add(&context->references, 1);
+    return context;
+}
+
+void tp_context_destroy(tp_context *context)
+{
+    if (!context || atomic_fetch_sub(&context->references, 1) > 1)
+        return;
+    tp_gpu *gpu = context->gpu;
+    tp_timeline_finish(&context->handovers);
+    gpu->vk.vkDestroyCommandPool(gpu->device, context->handover_pool, NULL);
+    if (context->backend)
+        context->backend->destroy(context->backend);
+    pthread_mutex_destroy(&context->handover_mutex);
+    free(context);
+    tp_gpu_release(gpu);
+}
+
+tp_device tp_context_device(const tp_context *context)
+{
+    return context ? context->backend->device : TP_DEVICE_AUTO;
+}
+
+tp_status tp_match_cuda(const tp_physicals *list, int cuda_index, const tp_physical **match)
+{
+    tp_cuda_device cuda;
+    TP_TRY(tp_cuda_device_describe(cuda_index, &cuda));
+    if (!(*match = tp_physicals_find(list, cuda.uuid)))
+        return tp_fail(TP_ERROR_UNSUPPORTED, "no Vulkan device has the UUID of CUDA device %d (%s); NVIDIA's Vulkan "
+                       "driver is missing, or this is a MIG slice. `tensorpane doctor` says more", cuda_index, cuda.name);
+    return TP_OK;
+}
+
+tp_status tp_vk_physical_device(VkInstance handle, PFN_vkGetInstanceProcAddr get_proc, int cuda_index,
+                                VkPhysicalDevice *physical_device)
+{
+    TP_REQUIRE(physical_device);
+    *physical_device = VK_NULL_HANDLE;
+    TP_REQUIRE(handle);
+    TP_REQUIRE(get_proc);
+    tp_instance instance;
+    tp_physicals *list;
+    const tp_physical *match;
+    TP_TRY(tp_instance_borrow(&instance, handle, get_proc));
+    TP_TRY(tp_physicals_create(&instance, &list));
+    tp_status status = tp_match_cuda(list, cuda_index, &match);
+    if (status == TP_OK)
+        *physical_device = match->handle;
+    free(list);
+    return status;
+}
+
+static tp_status check_device(tp_device device)
+{
+    if ((uint32_t)device > TP_DEVICE_CUDA)
+        return tp_fail(TP_ERROR_INVALID, "the device is %d, which is no tp_device", (int)device);
+    return TP_OK;
+}
+
+/* What to do when CUDA was looked for with this result. Leaves *cuda_index at -1 if the CPU is to stand in. */
+static tp_status fall_back(tp_status status, tp_device wanted, int *cuda_index)
+{
+    if (status != TP_ERROR_UNSUPPORTED || wanted != TP_DEVICE_AUTO)
+        return status;
+    tp_log(TP_LOG_INFO, "tensors will be on the CPU: %s", tp_last_error());
+    *cuda_index = -1;
+    return TP_OK;
+}
+
+static tp_status choose(const tp_physicals *list, const tp_context_desc *desc, const tp_physical **physical,
+                        int *cuda_index)
+{
+    *cuda_index = desc->device == TP_DEVICE_CPU ? -1 : desc->device_index;
+    if (desc->device != TP_DEVICE_CPU)
+        TP_TRY(fall_back(tp_match_cuda(list, desc->device_index, physical), desc->device, cuda_index));
+    if (*cuda_index < 0) {
+        *physical = &list->devices[0];
+        for (uint32_t i = 1; i < list->count; i++)
+            if (list->devices[i].rank > (*physical)->rank)
+                *physical = &list->devices[i];
+    }
+    return TP_OK;
+}
+
+tp_status tp_context_create(const tp_context_desc *user_desc, tp_context **context)
+{
+    TP_REQUIRE(context);
+    *context = NULL;
+    tp_context_desc desc;
+    TP_TRY(tp_desc_read(&desc, sizeof desc, user_desc, "tp_context_desc"));
+    TP_TRY(check_device(desc.device));
+
+    tp_instance instance;
+    tp_physicals *list = NULL;
+    const tp_physical *physical = NULL;
+    tp_gpu *gpu = NULL;
+    int cuda_index = -1;
+    tp_status status = tp_instance_init(&instance, NULL, 0);
+    if (status == TP_OK)
+        status = tp_physicals_create(&instance, &list);
+    if (status == TP_OK)
+        status = choose(list, &desc, &physical, &cuda_index);
+    if (status == TP_OK)
+        status = tp_gpu_create(&instance, physical, NULL, &gpu);
+    if (status == TP_OK)
+        status = tp_context_create_on(gpu, cuda_index, context);
+    tp_gpu_release(gpu);
+    free(list);
+    tp_instance_finish(&instance);
+    return status;
+}
+
+static tp_status find_cuda_index(const tp_physical *physical, int *index)
+{
+    int count;
+    TP_TRY(tp_cuda_device_count(&count));
+    for (*index = 0; *index < count; ++*index) {
+        tp_cuda_device cuda;
+        TP_TRY(tp_cuda_device_describe(*index, &cuda));
+        if (memcmp(cuda.uuid, physical->uuid, sizeof cuda.uuid) == 0)
+            return TP_OK;
+    }
+    return tp_fail(TP_ERROR_UNSUPPORTED, "no CUDA device has the UUID of %s; tp_vk_physical_device finds one that does",
+                   physical->name);
+}
+
+tp_status tp_context_adopt(const tp_adopt_desc *user_desc, tp_context **context)
+{
+    TP_REQUIRE(context);
+    *context = NULL;
+    tp_adopt_desc desc;
+    TP_TRY(tp_desc_read(&desc, sizeof desc, user_desc, "tp_adopt_desc"));
+    TP_TRY(check_device(desc.tensors));
+    tp_gpu *gpu;
+    TP_TRY(tp_gpu_adopt(&desc, &gpu));
+    int cuda_index = -1;
+    tp_status status = TP_OK;
+    if (desc.tensors != TP_DEVICE_CPU)
+        status = fall_back(find_cuda_index(&gpu->physical, &cuda_index), desc.tensors, &cuda_index);
+    if (status == TP_OK)
+        status = tp_context_create_on(gpu, cuda_index, context);
+    tp_gpu_release(gpu);
+    return status;
+}
+
+tp_status tp_context_check_tensor(tp_context *context, const tp_tensor *tensor)
+{
+    tp_backend *backend = context->backend;
+    tp_span span;
+    TP_TRY(tp_tensor_check(tensor, &span));
+    if (tensor->device != backend->device)
+        return tp_fail(TP_ERROR_DEVICE, "the tensor is on %s, and the context is for tensors on %s",
+                       tensor->device == TP_DEVICE_CUDA ? "CUDA" : "the CPU",
+                       tp_context_is_cuda(context) ? "CUDA" : "the CPU");
+    if (tp_context_is_cuda(context) && tensor->device_index != -1 && tensor->device_index != backend->index)
+        return tp_fail(TP_ERROR_DEVICE, "the tensor is said to be on CUDA device %d, and the context is on device %d",
+                       tensor->device_index, backend->index);
+    return backend->check_memory(backend, span);
+}

@@ -1,0 +1,217 @@
+/* Shared images. */
+#include "share/share.h"
+
+#include <stdlib.h>
+
+enum {
+    DEFAULT_USAGE = VK_IMAGE_USAGE_SAMPLED_BIT | VK_IMAGE_USAGE_TRANSFER_SRC_BIT | VK_IMAGE_USAGE_TRANSFER_DST_BIT,
+    KNOWN_USAGE = DEFAULT_USAGE | VK_IMAGE_USAGE_STORAGE_BIT | VK_IMAGE_USAGE_COLOR_ATTACHMENT_BIT |
+                  VK_IMAGE_USAGE_INPUT_ATTACHMENT_BIT,
+};
+
+/* Reads the description, fills in its defaults, and makes an image with nothing behind it yet. */
+static tp_status allocate(tp_context *context, const tp_image_desc *user_desc, tp_image_desc *desc, tp_image **out)
+{
+    TP_REQUIRE(context);
+    const tp_format *format;
+    TP_TRY(tp_desc_read(desc, sizeof *desc, user_desc, "tp_image_desc"));
+    TP_TRY(tp_format_find(desc->format, &format));
+    if (!desc->width || !desc->height)
+        return tp_fail(TP_ERROR_INVALID, "the image is empty: its size is %ux%u", desc->width, desc->height);
+    if (desc->usage & ~(uint32_t)KNOWN_USAGE)
+        return tp_fail(TP_ERROR_UNSUPPORTED, "the usage %#x cannot be shared; transfer, sampled, storage, colour "
+                                             "attachment and input attachment can", desc->usage);
+    desc->layers = desc->layers ? desc->layers : 1;
+    desc->usage = desc->usage ? desc->usage : DEFAULT_USAGE;
+
+    tp_image *image = *out = tp_alloc(sizeof *image);
+    if (!image)
+        return TP_ERROR_MEMORY;
+    image->context = tp_context_retain(context);
+    image->layout = VK_IMAGE_LAYOUT_GENERAL;
+    image->face = (tp_image_face){
+        .format = format,
+        .extent = {desc->width, desc->height, desc->layers},
+        .attachment = desc->usage & VK_IMAGE_USAGE_COLOR_ATTACHMENT_BIT,
+    };
+    return TP_OK;
+}
+
+static tp_status import(tp_image *image)
+{
+    tp_context *context = image->context;
+    VkSubresourceLayout linear = {0};
+    if (!tp_context_is_cuda(context))
+        context->gpu->vk.vkGetImageSubresourceLayout(context->gpu->device, image->vk.handle,
+                                                     &(VkImageSubresource){VK_IMAGE_ASPECT_COLOR_BIT, 0, 0}, &linear);
+    image->face.row_pitch = linear.rowPitch;
+    image->face.layer_pitch = image->face.extent.layers > 1 ? linear.arrayPitch : 0;
+
+    tp_memory_export export;
+    TP_TRY(tp_memory_export_init(context, &image->vk.memory, &export));
+    export.offset += linear.offset;
+    return context->backend->import_image(context->backend, &image->face, &export);
+}
+
+static tp_status make(tp_image *image, const tp_image_desc *desc)
+{
+    TP_TRY(tp_gpu_image_init(image->context->gpu, &image->vk, desc, tp_context_memory_kind(image->context)));
+    return import(image);
+}
+
+static tp_status hand_over(tp_image *image)
+{
+    TP_TRY(tp_handover_submit(image->context, &image->handover, image, NULL));
+    return tp_handover_wait(image->context, &image->handover);
+}
+
+static tp_status keep_if_made(tp_status status, tp_image **image)
+{
+    if (status != TP_OK) {
+        tp_image_destroy(*image);
+        *image = NULL;
+    }
+    return status;
+}
+
+tp_status tp_image_create(tp_context *context, const tp_image_desc *user_desc, tp_image **image)
+{
+    TP_REQUIRE(image);
+    *image = NULL;
+    tp_image_desc desc;
+    TP_TRY(allocate(context, user_desc, &desc, image));
+    tp_status status = make(*image, &desc);
+    return keep_if_made(status == TP_OK ? hand_over(*image) : status, image);
+}
+
+tp_status tp_image_create_lazy(tp_context *context, const tp_format *format, uint32_t width, uint32_t height,
+                               tp_image **image)
+{
+    *image = NULL;
+    tp_image_desc desc, wanted = {sizeof wanted, format->id, width, height, 1, DEFAULT_USAGE};
+    TP_TRY(allocate(context, &wanted, &desc, image));
+    tp_status status = make(*image, &desc);
+    if (!tp_context_is_cuda(context))
+        (*image)->layout = VK_IMAGE_LAYOUT_PREINITIALIZED; /* the CPU may write it, and the first acquire keeps that */
+    else if (status == TP_OK)
+        status = tp_handover_submit(context, &(*image)->handover, *image, NULL);
+    return keep_if_made(status, image);
+}
+
+static tp_status wrap(tp_image *image, VkImage handle, const tp_image_desc *desc, const tp_vk_memory *memory)
+{
+    tp_gpu *gpu = image->context->gpu;
+    image->wrapped = true;
+    image->vk = (tp_gpu_image){.handle = handle, .size = {desc->width, desc->height}};
+    VkMemoryRequirements needs;
+    gpu->vk.vkGetImageMemoryRequirements(gpu->device, handle, &needs);
+    TP_TRY(tp_gpu_image_check(gpu, desc, tp_context_memory_kind(image->context)));
+    if ((uint64_t)desc->width * desc->height * desc->layers * tp_format_bytes(image->face.format) > needs.size)
+        return tp_fail(TP_ERROR_INVALID, "tp_image_desc describes more than the %" PRIu64 " bytes of this VkImage",
+                       needs.size);
+    TP_TRY(tp_memory_read(image->context, &image->vk.memory, memory, needs));
+    TP_TRY(tp_gpu_view_create(gpu, handle, desc, &image->vk.view));
+    TP_TRY(import(image));
+    return hand_over(image);
+}
+
+tp_status tp_image_wrap(tp_context *context, VkImage handle, const tp_image_desc *user_desc, const tp_vk_memory *memory,
+                        tp_image **image)
+{
+    TP_REQUIRE(image);
+    *image = NULL;
+    TP_REQUIRE(handle);
+    tp_image_desc desc;
+    TP_TRY(allocate(context, user_desc, &desc, image));
+    return keep_if_made(wrap(*image, handle, &desc, memory), image);
+}
+
+void tp_image_destroy(tp_image *image)
+{
+    if (!image || !tp_handover_finish(image->context, &image->handover))
+        return;
+    tp_context *context = image->context;
+    context->backend->release_image(context->backend, &image->face);
+    if (image->wrapped)
+        image->vk = (tp_gpu_image){.view = image->vk.view};
+    tp_gpu_image_finish(context->gpu, &image->vk);
+    free(image);
+    tp_context_destroy(context);
+}
+
+unsigned long long tp_image_surface(const tp_image *image)
+{
+    return image ? image->face.surface : 0;
+}
+
+unsigned long long tp_image_texture(const tp_image *image)
+{
+    return image ? image->face.texture : 0;
+}
+
+struct cudaArray *tp_image_array(const tp_image *image)
+{
+    return image ? image->face.array : NULL;
+}
+
+VkImage tp_image_vk(const tp_image *image)
+{
+    return image ? image->vk.handle : VK_NULL_HANDLE;
+}
+
+VkImageView tp_image_vk_view(const tp_image *image)
+{
+    return image ? image->vk.view : VK_NULL_HANDLE;
+}
+
+tp_status tp_image_tensor(const tp_image *image, tp_tensor *tensor)
+{
+    TP_REQUIRE(image);
+    TP_REQUIRE(tensor);
+    if (tp_context_is_cuda(image->context))
+        return tp_fail(TP_ERROR_UNSUPPORTED, "a CUDA image has no linear address; use its surface, or tp_image_read");
+    const tp_image_face *face = &image->face;
+    int64_t shape[] = {face->extent.layers, face->extent.height, face->extent.width, face->format->channels};
+    *tensor = tp_tensor_cpu(face->texels, face->format->dtype, TP_COUNT(shape), shape);
+    tensor->strides[0] = (int64_t)(face->layer_pitch / tp_dtype_size(tensor->dtype));
+    tensor->strides[1] = (int64_t)(face->row_pitch / tp_dtype_size(tensor->dtype));
+    return TP_OK;
+}
+
+static tp_status copy_tensor(tp_image *image, const tp_tensor *tensor, const tp_copy *copy, tp_stream stream,
+                             bool to_image)
+{
+    if (!image)
+        return tp_fail(TP_ERROR_INVALID, "the image is NULL");
+    tp_backend *backend = image->context->backend;
+    tp_plan plan;
+    uint64_t stream_id;
+    TP_TRY(backend->check_stream(backend, stream, &stream_id));
+    TP_TRY(tp_context_check_tensor(image->context, tensor));
+    TP_TRY(tp_plan_copy(&plan, tensor, copy, image->face.format, image->face.extent, to_image));
+    return backend->copy(backend, &plan, &image->face, stream);
+}
+
+tp_status tp_image_write(tp_image *image, const tp_tensor *tensor, const tp_copy *copy, tp_stream stream)
+{
+    return copy_tensor(image, tensor, copy, stream, true);
+}
+
+tp_status tp_image_read(tp_image *image, const tp_tensor *tensor, const tp_copy *copy, tp_stream stream)
+{
+    return copy_tensor(image, tensor, copy, stream, false);
+}
+
+bool tp_image_holds(const tp_image *image, const tp_sheet *sheet)
+{
+    return image->face.format == tp_sheet_format(sheet) && image->face.extent.width >= sheet->width &&
+           image->face.extent.height >= sheet->height;
+}
+
+tp_status tp_image_write_sheet(tp_image *image, const tp_sheet *sheet, const tp_tensor *tensor, tp_stream stream)
+{
+    tp_backend *backend = image->context->backend;
+    tp_plan plan;
+    tp_sheet_plan(sheet, tensor, &plan);
+    return backend->copy(backend, &plan, &image->face, stream);
+}

@@ -1,0 +1,161 @@
+/* Contexts and shared objects, as the rest of the library sees them. */
+#ifndef TP_SHARE_H
+#define TP_SHARE_H
+
+#include "vulkan/gpu.h"
+
+#include "backend.h"
+#include "tensor/sheet.h"
+
+struct tp_timeline {
+    tp_context *context;
+    VkSemaphore semaphore;
+    tp_timeline_face face;
+};
+
+struct tp_context {
+    atomic_uint references;
+    tp_gpu *gpu;
+    tp_backend *backend;
+
+    /* For the submit that first hands each new object to the tensor side. */
+    pthread_mutex_t handover_mutex;
+    VkCommandPool handover_pool;
+    tp_timeline handovers;
+    uint64_t handover_count;
+};
+
+/* That submit. */
+typedef struct tp_handover {
+    VkCommandBuffer cmd;
+    uint64_t value; /* of context->handovers; 0 if nothing is pending */
+} tp_handover;
+
+struct tp_image {
+    tp_context *context;
+    tp_gpu_image vk;
+    bool wrapped; /* then only the view is ours */
+    bool in_ring;
+    VkImageLayout layout; /* on the tensor side: GENERAL, or PREINITIALIZED before a lazy CPU image's first acquire */
+    tp_image_face face;
+    tp_handover handover;
+};
+
+struct tp_buffer {
+    tp_context *context;
+    tp_gpu_buffer vk;
+    bool wrapped;
+    bool in_ring;
+    tp_buffer_face face;
+    tp_handover handover;
+};
+
+/* context.c */
+
+/* A context on a device that exists. cuda_index is -1 for the CPU. */
+tp_status tp_context_create_on(tp_gpu *gpu, int cuda_index, tp_context **context);
+tp_context *tp_context_retain(tp_context *context);
+
+static inline bool tp_context_is_cuda(const tp_context *context)
+{
+    return context->backend->device == TP_DEVICE_CUDA;
+}
+
+static inline tp_memory_kind tp_context_memory_kind(const tp_context *context)
+{
+    return tp_context_is_cuda(context) ? TP_MEMORY_EXPORTABLE : TP_MEMORY_MAPPED;
+}
+
+/* The Vulkan device that is a CUDA device. */
+tp_status tp_match_cuda(const tp_physicals *list, int cuda_index, const tp_physical **match);
+
+/* tp_tensor_check, and that the tensor is on this context's device. */
+tp_status tp_context_check_tensor(tp_context *context, const tp_tensor *tensor);
+
+/* crossing.c: memory and barriers between the two sides */
+
+/* Reads a caller's description of memory that must hold `needs`. */
+tp_status tp_memory_read(tp_context *context, tp_vk_memory *memory, const tp_vk_memory *theirs, VkMemoryRequirements needs);
+tp_status tp_memory_export_init(tp_context *context, const tp_vk_memory *memory, tp_memory_export *export);
+
+typedef struct tp_crossing {
+    tp_vk_barriers barriers; /* points into the arrays below */
+    VkImageMemoryBarrier images[TP_MAX_FRAME_OBJECTS];
+    VkBufferMemoryBarrier buffers[TP_MAX_FRAME_OBJECTS];
+    VkAccessFlags src_access, dst_access;
+    uint32_t src_family, dst_family;
+} tp_crossing;
+
+/* Starts the barriers that acquire objects for a queue family, or release them from it. */
+void tp_crossing_init(tp_crossing *crossing, const tp_context *context, uint32_t family, bool acquire);
+void tp_crossing_add_image(tp_crossing *crossing, const tp_image *image, VkImageLayout from);
+void tp_crossing_add_buffer(tp_crossing *crossing, const tp_buffer *buffer);
+void tp_crossing_record(const tp_crossing *crossing, tp_gpu *gpu, VkCommandBuffer cmd);
+
+/* Submits the first release of one image or one buffer. */
+tp_status tp_handover_submit(tp_context *context, tp_handover *handover, const tp_image *image, const tp_buffer *buffer);
+/* Blocks until it has run. */
+tp_status tp_handover_wait(tp_context *context, tp_handover *handover);
+/* Makes a stream wait for it instead. */
+tp_status tp_handover_enqueue_wait(tp_context *context, tp_handover *handover, tp_stream stream);
+/* Returns false if it is stuck, and the object must be leaked. */
+bool tp_handover_finish(tp_context *context, tp_handover *handover);
+
+/* image.c */
+
+/* An image for sheets, made without waiting for anything. A stream must tp_handover_enqueue_wait before using it. */
+tp_status tp_image_create_lazy(tp_context *context, const tp_format *format, uint32_t width, uint32_t height,
+                               tp_image **image);
+bool tp_image_holds(const tp_image *image, const tp_sheet *sheet);
+
+/* Enqueues the copy of a tensor, which has passed tp_context_check_tensor, into an image that holds its sheet. */
+tp_status tp_image_write_sheet(tp_image *image, const tp_sheet *sheet, const tp_tensor *tensor, tp_stream stream);
+
+/* timeline.c */
+
+tp_status tp_timeline_init(tp_timeline *timeline, tp_context *context);
+void tp_timeline_finish(tp_timeline *timeline);
+tp_status tp_timeline_value(const tp_timeline *timeline, uint64_t *value);
+
+/* The public calls, less the check of the stream. */
+tp_status tp_timeline_enqueue_wait(tp_timeline *timeline, uint64_t value, tp_stream stream);
+tp_status tp_timeline_enqueue_signal(tp_timeline *timeline, uint64_t value, tp_stream stream);
+
+static inline tp_vk_point tp_timeline_point(const tp_timeline *timeline, uint64_t value)
+{
+    return (tp_vk_point){timeline->semaphore, value};
+}
+
+/* frame.c */
+
+typedef struct tp_objects {
+    tp_image *images[TP_MAX_FRAME_OBJECTS];
+    tp_buffer *buffers[TP_MAX_FRAME_OBJECTS];
+    uint32_t image_count, buffer_count;
+} tp_objects;
+
+/* What an open frame gives its holder. Rings hand these out, and the painter reads them. */
+struct tp_frame {
+    tp_context *context;
+    bool open, on_vulkan;
+    tp_objects objects;
+    bool has_sheet; /* then the first image holds it */
+    tp_sheet sheet;
+    uint64_t number;
+    tp_vk_sync sync;
+    tp_crossing acquire, release;
+};
+
+/* Works out the frame's barriers for a queue family. */
+void tp_frame_prepare_barriers(tp_frame *frame, uint32_t family);
+
+/* Submits what the recorder holds, with this one frame's wait and signal. */
+tp_status tp_frame_submit(const tp_frame *frame, tp_recorder *recorder);
+
+/* Notes that the barriers were submitted. */
+void tp_frame_crossed(tp_frame *frame);
+
+/* Fails unless the frame is open, on that side. */
+tp_status tp_frame_check(const tp_frame *frame, bool on_vulkan);
+
+#endif

@@ -1,0 +1,74 @@
+/* Which axes of a tensor are rows, columns and channels. */
+#include "tensor/tensor.h"
+
+#include <stdatomic.h>
+
+tp_status tp_axes_from_layout(const tp_tensor *tensor, tp_layout layout, tp_axes *axes)
+{
+    static const struct {
+        const char *name;
+        int rank;
+        bool batch;
+        tp_axes from_end;
+    } layouts[] = {
+        [TP_LAYOUT_HW] = {"hw", 2, false, {2, 1, 0}},    [TP_LAYOUT_NHW] = {"nhw", 2, true, {2, 1, 0}},
+        [TP_LAYOUT_HWC] = {"hwc", 3, false, {3, 2, 1}},  [TP_LAYOUT_NHWC] = {"nhwc", 3, true, {3, 2, 1}},
+        [TP_LAYOUT_CHW] = {"chw", 3, false, {2, 1, 3}},  [TP_LAYOUT_NCHW] = {"nchw", 3, true, {2, 1, 3}},
+    };
+    if (layout < TP_LAYOUT_HW || layout > TP_LAYOUT_NCHW)
+        return tp_fail(TP_ERROR_INVALID, "the layout is %d, which is no tp_layout", (int)layout);
+
+    int ndim = tensor->ndim;
+    tp_axes from_end = layouts[layout].from_end;
+    if (from_end.channel && ndim < layouts[layout].rank)
+        return tp_fail(TP_ERROR_INVALID, "the layout %s needs three axes, and the shape is %s", layouts[layout].name,
+                       tp_shape_format(tensor).text);
+    *axes = (tp_axes){
+        .y = TP_MAX(ndim - from_end.y, -1),
+        .x = TP_MAX(ndim - from_end.x, -1),
+        .channel = from_end.channel ? ndim - from_end.channel : -1,
+    };
+    if (!layouts[layout].batch && tp_axes_batch(tensor, *axes) > 1)
+        return tp_fail(TP_ERROR_INVALID, "the layout %s has too few axes for the shape %s; n%s takes a batch",
+                       layouts[layout].name, tp_shape_format(tensor).text, layouts[layout].name);
+    return TP_OK;
+}
+
+int64_t tp_axes_batch(const tp_tensor *tensor, tp_axes axes)
+{
+    int64_t count = 1;
+    for (int axis = 0; axis < tensor->ndim; axis++)
+        if (axis != axes.y && axis != axes.x && axis != axes.channel)
+            count *= tensor->shape[axis];
+    return count;
+}
+
+tp_layout tp_layout_for_picture(const tp_tensor *tensor)
+{
+    static atomic_bool warned;
+    if (tensor->ndim < 3)
+        return TP_LAYOUT_HW;
+    const int64_t *last = tensor->shape + tensor->ndim - 3;
+    bool channels_first = last[0] == 1 || last[0] == 3 || (last[0] == 4 && tensor->dtype == TP_U8);
+    bool channels_last = last[2] <= 4 && last[2] != last[1];
+    if (channels_first && channels_last && !atomic_exchange(&warned, true))
+        tp_log(TP_LOG_WARNING, "the shape %s could have its channels first or last; taking first. Set layout to choose",
+               tp_shape_format(tensor).text);
+    return channels_first ? TP_LAYOUT_NCHW : channels_last ? TP_LAYOUT_NHWC : TP_LAYOUT_NHW;
+}
+
+tp_status tp_layout_for_image(const tp_tensor *tensor, uint32_t channels, tp_layout *layout)
+{
+    *layout = TP_LAYOUT_NHW;
+    if (tensor->ndim < 3)
+        return TP_OK;
+    const int64_t *last = tensor->shape + tensor->ndim - 3;
+    bool channels_first = last[0] <= channels, channels_last = last[2] <= channels;
+    /* A renderer's pixels in the wrong order are worse than a question. */
+    if (channels_first && channels_last)
+        return tp_fail(TP_ERROR_INVALID, "the shape %s could have its channels first or last; set tp_copy.layout",
+                       tp_shape_format(tensor).text);
+    if (channels_first || channels_last)
+        *layout = channels_first ? TP_LAYOUT_NCHW : TP_LAYOUT_NHWC;
+    return TP_OK;
+}

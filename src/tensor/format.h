@@ -1,0 +1,26 @@
+/* The image formats that can be shared. */
+#ifndef TP_FORMAT_H
+#define TP_FORMAT_H
+
+#include <tensorpane/context.h>
+
+typedef struct tp_format {
+    const char *name;
+    uint32_t id; /* the VkFormat */
+    tp_dtype dtype;
+    uint32_t channels;
+    bool unorm;
+    bool bgra;
+} tp_format;
+
+tp_status tp_format_find(uint32_t id, const tp_format **format);
+
+/* The unsigned integer format that holds 1 or 4 channels of 1, 2 or 4 bytes, whatever their bits mean. */
+const tp_format *tp_format_raw(size_t bytes, uint32_t channels);
+
+static inline uint32_t tp_format_bytes(const tp_format *format)
+{
+    return (uint32_t)tp_dtype_size(format->dtype) * format->channels;
+}
+
+#endif

@@ -1,0 +1,109 @@
+#include "tensor/sheet.h"
+
+#include <math.h>
+
+enum { BOTH_ENDS = TP_PICTURE_VMIN | TP_PICTURE_VMAX };
+
+static tp_status check_end(const char *name, const char *flag, bool set, double value)
+{
+    if (!isfinite(value))
+        return tp_fail(TP_ERROR_INVALID, "%s is not finite", name);
+    if (!set && value != 0)
+        return tp_fail(TP_ERROR_INVALID, "tp_picture has a %s, but not the flag %s", name, flag);
+    return TP_OK;
+}
+
+static tp_status check_options(const tp_picture *options)
+{
+    if (options->flags & ~(uint32_t)(BOTH_ENDS | TP_PICTURE_PER_TILE | TP_PICTURE_ORIGIN_LOWER) || options->reserved)
+        return tp_fail(TP_ERROR_INVALID, "tp_picture has unknown bits in flags (%#x) or reserved", options->flags);
+    if ((uint32_t)options->colormap > TP_COLORMAP_LABELS)
+        return tp_fail(TP_ERROR_INVALID, "the colour map is %d, which is no tp_colormap", (int)options->colormap);
+    TP_TRY(check_end("vmin", "TP_PICTURE_VMIN", options->flags & TP_PICTURE_VMIN, options->vmin));
+    TP_TRY(check_end("vmax", "TP_PICTURE_VMAX", options->flags & TP_PICTURE_VMAX, options->vmax));
+    if ((options->flags & BOTH_ENDS) == BOTH_ENDS && options->vmin > options->vmax)
+        return tp_fail(TP_ERROR_INVALID, "vmin (%g) is above vmax (%g)", options->vmin, options->vmax);
+    for (int c = 0; c < 3; c++)
+        if (!isfinite(options->mean[c]) || !isfinite(options->std[c]) || options->std[c] < 0)
+            return tp_fail(TP_ERROR_INVALID, "mean must be finite, and std finite and positive");
+    return TP_OK;
+}
+
+static tp_dtype stored_dtype(tp_dtype dtype)
+{
+    switch (dtype) {
+    case TP_I64: return TP_I32;
+    case TP_U64: return TP_U32;
+    case TP_F64:
+    case TP_COMPLEX64: return TP_F32;
+    default: return dtype;
+    }
+}
+
+tp_status tp_sheet_init(tp_sheet *sheet, const tp_tensor *tensor, const tp_picture *picture)
+{
+    TP_TRY(tp_tensor_check_shape(tensor));
+    *sheet = (tp_sheet){.dtype = tensor->dtype, .stored = stored_dtype(tensor->dtype)};
+    tp_picture *options = &sheet->options;
+    TP_TRY(tp_desc_read(options, sizeof *options, picture, "tp_picture"));
+    TP_TRY(check_options(options));
+    if (options->layout == TP_LAYOUT_AUTO)
+        options->layout = tp_layout_for_picture(tensor);
+    TP_TRY(tp_axes_from_layout(tensor, options->layout, &sheet->axes));
+    int64_t channels = tp_axis_size(tensor, sheet->axes.channel);
+    if (channels != 3 && channels != 4)
+        sheet->axes.channel = -1;
+
+    int64_t tiles = tp_axes_batch(tensor, sheet->axes);
+    int64_t columns = options->columns ? options->columns : (int64_t)ceil(sqrt((double)tiles));
+    int64_t rows = (tiles - 1) / columns + 1;
+    int64_t tile_width = tp_axis_size(tensor, sheet->axes.x), tile_height = tp_axis_size(tensor, sheet->axes.y);
+    double width = (double)columns * (double)tile_width, height = (double)rows * (double)tile_height;
+    if (width > TP_MAX_PICTURE_SIDE || height > TP_MAX_PICTURE_SIDE || tiles > INT32_MAX)
+        return tp_fail(TP_ERROR_LIMIT, "the picture of a %s tensor is %.0fx%.0f pixels, more than any device allows",
+                       tp_shape_format(tensor).text, width, height);
+
+    sheet->channels = (uint32_t)tp_axis_size(tensor, sheet->axes.channel);
+    sheet->tiles = (uint32_t)tiles;
+    sheet->columns = (uint32_t)columns;
+    sheet->rows = (uint32_t)rows;
+    sheet->tile_width = (uint32_t)tile_width;
+    sheet->tile_height = (uint32_t)tile_height;
+    sheet->width = (uint32_t)width;
+    sheet->height = (uint32_t)height;
+    return TP_OK;
+}
+
+const tp_format *tp_sheet_format(const tp_sheet *sheet)
+{
+    return tp_format_raw(tp_dtype_size(sheet->stored), sheet->channels == 1 ? 1 : 4);
+}
+
+bool tp_sheet_denormalises(const tp_sheet *sheet)
+{
+    for (int c = 0; c < 3; c++)
+        if (sheet->options.mean[c] != 0 || sheet->options.std[c] != 0)
+            return true;
+    return false;
+}
+
+void tp_sheet_plan(const tp_sheet *sheet, const tp_tensor *tensor, tp_plan *plan)
+{
+    tp_plan_init(plan, tensor, sheet->axes, sheet->options.flags & TP_PICTURE_ORIGIN_LOWER);
+    tp_plan_set_texels(plan, sheet->stored, tp_sheet_format(sheet)->channels);
+    plan->to_image = true;
+    plan->columns = sheet->columns;
+    plan->rows = sheet->rows;
+    plan->row_step = (int32_t)sheet->tile_height;
+}
+
+tp_status tp_picture_size(const tp_tensor *tensor, const tp_picture *picture, uint32_t *width, uint32_t *height)
+{
+    TP_REQUIRE(width);
+    TP_REQUIRE(height);
+    tp_sheet sheet;
+    TP_TRY(tp_sheet_init(&sheet, tensor, picture));
+    *width = sheet.width;
+    *height = sheet.height;
+    return TP_OK;
+}

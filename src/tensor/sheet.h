@@ -1,0 +1,36 @@
+/* A sheet is a tensor laid out as a picture: its tiles in a grid, each value kept as it is. A frame's image holds
+ * those values, and the painter gives them a range and a colour. A sheet has no pointers. */
+#ifndef TP_SHEET_H
+#define TP_SHEET_H
+
+#include "tensor/plan.h"
+
+#include <tensorpane/picture.h>
+
+/* No device has larger images; most stop at 16384 or 32768. */
+enum { TP_MAX_PICTURE_SIDE = 65536 };
+
+typedef struct tp_sheet {
+    tp_picture options;
+    tp_axes axes;      /* channel is -1 if each channel is a tile */
+    tp_dtype dtype;    /* of the tensor */
+    tp_dtype stored;   /* of the texels: the same, unless the tensor's type has 64 bits */
+    uint32_t channels; /* 1, 3 or 4 */
+    uint32_t tiles, columns, rows;
+    uint32_t tile_width, tile_height;
+    uint32_t width, height;
+} tp_sheet;
+
+/* Applies the picture rules to a tensor's shape. */
+tp_status tp_sheet_init(tp_sheet *sheet, const tp_tensor *tensor, const tp_picture *picture);
+
+/* The format of the image that holds it. */
+const tp_format *tp_sheet_format(const tp_sheet *sheet);
+
+/* Whether the options undo a normalisation. */
+bool tp_sheet_denormalises(const tp_sheet *sheet);
+
+/* Plans the copy of the same tensor, which has passed tp_tensor_check, into that image. */
+void tp_sheet_plan(const tp_sheet *sheet, const tp_tensor *tensor, tp_plan *plan);
+
+#endif

@@ -1,0 +1,248 @@
+/* Making or adopting a device, and what we need it to have. */
+#include "vulkan/gpu.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+static const char *const extensions[] = {
+    VK_KHR_PUSH_DESCRIPTOR_EXTENSION_NAME, /* the painter's; the rest are CUDA's */
+    VK_KHR_EXTERNAL_MEMORY_FD_EXTENSION_NAME,
+    VK_KHR_EXTERNAL_SEMAPHORE_FD_EXTENSION_NAME,
+};
+
+const char *const *tp_vk_device_extensions(tp_device device, uint32_t *count)
+{
+    if (count)
+        *count = device == TP_DEVICE_CPU ? 1 : TP_COUNT(extensions);
+    return extensions;
+}
+
+void tp_vk_device_features(VkPhysicalDeviceFeatures *features, VkPhysicalDeviceVulkan12Features *features12)
+{
+    if (features)
+        features->shaderStorageImageWriteWithoutFormat = VK_TRUE;
+    if (features12)
+        features12->timelineSemaphore = VK_TRUE;
+}
+
+static const char *unless_enabled(const VkDeviceCreateInfo *info, const char *extension)
+{
+    for (uint32_t i = 0; i < info->enabledExtensionCount; i++)
+        if (strcmp(info->ppEnabledExtensionNames[i], extension) == 0)
+            return NULL;
+    return extension;
+}
+
+/* Notes what the device was made without. Only timelines are needed for everything. */
+static tp_status check_enabled(tp_gpu *gpu, const VkDeviceCreateInfo *info)
+{
+    const VkPhysicalDeviceFeatures *core = info->pEnabledFeatures;
+    bool timelines = false;
+    for (const VkBaseInStructure *next = info->pNext; next; next = next->pNext) {
+        if (next->sType == VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_FEATURES_2)
+            core = &((const VkPhysicalDeviceFeatures2 *)next)->features;
+        else if (next->sType == VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_VULKAN_1_2_FEATURES)
+            timelines = ((const VkPhysicalDeviceVulkan12Features *)next)->timelineSemaphore;
+        else if (next->sType == VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_TIMELINE_SEMAPHORE_FEATURES)
+            timelines = ((const VkPhysicalDeviceTimelineSemaphoreFeatures *)next)->timelineSemaphore;
+    }
+    if (!timelines)
+        return tp_fail(TP_ERROR_UNSUPPORTED, "the device was made without the feature timelineSemaphore; "
+                                             "tp_vk_device_features switches it on");
+    gpu->lacks_for_painter = core && core->shaderStorageImageWriteWithoutFormat
+                                 ? unless_enabled(info, extensions[0])
+                                 : "shaderStorageImageWriteWithoutFormat";
+    for (size_t i = 1; i < TP_COUNT(extensions) && !gpu->lacks_for_cuda; i++)
+        gpu->lacks_for_cuda = unless_enabled(info, extensions[i]);
+    return TP_OK;
+}
+
+static tp_status allocate(const tp_instance *instance, VkPhysicalDevice physical, tp_gpu **out)
+{
+    tp_gpu *gpu = *out = tp_alloc(sizeof *gpu);
+    if (!gpu)
+        return TP_ERROR_MEMORY;
+    atomic_init(&gpu->references, 1);
+    gpu->instance = *instance;
+    gpu->instance.owned = false;
+    gpu->patience_ms = TP_PATIENCE_MS;
+    gpu->work = gpu->transfer = &gpu->queues[0];
+    for (size_t i = 0; i < TP_COUNT(gpu->queues); i++)
+        pthread_mutex_init(&gpu->queues[i].mutex, NULL);
+
+    VkPhysicalDeviceProperties properties;
+    instance->vkGetPhysicalDeviceProperties(physical, &properties);
+    instance->vkGetPhysicalDeviceMemoryProperties(physical, &gpu->memory);
+    gpu->limits = properties.limits;
+    tp_physical_init(&gpu->physical, instance, physical);
+    if (!gpu->physical.rank)
+        return tp_fail(TP_ERROR_UNSUPPORTED, "%s lacks Vulkan 1.2; update its driver", gpu->physical.name);
+    return TP_OK;
+}
+
+static tp_status keep_if_made(tp_status status, tp_gpu **gpu)
+{
+    if (status != TP_OK) {
+        tp_gpu_release(*gpu);
+        *gpu = NULL;
+    }
+    return status;
+}
+
+static void choose_families(tp_gpu *gpu, const uint32_t *present_family)
+{
+    const tp_physical *physical = &gpu->physical;
+    for (uint32_t family = physical->family_count; family-- > 0;) {
+        const VkQueueFamilyProperties *properties = &physical->families[family];
+        VkQueueFlags kinds = properties->queueFlags & ~(VkQueueFlags)(VK_QUEUE_SPARSE_BINDING_BIT | VK_QUEUE_PROTECTED_BIT);
+        if (kinds & VK_QUEUE_COMPUTE_BIT)
+            gpu->work->family = family;
+        if (kinds == VK_QUEUE_TRANSFER_BIT && properties->minImageTransferGranularity.width == 1) {
+            gpu->transfer = &gpu->queues[1];
+            gpu->transfer->family = family;
+        }
+    }
+    if (present_family)
+        gpu->work->family = *present_family;
+}
+
+/* Appends those of our extensions that the device has. */
+static tp_status add_offered_extensions(tp_gpu *gpu, const char **names, uint32_t *name_count)
+{
+    PFN_vkEnumerateDeviceExtensionProperties enumerate = gpu->instance.vkEnumerateDeviceExtensionProperties;
+    uint32_t count = 0;
+    TP_TRY(tp_vk_check(enumerate(gpu->physical.handle, NULL, &count, NULL), "vkEnumerateDeviceExtensionProperties"));
+    VkExtensionProperties *offered = tp_alloc((count + 1) * sizeof *offered);
+    if (!offered)
+        return TP_ERROR_MEMORY;
+    VkResult result = enumerate(gpu->physical.handle, NULL, &count, offered);
+    for (size_t ours = 0; ours < TP_COUNT(extensions); ours++)
+        for (uint32_t i = 0; i < count; i++)
+            if (strcmp(offered[i].extensionName, extensions[ours]) == 0) {
+                names[(*name_count)++] = extensions[ours];
+                break;
+            }
+    free(offered);
+    return tp_vk_check(result, "vkEnumerateDeviceExtensionProperties");
+}
+
+static tp_status create_device(tp_gpu *gpu, const uint32_t *present_family)
+{
+    const char *names[TP_COUNT(extensions) + 1] = {VK_KHR_SWAPCHAIN_EXTENSION_NAME};
+    uint32_t name_count = present_family ? 1 : 0;
+    TP_TRY(add_offered_extensions(gpu, names, &name_count));
+
+    VkPhysicalDeviceFeatures offered, features = {0};
+    VkPhysicalDeviceVulkan12Features features12 = {.sType = VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_VULKAN_1_2_FEATURES};
+    gpu->instance.vkGetPhysicalDeviceFeatures(gpu->physical.handle, &offered);
+    tp_vk_device_features(offered.shaderStorageImageWriteWithoutFormat ? &features : NULL, &features12);
+
+    choose_families(gpu, present_family);
+    const float priority = 1;
+    VkDeviceQueueCreateInfo queues[TP_COUNT(gpu->queues)];
+    uint32_t queue_count = gpu->transfer == gpu->work ? 1 : 2;
+    for (uint32_t i = 0; i < queue_count; i++)
+        queues[i] = (VkDeviceQueueCreateInfo){
+            .sType = VK_STRUCTURE_TYPE_DEVICE_QUEUE_CREATE_INFO,
+            .queueFamilyIndex = gpu->queues[i].family,
+            .queueCount = 1,
+            .pQueuePriorities = &priority,
+        };
+    VkDeviceCreateInfo info = {
+        .sType = VK_STRUCTURE_TYPE_DEVICE_CREATE_INFO,
+        .pNext = &features12,
+        .queueCreateInfoCount = queue_count,
+        .pQueueCreateInfos = queues,
+        .enabledExtensionCount = name_count,
+        .ppEnabledExtensionNames = names,
+        .pEnabledFeatures = &features,
+    };
+    TP_TRY(check_enabled(gpu, &info));
+    TP_TRY(tp_vk_check(gpu->instance.vkCreateDevice(gpu->physical.handle, &info, NULL, &gpu->device), "vkCreateDevice"));
+    gpu->owned = true;
+    tp_instance_load_device(&gpu->instance, gpu->device, &gpu->vk);
+    for (uint32_t i = 0; i < queue_count; i++)
+        gpu->vk.vkGetDeviceQueue(gpu->device, gpu->queues[i].family, 0, &gpu->queues[i].handle);
+    return TP_OK;
+}
+
+tp_status tp_gpu_create(tp_instance *instance, const tp_physical *physical, const uint32_t *present_family, tp_gpu **gpu)
+{
+    tp_status status = allocate(instance, physical->handle, gpu);
+    if (status == TP_OK)
+        status = create_device(*gpu, present_family);
+    if (status == TP_OK) {
+        (*gpu)->instance.owned = instance->owned;
+        instance->owned = false;
+    }
+    return keep_if_made(status, gpu);
+}
+
+static tp_status borrow_queue(tp_queue *queue, VkQueue handle, uint32_t family, const VkDeviceCreateInfo *info)
+{
+    queue->handle = handle;
+    queue->family = family;
+    for (uint32_t i = 0; i < info->queueCreateInfoCount; i++)
+        if (info->pQueueCreateInfos[i].queueFamilyIndex == family)
+            return TP_OK;
+    return tp_fail(TP_ERROR_INVALID, "the device was made with no queue of family %u", family);
+}
+
+static tp_status borrow_device(tp_gpu *gpu, const tp_adopt_desc *desc)
+{
+    TP_TRY(check_enabled(gpu, desc->device_info));
+    TP_TRY(borrow_queue(gpu->work, desc->queue, desc->queue_family, desc->device_info));
+    if (desc->queue_family >= gpu->physical.family_count ||
+        !(gpu->physical.families[desc->queue_family].queueFlags & VK_QUEUE_COMPUTE_BIT))
+        return tp_fail(TP_ERROR_INVALID, "queue family %u does not support compute", desc->queue_family);
+    if (desc->transfer_queue && desc->transfer_queue != desc->queue) {
+        gpu->transfer = &gpu->queues[1];
+        TP_TRY(borrow_queue(gpu->transfer, desc->transfer_queue, desc->transfer_queue_family, desc->device_info));
+    }
+    gpu->device = desc->device;
+    gpu->lock_queue = desc->lock_queue;
+    gpu->unlock_queue = desc->unlock_queue;
+    gpu->user = desc->user;
+    tp_instance_load_device(&gpu->instance, gpu->device, &gpu->vk);
+    if (!gpu->vk.vkWaitSemaphores)
+        return tp_fail(TP_ERROR_UNSUPPORTED, "the device has no vkWaitSemaphores; set the instance's apiVersion to 1.2");
+    return TP_OK;
+}
+
+tp_status tp_gpu_adopt(const tp_adopt_desc *desc, tp_gpu **gpu)
+{
+    *gpu = NULL;
+    TP_REQUIRE(desc->get_proc);
+    TP_REQUIRE(desc->instance);
+    TP_REQUIRE(desc->physical_device);
+    TP_REQUIRE(desc->device);
+    TP_REQUIRE(desc->device_info);
+    TP_REQUIRE(desc->queue);
+    if (!desc->lock_queue != !desc->unlock_queue)
+        return tp_fail(TP_ERROR_INVALID, "set both lock_queue and unlock_queue, or neither");
+
+    tp_instance instance;
+    TP_TRY(tp_instance_borrow(&instance, desc->instance, desc->get_proc));
+    tp_status status = allocate(&instance, desc->physical_device, gpu);
+    if (status == TP_OK)
+        status = borrow_device(*gpu, desc);
+    return keep_if_made(status, gpu);
+}
+
+tp_gpu *tp_gpu_retain(tp_gpu *gpu)
+{
+    atomic_fetch_add(&gpu->references, 1);
+    return gpu;
+}
+
+void tp_gpu_release(tp_gpu *gpu)
+{
+    if (!gpu || atomic_fetch_sub(&gpu->references, 1) > 1)
+        return;
+    if (gpu->owned)
+        gpu->vk.vkDestroyDevice(gpu->device, NULL);
+    tp_instance_finish(&gpu->instance);
+    for (size_t i = 0; i < TP_COUNT(gpu->queues); i++)
+        pthread_mutex_destroy(&gpu->queues[i].mutex);
+    free(gpu);
+}

@@ -1,0 +1,152 @@
+/* A Vulkan device, our own or a renderer's, and the plain memory and commands made on it. */
+#ifndef TP_VULKAN_GPU_H
+#define TP_VULKAN_GPU_H
+
+#include "vulkan/instance.h"
+
+#include <tensorpane/vulkan.h>
+
+#include <stdatomic.h>
+
+typedef struct tp_queue {
+    VkQueue handle;
+    uint32_t family;
+    pthread_mutex_t mutex;
+} tp_queue;
+
+typedef struct tp_gpu {
+    atomic_uint references;
+    tp_instance instance;
+    tp_physical physical;
+    VkPhysicalDeviceLimits limits;
+    VkPhysicalDeviceMemoryProperties memory;
+    VkDevice device;
+    bool owned;
+    struct VolkDeviceTable vk;
+
+    /* The first extension or feature that is not enabled, of those that CUDA and the painter need; or NULL. */
+    const char *lacks_for_cuda, *lacks_for_painter;
+
+    tp_queue *work;     /* computes, and presents if anything does */
+    tp_queue *transfer; /* runs beside CUDA where there is such a family; else the same as work */
+    tp_queue queues[2];
+    void (*lock_queue)(void *user, VkQueue queue);
+    void (*unlock_queue)(void *user, VkQueue queue);
+    void *user;
+
+    uint32_t patience_ms; /* TP_PATIENCE_MS */
+} tp_gpu;
+
+/* Calls a device function that returns a VkResult, with or without the device as its first argument. */
+#define TP_VK(gpu, call, ...) tp_vk_check((gpu)->vk.call((gpu)->device, __VA_ARGS__), #call)
+#define TP_VK_ON(gpu, call, ...) tp_vk_check((gpu)->vk.call(__VA_ARGS__), #call)
+
+/* Makes a device, and on success takes the instance over. With a present_family, that is the work queue's family,
+ * and swapchains are enabled. */
+tp_status tp_gpu_create(tp_instance *instance, const tp_physical *physical, const uint32_t *present_family, tp_gpu **gpu);
+tp_status tp_gpu_adopt(const tp_adopt_desc *desc, tp_gpu **gpu);
+tp_gpu *tp_gpu_retain(tp_gpu *gpu);
+void tp_gpu_release(tp_gpu *gpu);
+
+/* memory.c. Finish functions accept a zeroed or half-made object. */
+
+typedef enum tp_memory_kind {
+    TP_MEMORY_DEVICE,
+    TP_MEMORY_EXPORTABLE, /* on the device, and dedicated */
+    TP_MEMORY_MAPPED,     /* coherent, and cached if possible */
+} tp_memory_kind;
+
+typedef struct tp_gpu_image {
+    VkImage handle;
+    VkImageView view;
+    tp_vk_memory memory;
+    VkExtent2D size;
+} tp_gpu_image;
+
+typedef struct tp_gpu_buffer {
+    VkBuffer handle;
+    tp_vk_memory memory;
+    VkDeviceSize bytes;
+} tp_gpu_buffer;
+
+/* A mapped image is linear and starts PREINITIALIZED; any other is optimal and starts UNDEFINED. desc has no
+ * defaults left in it. */
+tp_status tp_gpu_image_init(tp_gpu *gpu, tp_gpu_image *image, const tp_image_desc *desc, tp_memory_kind kind);
+void tp_gpu_image_finish(tp_gpu *gpu, tp_gpu_image *image);
+
+/* Whether the device can make that image. */
+tp_status tp_gpu_image_check(tp_gpu *gpu, const tp_image_desc *desc, tp_memory_kind kind);
+
+/* Leaves VK_NULL_HANDLE if the usage allows no view. */
+tp_status tp_gpu_view_create(tp_gpu *gpu, VkImage image, const tp_image_desc *desc, VkImageView *view);
+
+tp_status tp_gpu_buffer_init(tp_gpu *gpu, tp_gpu_buffer *buffer, VkDeviceSize bytes, VkBufferUsageFlags usage,
+                             tp_memory_kind kind);
+void tp_gpu_buffer_finish(tp_gpu *gpu, tp_gpu_buffer *buffer);
+
+/* Makes an idle, mapped buffer at least that large, to copy into. Its contents are lost if it grows. */
+tp_status tp_gpu_readback_reserve(tp_gpu *gpu, tp_gpu_buffer *buffer, VkDeviceSize bytes);
+
+/* commands.c */
+
+void tp_queue_lock(tp_gpu *gpu, tp_queue *queue);
+void tp_queue_unlock(tp_gpu *gpu, tp_queue *queue);
+
+enum { TP_MAX_POINTS = 72 };
+
+/* The semaphores of one submit. A binary semaphore has the value 0. */
+typedef struct tp_points {
+    uint32_t count;
+    VkSemaphore semaphores[TP_MAX_POINTS];
+    uint64_t values[TP_MAX_POINTS];
+} tp_points;
+
+void tp_points_add(tp_points *points, tp_vk_point point);
+
+tp_status tp_gpu_submit(tp_gpu *gpu, tp_queue *queue, VkCommandBuffer cmd, const tp_points *waits,
+                        const tp_points *signals);
+
+tp_status tp_gpu_timeline_create(tp_gpu *gpu, bool exportable, VkSemaphore *semaphore);
+
+/* Waits on the host: TP_EMPTY after timeout_ns. */
+tp_status tp_gpu_wait_for(tp_gpu *gpu, tp_vk_point point, uint64_t timeout_ns);
+
+/* Waits for work that has been enqueued: an error after patience_ms. */
+tp_status tp_gpu_wait(tp_gpu *gpu, tp_vk_point point);
+
+/* Waits so before freeing `what`. If the work is stuck, logs that `what` is leaked and returns false. */
+bool tp_gpu_drain(tp_gpu *gpu, tp_vk_point point, const char *what);
+
+tp_status tp_gpu_pool_create(tp_gpu *gpu, const tp_queue *queue, VkCommandPool *pool);
+tp_status tp_gpu_cmd_create(tp_gpu *gpu, VkCommandPool pool, VkCommandBuffer *cmd);
+tp_status tp_gpu_cmd_begin(tp_gpu *gpu, VkCommandBuffer cmd);
+
+/* One command buffer that is recorded, submitted and waited for, over and over. */
+typedef struct tp_recorder {
+    tp_queue *queue;
+    VkCommandPool pool;
+    VkCommandBuffer cmd;
+    tp_vk_point done; /* its last submit */
+} tp_recorder;
+
+tp_status tp_recorder_init(tp_gpu *gpu, tp_recorder *recorder, tp_queue *queue);
+/* Returns false if its last submit is stuck; then nothing that it uses may be freed. */
+bool tp_recorder_finish(tp_gpu *gpu, tp_recorder *recorder);
+/* Waits for the last submit, and starts recording. */
+tp_status tp_recorder_begin(tp_gpu *gpu, tp_recorder *recorder);
+/* Adds its own point to signals. */
+tp_status tp_recorder_submit(tp_gpu *gpu, tp_recorder *recorder, const tp_points *waits, tp_points *signals);
+
+/* A barrier on all memory, from the given stages' writes to any access by the next. */
+void tp_cmd_barrier(tp_gpu *gpu, VkCommandBuffer cmd, VkPipelineStageFlags from, VkPipelineStageFlags to);
+
+/* Changes an image's layout after all earlier commands and before all later ones. */
+void tp_cmd_layout(tp_gpu *gpu, VkCommandBuffer cmd, VkImage image, VkImageLayout from, VkImageLayout to);
+
+/* Copies a rectangle of an image in GENERAL to the start of a mapped buffer, for the host to read. */
+void tp_cmd_readback(tp_gpu *gpu, VkCommandBuffer cmd, VkImage image, VkRect2D area, const tp_gpu_buffer *buffer);
+
+#define TP_COLOR_LAYERS(count) ((VkImageSubresourceLayers){VK_IMAGE_ASPECT_COLOR_BIT, 0, 0, (count)})
+#define TP_COLOR_RANGE(count) ((VkImageSubresourceRange){VK_IMAGE_ASPECT_COLOR_BIT, 0, 1, 0, (count)})
+
+#endif

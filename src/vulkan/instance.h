@@ -1,0 +1,76 @@
+/* The Vulkan loader, instances and physical devices. */
+#ifndef TP_VULKAN_INSTANCE_H
+#define TP_VULKAN_INSTANCE_H
+
+#include "base/base.h"
+
+#include <volk.h>
+
+/* This volk has a table for device calls only. */
+/* clang-format off */
+#define TP_INSTANCE_CALLS(X)                     \
+    X(vkCreateDevice)                            \
+    X(vkDestroyInstance)                         \
+    X(vkDestroySurfaceKHR)                       \
+    X(vkEnumerateDeviceExtensionProperties)      \
+    X(vkEnumeratePhysicalDevices)                \
+    X(vkGetPhysicalDeviceFeatures)               \
+    X(vkGetPhysicalDeviceFormatProperties)       \
+    X(vkGetPhysicalDeviceImageFormatProperties2) \
+    X(vkGetPhysicalDeviceMemoryProperties)       \
+    X(vkGetPhysicalDeviceProperties)             \
+    X(vkGetPhysicalDeviceProperties2)            \
+    X(vkGetPhysicalDeviceQueueFamilyProperties)  \
+    X(vkGetPhysicalDeviceSurfaceCapabilitiesKHR) \
+    X(vkGetPhysicalDeviceSurfaceFormatsKHR)      \
+    X(vkGetPhysicalDeviceSurfacePresentModesKHR) \
+    X(vkGetPhysicalDeviceSurfaceSupportKHR)
+/* clang-format on */
+
+typedef struct tp_instance {
+    VkInstance handle;
+    PFN_vkGetInstanceProcAddr get_proc;
+    bool owned;
+#define TP_DECLARE(name) PFN_##name name;
+    TP_INSTANCE_CALLS(TP_DECLARE)
+#undef TP_DECLARE
+} tp_instance;
+
+/* TP_OK for any success code, or an error that names the call. */
+tp_status tp_vk_check(VkResult result, const char *call);
+
+/* Opens the system's loader, once. */
+tp_status tp_loader_open(PFN_vkGetInstanceProcAddr *get_proc);
+
+tp_status tp_instance_init(tp_instance *instance, const char *const *extensions, uint32_t extension_count);
+tp_status tp_instance_borrow(tp_instance *instance, VkInstance handle, PFN_vkGetInstanceProcAddr get_proc);
+void tp_instance_finish(tp_instance *instance);
+
+void tp_instance_load_device(const tp_instance *instance, VkDevice device, struct VolkDeviceTable *table);
+
+enum { TP_MAX_PHYSICAL = 64, TP_MAX_FAMILIES = 16, TP_VENDOR_NVIDIA = 0x10de };
+
+typedef struct tp_physical {
+    VkPhysicalDevice handle;
+    char name[VK_MAX_PHYSICAL_DEVICE_NAME_SIZE];
+    uint8_t uuid[VK_UUID_SIZE];
+    uint32_t vendor;
+    int rank; /* higher is faster; 0 if it lacks Vulkan 1.2 */
+    uint32_t family_count;
+    VkQueueFamilyProperties families[TP_MAX_FAMILIES];
+} tp_physical;
+
+typedef struct tp_physicals {
+    uint32_t count;
+    tp_physical devices[TP_MAX_PHYSICAL];
+} tp_physicals;
+
+void tp_physical_init(tp_physical *physical, const tp_instance *instance, VkPhysicalDevice handle);
+
+/* Lists the devices for free(), in the loader's order. Fails if there are none. */
+tp_status tp_physicals_create(const tp_instance *instance, tp_physicals **list);
+
+/* NULL if no device has it. */
+const tp_physical *tp_physicals_find(const tp_physicals *list, const uint8_t uuid[VK_UUID_SIZE]);
+
+#endif

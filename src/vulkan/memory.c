@@ -1,0 +1,173 @@
+/* Images and buffers, each with an allocation of its own. */
+#include "vulkan/gpu.h"
+
+#define HANDLE_TYPE VK_EXTERNAL_MEMORY_HANDLE_TYPE_OPAQUE_FD_BIT
+
+static bool find_type(const tp_gpu *gpu, uint32_t allowed, VkMemoryPropertyFlags flags, uint32_t *type)
+{
+    for (*type = 0; *type < gpu->memory.memoryTypeCount; ++*type)
+        if (allowed >> *type & 1 && (gpu->memory.memoryTypes[*type].propertyFlags & flags) == flags)
+            return true;
+    return false;
+}
+
+static tp_status allocate(tp_gpu *gpu, VkMemoryRequirements needs, tp_memory_kind kind, VkImage image, VkBuffer buffer,
+                          tp_vk_memory *memory)
+{
+    bool mapped = kind == TP_MEMORY_MAPPED, exported = kind == TP_MEMORY_EXPORTABLE;
+    VkMemoryPropertyFlags required = mapped ? VK_MEMORY_PROPERTY_HOST_VISIBLE_BIT | VK_MEMORY_PROPERTY_HOST_COHERENT_BIT : 0;
+    VkMemoryPropertyFlags wished = mapped ? VK_MEMORY_PROPERTY_HOST_CACHED_BIT : VK_MEMORY_PROPERTY_DEVICE_LOCAL_BIT;
+    uint32_t type;
+    if (!find_type(gpu, needs.memoryTypeBits, required | wished, &type) &&
+        !find_type(gpu, needs.memoryTypeBits, required, &type))
+        return tp_fail(TP_ERROR_UNSUPPORTED, "%s has no memory for this object that the CPU can map", gpu->physical.name);
+    VkDeviceSize heap = gpu->memory.memoryHeaps[gpu->memory.memoryTypes[type].heapIndex].size;
+    if (needs.size > heap)
+        return tp_fail(TP_ERROR_MEMORY, "%" PRIu64 " bytes are needed, and %s has %" PRIu64 " in all", needs.size,
+                       gpu->physical.name, heap);
+
+    VkMemoryDedicatedAllocateInfo dedicated = {
+        .sType = VK_STRUCTURE_TYPE_MEMORY_DEDICATED_ALLOCATE_INFO, .image = image, .buffer = buffer};
+    VkExportMemoryAllocateInfo export = {
+        .sType = VK_STRUCTURE_TYPE_EXPORT_MEMORY_ALLOCATE_INFO, .pNext = &dedicated, .handleTypes = HANDLE_TYPE};
+    VkMemoryAllocateInfo info = {
+        .sType = VK_STRUCTURE_TYPE_MEMORY_ALLOCATE_INFO,
+        .pNext = exported ? &export : NULL,
+        .allocationSize = needs.size,
+        .memoryTypeIndex = type,
+    };
+    VkDeviceMemory handle;
+    tp_status status = TP_VK(gpu, vkAllocateMemory, &info, NULL, &handle);
+    if (status != TP_OK)
+        return tp_fail(status, "%s could not give %" PRIu64 " bytes: %s", gpu->physical.name, needs.size, tp_last_error());
+    *memory = (tp_vk_memory){.flags = exported ? TP_MEMORY_DEDICATED : 0, .memory = handle, .size = needs.size};
+    return mapped ? TP_VK(gpu, vkMapMemory, handle, 0, VK_WHOLE_SIZE, 0, &memory->mapped) : TP_OK;
+}
+
+static VkImageTiling tiling(tp_memory_kind kind)
+{
+    return kind == TP_MEMORY_MAPPED ? VK_IMAGE_TILING_LINEAR : VK_IMAGE_TILING_OPTIMAL;
+}
+
+tp_status tp_gpu_image_check(tp_gpu *gpu, const tp_image_desc *desc, tp_memory_kind kind)
+{
+    VkPhysicalDeviceExternalImageFormatInfo external = {
+        .sType = VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_EXTERNAL_IMAGE_FORMAT_INFO, .handleType = HANDLE_TYPE};
+    VkPhysicalDeviceImageFormatInfo2 info = {
+        .sType = VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_IMAGE_FORMAT_INFO_2,
+        .pNext = kind == TP_MEMORY_EXPORTABLE ? &external : NULL,
+        .format = (VkFormat)desc->format,
+        .type = VK_IMAGE_TYPE_2D,
+        .tiling = tiling(kind),
+        .usage = desc->usage,
+    };
+    VkImageFormatProperties2 answer = {.sType = VK_STRUCTURE_TYPE_IMAGE_FORMAT_PROPERTIES_2};
+    VkResult result = gpu->instance.vkGetPhysicalDeviceImageFormatProperties2(gpu->physical.handle, &info, &answer);
+    if (result == VK_ERROR_FORMAT_NOT_SUPPORTED)
+        return tp_fail(TP_ERROR_UNSUPPORTED, "%s cannot make %s image of VkFormat %u with usage %#x", gpu->physical.name,
+                       kind == TP_MEMORY_MAPPED ? "a linear" : "an optimal", desc->format, desc->usage);
+    TP_TRY(tp_vk_check(result, "vkGetPhysicalDeviceImageFormatProperties2"));
+
+    const VkImageFormatProperties *most = &answer.imageFormatProperties;
+    if (desc->width > most->maxExtent.width || desc->height > most->maxExtent.height)
+        return tp_fail(TP_ERROR_LIMIT, "an image of %ux%u is needed, and %s allows %ux%u", desc->width, desc->height,
+                       gpu->physical.name, most->maxExtent.width, most->maxExtent.height);
+    if (desc->layers > most->maxArrayLayers)
+        return tp_fail(TP_ERROR_LIMIT, "the image has %u layers, and %s allows %u", desc->layers, gpu->physical.name,
+                       most->maxArrayLayers);
+    return TP_OK;
+}
+
+tp_status tp_gpu_view_create(tp_gpu *gpu, VkImage image, const tp_image_desc *desc, VkImageView *view)
+{
+    *view = VK_NULL_HANDLE;
+    if (!(desc->usage & ~(uint32_t)(VK_IMAGE_USAGE_TRANSFER_SRC_BIT | VK_IMAGE_USAGE_TRANSFER_DST_BIT)))
+        return TP_OK;
+    VkImageViewCreateInfo info = {
+        .sType = VK_STRUCTURE_TYPE_IMAGE_VIEW_CREATE_INFO,
+        .image = image,
+        .viewType = desc->layers > 1 ? VK_IMAGE_VIEW_TYPE_2D_ARRAY : VK_IMAGE_VIEW_TYPE_2D,
+        .format = (VkFormat)desc->format,
+        .subresourceRange = TP_COLOR_RANGE(desc->layers),
+    };
+    return TP_VK(gpu, vkCreateImageView, &info, NULL, view);
+}
+
+tp_status tp_gpu_image_init(tp_gpu *gpu, tp_gpu_image *image, const tp_image_desc *desc, tp_memory_kind kind)
+{
+    *image = (tp_gpu_image){.size = {desc->width, desc->height}};
+    TP_TRY(tp_gpu_image_check(gpu, desc, kind));
+    VkExternalMemoryImageCreateInfo external = {.sType = VK_STRUCTURE_TYPE_EXTERNAL_MEMORY_IMAGE_CREATE_INFO,
+                                                .handleTypes = HANDLE_TYPE};
+    VkImageCreateInfo info = {
+        .sType = VK_STRUCTURE_TYPE_IMAGE_CREATE_INFO,
+        .pNext = kind == TP_MEMORY_EXPORTABLE ? &external : NULL,
+        .imageType = VK_IMAGE_TYPE_2D,
+        .format = (VkFormat)desc->format,
+        .extent = {desc->width, desc->height, 1},
+        .mipLevels = 1,
+        .arrayLayers = desc->layers,
+        .samples = VK_SAMPLE_COUNT_1_BIT,
+        .tiling = tiling(kind),
+        .usage = desc->usage,
+        .initialLayout = kind == TP_MEMORY_MAPPED ? VK_IMAGE_LAYOUT_PREINITIALIZED : VK_IMAGE_LAYOUT_UNDEFINED,
+    };
+    tp_status status = TP_VK(gpu, vkCreateImage, &info, NULL, &image->handle);
+    if (status != TP_OK)
+        return tp_fail(status, "%s could not make an image of %ux%u: %s", gpu->physical.name, desc->width, desc->height,
+                       tp_last_error());
+    VkMemoryRequirements needs;
+    gpu->vk.vkGetImageMemoryRequirements(gpu->device, image->handle, &needs);
+    TP_TRY(allocate(gpu, needs, kind, image->handle, VK_NULL_HANDLE, &image->memory));
+    TP_TRY(TP_VK(gpu, vkBindImageMemory, image->handle, image->memory.memory, 0));
+    return tp_gpu_view_create(gpu, image->handle, desc, &image->view);
+}
+
+void tp_gpu_image_finish(tp_gpu *gpu, tp_gpu_image *image)
+{
+    gpu->vk.vkDestroyImageView(gpu->device, image->view, NULL);
+    gpu->vk.vkDestroyImage(gpu->device, image->handle, NULL);
+    gpu->vk.vkFreeMemory(gpu->device, image->memory.memory, NULL);
+    *image = (tp_gpu_image){0};
+}
+
+tp_status tp_gpu_buffer_init(tp_gpu *gpu, tp_gpu_buffer *buffer, VkDeviceSize bytes, VkBufferUsageFlags usage,
+                             tp_memory_kind kind)
+{
+    *buffer = (tp_gpu_buffer){0};
+    VkExternalMemoryBufferCreateInfo external = {.sType = VK_STRUCTURE_TYPE_EXTERNAL_MEMORY_BUFFER_CREATE_INFO,
+                                                 .handleTypes = HANDLE_TYPE};
+    VkBufferCreateInfo info = {
+        .sType = VK_STRUCTURE_TYPE_BUFFER_CREATE_INFO,
+        .pNext = kind == TP_MEMORY_EXPORTABLE ? &external : NULL,
+        .size = bytes,
+        .usage = usage,
+    };
+    VkDeviceSize largest_heap = 0;
+    for (uint32_t i = 0; i < gpu->memory.memoryHeapCount; i++)
+        largest_heap = TP_MAX(largest_heap, gpu->memory.memoryHeaps[i].size);
+    if (bytes > largest_heap)
+        return tp_fail(TP_ERROR_MEMORY, "a buffer of %" PRIu64 " bytes is more than %s has", bytes, gpu->physical.name);
+    TP_TRY(TP_VK(gpu, vkCreateBuffer, &info, NULL, &buffer->handle));
+    VkMemoryRequirements needs;
+    gpu->vk.vkGetBufferMemoryRequirements(gpu->device, buffer->handle, &needs);
+    TP_TRY(allocate(gpu, needs, kind, VK_NULL_HANDLE, buffer->handle, &buffer->memory));
+    TP_TRY(TP_VK(gpu, vkBindBufferMemory, buffer->handle, buffer->memory.memory, 0));
+    buffer->bytes = bytes;
+    return TP_OK;
+}
+
+void tp_gpu_buffer_finish(tp_gpu *gpu, tp_gpu_buffer *buffer)
+{
+    gpu->vk.vkDestroyBuffer(gpu->device, buffer->handle, NULL);
+    gpu->vk.vkFreeMemory(gpu->device, buffer->memory.memory, NULL);
+    *buffer = (tp_gpu_buffer){0};
+}
+
+tp_status tp_gpu_readback_reserve(tp_gpu *gpu, tp_gpu_buffer *buffer, VkDeviceSize bytes)
+{
+    if (bytes <= buffer->bytes)
+        return TP_OK;
+    tp_gpu_buffer_finish(gpu, buffer);
+    return tp_gpu_buffer_init(gpu, buffer, bytes, VK_BUFFER_USAGE_TRANSFER_DST_BIT, TP_MEMORY_MAPPED);
+}
