@@ -80,6 +80,8 @@ typedef struct tp_cuda_device {
 tp_status tp_cuda_device_count(int *count);
 tp_status tp_cuda_device_describe(int index, tp_cuda_device *device);
 tp_status tp_cuda_device_of(const void *pointer, int *index);
+/* For a caller that has no back end yet, and must not make one during a capture. */
+tp_status tp_cuda_refuse_capture(tp_stream stream);
 tp_status tp_cuda_backend_create(int index, tp_backend **backend);
 
 #endif

@@ -55,4 +55,6 @@ uint64_t tp_deadline(uint32_t timeout_ms);
 void tp_cond_init(pthread_cond_t *cond);
 bool tp_cond_wait_until(pthread_cond_t *cond, pthread_mutex_t *mutex, uint64_t deadline);
 
+tp_status tp_thread_start(pthread_t *thread, const char *name, void *(*run)(void *user), void *user);
+
 #endif

@@ -23,6 +23,11 @@ tp_status tp_cuda_device_of(const void *pointer, int *index)
     return absent();
 }
 
+tp_status tp_cuda_refuse_capture(tp_stream stream)
+{
+    return absent();
+}
+
 tp_status tp_cuda_backend_create(int index, tp_backend **backend)
 {
     *backend = NULL;

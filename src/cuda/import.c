@@ -3,27 +3,10 @@
 
 #include <unistd.h>
 
-static _Thread_local enum cudaStreamCaptureMode callers_mode;
-
-/* In the default capture mode, allocating or freeing here would spoil a graph that any other thread is capturing. */
-static tp_status enter(tp_cuda *cuda)
-{
-    TP_TRY(tp_cuda_enter(cuda));
-    callers_mode = cudaStreamCaptureModeRelaxed;
-    cuda->api.cudaThreadExchangeStreamCaptureMode(&callers_mode);
-    return TP_OK;
-}
-
-static tp_status leave(tp_cuda *cuda, tp_status status)
-{
-    cuda->api.cudaThreadExchangeStreamCaptureMode(&callers_mode);
-    return tp_cuda_leave(cuda, status);
-}
-
 /* CUDA owns an fd only once it has imported it. */
 static tp_status enter_with_fd(tp_cuda *cuda, int fd)
 {
-    tp_status status = enter(cuda);
+    tp_status status = tp_cuda_enter_relaxed(cuda);
     if (status != TP_OK)
         close(fd);
     return status;
@@ -85,7 +68,7 @@ static tp_status import_image(tp_backend *backend, tp_image_face *face, const tp
 {
     tp_cuda *cuda = (tp_cuda *)backend;
     TP_TRY(enter_with_fd(cuda, memory->fd));
-    return leave(cuda, map_image(cuda, face, memory));
+    return tp_cuda_leave_relaxed(cuda, map_image(cuda, face, memory));
 }
 
 static tp_status import_buffer(tp_backend *backend, tp_buffer_face *face, const tp_memory_export *memory)
@@ -96,7 +79,7 @@ static tp_status import_buffer(tp_backend *backend, tp_buffer_face *face, const 
     tp_status status = import_memory(cuda, memory, &face->memory);
     if (status == TP_OK)
         status = TP_CUDA(cuda, cudaExternalMemoryGetMappedBuffer, &face->data, face->memory, &desc);
-    return leave(cuda, status);
+    return tp_cuda_leave_relaxed(cuda, status);
 }
 
 static tp_status import_timeline(tp_backend *backend, tp_timeline_face *face, int fd)
@@ -110,13 +93,13 @@ static tp_status import_timeline(tp_backend *backend, tp_timeline_face *face, in
     tp_status status = TP_CUDA(cuda, cudaImportExternalSemaphore, &face->semaphore, &desc);
     if (status != TP_OK)
         close(fd);
-    return leave(cuda, status);
+    return tp_cuda_leave_relaxed(cuda, status);
 }
 
 static void release_image(tp_backend *backend, tp_image_face *face)
 {
     tp_cuda *cuda = (tp_cuda *)backend;
-    if (!face->memory || enter(cuda) != TP_OK)
+    if (!face->memory || tp_cuda_enter_relaxed(cuda) != TP_OK)
         return;
     if (face->texture)
         cuda->api.cudaDestroyTextureObject(face->texture);
@@ -125,27 +108,27 @@ static void release_image(tp_backend *backend, tp_image_face *face)
     if (face->levels)
         cuda->api.cudaFreeMipmappedArray(face->levels);
     cuda->api.cudaDestroyExternalMemory(face->memory);
-    leave(cuda, TP_OK);
+    tp_cuda_leave_relaxed(cuda, TP_OK);
 }
 
 static void release_buffer(tp_backend *backend, tp_buffer_face *face)
 {
     tp_cuda *cuda = (tp_cuda *)backend;
-    if (!face->memory || enter(cuda) != TP_OK)
+    if (!face->memory || tp_cuda_enter_relaxed(cuda) != TP_OK)
         return;
     if (face->data)
         cuda->api.cudaFree(face->data);
     cuda->api.cudaDestroyExternalMemory(face->memory);
-    leave(cuda, TP_OK);
+    tp_cuda_leave_relaxed(cuda, TP_OK);
 }
 
 static void release_timeline(tp_backend *backend, tp_timeline_face *face)
 {
     tp_cuda *cuda = (tp_cuda *)backend;
-    if (!face->semaphore || enter(cuda) != TP_OK)
+    if (!face->semaphore || tp_cuda_enter_relaxed(cuda) != TP_OK)
         return;
     cuda->api.cudaDestroyExternalSemaphore(face->semaphore);
-    leave(cuda, TP_OK);
+    tp_cuda_leave_relaxed(cuda, TP_OK);
 }
 
 void tp_cuda_init_imports(tp_backend *backend)

@@ -27,7 +27,6 @@
     X(cudaSignalExternalSemaphoresAsync)         \
     X(cudaStreamGetDevice)                       \
     X(cudaStreamGetId)                           \
-    X(cudaStreamIsCapturing)                     \
     X(cudaThreadExchangeStreamCaptureMode)       \
     X(cudaWaitExternalSemaphoresAsync)
 
@@ -37,7 +36,8 @@
     X(cuCtxPushCurrent)          \
     X(cuDeviceGet)               \
     X(cuDevicePrimaryCtxRetain)  \
-    X(cuPointerGetAttributes)
+    X(cuPointerGetAttributes)    \
+    X(cuStreamIsCapturing)
 /* clang-format on */
 
 typedef struct tp_cuda_calls {
@@ -67,6 +67,11 @@ tp_status tp_cuda_locate(const tp_cuda_calls *api, const void *pointer, int *ind
  * leave returns the status that it is given. */
 tp_status tp_cuda_enter(tp_cuda *cuda);
 tp_status tp_cuda_leave(tp_cuda *cuda, tp_status status);
+
+/* The same for calls that allocate, load or free, which in the default capture mode would spoil a graph that any other
+ * thread is capturing. */
+tp_status tp_cuda_enter_relaxed(tp_cuda *cuda);
+tp_status tp_cuda_leave_relaxed(tp_cuda *cuda, tp_status status);
 
 /* Sets the table's import and release entries. */
 void tp_cuda_init_imports(tp_backend *backend);

@@ -16,6 +16,22 @@ tp_status tp_cuda_leave(tp_cuda *cuda, tp_status status)
     return status;
 }
 
+static _Thread_local enum cudaStreamCaptureMode callers_mode;
+
+tp_status tp_cuda_enter_relaxed(tp_cuda *cuda)
+{
+    TP_TRY(tp_cuda_enter(cuda));
+    callers_mode = cudaStreamCaptureModeRelaxed;
+    cuda->api.cudaThreadExchangeStreamCaptureMode(&callers_mode);
+    return TP_OK;
+}
+
+tp_status tp_cuda_leave_relaxed(tp_cuda *cuda, tp_status status)
+{
+    cuda->api.cudaThreadExchangeStreamCaptureMode(&callers_mode);
+    return tp_cuda_leave(cuda, status);
+}
+
 static tp_status check_memory(tp_backend *backend, tp_span span)
 {
     const tp_cuda_calls *api = &((tp_cuda *)backend)->api;
@@ -33,15 +49,27 @@ static tp_status check_memory(tp_backend *backend, tp_span span)
     return status;
 }
 
-static tp_status inspect_stream(tp_cuda *cuda, tp_stream stream, uint64_t *id)
+static tp_status refuse_capture(const tp_cuda_calls *api, tp_stream stream)
 {
-    enum cudaStreamCaptureStatus capture = cudaStreamCaptureStatusNone;
-    cudaError_t error = cuda->api.cudaStreamIsCapturing(stream, &capture);
-    if (error == cudaErrorStreamCaptureImplicit || capture != cudaStreamCaptureStatusNone)
+    CUstreamCaptureStatus capture = CU_STREAM_CAPTURE_STATUS_NONE;
+    CUresult result = api->cuStreamIsCapturing(stream, &capture);
+    if (result == CUDA_ERROR_STREAM_CAPTURE_IMPLICIT || capture != CU_STREAM_CAPTURE_STATUS_NONE)
         return tp_fail(TP_ERROR_STATE, "the stream is capturing a graph, which would replay one frame's semaphore "
                                        "values for ever; make this call outside the capture");
-    TP_TRY(tp_cuda_check(error, "cudaStreamIsCapturing"));
+    /* A thread with no context has no default stream to be capturing. */
+    return result == CUDA_ERROR_INVALID_CONTEXT ? TP_OK : tp_cuda_check((cudaError_t)result, "cuStreamIsCapturing");
+}
 
+tp_status tp_cuda_refuse_capture(tp_stream stream)
+{
+    tp_cuda_calls api;
+    TP_TRY(tp_cuda_calls_load(&api));
+    return refuse_capture(&api, stream);
+}
+
+static tp_status inspect_stream(tp_cuda *cuda, tp_stream stream, uint64_t *id)
+{
+    TP_TRY(refuse_capture(&cuda->api, stream));
     int device;
     TP_TRY(TP_CUDA(cuda, cudaStreamGetDevice, stream, &device));
     if (device != cuda->backend.index)
@@ -102,8 +130,8 @@ static tp_status open_device(tp_cuda *cuda)
     TP_TRY(TP_CUDA(cuda, cuDeviceGet, &device, cuda->backend.index));
     /* Never released: the runtime linked into this library holds the context from now on in any case. */
     TP_TRY(TP_CUDA(cuda, cuDevicePrimaryCtxRetain, &cuda->context, device));
-    TP_TRY(tp_cuda_enter(cuda));
-    return tp_cuda_leave(cuda, load_kernels(cuda));
+    TP_TRY(tp_cuda_enter_relaxed(cuda));
+    return tp_cuda_leave_relaxed(cuda, load_kernels(cuda));
 }
 
 static void destroy(tp_backend *backend)

@@ -64,14 +64,7 @@ static tp_status prepare(tp_painter *painter, const tp_sheet *sheet, VkExtent2D 
     }
     if (!offscreen->band.view || offscreen->band.size.width < band.width || offscreen->band.size.height < band.height) {
         tp_gpu_image_finish(gpu, &offscreen->band);
-        tp_image_desc desc = {
-            .format = VK_FORMAT_R8G8B8A8_UNORM,
-            .width = band.width,
-            .height = band.height,
-            .layers = 1,
-            .usage = VK_IMAGE_USAGE_STORAGE_BIT | VK_IMAGE_USAGE_TRANSFER_SRC_BIT,
-        };
-        TP_TRY(tp_gpu_image_init(gpu, &offscreen->band, &desc, TP_MEMORY_DEVICE));
+        TP_TRY(tp_gpu_canvas_init(gpu, &offscreen->band, band));
     }
     return tp_gpu_readback_reserve(gpu, &offscreen->readback, (VkDeviceSize)band.width * band.height * PIXEL_BYTES);
 }
@@ -121,6 +114,7 @@ tp_status tp_painter_render(tp_painter *painter, const tp_tensor *tensor, const 
     TP_TRY(tp_sheet_init(&frame.sheet, tensor, picture));
     TP_TRY(context->backend->check_stream(context->backend, stream, &stream_id));
     TP_TRY(tp_context_check_tensor(context, tensor));
+    TP_TRY(tp_context_check_sheet(context, sheet));
     size_t row_bytes = (size_t)sheet->width * PIXEL_BYTES;
     if (bytes < row_bytes * sheet->height)
         return tp_fail(TP_ERROR_INVALID, "a picture of %ux%u needs %zu bytes, and there is room for %zu", sheet->width,

@@ -33,7 +33,7 @@ struct tp_painter {
 typedef struct tp_view {
     double x, y; /* the point of the picture at the area's corner, in texels */
     double zoom; /* pixels for each texel */
-    bool backdrop;
+    uint32_t flags; /* TP_PAINT_* */
 } tp_view;
 
 extern const uint32_t tp_colormaps[TP_COLORMAP_LABELS][256];

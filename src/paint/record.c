@@ -53,14 +53,9 @@ static tp_status reserve_intermediate(tp_painter *painter, VkExtent2D size)
         return TP_ERROR_MEMORY;
     old->image = painter->intermediate;
     had = old->image.view ? had : size;
-    tp_image_desc desc = {
-        .format = VK_FORMAT_R8G8B8A8_UNORM,
-        .width = doubled_to(size.width, had.width, gpu->limits.maxImageDimension2D),
-        .height = doubled_to(size.height, had.height, gpu->limits.maxImageDimension2D),
-        .layers = 1,
-        .usage = VK_IMAGE_USAGE_STORAGE_BIT | VK_IMAGE_USAGE_TRANSFER_SRC_BIT,
-    };
-    return tp_gpu_image_init(gpu, &painter->intermediate, &desc, TP_MEMORY_DEVICE);
+    uint32_t limit = gpu->limits.maxImageDimension2D;
+    size = (VkExtent2D){doubled_to(size.width, had.width, limit), doubled_to(size.height, had.height, limit)};
+    return tp_gpu_canvas_init(gpu, &painter->intermediate, size);
 }
 
 /* Runs a pass with at least that many invocations. Only painting has a target. */
@@ -116,11 +111,6 @@ tp_status tp_painter_cmd_measure(tp_painter *painter, VkCommandBuffer cmd, const
     return TP_OK;
 }
 
-static bool is_bgra(VkFormat format)
-{
-    return format == VK_FORMAT_B8G8R8A8_UNORM || format == VK_FORMAT_B8G8R8A8_SRGB;
-}
-
 /* A copy moves bytes as they are, where a blit would encode them for an sRGB target. */
 static void copy_intermediate(tp_painter *painter, VkCommandBuffer cmd, const tp_paint_target *target)
 {
@@ -141,7 +131,7 @@ tp_status tp_painter_cmd_draw(tp_painter *painter, VkCommandBuffer cmd, const tp
 {
     struct tp_paint_params params;
     tp_paint_params_init(&params, &frame->sheet);
-    params.flags |= view.backdrop ? TP_PAINT_BACKDROP : 0;
+    params.flags |= view.flags;
     params.area_width = target->area.extent.width;
     params.area_height = target->area.extent.height;
     params.corner_x = (int32_t)floor(view.x);
@@ -157,7 +147,7 @@ tp_status tp_painter_cmd_draw(tp_painter *painter, VkCommandBuffer cmd, const tp
         return TP_OK;
     }
     TP_TRY(reserve_intermediate(painter, target->area.extent));
-    params.flags |= is_bgra(target->format) ? TP_PAINT_SWAP_RED_BLUE : 0;
+    params.flags |= tp_format_is_bgra(target->format) ? TP_PAINT_SWAP_RED_BLUE : 0;
     tp_cmd_layout(painter->context->gpu, cmd, painter->intermediate.handle, VK_IMAGE_LAYOUT_UNDEFINED,
                   VK_IMAGE_LAYOUT_GENERAL);
     dispatch(painter, cmd, TP_PASS_PAINT, frame, painter->intermediate.view, &params, target->area.extent);
@@ -174,7 +164,7 @@ static tp_status check_target(const tp_paint_target *target)
     if (target->view)
         return TP_OK;
     TP_REQUIRE(target->image);
-    if (!is_bgra(target->format) && target->format != VK_FORMAT_R8G8B8A8_UNORM && target->format != VK_FORMAT_R8G8B8A8_SRGB)
+    if (!tp_format_is_bgra(target->format) && target->format != VK_FORMAT_R8G8B8A8_UNORM && target->format != VK_FORMAT_R8G8B8A8_SRGB)
         return tp_fail(TP_ERROR_UNSUPPORTED, "a target of VkFormat %d needs a storage view; only 8-bit RGBA and BGRA "
                                              "can do without", (int)target->format);
     return TP_OK;

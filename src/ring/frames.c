@@ -223,12 +223,3 @@ tp_status tp_ring_wait(tp_ring *ring, uint32_t timeout_ms)
     pthread_mutex_unlock(&ring->mutex);
     return status == TP_EMPTY ? waited : status;
 }
-
-tp_status tp_ring_peek(tp_ring *ring, bool *pending)
-{
-    pthread_mutex_lock(&ring->mutex);
-    tp_status status = tp_ring_rules_of(ring)->peek(ring);
-    *pending = ring->latest.written.value > ring->latest.last_read;
-    pthread_mutex_unlock(&ring->mutex);
-    return status;
-}

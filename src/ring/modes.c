@@ -86,7 +86,7 @@ static tp_status latest_pick(tp_ring *ring, bool reading, int *slot, uint64_t *w
     TP_TRY(latest_reclaim(ring));
     TP_TRY(tp_timeline_value(&ring->latest.written.timeline, &ring->latest.finished));
     uint64_t seen[TP_MAX_DEPTH], finished = ring->latest.finished;
-    uint64_t current = latest_number_in(ring, ring->latest.current);
+    uint64_t current = TP_MAX(latest_number_in(ring, ring->latest.current), ring->latest.last_read);
     tp_latest_snapshot(ring->latest.words, ring->depth, seen);
     *slot = reading ? tp_latest_pick_read(seen, ring->depth, finished, current)
                     : tp_latest_pick_write(seen, ring->depth, finished);
@@ -97,24 +97,34 @@ static tp_status latest_pick(tp_ring *ring, bool reading, int *slot, uint64_t *w
     return TP_OK;
 }
 
+static tp_status latest_advance(tp_ring *ring)
+{
+    int slot;
+    uint64_t word = 0;
+    TP_TRY(latest_pick(ring, true, &slot, &word));
+    if (slot == TP_NO_SLOT || !tp_latest_claim_read(&ring->latest.words[slot], word, READER))
+        return TP_EMPTY;
+    ring->slots[slot]->held = true;
+    ring->latest.current = slot;
+    return TP_OK;
+}
+
 static tp_status latest_claim(tp_ring *ring, bool on_vulkan, bool reading, tp_hold **hold)
 {
     if (ring->latest.open[reading])
         return tp_fail(TP_ERROR_STATE, "the %s of a LATEST ring holds one frame at a time, and the last is still open",
                        reading ? "reader" : "writer");
     int slot;
-    uint64_t word = 0;
-    TP_TRY(latest_pick(ring, reading, &slot, &word));
     if (reading) {
-        if (slot != TP_NO_SLOT && tp_latest_claim_read(&ring->latest.words[slot], word, READER)) {
-            ring->slots[slot]->held = true;
-            ring->latest.current = slot;
-        }
+        tp_status status = ring->latest.stepped ? TP_OK : latest_advance(ring);
         slot = ring->latest.current;
-        if (slot == TP_NO_SLOT)
-            return TP_EMPTY;
-    } else if (slot == TP_NO_SLOT || !tp_latest_claim_write(&ring->latest.words[slot], word)) {
-        return TP_FULL;
+        if (status < TP_OK || slot == TP_NO_SLOT)
+            return status < TP_OK ? status : TP_EMPTY;
+    } else {
+        uint64_t word = 0;
+        TP_TRY(latest_pick(ring, false, &slot, &word));
+        if (slot == TP_NO_SLOT || !tp_latest_claim_write(&ring->latest.words[slot], word))
+            return TP_FULL;
     }
 
     ring->latest.open[reading] = true;
@@ -133,7 +143,7 @@ static void latest_close(tp_hold *hold, bool cancelled)
     if (!hold->reading)
         tp_latest_publish(&ring->latest.words[hold->slot], cancelled ? hold->frame.number : ring->latest.written.value);
     if (!cancelled && hold->reading)
-        ring->latest.last_read = hold->frame.number;
+        ring->latest.last_read = TP_MAX(ring->latest.last_read, hold->frame.number);
     if (!cancelled && !hold->reading)
         ring->latest.writer_stream = hold->stream_id;
 }
@@ -144,6 +154,23 @@ static tp_status latest_peek(tp_ring *ring)
     uint64_t word;
     TP_TRY(latest_pick(ring, true, &slot, &word));
     return slot != TP_NO_SLOT || latest_number_in(ring, ring->latest.current) > ring->latest.last_read ? TP_OK : TP_EMPTY;
+}
+
+tp_status tp_ring_advance(tp_ring *ring, bool *pending)
+{
+    pthread_mutex_lock(&ring->mutex);
+    tp_status status = latest_advance(ring);
+    ring->latest.last_read = TP_MAX(ring->latest.last_read, latest_number_in(ring, ring->latest.current));
+    *pending = ring->latest.written.value > ring->latest.last_read;
+    pthread_mutex_unlock(&ring->mutex);
+    return status;
+}
+
+void tp_ring_skip(tp_ring *ring)
+{
+    pthread_mutex_lock(&ring->mutex);
+    ring->latest.last_read = ring->latest.written.value;
+    pthread_mutex_unlock(&ring->mutex);
 }
 
 const tp_ring_rules *tp_ring_rules_of(const tp_ring *ring)

@@ -168,10 +168,7 @@ tp_status tp_ring_begin_sheet(tp_ring *ring, const tp_sheet *sheet, tp_stream st
     if (ring->has_objects || ring->desc.mode == TP_RING_TURNS)
         return tp_fail(TP_ERROR_STATE, "pictures need an EVERY or LATEST ring to which nothing has been added");
     tp_backend *backend = ring->context->backend;
-    uint32_t limit = ring->context->gpu->limits.maxImageDimension2D;
-    if (sheet->width > limit || sheet->height > limit)
-        return tp_fail(TP_ERROR_LIMIT, "the picture is %ux%u, and %s allows %u a side", sheet->width, sheet->height,
-                       ring->context->gpu->physical.name, limit);
+    TP_TRY(tp_context_check_sheet(ring->context, sheet));
     uint64_t stream_id;
     TP_TRY(backend->check_stream(backend, stream, &stream_id));
     grow_if_starved(ring, sheet);
@@ -185,16 +182,21 @@ tp_status tp_ring_begin_sheet(tp_ring *ring, const tp_sheet *sheet, tp_stream st
     return TP_OK;
 }
 
+tp_status tp_ring_write_sheet(tp_ring *ring, const tp_sheet *sheet, const tp_tensor *tensor, tp_stream stream)
+{
+    tp_frame *frame;
+    TP_TRY(tp_context_check_tensor(ring->context, tensor));
+    TP_TRY(tp_ring_begin_sheet(ring, sheet, stream, &frame));
+    tp_status status = tp_image_write_sheet(tp_frame_image(frame, 0), sheet, tensor, stream);
+    if (status == TP_OK)
+        status = tp_frame_end(frame);
+    return status == TP_OK ? TP_OK : tp_frame_abandon(frame, status);
+}
+
 tp_status tp_ring_show(tp_ring *ring, const tp_tensor *tensor, const tp_picture *picture, tp_stream stream)
 {
     TP_REQUIRE(ring);
     tp_sheet sheet;
-    tp_frame *frame;
     TP_TRY(tp_sheet_init(&sheet, tensor, picture));
-    TP_TRY(tp_context_check_tensor(ring->context, tensor));
-    TP_TRY(tp_ring_begin_sheet(ring, &sheet, stream, &frame));
-    tp_status status = tp_image_write_sheet(tp_frame_image(frame, 0), &sheet, tensor, stream);
-    if (status == TP_OK)
-        status = tp_frame_end(frame);
-    return status == TP_OK ? TP_OK : tp_frame_abandon(frame, status);
+    return tp_ring_write_sheet(ring, &sheet, tensor, stream);
 }

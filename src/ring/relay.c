@@ -67,10 +67,9 @@ static tp_status upload(tp_relay *relay, const tp_sheet *sheet)
     return status == TP_OK ? TP_OK : tp_frame_abandon(frame, status);
 }
 
-tp_status tp_relay_pump(tp_relay *relay)
+tp_status tp_relay_carry(tp_relay *relay)
 {
     tp_frame *frame;
-    TP_TRY(tp_ring_wait(relay->from, 0));
     TP_TRY(tp_ring_vk_begin_read(relay->from, &frame));
     tp_sheet sheet = frame->sheet;
     tp_status status = submit_download(relay, frame);

@@ -87,6 +87,7 @@ struct tp_ring {
         uint64_t last_read;
         bool starved;     /* frames finished, and were overwritten before the reader could have them */
         bool may_grow;
+        bool stepped; /* the reader stays on its frame until tp_ring_advance */
     } latest;
 };
 
@@ -114,13 +115,22 @@ tp_status tp_ring_begin_on_stream(tp_ring *ring, bool reading, tp_stream stream,
 /* Cancels, and keeps the error text of the failure that led here. Returns status. */
 tp_status tp_frame_abandon(tp_frame *frame, tp_status status);
 
-/* TP_OK if the reader would get a new frame. Otherwise *pending says whether one is on its way. */
-tp_status tp_ring_peek(tp_ring *ring, bool *pending);
+/* modes.c */
+
+/* Moves the reader of a stepped LATEST ring on to the newest finished frame. TP_EMPTY if there is none; *pending then
+ * says that one is on its way. */
+tp_status tp_ring_advance(tp_ring *ring, bool *pending);
+
+/* Makes that reader pass over every frame written so far. */
+void tp_ring_skip(tp_ring *ring);
 
 /* pictures.c */
 
 /* Opens a frame for writing, whose image holds the sheet. */
 tp_status tp_ring_begin_sheet(tp_ring *ring, const tp_sheet *sheet, tp_stream stream, tp_frame **frame);
+
+/* tp_ring_show, for a tensor whose sheet is known. */
+tp_status tp_ring_write_sheet(tp_ring *ring, const tp_sheet *sheet, const tp_tensor *tensor, tp_stream stream);
 
 /* Settles a closing frame's storage, with the mutex held. */
 void tp_hold_settle_storage(tp_hold *hold, bool cancelled);

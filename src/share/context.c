@@ -194,3 +194,20 @@ tp_status tp_context_check_tensor(tp_context *context, const tp_tensor *tensor)
                        tensor->device_index, backend->index);
     return backend->check_memory(backend, span);
 }
+
+tp_status tp_context_check_sheet(const tp_context *context, const tp_sheet *sheet)
+{
+    uint32_t limit = context->gpu->limits.maxImageDimension2D;
+    if (sheet->width > limit || sheet->height > limit)
+        return tp_fail(TP_ERROR_LIMIT, "the picture is %ux%u, and %s allows %u a side", sheet->width, sheet->height,
+                       context->gpu->physical.name, limit);
+    return TP_OK;
+}
+
+tp_status tp_tensor_locate(const tp_tensor *tensor, int *cuda_index)
+{
+    tp_span span;
+    TP_TRY(tp_tensor_check(tensor, &span));
+    *cuda_index = tensor->device == TP_DEVICE_CUDA ? tensor->device_index : -1;
+    return tensor->device == TP_DEVICE_CUDA && *cuda_index < 0 ? tp_cuda_device_of(tensor->data, cuda_index) : TP_OK;
+}

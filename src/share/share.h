@@ -72,6 +72,12 @@ tp_status tp_match_cuda(const tp_physicals *list, int cuda_index, const tp_physi
 /* tp_tensor_check, and that the tensor is on this context's device. */
 tp_status tp_context_check_tensor(tp_context *context, const tp_tensor *tensor);
 
+/* Whether the device has images large enough. */
+tp_status tp_context_check_sheet(const tp_context *context, const tp_sheet *sheet);
+
+/* tp_tensor_check, and the CUDA device that the tensor is on, or -1 for the CPU. */
+tp_status tp_tensor_locate(const tp_tensor *tensor, int *cuda_index);
+
 /* crossing.c: memory and barriers between the two sides */
 
 /* Reads a caller's description of memory that must hold `needs`. */

@@ -18,6 +18,11 @@ tp_status tp_format_find(uint32_t id, const tp_format **format);
 /* The unsigned integer format that holds 1 or 4 channels of 1, 2 or 4 bytes, whatever their bits mean. */
 const tp_format *tp_format_raw(size_t bytes, uint32_t channels);
 
+static inline bool tp_format_is_bgra(uint32_t id)
+{
+    return id == TP_FORMAT_BGRA8 || id == TP_FORMAT_BGRA8_SRGB;
+}
+
 static inline uint32_t tp_format_bytes(const tp_format *format)
 {
     return (uint32_t)tp_dtype_size(format->dtype) * format->channels;

@@ -74,6 +74,22 @@ tp_status tp_sheet_init(tp_sheet *sheet, const tp_tensor *tensor, const tp_pictu
     return TP_OK;
 }
 
+tp_status tp_sheet_init_for_surface(tp_sheet *sheet, const tp_tensor *shape, const tp_picture *picture)
+{
+    tp_picture options;
+    TP_TRY(tp_tensor_check_shape(shape));
+    TP_TRY(tp_tensor_check_device(shape));
+    TP_TRY(tp_desc_read(&options, sizeof options, picture, "tp_picture"));
+    if ((shape->ndim != 2 && (shape->ndim != 3 || shape->shape[2] != 4)) || tp_dtype_size(shape->dtype) > 4)
+        return tp_fail(TP_ERROR_INVALID, "a surface is [height, width] or [height, width, 4], of a type up to 32 bits; "
+                       "this is %s of %s", tp_shape_format(shape).text, tp_dtype_name(shape->dtype));
+    if (options.layout || options.flags & TP_PICTURE_ORIGIN_LOWER)
+        return tp_fail(TP_ERROR_INVALID, "a surface has no layout or origin to choose: its row 0 is at the top");
+    options.struct_size = sizeof options;
+    options.layout = shape->ndim == 2 ? TP_LAYOUT_HW : TP_LAYOUT_HWC;
+    return tp_sheet_init(sheet, shape, &options);
+}
+
 const tp_format *tp_sheet_format(const tp_sheet *sheet)
 {
     return tp_format_raw(tp_dtype_size(sheet->stored), sheet->channels == 1 ? 1 : 4);

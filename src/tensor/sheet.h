@@ -24,6 +24,9 @@ typedef struct tp_sheet {
 /* Applies the picture rules to a tensor's shape. */
 tp_status tp_sheet_init(tp_sheet *sheet, const tp_tensor *tensor, const tp_picture *picture);
 
+/* The same for a shape whose texels the caller will write as they are. */
+tp_status tp_sheet_init_for_surface(tp_sheet *sheet, const tp_tensor *shape, const tp_picture *picture);
+
 /* The format of the image that holds it. */
 const tp_format *tp_sheet_format(const tp_sheet *sheet);
 

@@ -96,12 +96,20 @@ tp_status tp_tensor_check_shape(const tp_tensor *tensor)
     return TP_OK;
 }
 
-tp_status tp_tensor_check(const tp_tensor *tensor, tp_span *span)
+tp_status tp_tensor_check_device(const tp_tensor *tensor)
 {
-    TP_TRY(tp_tensor_check_shape(tensor));
     if (tensor->device != TP_DEVICE_CPU && tensor->device != TP_DEVICE_CUDA)
         return tp_fail(TP_ERROR_INVALID, "the tensor's device is %d; it must be TP_DEVICE_CPU or TP_DEVICE_CUDA",
                        (int)tensor->device);
+    if (tensor->device == TP_DEVICE_CUDA && tensor->device_index < -1)
+        return tp_fail(TP_ERROR_DEVICE, "there is no CUDA device %d", tensor->device_index);
+    return TP_OK;
+}
+
+tp_status tp_tensor_check(const tp_tensor *tensor, tp_span *span)
+{
+    TP_TRY(tp_tensor_check_shape(tensor));
+    TP_TRY(tp_tensor_check_device(tensor));
     if (!tensor->data)
         return tp_fail(TP_ERROR_INVALID, "the tensor's data pointer is NULL");
 

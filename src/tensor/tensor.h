@@ -18,6 +18,8 @@ tp_shape_text tp_shape_format(const tp_tensor *tensor);
 /* Checks the type and the shape, and neither strides nor data. */
 tp_status tp_tensor_check_shape(const tp_tensor *tensor);
 
+tp_status tp_tensor_check_device(const tp_tensor *tensor);
+
 /* The addresses of a tensor's lowest and highest bytes. */
 typedef struct tp_span {
     const char *first, *last;

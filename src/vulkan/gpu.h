@@ -74,6 +74,9 @@ typedef struct tp_gpu_buffer {
 tp_status tp_gpu_image_init(tp_gpu *gpu, tp_gpu_image *image, const tp_image_desc *desc, tp_memory_kind kind);
 void tp_gpu_image_finish(tp_gpu *gpu, tp_gpu_image *image);
 
+/* An RGBA8 image for compute passes to paint, and to copy from. */
+tp_status tp_gpu_canvas_init(tp_gpu *gpu, tp_gpu_image *image, VkExtent2D size);
+
 /* Whether the device can make that image. */
 tp_status tp_gpu_image_check(tp_gpu *gpu, const tp_image_desc *desc, tp_memory_kind kind);
 

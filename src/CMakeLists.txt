@@ -1,0 +1,42 @@
+# The library. Its objects are a target of their own, so that tests can reach what the shared library hides.
+set(kernels ${PROJECT_SOURCE_DIR}/kernels)
+set(shaders ${PROJECT_SOURCE_DIR}/shaders)
+
+add_library(tensorpane-objects OBJECT
+    base/clock.c base/memory.c base/report.c base/thread.c
+    tensor/axes.c tensor/format.c tensor/plan.c tensor/sheet.c tensor/tensor.c
+    host/host.c
+    vulkan/commands.c vulkan/device.c vulkan/instance.c vulkan/memory.c ${TENSORPANE_VOLK_INCLUDE}/volk.c
+    share/buffer.c share/context.c share/crossing.c share/frame.c share/image.c share/timeline.c
+    ring/frames.c ring/modes.c ring/pictures.c ring/relay.c ring/ring.c ring/slots.c
+    paint/colormaps.c paint/offscreen.c paint/params.c paint/pipelines.c paint/record.c
+    viewer/display.c viewer/presenter.c viewer/route.c viewer/source.c viewer/survey.c viewer/swapchain.c
+    viewer/viewer.c)
+tensorpane_add_shaders(tensorpane-objects ${shaders}/measure.comp ${shaders}/paint.comp ${shaders}/resolve.comp)
+set_target_properties(tensorpane-objects PROPERTIES C_VISIBILITY_PRESET hidden CUDA_VISIBILITY_PRESET hidden)
+target_compile_definitions(tensorpane-objects PUBLIC TP_VERSION="${PROJECT_VERSION}")
+target_include_directories(tensorpane-objects PUBLIC ${PROJECT_SOURCE_DIR}/include . ${kernels} ${shaders})
+target_include_directories(tensorpane-objects SYSTEM PUBLIC ${TENSORPANE_VULKAN_INCLUDE} ${TENSORPANE_VOLK_INCLUDE})
+target_link_libraries(tensorpane-objects PUBLIC Threads::Threads ${CMAKE_DL_LIBS} m)
+
+if(TENSORPANE_HAS_CUDA)
+    target_sources(tensorpane-objects PRIVATE cuda/device.c cuda/import.c cuda/stream.c
+                   ${kernels}/launch.c ${kernels}/general.cu ${kernels}/read.cu ${kernels}/write.cu)
+    target_link_libraries(tensorpane-objects PUBLIC CUDA::cudart_static)
+else()
+    target_sources(tensorpane-objects PRIVATE cuda/absent.c)
+endif()
+
+if(TENSORPANE_VIEWER)
+    target_sources(tensorpane-objects PRIVATE viewer/window_glfw.c)
+    target_link_libraries(tensorpane-objects PUBLIC glfw)
+else()
+    target_sources(tensorpane-objects PRIVATE viewer/window_none.c)
+endif()
+
+add_library(tensorpane SHARED)
+add_library(tensorpane::tensorpane ALIAS tensorpane)
+set_target_properties(tensorpane PROPERTIES VERSION ${PROJECT_VERSION} SOVERSION 0)
+target_include_directories(tensorpane INTERFACE $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>)
+target_link_libraries(tensorpane PRIVATE tensorpane-objects)
+target_link_options(tensorpane PRIVATE LINKER:--version-script=${PROJECT_SOURCE_DIR}/cmake/exports.map)

@@ -1,0 +1,19 @@
+/* The library's own threads. */
+#include "base/base.h"
+
+#include <signal.h>
+#include <string.h>
+
+tp_status tp_thread_start(pthread_t *thread, const char *name, void *(*run)(void *user), void *user)
+{
+    /* Signals belong to the program, so the new thread starts with all of them blocked. */
+    sigset_t all, before;
+    sigfillset(&all);
+    pthread_sigmask(SIG_SETMASK, &all, &before);
+    int error = pthread_create(thread, NULL, run, user);
+    pthread_sigmask(SIG_SETMASK, &before, NULL);
+    if (error)
+        return tp_fail(TP_ERROR_MEMORY, "a thread could not be started: %s", strerror(error));
+    pthread_setname_np(*thread, name);
+    return TP_OK;
+}

@@ -1,0 +1,10 @@
+find_package(PNG REQUIRED)
+
+add_executable(tensorpane-cli main.c options.c npy.c npy_header.c png.c render.c view.c doctor.c demo.c demo_cpu.c)
+set_target_properties(tensorpane-cli PROPERTIES OUTPUT_NAME tensorpane)
+target_link_libraries(tensorpane-cli PRIVATE tensorpane PNG::PNG m)
+if(TENSORPANE_HAS_CUDA)
+    target_sources(tensorpane-cli PRIVATE demo_cuda.cu)
+else()
+    target_sources(tensorpane-cli PRIVATE demo_no_cuda.c)
+endif()

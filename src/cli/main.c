@@ -1,0 +1,129 @@
+/* Picks the command. */
+#include "cli.h"
+
+#include <signal.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <string.h>
+
+static const char usage[] =
+    "Usage:\n"
+    "  tensorpane demo   [--frames N] [-o OUT.png]              watch a state evolve; with no display, save it\n"
+    "  tensorpane view   FILE.npy [PICTURE OPTIONS]             show an array in a window\n"
+    "  tensorpane render FILE.npy -o OUT.png [PICTURE OPTIONS]  save it, one pixel per element\n"
+    "  tensorpane doctor [--json]                               list the devices, the route and what is missing\n"
+    "  tensorpane --help | --version\n"
+    "\n"
+    "Picture options:\n"
+    "  --layout L          hw, hwc, chw, nhw, nhwc or nchw (default: guessed from the shape)\n"
+    "  --cmap C            viridis, magma, inferno, plasma, cividis, turbo, gray, coolwarm or labels\n"
+    "  --vmin X, --vmax X  the ends of the range (default: found from the values)\n"
+    "  --mean R,G,B        undo a normalisation: show value * std + mean, from 0 to 1\n"
+    "  --std R,G,B\n"
+    "  --per-tile          give each tile its own range\n"
+    "  --columns N         of tiles (default: the square root of their number)\n"
+    "  --origin O          upper or lower: where row 0 is\n"
+    "\n"
+    "All but render take --route auto, direct, relay or host.\n"
+    "Exit status: 0 done, 1 failed, 2 wrong usage.\n";
+
+static const struct command {
+    const char *name;
+    int (*run)(const cli_options *options);
+    unsigned takes;
+    int least_operands, most_operands;
+} commands[] = {
+    {"demo", cli_demo, TAKES_FRAMES | TAKES_OUTPUT | TAKES_ROUTE, 0, 0},
+    {"view", cli_view, TAKES_PICTURE | TAKES_ROUTE, 1, 1},
+    {"render", cli_render, TAKES_PICTURE | TAKES_OUTPUT, 1, 1},
+    {"doctor", cli_doctor, TAKES_JSON | TAKES_ROUTE, 0, 0},
+};
+
+static void complain(const char *format, va_list arguments)
+{
+    fputs("tensorpane: ", stderr);
+    vfprintf(stderr, format, arguments);
+    fputc('\n', stderr);
+}
+
+int cli_fail(const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    complain(format, arguments);
+    va_end(arguments);
+    return EXIT_FAILED;
+}
+
+int cli_misuse(const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    complain(format, arguments);
+    va_end(arguments);
+    fputs("Try `tensorpane --help`.\n", stderr);
+    return EXIT_USAGE;
+}
+
+static volatile sig_atomic_t interrupted;
+
+static void on_signal(int number)
+{
+    interrupted = 1;
+}
+
+void cli_catch_signals(void)
+{
+    /* A second signal ends the program at once. */
+    struct sigaction action = {.sa_handler = on_signal, .sa_flags = SA_RESETHAND};
+    sigaction(SIGINT, &action, NULL);
+    sigaction(SIGTERM, &action, NULL);
+}
+
+bool cli_interrupted(void)
+{
+    return interrupted;
+}
+
+static int help(void)
+{
+    fputs(usage, stdout);
+    return EXIT_DONE;
+}
+
+static int run(const struct command *command, int argc, char **argv)
+{
+    cli_options options;
+    if (cli_parse(argc, argv, command->takes, &options) != EXIT_DONE)
+        return EXIT_USAGE;
+    if (options.help)
+        return help();
+    if (options.operand_count < command->least_operands)
+        return cli_misuse("%s needs a .npy file", command->name);
+    if (options.operand_count > command->most_operands)
+        return cli_misuse("%s does not expect \"%s\"", command->name, options.operands[command->most_operands]);
+    return command->run(&options);
+}
+
+static int dispatch(int argc, char **argv)
+{
+    if (argc < 2)
+        return cli_misuse("give a command: demo, view, render or doctor");
+    if (strcmp(argv[1], "--help") == 0 || strcmp(argv[1], "-h") == 0)
+        return help();
+    if (strcmp(argv[1], "--version") == 0) {
+        printf("tensorpane %s\n", tp_version());
+        return EXIT_DONE;
+    }
+    for (size_t i = 0; i < COUNT(commands); i++)
+        if (strcmp(argv[1], commands[i].name) == 0)
+            return run(&commands[i], argc - 1, argv + 1);
+    return cli_misuse("there is no command \"%s\"", argv[1]);
+}
+
+int main(int argc, char **argv)
+{
+    signal(SIGXFSZ, SIG_IGN); /* a file-size limit is then a failed write, which is cleaned up */
+    int status = dispatch(argc, argv);
+    return fflush(stdout) == 0 ? status : cli_fail("the output could not be written");
+}

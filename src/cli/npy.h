@@ -1,0 +1,36 @@
+/* Reading NumPy's .npy files: versions 1 to 3, either byte order, C or Fortran order. */
+#ifndef NPY_H
+#define NPY_H
+
+#include <tensorpane/tensor.h>
+
+enum {
+    NPY_PRELUDE = 12,          /* enough to hold the magic, the version and the header's length */
+    NPY_LONGEST_HEADER = 65536 /* far more than 8 axes need */
+};
+
+typedef struct npy_error {
+    char text[256];
+} npy_error;
+
+/* Sets the text, and returns false. */
+bool npy_fail(npy_error *error, const char *format, ...) __attribute__((format(printf, 2, 3)));
+
+typedef struct npy_header {
+    tp_tensor tensor;    /* with no data, and of the type that the elements will have once they are read */
+    uint32_t part_bytes; /* in the file, of an element or of half a complex one */
+    uint32_t parts;      /* in an element */
+    bool big_endian;
+    uint64_t data_bytes; /* in the file */
+} npy_header;
+
+/* From the first bytes of a file, finds where its header starts and ends; or says what else the file is. */
+bool npy_parse_prelude(const uint8_t *bytes, size_t count, size_t *start, size_t *end, npy_error *error);
+
+/* Parses the header, a Python dictionary. text needs no terminator. */
+bool npy_parse_header(const char *text, size_t length, npy_header *header, npy_error *error);
+
+/* Reads a file or a pipe into a CPU tensor, whose data the caller frees. */
+bool npy_load(const char *path, tp_tensor *tensor, npy_error *error);
+
+#endif

@@ -1,0 +1,153 @@
+/* Reading the command line. */
+#include "cli.h"
+
+#include <getopt.h>
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+
+enum { LAYOUT = 256, CMAP, VMIN, VMAX, MEAN, STD, PER_TILE, COLUMNS, ORIGIN, ROUTE, FRAMES, JSON };
+
+static const struct {
+    struct option option;
+    unsigned group; /* 0: every command */
+} known[] = {
+    {{"layout", required_argument, NULL, LAYOUT}, TAKES_PICTURE},
+    {{"cmap", required_argument, NULL, CMAP}, TAKES_PICTURE},
+    {{"vmin", required_argument, NULL, VMIN}, TAKES_PICTURE},
+    {{"vmax", required_argument, NULL, VMAX}, TAKES_PICTURE},
+    {{"mean", required_argument, NULL, MEAN}, TAKES_PICTURE},
+    {{"std", required_argument, NULL, STD}, TAKES_PICTURE},
+    {{"per-tile", no_argument, NULL, PER_TILE}, TAKES_PICTURE},
+    {{"columns", required_argument, NULL, COLUMNS}, TAKES_PICTURE},
+    {{"origin", required_argument, NULL, ORIGIN}, TAKES_PICTURE},
+    {{"output", required_argument, NULL, 'o'}, TAKES_OUTPUT},
+    {{"route", required_argument, NULL, ROUTE}, TAKES_ROUTE},
+    {{"frames", required_argument, NULL, FRAMES}, TAKES_FRAMES},
+    {{"json", no_argument, NULL, JSON}, TAKES_JSON},
+    {{"help", no_argument, NULL, 'h'}, 0},
+};
+
+/* Each of these returns NULL, or what the value should have been. */
+
+/* `choices` lists names in the order of their enum, with ", " between them. */
+static const char *parse_choice(const char *text, const char *choices, uint32_t *index)
+{
+    const char *name = choices;
+    for (*index = 0; *name; ++*index) {
+        size_t length = strcspn(name, ",");
+        if (strlen(text) == length && strncmp(text, name, length) == 0)
+            return NULL;
+        name += length + strspn(name + length, ", ");
+    }
+    return choices;
+}
+
+static const char *parse_number(const char *text, double *number)
+{
+    char *end;
+    *number = strtod(text, &end);
+    return end == text || *end || !isfinite(*number) ? "a finite number" : NULL;
+}
+
+static const char *parse_count(const char *text, uint32_t *count)
+{
+    char *end;
+    long long number = strtoll(text, &end, 10);
+    *count = (uint32_t)number;
+    return end == text || *end || number < 1 || number > INT32_MAX ? "a whole number from 1 to 2147483647" : NULL;
+}
+
+static const char *parse_triple(const char *text, bool positive, float triple[3])
+{
+    const char *wanted = positive ? "a positive number, or three as R,G,B" : "a finite number, or three as R,G,B";
+    for (int c = 0; c < 3; c++) {
+        char *end;
+        triple[c] = strtof(text, &end);
+        if (end == text || !isfinite(triple[c]) || (positive && triple[c] <= 0))
+            return wanted;
+        if (c == 0 && !*end) {
+            triple[2] = triple[1] = triple[0];
+            break;
+        }
+        if (*end != (c < 2 ? ',' : '\0'))
+            return wanted;
+        text = end + 1;
+    }
+    return NULL;
+}
+
+static const char *apply(int id, const char *text, cli_options *options)
+{
+    tp_picture *picture = &options->picture;
+    const char *wanted = NULL;
+    uint32_t index = 0;
+    switch (id) {
+    case LAYOUT:
+        wanted = parse_choice(text, "auto, hw, hwc, chw, nhw, nhwc, nchw", &index);
+        picture->layout = (tp_layout)index;
+        break;
+    case CMAP:
+        wanted = parse_choice(text, "viridis, magma, inferno, plasma, cividis, turbo, gray, coolwarm, labels", &index);
+        picture->colormap = (tp_colormap)index;
+        break;
+    case ORIGIN:
+        wanted = parse_choice(text, "upper, lower", &index);
+        picture->flags = (picture->flags & ~(uint32_t)TP_PICTURE_ORIGIN_LOWER) | (index ? TP_PICTURE_ORIGIN_LOWER : 0);
+        break;
+    case ROUTE:
+        wanted = parse_choice(text, "auto, direct, relay, host", &index);
+        options->route = (tp_route)index;
+        break;
+    case VMIN: picture->flags |= TP_PICTURE_VMIN; return parse_number(text, &picture->vmin);
+    case VMAX: picture->flags |= TP_PICTURE_VMAX; return parse_number(text, &picture->vmax);
+    case MEAN:
+        /* A mean of 0 still implies the range 0..1, which takes a std to say. */
+        for (int c = 0; c < 3; c++)
+            picture->std[c] = picture->std[c] > 0 ? picture->std[c] : 1;
+        return parse_triple(text, false, picture->mean);
+    case STD: return parse_triple(text, true, picture->std);
+    case COLUMNS: return parse_count(text, &picture->columns);
+    case FRAMES: return parse_count(text, &options->frames);
+    case PER_TILE: picture->flags |= TP_PICTURE_PER_TILE; break;
+    case JSON: options->json = true; break;
+    case 'o': options->output = text; return *text ? NULL : "a path";
+    default: options->help = true; break;
+    }
+    return wanted;
+}
+
+static int take(int id, char **argv, unsigned takes, cli_options *options)
+{
+    if (id == ':')
+        return cli_misuse("%s needs a value", argv[optind - 1]);
+    for (size_t i = 0; i < COUNT(known); i++) {
+        if (known[i].option.val != id)
+            continue;
+        if (known[i].group & ~takes)
+            return cli_misuse("%s does not take --%s", argv[0], known[i].option.name);
+        const char *wanted = apply(id, optarg, options);
+        return wanted ? cli_misuse("--%s is \"%s\"; expected %s", known[i].option.name, optarg, wanted) : EXIT_DONE;
+    }
+    if (optopt > 0 && optopt < LAYOUT && strncmp(argv[optind - 1], "--", 2) != 0)
+        return cli_misuse("there is no option -%c", optopt);
+    return cli_misuse("there is no option %s", argv[optind - 1]);
+}
+
+int cli_parse(int argc, char **argv, unsigned takes, cli_options *options)
+{
+    *options = (cli_options){.picture.struct_size = sizeof(tp_picture)};
+    struct option table[COUNT(known) + 1] = {0};
+    for (size_t i = 0; i < COUNT(known); i++)
+        table[i] = known[i].option;
+    for (int id; (id = getopt_long(argc, argv, ":ho:", table, NULL)) != -1;)
+        if (take(id, argv, takes, options) != EXIT_DONE)
+            return EXIT_USAGE;
+    options->operands = argv + optind;
+    options->operand_count = argc - optind;
+
+    const tp_picture *picture = &options->picture;
+    if (picture->flags & TP_PICTURE_VMIN && picture->flags & TP_PICTURE_VMAX && picture->vmin > picture->vmax)
+        return cli_misuse("--vmin (%g) is above --vmax (%g)", picture->vmin, picture->vmax);
+    return EXIT_DONE;
+}

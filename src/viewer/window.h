@@ -1,0 +1,35 @@
+/* A window, with GLFW hidden behind it. All of this is for the main thread, apart from tp_window_wake. */
+#ifndef TP_WINDOW_H
+#define TP_WINDOW_H
+
+#include "vulkan/instance.h"
+
+typedef struct tp_window tp_window;
+
+typedef struct tp_window_state {
+    VkExtent2D size; /* in pixels */
+    uint32_t refresh_hz;
+    uint32_t damage; /* rises when the window's contents are lost */
+    bool visible;
+    bool closed;
+} tp_window_state;
+
+/* TP_ERROR_NO_DISPLAY if there is nowhere to put it. It starts hidden. */
+tp_status tp_window_create(uint32_t width, uint32_t height, const char *title, tp_window **window);
+void tp_window_destroy(tp_window *window);
+void tp_window_show(tp_window *window);
+void tp_window_set_title(tp_window *window, const char *title);
+
+/* Makes an instance that has the window system's extensions, and the window's surface on it. */
+tp_status tp_window_connect(tp_window *window, tp_instance *instance, VkSurfaceKHR *surface);
+
+/* Whether the window is on an X server that has no GLX. */
+bool tp_window_lacks_glx(const tp_window *window);
+
+/* Handles the events of every window, after waiting up to timeout_ms for one. */
+tp_window_state tp_window_pump(tp_window *window, uint32_t timeout_ms);
+
+/* Ends that wait, from any thread. */
+void tp_window_wake(tp_window *window);
+
+#endif
