@@ -1,0 +1,188 @@
+/* The instance and the device, and their adoption by tensorpane. */
+#include "host.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+
+void host_check(bool good, const char *call, const char *(*why)(void))
+{
+    if (good)
+        return;
+    fprintf(stderr, "%s failed%s%s\n", call, why ? ": " : "", why ? why() : "");
+    exit(1);
+}
+
+static void create_instance(host *vk, const host_desc *desc)
+{
+#ifdef HOST_USES_VOLK
+    VK_CHECK(volkInitialize());
+#endif
+    VkInstanceCreateInfo info = {
+        .sType = VK_STRUCTURE_TYPE_INSTANCE_CREATE_INFO,
+        .pApplicationInfo = &(VkApplicationInfo){VK_STRUCTURE_TYPE_APPLICATION_INFO, .apiVersion = VK_API_VERSION_1_2},
+        .enabledExtensionCount = desc->window_extension_count,
+        .ppEnabledExtensionNames = desc->window_extensions,
+    };
+    VK_CHECK(vkCreateInstance(&info, NULL, &vk->instance));
+#ifdef HOST_USES_VOLK
+    volkLoadInstance(vk->instance);
+#endif
+}
+
+/* Step 1: the physical device is the one that has CUDA device 0's UUID. */
+static void choose_physical(host *vk, tp_device tensors)
+{
+    vk->tensors = TP_DEVICE_CUDA;
+    if (tensors != TP_DEVICE_CPU && tp_vk_physical_device(vk->instance, vkGetInstanceProcAddr, 0, &vk->physical) == TP_OK)
+        return;
+    host_check(tensors != TP_DEVICE_CUDA, "tp_vk_physical_device", tp_last_error);
+    vk->tensors = TP_DEVICE_CPU;
+    VkPhysicalDevice all[16];
+    uint32_t count = COUNT(all);
+    VK_CHECK(vkEnumeratePhysicalDevices(vk->instance, &count, all));
+    host_check(count > 0, "finding a Vulkan device", NULL);
+    /* CPU tensors share linear images, which a software device can draw into and many GPUs cannot. */
+    for (uint32_t i = 0; i < count; i++) {
+        VkPhysicalDeviceProperties properties;
+        vkGetPhysicalDeviceProperties(all[i], &properties);
+        if (i == 0 || properties.deviceType == VK_PHYSICAL_DEVICE_TYPE_CPU)
+            vk->physical = all[i];
+    }
+}
+
+/* The first family whose kinds of work include `has` and none of `lacks`. */
+static bool find_family(const host *vk, VkQueueFlags has, VkQueueFlags lacks, uint32_t *family)
+{
+    VkQueueFamilyProperties families[16];
+    uint32_t count = COUNT(families);
+    vkGetPhysicalDeviceQueueFamilyProperties(vk->physical, &count, families);
+    for (*family = 0; *family < count; ++*family)
+        if ((families[*family].queueFlags & (has | lacks)) == has)
+            return true;
+    return false;
+}
+
+static void init_queue(host *vk, host_queue *queue)
+{
+    vkGetDeviceQueue(vk->device, queue->family, 0, &queue->handle);
+    VkCommandPoolCreateInfo pool = {VK_STRUCTURE_TYPE_COMMAND_POOL_CREATE_INFO,
+                                    .flags = VK_COMMAND_POOL_CREATE_RESET_COMMAND_BUFFER_BIT, .queueFamilyIndex = queue->family};
+    VK_CHECK(vkCreateCommandPool(vk->device, &pool, NULL, &queue->pool));
+    host_keep(vk, VK_OBJECT_TYPE_COMMAND_POOL, queue->pool);
+    VkCommandBufferAllocateInfo cmds = {VK_STRUCTURE_TYPE_COMMAND_BUFFER_ALLOCATE_INFO, .commandPool = queue->pool,
+                                        .commandBufferCount = HOST_IN_FLIGHT};
+    VK_CHECK(vkAllocateCommandBuffers(vk->device, &cmds, queue->cmds));
+    for (int i = 0; i < HOST_IN_FLIGHT; i++) {
+        VkFenceCreateInfo fence = {VK_STRUCTURE_TYPE_FENCE_CREATE_INFO, .flags = VK_FENCE_CREATE_SIGNALED_BIT};
+        VK_CHECK(vkCreateFence(vk->device, &fence, NULL, &queue->fences[i]));
+        host_keep(vk, VK_OBJECT_TYPE_FENCE, queue->fences[i]);
+    }
+}
+
+/* Step 3: lend it the device. */
+static tp_status adopt(host *vk, const host_desc *desc, const VkDeviceCreateInfo *device_info)
+{
+    tp_adopt_desc adoption = {
+        .struct_size = sizeof adoption,
+        .tensors = vk->tensors,
+        .get_proc = vkGetInstanceProcAddr,
+        .instance = vk->instance,
+        .physical_device = vk->physical,
+        .device = vk->device,
+        .device_info = device_info,
+        .queue = vk->graphics.handle,
+        .queue_family = vk->graphics.family,
+        .transfer_queue = vk->transfer.handle,
+        .transfer_queue_family = vk->transfer.family,
+        .lock_queue = desc->lock_queue,
+        .unlock_queue = desc->unlock_queue,
+        .user = desc->user,
+    };
+    return tp_context_adopt(&adoption, &vk->context);
+}
+
+tp_status host_init(host *vk, const host_desc *desc)
+{
+    *vk = (host){0};
+    create_instance(vk, desc);
+    choose_physical(vk, desc->tensors);
+
+    /* Step 2: enable what tensorpane needs, beside what we need ourselves. */
+    const char *extensions[8] = {VK_KHR_SWAPCHAIN_EXTENSION_NAME};
+    uint32_t count = desc->window_extensions ? 1 : 0, needed;
+    const char *const *names = tp_vk_device_extensions(vk->tensors, &needed);
+    for (uint32_t i = 0; i < needed; i++)
+        extensions[count++] = names[i];
+    VkPhysicalDeviceFeatures features = {.shaderClipDistance = VK_TRUE};
+    VkPhysicalDeviceVulkan12Features features12 = {VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_VULKAN_1_2_FEATURES};
+    tp_vk_device_features(&features, &features12);
+
+    const VkQueueFlags kinds[] = {VK_QUEUE_GRAPHICS_BIT, VK_QUEUE_COMPUTE_BIT, VK_QUEUE_TRANSFER_BIT};
+    host_queue *all[] = {&vk->graphics, &vk->compute, &vk->transfer}, *found[COUNT(all)];
+    VkDeviceQueueCreateInfo queues[COUNT(all)];
+    const float priority = 1;
+    uint32_t queue_count = 0;
+    for (size_t i = 0; i < COUNT(all); i++)
+        if (find_family(vk, kinds[i], kinds[i] - 1, &all[i]->family)) {
+            found[queue_count] = all[i];
+            queues[queue_count++] = (VkDeviceQueueCreateInfo){VK_STRUCTURE_TYPE_DEVICE_QUEUE_CREATE_INFO,
+                .queueFamilyIndex = all[i]->family, .queueCount = 1, .pQueuePriorities = &priority};
+        }
+
+    VkDeviceCreateInfo info = {
+        .sType = VK_STRUCTURE_TYPE_DEVICE_CREATE_INFO,
+        .pNext = &features12,
+        .queueCreateInfoCount = queue_count,
+        .pQueueCreateInfos = queues,
+        .enabledExtensionCount = count,
+        .ppEnabledExtensionNames = extensions,
+        .pEnabledFeatures = &features,
+    };
+    if (desc->edit_device)
+        desc->edit_device(&info);
+    VK_CHECK(vkCreateDevice(vk->physical, &info, NULL, &vk->device));
+    for (uint32_t i = 0; i < queue_count; i++)
+        init_queue(vk, found[i]);
+    vk->push_descriptors = (PFN_vkCmdPushDescriptorSetKHR)vkGetDeviceProcAddr(vk->device, "vkCmdPushDescriptorSetKHR");
+    return adopt(vk, desc, &info);
+}
+
+void host_keep(host *vk, VkObjectType type, void *handle)
+{
+    host_check(vk->object_count < HOST_MOST_OBJECTS, "keeping one more object", NULL);
+    vk->objects[vk->object_count].type = type;
+    vk->objects[vk->object_count++].handle = handle;
+}
+
+void host_destroy_from(host *vk, uint32_t object_count)
+{
+    vkDeviceWaitIdle(vk->device);
+    while (vk->object_count > object_count) {
+        void *handle = vk->objects[--vk->object_count].handle;
+        switch (vk->objects[vk->object_count].type) {
+        case VK_OBJECT_TYPE_BUFFER: vkDestroyBuffer(vk->device, handle, NULL); break;
+        case VK_OBJECT_TYPE_COMMAND_POOL: vkDestroyCommandPool(vk->device, handle, NULL); break;
+        case VK_OBJECT_TYPE_DESCRIPTOR_SET_LAYOUT: vkDestroyDescriptorSetLayout(vk->device, handle, NULL); break;
+        case VK_OBJECT_TYPE_DEVICE_MEMORY: vkFreeMemory(vk->device, handle, NULL); break;
+        case VK_OBJECT_TYPE_FENCE: vkDestroyFence(vk->device, handle, NULL); break;
+        case VK_OBJECT_TYPE_FRAMEBUFFER: vkDestroyFramebuffer(vk->device, handle, NULL); break;
+        case VK_OBJECT_TYPE_IMAGE: vkDestroyImage(vk->device, handle, NULL); break;
+        case VK_OBJECT_TYPE_IMAGE_VIEW: vkDestroyImageView(vk->device, handle, NULL); break;
+        case VK_OBJECT_TYPE_PIPELINE: vkDestroyPipeline(vk->device, handle, NULL); break;
+        case VK_OBJECT_TYPE_PIPELINE_LAYOUT: vkDestroyPipelineLayout(vk->device, handle, NULL); break;
+        case VK_OBJECT_TYPE_RENDER_PASS: vkDestroyRenderPass(vk->device, handle, NULL); break;
+        case VK_OBJECT_TYPE_SAMPLER: vkDestroySampler(vk->device, handle, NULL); break;
+        case VK_OBJECT_TYPE_SEMAPHORE: vkDestroySemaphore(vk->device, handle, NULL); break;
+        case VK_OBJECT_TYPE_SHADER_MODULE: vkDestroyShaderModule(vk->device, handle, NULL); break;
+        default: host_check(false, "destroying an unknown kind of object", NULL);
+        }
+    }
+}
+
+void host_finish(host *vk)
+{
+    tp_context_destroy(vk->context);
+    host_destroy_from(vk, 0);
+    vkDestroyDevice(vk->device, NULL);
+    vkDestroyInstance(vk->instance, NULL);
+}

@@ -1,0 +1,3 @@
+#version 450
+#define WITH_IDS
+#include "scene_body.glsl"
