@@ -1,0 +1,34 @@
+# The programs that pytest runs, and the library that it loads.
+find_package(PkgConfig REQUIRED)
+pkg_check_modules(CMOCKA REQUIRED IMPORTED_TARGET cmocka)
+
+add_library(test-sides OBJECT c/side_cpu.c)
+target_link_libraries(test-sides PUBLIC tensorpane-objects)
+
+add_executable(test-core c/rig.c c/test_frames.c c/test_objects.c c/test_ring.c c/test_slots.c)
+target_link_libraries(test-core PRIVATE tensorpane-objects test-sides PkgConfig::CMOCKA)
+
+add_library(test-probe MODULE c/probe.c)
+target_link_libraries(test-probe PRIVATE tensorpane-objects test-sides)
+
+if(TENSORPANE_HAS_CUDA)
+    target_sources(test-sides PRIVATE c/side_cuda.cu)
+    target_sources(test-core PRIVATE c/test_cuda.c)
+endif()
+
+if(TARGET example-common)
+    add_executable(test-guest c/test_guest.c)
+    target_link_libraries(test-guest PRIVATE example-common PkgConfig::CMOCKA Threads::Threads)
+
+    set(common ${PROJECT_SOURCE_DIR}/examples/common)
+    add_executable(test-guest-volk c/test_guest.c ${TENSORPANE_VOLK_INCLUDE}/volk.c
+                   ${common}/commands.c ${common}/compute.c ${common}/host.c ${common}/memory.c)
+    target_compile_definitions(test-guest-volk PRIVATE HOST_USES_VOLK)
+    target_include_directories(test-guest-volk PRIVATE ${common})
+    target_include_directories(test-guest-volk SYSTEM PRIVATE ${TENSORPANE_VULKAN_INCLUDE} ${TENSORPANE_VOLK_INCLUDE})
+    target_link_libraries(test-guest-volk PRIVATE tensorpane PkgConfig::CMOCKA Threads::Threads ${CMAKE_DL_LIBS})
+    if(TENSORPANE_HAS_CUDA)
+        target_compile_definitions(test-guest-volk PRIVATE EXAMPLES_HAVE_CUDA)
+        target_link_libraries(test-guest-volk PRIVATE CUDA::cudart_static)
+    endif()
+endif()

@@ -1,0 +1,148 @@
+"""The C interface through ctypes, for tests that compare it with NumPy."""
+
+import ctypes as c
+
+import ml_dtypes
+import numpy as np
+from support import BUILD, CUDA
+
+lib = c.CDLL(str(BUILD / "lib" / "libtest-probe.so"))
+lib.tp_last_error.restype = lib.tp_route_name.restype = c.c_char_p
+lib.tp_viewer_wanted.restype = c.c_bool
+lib.tp_frame_image.restype = c.c_void_p
+u32 = c.c_uint32
+
+DTYPES = [np.dtype(name) for name in ("?", "i1", "i2", "i4", "i8", "u1", "u2", "u4", "u8", "f2")]
+DTYPES += map(np.dtype, (ml_dtypes.bfloat16, "f4", "f8", ml_dtypes.float8_e4m3fn, ml_dtypes.float8_e5m2, "c8"))
+LAYOUTS = [None, "hw", "hwc", "chw", "nhw", "nhwc", "nchw"]
+COLORMAPS = ["viridis", "magma", "inferno", "plasma", "cividis", "turbo", "gray", "coolwarm", "labels"]
+ROUTES = ["auto", "direct", "relay", "host"]
+
+
+class Failure(Exception):
+    pass
+
+
+def check(status):
+    if status < 0:
+        raise Failure(f"{status}: {lib.tp_last_error().decode()}")
+    return status
+
+
+def words(names):
+    return [(name, u32) for name in names.split()]
+
+
+class Tensor(c.Structure):
+    _fields_ = [("data", c.c_void_p), *words("dtype device"), ("device_index", c.c_int32), ("ndim", c.c_int32)]
+    _fields_ += [("shape", c.c_int64 * 8), ("strides", c.c_int64 * 8)]
+
+
+def sized(*fields):
+    """An option struct that fills in its struct_size."""
+
+    def init(self, *values, **named):
+        c.Structure.__init__(self, c.sizeof(self), *values, **named)
+
+    return type("Options", (c.Structure,), {"_fields_": [("struct_size", u32), *fields], "__init__": init})
+
+
+ContextDesc = sized(*words("device device_index"))
+ImageDesc = sized(*words("format width height layers usage"))
+Copy = sized(*words("flags layout x y width height layer"), ("scale", c.c_float * 4), ("bias", c.c_float * 4))
+Picture = sized(
+    *words("flags layout colormap"),
+    ("vmin", c.c_double),
+    ("vmax", c.c_double),
+    ("mean", c.c_float * 3),
+    ("std", c.c_float * 3),
+    *words("columns reserved"),
+)
+
+
+class Side(c.Structure):
+    _fields_ = [
+        ("device", u32),
+        ("prepare", c.c_void_p),
+        ("alloc", c.CFUNCTYPE(c.c_void_p, c.c_size_t)),
+        ("release", c.CFUNCTYPE(None, c.c_void_p)),
+        ("copy", c.CFUNCTYPE(None, c.c_void_p, c.c_void_p, c.c_size_t)),
+    ]
+
+
+lib.probe_side.restype = c.POINTER(Side)
+
+
+class Mirror:
+    """An array on the device under test, with the strides and the offset that it has in its base."""
+
+    def __init__(self, array, cuda=CUDA):
+        self.side, self.base = lib.probe_side(cuda).contents, array
+        while isinstance(self.base.base, np.ndarray):
+            self.base = self.base.base
+        self.memory = self.side.alloc(self.base.nbytes)
+        self.side.copy(self.memory, self.base.ctypes.data, self.base.nbytes)
+        data = self.memory + array.ctypes.data - self.base.ctypes.data
+        strides = tuple(stride // array.itemsize for stride in array.strides)
+        self.tensor = Tensor(data, DTYPES.index(array.dtype) + 1, self.side.device, -1, array.ndim, array.shape, strides)
+
+    def fetch(self):
+        self.side.copy(self.base.ctypes.data, self.memory, self.base.nbytes)
+
+    def __enter__(self):
+        return self
+
+    def __exit__(self, *error):
+        self.side.release(self.memory)
+
+
+def picture(layout=None, cmap="viridis", vmin=None, vmax=None, mean=None, std=None, per_tile=False, columns=0, origin=None):
+    flags = (vmin is not None) | (vmax is not None) << 1 | per_tile << 2 | (origin == "lower") << 3
+    ends, normalisation = (vmin or 0, vmax or 0), (tuple(mean or ()), tuple(std or ()))
+    return Picture(flags, LAYOUTS.index(layout), COLORMAPS.index(cmap), *ends, *normalisation, columns)
+
+
+class Handle(c.c_void_p):
+    def __enter__(self):
+        return self
+
+    def __exit__(self, *error):
+        getattr(lib, f"tp_{type(self).__name__.lower()}_destroy")(self)
+
+
+class Context(Handle):
+    def __init__(self):
+        check(lib.tp_context_create(c.byref(ContextDesc(2 if CUDA else 1)), c.byref(self)))
+
+
+class Image(Handle):
+    def __init__(self, context, vk_format, texels):
+        """Starts with the texels, which are [layers, height, width, channels]."""
+        layers, height, width, _ = texels.shape
+        check(lib.tp_image_create(context, c.byref(ImageDesc(vk_format, width, height, layers)), c.byref(self)))
+        self.like = texels.copy()
+        check(lib.probe_transfer(self, c.c_void_p(self.like.ctypes.data), c.c_size_t(texels.nbytes), True))
+
+    def texels(self):
+        result = np.zeros_like(self.like)
+        check(lib.probe_transfer(self, c.c_void_p(result.ctypes.data), c.c_size_t(result.nbytes), False))
+        return result
+
+    def write(self, tensor, copy):
+        check(lib.tp_image_write(self, c.byref(tensor), c.byref(copy), None))
+
+    def read(self, tensor, copy):
+        check(lib.tp_image_read(self, c.byref(tensor), c.byref(copy), None))
+
+
+class Painter(Handle):
+    def __init__(self, context):
+        check(lib.tp_painter_create(context, c.byref(self)))
+
+    def render(self, tensor, **options):
+        width, height, chosen = u32(), u32(), picture(**options)
+        check(lib.tp_picture_size(c.byref(tensor), c.byref(chosen), c.byref(width), c.byref(height)))
+        rgba = np.empty((height.value, width.value, 4), np.uint8)
+        room = c.c_void_p(rgba.ctypes.data), c.c_size_t(rgba.nbytes)
+        check(lib.tp_painter_render(self, c.byref(tensor), c.byref(chosen), None, *room))
+        return rgba

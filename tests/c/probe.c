@@ -1,0 +1,74 @@
+/* The library with a few more exports, for the Python tests to load: device memory, and Vulkan's own view of an
+ * image, which owes nothing to the kernels under test. */
+#include "side.h"
+
+#include "share/share.h"
+
+#include <string.h>
+
+#define PROBE __attribute__((visibility("default")))
+
+PROBE const test_side *probe_side(bool cuda)
+{
+    return cuda ? &cuda_side : &cpu_side;
+}
+
+static tp_status transfer(tp_image *image, tp_recorder *recorder, tp_gpu_buffer *staging, tp_timeline *timeline, bool upload)
+{
+    tp_gpu *gpu = image->context->gpu;
+    tp_extent extent = image->face.extent;
+    tp_frame frame = {image->context, true, true, {.images = {image}, .image_count = 1}};
+    VkBufferImageCopy region = {.imageSubresource = TP_COLOR_LAYERS(extent.layers), .imageExtent = {extent.width, extent.height, 1}};
+    tp_frame_prepare_barriers(&frame, gpu->work->family);
+    frame.sync.wait = tp_timeline_point(timeline, 1);
+    frame.sync.signal = tp_timeline_point(timeline, 2);
+    TP_TRY(tp_timeline_signal(timeline, 1, NULL));
+    TP_TRY(tp_recorder_begin(gpu, recorder));
+    TP_TRY(tp_frame_cmd_acquire(&frame, recorder->cmd));
+    if (upload)
+        gpu->vk.vkCmdCopyBufferToImage(recorder->cmd, staging->handle, image->vk.handle, VK_IMAGE_LAYOUT_GENERAL, 1, &region);
+    else
+        gpu->vk.vkCmdCopyImageToBuffer(recorder->cmd, image->vk.handle, VK_IMAGE_LAYOUT_GENERAL, staging->handle, 1, &region);
+    tp_cmd_barrier(gpu, recorder->cmd, VK_PIPELINE_STAGE_TRANSFER_BIT, VK_PIPELINE_STAGE_HOST_BIT);
+    TP_TRY(tp_frame_cmd_release(&frame, recorder->cmd));
+    TP_TRY(tp_frame_submit(&frame, recorder));
+    TP_TRY(tp_timeline_wait(timeline, 2, NULL));
+    TP_TRY(tp_timeline_signal(timeline, 3, NULL));
+    return tp_gpu_wait(gpu, tp_timeline_point(timeline, 3));
+}
+
+/* Copies every texel to or from host memory with Vulkan, in the order of the default stream. */
+PROBE tp_status probe_transfer(tp_image *image, void *texels, size_t bytes, bool upload)
+{
+    tp_gpu *gpu = image->context->gpu;
+    tp_recorder recorder = {0};
+    tp_gpu_buffer staging;
+    tp_timeline *timeline = NULL;
+    tp_status status = tp_gpu_buffer_init(gpu, &staging, bytes, VK_BUFFER_USAGE_TRANSFER_SRC_BIT | VK_BUFFER_USAGE_TRANSFER_DST_BIT, TP_MEMORY_MAPPED);
+    if (status == TP_OK && (status = tp_timeline_create(image->context, &timeline)) == TP_OK &&
+        (status = tp_recorder_init(gpu, &recorder, gpu->work)) == TP_OK) {
+        memcpy(staging.memory.mapped, texels, bytes);
+        status = transfer(image, &recorder, &staging, timeline, upload);
+        memcpy(texels, staging.memory.mapped, bytes);
+    }
+    tp_recorder_finish(gpu, &recorder);
+    tp_timeline_destroy(timeline);
+    tp_gpu_buffer_finish(gpu, &staging);
+    return status;
+}
+
+/* Records two writes with no barrier between them, which synchronization validation must report. */
+PROBE tp_status probe_hazard(tp_context *context)
+{
+    tp_gpu *gpu = context->gpu;
+    tp_recorder recorder;
+    tp_gpu_buffer buffer;
+    TP_TRY(tp_gpu_buffer_init(gpu, &buffer, 4, VK_BUFFER_USAGE_TRANSFER_DST_BIT, TP_MEMORY_DEVICE));
+    TP_TRY(tp_recorder_init(gpu, &recorder, gpu->work));
+    TP_TRY(tp_recorder_begin(gpu, &recorder));
+    for (uint32_t i = 0; i < 2; i++)
+        gpu->vk.vkCmdFillBuffer(recorder.cmd, buffer.handle, 0, 4, i);
+    tp_recorder_finish(gpu, &recorder);
+    tp_gpu_buffer_finish(gpu, &buffer);
+    return TP_OK;
+}

@@ -1,0 +1,184 @@
+/* Streams for the host back end. The NULL stream still runs at once. */
+#include "side.h"
+
+#include "share/share.h"
+
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+enum { QUEUE_LENGTH = 4096 };
+
+typedef struct task {
+    enum { WAIT, SIGNAL, COPY, DELAY, FILL, SPAN, STOP } kind;
+    tp_timeline_face *timeline;
+    const tp_image_face *image;
+    tp_plan plan;
+    uint64_t value;
+    uint32_t *words, *ends, count;
+} task;
+
+struct CUstream_st {
+    pthread_t thread;
+    pthread_mutex_t mutex;
+    pthread_cond_t changed;
+    uint64_t id, added, done;
+    task tasks[QUEUE_LENGTH];
+};
+
+static tp_backend plain;
+
+/* ThreadSanitizer cannot see that a Vulkan semaphore orders two threads, and this mutex stands in for it. */
+static pthread_mutex_t device_mutex = PTHREAD_MUTEX_INITIALIZER;
+
+static tp_status execute(const task *job)
+{
+    if (job->kind == WAIT)
+        return plain.wait(&plain, job->timeline, job->value, NULL);
+    if (job->kind == DELAY)
+        return usleep((useconds_t)job->value) == 0 ? TP_OK : TP_ERROR_DRIVER;
+    tp_status status = TP_OK;
+    pthread_mutex_lock(&device_mutex);
+    if (job->kind == SIGNAL)
+        status = plain.signal(&plain, job->timeline, job->value, NULL);
+    if (job->kind == COPY)
+        status = plain.copy(&plain, &job->plan, job->image, NULL);
+    for (uint32_t i = 0; i < job->count && job->kind == FILL; i++)
+        job->words[i] = (uint32_t)job->value;
+    for (uint32_t i = 0; i < job->count && job->kind == SPAN; i++) {
+        job->ends[0] = i ? TP_MIN(job->ends[0], job->words[i]) : job->words[i];
+        job->ends[1] = i ? TP_MAX(job->ends[1], job->words[i]) : job->words[i];
+    }
+    pthread_mutex_unlock(&device_mutex);
+    return status;
+}
+
+static void *run(void *user)
+{
+    tp_stream stream = user;
+    for (bool stop = false; !stop;) {
+        pthread_mutex_lock(&stream->mutex);
+        while (stream->done == stream->added)
+            pthread_cond_wait(&stream->changed, &stream->mutex);
+        const task *job = &stream->tasks[stream->done % QUEUE_LENGTH];
+        pthread_mutex_unlock(&stream->mutex);
+        stop = job->kind == STOP;
+        if (execute(job) != TP_OK)
+            abort();
+        pthread_mutex_lock(&stream->mutex);
+        stream->done++;
+        pthread_cond_broadcast(&stream->changed);
+        pthread_mutex_unlock(&stream->mutex);
+    }
+    return NULL;
+}
+
+static tp_status enqueue(tp_stream stream, task job)
+{
+    if (!stream)
+        return execute(&job);
+    pthread_mutex_lock(&stream->mutex);
+    while (stream->added - stream->done == QUEUE_LENGTH)
+        pthread_cond_wait(&stream->changed, &stream->mutex);
+    stream->tasks[stream->added++ % QUEUE_LENGTH] = job;
+    pthread_cond_broadcast(&stream->changed);
+    pthread_mutex_unlock(&stream->mutex);
+    return TP_OK;
+}
+
+static tp_status check_stream(tp_backend *backend, tp_stream stream, uint64_t *id)
+{
+    *id = stream ? stream->id : 0;
+    return TP_OK;
+}
+
+static tp_status enqueue_wait(tp_backend *backend, tp_timeline_face *face, uint64_t value, tp_stream stream)
+{
+    return enqueue(stream, (task){WAIT, face, .value = value});
+}
+
+static tp_status enqueue_signal(tp_backend *backend, tp_timeline_face *face, uint64_t value, tp_stream stream)
+{
+    return enqueue(stream, (task){SIGNAL, face, .value = value});
+}
+
+static tp_status enqueue_copy(tp_backend *backend, const tp_plan *plan, const tp_image_face *face, tp_stream stream)
+{
+    return enqueue(stream, (task){COPY, .image = face, .plan = *plan});
+}
+
+/* A signal can be seen before its thread has left Vulkan. */
+static void release_timeline(tp_backend *backend, tp_timeline_face *face)
+{
+    pthread_mutex_lock(&device_mutex);
+    pthread_mutex_unlock(&device_mutex);
+}
+
+static void prepare(tp_context *context)
+{
+    tp_backend *backend = context->backend;
+    if (!plain.copy)
+        plain = *backend;
+    backend->check_stream = check_stream;
+    backend->wait = enqueue_wait;
+    backend->signal = enqueue_signal;
+    backend->copy = enqueue_copy;
+    backend->release_timeline = release_timeline;
+}
+
+static void *alloc(size_t bytes)
+{
+    void *memory = calloc(1, bytes);
+    if (!memory)
+        abort();
+    return memory;
+}
+
+static void copy(void *to, const void *from, size_t bytes)
+{
+    memcpy(to, from, bytes);
+}
+
+static tp_stream stream_create(void)
+{
+    static _Atomic uint64_t count;
+    tp_stream stream = alloc(sizeof *stream);
+    stream->id = ++count;
+    pthread_mutex_init(&stream->mutex, NULL);
+    pthread_cond_init(&stream->changed, NULL);
+    if (pthread_create(&stream->thread, NULL, run, stream) != 0)
+        abort();
+    return stream;
+}
+
+static void stream_finish(tp_stream stream)
+{
+    pthread_mutex_lock(&stream->mutex);
+    while (stream->done != stream->added)
+        pthread_cond_wait(&stream->changed, &stream->mutex);
+    pthread_mutex_unlock(&stream->mutex);
+}
+
+static void stream_destroy(tp_stream stream)
+{
+    enqueue(stream, (task){STOP});
+    pthread_join(stream->thread, NULL);
+    free(stream);
+}
+
+static void delay(tp_stream stream, uint32_t microseconds)
+{
+    enqueue(stream, (task){DELAY, .value = microseconds});
+}
+
+static void fill(tp_stream stream, uint32_t *words, uint32_t count, uint32_t value)
+{
+    enqueue(stream, (task){FILL, .words = words, .count = count, .value = value});
+}
+
+static void span(tp_stream stream, const uint32_t *words, uint32_t count, uint32_t *ends)
+{
+    enqueue(stream, (task){SPAN, .words = (uint32_t *)words, .count = count, .ends = ends});
+}
+
+const test_side cpu_side = {TP_DEVICE_CPU, prepare, alloc, free, copy, stream_create, stream_finish, stream_destroy, delay, fill, span};

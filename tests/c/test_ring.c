@@ -1,0 +1,304 @@
+/* The ring's contract on one thread: holding, cancelling, turns, and misuse that must never hang. */
+#include "rig.h"
+
+#include <stdio.h>
+
+static void a_full_or_empty_ring_says_so(void **state)
+{
+    tp_ring *ring = rig_ring(TP_RING_EVERY, TP_RING_TO_VULKAN, 2, 30);
+    tp_frame *frame;
+    GIVES(TP_EMPTY, tp_ring_vk_begin_read(ring, &frame));
+    GIVES(TP_EMPTY, tp_ring_wait(ring, 1));
+    OK(rig_write(ring, stream, 1, 0));
+    OK(rig_write(ring, stream, 2, 0));
+    uint64_t not_before = tp_deadline(30);
+    GIVES(TP_FULL, tp_ring_begin_write(ring, stream, &frame));
+    assert_true(tp_now() >= not_before);
+    assert_null(frame);
+    tp_ring_destroy(ring);
+}
+
+static void frames_held_at_once_are_read_in_the_order_of_their_ends(void **state)
+{
+    tp_ring *ring = rig_ring(TP_RING_EVERY, TP_RING_FROM_VULKAN, 3, 0);
+    tp_frame *frames[3];
+    vk_end writer;
+    vk_end_init(&writer, ring, false);
+    for (int i = 0; i < 3; i++)
+        OK(tp_ring_vk_begin_write(ring, &frames[i]));
+    OK(vk_end_write_frame(&writer, frames[2], 20));
+    OK(tp_frame_cancel(frames[1]));
+    OK(vk_end_write_frame(&writer, frames[0], 30));
+    OK(vk_end_write(&writer, 40));
+
+    OK(tp_ring_begin_read(ring, stream, &frames[0]));
+    OK(tp_ring_begin_read(ring, stream, &frames[1]));
+    assert_int_equal(tp_frame_number(frames[1]), 2);
+    assert_int_equal(rig_read(ring), 40);
+    OK(tp_frame_cancel(frames[1]));
+    OK(tp_frame_cancel(frames[0]));
+    assert_int_equal(rig_read(ring), 20);
+    assert_int_equal(rig_read(ring), 30);
+    vk_end_finish(&writer);
+    tp_ring_destroy(ring);
+}
+
+static void a_cancelled_frame_uses_no_timeline_value(void **state)
+{
+    for (tp_ring_mode mode = TP_RING_EVERY; mode <= TP_RING_TURNS; mode++) {
+        tp_ring *ring = rig_ring(mode, TP_RING_TO_VULKAN, 0, 5000);
+        tp_frame *frame;
+        vk_end reader;
+        vk_end_init(&reader, ring, false);
+        OK(rig_write(ring, stream, 1, 0));
+        OK(tp_ring_begin_write(ring, stream, &frame));
+        OK(tp_frame_cancel(frame));
+        OK(tp_ring_vk_begin_read(ring, &frame));
+        tp_vk_sync first = *tp_frame_vk_sync(frame);
+        OK(tp_frame_cancel(frame));
+        OK(tp_ring_vk_begin_read(ring, &frame));
+        assert_int_equal(tp_frame_vk_sync(frame)->wait.value, first.wait.value);
+        assert_int_equal(tp_frame_vk_sync(frame)->signal.value, first.signal.value);
+        OK(vk_end_read_frame(&reader, frame, 1));
+        vk_end_finish(&reader);
+        assert_int_equal(reader.wrong, 0);
+        tp_ring_destroy(ring);
+    }
+}
+
+static void turns_keep_their_contents_and_their_order(void **state)
+{
+    tp_ring *ring = rig_ring(TP_RING_TURNS, TP_RING_TO_VULKAN, 0, 0);
+    tp_frame *frame, *other;
+    vk_end vulkan;
+    vk_end_init(&vulkan, ring, false);
+    GIVES(TP_EMPTY, tp_ring_begin_read(ring, stream, &frame));
+    for (uint32_t number = 1; number < 200; number += 2) {
+        OK(vk_end_write(&vulkan, number));
+        GIVES(TP_EMPTY, tp_ring_vk_begin_read(ring, &frame));
+        assert_int_equal(rig_read(ring), number);
+        OK(rig_write(ring, stream, number + 1, 200));
+        OK(tp_ring_vk_begin_read(ring, &frame));
+        GIVES(TP_FULL, tp_ring_begin_write(ring, stream, &other));
+        OK(vk_end_read_frame(&vulkan, frame, number + 1));
+        assert_int_equal(rig_read(ring), number + 1);
+    }
+    vk_end_finish(&vulkan);
+    assert_int_equal(vulkan.wrong, 0);
+    assert_int_equal(vulkan.distinct, 100);
+    tp_ring_destroy(ring);
+}
+
+static void closing_twice_or_from_the_wrong_side_is_refused(void **state)
+{
+    tp_ring *ring = rig_ring(TP_RING_EVERY, TP_RING_TO_VULKAN, 1, 0);
+    tp_frame *written, *read;
+    FAILS(TP_ERROR_STATE, "cannot read this ring", tp_ring_begin_read(ring, stream, &read));
+    FAILS(TP_ERROR_STATE, "cannot write this ring", tp_ring_vk_begin_write(ring, &written));
+    OK(tp_ring_begin_write(ring, stream, &written));
+    FAILS(TP_ERROR_STATE, "tp_frame_end", tp_frame_vk_submitted(written));
+    assert_null(tp_frame_vk_sync(written));
+    OK(tp_frame_end(written));
+    OK(tp_ring_vk_begin_read(ring, &read));
+    FAILS(TP_ERROR_STATE, "not open", tp_frame_end(written));
+    FAILS(TP_ERROR_STATE, "not open", tp_frame_cancel(written));
+    FAILS(TP_ERROR_STATE, "tp_frame_vk_submitted", tp_frame_end(read));
+    FAILS(TP_ERROR_INVALID, "NULL", tp_frame_end(NULL));
+    assert_null(tp_frame_image(written, 0));
+    assert_null(tp_frame_image(read, 1));
+    tp_ring_destroy(ring); /* with a frame that was never submitted */
+}
+
+static void latest_holds_one_frame_a_side(void **state)
+{
+    tp_ring *ring = rig_ring(TP_RING_LATEST, TP_RING_TO_VULKAN, 0, 0);
+    tp_frame *frame;
+    OK(tp_ring_begin_write(ring, stream, &frame));
+    FAILS(TP_ERROR_STATE, "one frame at a time", tp_ring_begin_write(ring, stream, &frame));
+    tp_ring_destroy(ring);
+}
+
+static void destroy_waits_for_pending_work(void **state)
+{
+    for (tp_ring_mode mode = TP_RING_EVERY; mode <= TP_RING_TURNS; mode++) {
+        tp_ring *ring = rig_ring(mode, TP_RING_TO_VULKAN, 0, 0);
+        tp_frame *open;
+        uint64_t not_before = tp_deadline(50);
+        OK(rig_write(ring, stream, 1, 50000));
+        OK(tp_ring_begin_write(ring, stream, &open));
+        side->delay(stream, 50000);
+        tp_ring_destroy(ring);
+        assert_true(tp_now() >= not_before + 25000000);
+    }
+}
+
+static char logged[1024];
+
+static void keep_message(void *user, tp_log_level level, const char *message)
+{
+    snprintf(logged, sizeof logged, "%s", message);
+}
+
+static void a_frame_declared_submitted_in_error_is_reported(void **state)
+{
+    tp_ring *ring = rig_ring(TP_RING_EVERY, TP_RING_FROM_VULKAN, 1, 0);
+    tp_gpu *gpu = context->gpu;
+    tp_frame *frame;
+    OK(tp_ring_vk_begin_write(ring, &frame));
+    tp_vk_point never = tp_frame_vk_sync(frame)->signal;
+    OK(tp_frame_vk_submitted(frame));
+    gpu->patience_ms = 50;
+    tp_set_log(keep_message, NULL);
+    tp_ring_destroy(ring);
+    tp_set_log(NULL, NULL);
+    assert_non_null(strstr(logged, "leaking a ring"));
+
+    /* Undo the leak, which has left the ring whole. */
+    VkSemaphoreSignalInfo info = {VK_STRUCTURE_TYPE_SEMAPHORE_SIGNAL_INFO, NULL, never.semaphore, never.value};
+    OK(TP_VK(gpu, vkSignalSemaphore, &info));
+    tp_ring_destroy(ring);
+    tp_gpu_release(gpu);
+}
+
+static void bad_set_up_is_refused(void **state)
+{
+    tp_ring *ring;
+    tp_frame *frame;
+    tp_image *images[2];
+    const tp_image_desc image = {sizeof image, TP_FORMAT_R8, 3, 2};
+    FAILS(TP_ERROR_LIMIT, "1 to 16", tp_ring_create(context, &(tp_ring_desc){sizeof(tp_ring_desc), .depth = 17}, &ring));
+    FAILS(TP_ERROR_LIMIT, "3 to 16", tp_ring_create(context, &(tp_ring_desc){sizeof(tp_ring_desc), TP_RING_LATEST, .depth = 2}, &ring));
+    FAILS(TP_ERROR_INVALID, "mode", tp_ring_create(context, &(tp_ring_desc){sizeof(tp_ring_desc), 7}, &ring));
+    OK(tp_ring_create(context, &(tp_ring_desc){sizeof(tp_ring_desc), .depth = 2}, &ring));
+    FAILS(TP_ERROR_STATE, "empty", tp_ring_begin_write(ring, stream, &frame));
+    FAILS(TP_ERROR_INVALID, "no queue family 99", tp_ring_vk_set_queue_family(ring, 99));
+
+    OK(tp_image_create(context, &image, &images[0]));
+    images[1] = images[0];
+    FAILS(TP_ERROR_INVALID, "2 frames", tp_ring_attach_images(ring, images, 1));
+    FAILS(TP_ERROR_INVALID, "in a ring already", tp_ring_attach_images(ring, images, 2));
+    OK(tp_image_create(context, &image, &images[1]));
+    OK(tp_ring_attach_images(ring, images, 2));
+    assert_ptr_equal(tp_ring_image(ring, 1, 0), images[1]);
+    assert_null(tp_ring_image(ring, 2, 0));
+    for (int i = 1; i < TP_MAX_FRAME_OBJECTS; i++)
+        OK(tp_ring_add_image(ring, &image));
+    FAILS(TP_ERROR_LIMIT, "at most 8 images", tp_ring_add_image(ring, &image));
+    OK(tp_ring_begin_write(ring, stream, &frame));
+    FAILS(TP_ERROR_STATE, "before its first frame", tp_ring_add_buffer(ring, &(tp_buffer_desc){sizeof(tp_buffer_desc), .bytes = 4}));
+    tp_ring_destroy(ring);
+    tp_image_destroy(images[0]);
+    tp_image_destroy(images[1]);
+}
+
+static void a_bad_tensor_costs_no_frame(void **state)
+{
+    tp_ring *ring;
+    vk_end reader;
+    uint32_t *words = side->alloc(sizeof *words * TEXELS);
+    OK(tp_ring_create(context, &(tp_ring_desc){sizeof(tp_ring_desc), .depth = 1}, &ring));
+    vk_end_init(&reader, ring, false);
+    const tp_tensor good = rig_tensor(words, TP_U32, HEIGHT, WIDTH);
+    struct {
+        tp_status status;
+        const char *words;
+        tp_tensor tensor;
+    } cases[] = {
+        {TP_ERROR_INVALID, "is empty", rig_tensor(words, TP_U32, 0, 5)},
+        {TP_ERROR_INVALID, "negative size", rig_tensor(words, TP_U32, -1, 5)},
+        {TP_ERROR_INVALID, "pointer is NULL", rig_tensor(NULL, TP_U32, 2, 5)},
+        {TP_ERROR_INVALID, "no tp_dtype", rig_tensor(words, 99, 2, 5)},
+        {TP_ERROR_LIMIT, "overflows", rig_tensor(words, TP_U32, INT64_MAX, 5)},
+        {TP_ERROR_LIMIT, "more than any device allows", rig_tensor(words, TP_U32, 1, 70000)},
+        {TP_ERROR_LIMIT, "a side", good},
+        {TP_ERROR_DEVICE, "the context is for tensors on", good},
+        {TP_ERROR_LIMIT, "9 axes", good},
+        {TP_ERROR_INVALID, "address space", good},
+        {TP_ERROR_DEVICE, "shape", good},
+    };
+    cases[6].tensor.shape[1] = 40000;
+    cases[6].tensor.strides[1] = 0;
+    cases[7].tensor.device = TP_DEVICE_CPU + TP_DEVICE_CUDA - good.device;
+    cases[8].tensor.ndim = 9;
+    cases[9].tensor.strides[0] = INT64_MAX;
+    cases[10].tensor.strides[0] = INT64_C(1) << 42;
+    for (uint32_t i = 0; i < TP_COUNT(cases); i++) {
+        FAILS(cases[i].status, cases[i].words, tp_ring_show(ring, &cases[i].tensor, NULL, stream));
+        side->fill(stream, words, TEXELS, i + 1);
+        OK(tp_ring_show(ring, &good, NULL, stream));
+        OK(vk_end_read(&reader));
+    }
+    vk_end_finish(&reader);
+    assert_int_equal(reader.wrong, 0);
+    assert_int_equal(reader.distinct, TP_COUNT(cases));
+    tp_ring_destroy(ring);
+    side->release(words);
+}
+
+static uint32_t vulkan_allocations, vulkan_waits;
+static PFN_vkAllocateMemory real_allocate;
+static PFN_vkWaitSemaphores real_wait;
+static _Thread_local bool counting;
+
+static VKAPI_ATTR VkResult count_allocate(VkDevice device, const VkMemoryAllocateInfo *info, const VkAllocationCallbacks *callbacks,
+                                          VkDeviceMemory *memory)
+{
+    if (counting)
+        vulkan_allocations++;
+    return real_allocate(device, info, callbacks, memory);
+}
+
+static VKAPI_ATTR VkResult count_wait(VkDevice device, const VkSemaphoreWaitInfo *info, uint64_t timeout)
+{
+    if (counting)
+        vulkan_waits++;
+    return real_wait(device, info, timeout);
+}
+
+static void showing_waits_for_nothing_and_stops_allocating(void **state)
+{
+    tp_ring *ring;
+    uint32_t *words = side->alloc(sizeof *words * TEXELS);
+    const tp_tensor shapes[] = {rig_tensor(words, TP_U32, HEIGHT, WIDTH), rig_tensor(words, TP_U8, 9, 200)};
+    OK(tp_ring_create(context, &(tp_ring_desc){sizeof(tp_ring_desc), TP_RING_LATEST}, &ring));
+    struct VolkDeviceTable *vk = &context->gpu->vk;
+    real_allocate = vk->vkAllocateMemory;
+    real_wait = vk->vkWaitSemaphores;
+    vk->vkAllocateMemory = count_allocate;
+    vk->vkWaitSemaphores = count_wait;
+
+    /* The stream is held up by a timeline that is signalled only afterwards, so any wait for it would never end. */
+    tp_timeline *gate;
+    OK(tp_timeline_create(context, &gate));
+    OK(tp_timeline_wait(gate, 1, stream));
+    counting = true;
+    for (int i = 0; i < 100; i++)
+        OK(tp_ring_show(ring, &shapes[i % 2], NULL, stream));
+    counting = false;
+    GIVES(TP_EMPTY, tp_ring_wait(ring, 0));
+    OK(gate->face.host_signal(gate, 1));
+    OK(tp_ring_wait(ring, 5000));
+    assert_int_equal(vulkan_waits, 0);
+    assert_in_range(vulkan_allocations, 2, 2 * ring->depth);
+    tp_ring_destroy(ring);
+    tp_timeline_destroy(gate);
+    side->release(words);
+}
+
+int test_ring(void)
+{
+    const struct CMUnitTest tests[] = {
+        RIG_TEST(a_full_or_empty_ring_says_so),
+        RIG_TEST(frames_held_at_once_are_read_in_the_order_of_their_ends),
+        RIG_TEST(a_cancelled_frame_uses_no_timeline_value),
+        RIG_TEST(turns_keep_their_contents_and_their_order),
+        RIG_TEST(closing_twice_or_from_the_wrong_side_is_refused),
+        RIG_TEST(latest_holds_one_frame_a_side),
+        RIG_TEST(destroy_waits_for_pending_work),
+        RIG_TEST(a_frame_declared_submitted_in_error_is_reported),
+        RIG_TEST(bad_set_up_is_refused),
+        RIG_TEST(a_bad_tensor_costs_no_frame),
+        RIG_TEST(showing_waits_for_nothing_and_stops_allocating),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}

@@ -1,0 +1,66 @@
+"""Fixtures for every test. TP_BUILD is the build folder, and TP_TEST_DEVICE=cuda makes this the GPU suite."""
+
+import ctypes
+import json
+import os
+import re
+from pathlib import Path
+
+import pytest
+from support import CUDA, VALIDATION_MESSAGE, XServer
+
+
+def enable_validation():
+    folders = [*os.environ.get("VK_LAYER_PATH", "").split(":"), "/usr/share/vulkan/explicit_layer.d"]
+    manifests = [path for folder in folders if folder for path in Path(folder).glob("VkLayer_khronos_validation.json")]
+    if not manifests:
+        pytest.exit("the Vulkan validation layer is not installed", 1)
+    version = json.loads(manifests[0].read_text())["layer"]["api_version"]
+    os.environ["VK_INSTANCE_LAYERS"] = "VK_LAYER_KHRONOS_validation"
+    if [int(part) for part in version.split(".")] >= [1, 3, 280]:
+        os.environ["VK_KHRONOS_VALIDATION_VALIDATE_SYNC"] = "true"
+    else:
+        os.environ["VK_LAYER_ENABLES"] = "VK_VALIDATION_FEATURE_ENABLE_SYNCHRONIZATION_VALIDATION_EXT"
+
+
+def pytest_configure(config):
+    enable_validation()
+    for name in ("DISPLAY", "WAYLAND_DISPLAY", "TENSORPANE_ROUTE", "TENSORPANE_LOG"):
+        os.environ.pop(name, None)
+
+
+def pytest_collection_modifyitems(items):
+    for item in items:
+        if item.get_closest_marker("cuda") and not CUDA:
+            item.add_marker(pytest.mark.skip(reason="needs a GPU: see scripts/test-gpu"))
+
+
+@pytest.hookimpl(hookwrapper=True)
+def pytest_runtest_makereport():
+    report = (yield).get_result()
+    if report.skipped and CUDA:
+        report.outcome = "failed"
+        report.longrepr = f"a skip is a failure in the GPU suite: {report.longrepr}"
+
+
+@pytest.fixture(autouse=True)
+def no_validation_message(capfd):
+    yield
+    ctypes.CDLL(None).fflush(None)
+    output = "".join(capfd.readouterr())
+    assert not re.search(VALIDATION_MESSAGE, output), output
+
+
+@pytest.fixture(scope="session")
+def x_server():
+    """GLFW connects once in a process, so every window test shares this."""
+    with XServer() as server:
+        yield server
+
+
+@pytest.fixture(scope="module")
+def context():
+    from binding import Context
+
+    with Context() as made:
+        yield made

@@ -1,0 +1,166 @@
+"""The picture rules of docs/pictures.md in NumPy and matplotlib, and random arrays to try them on."""
+
+import colorsys
+import math
+
+import matplotlib
+import ml_dtypes
+import numpy as np
+
+MAGENTA = (255, 0, 255, 255)
+
+
+def is_integer(dtype):
+    return np.dtype(dtype).kind in "iu"
+
+
+def as_numbers(array):
+    with np.errstate(all="ignore"):
+        return np.abs(array.astype("c16")) if array.dtype.kind == "c" else array.astype("f8")
+
+
+def guess_layout(shape, dtype):
+    if len(shape) < 3:
+        return "hw"
+    a, b, c = shape[-3:]
+    if a in (1, 3) or (a == 4 and dtype == np.uint8):
+        return "nchw"
+    return "nhwc" if c <= 4 and c != b else "nhw"
+
+
+def as_tiles(values, layout):
+    """[tiles, height, width, 1, 3 or 4 channels]"""
+    values = values.reshape((1,) * (2 - values.ndim) + values.shape)
+    if layout.endswith("hwc"):
+        values = np.moveaxis(values, -1, -3)
+    if "c" in layout and values.shape[-3] in (3, 4):
+        return np.moveaxis(values.reshape(-1, *values.shape[-3:]), 1, -1)
+    return values.reshape(-1, *values.shape[-2:], 1)
+
+
+def automatic_range(values, dtype):
+    finite = values[np.isfinite(values)]
+    low, high = (finite.min(), finite.max()) if finite.size else (0.0, 0.0)
+    if values.shape[-1] == 1:
+        return low, high
+    if dtype.name in ("uint8", "uint16", "bool"):
+        return 0, opaque(dtype)
+    if is_integer(dtype):
+        return (0, 255) if low >= 0 and high <= 255 else (low, high)
+    return (0, 1) if low >= -0.25 and high <= 1.25 else (low, high)
+
+
+def opaque(dtype):
+    return 65535 if dtype.name == "uint16" else 255 if is_integer(dtype) else 1
+
+
+def label_colour(label):
+    if label == 0:
+        return (0, 0, 0)
+    low, high = [(0.45, 1), (0.15, 0.95), (0.1, 0.65)][label % 2**32 % 3]
+    hue = (label * 0x9E3779B9 % 2**32 >> 16) / 65536
+    return tuple(round(255 * part) for part in colorsys.hsv_to_rgb(hue, 1 - low / high, high))
+
+
+def stored(array):
+    values = as_numbers(array)
+    if is_integer(array.dtype):
+        return values.clip(-(2**31), 2**31 - 1) if array.dtype.kind == "i" else values.clip(0, 2**32 - 1)
+    with np.errstate(over="ignore"):
+        return values.astype("f4").astype("f8")
+
+
+def render(array, layout=None, cmap="viridis", vmin=None, vmax=None, mean=None, std=None, per_tile=False, columns=0,
+           origin=None, slack=0.0):
+    """[height, width, RGBA]. slack moves each value by that much of its range, to allow for 32-bit arithmetic."""
+    dtype = array.dtype.newbyteorder("=") if array.dtype.byteorder == ">" else array.dtype
+    tiles = as_tiles(stored(array), layout or guess_layout(array.shape, dtype))
+    count, height, width, channels = tiles.shape
+    values = tiles[..., :3]
+    if mean or std:
+        values = values * np.float32(std or [1] * 3)[:channels] + np.float32(mean or [0] * 3)[:channels]
+
+    columns = columns or math.ceil(math.sqrt(count))
+    result = np.zeros((-(-count // columns) * height, columns * width, 4), np.uint8)
+    whole = automatic_range(values, dtype)
+    for index in range(count):
+        low, high = (0, 1) if mean or std else automatic_range(values[index], dtype) if per_tile else whole
+        low, high = low if vmin is None else vmin, high if vmax is None else vmax
+        with np.errstate(all="ignore"):
+            t = (values[index] - low) / (high - low) + slack if high > low else (values[index] > high).astype("f8")
+        t = np.nan_to_num(t).clip(0, 1)
+        rgba = np.full((height, width, 4), 255.0)
+        if channels > 1:
+            rgba[..., :3] = 255 * t
+        elif cmap == "labels":
+            labels = np.rint(np.nan_to_num(tiles[index, ..., 0])).astype("f8")
+            labels = labels if is_integer(dtype) else labels.clip(-(2**31), 2147483520)
+            rgba[..., :3] = [[label_colour(int(label)) for label in row] for row in labels]
+        else:
+            rgba = 255 * matplotlib.colormaps[cmap](t[..., 0])
+        if channels == 4:
+            rgba[..., 3] = 255 * np.nan_to_num(tiles[index, ..., 3] / opaque(dtype)).clip(0, 1)
+        rgba[np.isnan(tiles[index]).any(-1)] = MAGENTA
+        top, left = index // columns * height, index % columns * width
+        result[top : top + height, left : left + width] = np.rint(rgba[::-1] if origin == "lower" else rgba)
+    return result
+
+
+def assert_picture(got, array, **options):
+    """Within 1 of 255. A value on the border of two entries of a colour map may take either."""
+    candidates = [render(array, slack=slack, **options)[..., : got.shape[-1]] for slack in (0, -2e-6, 2e-6)]
+    assert got.shape == candidates[0].shape
+    wrong = np.all([np.abs(got.astype(int) - expected).max(-1) > 1 for expected in candidates], axis=0)
+    first = tuple(np.argwhere(wrong)[0]) if wrong.any() else None
+    assert not first, f"{wrong.sum()} pixels differ; at {first}, {got[first]} should be {candidates[0][first]}"
+
+
+def random_values(rng, dtype, shape):
+    """From one of several populations, since the range rules turn on which."""
+    dtype, style = np.dtype(dtype), rng.integers(6)
+    if dtype.kind == "b":
+        return np.asarray(rng.random(shape) < 0.5)
+    if dtype.kind == "c":
+        parts = random_values(rng, "f4", (*shape, 2))
+        return np.where(np.isfinite(parts), parts, np.float32(1)).view(dtype).reshape(shape)
+    if style == 0:
+        return rng.integers(0, 256, math.prod(shape) * dtype.itemsize, np.uint8).view(dtype).reshape(shape)
+    if is_integer(dtype):
+        info = np.iinfo(dtype)
+        low, high = [(0, 255), (0, 9), (-300, 300), (2**31 - 500, 2**31 + 500), (7, 7)][style - 1]
+        low, high = (min(max(end, info.min), info.max) for end in (low, high))
+        return np.asarray(rng.integers(low, high, shape, dtype, endpoint=True))
+    values = np.asarray(rng.uniform(*[(0, 1), (-0.2, 1.2), (-3, 3), (-100, 400), (0.5, 0.5)][style - 1], shape))
+    if style == 3:
+        values = np.asarray(values * 10.0 ** rng.uniform(-1, 1) * ml_dtypes.finfo(dtype).tiny.astype("f8") ** rng.random())
+    if rng.random() < 0.3:
+        values = np.where(rng.random(shape) < 0.1, rng.choice([np.nan, np.inf, -np.inf, -0.0], shape), values)
+    with np.errstate(all="ignore"):
+        return values.astype(dtype)
+
+
+def random_view(rng, values, writable=False):
+    """The same values with other strides: permuted, sliced, flipped, unaligned; and broadcast, which changes them."""
+    order, steps, margins, offset = np.arange(values.ndim), [1] * values.ndim, [0] * values.ndim, 0
+    if rng.random() < 0.6:
+        order = rng.permutation(values.ndim) if rng.random() < 0.5 else order
+        for axis in rng.integers(values.ndim, size=rng.integers(3)) if values.ndim else []:
+            steps[axis], margins[axis] = int(rng.choice([1, 1, -1, 2, -3])), int(rng.choice([0, 1, 3, 16]))
+        offset = int(rng.choice([0, 0, 0, 1, values.itemsize]))
+    strides, size = [0] * values.ndim, values.itemsize
+    for axis in order[::-1]:
+        strides[axis] = size * steps[axis]
+        size *= values.shape[axis] * abs(steps[axis]) + margins[axis]
+    offset += sum(-stride * (length - 1) for stride, length in zip(strides, values.shape, strict=True) if stride < 0)
+    base = rng.integers(0, 256, size + values.itemsize, np.uint8)
+    view = np.ndarray(values.shape, values.dtype, base, offset, strides)
+    view[...] = values
+    if values.ndim and not writable and rng.random() < 0.1:
+        strides[rng.integers(values.ndim)] = 0
+        view = np.ndarray(values.shape, values.dtype, base, offset, strides)
+    return view
+
+
+def pattern(height, width, channels=3, seed=0):
+    """Noise with no symmetry, as u8."""
+    return np.random.default_rng(seed).integers(0, 256, (height, width, channels), np.uint8)

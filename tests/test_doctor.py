@@ -1,0 +1,99 @@
+"""tensorpane doctor and demo, on machines that lack one thing or another."""
+
+import json
+import os
+from pathlib import Path
+
+import numpy as np
+import pytest
+from PIL import Image
+from support import CUDA, XServer, eventually, finish, run, start
+
+
+def doctor(*arguments, status=0, **env):
+    report = json.loads(run("tensorpane", "doctor", "--json", *arguments, status=status, env=env).stdout)
+    text = run("tensorpane", "doctor", *arguments, status=status, env=env).stdout
+    assert all(finding["cause"] in text and finding["remedy"] in text for finding in report["findings"])
+    return report, {finding["code"] for finding in report["findings"]}
+
+
+def only_drivers(word):
+    listed = os.environ.get("VK_DRIVER_FILES", "").split(":") + [str(p) for p in Path("/usr/share/vulkan/icd.d").glob("*")]
+    files = ":".join(path for path in listed if any(name in Path(path).name for name in word))
+    return {"VK_DRIVER_FILES": files, "VK_ICD_FILENAMES": files}
+
+
+def test_no_cuda(x_server):
+    report, codes = doctor(CUDA_VISIBLE_DEVICES="", **x_server.env)
+    assert codes == {"no-cuda"} and report["route"] == "host" and not report["cuda_devices"]
+    assert any(device["cannot_present"] is None for device in report["vulkan_devices"])
+
+
+@pytest.mark.host
+def test_no_display():
+    report, codes = doctor()
+    assert codes - {"no-cuda"} == {"no-display"} and report["route"] is None and report["vulkan_devices"]
+
+
+@pytest.mark.host
+def test_no_driver(x_server):
+    _, codes = doctor(status=1, VK_DRIVER_FILES="/none.json", VK_ICD_FILENAMES="/none.json", **x_server.env)
+    assert codes - {"no-cuda"} == {"no-driver"}
+
+
+@pytest.mark.host
+def test_no_loader(x_server, tmp_path):
+    for name in ("libvulkan.so", "libvulkan.so.1"):
+        (tmp_path / name).write_text("not a library")
+    _, codes = doctor(status=1, LD_LIBRARY_PATH=tmp_path, **x_server.env)
+    assert codes - {"no-cuda"} == {"no-loader"}
+
+
+def test_a_forced_route_that_cannot_work(x_server):
+    hidden = {"CUDA_VISIBLE_DEVICES": "", **x_server.env}
+    assert "bad-route" in doctor("--route", "direct", status=1, **hidden)[1]
+    assert doctor(TENSORPANE_ROUTE="relay", **hidden)[0]["route"] == "relay"
+    assert "TENSORPANE_ROUTE" in run("tensorpane", "doctor", status=1, env={"TENSORPANE_ROUTE": "fast"}).stderr
+    assert "direct was forced" in run("tensorpane", "demo", "--route", "direct", status=1, env=hidden).stderr
+
+
+@pytest.mark.cuda
+def test_no_uuid_match(x_server):
+    report, codes = doctor(**only_drivers(["lvp", "lavapipe"]), **x_server.env)
+    assert codes == {"no-uuid-match"} and report["route"] == "host"
+
+
+@pytest.mark.cuda
+def test_a_gpu_that_cannot_present_takes_the_relay():
+    with XServer(glx=False) as server:
+        report, codes = doctor(**server.env)
+        twin = report["vulkan_devices"][report["cuda_devices"][0]["match"]]
+        assert twin["uuid"] == report["cuda_devices"][0]["uuid"] and "GLX" in twin["cannot_present"]
+        assert codes == {"cannot-present"} and report["route"] == "relay"
+        report, codes = doctor(**only_drivers(["nvidia"]), **server.env)
+        assert codes == {"cannot-present"} and report["route"] is None
+
+
+def test_the_demo_writes_a_file_when_there_is_no_display(tmp_path):
+    path = run("tensorpane", "demo", "--frames", 20, cwd=tmp_path).stdout.strip()
+    run("tensorpane", "demo", "--frames", 21, "-o", tmp_path / "next.png")
+    assert path == str(tmp_path / "tensorpane-demo.png")
+    first, second = (np.asarray(Image.open(name))[..., :3] / 255 for name in (path, tmp_path / "next.png"))
+    assert first.shape == ((360, 640, 3) if CUDA else (180, 320, 3))
+    # The mean of |tanh| over a standard normal is 0.556. A step changes the state, but only a little.
+    assert np.allclose(first.mean((0, 1)), 0.556, atol=0.02)
+    assert 0.5 < np.corrcoef(first.ravel(), second.ravel())[0, 1] < 0.9999
+
+
+@pytest.mark.parametrize("glx", [True, False])
+def test_the_demo_shows_its_route_and_rate(glx):
+    with XServer(glx) as server:
+        route = doctor(**server.env)[0]["route"]
+        assert (route != "host") == CUDA
+        demo = start("tensorpane", "demo", env=server.env)
+        window = server.find(f"route {route}, [1-9][0-9]* fps")
+        before = server.screenshot(window)
+        assert before.std() > 40
+        eventually(lambda: bool((server.screenshot(window) != before).mean() > 0.3))
+        server.close(window)
+        finish(demo)

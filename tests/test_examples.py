@@ -1,0 +1,136 @@
+"""Each example runs, and what it made is checked against NumPy."""
+
+import numpy as np
+import pytest
+from reference import assert_picture, render
+from support import CUDA, eventually, finish, run, start
+
+
+@pytest.fixture
+def example(tmp_path, x_server):
+    def launch(name, *flags):
+        done = run(f"example-{name}", "--cuda" if CUDA else "--cpu", "--out", tmp_path, *flags, env=x_server.env)
+        return {path.stem: np.load(path) for path in tmp_path.glob("*.npy")} | {"stdout": done.stdout}
+
+    return launch
+
+
+def cast_rays(camera, width, height, time):
+    """The object id, the depth and the colour that scene.vert's camera sees."""
+    angle = 2 * np.pi * (0.382 * camera % 1) + time
+    eye = np.array([7 * np.cos(angle), 1.5 + 0.6 * (camera % 7), 7 * np.sin(angle)])
+    ahead = -eye / np.linalg.norm(eye)
+    right = np.cross(ahead, [0, 1, 0]) / np.hypot(ahead[0], ahead[2])
+    y, x = (np.mgrid[:height, :width] + 0.5)[..., None]
+    rays = ahead + (2 * x - width) / height / 2 * right + (2 * y - height) / height / 2 * np.cross(ahead, right)
+
+    ids, distance, colour = np.zeros((height, width), int), np.full((height, width), 30.0), np.zeros((height, width, 3))
+    for index in range(10):
+        turn, tall = 0.7 * index, 0.3 + 0.1 * (index * 7 % 9)
+        centre = np.array([2.4 * np.cos(turn), tall, 2.4 * np.sin(turn)] if index else [0, -0.1, 0])
+        reach = np.array([0.45, tall, 0.45] if index else [4, 0.1, 4])
+        with np.errstate(divide="ignore"):
+            walls = np.sort([(centre + side * reach - eye) / rays for side in (-1, 1)], axis=0)
+        near = walls[0].max(-1)
+        hit = (near < walls[1].min(-1)) & (near < distance)
+        normal = -np.sign(rays) * (walls[0] == near[..., None])
+        squares = np.floor(eye + near[..., None] * rays + 0.5)[..., ::2].sum(-1, keepdims=True) % 2
+        paint = 0.6 + 0.4 * np.cos(turn + np.array([0, 2.1, 4.2])) if index else 0.48 + 0.32 * squares
+        ids[hit], distance[hit] = index + 1, near[hit]
+        colour[hit] = (paint * (0.7 + 0.3 * normal @ [[0.48], [0.8], [0.36]]))[hit]
+    return ids, (1 - 0.5 / distance) * 30 / 29.5, colour
+
+
+@pytest.mark.parametrize(
+    ("count", "width", "height"), [(100, 120, 80), (7, 53, 91), pytest.param(1024, 128, 128, marks=pytest.mark.cuda)]
+)
+def test_tiled_cameras(example, count, width, height):
+    flags = [] if count == 100 else ["--count", count, "--size", f"{width}x{height}"]
+    made = example("tiled_cameras", "--frames", 5, *flags)
+    assert made["colour"].shape == (count, 3, height, width)
+    for camera in [*range(0, count, 1 + count // 30), count - 1]:
+        ids, depth, colour = cast_rays(camera, width, height, 0.04)
+        same = (made["ids"][camera, 0] == ids) & (np.abs(made["depth"][camera, 0] - depth) < 1e-4)
+        same &= np.abs(made["colour"][camera].transpose(1, 2, 0) - colour).max(-1) < 1e-3
+        assert same.mean() > 0.99 and len(np.unique(ids)) > 4, camera
+
+
+def correlate(image, across, down):
+    reach = len(across) // 2
+    windows = np.lib.stride_tricks.sliding_window_view(np.pad(image, [(reach, reach)] * 2 + [(0, 0)], "edge"), (len(across),) * 2, (0, 1))
+    return np.einsum("hwcyx,y,x->hwc", windows, down, across)
+
+
+def test_postprocess(example):
+    plain, blurred, edges = (example("postprocess", "--frames", 3, "--size", "331x207", "--count", n)["screen"] for n in (1, 2, 3))
+    assert (np.abs(plain - 255 * cast_rays(0, 331, 207, 0.02)[2]).max(-1) <= 1).mean() > 0.99
+    taps = np.array([1, 4, 6, 4, 1]) / 16
+    blur = correlate(plain.astype("f8"), taps, taps)
+    sobel = np.hypot(correlate(blur, [-1, 0, 1], [1, 2, 1]), correlate(blur, [1, 2, 1], [-1, 0, 1]))
+    assert np.abs(blurred - blur).max() <= 0.51
+    assert np.abs(edges - (blur + 0.75 * sobel).clip(0, 255)).max() <= 0.51
+
+
+def test_jacobian(example):
+    made = example("jacobian")
+    rows = [line.split() for line in made["stdout"].splitlines() if line.startswith("vertex")]
+    slopes, expected = np.array([[float(row[-3]), float(row[-1])] for row in rows]).T
+    assert len(slopes) == 50 and np.abs(expected).max() > 10
+    assert np.abs(slopes - expected).max() < 0.01 * np.abs(expected).max()
+    assert abs(made["targets"][3].sum() - (90 * 84 + 4 * 3)) < 40  # the area of the mesh
+
+
+def test_particles(example):
+    count, frames = 1000000 if CUDA else 50000, 8
+    screen = example("particles", "--frames", frames, "--count", count, "--size", "901x700")["screen"]
+    seeds = np.arange(2 * count, dtype="u4")
+    for _ in range(3):
+        seeds = (seeds ^ seeds >> 15) * np.uint32(0x9E3779B1) + np.uint32(1)
+    radius, turn = 0.05 + 0.8 * (seeds[::2] >> 8) / 2**24, np.exp(2j * np.pi * (seeds[1::2] >> 8) / 2**24)
+    place, speed = radius * turn, 0.5j * turn * radius / np.sqrt(radius**2 + 0.04)
+    for frame in range(frames):
+        for end in (-0.12, 0.12):
+            towards = end * np.exp(0.025j * frame) - place
+            speed += 0.02 * 0.125 * towards / (np.abs(towards) ** 2 + 0.04)
+        place += 0.02 * speed
+    hits = np.histogram2d(place.imag, place.real, (700, 901), [(-1, 1)] * 2)[0]
+    # A rasteriser snaps each point to 1/256 of a pixel, which moves a few across a border.
+    assert np.abs(screen[..., 0] / 10 - hits.clip(0, 25.5)).sum() < 0.02 * count
+
+
+@pytest.mark.parametrize("flags", [[], ["--offscreen"]])
+def test_own_viewer(example, flags):
+    screen = example("own_viewer", "--frames", 6, "--size", "501x303", *flags)["screen"]
+    y, x = np.mgrid[:303, :501]
+    heights = np.sin(np.hypot(x - 150, y - 100) / 9 - 0.5) + np.sin(np.hypot(x - 420, y - 260) / 14 - 0.5)
+    difference = np.abs(screen.astype(int) - render(heights, cmap="coolwarm")[..., :3])
+    assert difference.max() <= 5 and (difference > 1).mean() < 0.005  # a few take the next entry of the map
+
+
+@pytest.mark.cuda
+def test_surface(x_server):
+    process = start("example-surface", env=x_server.env)
+    window = x_server.find("^tensorpane$")
+    y, x = np.mgrid[:720, :1280]
+
+    def shows_one_whole_frame():
+        got = x_server.screenshot(window)
+        assert_picture(got, np.stack([x // 5, y // 3, (x + int(got[0, 0, 2])) ^ y], -1).astype("u1"))
+
+    eventually(shows_one_whole_frame)
+    x_server.close(window)
+    finish(process)
+
+
+@pytest.mark.cuda
+def test_minimal(x_server):
+    process = start("example-minimal", env=x_server.env)
+    window = x_server.find("^tensorpane$")
+
+    def shows_rings():
+        around = x_server.screenshot(window)[:481:2, 160:642:2]  # each element is 2x2, and the centre is (200, 120)
+        assert around.std() > 30 and (around == around.transpose(1, 0, 2)).mean() > 0.999
+
+    eventually(shows_rings)
+    x_server.close(window)
+    finish(process)

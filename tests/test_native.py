@@ -1,0 +1,36 @@
+"""Runs the cmocka programs in tests/c."""
+
+import shutil
+import subprocess
+import sys
+
+import pytest
+from support import ROOT, environment, run
+
+GROUPS = [
+    pytest.param("slots", marks=pytest.mark.host),
+    pytest.param("frames", marks=pytest.mark.threads),
+    pytest.param("ring", marks=pytest.mark.threads),
+    "objects",
+    pytest.param("cuda", marks=pytest.mark.cuda),
+]
+
+
+@pytest.mark.parametrize("group", GROUPS)
+def test_core(group):
+    assert "PASSED" in run("test-core", group).stderr
+
+
+@pytest.mark.threads
+@pytest.mark.parametrize("program", ["test-guest", "test-guest-volk"])
+def test_inside_a_renderer(program):
+    assert "PASSED" in run(program).stderr
+
+
+@pytest.mark.cuda
+def test_compute_sanitizer_finds_nothing_in_the_random_copies():
+    tool = shutil.which("compute-sanitizer") or "/usr/local/cuda/bin/compute-sanitizer"
+    tests = [ROOT / "tests" / "test_copies.py", ROOT / "tests" / "test_pictures.py", "-q", "-k", "random"]
+    command = [tool, "--error-exitcode", "9", "--padding", "64", sys.executable, "-m", "pytest", *tests]
+    done = subprocess.run(command, env=environment(TP_CASES=12), capture_output=True, text=True)
+    assert done.returncode == 0 and "ERROR SUMMARY: 0 errors" in done.stdout, done.stdout[-4000:]

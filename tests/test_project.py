@@ -1,0 +1,43 @@
+"""Rules about the source and the built library."""
+
+import re
+import subprocess
+
+import pytest
+from support import BUILD, ROOT, environment
+
+pytestmark = [pytest.mark.host, pytest.mark.plain]
+
+LIBRARY = BUILD / "lib" / "libtensorpane.so.0"
+
+
+def sources(*folders):
+    suffixes = (".c", ".h", ".cu", ".cuh")
+    return {str(p.relative_to(ROOT)): p.read_text() for f in folders for p in (ROOT / f).rglob("*") if p.suffix in suffixes}
+
+
+def output(*command):
+    return subprocess.run(command, env=environment(), check=True, capture_output=True, text=True).stdout
+
+
+def files_that_call(pattern, *folders):
+    return sorted(name for name, text in sources(*folders).items() if re.search(pattern, text))
+
+
+def test_only_the_benchmarks_baseline_synchronises_the_device():
+    calls = r"cudaDeviceSynchronize|cudaThreadSynchronize|cuCtxSynchronize"
+    assert files_that_call(calls, "src", "kernels", "examples", "tests") == ["examples/bench/gl_rows.c"]
+
+
+def test_the_library_waits_for_no_stream_event_or_device():
+    assert files_that_call(r"cu\w+Synchronize|vkDeviceWaitIdle", "src", "kernels") == []
+    assert files_that_call(r"vkQueueWaitIdle", "src") == ["src/viewer/swapchain.c"]
+
+
+def test_the_exports_are_the_headers_functions():
+    declared = set(re.findall(r"^TP_API [^(]*?(\w+)\(", "".join(sources("include").values()), re.M))
+    assert {line.split()[-1] for line in output("nm", "-D", "--defined-only", LIBRARY).splitlines()} == declared
+
+
+def test_no_driver_is_linked():
+    assert not re.search(r"libvulkan|libcuda", output("readelf", "-d", LIBRARY))
