@@ -66,7 +66,7 @@ def stored(array):
     values = as_numbers(array)
     if is_integer(array.dtype):
         return values.clip(-(2**31), 2**31 - 1) if array.dtype.kind == "i" else values.clip(0, 2**32 - 1)
-    with np.errstate(over="ignore"):
+    with np.errstate(all="ignore"):
         return values.astype("f4").astype("f8")
 
 

@@ -1,0 +1,139 @@
+/* tensorpane-bench: CUDA-OpenGL interop beside tensorpane's public API, on the same inputs and with the same draw.
+ * docs/performance.md explains each row. */
+#ifndef BENCH_H
+#define BENCH_H
+
+#include "compute.h"
+#include "host.h"
+
+typedef struct bench {
+    host vk;
+    tp_device device;
+    tp_stream stream;
+    bool quick;       /* a few small frames: enough to check the output, not to time it */
+    const char *only; /* a pattern for row names, or NULL */
+    bool has_gl;
+
+    /* Random values, more than the GPU's cache holds, in the type last asked for; and as much again to write to. */
+    size_t pool_bytes;
+    tp_dtype pool_dtype;
+    char *pool, *scratch;
+} bench;
+
+/* report.c */
+
+enum { MOST_ROUNDS = 15 };
+
+/* Times are microseconds. What is 0 does not apply to the row. */
+typedef struct row {
+    char name[48];
+    VkExtent2D size;
+    double median_us, min_us, max_us;
+    double host_us, latency_us;
+    double copy_us;             /* a device copy that moves the same bytes */
+    double slowdown, new_frames; /* of a producer, in percent; and a second */
+} row;
+
+/* Whether a row is to be run. If so it is announced as progress. */
+bool report_begin(const bench *b, row *result, const char *name, VkExtent2D size);
+
+/* Exits unless the row's output was right. */
+void report_end(const row *result, bool correct);
+void report_print(const char *gpu, const char *driver, bool json);
+
+double now_us(void);
+
+/* Sorts the samples. */
+double median(double *samples, int count);
+void summarise(row *result, double *samples, int count);
+
+/* device.c */
+
+void device_init(bench *b);
+void device_finish(bench *b);
+void device_sync(const bench *b);
+void device_copy(const bench *b, void *to, const void *from, size_t bytes);
+
+/* Between these, the stream is held back until its work has been enqueued, so the time is the device's alone. */
+void device_start_timer(const bench *b);
+double device_stop_timer(const bench *b);
+
+/* Blocks until the stream is at most a few calls of this behind. */
+void device_pace(const bench *b);
+
+/* An image's texels in host memory, to free, by a way that owes nothing to the library's kernels. */
+void *device_fetch_image(const bench *b, const tp_image *image, size_t row_bytes, uint32_t height);
+
+/* inputs.c */
+
+/* Element i of the pool stands for pool_code(i) / 255. */
+uint8_t pool_code(size_t index);
+void pool_fill(bench *b, tp_dtype dtype);
+
+/* The offset of the index-th piece of that size, going round the pool. */
+size_t pool_offset(const bench *b, size_t bytes, int index);
+
+/* The input of a frame: f32, [3, height, width]. */
+tp_tensor pool_frame(const bench *b, VkExtent2D size, int index);
+
+/* Whether RGBA8 pixels are exactly that frame. */
+bool pool_frame_matches(const bench *b, VkExtent2D size, int index, const uint8_t *rgba);
+
+/* A way to move frames. */
+typedef struct way way;
+struct way {
+    int batch; /* frames that one call takes */
+    void (*run)(way *self, int first_frame);
+    void (*drain)(way *self);
+    bool (*check)(way *self, int last_frame);
+    void (*destroy)(way *self);
+};
+
+/* Times a way, checks it, reports it and destroys it. */
+void measure(const bench *b, row *result, way *subject);
+
+typedef enum draw_kind { DRAW_COMPUTE, DRAW_FRAGMENT, DRAW_COPY } draw_kind;
+
+/* vk_rows.c */
+
+typedef struct vk_plan {
+    uint32_t depth;
+    draw_kind draw;
+    uint32_t batch;   /* images in each frame of the ring; 0: one */
+    bool on_graphics; /* compute draws go to the graphics queue */
+    bool prerecorded;
+    bool buffers;     /* the frames are buffers, which a kernel of the benchmark's writes */
+} vk_plan;
+
+/* NULL if this machine cannot do it. */
+way *vk_frames(bench *b, VkExtent2D size, vk_plan plan);
+
+/* readback_rows.c */
+
+typedef struct cameras {
+    uint32_t count;
+    VkExtent2D tile, atlas;
+    tp_tensor batch;         /* f32, [count, 3, height, width] */
+    const uint8_t *expected; /* the atlas at time 0, read by Vulkan */
+} cameras;
+
+/* Each frame has another time, and the last of a round has time 0. */
+float cameras_time(int frame);
+bool cameras_match(const bench *b, const cameras *all);
+
+/* gl_rows.c, which a build without nvcc or EGL lacks */
+
+typedef enum gl_path { GL_PATH_HOST, GL_PATH_COPY_SYNC, GL_PATH_SURFACE } gl_path;
+
+bool gl_init(void);
+way *gl_frames(bench *b, VkExtent2D size, gl_path path, int batch, draw_kind draw);
+way *gl_readback(bench *b, const cameras *all, gl_path path, int batch);
+
+enum { ROUND_FRAMES = 48 }; /* a multiple of every batch */
+
+void run_convert_rows(bench *b, VkExtent2D size, bool all);
+void run_frame_rows(bench *b, VkExtent2D size);
+void run_readback_rows(bench *b, VkExtent2D atlas, uint32_t columns);
+void run_producer_rows(bench *b, VkExtent2D size);
+
+#endif

@@ -1,0 +1,86 @@
+/* The tensor side's stream and clock. On the CPU, work is done when its call returns. */
+#include "bench.h"
+#include "kernels.h"
+
+#include <string.h>
+
+enum { RUN_AHEAD = 8, HOLD_US = 1500 };
+
+#ifdef EXAMPLES_HAVE_CUDA
+#include <cuda_runtime_api.h>
+static cudaEvent_t started, stopped, paces[RUN_AHEAD];
+#define IF_CUDA(b, call) host_check((b)->device != TP_DEVICE_CUDA || (call) == cudaSuccess, #call, NULL)
+#else
+#define IF_CUDA(b, call) ((void)0)
+#endif
+
+static double cpu_started;
+
+void device_init(bench *b)
+{
+    b->pool_bytes = (size_t)(b->quick ? 4 : 512) << 20;
+    b->pool = compute_alloc(b->device, b->pool_bytes);
+    b->scratch = compute_alloc(b->device, b->pool_bytes);
+    IF_CUDA(b, cudaStreamSynchronize(NULL));
+    IF_CUDA(b, cudaStreamCreateWithFlags(&b->stream, cudaStreamNonBlocking));
+    IF_CUDA(b, cudaEventCreate(&started));
+    IF_CUDA(b, cudaEventCreate(&stopped));
+    for (int i = 0; i < RUN_AHEAD; i++)
+        IF_CUDA(b, cudaEventCreateWithFlags(&paces[i], cudaEventDisableTiming));
+}
+
+void device_finish(bench *b)
+{
+    compute_free(b->device, b->pool);
+    compute_free(b->device, b->scratch);
+}
+
+void device_sync(const bench *b)
+{
+    IF_CUDA(b, cudaStreamSynchronize(b->stream));
+}
+
+void device_copy(const bench *b, void *to, const void *from, size_t bytes)
+{
+    IF_CUDA(b, cudaMemcpyAsync(to, from, bytes, cudaMemcpyDefault, b->stream));
+    if (b->device == TP_DEVICE_CPU)
+        memcpy(to, from, bytes);
+}
+
+void device_start_timer(const bench *b)
+{
+    if (b->device == TP_DEVICE_CUDA)
+        launch_delay(HOLD_US, b->stream);
+    IF_CUDA(b, cudaEventRecord(started, b->stream));
+    cpu_started = now_us();
+}
+
+double device_stop_timer(const bench *b)
+{
+    float milliseconds = (float)(now_us() - cpu_started) / 1000;
+    IF_CUDA(b, cudaEventRecord(stopped, b->stream));
+    IF_CUDA(b, cudaEventSynchronize(stopped));
+    IF_CUDA(b, cudaEventElapsedTime(&milliseconds, started, stopped));
+    return 1000.0 * milliseconds;
+}
+
+void device_pace(const bench *b)
+{
+    static int next;
+    next = (next + 1) % RUN_AHEAD;
+    IF_CUDA(b, cudaEventSynchronize(paces[next]));
+    IF_CUDA(b, cudaEventRecord(paces[next], b->stream));
+}
+
+void *device_fetch_image(const bench *b, const tp_image *image, size_t row_bytes, uint32_t height)
+{
+    char *texels = compute_alloc(TP_DEVICE_CPU, row_bytes * height);
+    device_sync(b);
+    IF_CUDA(b, cudaMemcpy2DFromArray(texels, row_bytes, tp_image_array(image), 0, 0, row_bytes, height, cudaMemcpyDeviceToHost));
+    tp_tensor mapped;
+    for (uint32_t y = 0; y < height && b->device == TP_DEVICE_CPU; y++) {
+        CHECK(tp_image_tensor(image, &mapped));
+        memcpy(texels + y * row_bytes, (char *)mapped.data + y * mapped.strides[1] * tp_dtype_size(mapped.dtype), row_bytes);
+    }
+    return texels;
+}

@@ -1,0 +1,64 @@
+#include "bench.h"
+
+#include <stdio.h>
+#include <string.h>
+
+static bool parse(bench *b, bool *json, int argc, char **argv)
+{
+    for (int i = 1; i < argc; i++) {
+        if (strcmp(argv[i], "--json") == 0)
+            *json = true;
+        else if (strcmp(argv[i], "--quick") == 0)
+            b->quick = true;
+        else if (strcmp(argv[i], "--only") == 0 && i + 1 < argc)
+            b->only = argv[++i];
+        else
+            return false;
+    }
+    return true;
+}
+
+static void run_all(bench *b)
+{
+    static const struct {
+        VkExtent2D size;
+        uint32_t camera_columns;
+    } full[] = {{{512, 512}, 8}, {{1920, 1080}, 10}, {{3840, 2160}, 20}}, quick[] = {{{208, 120}, 4}};
+    size_t count = b->quick ? COUNT(quick) : COUNT(full);
+    for (size_t i = 0; i < count; i++)
+        run_convert_rows(b, b->quick ? quick[i].size : full[i].size, i + 1 == count);
+    for (size_t i = 0; i < count; i++)
+        run_frame_rows(b, b->quick ? quick[i].size : full[i].size);
+    for (size_t i = 0; i < count; i++)
+        run_readback_rows(b, b->quick ? quick[i].size : full[i].size, b->quick ? quick[i].camera_columns : full[i].camera_columns);
+    if (b->device == TP_DEVICE_CUDA)
+        run_producer_rows(b, b->quick ? quick[0].size : full[1].size);
+}
+
+int main(int argc, char **argv)
+{
+    static bench b;
+    bool json = false;
+    if (!parse(&b, &json, argc, argv)) {
+        fprintf(stderr, "usage: %s [--json] [--quick] [--only 'frame/*']\n", argv[0]);
+        return 2;
+    }
+    CHECK(host_init(&b.vk, &(host_desc){0}));
+    b.device = b.vk.tensors;
+    if (b.device != TP_DEVICE_CUDA) {
+        fprintf(stderr, "There is no GPU to measure: %s.\nThe host back end's rows run briefly instead; their times say "
+                        "nothing about interop.\n", tp_last_error());
+        b.quick = true;
+    }
+    device_init(&b);
+    b.has_gl = b.device == TP_DEVICE_CUDA && gl_init();
+    run_all(&b);
+
+    VkPhysicalDeviceDriverProperties driver = {VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_DRIVER_PROPERTIES};
+    VkPhysicalDeviceProperties2 gpu = {VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_PROPERTIES_2, &driver};
+    vkGetPhysicalDeviceProperties2(b.vk.physical, &gpu);
+    report_print(gpu.properties.deviceName, driver.driverInfo, json);
+    device_finish(&b);
+    host_finish(&b.vk);
+    return 0;
+}
