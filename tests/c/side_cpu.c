@@ -28,8 +28,32 @@ struct CUstream_st {
 
 static tp_backend plain;
 
-/* ThreadSanitizer cannot see that a Vulkan semaphore orders two threads, and this mutex stands in for it. */
-static pthread_mutex_t device_mutex = PTHREAD_MUTEX_INITIALIZER;
+/* The validation layer (1.3.239 and 1.4.341 alike) races with itself when the host signals a semaphore while another
+ * thread submits or waits, so those calls take turns. That also shows ThreadSanitizer the order that a semaphore gives. */
+static pthread_mutex_t driver_mutex = PTHREAD_MUTEX_INITIALIZER;
+static struct VolkDeviceTable driver;
+
+#define IN_TURN(name, parameters, arguments)                                                                           \
+    static VKAPI_ATTR VkResult in_turn_##name parameters                                                               \
+    {                                                                                                                  \
+        pthread_mutex_lock(&driver_mutex);                                                                             \
+        VkResult result = driver.name arguments;                                                                       \
+        pthread_mutex_unlock(&driver_mutex);                                                                           \
+        return result;                                                                                                 \
+    }
+
+IN_TURN(vkSignalSemaphore, (VkDevice device, const VkSemaphoreSignalInfo *info), (device, info))
+IN_TURN(vkGetSemaphoreCounterValue, (VkDevice device, VkSemaphore semaphore, uint64_t *value), (device, semaphore, value))
+IN_TURN(vkQueueSubmit, (VkQueue queue, uint32_t count, const VkSubmitInfo *info, VkFence fence), (queue, count, info, fence))
+IN_TURN(vkWaitSemaphores, (VkDevice device, const VkSemaphoreWaitInfo *info), (device, info, 0))
+
+static VKAPI_ATTR VkResult wait_in_turns(VkDevice device, const VkSemaphoreWaitInfo *info, uint64_t timeout)
+{
+    VkResult result;
+    for (uint64_t start = tp_now(); (result = in_turn_vkWaitSemaphores(device, info)) == VK_TIMEOUT && tp_now() - start < timeout;)
+        usleep(10);
+    return result;
+}
 
 static tp_status execute(const task *job)
 {
@@ -37,20 +61,17 @@ static tp_status execute(const task *job)
         return plain.wait(&plain, job->timeline, job->value, NULL);
     if (job->kind == DELAY)
         return usleep((useconds_t)job->value) == 0 ? TP_OK : TP_ERROR_DRIVER;
-    tp_status status = TP_OK;
-    pthread_mutex_lock(&device_mutex);
     if (job->kind == SIGNAL)
-        status = plain.signal(&plain, job->timeline, job->value, NULL);
+        return plain.signal(&plain, job->timeline, job->value, NULL);
     if (job->kind == COPY)
-        status = plain.copy(&plain, &job->plan, job->image, NULL);
+        return plain.copy(&plain, &job->plan, job->image, NULL);
     for (uint32_t i = 0; i < job->count && job->kind == FILL; i++)
         job->words[i] = (uint32_t)job->value;
     for (uint32_t i = 0; i < job->count && job->kind == SPAN; i++) {
         job->ends[0] = i ? TP_MIN(job->ends[0], job->words[i]) : job->words[i];
         job->ends[1] = i ? TP_MAX(job->ends[1], job->words[i]) : job->words[i];
     }
-    pthread_mutex_unlock(&device_mutex);
-    return status;
+    return TP_OK;
 }
 
 static void *run(void *user)
@@ -107,13 +128,6 @@ static tp_status enqueue_copy(tp_backend *backend, const tp_plan *plan, const tp
     return enqueue(stream, (task){COPY, .image = face, .plan = *plan});
 }
 
-/* A signal can be seen before its thread has left Vulkan. */
-static void release_timeline(tp_backend *backend, tp_timeline_face *face)
-{
-    pthread_mutex_lock(&device_mutex);
-    pthread_mutex_unlock(&device_mutex);
-}
-
 static void prepare(tp_context *context)
 {
     tp_backend *backend = context->backend;
@@ -123,7 +137,13 @@ static void prepare(tp_context *context)
     backend->wait = enqueue_wait;
     backend->signal = enqueue_signal;
     backend->copy = enqueue_copy;
-    backend->release_timeline = release_timeline;
+
+    struct VolkDeviceTable *vk = &context->gpu->vk;
+    driver = *vk;
+    vk->vkSignalSemaphore = in_turn_vkSignalSemaphore;
+    vk->vkGetSemaphoreCounterValue = in_turn_vkGetSemaphoreCounterValue;
+    vk->vkQueueSubmit = in_turn_vkQueueSubmit;
+    vk->vkWaitSemaphores = wait_in_turns;
 }
 
 static void *alloc(size_t bytes)
