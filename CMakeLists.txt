@@ -2,7 +2,7 @@ cmake_minimum_required(VERSION 3.22)
 project(tensorpane VERSION 0.1.0 LANGUAGES C DESCRIPTION "CUDA tensors on a Vulkan screen, and Vulkan's pixels in CUDA tensors")
 
 option(TENSORPANE_CUDA "Build the CUDA back end if nvcc is found" ON)
-option(TENSORPANE_VIEWER "Build the window, which needs GLFW" ON)
+option(TENSORPANE_VIEWER "Build the window, which needs GLFW, FreeType, libpng and a font" ON)
 option(TENSORPANE_CLI "Build the tensorpane command, which needs libpng" ${PROJECT_IS_TOP_LEVEL})
 option(TENSORPANE_EXAMPLES "Build the examples and the benchmark" ${PROJECT_IS_TOP_LEVEL})
 option(TENSORPANE_TESTS "Build the tests, which need cmocka, and make warnings errors" OFF)
@@ -25,6 +25,10 @@ find_path(TENSORPANE_VULKAN_INCLUDE vulkan/vulkan_core.h HINTS ENV VULKAN_SDK PA
 find_path(TENSORPANE_VOLK_INCLUDE volk.c HINTS ENV VULKAN_SDK PATH_SUFFIXES include include/volk volk REQUIRED)
 if(TENSORPANE_VIEWER)
     find_package(glfw3 3.3 REQUIRED)
+    find_package(Freetype REQUIRED)
+    find_package(PNG REQUIRED)
+    find_file(TENSORPANE_FONT DejaVuSansMono.ttf DOC "A monospaced font, which is built into the library" REQUIRED
+              PATHS /usr/share/fonts PATH_SUFFIXES truetype/dejavu dejavu dejavu-sans-mono-fonts truetype TTF)
 endif()
 
 add_subdirectory(src)

@@ -21,8 +21,9 @@ typedef struct tp_image_face {
     const tp_format *format;         /* in */
     tp_extent extent;                /* in */
     bool attachment;                 /* in */
-    uint64_t row_pitch, layer_pitch; /* in, for the CPU */
-    char *texels;
+    uint64_t row_pitch, layer_pitch; /* in; 0 unless it is linear */
+    char *texels;                    /* if it is linear */
+    void *mapping;
     struct CUexternalMemory_st *memory;
     struct cudaMipmappedArray *levels;
     struct cudaArray *array;

@@ -1,5 +1,7 @@
 #include "launch.h"
 
+#include "backend.h"
+
 #include <float.h>
 #include <math.h>
 #include <stdlib.h>
@@ -73,19 +75,20 @@ static void shape_grid(tp_launch *launch, uint32_t pixels, uint32_t rows)
     bool along_y = launch->job.lanes_along_y;
     uint32_t threads[2] = {TP_DIV_UP(plan->width, pixels), TP_DIV_UP(plan->height, rows)};
     uint32_t *block = launch->block;
-    block[0] = power_of_two_for(threads[along_y], WARP);
-    block[1] = power_of_two_for(threads[!along_y], TP_BLOCK_THREADS / block[0]);
-    block[0] = power_of_two_for(threads[along_y], TP_BLOCK_THREADS / block[1]);
+    uint32_t bx = getenv("BX") ? atoi(getenv("BX")) : WARP, bt = getenv("BT") ? atoi(getenv("BT")) : TP_BLOCK_THREADS; /* X */
+    block[0] = power_of_two_for(threads[along_y], bx);
+    block[1] = power_of_two_for(threads[!along_y], bt / block[0]);
+    block[0] = power_of_two_for(threads[along_y], bt / block[1]);
     launch->job.blocks_across = TP_DIV_UP(threads[0], block[along_y]);
     launch->grid[0] = launch->job.blocks_across * TP_DIV_UP(plan->tiles, GRID_LIMIT);
     launch->grid[1] = TP_DIV_UP(threads[1], block[!along_y]);
     launch->grid[2] = TP_MIN(plan->tiles, GRID_LIMIT);
 }
 
-void tp_launch_prepare(tp_launch *launch, const tp_plan *original, unsigned long long surface, bool layered)
+void tp_launch_prepare(tp_launch *launch, const tp_plan *original, const tp_image_face *image)
 {
     tp_job *job = &launch->job;
-    *job = (tp_job){.plan = *original, .surface = surface, .layered = layered};
+    *job = (tp_job){.plan = *original, .surface = image->surface, .texels = image->texels, .row_pitch = image->row_pitch, .layered = image->extent.layers > 1};
     tp_plan *plan = &job->plan;
     merge_channels(plan);
     if (!has_tuned_kernel(plan)) {

@@ -16,6 +16,8 @@ typedef enum tp_access {
 typedef struct tp_job {
     tp_plan plan;
     unsigned long long surface;
+    char *texels; /* of a linear image, which has no surface */
+    uint64_t row_pitch;
     uint32_t blocks_across; /* a tile; the grid repeats along x when z cannot count all the tiles */
     bool layered;
     bool lanes_along_y; /* threadIdx.x runs down the tile, because the tensor's memory does */
@@ -26,7 +28,11 @@ typedef struct tp_job {
 
 /* In the tuned kernels a thread moves this many bytes of image in each of a few rows. */
 enum { TP_UNIT_BYTES = 16, TP_BLOCK_THREADS = 256 };
-#define TP_UNIT_ROWS(component_bytes) ((component_bytes) == 4 ? 4 : 2)
+#ifndef XR
+#define XR 2
+#define XR4 4
+#endif
+#define TP_UNIT_ROWS(component_bytes) ((component_bytes) == 4 ? XR4 : XR)
 
 /* The widest access, of up to 16 bytes, into which a run of bytes divides. */
 #define TP_VECTOR_BYTES(run) (((run) | 16) & -((run) | 16))
@@ -41,7 +47,8 @@ typedef struct tp_launch {
 extern "C" {
 #endif
 
-void tp_launch_prepare(tp_launch *launch, const tp_plan *plan, unsigned long long surface, bool layered);
+struct tp_image_face;
+void tp_launch_prepare(tp_launch *launch, const tp_plan *plan, const struct tp_image_face *image);
 
 /* The tuned kernels, for elements and components of 1, 2 or 4 bytes and texels of 1 or 4 channels. */
 const void *tp_kernel_write(uint32_t element_bytes, uint32_t component_bytes, uint32_t texel_channels);

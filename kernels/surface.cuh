@@ -21,7 +21,9 @@ struct Block {
 
 template <typename T> TP_INLINE void surface_store(const tp_job &job, T value, int x, int y, int layer)
 {
-    if (job.layered)
+    if (job.texels)
+        __stwb(reinterpret_cast<T *>(job.texels + y * job.row_pitch + x), value);
+    else if (job.layered)
         surf2DLayeredwrite(value, job.surface, x, y, layer, cudaBoundaryModeZero);
     else
         surf2Dwrite(value, job.surface, x, y, cudaBoundaryModeZero);
@@ -29,6 +31,8 @@ template <typename T> TP_INLINE void surface_store(const tp_job &job, T value, i
 
 template <typename T> TP_INLINE T surface_load(const tp_job &job, int x, int y, int layer)
 {
+    if (job.texels)
+        return __ldg(reinterpret_cast<const T *>(job.texels + y * job.row_pitch + x));
     return job.layered ? surf2DLayeredread<T>(job.surface, x, y, layer, cudaBoundaryModeZero)
                        : surf2Dread<T>(job.surface, x, y, cudaBoundaryModeZero);
 }

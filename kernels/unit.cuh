@@ -53,15 +53,39 @@ template <int SIZE, int COUNT, int STEP = 1> struct Run {
         }
     }
 
+    TP_INLINE typename Access::Type piece(const uint32_t *values, int i)
+    {
+        uint32_t words[4] = {values[i * STEP]};
+        if (EACH > 1)
+            join_words<SIZE, EACH, STEP>(values + i * EACH * STEP, words);
+        return Access::pack(words);
+    }
+
     TP_INLINE void store(char *address, const uint32_t *values)
     {
         TP_UNROLL
-        for (int i = 0; i < COUNT / EACH; i++) {
-            uint32_t words[4] = {values[i * STEP]};
-            if (EACH > 1)
-                join_words<SIZE, EACH, STEP>(values + i * EACH * STEP, words);
-            __stwb(reinterpret_cast<typename Access::Type *>(address) + i, Access::pack(words));
-        }
+        for (int i = 0; i < COUNT / EACH; i++)
+            __stwb(reinterpret_cast<typename Access::Type *>(address) + i, piece(values, i));
+    }
+
+    /* The same, when the first `lanes` of a warp have runs that follow one another. Several stores from each lane would
+     * each write parts of many sectors, so the lanes trade pieces through shared memory first. */
+    TP_INLINE void store_together(char *address, const uint32_t *values, int lanes, void *warp_memory)
+    {
+        constexpr int PIECES = COUNT / EACH;
+        if (PIECES == 1 || BYTES < 16 || lanes == 0)
+            return store(address, values);
+        auto *shared = static_cast<typename Access::Type *>(warp_memory);
+        int lane = threadIdx.x % 32;
+        unsigned mask = ~0u >> (32 - lanes);
+        TP_UNROLL
+        for (int i = 0; i < PIECES; i++)
+            shared[lane * PIECES + i] = piece(values, i);
+        __syncwarp(mask);
+        TP_UNROLL
+        for (int i = 0; i < PIECES; i++)
+            __stwb(reinterpret_cast<typename Access::Type *>(address) + i * lanes - lane * (PIECES - 1), shared[i * lanes + lane]);
+        __syncwarp(mask);
     }
 };
 
@@ -123,12 +147,17 @@ template <int COMPONENT, int CHANNELS> struct Unit {
             body(row);
     }
 
-    /* Replaces each value with map(value, channel). */
-    template <typename Map> __device__ __forceinline__ void map(Map map)
+    /* Replaces each value with map(value, channel); alpha only if asked to. */
+    template <typename Map> __device__ __forceinline__ void map(bool alpha, Map map)
     {
         TP_UNROLL
-        for (int i = 0; i < ROWS * VALUES; i++)
-            values[i / VALUES][i % VALUES] = map(values[i / VALUES][i % VALUES], i % CHANNELS);
+        for (int c = 0; c < CHANNELS; c++) {
+            if (c == 3 && !alpha)
+                break;
+            TP_UNROLL
+            for (int i = 0; i < ROWS * PIXELS; i++)
+                values[i / PIXELS][i % PIXELS * CHANNELS + c] = map(values[i / PIXELS][i % PIXELS * CHANNELS + c], c);
+        }
     }
 
     __device__ __forceinline__ void swap_red_and_blue(const tp_plan &plan)
@@ -149,25 +178,26 @@ template <int COMPONENT, int CHANNELS> struct Unit {
     {
         if (FROM == TO && job.plan.verbatim)
             return;
+        bool alpha = job.plan.channels == 4;
         auto scaled = [&](float value, int c) { return __float_as_uint(fmaf(value, job.scale[c], job.bias[c])); };
         if (FROM == 4)
-            map([&](uint32_t bits, int c) { return scaled(__uint_as_float(bits), c); });
+            map(alpha, [&](uint32_t bits, int c) { return scaled(__uint_as_float(bits), c); });
         else if (FROM == 2 && from == TP_F16)
-            map([&](uint32_t bits, int c) { return scaled(__half2float(__ushort_as_half(bits)), c); });
+            map(alpha, [&](uint32_t bits, int c) { return scaled(__half2float(__ushort_as_half(bits)), c); });
         else if (FROM == 2 && from == TP_BF16)
-            map([&](uint32_t bits, int c) { return scaled(__uint_as_float(bits << 16), c); });
+            map(alpha, [&](uint32_t bits, int c) { return scaled(__uint_as_float(bits << 16), c); });
         else
-            map([&](uint32_t bits, int c) { /* two terms, so that a code comes out as code / 255 to the last bit */
+            map(alpha, [&](uint32_t bits, int c) { /* two terms, so that a code comes out as code / 255 to the last bit */
                 float code = __uint_as_float(bits | __float_as_uint(ROUNDER)) - ROUNDER;
                 return __float_as_uint(fmaf(code, job.scale[c], fmaf(code, job.scale_rest[c], job.bias[c])));
             });
 
         if (TO == 2 && to == TP_F16)
-            map([](uint32_t bits, int) { return __half_as_ushort(__float2half_rn(__uint_as_float(bits))); });
+            map(alpha, [](uint32_t bits, int) { return __half_as_ushort(__float2half_rn(__uint_as_float(bits))); });
         else if (TO == 2 && to == TP_BF16)
-            map([](uint32_t bits, int) { return __bfloat16_as_ushort(__float2bfloat16_rn(__uint_as_float(bits))); });
+            map(alpha, [](uint32_t bits, int) { return __bfloat16_as_ushort(__float2bfloat16_rn(__uint_as_float(bits))); });
         else if (TO != 4)
-            map([](uint32_t bits, int) { /* fmaxf turns NaN into 0 */
+            map(alpha, [](uint32_t bits, int) { /* fmaxf turns NaN into 0 */
                 return __float_as_uint(fminf(fmaxf(__uint_as_float(bits), 0), TO == 1 ? 255 : 65535) + ROUNDER);
             });
     }

@@ -6,7 +6,7 @@ TP_INLINE void load_tensor(Unit<COMPONENT, CHANNELS> &unit, const tp_job &job, c
 {
     constexpr int PIXELS = Unit<COMPONENT, CHANNELS>::PIXELS;
     const tp_plan &plan = job.plan;
-    unit.map([](uint32_t, int) { return 0; });
+    unit.map(true, [](uint32_t, int) { return 0; });
 
     if constexpr (CHANNELS == 4) {
         if (unit.whole && job.access == TP_ACCESS_INTERLEAVED) {
@@ -81,7 +81,7 @@ static __global__ void __launch_bounds__(TP_BLOCK_THREADS) write_image(const __g
     }
     load_tensor<ELEMENT>(unit, job, tile);
     unit.template convert<ELEMENT, COMPONENT>(job, plan.dtype, plan.texel_dtype);
-    unit.map([&](uint32_t bits, int c) { return c == 0 || c < plan.channels ? bits : plan.fill[c]; });
+    unit.map(true, [&](uint32_t bits, int c) { return c == 0 || c < plan.channels ? bits : plan.fill[c]; });
     unit.swap_red_and_blue(plan);
     store_image(unit, job, tile);
 }

@@ -24,6 +24,19 @@
 #define TP_PAINT_LABELS 16u
 #define TP_PAINT_SWAP_RED_BLUE 32u
 #define TP_PAINT_BACKDROP 64u /* opaque: a checkerboard under the picture, and a dark ground around it */
+#define TP_PAINT_SYMMETRIC 128u /* the range has 0 in its middle */
+#define TP_PAINT_TILED 256u     /* there is more than one cell */
+#define TP_PAINT_REDUCED 512u   /* a pixel covers more than a texel */
+#define TP_PAINT_COUNT 1024u    /* of NaN and infinity */
+#define TP_PAINT_CHANNEL_SHIFT 12u /* two bits: which channel a one-channel picture is */
+
+#define TP_GROUND_RED 24
+#define TP_GROUND_GREEN 25
+#define TP_GROUND_BLUE 28
+
+#define TP_HISTOGRAM_BINS 64u
+#define TP_HISTOGRAM_SIDE 128u /* samples along each side of a larger picture */
+#define TP_OVERLAY_SIDE 16u    /* of one of the overlay's squares */
 
 #define TP_GROUP_WIDTH 32u
 #define TP_GROUP_HEIGHT 4u
@@ -44,6 +57,9 @@ struct tp_paint_params {
     TP_INT corner_x, corner_y; /* the point of the picture at the area's corner: a whole part, and a fraction */
     float fraction_x, fraction_y;
     float texels_per_pixel;
+    float gain;  /* narrows the range */
+    TP_UINT gap; /* texels between tiles, which the corner counts too */
+    float rule;  /* with no gap: the width of a line over each seam, in texels */
 };
 
 /* The range of the picture, or of one tile. A value is measured from `origin` if it is an integer, and in units of
@@ -58,6 +74,13 @@ struct tp_paint_range {
 /* The start of the scratch buffer. The ranges follow it. */
 struct tp_paint_header {
     TP_UINT colormap[256]; /* 0xRRGGBB */
+    TP_UINT nan_count, infinity_count;
+    TP_UINT histogram[3][TP_HISTOGRAM_BINS];
+};
+
+struct tp_overlay_square {
+    TP_UINT x, y;
+    TP_UINT pixels[TP_OVERLAY_SIDE * TP_OVERLAY_SIDE]; /* 0xAARRGGBB */
 };
 
 #undef TP_UINT

@@ -17,15 +17,24 @@ void main()
         return;
 
     uvec3 not_min = uvec3(0u), most = uvec3(0u);
+    uvec4 nans = uvec4(0u), not_finite = uvec4(0u);
     for (uint y = top; y < bottom; y++) {
         uvec4 keys = keys_at(ivec2(x, y));
-        bvec3 finite = are_finite(keys).rgb;
-        not_min = max(not_min, mix(uvec3(0u), ~keys.rgb, finite));
-        most = max(most, mix(uvec3(0u), keys.rgb, finite));
+        bvec4 finite = are_finite(keys);
+        not_min = max(not_min, mix(uvec3(0u), ~keys.rgb, finite.rgb));
+        most = max(most, mix(uvec3(0u), keys.rgb, finite.rgb));
+        nans += uvec4(are_nan(keys));
+        not_finite += uvec4(not(finite));
     }
-    if (p.channels > 1u) {
-        not_min.r = max(not_min.r, max(not_min.g, not_min.b));
-        most.r = max(most.r, max(most.g, most.b));
+    not_min.r = max(not_min.r, max(not_min.g, not_min.b));
+    most.r = max(most.r, max(most.g, most.b));
+
+    uvec2 counts = uvec2(0u);
+    for (uint c = 0u; c < 4u; c++)
+        counts += c < channels() ? uvec2(nans[c], not_finite[c] - nans[c]) : uvec2(0u);
+    if (has(TP_PAINT_COUNT) && counts.x + counts.y > 0u) {
+        atomicAdd(header.nan_count, counts.x);
+        atomicAdd(header.infinity_count, counts.y);
     }
 
     // Most invocations have nothing to add. A stale read costs only an atomic that changes nothing.

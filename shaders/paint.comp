@@ -7,8 +7,8 @@ layout(local_size_x = TP_GROUP_WIDTH, local_size_y = TP_GROUP_HEIGHT) in;
 layout(binding = 2) uniform writeonly image2D target;
 
 const vec4 NAN_COLOUR = vec4(1, 0, 1, 1);
-const vec3 GROUND = vec3(24, 25, 28) / 255.0;
-const int MOST_TAPS = 128; // along a side of a pixel; a greater reduction skips texels
+const vec3 GROUND = vec3(TP_GROUND_RED, TP_GROUND_GREEN, TP_GROUND_BLUE) / 255.0;
+const float MOST_TAPS = 60000.0; // in one pixel; a greater reduction skips texels
 
 // A hue a golden angle from the last label's, in one of three shades. Label 0, the usual background, is black.
 vec3 label_colour(uint key)
@@ -38,30 +38,33 @@ float alpha_of(uvec4 keys)
     return clamp(measured(keys, key_of(0u), 0).a / opaque, 0.0, 1.0);
 }
 
-// With straight alpha.
-vec4 colour_at(ivec2 texel)
+// The tile that a point of the picture is in, counting the gaps; and none, at or above p.tiles, in a gap.
+uint locate(ivec2 point, out ivec2 texel)
 {
-    uint tile = tile_at(uvec2(texel));
-    if (tile >= p.tiles)
-        return vec4(0);
-    uvec4 keys = keys_at(texel);
-    keys = p.channels == 1u ? keys.rrrr : p.channels == 3u ? keys.rgbr : keys;
-    if (any(are_nan(keys)))
-        return NAN_COLOUR;
+    texel = point;
+    if (!has(TP_PAINT_TILED))
+        return 0u;
+    uvec2 cell = uvec2(point) / (tile_size() + p.gap);
+    texel -= ivec2(cell * p.gap);
+    return all(lessThan(uvec2(texel), (cell + 1u) * tile_size())) ? cell.y * p.columns + cell.x : p.tiles;
+}
+
+// With straight alpha.
+vec4 colour_of(uvec4 keys, uint tile)
+{
     if (has(TP_PAINT_LABELS))
         return vec4(label_colour(keys.r), 1);
-
-    uint index = has(TP_PAINT_PER_TILE) ? tile : 0u;
-    vec3 above = measured(keys, ranges[index].origin, ranges[index].exponent).rgb;
-    if (has(TP_PAINT_DENORMALISE))
-        above = above * vec3(p.deviation[0], p.deviation[1], p.deviation[2]) + vec3(p.mean[0], p.mean[1], p.mean[2]);
-    above -= ranges[index].low;
-    float span = ranges[index].span;
-    // In a range with no width, only what lies above it is at the high end.
-    vec3 t = span > 0.0 ? clamp(above / span, 0.0, 1.0) : vec3(greaterThan(above, vec3(span)));
-    if (p.channels == 1u)
+    float span;
+    vec3 above = above_low(keys, tile, span), t = fraction_of(above, span);
+    if (channels() == 1u)
         return vec4(map_colour(t.r, above.r, span), 1);
-    return vec4(t, p.channels == 4u ? alpha_of(keys) : 1.0);
+    return vec4(t, channels() == 4u ? alpha_of(keys) : 1.0);
+}
+
+bool on_seam(ivec2 corner, vec2 centre)
+{
+    ivec2 here = corner + ivec2(floor(centre)), before = max(corner + ivec2(floor(centre - p.rule)), 0);
+    return has(TP_PAINT_TILED) && p.rule > 0.0 && uvec2(here) / tile_size() != uvec2(before) / tile_size();
 }
 
 void main()
@@ -70,33 +73,47 @@ void main()
     if (pixel.x >= p.area_width || pixel.y >= p.area_height)
         return;
 
-    // The pixel's footprint, counted from the corner's whole part so that the floats stay small.
+    // The pixel's footprint, counted from the corner's whole part so that the floats stay small. A picture that is
+    // thinner than a pixel still gets one.
     ivec2 corner = ivec2(p.corner_x, p.corner_y);
-    vec2 size = vec2(ivec2(picture_size()) - corner);
+    vec2 start = vec2(-corner), size = vec2(ivec2(picture_size() + (grid() - 1u) * p.gap) - corner);
     vec2 centre = vec2(p.fraction_x, p.fraction_y) + (vec2(pixel) + 0.5) * p.texels_per_pixel;
-    bool inside = all(greaterThanEqual(centre, vec2(-corner))) && all(lessThan(centre, size));
-    bool reduced = p.texels_per_pixel > 1.0;
-    vec2 from = reduced ? max(centre - 0.5 * p.texels_per_pixel, vec2(-corner)) : floor(centre);
+    bool inside = all(greaterThanEqual(centre, start)) && all(lessThan(centre, max(size, start + p.texels_per_pixel)));
+    bool reduced = has(TP_PAINT_REDUCED);
+    vec2 from = reduced ? clamp(centre - 0.5 * p.texels_per_pixel, start, size - 1.0) : floor(centre);
     vec2 to = reduced ? min(centre + 0.5 * p.texels_per_pixel, size) : from + 1.0;
-    ivec2 first = ivec2(floor(from)), end = inside ? ivec2(ceil(to)) : first;
-    int step = int(p.texels_per_pixel) / MOST_TAPS + 1;
+    vec2 taps = ceil(to) - floor(from);
+    float step = reduced ? ceil(sqrt(taps.x * taps.y / MOST_TAPS)) : 1.0;
+    taps = reduced ? ceil(taps / step) * float(inside) : vec2(1);
 
     vec4 colour = vec4(0), sum = vec4(0);
-    float area = 0.0;
-    for (int y = first.y; y < end.y; y += step)
-        for (int x = first.x; x < end.x; x += step) {
-            vec2 covered = min(vec2(x, y) + float(step), to) - max(vec2(x, y), from);
-            colour = colour_at(corner + ivec2(x, y));
-            sum += vec4(colour.rgb, 1) * (colour.a * covered.x * covered.y);
-            area += covered.x * covered.y;
+    float area = 0.0, in_tiles = 0.0;
+    bool any_nan = false;
+    vec2 at = floor(from);
+    for (int tap = 0; tap < int(taps.x * taps.y); tap++) {
+        vec2 covered = min(at + step, to) - max(at, from);
+        float weight = reduced ? covered.x * covered.y : 1.0;
+        ivec2 texel;
+        uint tile = locate(corner + ivec2(at), texel);
+        if (inside && tile < p.tiles) {
+            uvec4 keys = keys_at(texel);
+            colour = colour_of(keys, tile);
+            any_nan = any_nan || any(are_nan(keys));
+            sum += vec4(colour.rgb, 1) * (colour.a * weight);
+            in_tiles += weight;
         }
+        area += weight;
+        at = at.x + step < to.x ? vec2(at.x + step, at.y) : vec2(floor(from.x), at.y + step);
+    }
     if (reduced)
         colour = sum.a > 0.0 ? vec4(sum.rgb / sum.a, sum.a / area) : vec4(0);
+    if (any_nan) // one is enough, however many texels the pixel has
+        colour = NAN_COLOUR;
 
     if (has(TP_PAINT_BACKDROP)) {
-        bool in_tile = inside && tile_at(uvec2(corner + ivec2(floor(centre)))) < p.tiles;
         vec3 checker = vec3(((pixel.x ^ pixel.y) & 8u) == 0u ? 0.4 : 0.6);
-        colour = vec4(mix(in_tile ? checker : GROUND, colour.rgb, colour.a), 1);
+        vec3 behind = channels() == 4u && in_tiles > 0.5 * area ? checker : GROUND;
+        colour = vec4(inside && on_seam(corner, centre) ? GROUND : mix(behind, colour.rgb, colour.a), 1);
     }
     imageStore(target, ivec2(p.area_x, p.area_y) + ivec2(pixel), has(TP_PAINT_SWAP_RED_BLUE) ? colour.bgra : colour);
 }

@@ -17,7 +17,7 @@ void main()
     uint low = ~ranges[index].not_min_key, high = ranges[index].max_key;
     if (low > high) // nothing is finite
         low = high = key_of(0u);
-    if (p.channels > 1u) { // colour that looks as if it is in the usual range is shown in it
+    if (channels() > 1u) { // colour that looks as if it is in the usual range is shown in it
         uvec2 usual = is_float() ? float_keys(floatBitsToUint(vec4(-0.25, 1.25, 0, 0))).xy : uvec2(key_of(0u), key_of(255u));
         if (low >= usual.x && high <= usual.y) {
             low = key_of(0u);
@@ -37,9 +37,13 @@ void main()
 
     // Mean and deviation apply to the values as they are.
     bool plain = has(TP_PAINT_DENORMALISE);
-    uint origin = plain ? key_of(0u) : low;
+    uint origin = plain || has(TP_PAINT_SYMMETRIC) ? key_of(0u) : low;
     int exponent = plain || !is_float() ? 0 : max(exponent_of(low), exponent_of(high));
     vec2 ends = measured(uvec4(low, high, low, low), origin, exponent).xy + rests;
+    if (has(TP_PAINT_SYMMETRIC))
+        ends = vec2(-1, 1) * (max(abs(ends.x), abs(ends.y)) / p.gain);
+    else if (p.gain != 1.0)
+        ends.y = ends.x + (ends.y - ends.x) / p.gain;
     ranges[index].origin = origin;
     ranges[index].exponent = exponent;
     ranges[index].low = ends.x;

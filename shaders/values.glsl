@@ -12,15 +12,24 @@ layout(binding = 1, std430) SCRATCH_ACCESS buffer Scratch {
 
 const uint SIGN = 0x80000000u, INFINITY = 0x7f800000u;
 
-bool has(uint flag) { return (p.flags & flag) != 0u; }
-uint kind() { return p.type & 255u; }
-uint type_bits() { return p.type >> 8 & 255u; }
+// A software device runs both sides of every branch, so there a large picture gets a pipeline with these fixed.
+layout(constant_id = 0) const uint FIXED_FLAGS = 0u;
+layout(constant_id = 1) const uint FIXED_TYPE = 0u;
+layout(constant_id = 2) const uint FIXED_CHANNELS = 0u;
+
+uint flags() { return FIXED_CHANNELS != 0u ? FIXED_FLAGS : p.flags; }
+uint type() { return FIXED_CHANNELS != 0u ? FIXED_TYPE : p.type; }
+uint channels() { return FIXED_CHANNELS != 0u ? FIXED_CHANNELS : p.channels; }
+
+bool has(uint flag) { return (flags() & flag) != 0u; }
+uint kind() { return type() & 255u; }
+uint type_bits() { return type() >> 8 & 255u; }
 bool is_float() { return kind() >= TP_KIND_FLOAT; }
 
 // Any float as the bits of a 32-bit one. This works on integers, since a GPU may flush subnormals and drop NaNs.
 uvec4 widen(uvec4 bits)
 {
-    uint mantissa_bits = p.type >> 16 & 255u, bias = p.type >> 24, sign_bit = 1u << type_bits() - 1u;
+    uint mantissa_bits = type() >> 16 & 255u, bias = type() >> 24, sign_bit = 1u << type_bits() - 1u;
     uvec4 sign = (bits & sign_bit) << 32u - type_bits(), size = bits & sign_bit - 1u;
     uvec4 shifted = size << 23u - mantissa_bits;
     if (bias == 127u)
@@ -34,9 +43,11 @@ uvec4 widen(uvec4 bits)
 uvec4 float_keys(uvec4 bits) { return bits ^ (uvec4(ivec4(bits) >> 31) | SIGN); }
 uvec4 float_bits(uvec4 keys) { return keys ^ (~uvec4(ivec4(keys) >> 31) | SIGN); }
 
+// Channels that the picture lacks repeat its first.
 uvec4 keys_at(ivec2 texel)
 {
     uvec4 bits = texelFetch(values, texel, 0);
+    bits = channels() == 1u ? uvec4(bits[flags() >> TP_PAINT_CHANNEL_SHIFT & 3u]) : channels() == 3u ? bits.rgbr : bits;
     if (is_float())
         return float_keys(widen(bits));
     if (kind() == TP_KIND_SIGNED)
@@ -67,7 +78,26 @@ vec4 measured(uvec4 keys, uint origin, int exponent)
 
 uint tile_at(uvec2 texel)
 {
-    return p.tiles == 1u && p.columns == 1u ? 0u : texel.y / p.tile_height * p.columns + texel.x / p.tile_width;
+    return !has(TP_PAINT_TILED) ? 0u : texel.y / p.tile_height * p.columns + texel.x / p.tile_width;
 }
 
-uvec2 picture_size() { return uvec2(p.columns * p.tile_width, ((p.tiles - 1u) / p.columns + 1u) * p.tile_height); }
+uvec2 grid() { return has(TP_PAINT_TILED) ? uvec2(p.columns, (p.tiles - 1u) / p.columns + 1u) : uvec2(1); }
+uvec2 tile_size() { return uvec2(p.tile_width, p.tile_height); }
+uvec2 picture_size() { return grid() * tile_size(); }
+
+// How far the colour channels are above the low end of their tile's range, and that range's width.
+vec3 above_low(uvec4 keys, uint tile, out float span)
+{
+    uint index = has(TP_PAINT_PER_TILE) ? tile : 0u;
+    vec3 value = measured(keys, ranges[index].origin, ranges[index].exponent).rgb;
+    if (has(TP_PAINT_DENORMALISE))
+        value = value * vec3(p.deviation[0], p.deviation[1], p.deviation[2]) + vec3(p.mean[0], p.mean[1], p.mean[2]);
+    span = ranges[index].span;
+    return value - ranges[index].low;
+}
+
+// From 0 to 1. In a range with no width, only what lies above it is at the high end.
+vec3 fraction_of(vec3 above, float span)
+{
+    return span > 0.0 ? clamp(above / span, 0.0, 1.0) : vec3(greaterThan(above, vec3(span)));
+}

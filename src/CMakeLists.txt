@@ -10,9 +10,11 @@ add_library(tensorpane-objects OBJECT
     share/buffer.c share/context.c share/crossing.c share/frame.c share/image.c share/timeline.c
     ring/frames.c ring/modes.c ring/pictures.c ring/relay.c ring/ring.c ring/slots.c
     paint/colormaps.c paint/offscreen.c paint/params.c paint/pipelines.c paint/record.c
-    viewer/display.c viewer/presenter.c viewer/route.c viewer/source.c viewer/survey.c viewer/swapchain.c
-    viewer/viewer.c)
-tensorpane_add_shaders(tensorpane-objects ${shaders}/measure.comp ${shaders}/paint.comp ${shaders}/resolve.comp)
+    viewer/chrome.c viewer/composer.c viewer/describe.c viewer/display.c viewer/input.c viewer/overlay.c
+    viewer/presenter.c viewer/route.c viewer/show.c viewer/source.c viewer/stage.c viewer/survey.c viewer/swapchain.c
+    viewer/video.c viewer/viewer.c)
+tensorpane_add_shaders(tensorpane-objects ${shaders}/histogram.comp ${shaders}/measure.comp ${shaders}/overlay.comp
+                       ${shaders}/paint.comp ${shaders}/resolve.comp)
 set_target_properties(tensorpane-objects PROPERTIES C_VISIBILITY_PRESET hidden CUDA_VISIBILITY_PRESET hidden)
 target_compile_definitions(tensorpane-objects PUBLIC TP_VERSION="${PROJECT_VERSION}")
 target_include_directories(tensorpane-objects PUBLIC ${PROJECT_SOURCE_DIR}/include . ${kernels} ${shaders})
@@ -28,8 +30,9 @@ else()
 endif()
 
 if(TENSORPANE_VIEWER)
-    target_sources(tensorpane-objects PRIVATE viewer/window_glfw.c)
-    target_link_libraries(tensorpane-objects PUBLIC glfw)
+    target_sources(tensorpane-objects PRIVATE viewer/font.c viewer/screenshot.c viewer/window_glfw.c viewer/x11.c)
+    target_link_libraries(tensorpane-objects PUBLIC glfw Freetype::Freetype PNG::PNG)
+    set_source_files_properties(viewer/font.c PROPERTIES COMPILE_DEFINITIONS TP_FONT_FILE="${TENSORPANE_FONT}")
 else()
     target_sources(tensorpane-objects PRIVATE viewer/window_none.c)
 endif()

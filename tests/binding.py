@@ -48,7 +48,7 @@ def sized(*fields):
 
 
 ContextDesc = sized(*words("device device_index"))
-ImageDesc = sized(*words("format width height layers usage"))
+ImageDesc = sized(*words("format width height layers usage flags"))
 Copy = sized(*words("flags layout x y width height layer"), ("scale", c.c_float * 4), ("bias", c.c_float * 4))
 Picture = sized(
     *words("flags layout colormap"),
@@ -116,10 +116,10 @@ class Context(Handle):
 
 
 class Image(Handle):
-    def __init__(self, context, vk_format, texels):
+    def __init__(self, context, vk_format, texels, linear=False):
         """Starts with the texels, which are [layers, height, width, channels]."""
         layers, height, width, _ = texels.shape
-        check(lib.tp_image_create(context, c.byref(ImageDesc(vk_format, width, height, layers)), c.byref(self)))
+        check(lib.tp_image_create(context, c.byref(ImageDesc(vk_format, width, height, layers, 0, linear)), c.byref(self)))
         self.like = texels.copy()
         check(lib.probe_transfer(self, c.c_void_p(self.like.ctypes.data), c.c_size_t(texels.nbytes), True))
 

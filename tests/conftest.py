@@ -19,6 +19,8 @@ def enable_validation():
     os.environ["VK_INSTANCE_LAYERS"] = "VK_LAYER_KHRONOS_validation"
     if [int(part) for part in version.split(".")] >= [1, 3, 280]:
         os.environ["VK_KHRONOS_VALIDATION_VALIDATE_SYNC"] = "true"
+        # A loader older than the driver looks up instance functions that it does not know as device functions.
+        os.environ["VK_KHRONOS_VALIDATION_MESSAGE_ID_FILTER"] = "WARNING-vkGetDeviceProcAddr-device"
     else:
         os.environ["VK_LAYER_ENABLES"] = "VK_VALIDATION_FEATURE_ENABLE_SYNCHRONIZATION_VALIDATION_EXT"
 

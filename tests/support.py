@@ -34,7 +34,7 @@ def finish(process, status=0, timeout=240):
     finally:
         process.kill()
     assert not re.search(VALIDATION_MESSAGE, f"{out}{err}"), f"{out}{err}"
-    assert process.returncode == status, f"{out}{err}"
+    assert process.returncode == status, f"status {process.returncode}: {out}{err}"
     return subprocess.CompletedProcess(process.args, process.returncode, out, err)
 
 

@@ -81,7 +81,7 @@ class Case:
     def __init__(self, rng, form, to_image):
         self.dtype = [form.dtype, rng.choice(COMMON), rng.choice(COMMON), rng.choice(DTYPES)][rng.integers(4)]
         self.batch = [int(size) for size in rng.integers(1, 4, rng.choice([0, 0, 1, 2, 5]))]
-        self.height, self.width = int(rng.choice([1, 2, 5, 13, 37])), int(rng.choice([1, 3, 7, 16, 16, 32, 48, 67, 160]))
+        self.height, self.width = int(rng.choice([1, 2, 5, 13, 37])), int(rng.choice([1, 3, 7, 16, 16, 32, 48, 67, 160, 592]))
         self.channels = int(rng.choice([c for c in (1, 2, 3, 3, 4, 4) if c <= form.channels]))
         self.layout = rng.choice(["nchw", "nhwc"] + ["nhw"] * (self.channels == 1))
         count = math.prod(self.batch)
@@ -92,6 +92,7 @@ class Case:
         region = columns * self.width + spare_x % self.width, rows * self.height + spare_y % self.height
         self.extent = (layer + layers, y + region[1] + spare_y, x + region[0] + spare_x, form.channels)
 
+        self.linear = self.extent[0] == 1 and rng.random() < 0.3
         self.tiles = []
         for index in range(count):
             cell = index % (columns * rows)
@@ -125,7 +126,7 @@ class Case:
 def check_write(context, form, rng):
     case = Case(rng, form, True)
     array, before = case.tensor(rng, False), random_values(rng, form.dtype, case.extent)
-    with Image(context, form.vk, before) as image, Mirror(array) as mirror:
+    with Image(context, form.vk, before, case.linear) as image, Mirror(array) as mirror:
         image.write(mirror.tensor, case.copy)
         after = image.texels()
 
@@ -143,7 +144,7 @@ def check_write(context, form, rng):
 def check_read(context, form, rng):
     case = Case(rng, form, False)
     array, texels = case.tensor(rng, True), random_values(rng, form.dtype, case.extent)
-    with Image(context, form.vk, texels) as image, Mirror(array) as mirror:
+    with Image(context, form.vk, texels, case.linear) as image, Mirror(array) as mirror:
         bytes_before, values_before = mirror.base.tobytes(), array.copy()
         image.read(mirror.tensor, case.copy)
         mirror.fetch()

@@ -102,10 +102,9 @@ typedef struct vk_plan {
     uint32_t batch;   /* images in each frame of the ring; 0: one */
     bool on_graphics; /* compute draws go to the graphics queue */
     bool prerecorded;
-    bool buffers;     /* the frames are buffers, which a kernel of the benchmark's writes */
+    bool linear;
 } vk_plan;
 
-/* NULL if this machine cannot do it. */
 way *vk_frames(bench *b, VkExtent2D size, vk_plan plan);
 
 /* readback_rows.c */

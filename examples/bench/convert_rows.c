@@ -14,6 +14,7 @@ typedef struct job {
     arrangement axes;
     view seen;
     bool wide_texels; /* the image has the tensor's type, as a viewer's frames do; or else 8 bits */
+    bool linear;
     bool reading;
 } job;
 
@@ -66,7 +67,7 @@ static void create_images(subject *self)
         {TP_FORMAT_R8, TP_FORMAT_RGBA8}, {TP_FORMAT_R16F, TP_FORMAT_RGBA16F}, {TP_FORMAT_R32F, TP_FORMAT_RGBA32F}};
     size_t bytes = self->component_bytes * self->texel_channels * self->size.width * self->size.height;
     size_t count = self->b->pool_bytes / 3 / bytes + 1;
-    tp_image_desc desc = {sizeof desc, formats[self->component_bytes / 2][self->texel_channels / 4], self->size.width, self->size.height};
+    tp_image_desc desc = {sizeof desc, formats[self->component_bytes / 2][self->texel_channels / 4], self->size.width, self->size.height, .flags = self->what.linear ? TP_IMAGE_LINEAR : 0};
     for (self->image_count = 0; self->image_count < (int)count && self->image_count < MOST_IMAGES; self->image_count++)
         CHECK(tp_image_create(self->b->vk.context, &desc, &self->images[self->image_count]));
 }
@@ -175,8 +176,8 @@ static void run_both_ways(bench *b, VkExtent2D size, job what)
     static const char *const views[] = {"", "-flipped", "-mirrored", "-cropped", "-transposed"};
     for (int reading = 0; reading < 2; reading++) {
         char name[48];
-        snprintf(name, sizeof name, "convert/%s-%s-%s%s%s", reading ? "read" : "write", types[what.dtype], axes[what.axes],
-                 views[what.seen], what.wide_texels ? "-wide" : "");
+        snprintf(name, sizeof name, "convert/%s-%s-%s%s%s%s", reading ? "read" : "write", types[what.dtype], axes[what.axes],
+                 views[what.seen], what.wide_texels ? "-wide" : "", what.linear ? "-linear" : "");
         what.reading = reading;
         run(b, name, size, what, NULL);
     }
@@ -191,8 +192,9 @@ void run_convert_rows(bench *b, VkExtent2D size, bool all)
         for (arrangement axes = HW; axes <= TILES; axes++) {
             VkExtent2D extent = axes != TILES ? size : b->quick ? (VkExtent2D){64, 64} : (VkExtent2D){4096, 4096};
             run_both_ways(b, extent, (job){dtype, axes});
-            if (dtype == TP_F32 || dtype == TP_F16)
-                run_both_ways(b, extent, (job){dtype, axes, .wide_texels = true});
+            run_both_ways(b, extent, (job){dtype, axes, .linear = true});
+            for (int linear = 0; linear < 2 && (dtype == TP_F32 || dtype == TP_F16); linear++)
+                run_both_ways(b, extent, (job){dtype, axes, .wide_texels = true, .linear = linear});
             for (view seen = FLIPPED; seen <= TRANSPOSED && axes != TILES && (dtype == TP_F32 || dtype == TP_U8); seen++)
                 run_both_ways(b, size, (job){dtype, axes, seen});
         }

@@ -33,7 +33,7 @@ void run_frame_rows(bench *b, VkExtent2D size)
         {"frame/vk-batch-3", {1, .batch = 3}},
         {"frame/vk-batch-8", {1, .batch = 8}},
         {"frame/vk-batch-8-ring-3", {3, .batch = 8}},
-        {"frame/vk-transfer-buffer", {3, DRAW_COPY, .buffers = true}},
+        {"frame/vk-ring-8-linear", {8, .linear = true}},
     };
     row result;
     pool_fill(b, TP_F32);

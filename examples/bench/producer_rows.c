@@ -198,7 +198,12 @@ static uint64_t viewer_seen(watcher *self)
 
 static bool viewer_check(watcher *self, int frame)
 {
-    return true; /* CAPTURE */
+    uint8_t *rgba = compute_alloc(TP_DEVICE_CPU, (size_t)4 * self->size.width * self->size.height);
+    CHECK(tp_viewer_set_flags(self->viewer, TP_VIEWER_BARE));
+    CHECK(tp_viewer_capture(self->viewer, self->size.width, self->size.height, rgba));
+    bool same = pool_frame_matches(self->b, self->size, frame, rgba);
+    compute_free(TP_DEVICE_CPU, rgba);
+    return same;
 }
 
 static void run_viewer(bench *b, VkExtent2D size, const char *name, bool (*offer)(watcher *self, int frame))

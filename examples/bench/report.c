@@ -6,7 +6,7 @@
 #include <stdlib.h>
 #include <time.h>
 
-enum { MOST_ROWS = 256, ROUNDS = 9, SINGLES = 15 };
+enum { MOST_ROWS = 512, ROUNDS = 9, SINGLES = 15 };
 
 static row rows[MOST_ROWS];
 static int row_count;
@@ -44,8 +44,6 @@ static void run_round(way *subject, int frames)
 
 void measure(const bench *b, row *result, way *subject)
 {
-    if (!subject)
-        return;
     /* From idle: how long the calls take, and how long until their frames are done. This warms up as well. */
     double host_times[SINGLES], latencies[SINGLES], samples[ROUNDS];
     int singles = b->quick ? 1 : SINGLES, rounds = b->quick ? 1 : ROUNDS;

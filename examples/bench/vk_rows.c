@@ -1,6 +1,5 @@
 /* A frame through tensorpane: convert into a ring, then draw or copy it in Vulkan. */
 #include "bench.h"
-#include "kernels.h"
 
 static const uint32_t compute_code[] = {
 #include "draw.comp.inc"
@@ -24,7 +23,6 @@ typedef struct vk_way {
     VkFramebuffer framebuffer;
     VkSampler sampler;
     host_image target;
-    VkBuffer target_buffer;
     VkCommandBuffer recorded[TP_MAX_DEPTH];
 } vk_way;
 
@@ -38,9 +36,7 @@ static void record_draw(vk_way *self, VkCommandBuffer cmd, const tp_frame *frame
     host *vk = &self->b->vk;
     const tp_image *image = tp_frame_image(frame, index);
     const VkImageSubresourceLayers colour = {VK_IMAGE_ASPECT_COLOR_BIT, 0, 0, 1};
-    if (self->plan.buffers) {
-        vkCmdCopyBuffer(cmd, tp_buffer_vk(tp_frame_buffer(frame, index)), self->target_buffer, 1, &(VkBufferCopy){.size = frame_bytes(self)});
-    } else if (self->plan.draw == DRAW_COPY) {
+    if (self->plan.draw == DRAW_COPY) {
         VkImageCopy region = {colour, {0}, colour, {0}, {self->size.width, self->size.height, 1}};
         vkCmdCopyImage(cmd, tp_image_vk(image), VK_IMAGE_LAYOUT_GENERAL, self->target.handle, VK_IMAGE_LAYOUT_GENERAL, 1, &region);
     } else if (self->plan.draw == DRAW_FRAGMENT) {
@@ -87,13 +83,8 @@ static void run(way *subject, int first_frame)
     tp_frame *frame;
     CHECK(tp_ring_begin_write(self->ring, b->stream, &frame));
     for (int i = 0; i < subject->batch; i++) {
-        tp_tensor input = pool_frame(b, self->size, first_frame + i), bytes;
-        if (self->plan.buffers) {
-            CHECK(tp_buffer_tensor(tp_frame_buffer(frame, i), TP_U8, 0, NULL, &bytes));
-            launch_convert(input.data, 0, bytes.data, (int)self->size.width, (int)self->size.height, b->stream);
-        } else {
-            CHECK(tp_image_write(tp_frame_image(frame, i), &input, NULL, b->stream));
-        }
+        tp_tensor input = pool_frame(b, self->size, first_frame + i);
+        CHECK(tp_image_write(tp_frame_image(frame, i), &input, NULL, b->stream));
     }
     CHECK(tp_frame_end(frame));
 
@@ -117,12 +108,7 @@ static bool check(way *subject, int last_frame)
     vk_way *self = (vk_way *)subject;
     host_buffer pixels = host_create_buffer(&self->b->vk, frame_bytes(self), 0);
     host_batch batch = host_begin(&self->b->vk, self->queue, NULL);
-    host_barrier(batch.cmd);
-    if (self->plan.buffers)
-        vkCmdCopyBuffer(batch.cmd, self->target_buffer, pixels.handle, 1, &(VkBufferCopy){.size = frame_bytes(self)});
-    else
-        host_copy_out(batch.cmd, self->target.handle, self->size, pixels.handle);
-    host_barrier(batch.cmd);
+    host_copy_out(batch.cmd, self->target.handle, self->size, pixels.handle);
     host_submit(&batch);
     drain(subject);
     return pool_frame_matches(self->b, self->size, last_frame, pixels.mapped);
@@ -137,26 +123,12 @@ static void destroy(way *subject)
     compute_free(TP_DEVICE_CPU, self);
 }
 
-static VkBuffer create_device_buffer(host *vk, VkDeviceSize bytes)
-{
-    VkBufferCreateInfo info = {VK_STRUCTURE_TYPE_BUFFER_CREATE_INFO, .size = bytes,
-                               .usage = VK_BUFFER_USAGE_TRANSFER_SRC_BIT | VK_BUFFER_USAGE_TRANSFER_DST_BIT};
-    VkBuffer buffer;
-    VkMemoryRequirements needs;
-    VK_CHECK(vkCreateBuffer(vk->device, &info, NULL, &buffer));
-    host_keep(vk, VK_OBJECT_TYPE_BUFFER, buffer);
-    vkGetBufferMemoryRequirements(vk->device, buffer, &needs);
-    VK_CHECK(vkBindBufferMemory(vk->device, buffer, host_allocate(vk, needs, false, NULL), 0));
-    return buffer;
-}
-
 static void create_target(vk_way *self)
 {
     host *vk = &self->b->vk;
     bool fragment = self->plan.draw == DRAW_FRAGMENT;
     self->target = host_create_image(vk, VK_FORMAT_R8G8B8A8_UNORM, self->size,
                                      fragment ? VK_IMAGE_USAGE_COLOR_ATTACHMENT_BIT : VK_IMAGE_USAGE_STORAGE_BIT);
-    self->target_buffer = self->plan.buffers ? create_device_buffer(vk, frame_bytes(self)) : VK_NULL_HANDLE;
     self->sampler = host_create_sampler(vk, VK_FILTER_NEAREST);
     if (fragment) {
         self->pipeline = host_create_graphics(vk, &(host_pipeline_desc){HOST_CODE(vertex_code), HOST_CODE(fragment_code),
@@ -173,8 +145,6 @@ static void create_target(vk_way *self)
 way *vk_frames(bench *b, VkExtent2D size, vk_plan plan)
 {
     host *vk = &b->vk;
-    if (plan.buffers && b->device != TP_DEVICE_CUDA)
-        return NULL;
     host_queue *queue = plan.draw == DRAW_COPY ? &vk->transfer : plan.draw == DRAW_COMPUTE && !plan.on_graphics ? &vk->compute : &vk->graphics;
     vk_way *self = compute_alloc(TP_DEVICE_CPU, sizeof *self);
     *self = (vk_way){{plan.batch ? (int)plan.batch : 1, run, drain, check, destroy}, b, size, plan, vk->object_count,
@@ -182,8 +152,7 @@ way *vk_frames(bench *b, VkExtent2D size, vk_plan plan)
     CHECK(tp_ring_create(vk->context, &(tp_ring_desc){sizeof(tp_ring_desc), .depth = plan.depth}, &self->ring));
     CHECK(tp_ring_vk_set_queue_family(self->ring, self->queue->family));
     for (int i = 0; i < self->way.batch; i++)
-        CHECK(plan.buffers ? tp_ring_add_buffer(self->ring, &(tp_buffer_desc){sizeof(tp_buffer_desc), .bytes = frame_bytes(self)})
-                           : tp_ring_add_image(self->ring, &(tp_image_desc){sizeof(tp_image_desc), TP_FORMAT_RGBA8, size.width, size.height}));
+        CHECK(tp_ring_add_image(self->ring, &(tp_image_desc){sizeof(tp_image_desc), TP_FORMAT_RGBA8, size.width, size.height, .flags = plan.linear ? TP_IMAGE_LINEAR : 0}));
     create_target(self);
     return &self->way;
 }

@@ -23,7 +23,7 @@ const float NEAR = 0.5, FAR = 30.0, FOCAL = 2.0;
 
 void main()
 {
-    int camera = INSTANCE / OBJECTS, index = INSTANCE % OBJECTS;
+    int camera = INSTANCE / OBJECTS, index = OBJECTS - 1 - INSTANCE % OBJECTS; // the floor comes last
     float turn = 0.7 * float(index), height = 0.3 + 0.1 * float(index * 7 % 9);
     vec3 centre = index == 0 ? vec3(0, -0.1, 0) : vec3(2.4 * cos(turn), height, 2.4 * sin(turn));
     vec3 reach = index == 0 ? vec3(4, 0.1, 4) : vec3(0.45, height, 0.45);
@@ -47,4 +47,6 @@ void main()
     gl_ClipDistance = float[](clip.w + clip.x, clip.w - clip.x, clip.w + clip.y, clip.w - clip.y);
     vec2 tile = vec2(camera % int(view.x), camera / int(view.x));
     gl_Position = vec4((clip.xy + (2.0 * tile + 1.0) * clip.w) / view.xy - clip.w, clip.zw);
+    if (dot(normal, eye - place) < 0.0) // a face that is turned away
+        gl_Position = vec4(0, 0, 2, 1);
 }

@@ -61,6 +61,12 @@ enum {
     TP_FORMAT_RGBA32I = 108,
 };
 
+enum {
+    /* Rows in plain memory, so the image is a tensor and has no surface. CUDA writes it up to twice as fast; Vulkan can
+     * sample and copy it, but seldom draw into it. It has one layer. In a CPU context every image is linear. */
+    TP_IMAGE_LINEAR = 1 << 0,
+};
+
 typedef struct tp_image_desc {
     uint32_t struct_size;
     uint32_t format; /* TP_FORMAT_* or VkFormat */
@@ -68,6 +74,7 @@ typedef struct tp_image_desc {
     uint32_t height;
     uint32_t layers; /* 0: one. More than one makes an array image. */
     uint32_t usage;  /* VkImageUsageFlags; 0: sampled and transfer */
+    uint32_t flags;
 } tp_image_desc;
 
 /* Makes a 2D image with undefined contents. It starts on the tensor side, in VK_IMAGE_LAYOUT_GENERAL.
@@ -79,13 +86,13 @@ TP_API void tp_image_destroy(tp_image *image);
 
 /* The image as your own kernels see it: a cudaSurfaceObject_t, a cudaTextureObject_t (point sampling in texel
  * coordinates, clamped, UNORM read as float) and a cudaArray_t. All are layered for an array image, live as long as
- * the image, and are 0 in a CPU context. Any thread; do not block. */
+ * the image, and are 0 for a linear one. Any thread; do not block. */
 TP_API unsigned long long tp_image_surface(const tp_image *image);
 TP_API unsigned long long tp_image_texture(const tp_image *image);
 TP_API struct cudaArray *tp_image_array(const tp_image *image);
 
-/* The image as your own CPU code sees it: its texels as a [layers, height, width, channels] tensor, with no copy.
- * Fails in a CUDA context, whose images have no linear address. Any thread; does not block. */
+/* A linear image's texels as a [layers, height, width, channels] tensor, with no copy. Fails for any other image,
+ * which has no address. Any thread; does not block. */
 TP_API tp_status tp_image_tensor(const tp_image *image, tp_tensor *tensor);
 
 enum {

@@ -4,6 +4,9 @@
 
 #include "ring.h"
 
+#define TP_MAX_PANES 32
+#define TP_MAX_NAME 127 /* bytes */
+
 typedef struct tp_viewer tp_viewer;
 
 /* How a tensor reaches the window. */
@@ -17,11 +20,19 @@ typedef enum tp_route {
 /* "auto", "direct", "relay" or "host"; NULL for anything else. Any thread; does not block. */
 TP_API const char *tp_route_name(tp_route route);
 
+enum {
+    TP_VIEWER_NO_NAVIGATION = 1 << 0, /* the built-in keys, zooming and panning are off */
+    TP_VIEWER_NO_VSYNC = 1 << 1,      /* frames are drawn as fast as they come */
+    TP_VIEWER_BARE = 1 << 2,          /* pictures alone, with no text, bars or gutters */
+};
+
 typedef struct tp_viewer_desc {
     uint32_t struct_size;
     tp_route route;         /* a forced route that cannot work is an error when a tensor is shown */
-    uint32_t width, height; /* 0: 1280 by 720 */
+    uint32_t width, height; /* 0: 1280 by 720, times the screen's scale */
     const char *title;      /* UTF-8; NULL: "tensorpane" */
+    uint32_t flags;
+    uint32_t reserved;
 } tp_viewer_desc;
 
 /* Opens a window, or returns TP_ERROR_NO_DISPLAY. It initialises GLFW if need be and never terminates it, and it
@@ -36,12 +47,21 @@ TP_API void tp_viewer_destroy(tp_viewer *viewer);
 TP_API tp_status tp_viewer_poll(tp_viewer *viewer);
 TP_API tp_status tp_viewer_wait(tp_viewer *viewer, uint32_t timeout_ms);
 
+/* The same until the window has drawn every frame that it was given, for programs that step once a draw. TP_EMPTY
+ * after timeout_ms, as when it is hidden or paused. Main thread. */
+TP_API tp_status tp_viewer_wait_frame(tp_viewer *viewer, uint32_t timeout_ms);
+
 /* Shows a tensor: one kernel and one signal on stream. The window skips frames that it has no time for, and always
  * gets the last. Shape, type and device may change from call to call.
  * One thread at a time, any thread. Waits for nothing, except that the first tensor from a device starts the
- * drivers, and a picture that outgrows its frame allocates. */
+ * drivers, a picture that outgrows its frame allocates, and a recording holds it back so as to lose no frame. */
 TP_API tp_status tp_viewer_show(tp_viewer *viewer, const tp_tensor *tensor, const tp_picture *picture,
                                 tp_stream stream);
+
+/* The same in the pane of that name, which is added if it is new. tp_viewer_show uses the name "". A name is UTF-8,
+ * and is only ever drawn as text. */
+TP_API tp_status tp_viewer_show_as(tp_viewer *viewer, const char *name, const tp_tensor *tensor, const tp_picture *picture,
+                                   tp_stream stream);
 
 /* Like tp_viewer_show, but your own kernel writes the pixels. shape is a [height, width] or [height, width, 4]
  * tensor of a type up to 32 bits, whose data is ignored; device_index -1 means device 0. Write that many texels of
@@ -50,12 +70,60 @@ TP_API tp_status tp_viewer_show(tp_viewer *viewer, const tp_tensor *tensor, cons
 TP_API tp_status tp_viewer_begin(tp_viewer *viewer, const tp_tensor *shape, const tp_picture *picture, tp_stream stream,
                                  tp_frame **frame);
 
-/* Whether a frame shown now would be looked at: the window is visible, and due for its next one.
+/* Whether a frame shown now would be looked at: the window is visible, not paused, and due for its next one.
  * Any thread; does not block. */
 TP_API bool tp_viewer_wanted(tp_viewer *viewer);
 
 /* Main thread; does not block. */
 TP_API tp_status tp_viewer_set_title(tp_viewer *viewer, const char *title);
+
+/* Replaces tp_viewer_desc.flags. Any thread; does not block. */
+TP_API tp_status tp_viewer_set_flags(tp_viewer *viewer, uint32_t flags);
+
+typedef enum tp_event_type {
+    TP_EVENT_KEY_DOWN = 1, /* again and again while it is held */
+    TP_EVENT_KEY_UP,
+    TP_EVENT_BUTTON_DOWN,
+    TP_EVENT_BUTTON_UP,
+    TP_EVENT_MOVE,
+    TP_EVENT_LEAVE, /* the cursor has left the window */
+    TP_EVENT_SCROLL,
+    TP_EVENT_DROP, /* of a file */
+} tp_event_type;
+
+/* A key that prints is its ASCII character, in upper case. The others have GLFW's values, such as these. */
+enum { TP_KEY_ESCAPE = 256, TP_KEY_ENTER, TP_KEY_TAB, TP_KEY_RIGHT = 262, TP_KEY_LEFT, TP_KEY_DOWN, TP_KEY_UP, TP_KEY_F1 = 290 };
+enum { TP_BUTTON_LEFT = 1 << 0, TP_BUTTON_RIGHT = 1 << 1, TP_BUTTON_MIDDLE = 1 << 2 };
+enum { TP_MODIFIER_SHIFT = 1 << 0, TP_MODIFIER_CONTROL = 1 << 1, TP_MODIFIER_ALT = 1 << 2 };
+
+typedef struct tp_event {
+    uint32_t struct_size;
+    tp_event_type type;
+    int32_t key;
+    uint32_t button;  /* that went down or up */
+    uint32_t buttons; /* that are held now */
+    uint32_t modifiers;
+    double scroll;             /* notches away from the user */
+    double window_x, window_y; /* the cursor, in pixels */
+    /* The cursor in the tensor. Their floors are the column and the row, whatever the zoom and the origin. */
+    double x, y;
+    int64_t tile;     /* counting through the batch; -1 if the cursor is on no element */
+    const char *name; /* of the pane under the cursor, or NULL; lives as long as the viewer */
+    const char *path; /* of a dropped file; lives until the next call */
+} tp_event;
+
+/* Takes the oldest event that polling has found, or returns TP_EMPTY. The newest 256 are kept.
+ * Main thread; does not block. */
+TP_API tp_status tp_viewer_next_event(tp_viewer *viewer, tp_event *event);
+
+/* Draws what the window would show at that size into width * height * 4 bytes of RGBA, in rows from the top.
+ * Any thread, one at a time; blocks until the frames shown so far have arrived, for up to ten seconds. */
+TP_API tp_status tp_viewer_capture(tp_viewer *viewer, uint32_t width, uint32_t height, uint8_t *rgba);
+
+/* Starts recording the window, at the size that it has now, through the ffmpeg on the PATH. The path's extension
+ * picks the format. Every frame shown from then on is in the video, hidden window or not. A NULL path ends the
+ * recording, and reports what ffmpeg made of it. The thread that shows; blocks while ffmpeg starts or ends. */
+TP_API tp_status tp_viewer_record(tp_viewer *viewer, const char *path, uint32_t frames_per_second);
 
 typedef struct tp_viewer_info {
     uint32_t struct_size;

@@ -51,7 +51,7 @@ TP_API tp_status tp_context_adopt(const tp_adopt_desc *desc, tp_context **contex
 enum { TP_MEMORY_DEDICATED = 1 << 0 }; /* allocated with VkMemoryDedicatedAllocateInfo */
 
 /* Where an image or buffer is bound. In a CUDA context the object and its memory must be made exportable as
- * OPAQUE_FD, and an image is optimal. In a CPU context the memory is host-coherent and mapped, and an image is
+ * OPAQUE_FD, and an image is optimal unless TP_IMAGE_LINEAR says otherwise. In a CPU context the memory is host-coherent and mapped, and an image is
  * linear. */
 typedef struct tp_vk_memory {
     uint32_t struct_size;
@@ -138,7 +138,8 @@ typedef struct tp_paint_target {
 /* Records the compute passes that paint the picture in an acquired frame, outside a render pass. They replace the
  * bound compute pipeline and its descriptors. You order the target's other uses against the COMPUTE_SHADER and
  * TRANSFER stages. A painter's commands must all go to one queue.
- * The thread that holds the painter, the frame and cmd; does not block, and allocates only to grow. */
+ * The thread that holds the painter, the frame and cmd; does not block, and allocates only to grow. A software
+ * device also compiles a pipeline for each new kind of large picture. */
 TP_API tp_status tp_painter_cmd_paint(tp_painter *painter, VkCommandBuffer cmd, const tp_frame *frame,
                                       const tp_paint_target *target);
 

@@ -6,6 +6,8 @@
 
 #define COUNT(array) (sizeof(array) / sizeof((array)[0]))
 
+enum { WAKE_MS = 200 }; /* how often a command with a window looks up from it */
+
 enum { EXIT_DONE = 0, EXIT_FAILED = 1, EXIT_USAGE = 2 };
 
 /* Options come in groups, and each command takes some of them. */
@@ -37,6 +39,9 @@ int cli_misuse(const char *format, ...) __attribute__((format(printf, 1, 2)));
 /* Whether SIGINT or SIGTERM has come, after cli_catch_signals. */
 void cli_catch_signals(void);
 bool cli_interrupted(void);
+
+/* On the monotonic clock. */
+double cli_seconds(void);
 
 /* Each returns an exit status. */
 int cli_demo(const cli_options *options);

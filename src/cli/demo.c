@@ -5,7 +5,6 @@
 #include <math.h>
 #include <stdio.h>
 #include <stdlib.h>
-#include <time.h>
 
 enum { CUDA_WIDTH = 640, CUDA_HEIGHT = 360, CPU_WIDTH = 320, CPU_HEIGHT = 180, OFFSCREEN_FRAMES = 60 };
 
@@ -64,13 +63,6 @@ static const char *step(demo *self)
     return self->engine->step(self->engine, &weights);
 }
 
-static double seconds(void)
-{
-    struct timespec now;
-    clock_gettime(CLOCK_MONOTONIC, &now);
-    return (double)now.tv_sec + (double)now.tv_nsec * 1e-9;
-}
-
 typedef struct meter {
     double since;
     uint64_t frames;
@@ -79,7 +71,7 @@ typedef struct meter {
 static void update_title(tp_viewer *viewer, meter *rate)
 {
     tp_viewer_info info = {sizeof info};
-    double elapsed = seconds() - rate->since;
+    double elapsed = cli_seconds() - rate->since;
     if (elapsed < 0.5 || tp_viewer_get_info(viewer, &info) != TP_OK)
         return;
     char title[80];
@@ -91,18 +83,18 @@ static void update_title(tp_viewer *viewer, meter *rate)
 
 static int run_in_window(demo *self, tp_viewer *viewer, uint32_t frames)
 {
-    meter rate = {seconds(), 0};
+    meter rate = {cli_seconds(), 0};
     tp_status status = TP_OK;
     for (uint32_t done = 0; status == TP_OK && !cli_interrupted() && (!frames || done < frames);) {
         const char *why = step(self);
         if (why)
             return cli_fail("the simulation failed: %s", why);
-        /* One step for each frame that is looked at. */
+        /* One step for each frame that is drawn. */
         do
-            status = tp_viewer_wait(viewer, 1);
-        while (status == TP_OK && !tp_viewer_wanted(viewer) && !cli_interrupted());
+            status = tp_viewer_wait_frame(viewer, WAKE_MS);
+        while (status == TP_EMPTY && !cli_interrupted());
         if (status == TP_OK)
-            status = tp_viewer_show(viewer, &self->engine->shown, NULL, NULL);
+            status = tp_viewer_show_as(viewer, "|tanh(state)|", &self->engine->shown, NULL, NULL);
         done++;
         update_title(viewer, &rate);
     }

@@ -5,11 +5,12 @@
 #include <stdarg.h>
 #include <stdio.h>
 #include <string.h>
+#include <time.h>
 
 static const char usage[] =
     "Usage:\n"
     "  tensorpane demo   [--frames N] [-o OUT.png]              watch a state evolve; with no display, save it\n"
-    "  tensorpane view   FILE.npy [PICTURE OPTIONS]             show an array in a window\n"
+    "  tensorpane view   FILE.npy... [PICTURE OPTIONS]          show arrays, and follow their files\n"
     "  tensorpane render FILE.npy -o OUT.png [PICTURE OPTIONS]  save it, one pixel per element\n"
     "  tensorpane doctor [--json]                               list the devices, the route and what is missing\n"
     "  tensorpane --help | --version\n"
@@ -34,7 +35,7 @@ static const struct command {
     int least_operands, most_operands;
 } commands[] = {
     {"demo", cli_demo, TAKES_FRAMES | TAKES_OUTPUT | TAKES_ROUTE, 0, 0},
-    {"view", cli_view, TAKES_PICTURE | TAKES_ROUTE, 1, 1},
+    {"view", cli_view, TAKES_PICTURE | TAKES_ROUTE, 1, TP_MAX_PANES},
     {"render", cli_render, TAKES_PICTURE | TAKES_OUTPUT, 1, 1},
     {"doctor", cli_doctor, TAKES_JSON | TAKES_ROUTE, 0, 0},
 };
@@ -85,6 +86,13 @@ bool cli_interrupted(void)
     return interrupted;
 }
 
+double cli_seconds(void)
+{
+    struct timespec now;
+    clock_gettime(CLOCK_MONOTONIC, &now);
+    return (double)now.tv_sec + (double)now.tv_nsec * 1e-9;
+}
+
 static int help(void)
 {
     fputs(usage, stdout);
@@ -100,6 +108,8 @@ static int run(const struct command *command, int argc, char **argv)
         return help();
     if (options.operand_count < command->least_operands)
         return cli_misuse("%s needs a .npy file", command->name);
+    if (options.operand_count > TP_MAX_PANES && command->most_operands == TP_MAX_PANES)
+        return cli_misuse("%s takes at most %d", command->name, TP_MAX_PANES);
     if (options.operand_count > command->most_operands)
         return cli_misuse("%s does not expect \"%s\"", command->name, options.operands[command->most_operands]);
     return command->run(&options);

@@ -2,27 +2,117 @@
 #include "cli.h"
 #include "npy.h"
 
+#include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
 
-enum { WAKE_MS = 200 };
+typedef struct shown_file {
+    char *path;
+    char name[TP_MAX_NAME + 1];
+    struct stat read, seen; /* as it was when it was last read, and last looked at */
+} shown_file;
+
+typedef struct gallery {
+    const tp_picture *picture;
+    tp_viewer *viewer;
+    int count;
+    shown_file files[TP_MAX_PANES];
+} gallery;
+
+static struct stat look_at(const char *path)
+{
+    struct stat about;
+    return stat(path, &about) == 0 ? about : (struct stat){0};
+}
+
+static bool unchanged(const struct stat *a, const struct stat *b)
+{
+    return a->st_ino == b->st_ino && a->st_size == b->st_size && a->st_ctim.tv_sec == b->st_ctim.tv_sec &&
+           a->st_ctim.tv_nsec == b->st_ctim.tv_nsec;
+}
+
+/* A file that changes while it is read may be half old and half new, so if there is a picture already it stays. */
+static bool show(gallery *self, shown_file *file, bool reloading, npy_error *error)
+{
+    tp_tensor tensor;
+    file->read = file->seen = look_at(file->path);
+    if (!npy_load(file->path, &tensor, error))
+        return false;
+    struct stat after = look_at(file->path);
+    bool good = (reloading && !unchanged(&file->read, &after)) ||
+                tp_viewer_show_as(self->viewer, file->name, &tensor, self->picture, NULL) == TP_OK;
+    free(tensor.data);
+    return good || npy_fail(error, "%s", tp_last_error());
+}
+
+static int add(gallery *self, const char *path)
+{
+    for (int i = 0; i < self->count; i++)
+        if (strcmp(self->files[i].path, path) == 0)
+            return EXIT_DONE;
+    if (self->count == TP_MAX_PANES)
+        return cli_fail("%s: a window has at most %d panes", path, TP_MAX_PANES);
+    /* The end of a long path says the most, and a number keeps two with the same end apart. */
+    enum { TAIL = 100 };
+    shown_file *file = &self->files[self->count];
+    size_t length = strlen(path);
+    if (length <= TP_MAX_NAME)
+        snprintf(file->name, sizeof file->name, "%s", path);
+    else
+        snprintf(file->name, sizeof file->name, "%d: ...%s", self->count + 1, path + length - TAIL);
+    npy_error error = {"out of memory"};
+    if (!(file->path = strdup(path)) || !show(self, file, false, &error)) {
+        free(file->path);
+        return cli_fail("%s: %s", path, error.text);
+    }
+    self->count++;
+    return EXIT_DONE;
+}
+
+/* Reads a file again once it has changed and then rested. Looking, unlike inotify, works on network file systems. */
+static void follow(gallery *self, shown_file *file)
+{
+    struct stat now = look_at(file->path);
+    bool rested = unchanged(&now, &file->seen);
+    file->seen = now;
+    npy_error error;
+    if (rested && S_ISREG(now.st_mode) && !unchanged(&now, &file->read) && !show(self, file, true, &error))
+        cli_fail("%s: %s; its last picture stays", file->path, error.text);
+}
+
+static int run(gallery *self)
+{
+    tp_status status = TP_OK;
+    cli_catch_signals();
+    for (double next_look = 0; status == TP_OK && !cli_interrupted();) {
+        status = tp_viewer_wait(self->viewer, WAKE_MS);
+        for (tp_event event = {sizeof event}; status == TP_OK && tp_viewer_next_event(self->viewer, &event) == TP_OK;)
+            if (event.type == TP_EVENT_DROP)
+                add(self, event.path);
+        if (status != TP_OK || cli_seconds() < next_look)
+            continue;
+        for (int i = 0; i < self->count; i++)
+            follow(self, &self->files[i]);
+        next_look = cli_seconds() + WAKE_MS / 2000.0;
+    }
+    return status < TP_OK ? cli_fail("%s", tp_last_error()) : EXIT_DONE;
+}
 
 int cli_view(const cli_options *options)
 {
-    const char *path = options->operands[0];
-    tp_tensor tensor;
-    npy_error error;
-    if (!npy_load(path, &tensor, &error))
-        return cli_fail("%s: %s", path, error.text);
-    tp_viewer *viewer;
-    tp_status status = tp_viewer_create(&(tp_viewer_desc){sizeof(tp_viewer_desc), options->route, .title = path}, &viewer);
-    if (status == TP_OK)
-        status = tp_viewer_show(viewer, &tensor, &options->picture, NULL);
-    free(tensor.data);
-    cli_catch_signals();
-    while (status == TP_OK && !cli_interrupted())
-        status = tp_viewer_wait(viewer, WAKE_MS);
-    if (status < TP_OK)
-        cli_fail("%s: %s%s", path, tp_last_error(), status == TP_ERROR_NO_DISPLAY ? "; `tensorpane render` needs none" : "");
-    tp_viewer_destroy(viewer);
-    return status < TP_OK ? EXIT_FAILED : EXIT_DONE;
+    gallery self = {&options->picture};
+    tp_viewer_desc desc = {sizeof desc, options->route, .title = options->operand_count == 1 ? options->operands[0] : NULL};
+    tp_status opened = tp_viewer_create(&desc, &self.viewer);
+    if (opened != TP_OK)
+        return cli_fail("%s%s", tp_last_error(), opened == TP_ERROR_NO_DISPLAY ? "; `tensorpane render` needs none" : "");
+    int status = EXIT_DONE;
+    for (int i = 0; i < options->operand_count && status == EXIT_DONE; i++)
+        status = add(&self, options->operands[i]);
+    if (status == EXIT_DONE)
+        status = run(&self);
+    tp_viewer_destroy(self.viewer);
+    for (int i = 0; i < self.count; i++)
+        free(self.files[i].path);
+    return status;
 }

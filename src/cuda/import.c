@@ -1,5 +1,6 @@
 /* Giving Vulkan's memory and semaphores a CUDA face. */
 #include "cuda/state.h"
+#include "launch.h"
 
 #include <unistd.h>
 
@@ -40,9 +41,21 @@ static struct cudaChannelFormatDesc channel_format(const tp_format *format)
     };
 }
 
+static tp_status map_linear_image(tp_cuda *cuda, tp_image_face *face, const tp_memory_export *memory)
+{
+    if ((memory->offset | face->row_pitch) % TP_UNIT_BYTES)
+        return tp_fail(TP_ERROR_UNSUPPORTED, "the rows of this linear image are not aligned to %d bytes", TP_UNIT_BYTES);
+    struct cudaExternalMemoryBufferDesc desc = {.size = memory->size};
+    TP_TRY(TP_CUDA(cuda, cudaExternalMemoryGetMappedBuffer, &face->mapping, face->memory, &desc));
+    face->texels = (char *)face->mapping + memory->offset;
+    return TP_OK;
+}
+
 static tp_status map_image(tp_cuda *cuda, tp_image_face *face, const tp_memory_export *memory)
 {
     TP_TRY(import_memory(cuda, memory, &face->memory));
+    if (face->row_pitch)
+        return map_linear_image(cuda, face, memory);
     bool layered = face->extent.layers > 1;
     struct cudaExternalMemoryMipmappedArrayDesc desc = {
         .offset = memory->offset,
@@ -105,6 +118,8 @@ static void release_image(tp_backend *backend, tp_image_face *face)
         cuda->api.cudaDestroyTextureObject(face->texture);
     if (face->surface)
         cuda->api.cudaDestroySurfaceObject(face->surface);
+    if (face->mapping)
+        cuda->api.cudaFree(face->mapping);
     if (face->levels)
         cuda->api.cudaFreeMipmappedArray(face->levels);
     cuda->api.cudaDestroyExternalMemory(face->memory);

@@ -108,7 +108,7 @@ static tp_status enqueue_copy(tp_backend *backend, const tp_plan *plan, const tp
 {
     tp_cuda *cuda = (tp_cuda *)backend;
     tp_launch launch;
-    tp_launch_prepare(&launch, plan, face->surface, face->extent.layers > 1);
+    tp_launch_prepare(&launch, plan, face);
     dim3 grid = {launch.grid[0], launch.grid[1], launch.grid[2]}, block = {launch.block[0], launch.block[1], 1};
     void *arguments[] = {&launch.job};
     TP_TRY(tp_cuda_enter(cuda));

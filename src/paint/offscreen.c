@@ -59,7 +59,7 @@ static tp_status prepare(tp_painter *painter, const tp_sheet *sheet, VkExtent2D 
 
     if (!offscreen->values || !tp_image_holds(offscreen->values, sheet)) {
         tp_image_destroy(offscreen->values);
-        TP_TRY(tp_image_create_lazy(painter->context, tp_sheet_format(sheet), sheet->width, sheet->height,
+        TP_TRY(tp_image_create_lazy(painter->context, sheet, (VkExtent2D){sheet->width, sheet->height},
                                     &offscreen->values));
     }
     if (!offscreen->band.view || offscreen->band.size.width < band.width || offscreen->band.size.height < band.height) {
@@ -84,6 +84,7 @@ static tp_status paint_band(tp_painter *painter, tp_frame *frame, uint32_t top, 
     tp_gpu *gpu = painter->context->gpu;
     VkCommandBuffer cmd = offscreen->recorder.cmd;
     tp_paint_target target = {.view = offscreen->band.view, .area.extent = size};
+    tp_subject subject = tp_subject_of(painter, frame);
     tp_frame_prepare_barriers(frame, gpu->work->family);
     frame->sync.wait = tp_timeline_point(&offscreen->timeline, offscreen->value);
     frame->sync.signal = tp_timeline_point(&offscreen->timeline, offscreen->value + 1);
@@ -91,10 +92,10 @@ static tp_status paint_band(tp_painter *painter, tp_frame *frame, uint32_t top, 
     TP_TRY(tp_recorder_begin(gpu, &offscreen->recorder));
     TP_TRY(tp_frame_cmd_acquire(frame, cmd));
     if (top == 0)
-        TP_TRY(tp_painter_cmd_measure(painter, cmd, frame));
+        TP_TRY(tp_painter_cmd_measure(painter, cmd, &subject));
     tp_cmd_layout(gpu, cmd, offscreen->band.handle, VK_IMAGE_LAYOUT_UNDEFINED, VK_IMAGE_LAYOUT_GENERAL);
-    TP_TRY(tp_painter_cmd_draw(painter, cmd, frame, &target, (tp_view){.y = top, .zoom = 1}));
-    tp_cmd_readback(gpu, cmd, offscreen->band.handle, target.area, &offscreen->readback);
+    TP_TRY(tp_painter_cmd_draw(painter, cmd, &subject, &target, (tp_view){.y = top, .zoom = 1}));
+    tp_cmd_readback(gpu, cmd, offscreen->band.handle, target.area, &offscreen->readback, 0);
     TP_TRY(tp_frame_cmd_release(frame, cmd));
     TP_TRY(tp_frame_submit(frame, &offscreen->recorder));
     tp_frame_crossed(frame);

@@ -6,7 +6,16 @@
 
 #include "interface.h"
 
-typedef enum tp_pass { TP_PASS_MEASURE, TP_PASS_RESOLVE, TP_PASS_PAINT, TP_PASS_COUNT } tp_pass;
+typedef enum tp_pass { TP_PASS_MEASURE, TP_PASS_RESOLVE, TP_PASS_HISTOGRAM, TP_PASS_PAINT, TP_PASS_OVERLAY, TP_PASS_COUNT } tp_pass;
+
+enum { TP_MOST_VARIANTS = 64 };
+
+/* A pipeline that is fixed to one kind of picture. */
+typedef struct tp_variant {
+    uint32_t flags, type, channels; /* the specialization constants */
+    tp_pass pass;
+    VkPipeline pipeline;
+} tp_variant;
 
 /* Memory that has been outgrown. Recorded commands may use it at any later time, so it lasts as long as the painter.
  * Sizes at least double, which bounds the total. */
@@ -23,33 +32,72 @@ struct tp_painter {
     VkDescriptorSetLayout set_layout;
     VkPipelineLayout layout;
     VkPipeline pipelines[TP_PASS_COUNT];
-    tp_gpu_buffer scratch; /* a tp_paint_header, then the ranges */
+    uint32_t variant_count;
+    tp_variant variants[TP_MOST_VARIANTS];
+    tp_gpu_buffer scratch;
     tp_gpu_image intermediate;
     tp_outgrown *outgrown;
     tp_offscreen *offscreen; /* made by the first tp_painter_render */
 };
 
+/* A picture to paint, and how a viewer's user has asked to see it. */
+typedef struct tp_subject {
+    VkImageView values;
+    tp_sheet sheet;
+    tp_gpu_buffer *scratch; /* a tp_paint_header, then the ranges: what measuring leaves for painting */
+    uint32_t channel;       /* of the texels, for a sheet of one channel */
+    float exposure;         /* each stop halves the range */
+    bool symmetric;
+    bool statistics; /* fill in the header's counts and histogram */
+} tp_subject;
+
 /* Which part of the picture fills the target's area. */
 typedef struct tp_view {
-    double x, y; /* the point of the picture at the area's corner, in texels */
-    double zoom; /* pixels for each texel */
+    double x, y;    /* the point of the picture at the area's corner, in texels */
+    double zoom;    /* pixels for each texel */
+    uint32_t gap;   /* texels between tiles, which count as part of the picture */
+    uint32_t rule;  /* with no gap: pixels of line over each seam */
     uint32_t flags; /* TP_PAINT_* */
 } tp_view;
 
 extern const uint32_t tp_colormaps[TP_COLORMAP_LABELS][256];
 
-/* The whole picture, centred. */
-tp_view tp_view_fit(const tp_sheet *sheet, VkExtent2D area);
+/* params.c */
 
-/* The push constants that depend on the sheet alone. */
-void tp_paint_params_init(struct tp_paint_params *params, const tp_sheet *sheet);
+/* An acquired frame's picture as its options say, with the painter's own scratch. */
+tp_subject tp_subject_of(tp_painter *painter, const tp_frame *frame);
+
+/* The size of a picture with gaps between its tiles. */
+VkExtent2D tp_sheet_spread(const tp_sheet *sheet, uint32_t gap);
+
+/* The whole of a picture of that size, centred. */
+tp_view tp_view_fit(VkExtent2D picture, VkExtent2D area);
+
+/* The push constants that depend on the subject alone. */
+void tp_paint_params_init(struct tp_paint_params *params, const tp_subject *subject);
+
+/* The values at the ends of a range that the GPU has resolved. */
+void tp_paint_range_ends(const struct tp_paint_range *range, tp_dtype stored, double ends[2]);
+
+/* pipelines.c */
+
+/* The best pipeline for a pass over that many texels or pixels. On a software device it may compile one. */
+VkPipeline tp_painter_pipeline(tp_painter *painter, tp_pass pass, const struct tp_paint_params *params, uint64_t work);
+
+/* record.c */
 
 /* Records the search for the picture's range. */
-tp_status tp_painter_cmd_measure(tp_painter *painter, VkCommandBuffer cmd, const tp_frame *frame);
+tp_status tp_painter_cmd_measure(tp_painter *painter, VkCommandBuffer cmd, const tp_subject *subject);
 
-/* Records the painting of the frame that was measured last. */
-tp_status tp_painter_cmd_draw(tp_painter *painter, VkCommandBuffer cmd, const tp_frame *frame,
+/* Records the painting of a subject that has been measured. */
+tp_status tp_painter_cmd_draw(tp_painter *painter, VkCommandBuffer cmd, const tp_subject *subject,
                               const tp_paint_target *target, tp_view view);
+
+/* Records the blending of `count` tp_overlay_squares over an RGBA8 target. flags are TP_PAINT_*. */
+void tp_painter_cmd_overlay(tp_painter *painter, VkCommandBuffer cmd, VkBuffer squares, uint32_t count,
+                            const tp_paint_target *target, uint32_t flags);
+
+/* offscreen.c */
 
 /* Returns false if its work is stuck, and the painter must be leaked. */
 bool tp_offscreen_destroy(tp_painter *painter);

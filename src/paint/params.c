@@ -50,8 +50,9 @@ static double fixed_top(const tp_sheet *sheet)
     return sheet->stored == TP_U8 ? UINT8_MAX : sheet->stored == TP_U16 ? UINT16_MAX : sheet->stored == TP_BOOL;
 }
 
-void tp_paint_params_init(struct tp_paint_params *params, const tp_sheet *sheet)
+void tp_paint_params_init(struct tp_paint_params *params, const tp_subject *subject)
 {
+    const tp_sheet *sheet = &subject->sheet;
     const tp_picture *options = &sheet->options;
     double top = fixed_top(sheet);
     bool labels = options->colormap == TP_COLORMAP_LABELS && sheet->channels == 1;
@@ -61,13 +62,15 @@ void tp_paint_params_init(struct tp_paint_params *params, const tp_sheet *sheet)
     *params = (struct tp_paint_params){
         .flags = (low_set ? TP_PAINT_LOW_SET : 0) | (high_set ? TP_PAINT_HIGH_SET : 0) |
                  (per_tile ? TP_PAINT_PER_TILE : 0) | (tp_sheet_denormalises(sheet) ? TP_PAINT_DENORMALISE : 0) |
-                 (labels ? TP_PAINT_LABELS : 0),
+                 (labels ? TP_PAINT_LABELS : 0) | (subject->symmetric ? TP_PAINT_SYMMETRIC : 0) | (subject->statistics ? TP_PAINT_COUNT : 0) |
+ (sheet->columns * sheet->rows > 1 ? TP_PAINT_TILED : 0) | subject->channel << TP_PAINT_CHANNEL_SHIFT,
         .type = type_word(sheet->stored),
         .channels = sheet->channels,
         .tiles = sheet->tiles,
         .columns = sheet->columns,
         .tile_width = sheet->tile_width,
         .tile_height = sheet->tile_height,
+        .gain = exp2f(subject->exposure),
     };
     set_end(sheet->stored, options->vmin, &params->low_key, &params->low_rest);
     set_end(sheet->stored, options->flags & TP_PICTURE_VMAX ? options->vmax : top, &params->high_key, &params->high_rest);
@@ -77,13 +80,31 @@ void tp_paint_params_init(struct tp_paint_params *params, const tp_sheet *sheet)
     }
 }
 
-tp_view tp_view_fit(const tp_sheet *sheet, VkExtent2D area)
+void tp_paint_range_ends(const struct tp_paint_range *range, tp_dtype stored, double ends[2])
 {
-    double zoom = fmin((double)area.width / sheet->width, (double)area.height / sheet->height);
+    uint32_t kind = kind_of(stored);
+    double origin = kind >= TP_KIND_FLOAT ? 0 : kind == TP_KIND_SIGNED ? (double)range->origin - SIGN : range->origin;
+    ends[0] = origin + ldexp(range->low, range->exponent);
+    ends[1] = ends[0] + ldexp(range->span, range->exponent);
+}
+
+tp_subject tp_subject_of(tp_painter *painter, const tp_frame *frame)
+{
+    return (tp_subject){frame->objects.images[0]->vk.view, frame->sheet, &painter->scratch};
+}
+
+VkExtent2D tp_sheet_spread(const tp_sheet *sheet, uint32_t gap)
+{
+    return (VkExtent2D){sheet->width + (sheet->columns - 1) * gap, sheet->height + (sheet->rows - 1) * gap};
+}
+
+tp_view tp_view_fit(VkExtent2D picture, VkExtent2D area)
+{
+    double zoom = fmin((double)area.width / picture.width, (double)area.height / picture.height);
     /* Margins of whole pixels keep a picture at 1:1 sharp. */
     return (tp_view){
-        .x = -floor(fmax(area.width - sheet->width * zoom, 0) / 2) / zoom,
-        .y = -floor(fmax(area.height - sheet->height * zoom, 0) / 2) / zoom,
+        .x = -floor(fmax(area.width - picture.width * zoom, 0) / 2) / zoom,
+        .y = -floor(fmax(area.height - picture.height * zoom, 0) / 2) / zoom,
         .zoom = zoom,
     };
 }

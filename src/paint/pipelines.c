@@ -2,6 +2,7 @@
 #include "paint/painter.h"
 
 #include <stdlib.h>
+#include <string.h>
 
 /* The build writes each shader's SPIR-V as a list of numbers. */
 static const uint32_t measure_code[] = {
@@ -9,6 +10,12 @@ static const uint32_t measure_code[] = {
 };
 static const uint32_t resolve_code[] = {
 #include "resolve.comp.inc"
+};
+static const uint32_t histogram_code[] = {
+#include "histogram.comp.inc"
+};
+static const uint32_t overlay_code[] = {
+#include "overlay.comp.inc"
 };
 static const uint32_t paint_code[] = {
 #include "paint.comp.inc"
@@ -20,7 +27,9 @@ static const struct {
 } shaders[TP_PASS_COUNT] = {
     [TP_PASS_MEASURE] = {measure_code, sizeof measure_code},
     [TP_PASS_RESOLVE] = {resolve_code, sizeof resolve_code},
+    [TP_PASS_HISTOGRAM] = {histogram_code, sizeof histogram_code},
     [TP_PASS_PAINT] = {paint_code, sizeof paint_code},
+    [TP_PASS_OVERLAY] = {overlay_code, sizeof overlay_code},
 };
 
 _Static_assert(sizeof(struct tp_paint_params) <= 128, "no device has to take more push constants");
@@ -51,22 +60,43 @@ static tp_status create_layout(tp_painter *painter)
     return TP_VK(gpu, vkCreatePipelineLayout, &layout, NULL, &painter->layout);
 }
 
-static tp_status create_pipeline(tp_painter *painter, tp_pass pass)
+/* A variant with no channels is the pipeline for any picture. */
+static tp_status create_pipeline(tp_painter *painter, const tp_variant *variant, VkPipeline *pipeline)
 {
+    static const VkSpecializationMapEntry constants[] = {{0, offsetof(tp_variant, flags), sizeof(uint32_t)},
+                                                         {1, offsetof(tp_variant, type), sizeof(uint32_t)},
+                                                         {2, offsetof(tp_variant, channels), sizeof(uint32_t)}};
     tp_gpu *gpu = painter->context->gpu;
+    tp_pass pass = variant->pass;
     VkShaderModuleCreateInfo module = {
         .sType = VK_STRUCTURE_TYPE_SHADER_MODULE_CREATE_INFO, .codeSize = shaders[pass].bytes, .pCode = shaders[pass].code};
     VkComputePipelineCreateInfo info = {
         .sType = VK_STRUCTURE_TYPE_COMPUTE_PIPELINE_CREATE_INFO,
         .stage = {.sType = VK_STRUCTURE_TYPE_PIPELINE_SHADER_STAGE_CREATE_INFO,
                   .stage = VK_SHADER_STAGE_COMPUTE_BIT,
-                  .pName = "main"},
+                  .pName = "main",
+.pSpecializationInfo = &(VkSpecializationInfo){TP_COUNT(constants), constants, sizeof *variant, variant}},
         .layout = painter->layout,
     };
     TP_TRY(TP_VK(gpu, vkCreateShaderModule, &module, NULL, &info.stage.module));
-    tp_status status = TP_VK(gpu, vkCreateComputePipelines, VK_NULL_HANDLE, 1, &info, NULL, &painter->pipelines[pass]);
+    tp_status status = TP_VK(gpu, vkCreateComputePipelines, VK_NULL_HANDLE, 1, &info, NULL, pipeline);
     gpu->vk.vkDestroyShaderModule(gpu->device, info.stage.module, NULL);
     return status;
+}
+
+VkPipeline tp_painter_pipeline(tp_painter *painter, tp_pass pass, const struct tp_paint_params *params, uint64_t work)
+{
+    const uint64_t worth_compiling = 1 << 17;
+    if (!painter->context->gpu->physical.software || work < worth_compiling)
+        return painter->pipelines[pass];
+    tp_variant wanted = {params->flags & ~(TP_PAINT_LOW_SET | TP_PAINT_HIGH_SET), params->type, params->channels, pass};
+    for (uint32_t i = 0; i < painter->variant_count; i++)
+        if (memcmp(&painter->variants[i], &wanted, offsetof(tp_variant, pipeline)) == 0)
+            return painter->variants[i].pipeline;
+    if (painter->variant_count == TP_MOST_VARIANTS || create_pipeline(painter, &wanted, &wanted.pipeline) != TP_OK)
+        return painter->pipelines[pass];
+    painter->variants[painter->variant_count++] = wanted;
+    return wanted.pipeline;
 }
 
 tp_status tp_painter_create(tp_context *context, tp_painter **out)
@@ -83,7 +113,7 @@ tp_status tp_painter_create(tp_context *context, tp_painter **out)
     painter->context = tp_context_retain(context);
     tp_status status = create_layout(painter);
     for (tp_pass pass = 0; pass < TP_PASS_COUNT && status == TP_OK; pass++)
-        status = create_pipeline(painter, pass);
+        status = create_pipeline(painter, &(tp_variant){.pass = pass}, &painter->pipelines[pass]);
     if (status == TP_OK)
         *out = painter;
     else
@@ -107,6 +137,8 @@ void tp_painter_destroy(tp_painter *painter)
     tp_gpu_image_finish(gpu, &painter->intermediate);
     for (tp_pass pass = 0; pass < TP_PASS_COUNT; pass++)
         gpu->vk.vkDestroyPipeline(gpu->device, painter->pipelines[pass], NULL);
+    for (uint32_t i = 0; i < painter->variant_count; i++)
+        gpu->vk.vkDestroyPipeline(gpu->device, painter->variants[i].pipeline, NULL);
     gpu->vk.vkDestroyPipelineLayout(gpu->device, painter->layout, NULL);
     gpu->vk.vkDestroyDescriptorSetLayout(gpu->device, painter->set_layout, NULL);
     tp_context_destroy(painter->context);

@@ -19,9 +19,9 @@ static tp_outgrown *outgrow(tp_painter *painter)
     return old;
 }
 
-static tp_status reserve_scratch(tp_painter *painter, VkDeviceSize bytes)
+static tp_status reserve_scratch(tp_painter *painter, tp_gpu_buffer *scratch, VkDeviceSize bytes)
 {
-    if (bytes <= painter->scratch.bytes)
+    if (bytes <= scratch->bytes)
         return TP_OK;
     tp_gpu *gpu = painter->context->gpu;
     if (bytes > gpu->limits.maxStorageBufferRange)
@@ -29,9 +29,9 @@ static tp_status reserve_scratch(tp_painter *painter, VkDeviceSize bytes)
     tp_outgrown *old = outgrow(painter);
     if (!old)
         return TP_ERROR_MEMORY;
-    old->buffer = painter->scratch;
+    old->buffer = *scratch;
     bytes = TP_MIN(TP_MAX(bytes, 2 * old->buffer.bytes), gpu->limits.maxStorageBufferRange);
-    return tp_gpu_buffer_init(gpu, &painter->scratch, bytes,
+    return tp_gpu_buffer_init(gpu, scratch, bytes,
                               VK_BUFFER_USAGE_STORAGE_BUFFER_BIT | VK_BUFFER_USAGE_TRANSFER_DST_BIT |
                                   VK_BUFFER_USAGE_TRANSFER_SRC_BIT,
                               TP_MEMORY_DEVICE);
@@ -58,17 +58,24 @@ static tp_status reserve_intermediate(tp_painter *painter, VkExtent2D size)
     return tp_gpu_canvas_init(gpu, &painter->intermediate, size);
 }
 
-/* Runs a pass with at least that many invocations. Only painting has a target. */
-static void dispatch(tp_painter *painter, VkCommandBuffer cmd, tp_pass pass, const tp_frame *frame, VkImageView target,
-                     const struct tp_paint_params *params, VkExtent2D invocations)
+/* What a pass uses; it leaves out what it does not. */
+typedef struct bindings {
+    VkImageView values;
+    VkBuffer buffer;
+    VkImageView target;
+} bindings;
+
+/* Runs a pass over `work` texels or pixels, in at least that many invocations. */
+static void dispatch(tp_painter *painter, VkCommandBuffer cmd, tp_pass pass, bindings bound,
+                     const struct tp_paint_params *params, VkExtent2D invocations, uint64_t work)
 {
     const struct VolkDeviceTable *vk = &painter->context->gpu->vk;
-    const VkDescriptorImageInfo values = {VK_NULL_HANDLE, frame->objects.images[0]->vk.view, VK_IMAGE_LAYOUT_GENERAL};
-    const VkDescriptorImageInfo pixels = {VK_NULL_HANDLE, target, VK_IMAGE_LAYOUT_GENERAL};
-    const VkDescriptorBufferInfo scratch = {painter->scratch.handle, 0, VK_WHOLE_SIZE};
+    const VkDescriptorImageInfo values = {VK_NULL_HANDLE, bound.values, VK_IMAGE_LAYOUT_GENERAL};
+    const VkDescriptorImageInfo pixels = {VK_NULL_HANDLE, bound.target, VK_IMAGE_LAYOUT_GENERAL};
+    const VkDescriptorBufferInfo buffer = {bound.buffer, 0, VK_WHOLE_SIZE};
     VkWriteDescriptorSet writes[] = {
         {.descriptorType = VK_DESCRIPTOR_TYPE_SAMPLED_IMAGE, .pImageInfo = &values},
-        {.descriptorType = VK_DESCRIPTOR_TYPE_STORAGE_BUFFER, .pBufferInfo = &scratch},
+        {.descriptorType = VK_DESCRIPTOR_TYPE_STORAGE_BUFFER, .pBufferInfo = &buffer},
         {.descriptorType = VK_DESCRIPTOR_TYPE_STORAGE_IMAGE, .pImageInfo = &pixels},
     };
     for (uint32_t i = 0; i < TP_COUNT(writes); i++) {
@@ -76,39 +83,58 @@ static void dispatch(tp_painter *painter, VkCommandBuffer cmd, tp_pass pass, con
         writes[i].dstBinding = i;
         writes[i].descriptorCount = 1;
     }
-    vk->vkCmdBindPipeline(cmd, VK_PIPELINE_BIND_POINT_COMPUTE, painter->pipelines[pass]);
-    vk->vkCmdPushDescriptorSetKHR(cmd, VK_PIPELINE_BIND_POINT_COMPUTE, painter->layout, 0, target ? 3 : 2, writes);
+    uint32_t first = bound.values ? 0 : 1, end = bound.target ? 3 : 2;
+    vk->vkCmdBindPipeline(cmd, VK_PIPELINE_BIND_POINT_COMPUTE, tp_painter_pipeline(painter, pass, params, work));
+    vk->vkCmdPushDescriptorSetKHR(cmd, VK_PIPELINE_BIND_POINT_COMPUTE, painter->layout, 0, end - first, writes + first);
     vk->vkCmdPushConstants(cmd, painter->layout, VK_SHADER_STAGE_COMPUTE_BIT, 0, sizeof *params, params);
     vk->vkCmdDispatch(cmd, TP_DIV_UP(invocations.width, TP_GROUP_WIDTH), TP_DIV_UP(invocations.height, TP_GROUP_HEIGHT), 1);
 }
 
-tp_status tp_painter_cmd_measure(tp_painter *painter, VkCommandBuffer cmd, const tp_frame *frame)
+/* The invocations of that many workgroups, in rows that no device finds too long. */
+static VkExtent2D in_rows(uint32_t groups)
+{
+    return (VkExtent2D){TP_MIN(groups, GROUPS_IN_A_ROW) * TP_GROUP_WIDTH, TP_DIV_UP(groups, GROUPS_IN_A_ROW) * TP_GROUP_HEIGHT};
+}
+
+tp_status tp_painter_cmd_measure(tp_painter *painter, VkCommandBuffer cmd, const tp_subject *subject)
 {
     tp_gpu *gpu = painter->context->gpu;
-    const tp_sheet *sheet = &frame->sheet;
+    const tp_sheet *sheet = &subject->sheet;
     struct tp_paint_params params;
-    tp_paint_params_init(&params, sheet);
+    tp_paint_params_init(&params, subject);
     uint32_t ranges = params.flags & TP_PAINT_PER_TILE ? sheet->tiles : 1;
-    VkDeviceSize start = sizeof(struct tp_paint_header), bytes = (VkDeviceSize)ranges * sizeof(struct tp_paint_range);
-    TP_TRY(reserve_scratch(painter, start + bytes));
+    VkDeviceSize bytes = sizeof(struct tp_paint_header) + (VkDeviceSize)ranges * sizeof(struct tp_paint_range);
+    TP_TRY(reserve_scratch(painter, subject->scratch, bytes));
+    bindings bound = {subject->values, subject->scratch->handle};
 
     tp_cmd_barrier(gpu, cmd, COMPUTE | TRANSFER, TRANSFER); /* the last picture's passes are done with the scratch */
     if (sheet->options.colormap != TP_COLORMAP_LABELS)
-        gpu->vk.vkCmdUpdateBuffer(cmd, painter->scratch.handle, 0, sizeof *tp_colormaps,
-                                  tp_colormaps[sheet->options.colormap]);
-    gpu->vk.vkCmdFillBuffer(cmd, painter->scratch.handle, start, bytes, 0);
+        gpu->vk.vkCmdUpdateBuffer(cmd, bound.buffer, 0, sizeof *tp_colormaps, tp_colormaps[sheet->options.colormap]);
+    gpu->vk.vkCmdFillBuffer(cmd, bound.buffer, sizeof *tp_colormaps, bytes - sizeof *tp_colormaps, 0);
     tp_cmd_barrier(gpu, cmd, TRANSFER, COMPUTE);
 
-    if (~params.flags & (TP_PAINT_LOW_SET | TP_PAINT_HIGH_SET)) {
+    bool counts = subject->statistics && (params.type & 255) >= TP_KIND_FLOAT;
+    if (counts || ~params.flags & (TP_PAINT_LOW_SET | TP_PAINT_HIGH_SET)) {
         VkExtent2D strips = {sheet->width, sheet->rows * TP_DIV_UP(sheet->tile_height, TP_MEASURE_ROWS)};
-        dispatch(painter, cmd, TP_PASS_MEASURE, frame, VK_NULL_HANDLE, &params, strips);
+        dispatch(painter, cmd, TP_PASS_MEASURE, bound, &params, strips, (uint64_t)sheet->width * sheet->height);
         tp_cmd_barrier(gpu, cmd, COMPUTE, COMPUTE);
     }
-    uint32_t groups = TP_DIV_UP(ranges, TP_GROUP_WIDTH * TP_GROUP_HEIGHT);
-    VkExtent2D all = {TP_MIN(groups, GROUPS_IN_A_ROW) * TP_GROUP_WIDTH, TP_DIV_UP(groups, GROUPS_IN_A_ROW) * TP_GROUP_HEIGHT};
-    dispatch(painter, cmd, TP_PASS_RESOLVE, frame, VK_NULL_HANDLE, &params, all);
+    dispatch(painter, cmd, TP_PASS_RESOLVE, bound, &params, in_rows(TP_DIV_UP(ranges, TP_GROUP_WIDTH * TP_GROUP_HEIGHT)), 0);
     tp_cmd_barrier(gpu, cmd, COMPUTE, COMPUTE);
+    if (subject->statistics) {
+        VkExtent2D samples = {TP_MIN(sheet->width, TP_HISTOGRAM_SIDE), TP_MIN(sheet->height, TP_HISTOGRAM_SIDE)};
+        dispatch(painter, cmd, TP_PASS_HISTOGRAM, bound, &params, samples, 0);
+        tp_cmd_barrier(gpu, cmd, COMPUTE, COMPUTE | TRANSFER);
+    }
     return TP_OK;
+}
+
+void tp_painter_cmd_overlay(tp_painter *painter, VkCommandBuffer cmd, VkBuffer squares, uint32_t count,
+                            const tp_paint_target *target, uint32_t flags)
+{
+    struct tp_paint_params params = {
+        .flags = flags, .tiles = count, .area_width = target->area.extent.width, .area_height = target->area.extent.height};
+    dispatch(painter, cmd, TP_PASS_OVERLAY, (bindings){.buffer = squares, .target = target->view}, &params, in_rows(count), 0);
 }
 
 /* A copy moves bytes as they are, where a blit would encode them for an sRGB target. */
@@ -126,12 +152,13 @@ static void copy_intermediate(tp_painter *painter, VkCommandBuffer cmd, const tp
                            VK_IMAGE_LAYOUT_GENERAL, 1, &region);
 }
 
-tp_status tp_painter_cmd_draw(tp_painter *painter, VkCommandBuffer cmd, const tp_frame *frame,
-                              const tp_paint_target *target, tp_view view)
+tp_status tp_painter_cmd_draw(tp_painter *painter, VkCommandBuffer cmd, const tp_subject *subject, const tp_paint_target *target, tp_view view)
 {
     struct tp_paint_params params;
-    tp_paint_params_init(&params, &frame->sheet);
-    params.flags |= view.flags;
+    tp_paint_params_init(&params, subject);
+    params.flags |= view.flags | (view.zoom < 1 ? TP_PAINT_REDUCED : 0);
+    params.gap = view.gap;
+    params.rule = (float)(view.rule / view.zoom);
     params.area_width = target->area.extent.width;
     params.area_height = target->area.extent.height;
     params.corner_x = (int32_t)floor(view.x);
@@ -139,18 +166,21 @@ tp_status tp_painter_cmd_draw(tp_painter *painter, VkCommandBuffer cmd, const tp
     params.fraction_x = (float)(view.x - params.corner_x);
     params.fraction_y = (float)(view.y - params.corner_y);
     params.texels_per_pixel = (float)(1 / view.zoom);
+    bindings bound = {subject->values, subject->scratch->handle, target->view};
+    uint64_t work = (uint64_t)((double)params.area_width * params.area_height / fmin(view.zoom * view.zoom, 1));
 
     if (target->view) {
         params.area_x = target->area.offset.x;
         params.area_y = target->area.offset.y;
-        dispatch(painter, cmd, TP_PASS_PAINT, frame, target->view, &params, target->area.extent);
+        dispatch(painter, cmd, TP_PASS_PAINT, bound, &params, target->area.extent, work);
         return TP_OK;
     }
     TP_TRY(reserve_intermediate(painter, target->area.extent));
     params.flags |= tp_format_is_bgra(target->format) ? TP_PAINT_SWAP_RED_BLUE : 0;
     tp_cmd_layout(painter->context->gpu, cmd, painter->intermediate.handle, VK_IMAGE_LAYOUT_UNDEFINED,
                   VK_IMAGE_LAYOUT_GENERAL);
-    dispatch(painter, cmd, TP_PASS_PAINT, frame, painter->intermediate.view, &params, target->area.extent);
+    bound.target = painter->intermediate.view;
+    dispatch(painter, cmd, TP_PASS_PAINT, bound, &params, target->area.extent, work);
     copy_intermediate(painter, cmd, target);
     return TP_OK;
 }
@@ -183,6 +213,7 @@ tp_status tp_painter_cmd_paint(tp_painter *painter, VkCommandBuffer cmd, const t
     tp_paint_target target;
     TP_TRY(tp_desc_read(&target, sizeof target, user_target, "tp_paint_target"));
     TP_TRY(check_target(&target));
-    TP_TRY(tp_painter_cmd_measure(painter, cmd, frame));
-    return tp_painter_cmd_draw(painter, cmd, frame, &target, tp_view_fit(&frame->sheet, target.area.extent));
+    tp_subject subject = tp_subject_of(painter, frame);
+    TP_TRY(tp_painter_cmd_measure(painter, cmd, &subject));
+    return tp_painter_cmd_draw(painter, cmd, &subject, &target, tp_view_fit(tp_sheet_spread(&frame->sheet, 0), target.area.extent));
 }

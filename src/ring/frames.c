@@ -77,6 +77,8 @@ static void close_frame(tp_hold *hold, bool cancelled)
         tp_hold_settle_storage(hold, cancelled);
     if (!cancelled)
         hold->signals->value++;
+    if (!cancelled && hold->frame.on_vulkan)
+        hold->signals->vulkan_value = hold->signals->value;
     tp_ring_rules_of(ring)->close(hold, cancelled);
     pthread_cond_broadcast(&ring->changed);
     pthread_mutex_unlock(&ring->mutex);

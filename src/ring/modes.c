@@ -156,10 +156,12 @@ static tp_status latest_peek(tp_ring *ring)
     return slot != TP_NO_SLOT || latest_number_in(ring, ring->latest.current) > ring->latest.last_read ? TP_OK : TP_EMPTY;
 }
 
-tp_status tp_ring_advance(tp_ring *ring, bool *pending)
+tp_status tp_ring_advance(tp_ring *ring, tp_sheet *sheet, bool *pending)
 {
     pthread_mutex_lock(&ring->mutex);
     tp_status status = latest_advance(ring);
+    if (status == TP_OK)
+        *sheet = ring->slots[ring->latest.current]->sheet;
     ring->latest.last_read = TP_MAX(ring->latest.last_read, latest_number_in(ring, ring->latest.current));
     *pending = ring->latest.written.value > ring->latest.last_read;
     pthread_mutex_unlock(&ring->mutex);

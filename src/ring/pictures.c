@@ -19,7 +19,7 @@ void tp_storage_destroy(tp_storage *storage)
 static tp_status storage_create(tp_ring *ring, const tp_sheet *sheet, uint32_t width, uint32_t height, tp_storage **out)
 {
     tp_image *image;
-    TP_TRY(tp_image_create_lazy(ring->context, tp_sheet_format(sheet), width, height, &image));
+    TP_TRY(tp_image_create_lazy(ring->context, sheet, (VkExtent2D){width, height}, &image));
     if (!(*out = tp_alloc(sizeof **out))) {
         tp_image_destroy(image);
         return TP_ERROR_MEMORY;

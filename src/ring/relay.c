@@ -49,7 +49,7 @@ static tp_status submit_download(tp_relay *relay, tp_frame *frame)
     TP_TRY(tp_gpu_readback_reserve(gpu, &relay->staging, row_bytes(sheet) * sheet->height));
     TP_TRY(tp_frame_cmd_acquire(frame, cmd));
     tp_cmd_readback(gpu, cmd, tp_image_vk(tp_frame_image(frame, 0)), (VkRect2D){.extent = {sheet->width, sheet->height}},
-                    &relay->staging);
+                    &relay->staging, 0);
     TP_TRY(tp_frame_cmd_release(frame, cmd));
     return tp_frame_submit(frame, &relay->recorder);
 }

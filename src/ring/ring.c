@@ -93,7 +93,10 @@ tp_status tp_ring_create(tp_context *context, const tp_ring_desc *user_desc, tp_
 
 static bool drain_counter(tp_ring *ring, const tp_counter *counter)
 {
-    return tp_gpu_drain(ring->context->gpu, tp_timeline_point(&counter->timeline, counter->value), "a ring");
+    /* The first wait tells a validation layer, which does not see CUDA's signals, that the submits have finished. */
+    tp_gpu *gpu = ring->context->gpu;
+    return tp_gpu_drain(gpu, tp_timeline_point(&counter->timeline, counter->vulkan_value), "a ring") &&
+           tp_gpu_drain(gpu, tp_timeline_point(&counter->timeline, counter->value), "a ring");
 }
 
 static bool drain(tp_ring *ring)

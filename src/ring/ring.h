@@ -13,6 +13,7 @@
 typedef struct tp_counter {
     tp_timeline timeline;
     uint64_t value;
+    uint64_t vulkan_value; /* the last of them that a queue signals */
 } tp_counter;
 
 /* An image for pictures: in a slot, or spare. */
@@ -117,9 +118,9 @@ tp_status tp_frame_abandon(tp_frame *frame, tp_status status);
 
 /* modes.c */
 
-/* Moves the reader of a stepped LATEST ring on to the newest finished frame. TP_EMPTY if there is none; *pending then
- * says that one is on its way. */
-tp_status tp_ring_advance(tp_ring *ring, bool *pending);
+/* Moves the reader of a stepped LATEST ring on to the newest finished frame, and gives its sheet; or returns
+ * TP_EMPTY. *pending says whether a later one is on its way. */
+tp_status tp_ring_advance(tp_ring *ring, tp_sheet *sheet, bool *pending);
 
 /* Makes that reader pass over every frame written so far. */
 void tp_ring_skip(tp_ring *ring);

@@ -102,9 +102,7 @@ tp_status tp_buffer_tensor(const tp_buffer *buffer, tp_dtype dtype, int ndim, co
 {
     TP_REQUIRE(buffer);
     TP_REQUIRE(tensor);
-    bool cuda = tp_context_is_cuda(buffer->context);
-    tp_tensor view = (cuda ? tp_tensor_cuda : tp_tensor_cpu)(buffer->face.data, dtype, ndim, shape);
-    view.device_index = cuda ? buffer->context->backend->index : -1;
+    tp_tensor view = tp_context_tensor(buffer->context, buffer->face.data, dtype, ndim, shape);
     tp_span span;
     TP_TRY(tp_tensor_check(&view, &span));
     if ((uint64_t)(span.last - span.first) >= buffer->face.bytes)

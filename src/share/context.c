@@ -13,6 +13,7 @@ static tp_status init(tp_context *context, int cuda_index)
     TP_TRY(cuda_index >= 0 ? tp_cuda_backend_create(cuda_index, &context->backend)
                            : tp_host_backend_create(&context->backend));
     TP_TRY(tp_gpu_pool_create(gpu, gpu->transfer, &context->handover_pool));
+    TP_TRY(tp_gpu_timeline_create(gpu, false, &context->private_handovers));
     return tp_timeline_init(&context->handovers, context);
 }
 
@@ -45,6 +46,7 @@ void tp_context_destroy(tp_context *context)
         return;
     tp_gpu *gpu = context->gpu;
     tp_timeline_finish(&context->handovers);
+    gpu->vk.vkDestroySemaphore(gpu->device, context->private_handovers, NULL);
     gpu->vk.vkDestroyCommandPool(gpu->device, context->handover_pool, NULL);
     if (context->backend)
         context->backend->destroy(context->backend);
@@ -178,6 +180,14 @@ tp_status tp_context_adopt(const tp_adopt_desc *user_desc, tp_context **context)
         status = tp_context_create_on(gpu, cuda_index, context);
     tp_gpu_release(gpu);
     return status;
+}
+
+tp_tensor tp_context_tensor(const tp_context *context, void *data, tp_dtype dtype, int ndim, const int64_t *shape)
+{
+    bool cuda = tp_context_is_cuda(context);
+    tp_tensor tensor = (cuda ? tp_tensor_cuda : tp_tensor_cpu)(data, dtype, ndim, shape);
+    tensor.device_index = cuda ? context->backend->index : -1;
+    return tensor;
 }
 
 tp_status tp_context_check_tensor(tp_context *context, const tp_tensor *tensor)

@@ -100,6 +100,7 @@ static tp_status submit_locked(tp_context *context, tp_handover *handover, const
     tp_crossing_record(release, gpu, handover->cmd);
     tp_points waits = {0}, signals = {0};
     tp_points_add(&signals, tp_timeline_point(&context->handovers, context->handover_count + 1));
+    tp_points_add(&signals, (tp_vk_point){context->private_handovers, context->handover_count + 1});
     TP_TRY(tp_gpu_submit(gpu, gpu->transfer, handover->cmd, &waits, &signals));
     handover->value = ++context->handover_count;
     return TP_OK;
@@ -121,25 +122,34 @@ tp_status tp_handover_submit(tp_context *context, tp_handover *handover, const t
 
 tp_status tp_handover_wait(tp_context *context, tp_handover *handover)
 {
-    TP_TRY(tp_gpu_wait(context->gpu, tp_timeline_point(&context->handovers, handover->value)));
-    handover->value = 0;
+    TP_TRY(tp_gpu_wait(context->gpu, (tp_vk_point){context->private_handovers, handover->value}));
+    handover->behind_streams = handover->seen_from_vulkan = true;
     return TP_OK;
+}
+
+void tp_handover_observe(tp_context *context, tp_handover *handover)
+{
+    const uint64_t brief_ns = 5000000;
+    tp_gpu *gpu = context->gpu;
+    if (!handover->seen_from_vulkan && gpu->transfer != gpu->work)
+        (void)tp_gpu_wait_for(gpu, (tp_vk_point){context->private_handovers, handover->value}, brief_ns);
+    handover->seen_from_vulkan = true;
 }
 
 tp_status tp_handover_enqueue_wait(tp_context *context, tp_handover *handover, tp_stream stream)
 {
-    uint64_t reached = 0;
-    if (handover->value)
-        TP_TRY(tp_timeline_value(&context->handovers, &reached));
-    if (reached >= handover->value)
-        handover->value = 0;
-    return tp_timeline_enqueue_wait(&context->handovers, handover->value, stream);
+    if (handover->behind_streams || !handover->value)
+        return TP_OK;
+    uint64_t reached;
+    TP_TRY(TP_VK(context->gpu, vkGetSemaphoreCounterValue, context->private_handovers, &reached));
+    handover->behind_streams = reached >= handover->value;
+    return handover->behind_streams ? TP_OK : tp_timeline_enqueue_wait(&context->handovers, handover->value, stream);
 }
 
 bool tp_handover_finish(tp_context *context, tp_handover *handover)
 {
     tp_gpu *gpu = context->gpu;
-    if (!tp_gpu_drain(gpu, tp_timeline_point(&context->handovers, handover->value), "a new image or buffer"))
+    if (!tp_gpu_drain(gpu, (tp_vk_point){context->private_handovers, handover->value}, "a new image or buffer"))
         return false;
     pthread_mutex_lock(&context->handover_mutex);
     gpu->vk.vkFreeCommandBuffers(gpu->device, context->handover_pool, 1, &handover->cmd);

@@ -7,6 +7,7 @@ void tp_frame_prepare_barriers(tp_frame *frame, uint32_t family)
     tp_crossing_init(&frame->acquire, frame->context, family, true);
     tp_crossing_init(&frame->release, frame->context, family, false);
     for (uint32_t i = 0; i < objects->image_count; i++) {
+        tp_handover_observe(frame->context, &objects->images[i]->handover);
         tp_crossing_add_image(&frame->acquire, objects->images[i], objects->images[i]->layout);
         tp_crossing_add_image(&frame->release, objects->images[i], VK_IMAGE_LAYOUT_GENERAL);
     }

@@ -21,6 +21,10 @@ static tp_status allocate(tp_context *context, const tp_image_desc *user_desc, t
     if (desc->usage & ~(uint32_t)KNOWN_USAGE)
         return tp_fail(TP_ERROR_UNSUPPORTED, "the usage %#x cannot be shared; transfer, sampled, storage, colour "
                                              "attachment and input attachment can", desc->usage);
+    if (desc->flags & ~(uint32_t)TP_IMAGE_LINEAR)
+        return tp_fail(TP_ERROR_INVALID, "tp_image_desc.flags is %#x, which has unknown bits", desc->flags);
+    if (desc->flags & TP_IMAGE_LINEAR && desc->layers > 1)
+        return tp_fail(TP_ERROR_LIMIT, "a linear image has one layer, not %u", desc->layers);
     desc->layers = desc->layers ? desc->layers : 1;
     desc->usage = desc->usage ? desc->usage : DEFAULT_USAGE;
 
@@ -37,11 +41,17 @@ static tp_status allocate(tp_context *context, const tp_image_desc *user_desc, t
     return TP_OK;
 }
 
-static tp_status import(tp_image *image)
+static tp_memory_kind kind_of(const tp_context *context, const tp_image_desc *desc)
+{
+    tp_memory_kind kind = tp_context_memory_kind(context);
+    return kind == TP_MEMORY_EXPORTABLE && desc->flags & TP_IMAGE_LINEAR ? TP_MEMORY_EXPORTABLE_LINEAR : kind;
+}
+
+static tp_status import(tp_image *image, const tp_image_desc *desc)
 {
     tp_context *context = image->context;
     VkSubresourceLayout linear = {0};
-    if (!tp_context_is_cuda(context))
+    if (kind_of(context, desc) != TP_MEMORY_EXPORTABLE)
         context->gpu->vk.vkGetImageSubresourceLayout(context->gpu->device, image->vk.handle,
                                                      &(VkImageSubresource){VK_IMAGE_ASPECT_COLOR_BIT, 0, 0}, &linear);
     image->face.row_pitch = linear.rowPitch;
@@ -55,8 +65,8 @@ static tp_status import(tp_image *image)
 
 static tp_status make(tp_image *image, const tp_image_desc *desc)
 {
-    TP_TRY(tp_gpu_image_init(image->context->gpu, &image->vk, desc, tp_context_memory_kind(image->context)));
-    return import(image);
+    TP_TRY(tp_gpu_image_init(image->context->gpu, &image->vk, desc, kind_of(image->context, desc)));
+    return import(image, desc);
 }
 
 static tp_status hand_over(tp_image *image)
@@ -84,11 +94,13 @@ tp_status tp_image_create(tp_context *context, const tp_image_desc *user_desc, t
     return keep_if_made(status == TP_OK ? hand_over(*image) : status, image);
 }
 
-tp_status tp_image_create_lazy(tp_context *context, const tp_format *format, uint32_t width, uint32_t height,
-                               tp_image **image)
+tp_status tp_image_create_lazy(tp_context *context, const tp_sheet *sheet, VkExtent2D size, tp_image **image)
 {
     *image = NULL;
-    tp_image_desc desc, wanted = {sizeof wanted, format->id, width, height, 1, DEFAULT_USAGE};
+    tp_image_desc desc, wanted = {sizeof wanted, tp_sheet_format(sheet)->id, size.width, size.height, 1, DEFAULT_USAGE};
+    /* Plain stores are faster than surface stores, and every frame is written while few are drawn. */
+    if (!sheet->surface && tp_gpu_image_check(context->gpu, &wanted, tp_context_is_cuda(context) ? TP_MEMORY_EXPORTABLE_LINEAR : TP_MEMORY_MAPPED) == TP_OK)
+        wanted.flags = TP_IMAGE_LINEAR;
     TP_TRY(allocate(context, &wanted, &desc, image));
     tp_status status = make(*image, &desc);
     if (!tp_context_is_cuda(context))
@@ -105,13 +117,13 @@ static tp_status wrap(tp_image *image, VkImage handle, const tp_image_desc *desc
     image->vk = (tp_gpu_image){.handle = handle, .size = {desc->width, desc->height}};
     VkMemoryRequirements needs;
     gpu->vk.vkGetImageMemoryRequirements(gpu->device, handle, &needs);
-    TP_TRY(tp_gpu_image_check(gpu, desc, tp_context_memory_kind(image->context)));
+    TP_TRY(tp_gpu_image_check(gpu, desc, kind_of(image->context, desc)));
     if ((uint64_t)desc->width * desc->height * desc->layers * tp_format_bytes(image->face.format) > needs.size)
         return tp_fail(TP_ERROR_INVALID, "tp_image_desc describes more than the %" PRIu64 " bytes of this VkImage",
                        needs.size);
     TP_TRY(tp_memory_read(image->context, &image->vk.memory, memory, needs));
     TP_TRY(tp_gpu_view_create(gpu, handle, desc, &image->vk.view));
-    TP_TRY(import(image));
+    TP_TRY(import(image, desc));
     return hand_over(image);
 }
 
@@ -168,11 +180,11 @@ tp_status tp_image_tensor(const tp_image *image, tp_tensor *tensor)
 {
     TP_REQUIRE(image);
     TP_REQUIRE(tensor);
-    if (tp_context_is_cuda(image->context))
-        return tp_fail(TP_ERROR_UNSUPPORTED, "a CUDA image has no linear address; use its surface, or tp_image_read");
+    if (!image->face.texels)
+        return tp_fail(TP_ERROR_UNSUPPORTED, "the image has no linear address; use its surface, tp_image_read or TP_IMAGE_LINEAR");
     const tp_image_face *face = &image->face;
     int64_t shape[] = {face->extent.layers, face->extent.height, face->extent.width, face->format->channels};
-    *tensor = tp_tensor_cpu(face->texels, face->format->dtype, TP_COUNT(shape), shape);
+    *tensor = tp_context_tensor(image->context, face->texels, face->format->dtype, TP_COUNT(shape), shape);
     tensor->strides[0] = (int64_t)(face->layer_pitch / tp_dtype_size(tensor->dtype));
     tensor->strides[1] = (int64_t)(face->row_pitch / tp_dtype_size(tensor->dtype));
     return TP_OK;
@@ -204,6 +216,8 @@ tp_status tp_image_read(tp_image *image, const tp_tensor *tensor, const tp_copy 
 
 bool tp_image_holds(const tp_image *image, const tp_sheet *sheet)
 {
+    if (sheet->surface && tp_context_is_cuda(image->context) && !image->face.surface)
+        return false;
     return image->face.format == tp_sheet_format(sheet) && image->face.extent.width >= sheet->width &&
            image->face.extent.height >= sheet->height;
 }

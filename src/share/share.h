@@ -22,13 +22,18 @@ struct tp_context {
     pthread_mutex_t handover_mutex;
     VkCommandPool handover_pool;
     tp_timeline handovers;
+    /* The same values for the host to wait on. Synchronization validation ignores a semaphore that was exported, and
+     * would report each object's first use as a race. */
+    VkSemaphore private_handovers;
     uint64_t handover_count;
 };
 
 /* That submit. */
 typedef struct tp_handover {
     VkCommandBuffer cmd;
-    uint64_t value; /* of context->handovers; 0 if nothing is pending */
+    uint64_t value;        /* of context->handovers; 0 if there was none */
+    bool behind_streams;   /* it has run, so no stream needs to wait for it */
+    bool seen_from_vulkan; /* the Vulkan side has waited for it on the host */
 } tp_handover;
 
 struct tp_image {
@@ -69,6 +74,9 @@ static inline tp_memory_kind tp_context_memory_kind(const tp_context *context)
 /* The Vulkan device that is a CUDA device. */
 tp_status tp_match_cuda(const tp_physicals *list, int cuda_index, const tp_physical **match);
 
+/* A contiguous tensor on this context's device. */
+tp_tensor tp_context_tensor(const tp_context *context, void *data, tp_dtype dtype, int ndim, const int64_t *shape);
+
 /* tp_tensor_check, and that the tensor is on this context's device. */
 tp_status tp_context_check_tensor(tp_context *context, const tp_tensor *tensor);
 
@@ -104,14 +112,15 @@ tp_status tp_handover_submit(tp_context *context, tp_handover *handover, const t
 tp_status tp_handover_wait(tp_context *context, tp_handover *handover);
 /* Makes a stream wait for it instead. */
 tp_status tp_handover_enqueue_wait(tp_context *context, tp_handover *handover, tp_stream stream);
+/* Before the first acquire. That is behind it already, by way of the stream, but validation cannot see so. */
+void tp_handover_observe(tp_context *context, tp_handover *handover);
 /* Returns false if it is stuck, and the object must be leaked. */
 bool tp_handover_finish(tp_context *context, tp_handover *handover);
 
 /* image.c */
 
 /* An image for sheets, made without waiting for anything. A stream must tp_handover_enqueue_wait before using it. */
-tp_status tp_image_create_lazy(tp_context *context, const tp_format *format, uint32_t width, uint32_t height,
-                               tp_image **image);
+tp_status tp_image_create_lazy(tp_context *context, const tp_sheet *sheet, VkExtent2D size, tp_image **image);
 bool tp_image_holds(const tp_image *image, const tp_sheet *sheet);
 
 /* Enqueues the copy of a tensor, which has passed tp_context_check_tensor, into an image that holds its sheet. */

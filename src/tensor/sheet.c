@@ -1,6 +1,7 @@
 #include "tensor/sheet.h"
 
 #include <math.h>
+#include <string.h>
 
 enum { BOTH_ENDS = TP_PICTURE_VMIN | TP_PICTURE_VMAX };
 
@@ -44,6 +45,8 @@ tp_status tp_sheet_init(tp_sheet *sheet, const tp_tensor *tensor, const tp_pictu
 {
     TP_TRY(tp_tensor_check_shape(tensor));
     *sheet = (tp_sheet){.dtype = tensor->dtype, .stored = stored_dtype(tensor->dtype)};
+    sheet->ndim = tensor->ndim;
+    memcpy(sheet->shape, tensor->shape, sizeof *sheet->shape * (size_t)tensor->ndim);
     tp_picture *options = &sheet->options;
     TP_TRY(tp_desc_read(options, sizeof *options, picture, "tp_picture"));
     TP_TRY(check_options(options));
@@ -87,7 +90,9 @@ tp_status tp_sheet_init_for_surface(tp_sheet *sheet, const tp_tensor *shape, con
         return tp_fail(TP_ERROR_INVALID, "a surface has no layout or origin to choose: its row 0 is at the top");
     options.struct_size = sizeof options;
     options.layout = shape->ndim == 2 ? TP_LAYOUT_HW : TP_LAYOUT_HWC;
-    return tp_sheet_init(sheet, shape, &options);
+    TP_TRY(tp_sheet_init(sheet, shape, &options));
+    sheet->surface = true;
+    return TP_OK;
 }
 
 const tp_format *tp_sheet_format(const tp_sheet *sheet)

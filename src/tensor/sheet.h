@@ -12,6 +12,8 @@ enum { TP_MAX_PICTURE_SIDE = 65536 };
 
 typedef struct tp_sheet {
     tp_picture options;
+    int32_t ndim;
+    int64_t shape[TP_MAX_AXES];
     tp_axes axes;      /* channel is -1 if each channel is a tile */
     tp_dtype dtype;    /* of the tensor */
     tp_dtype stored;   /* of the texels: the same, unless the tensor's type has 64 bits */
@@ -19,6 +21,7 @@ typedef struct tp_sheet {
     uint32_t tiles, columns, rows;
     uint32_t tile_width, tile_height;
     uint32_t width, height;
+    bool surface; /* the caller writes it, through a CUDA surface */
 } tp_sheet;
 
 /* Applies the picture rules to a tensor's shape. */

@@ -1,6 +1,7 @@
 #include "viewer/display.h"
 
 #include <stdlib.h>
+#include <unistd.h>
 
 enum { MOST_FORMATS = 128 };
 
@@ -38,13 +39,15 @@ static const char *probe(const tp_display *display, const tp_physical *physical,
     const tp_instance *instance = &display->instance;
     if (!physical->rank)
         return "it lacks Vulkan 1.2";
-    /* NVIDIA's driver crashes if it is so much as asked. */
+    /* NVIDIA's driver crashes if it is so much as asked, on a machine that lacks either of these. */
     if (physical->vendor == TP_VENDOR_NVIDIA && tp_window_lacks_glx(display->window))
         return "the X server has no GLX, which its driver needs";
+    if (physical->vendor == TP_VENDOR_NVIDIA && access("/dev/nvidia-modeset", F_OK) != 0 && !getenv("XASK"))
+        return "there is no /dev/nvidia-modeset, which its driver needs";
     if (!find_family(display, physical, family))
         return "its driver declines this display";
 
-    /* Without /dev/nvidia-modeset, as in many containers, the driver says yes above and fails here. */
+    /* A driver may say yes above, and fail here. */
     uint32_t modes = 0;
     VkSurfaceCapabilitiesKHR can;
     if (instance->vkGetPhysicalDeviceSurfacePresentModesKHR(physical->handle, display->surface, &modes, NULL) < 0 ||

@@ -1,173 +1,257 @@
 #include "viewer/presenter.h"
 
-#include "paint/painter.h"
-#include "viewer/swapchain.h"
-
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 
 enum {
-    NS_PER_MS = 1000000,
+    NS_PER_SECOND = 1000000000,
     LONGEST_POLL_MS = 8, /* for a frame whose kernel has yet to finish */
-    TRIM_EVERY_MS = 1000,
+    TICK_MS = 500,       /* for the frame rate, and for freeing spares */
+    MESSAGE_MS = 4000,
 };
 
 struct tp_presenter {
     tp_board *board;
     const tp_display *display;
-    tp_gpu *gpu;
     pthread_t thread;
     bool running;
-
-    tp_painter *painter;
-    tp_recorder recorder;
     tp_swapchain swapchain;
-    tp_gpu_image canvas;
+    tp_composer composer;
 
-    tp_source *source; /* whose frame is on show */
-    bool fresh;        /* that frame has not been presented */
+    tp_stage stage; /* a copy, for this step */
     bool redraw;
+    bool fresh;       /* a frame has not reached the window */
     uint32_t poll_ms; /* how soon to look again without being told; 0: no need */
-    uint64_t next_draw, next_trim;
+    uint64_t taken[TP_MAX_PANES]; /* each mailbox's count when its last frame was taken */
+    uint64_t next_draw, last_tick, ticked_frames, frames, message_until;
 };
 
-void tp_board_announce(tp_board *board, tp_source *source)
+void tp_board_announce(tp_board *board, uint32_t pane, tp_source *source)
 {
-    atomic_store(&board->source, source);
+    atomic_store(&board->mailboxes[pane].source, source);
+    atomic_fetch_add(&board->mailboxes[pane].written, 1);
     if (atomic_exchange(&board->news, true))
         return;
     pthread_mutex_lock(&board->mutex);
-    pthread_cond_broadcast(&board->changed);
+    pthread_cond_signal(&board->changed);
     pthread_mutex_unlock(&board->mutex);
 }
 
-static tp_status fit_canvas(tp_presenter *self)
+void tp_board_unlock_changed(tp_board *board)
 {
-    VkExtent2D size = self->swapchain.size;
-    if (self->canvas.size.width == size.width && self->canvas.size.height == size.height)
-        return TP_OK;
-    tp_gpu_image_finish(self->gpu, &self->canvas);
-    return tp_gpu_canvas_init(self->gpu, &self->canvas, size);
+    board->dirty = true;
+    pthread_cond_signal(&board->changed);
+    pthread_mutex_unlock(&board->mutex);
 }
 
-static tp_status submit(tp_presenter *self, tp_frame *frame)
+tp_status tp_board_failure(const tp_board *board)
 {
-    VkCommandBuffer cmd = self->recorder.cmd;
-    tp_paint_target target = {.view = self->canvas.view, .area.extent = self->canvas.size};
-    tp_view view = tp_view_fit(&frame->sheet, self->canvas.size);
-    view.flags = TP_PAINT_BACKDROP | (tp_format_is_bgra(self->swapchain.format.format) ? TP_PAINT_SWAP_RED_BLUE : 0);
-
-    TP_TRY(tp_recorder_begin(self->gpu, &self->recorder));
-    TP_TRY(tp_frame_cmd_acquire(frame, cmd));
-    if (self->fresh)
-        TP_TRY(tp_painter_cmd_measure(self->painter, cmd, frame));
-    tp_cmd_layout(self->gpu, cmd, self->canvas.handle, VK_IMAGE_LAYOUT_UNDEFINED, VK_IMAGE_LAYOUT_GENERAL);
-    TP_TRY(tp_painter_cmd_draw(self->painter, cmd, frame, &target, view));
-    TP_TRY(tp_frame_cmd_release(frame, cmd));
-
-    tp_points waits = {0}, signals = {0};
-    tp_points_add(&waits, frame->sync.wait);
-    tp_points_add(&signals, frame->sync.signal);
-    tp_swapchain_cmd_copy(&self->swapchain, cmd, self->canvas.handle, &waits, &signals);
-    return tp_recorder_submit(self->gpu, &self->recorder, &waits, &signals);
+    return board->failure ? tp_fail(board->failure, "the window can no longer be drawn: %s", board->failure_text) : TP_OK;
 }
 
-/* TP_EMPTY if it has to be tried again. */
-static tp_status draw(tp_presenter *self, VkExtent2D window_size)
+static tp_status take_frame(tp_presenter *self, uint32_t pane, bool *any_new, bool *any_pending)
 {
-    TP_TRY(tp_swapchain_fit(&self->swapchain, window_size, true));
-    TP_TRY(fit_canvas(self));
-    TP_TRY(tp_swapchain_acquire(&self->swapchain));
-    tp_frame *frame;
-    TP_TRY(self->source->open(self->source, &frame));
-    tp_status status = submit(self, frame);
-    self->source->close(self->source, frame, status == TP_OK);
-    TP_TRY(status);
-    /* Presenting can block until the drawing is done, and would hold the queue all that time. */
-    TP_TRY(tp_gpu_wait(self->gpu, self->recorder.done));
-    return tp_swapchain_present(&self->swapchain);
-}
-
-static tp_status step(tp_presenter *self, const tp_window_state *window)
-{
-    tp_board *board = self->board;
-    uint64_t now = tp_now(), period = 1000 * (uint64_t)NS_PER_MS / window->refresh_hz;
+    tp_mailbox *mailbox = &self->board->mailboxes[pane];
+    tp_easel *easel = &self->composer.easels[pane];
+    uint64_t written = atomic_load(&mailbox->written);
+    tp_source *source = atomic_load(&mailbox->source);
     bool pending = false;
-    atomic_store(&board->news, false);
-    tp_source *source = atomic_load(&board->source);
-    tp_status status = source ? source->advance(source, &pending) : TP_EMPTY;
-    if (status == TP_OK) {
-        self->source = source;
-        self->fresh = true;
-    } else if (status == TP_ERROR_MEMORY) {
+    tp_status status = source ? source->advance(source, &self->stage.panes[pane].sheet, &pending) : TP_EMPTY;
+    if (status == TP_ERROR_MEMORY)
         tp_log(TP_LOG_ERROR, "a frame was dropped: %s", tp_last_error());
-    } else if (status < TP_OK) {
+    else if (status < TP_OK)
         return status;
+    if (status == TP_OK) {
+        easel->source = source;
+        easel->fresh = self->stage.panes[pane].has_frame = *any_new = true;
     }
-    if (source && now >= self->next_trim) {
-        source->trim(source);
-        self->next_trim = tp_deadline(TRIM_EVERY_MS);
-    }
-    /* After a frame, look once more: a later one may have been enqueued before the news was cleared. */
-    self->poll_ms = status == TP_OK ? 1 : pending ? TP_MIN(self->poll_ms + 1, LONGEST_POLL_MS) : 0;
-    self->redraw &= self->source != NULL;
-    if (!self->fresh && !self->redraw)
-        return TP_OK;
-
-    /* A software or remote swapchain has no vertical blank to wait for, so keep time here as well. */
-    self->next_draw = TP_MAX(self->next_draw + period, now + period / 2);
-    self->redraw = true;
-    TP_TRY(draw(self, window->size));
-    pthread_mutex_lock(&board->mutex);
-    board->frames_drawn += self->fresh;
-    pthread_mutex_unlock(&board->mutex);
-    self->fresh = self->redraw = false;
+    self->taken[pane] = pending ? self->taken[pane] : written;
+    *any_pending |= pending;
     return TP_OK;
 }
 
-/* Sleeps until there may be something to draw, and it is time to. Returns false when told to stop. */
-static bool await_work(tp_presenter *self, tp_window_state *window)
+static tp_status take_frames(tp_presenter *self, bool *any_new)
+{
+    bool pending = false;
+    atomic_store(&self->board->news, false);
+    for (uint32_t pane = 0; pane < self->stage.pane_count; pane++)
+        TP_TRY(take_frame(self, pane, any_new, &pending));
+    self->poll_ms = pending ? TP_MIN(*any_new ? 1 : self->poll_ms + 1, LONGEST_POLL_MS) : 0;
+    return TP_OK;
+}
+
+static void tick(tp_presenter *self)
+{
+    uint64_t now = tp_now();
+    if (now < self->last_tick + (uint64_t)TICK_MS * NS_PER_SECOND / 1000)
+        return;
+    double rate = (double)(self->frames - self->ticked_frames) * NS_PER_SECOND / (double)(now - self->last_tick);
+    self->redraw |= rate != self->composer.frame_rate && !(self->stage.flags & TP_VIEWER_BARE);
+    self->composer.frame_rate = rate;
+    self->ticked_frames = self->frames;
+    self->last_tick = now;
+    if (*self->composer.message && now >= self->message_until) {
+        *self->composer.message = '\0';
+        self->redraw = true;
+    }
+    for (uint32_t pane = 0; pane < self->stage.pane_count; pane++)
+        if (self->composer.easels[pane].source)
+            self->composer.easels[pane].source->trim(self->composer.easels[pane].source);
+}
+
+/* TP_EMPTY if it has to be tried again. */
+static tp_status present(tp_presenter *self)
+{
+    TP_TRY(tp_swapchain_fit(&self->swapchain, self->stage.window.size, !(self->stage.flags & TP_VIEWER_NO_VSYNC)));
+    TP_TRY(tp_swapchain_acquire(&self->swapchain));
+    self->stage.window.size = self->swapchain.size;
+    TP_TRY(tp_compose(&self->composer, &self->stage, &self->swapchain, NULL));
+    return tp_swapchain_present(&self->swapchain);
+}
+
+/* Composes for memory, with text that is up to date. */
+static tp_status photograph(tp_presenter *self, VkExtent2D size, tp_pixels *pixels)
+{
+    tp_stage *stage = &self->stage;
+    VkExtent2D window = stage->window.size;
+    stage->has_cursor &= size.width == window.width && size.height == window.height;
+    stage->window.size = size;
+    tp_status status = tp_compose(&self->composer, stage, NULL, pixels);
+    if (status == TP_OK && self->composer.lags)
+        status = tp_compose(&self->composer, stage, NULL, pixels);
+    stage->window.size = window;
+    return status;
+}
+
+static tp_status save_screenshot(tp_presenter *self)
+{
+    char name[64];
+    tp_pixels pixels;
+    TP_TRY(photograph(self, self->stage.window.size, &pixels));
+    bool saved = tp_screenshot_save(&pixels, name, sizeof name) == TP_OK;
+    snprintf(self->composer.message, sizeof self->composer.message, "%s%s", saved ? "saved " : "", saved ? name : tp_last_error());
+    tp_log(saved ? TP_LOG_INFO : TP_LOG_WARNING, "%s", self->composer.message);
+    self->message_until = tp_deadline(MESSAGE_MS);
+    return TP_OK;
+}
+
+/* Answers the requests on the board, with its mutex held except while it works. */
+static tp_status serve(tp_presenter *self, bool any_new)
 {
     tp_board *board = self->board;
-    uint64_t look = tp_deadline(self->poll_ms ? self->poll_ms : TRIM_EVERY_MS);
+    bool screenshot = board->screenshot, record = any_new && self->stage.recording, capture = board->capture.rgba;
+    for (uint32_t pane = 0; pane < TP_MAX_PANES && !self->stage.paused; pane++)
+        capture &= self->taken[pane] >= board->capture.after[pane];
+    VkExtent2D capture_size = board->capture.size, video_size = board->video_size;
+    uint8_t *rgba = board->capture.rgba;
+    tp_video *video = board->video;
+    board->screenshot = false;
+    pthread_mutex_unlock(&board->mutex);
+
+    tp_pixels pixels;
+    tp_status status = screenshot ? save_screenshot(self) : TP_OK;
+    bool video_ended = record && status == TP_OK && (status = photograph(self, video_size, &pixels)) == TP_OK &&
+                       !tp_video_write(video, &pixels);
+    if (capture && status == TP_OK && (status = photograph(self, capture_size, &pixels)) == TP_OK)
+        memcpy(rgba, pixels.rgba, (size_t)4 * pixels.width * pixels.height);
+    self->redraw |= screenshot;
+
     pthread_mutex_lock(&board->mutex);
-    while (!board->stop) {
-        bool work = self->redraw || board->dirty || atomic_load(&board->news);
-        uint64_t until = !board->window.visible ? tp_deadline(TRIM_EVERY_MS) : TP_MAX(self->next_draw, work ? 0 : look);
-        if (!tp_cond_wait_until(&board->changed, &board->mutex, until))
-            break;
-    }
-    *window = board->window;
+    board->stage.recording &= !video_ended;
+    if (capture && status == TP_OK)
+        board->capture.rgba = NULL;
+    return status;
+}
+
+static tp_status draw(tp_presenter *self)
+{
+    if (!self->stage.window.visible || !(self->fresh || self->redraw))
+        return TP_OK;
+    /* A software or remote swapchain has no vertical blank to wait for, so keep time here as well. */
+    uint64_t period = NS_PER_SECOND / self->stage.window.refresh_hz, now = tp_now();
+    tp_status status = present(self);
+    bool hurry = (self->stage.flags & TP_VIEWER_NO_VSYNC || self->stage.recording) && status == TP_OK;
+    self->next_draw = hurry ? 0 : TP_MAX(self->next_draw + period, now + period / 2);
+    self->redraw = status != TP_OK || self->composer.lags;
+    self->frames += status == TP_OK && self->fresh;
+    self->fresh &= status != TP_OK;
+    return TP_MIN(status, TP_OK);
+}
+
+/* Called and returns with the mutex held. */
+static tp_status step(tp_presenter *self)
+{
+    tp_board *board = self->board;
+    self->stage = board->stage;
     self->redraw |= board->dirty;
     board->dirty = false;
-    bool go_on = !board->stop;
+    bool watched = (self->stage.window.visible || self->stage.recording || board->capture.rgba) && !self->stage.paused;
+    bool any_new = false;
+    board->busy = true;
     pthread_mutex_unlock(&board->mutex);
-    return go_on;
+
+    self->poll_ms = 0;
+    tp_status status = watched ? take_frames(self, &any_new) : TP_OK;
+    self->fresh |= any_new;
+    tick(self);
+    VkExtent2D size = self->stage.window.size;
+    if (status == TP_OK)
+        status = draw(self);
+    self->stage.window.size = size;
+
+    pthread_mutex_lock(&board->mutex);
+    if (status == TP_OK)
+        status = serve(self, any_new);
+    for (uint32_t pane = 0; pane < self->stage.pane_count; pane++) {
+        board->stage.panes[pane].has_frame = self->stage.panes[pane].has_frame;
+        board->stage.panes[pane].sheet = self->stage.panes[pane].sheet;
+        if (!self->fresh || !self->stage.window.visible || self->stage.recording)
+            atomic_store(&board->mailboxes[pane].drawn, self->taken[pane]);
+    }
+    board->frames_drawn = self->frames;
+    board->busy = false;
+    board->steps++;
+    return status;
+}
+
+/* When the next step is due, with the mutex held. */
+static uint64_t due(const tp_presenter *self, uint64_t poll_at)
+{
+    const tp_board *board = self->board;
+    const tp_stage *stage = &board->stage;
+    bool watched = (stage->window.visible || stage->recording || board->capture.rgba) && !stage->paused;
+    bool redraw = stage->window.visible && (self->redraw || self->fresh);
+    if (board->dirty || redraw || (watched && atomic_load(&board->news)))
+        return self->next_draw;
+    return TP_MAX(self->next_draw, poll_at);
 }
 
 static void *run(void *user)
 {
     tp_presenter *self = user;
     tp_board *board = self->board;
-    tp_window_state window;
-    tp_status status = TP_OK;
-    while (status >= TP_OK && await_work(self, &window))
-        status = step(self, &window);
-    if (status < TP_OK) {
-        pthread_mutex_lock(&board->mutex);
-        board->failure = status;
-        snprintf(board->failure_text, sizeof board->failure_text, "%s", tp_last_error());
-        pthread_mutex_unlock(&board->mutex);
-        tp_window_wake(self->display->window);
+    pthread_mutex_lock(&board->mutex);
+    while (!board->failure) {
+        uint64_t poll_at = tp_deadline(self->poll_ms ? self->poll_ms : TICK_MS);
+        while (!board->stop && tp_cond_wait_until(&board->changed, &board->mutex, due(self, poll_at)))
+            continue;
+        if (board->stop)
+            break;
+        if ((board->failure = step(self)) != TP_OK)
+            snprintf(board->failure_text, sizeof board->failure_text, "%s", tp_last_error());
+        pthread_cond_broadcast(&board->answered);
+        if (board->wake_window || board->failure)
+            tp_window_wake(self->display->window);
     }
+    pthread_mutex_unlock(&board->mutex);
     return NULL;
 }
 
 static tp_status start(tp_presenter *self, tp_context *context)
 {
-    TP_TRY(tp_painter_create(context, &self->painter));
-    TP_TRY(tp_recorder_init(self->gpu, &self->recorder, self->gpu->work));
-    TP_TRY(tp_swapchain_init(&self->swapchain, self->gpu, self->display));
+    TP_TRY(tp_swapchain_init(&self->swapchain, context->gpu, self->display));
+    TP_TRY(tp_composer_init(&self->composer, context, tp_format_is_bgra(self->swapchain.format.format)));
     TP_TRY(tp_thread_start(&self->thread, "tp-presenter", run, self));
     self->running = true;
     return TP_OK;
@@ -179,7 +263,8 @@ tp_status tp_presenter_create(tp_board *board, const tp_display *display, tp_con
     tp_presenter *self = tp_alloc(sizeof *self);
     if (!self)
         return TP_ERROR_MEMORY;
-    *self = (tp_presenter){.board = board, .display = display, .gpu = context->gpu};
+    self->board = board;
+    self->display = display;
     tp_status status = start(self, context);
     if (status == TP_OK)
         *out = self;
@@ -195,15 +280,12 @@ bool tp_presenter_destroy(tp_presenter *self)
     if (self->running) {
         pthread_mutex_lock(&self->board->mutex);
         self->board->stop = true;
-        pthread_cond_broadcast(&self->board->changed);
-        pthread_mutex_unlock(&self->board->mutex);
+        tp_board_unlock_changed(self->board);
         pthread_join(self->thread, NULL);
     }
-    if (!tp_recorder_finish(self->gpu, &self->recorder))
+    if (!tp_composer_finish(&self->composer))
         return false;
     tp_swapchain_finish(&self->swapchain);
-    tp_gpu_image_finish(self->gpu, &self->canvas);
-    tp_painter_destroy(self->painter);
     free(self);
     return true;
 }

@@ -2,26 +2,50 @@
 #ifndef TP_PRESENTER_H
 #define TP_PRESENTER_H
 
-#include "viewer/display.h"
-#include "viewer/source.h"
+#include "viewer/composer.h"
+
+/* A pane's side of the board that needs no lock. */
+typedef struct tp_mailbox {
+    _Atomic(tp_source *) source; /* that was written last */
+    _Atomic uint64_t written;    /* frames */
+    _Atomic uint64_t drawn;      /* what `written` was when its last frame had been drawn */
+} tp_mailbox;
 
 typedef struct tp_board {
-    atomic_bool news;            /* a frame was written since the presenter last looked */
-    _Atomic(tp_source *) source; /* that was written last */
+    atomic_bool news; /* a frame was written since the presenter last looked */
+    tp_mailbox mailboxes[TP_MAX_PANES];
 
     /* Guards all that follows, and is only ever held for a moment. */
     pthread_mutex_t mutex;
-    pthread_cond_t changed;
-    tp_window_state window;
-    bool dirty; /* the window needs drawing, new frame or not */
+    pthread_cond_t changed;  /* for the presenter */
+    pthread_cond_t answered; /* by it */
+    tp_stage stage;
+    bool dirty; /* the stage has changed */
     bool stop;
+    bool wake_window; /* the main thread is waiting for a draw */
+    bool screenshot;
+    struct {
+        uint8_t *rgba; /* NULL: none is wanted */
+        VkExtent2D size;
+        uint64_t after[TP_MAX_PANES]; /* what each mailbox must have drawn first */
+    } capture;
+    tp_video *video; /* the presenter's to write while stage.recording or busy is set */
+    VkExtent2D video_size;
+    bool busy; /* it is in a step */
+    uint64_t steps;
     uint64_t frames_drawn;
     tp_status failure;
     char failure_text[TP_MESSAGE_SIZE];
 } tp_board;
 
-/* Says that a source has been written to. It takes the mutex at most once for each frame that is drawn. */
-void tp_board_announce(tp_board *board, tp_source *source);
+/* Says that a pane's source has a new frame. It takes the mutex at most once for each frame that is drawn. */
+void tp_board_announce(tp_board *board, uint32_t pane, tp_source *source);
+
+/* Says that the stage has changed, and unlocks the mutex. */
+void tp_board_unlock_changed(tp_board *board);
+
+/* With the mutex held: why drawing has stopped, or TP_OK. */
+tp_status tp_board_failure(const tp_board *board);
 
 typedef struct tp_presenter tp_presenter;
 

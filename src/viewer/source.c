@@ -14,14 +14,14 @@ typedef struct ring_source {
     tp_relay *relay;
 } ring_source;
 
-static tp_status advance(tp_source *source, bool *pending)
+static tp_status advance(tp_source *source, tp_sheet *sheet, bool *pending)
 {
     ring_source *self = (ring_source *)source;
     if (!self->relay)
-        return tp_ring_advance(self->written, pending);
-    TP_TRY(tp_ring_advance(self->written, pending));
+        return tp_ring_advance(self->written, sheet, pending);
+    TP_TRY(tp_ring_advance(self->written, &(tp_sheet){0}, pending));
     TP_TRY(tp_relay_carry(self->relay));
-    return tp_ring_advance(self->relayed, pending);
+    return tp_ring_advance(self->relayed, sheet, &(bool){false});
 }
 
 static tp_status open_frame(tp_source *source, tp_frame **frame)

@@ -7,8 +7,9 @@
 /* The presenter's thread makes these calls. */
 typedef struct tp_source tp_source;
 struct tp_source {
-    /* Moves on to the newest finished frame. TP_EMPTY if there is none; *pending then says that one is on its way. */
-    tp_status (*advance)(tp_source *source, bool *pending);
+    /* Moves on to the newest finished frame, and gives its sheet; or returns TP_EMPTY. *pending says whether a later
+     * one is on its way. */
+    tp_status (*advance)(tp_source *source, tp_sheet *sheet, bool *pending);
     /* Opens the frame that it last moved on to, for one submit on the device that draws. */
     tp_status (*open)(tp_source *source, tp_frame **frame);
     void (*close)(tp_source *source, tp_frame *frame, bool submitted);

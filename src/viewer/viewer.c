@@ -1,18 +1,38 @@
-/* The viewer's public calls. */
+/* The viewer's life, its events, and its requests to the presenter. */
 #include "viewer/viewer.h"
 
 #include <stdlib.h>
 
-enum { USUAL_WIDTH = 1280, USUAL_HEIGHT = 720, LARGEST_WINDOW = 16384 };
+enum { LARGEST_WINDOW = 16384, KNOWN_FLAGS = TP_VIEWER_NO_NAVIGATION | TP_VIEWER_NO_VSYNC | TP_VIEWER_BARE, FASTEST_VIDEO = 1000 };
+
+static tp_status check_size(const char *what, uint32_t width, uint32_t height)
+{
+    if (width > LARGEST_WINDOW || height > LARGEST_WINDOW)
+        return tp_fail(TP_ERROR_LIMIT, "the %s would be %ux%u; the limit is %d a side", what, width, height, LARGEST_WINDOW);
+    return TP_OK;
+}
+
+static void on_event(void *user, const tp_event *event)
+{
+    tp_viewer *viewer = user;
+    tp_board *board = &viewer->board;
+    pthread_mutex_lock(&board->mutex);
+    tp_wish wish = tp_input_handle(&viewer->input, &board->stage, event);
+    board->screenshot |= wish == TP_WISH_SCREENSHOT;
+    tp_board_unlock_changed(board);
+    viewer->closed |= wish == TP_WISH_CLOSE;
+    viewer->toggle_full_screen ^= wish == TP_WISH_FULL_SCREEN;
+}
 
 static tp_status open_window(tp_viewer *viewer, const tp_viewer_desc *desc)
 {
     const tp_physical *any;
-    TP_TRY(tp_display_init(&viewer->display, desc->width ? desc->width : USUAL_WIDTH,
-                           desc->height ? desc->height : USUAL_HEIGHT, desc->title ? desc->title : "tensorpane"));
+    TP_TRY(tp_viewer_set_flags(viewer, desc->flags));
+    TP_TRY(tp_display_init(&viewer->display, desc->width, desc->height, desc->title ? desc->title : "tensorpane"));
     TP_TRY(tp_display_choose(&viewer->display, NULL, &any));
-    tp_window_show(viewer->display.window);
-    return TP_MIN(tp_viewer_poll(viewer), TP_OK);
+    tp_window_show(viewer->display.window, on_event, viewer);
+    tp_status status = tp_viewer_poll(viewer);
+    return TP_MIN(status, TP_OK);
 }
 
 tp_status tp_viewer_create(const tp_viewer_desc *user_desc, tp_viewer **out)
@@ -22,15 +42,17 @@ tp_status tp_viewer_create(const tp_viewer_desc *user_desc, tp_viewer **out)
     tp_viewer_desc desc;
     TP_TRY(tp_desc_read(&desc, sizeof desc, user_desc, "tp_viewer_desc"));
     TP_TRY(tp_route_resolve(&desc.route));
-    if (desc.width > LARGEST_WINDOW || desc.height > LARGEST_WINDOW)
-        return tp_fail(TP_ERROR_LIMIT, "the window would be %ux%u; the limit is %d a side", desc.width, desc.height,
-                       LARGEST_WINDOW);
+    TP_TRY(check_size("window", desc.width, desc.height));
+    if (desc.reserved)
+        return tp_fail(TP_ERROR_INVALID, "tp_viewer_desc.reserved is not 0");
     tp_viewer *viewer = tp_alloc(sizeof *viewer);
     if (!viewer)
         return TP_ERROR_MEMORY;
     viewer->forced = desc.route;
+    pthread_mutex_init(&viewer->start_mutex, NULL);
     pthread_mutex_init(&viewer->board.mutex, NULL);
     tp_cond_init(&viewer->board.changed);
+    tp_cond_init(&viewer->board.answered);
     tp_status status = open_window(viewer, &desc);
     if (status == TP_OK)
         *out = viewer;
@@ -41,21 +63,23 @@ tp_status tp_viewer_create(const tp_viewer_desc *user_desc, tp_viewer **out)
 
 void tp_viewer_destroy(tp_viewer *viewer)
 {
-    if (!viewer || !tp_presenter_destroy(viewer->presenter))
+    if (!viewer)
         return;
-    while (viewer->lanes) {
-        tp_lane *lane = viewer->lanes;
-        viewer->lanes = lane->next;
-        lane->source->destroy(lane->source);
-        free(lane);
-    }
+    if (viewer->recording && tp_viewer_record(viewer, NULL, 0) != TP_OK)
+        tp_log(TP_LOG_ERROR, "%s", tp_last_error());
+    if (!tp_presenter_destroy(viewer->presenter))
+        return;
+    tp_viewer_close_lanes(viewer);
     /* A ring that had to be leaked keeps the device, and that must keep the instance. */
     if (viewer->context && atomic_load(&viewer->context->gpu->references) + atomic_load(&viewer->context->references) > 2)
         viewer->display.instance.owned = false;
     tp_context_destroy(viewer->context);
     tp_display_finish(&viewer->display);
+    tp_input_finish(&viewer->input);
     pthread_cond_destroy(&viewer->board.changed);
+    pthread_cond_destroy(&viewer->board.answered);
     pthread_mutex_destroy(&viewer->board.mutex);
+    pthread_mutex_destroy(&viewer->start_mutex);
     free(viewer);
 }
 
@@ -64,19 +88,22 @@ tp_status tp_viewer_wait(tp_viewer *viewer, uint32_t timeout_ms)
     TP_REQUIRE(viewer);
     tp_board *board = &viewer->board;
     tp_window_state window = tp_window_pump(viewer->display.window, timeout_ms);
+    if (viewer->toggle_full_screen)
+        tp_window_toggle_full_screen(viewer->display.window);
+    viewer->toggle_full_screen = false;
+
     pthread_mutex_lock(&board->mutex);
-    const tp_window_state *was = &board->window;
-    if (window.damage != was->damage || window.visible != was->visible || window.size.width != was->size.width ||
-        window.size.height != was->size.height) {
-        board->dirty = true;
-        pthread_cond_broadcast(&board->changed);
-    }
-    board->window = window;
-    tp_status status = window.closed ? TP_CLOSED : TP_OK;
-    if (board->failure)
-        status = tp_fail(board->failure, "the window can no longer be drawn: %s", board->failure_text);
-    pthread_mutex_unlock(&board->mutex);
-    atomic_store(&viewer->period, window.visible && status == TP_OK ? 1000000000 / window.refresh_hz : 0);
+    tp_stage *stage = &board->stage;
+    bool changed = window.damage != stage->window.damage || window.visible != stage->window.visible ||
+                   window.size.width != stage->window.size.width || window.size.height != stage->window.size.height;
+    stage->window = window;
+    tp_status status = board->failure ? tp_board_failure(board) : window.closed || viewer->closed ? TP_CLOSED : TP_OK;
+    uint64_t period = stage->flags & TP_VIEWER_NO_VSYNC || stage->recording ? 1 : 1000000000 / window.refresh_hz;
+    atomic_store(&viewer->period, (window.visible || stage->recording) && !stage->paused && status == TP_OK ? period : 0);
+    if (changed)
+        tp_board_unlock_changed(board);
+    else
+        pthread_mutex_unlock(&board->mutex);
     return status;
 }
 
@@ -85,119 +112,38 @@ tp_status tp_viewer_poll(tp_viewer *viewer)
     return tp_viewer_wait(viewer, 0);
 }
 
-static tp_status start_drawing(tp_viewer *viewer, const tp_physical *drawer)
+/* Whether every frame has been drawn. Until then the presenter wakes the window after each step. */
+static bool check_drawn(tp_board *board)
 {
-    tp_display *display = &viewer->display;
-    tp_instance borrowed = display->instance;
-    borrowed.owned = false;
-    tp_gpu *gpu;
-    tp_context *context;
-    TP_TRY(tp_gpu_create(&borrowed, drawer, &display->presents[drawer - display->physicals->devices].family, &gpu));
-    tp_status status = tp_context_create_on(gpu, -1, &context);
-    tp_gpu_release(gpu);
-    if (status == TP_OK)
-        status = tp_presenter_create(&viewer->board, display, context, &viewer->presenter);
-    if (status != TP_OK) {
-        tp_context_destroy(context);
-        return status;
+    bool drawn = true;
+    pthread_mutex_lock(&board->mutex);
+    for (uint32_t pane = 0; pane < board->stage.pane_count; pane++)
+        drawn &= atomic_load(&board->mailboxes[pane].drawn) == atomic_load(&board->mailboxes[pane].written);
+    board->wake_window = !drawn;
+    pthread_mutex_unlock(&board->mutex);
+    return drawn;
+}
+
+tp_status tp_viewer_wait_frame(tp_viewer *viewer, uint32_t timeout_ms)
+{
+    uint64_t deadline = tp_deadline(timeout_ms);
+    TP_TRY(tp_viewer_poll(viewer));
+    while (!check_drawn(&viewer->board)) {
+        uint64_t now = tp_now();
+        if (now >= deadline)
+            return TP_EMPTY;
+        TP_TRY(tp_viewer_wait(viewer, (uint32_t)TP_DIV_UP(deadline - now, 1000000)));
     }
-    viewer->context = context;
-    viewer->drawer = drawer;
     return TP_OK;
 }
 
-static tp_status create_lane_context(const tp_lane *lane, tp_context **context)
-{
-    tp_context *drawing = lane->viewer->context;
-    tp_context_desc desc = {sizeof desc, lane->cuda_index < 0 ? TP_DEVICE_CPU : TP_DEVICE_CUDA, lane->cuda_index};
-    if (lane->decision.route == TP_ROUTE_RELAY)
-        return tp_context_create(&desc, context);
-    return tp_context_create_on(drawing->gpu, lane->cuda_index, context);
-}
-
-static void on_write(void *user)
-{
-    tp_lane *lane = user;
-    tp_viewer *viewer = lane->viewer;
-    atomic_store(&viewer->last_lane, lane);
-    atomic_fetch_add(&viewer->frames_shown, 1);
-    atomic_store(&viewer->shown_at, tp_now());
-    tp_board_announce(&viewer->board, lane->source);
-}
-
-static tp_status open_lane(tp_viewer *viewer, tp_lane *lane)
-{
-    tp_decision *decision = &lane->decision;
-    TP_TRY(tp_route_decide(&viewer->display, viewer->drawer, lane->cuda_index, viewer->forced, decision));
-    if (!viewer->drawer)
-        TP_TRY(start_drawing(viewer, decision->drawer));
-    tp_context *context;
-    TP_TRY(create_lane_context(lane, &context));
-    tp_status status = tp_ring_source_create(context, decision->route == TP_ROUTE_RELAY ? viewer->context : NULL,
-                                             &lane->ring, &lane->source);
-    tp_context_destroy(context);
-    TP_TRY(status);
-    lane->ring->on_write = on_write;
-    lane->ring->user = lane;
-    tp_log(TP_LOG_INFO, "route %s: %s", tp_route_name(decision->route), decision->reason);
-    return TP_OK;
-}
-
-static tp_status find_lane(tp_viewer *viewer, int cuda_index, tp_stream stream, tp_lane **out)
-{
-    for (*out = viewer->lanes; *out; *out = (*out)->next)
-        if ((*out)->cuda_index == cuda_index)
-            return TP_OK;
-    if (cuda_index >= 0)
-        TP_TRY(tp_cuda_refuse_capture(stream));
-    tp_lane *lane = tp_alloc(sizeof *lane);
-    if (!lane)
-        return TP_ERROR_MEMORY;
-    *lane = (tp_lane){.next = viewer->lanes, .viewer = viewer, .cuda_index = cuda_index};
-    tp_status status = open_lane(viewer, lane);
-    if (status == TP_OK)
-        *out = viewer->lanes = lane;
-    else
-        free(lane);
-    return status;
-}
-
-/* The ring for a sheet from that device. */
-static tp_status find_ring(tp_viewer *viewer, const tp_sheet *sheet, int cuda_index, tp_stream stream, tp_ring **ring)
-{
-    tp_lane *lane;
-    TP_TRY(find_lane(viewer, cuda_index, stream, &lane));
-    TP_TRY(tp_context_check_sheet(viewer->context, sheet));
-    /* What this lane still holds is older than what the window has had from another. */
-    if (lane != atomic_load(&viewer->last_lane))
-        tp_ring_skip(lane->ring);
-    *ring = lane->ring;
-    return TP_OK;
-}
-
-tp_status tp_viewer_show(tp_viewer *viewer, const tp_tensor *tensor, const tp_picture *picture, tp_stream stream)
+tp_status tp_viewer_next_event(tp_viewer *viewer, tp_event *event)
 {
     TP_REQUIRE(viewer);
-    tp_sheet sheet;
-    tp_ring *ring;
-    int cuda_index;
-    TP_TRY(tp_sheet_init(&sheet, tensor, picture));
-    TP_TRY(tp_tensor_locate(tensor, &cuda_index));
-    TP_TRY(find_ring(viewer, &sheet, cuda_index, stream, &ring));
-    return tp_ring_write_sheet(ring, &sheet, tensor, stream);
-}
-
-tp_status tp_viewer_begin(tp_viewer *viewer, const tp_tensor *shape, const tp_picture *picture, tp_stream stream,
-                          tp_frame **frame)
-{
-    TP_REQUIRE(frame);
-    *frame = NULL;
-    TP_REQUIRE(viewer);
-    tp_sheet sheet;
-    tp_ring *ring;
-    TP_TRY(tp_sheet_init_for_surface(&sheet, shape, picture));
-    TP_TRY(find_ring(viewer, &sheet, shape->device == TP_DEVICE_CPU ? -1 : TP_MAX(shape->device_index, 0), stream, &ring));
-    return tp_ring_begin_sheet(ring, &sheet, stream, frame);
+    TP_REQUIRE(event);
+    TP_TRY(tp_desc_write(event, &(tp_event){0}, sizeof *event, "tp_event"));
+    const tp_event *next = tp_input_take(&viewer->input);
+    return next ? tp_desc_write(event, next, sizeof *next, "tp_event") : TP_EMPTY;
 }
 
 bool tp_viewer_wanted(tp_viewer *viewer)
@@ -215,20 +161,106 @@ tp_status tp_viewer_set_title(tp_viewer *viewer, const char *title)
     return TP_OK;
 }
 
+tp_status tp_viewer_set_flags(tp_viewer *viewer, uint32_t flags)
+{
+    TP_REQUIRE(viewer);
+    if (flags & ~(uint32_t)KNOWN_FLAGS)
+        return tp_fail(TP_ERROR_INVALID, "the viewer's flags are %#x, which has unknown bits", flags);
+    pthread_mutex_lock(&viewer->board.mutex);
+    viewer->board.stage.flags = flags;
+    tp_board_unlock_changed(&viewer->board);
+    return TP_OK;
+}
+
 tp_status tp_viewer_get_info(tp_viewer *viewer, tp_viewer_info *info)
 {
     TP_REQUIRE(viewer);
     TP_REQUIRE(info);
+    tp_board *board = &viewer->board;
     const tp_lane *lane = atomic_load(&viewer->last_lane);
-    pthread_mutex_lock(&viewer->board.mutex);
+    pthread_mutex_lock(&board->mutex);
     tp_viewer_info ours = {
         .route = lane ? lane->decision.route : TP_ROUTE_AUTO,
         .route_reason = lane ? lane->decision.reason : "no tensor has been shown yet",
-        .frames_shown = atomic_load(&viewer->frames_shown),
-        .frames_drawn = viewer->board.frames_drawn,
-        .width = viewer->board.window.size.width,
-        .height = viewer->board.window.size.height,
+        .frames_drawn = board->frames_drawn,
+        .width = board->stage.window.size.width,
+        .height = board->stage.window.size.height,
     };
-    pthread_mutex_unlock(&viewer->board.mutex);
+    for (uint32_t pane = 0; pane < board->stage.pane_count; pane++)
+        ours.frames_shown += atomic_load(&board->mailboxes[pane].written);
+    pthread_mutex_unlock(&board->mutex);
     return tp_desc_write(info, &ours, sizeof ours, "tp_viewer_info");
+}
+
+tp_status tp_viewer_capture(tp_viewer *viewer, uint32_t width, uint32_t height, uint8_t *rgba)
+{
+    TP_REQUIRE(viewer);
+    TP_REQUIRE(rgba);
+    if (!width || !height)
+        return tp_fail(TP_ERROR_INVALID, "the capture is empty: its size is %ux%u", width, height);
+    TP_TRY(check_size("capture", width, height));
+    TP_TRY(tp_viewer_start(viewer, NULL));
+    tp_board *board = &viewer->board;
+    uint64_t deadline = tp_deadline(TP_PATIENCE_MS);
+    pthread_mutex_lock(&board->mutex);
+    board->capture.rgba = rgba;
+    board->capture.size = (VkExtent2D){width, height};
+    for (uint32_t pane = 0; pane < TP_MAX_PANES; pane++)
+        board->capture.after[pane] = atomic_load(&board->mailboxes[pane].written);
+    tp_board_unlock_changed(board);
+
+    /* The presenter may be writing to rgba for as long as it is busy. */
+    pthread_mutex_lock(&board->mutex);
+    while (board->capture.rgba && !board->failure &&
+           tp_cond_wait_until(&board->answered, &board->mutex, board->busy ? UINT64_MAX / 2 : deadline))
+        continue;
+    tp_status status = !board->capture.rgba ? TP_OK
+                       : board->failure     ? tp_board_failure(board)
+                                            : tp_fail(TP_ERROR_TIMEOUT, "the frame to capture is still waiting for its stream");
+    board->capture.rgba = NULL;
+    pthread_mutex_unlock(&board->mutex);
+    return status;
+}
+
+static tp_status stop_recording(tp_viewer *viewer)
+{
+    tp_board *board = &viewer->board;
+    if (!viewer->recording)
+        return tp_fail(TP_ERROR_STATE, "the viewer is not recording");
+    tp_status status = TP_OK;
+    for (uint32_t pane = 0; pane < board->stage.pane_count && status == TP_OK; pane++)
+        status = tp_viewer_await_recorded(viewer, pane);
+    pthread_mutex_lock(&board->mutex);
+    board->stage.recording = viewer->recording = false;
+    for (uint64_t step = board->steps; board->busy && board->steps == step;)
+        pthread_cond_wait(&board->answered, &board->mutex);
+    tp_video *video = board->video;
+    board->video = NULL;
+    tp_board_unlock_changed(board);
+    tp_status closed = tp_video_close(video);
+    return closed == TP_OK ? status : closed;
+}
+
+tp_status tp_viewer_record(tp_viewer *viewer, const char *path, uint32_t frames_per_second)
+{
+    TP_REQUIRE(viewer);
+    if (!path)
+        return stop_recording(viewer);
+    if (viewer->recording)
+        return tp_fail(TP_ERROR_STATE, "the viewer is recording already; a NULL path ends that");
+    if (frames_per_second < 1 || frames_per_second > FASTEST_VIDEO)
+        return tp_fail(TP_ERROR_INVALID, "the frame rate is %u; it must be from 1 to %d", frames_per_second, FASTEST_VIDEO);
+    tp_board *board = &viewer->board;
+    tp_viewer_info window = {sizeof window};
+    tp_video *video;
+    TP_TRY(tp_viewer_get_info(viewer, &window));
+    VkExtent2D size = {TP_MAX(window.width, 1), TP_MAX(window.height, 1)};
+    TP_TRY(tp_video_create(path, frames_per_second, size.width, size.height, &video));
+    pthread_mutex_lock(&board->mutex);
+    board->video = video;
+    board->video_size = size;
+    board->stage.recording = viewer->recording = true;
+    board->stage.paused = false;
+    tp_board_unlock_changed(board);
+    return TP_OK;
 }

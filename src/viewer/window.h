@@ -4,20 +4,27 @@
 
 #include "vulkan/instance.h"
 
+#include <tensorpane/viewer.h>
+
 typedef struct tp_window tp_window;
 
 typedef struct tp_window_state {
     VkExtent2D size; /* in pixels */
+    float scale;     /* of text: 2 on a HiDPI screen */
     uint32_t refresh_hz;
     uint32_t damage; /* rises when the window's contents are lost */
     bool visible;
     bool closed;
 } tp_window_state;
 
-/* TP_ERROR_NO_DISPLAY if there is nowhere to put it. It starts hidden. */
+/* Gets the type, key, button, modifiers, scroll and path of each event, and the cursor's place in pixels. */
+typedef void (*tp_window_listener)(void *user, const tp_event *event);
+
+/* TP_ERROR_NO_DISPLAY if there is nowhere to put it. It starts hidden. A size of 0 is the usual one for the screen. */
 tp_status tp_window_create(uint32_t width, uint32_t height, const char *title, tp_window **window);
 void tp_window_destroy(tp_window *window);
-void tp_window_show(tp_window *window);
+void tp_window_show(tp_window *window, tp_window_listener listener, void *user);
+void tp_window_toggle_full_screen(tp_window *window);
 void tp_window_set_title(tp_window *window, const char *title);
 
 /* Makes an instance that has the window system's extensions, and the window's surface on it. */

@@ -1,4 +1,6 @@
-/* Takes the place of GLFW in a build with TENSORPANE_VIEWER=OFF. No window is ever made, so only create is called. */
+/* Takes the place of GLFW, FreeType and libpng in a build with TENSORPANE_VIEWER=OFF. No window is ever made, so only create is called. */
+#include "viewer/font.h"
+#include "viewer/output.h"
 #include "viewer/window.h"
 
 tp_status tp_window_create(uint32_t width, uint32_t height, const char *title, tp_window **window)
@@ -9,7 +11,9 @@ tp_status tp_window_create(uint32_t width, uint32_t height, const char *title, t
 
 void tp_window_destroy(tp_window *window) {}
 
-void tp_window_show(tp_window *window) {}
+void tp_window_show(tp_window *window, tp_window_listener listener, void *user) {}
+
+void tp_window_toggle_full_screen(tp_window *window) {}
 
 void tp_window_set_title(tp_window *window, const char *title) {}
 
@@ -29,3 +33,25 @@ tp_window_state tp_window_pump(tp_window *window, uint32_t timeout_ms)
 }
 
 void tp_window_wake(tp_window *window) {}
+
+tp_status tp_font_create(tp_font **font)
+{
+    return TP_ERROR_NO_DISPLAY;
+}
+
+void tp_font_destroy(tp_font *font) {}
+
+tp_font_metrics tp_font_set_size(tp_font *font, int pixels)
+{
+    return (tp_font_metrics){0};
+}
+
+const tp_glyph *tp_font_glyph(tp_font *font, uint32_t code)
+{
+    return NULL;
+}
+
+tp_status tp_screenshot_save(const tp_pixels *pixels, char *name, size_t name_size)
+{
+    return TP_ERROR_NO_DISPLAY;
+}

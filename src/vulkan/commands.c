@@ -184,9 +184,10 @@ void tp_cmd_layout(tp_gpu *gpu, VkCommandBuffer cmd, VkImage image, VkImageLayou
                                  0, NULL, 1, &barrier);
 }
 
-void tp_cmd_readback(tp_gpu *gpu, VkCommandBuffer cmd, VkImage image, VkRect2D area, const tp_gpu_buffer *buffer)
+void tp_cmd_readback(tp_gpu *gpu, VkCommandBuffer cmd, VkImage image, VkRect2D area, const tp_gpu_buffer *buffer, VkDeviceSize offset)
 {
     VkBufferImageCopy region = {
+        .bufferOffset = offset,
         .imageSubresource = TP_COLOR_LAYERS(1),
         .imageOffset = {area.offset.x, area.offset.y, 0},
         .imageExtent = {area.extent.width, area.extent.height, 1},

@@ -53,6 +53,7 @@ void tp_gpu_release(tp_gpu *gpu);
 typedef enum tp_memory_kind {
     TP_MEMORY_DEVICE,
     TP_MEMORY_EXPORTABLE, /* on the device, and dedicated */
+    TP_MEMORY_EXPORTABLE_LINEAR,
     TP_MEMORY_MAPPED,     /* coherent, and cached if possible */
 } tp_memory_kind;
 
@@ -69,7 +70,7 @@ typedef struct tp_gpu_buffer {
     VkDeviceSize bytes;
 } tp_gpu_buffer;
 
-/* A mapped image is linear and starts PREINITIALIZED; any other is optimal and starts UNDEFINED. desc has no
+/* A mapped image is linear and starts PREINITIALIZED; any other starts UNDEFINED. desc has no
  * defaults left in it. */
 tp_status tp_gpu_image_init(tp_gpu *gpu, tp_gpu_image *image, const tp_image_desc *desc, tp_memory_kind kind);
 void tp_gpu_image_finish(tp_gpu *gpu, tp_gpu_image *image);
@@ -146,8 +147,8 @@ void tp_cmd_barrier(tp_gpu *gpu, VkCommandBuffer cmd, VkPipelineStageFlags from,
 /* Changes an image's layout after all earlier commands and before all later ones. */
 void tp_cmd_layout(tp_gpu *gpu, VkCommandBuffer cmd, VkImage image, VkImageLayout from, VkImageLayout to);
 
-/* Copies a rectangle of an image in GENERAL to the start of a mapped buffer, for the host to read. */
-void tp_cmd_readback(tp_gpu *gpu, VkCommandBuffer cmd, VkImage image, VkRect2D area, const tp_gpu_buffer *buffer);
+/* Copies a rectangle of an image in GENERAL to a place in a mapped buffer, for the host to read. */
+void tp_cmd_readback(tp_gpu *gpu, VkCommandBuffer cmd, VkImage image, VkRect2D area, const tp_gpu_buffer *buffer, VkDeviceSize offset);
 
 #define TP_COLOR_LAYERS(count) ((VkImageSubresourceLayers){VK_IMAGE_ASPECT_COLOR_BIT, 0, 0, (count)})
 #define TP_COLOR_RANGE(count) ((VkImageSubresourceRange){VK_IMAGE_ASPECT_COLOR_BIT, 0, 1, 0, (count)})

@@ -138,6 +138,7 @@ void tp_physical_init(tp_physical *physical, const tp_instance *instance, VkPhys
         .handle = handle,
         .vendor = all.properties.vendorID,
         .rank = rank(&all.properties),
+        .software = all.properties.deviceType == VK_PHYSICAL_DEVICE_TYPE_CPU,
         .family_count = TP_MAX_FAMILIES,
     };
     memcpy(physical->name, all.properties.deviceName, sizeof physical->name);

@@ -56,6 +56,7 @@ typedef struct tp_physical {
     uint8_t uuid[VK_UUID_SIZE];
     uint32_t vendor;
     int rank; /* higher is faster; 0 if it lacks Vulkan 1.2 */
+    bool software;
     uint32_t family_count;
     VkQueueFamilyProperties families[TP_MAX_FAMILIES];
 } tp_physical;

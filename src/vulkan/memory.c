@@ -3,6 +3,11 @@
 
 #define HANDLE_TYPE VK_EXTERNAL_MEMORY_HANDLE_TYPE_OPAQUE_FD_BIT
 
+static bool is_exportable(tp_memory_kind kind)
+{
+    return kind == TP_MEMORY_EXPORTABLE || kind == TP_MEMORY_EXPORTABLE_LINEAR;
+}
+
 static bool find_type(const tp_gpu *gpu, uint32_t allowed, VkMemoryPropertyFlags flags, uint32_t *type)
 {
     for (*type = 0; *type < gpu->memory.memoryTypeCount; ++*type)
@@ -14,7 +19,7 @@ static bool find_type(const tp_gpu *gpu, uint32_t allowed, VkMemoryPropertyFlags
 static tp_status allocate(tp_gpu *gpu, VkMemoryRequirements needs, tp_memory_kind kind, VkImage image, VkBuffer buffer,
                           tp_vk_memory *memory)
 {
-    bool mapped = kind == TP_MEMORY_MAPPED, exported = kind == TP_MEMORY_EXPORTABLE;
+    bool mapped = kind == TP_MEMORY_MAPPED, exported = is_exportable(kind);
     VkMemoryPropertyFlags required = mapped ? VK_MEMORY_PROPERTY_HOST_VISIBLE_BIT | VK_MEMORY_PROPERTY_HOST_COHERENT_BIT : 0;
     VkMemoryPropertyFlags wished = mapped ? VK_MEMORY_PROPERTY_HOST_CACHED_BIT : VK_MEMORY_PROPERTY_DEVICE_LOCAL_BIT;
     uint32_t type;
@@ -46,7 +51,7 @@ static tp_status allocate(tp_gpu *gpu, VkMemoryRequirements needs, tp_memory_kin
 
 static VkImageTiling tiling(tp_memory_kind kind)
 {
-    return kind == TP_MEMORY_MAPPED ? VK_IMAGE_TILING_LINEAR : VK_IMAGE_TILING_OPTIMAL;
+    return kind == TP_MEMORY_MAPPED || kind == TP_MEMORY_EXPORTABLE_LINEAR ? VK_IMAGE_TILING_LINEAR : VK_IMAGE_TILING_OPTIMAL;
 }
 
 tp_status tp_gpu_image_check(tp_gpu *gpu, const tp_image_desc *desc, tp_memory_kind kind)
@@ -55,7 +60,7 @@ tp_status tp_gpu_image_check(tp_gpu *gpu, const tp_image_desc *desc, tp_memory_k
         .sType = VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_EXTERNAL_IMAGE_FORMAT_INFO, .handleType = HANDLE_TYPE};
     VkPhysicalDeviceImageFormatInfo2 info = {
         .sType = VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_IMAGE_FORMAT_INFO_2,
-        .pNext = kind == TP_MEMORY_EXPORTABLE ? &external : NULL,
+        .pNext = is_exportable(kind) ? &external : NULL,
         .format = (VkFormat)desc->format,
         .type = VK_IMAGE_TYPE_2D,
         .tiling = tiling(kind),
@@ -65,7 +70,7 @@ tp_status tp_gpu_image_check(tp_gpu *gpu, const tp_image_desc *desc, tp_memory_k
     VkResult result = gpu->instance.vkGetPhysicalDeviceImageFormatProperties2(gpu->physical.handle, &info, &answer);
     if (result == VK_ERROR_FORMAT_NOT_SUPPORTED)
         return tp_fail(TP_ERROR_UNSUPPORTED, "%s cannot make %s image of VkFormat %u with usage %#x", gpu->physical.name,
-                       kind == TP_MEMORY_MAPPED ? "a linear" : "an optimal", desc->format, desc->usage);
+                       tiling(kind) == VK_IMAGE_TILING_LINEAR ? "a linear" : "an optimal", desc->format, desc->usage);
     TP_TRY(tp_vk_check(result, "vkGetPhysicalDeviceImageFormatProperties2"));
 
     const VkImageFormatProperties *most = &answer.imageFormatProperties;
@@ -101,7 +106,7 @@ tp_status tp_gpu_image_init(tp_gpu *gpu, tp_gpu_image *image, const tp_image_des
                                                 .handleTypes = HANDLE_TYPE};
     VkImageCreateInfo info = {
         .sType = VK_STRUCTURE_TYPE_IMAGE_CREATE_INFO,
-        .pNext = kind == TP_MEMORY_EXPORTABLE ? &external : NULL,
+        .pNext = is_exportable(kind) ? &external : NULL,
         .imageType = VK_IMAGE_TYPE_2D,
         .format = (VkFormat)desc->format,
         .extent = {desc->width, desc->height, 1},
@@ -151,7 +156,7 @@ tp_status tp_gpu_buffer_init(tp_gpu *gpu, tp_gpu_buffer *buffer, VkDeviceSize by
                                                  .handleTypes = HANDLE_TYPE};
     VkBufferCreateInfo info = {
         .sType = VK_STRUCTURE_TYPE_BUFFER_CREATE_INFO,
-        .pNext = kind == TP_MEMORY_EXPORTABLE ? &external : NULL,
+        .pNext = is_exportable(kind) ? &external : NULL,
         .size = bytes,
         .usage = usage,
     };

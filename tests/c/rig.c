@@ -152,7 +152,7 @@ tp_status vk_end_read_frame(vk_end *end, tp_frame *frame, uint64_t expected)
     VkExtent2D size = frame->has_sheet ? (VkExtent2D){frame->sheet.width, frame->sheet.height} : (VkExtent2D){WIDTH, HEIGHT};
     VkCommandBuffer cmd;
     TP_TRY(begin(end, frame, &cmd));
-    tp_cmd_readback(end->gpu, cmd, tp_image_vk(tp_frame_image(frame, 0)), (VkRect2D){.extent = size}, &end->flights[index].pixels);
+    tp_cmd_readback(end->gpu, cmd, tp_image_vk(tp_frame_image(frame, 0)), (VkRect2D){.extent = size}, &end->flights[index].pixels, 0);
     end->flights[index].expected = expected;
     end->flights[index].count = size.width * size.height;
     return submit(end, frame);
