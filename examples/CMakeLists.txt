@@ -40,5 +40,6 @@ tensorpane_add_shaders(example-jacobian jacobian/mesh.vert jacobian/mesh.frag)
 add_renderer(particles)
 tensorpane_add_shaders(example-particles particles/point.vert particles/point.frag)
 add_renderer(own_viewer)
+add_renderer(paint)
 
 add_subdirectory(bench)

@@ -60,6 +60,17 @@ Picture = sized(
 )
 
 
+ViewerDesc = sized(*words("route width height"), ("title", c.c_char_p), *words("flags reserved"))
+ViewerInfo = sized(("route", u32), ("reason", c.c_char_p), ("shown", c.c_uint64), ("drawn", c.c_uint64), *words("width height"))
+Event = sized(
+    *words("type key button buttons modifiers"),
+    *[(name, c.c_double) for name in ("scroll", "window_x", "window_y", "x", "y")],
+    ("tile", c.c_int64),
+    ("name", c.c_char_p),
+    ("path", c.c_char_p),
+)
+
+
 class Side(c.Structure):
     _fields_ = [
         ("device", u32),
@@ -107,15 +118,19 @@ class Handle(c.c_void_p):
         return self
 
     def __exit__(self, *error):
-        getattr(lib, f"tp_{type(self).__name__.lower()}_destroy")(self)
+        self.destroy(self)
 
 
 class Context(Handle):
+    destroy = lib.tp_context_destroy
+
     def __init__(self):
         check(lib.tp_context_create(c.byref(ContextDesc(2 if CUDA else 1)), c.byref(self)))
 
 
 class Image(Handle):
+    destroy = lib.tp_image_destroy
+
     def __init__(self, context, vk_format, texels, linear=False):
         """Starts with the texels, which are [layers, height, width, channels]."""
         layers, height, width, _ = texels.shape
@@ -136,6 +151,8 @@ class Image(Handle):
 
 
 class Painter(Handle):
+    destroy = lib.tp_painter_destroy
+
     def __init__(self, context):
         check(lib.tp_painter_create(context, c.byref(self)))
 
@@ -146,3 +163,36 @@ class Painter(Handle):
         room = c.c_void_p(rgba.ctypes.data), c.c_size_t(rgba.nbytes)
         check(lib.tp_painter_render(self, c.byref(tensor), c.byref(chosen), None, *room))
         return rgba
+
+
+class Viewer(Handle):
+    destroy = lib.tp_viewer_destroy
+
+    def __init__(self, title, size, flags=0, route="auto"):
+        check(lib.tp_viewer_create(c.byref(ViewerDesc(ROUTES.index(route), *size, title.encode(), flags)), c.byref(self)))
+
+    def show_tensor(self, tensor, name=b"", stream=None, **options):
+        check(lib.tp_viewer_show_as(self, name, c.byref(tensor), c.byref(picture(**options)), stream))
+
+    def show(self, array, name=b"", cuda=CUDA, **options):
+        with Mirror(array, cuda) as mirror:
+            self.show_tensor(mirror.tensor, name, **options)
+
+    def wait(self, milliseconds=10):
+        return check(lib.tp_viewer_wait(self, milliseconds))
+
+    def info(self):
+        check(lib.tp_viewer_get_info(self, c.byref(info := ViewerInfo())))
+        return info
+
+    def events(self):
+        while check(lib.tp_viewer_next_event(self, c.byref(event := Event()))) == 0:
+            yield event
+
+    def capture(self, width, height):
+        rgba = np.zeros((height, width, 4), np.uint8)
+        check(lib.tp_viewer_capture(self, width, height, c.c_void_p(rgba.ctypes.data)))
+        return rgba
+
+    def record(self, path, rate=30):
+        check(lib.tp_viewer_record(self, path and str(path).encode(), rate))

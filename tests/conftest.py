@@ -7,7 +7,8 @@ import re
 from pathlib import Path
 
 import pytest
-from support import CUDA, VALIDATION_MESSAGE, XServer
+from support import CUDA, VALIDATION_MESSAGE
+from xserver import XServer
 
 
 def enable_validation():

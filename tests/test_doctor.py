@@ -7,7 +7,8 @@ from pathlib import Path
 import numpy as np
 import pytest
 from PIL import Image
-from support import CUDA, XServer, eventually, finish, run, start
+from support import CUDA, eventually, finish, run, start
+from xserver import XServer
 
 
 def doctor(*arguments, status=0, **env):

@@ -111,6 +111,7 @@ def test_own_viewer(example, flags):
 def test_surface(x_server):
     process = start("example-surface", env=x_server.env)
     window = x_server.find("^tensorpane$")
+    x_server.press(window, "Tab")
     y, x = np.mgrid[:720, :1280]
 
     def shows_one_whole_frame():
@@ -126,6 +127,7 @@ def test_surface(x_server):
 def test_minimal(x_server):
     process = start("example-minimal", env=x_server.env)
     window = x_server.find("^tensorpane$")
+    x_server.press(window, "Tab")
 
     def shows_rings():
         around = x_server.screenshot(window)[:481:2, 160:642:2]  # each element is 2x2, and the centre is (200, 120)
@@ -133,4 +135,22 @@ def test_minimal(x_server):
 
     eventually(shows_rings)
     x_server.close(window)
+    finish(process)
+
+
+def test_paint(x_server):
+    process = start("example-paint", "--cuda" if CUDA else "--cpu", "--size", "320x158", env=x_server.env)
+    window = x_server.find("^paint$")
+
+    def redness(x, y):
+        red, _, blue = x_server.screenshot(window)[y, x].astype(int)
+        return red - blue
+
+    eventually(lambda: bool(x_server.screenshot(window)[300, 600].min() > 200))
+    x_server.xdotool("mousemove", "--window", window, 300, 200, "mousedown", 1)
+    eventually(lambda: bool(redness(300, 200) > 100))
+    x_server.xdotool("mouseup", 1, "mousemove", "--window", window, 900, 500, "mousedown", 3)
+    eventually(lambda: bool(redness(900, 500) < -100))
+    x_server.xdotool("mouseup", 3)
+    x_server.press(window, "Escape")
     finish(process)

@@ -157,19 +157,25 @@ static int pane_to_move(const tp_stage *stage, double point[2])
 /* Zooms about the spot under a point, then moves it. Some of the picture always stays in the pane. */
 static void move(tp_stage *stage, const double at[2], double right, double down, double factor)
 {
-    double from[2] = {at[0], at[1]}, spot[2];
+    double from[2] = {at[0], at[1]};
     int pane = pane_to_move(stage, from);
     if (pane < 0)
         return;
     tp_place place = tp_stage_place(stage, (uint32_t)pane);
     VkExtent2D size = tp_sheet_spread(&stage->panes[pane].sheet, place.view.gap);
     tp_navigation *navigation = &stage->navigation;
-    to_picture(&place, from, spot);
+    /* The pixel's corner stays put, so that whole zooms keep elements on whole pixels. */
+    double from_x = floor(from[0]) - place.picture.x, from_y = floor(from[1]) - place.picture.y;
+    double spot[2] = {place.view.x + from_x / place.view.zoom, place.view.y + from_y / place.view.zoom};
+    if (navigation->extent > 0) { /* the view is rounded to pixels, which would add up */
+        spot[0] = navigation->centre[0] * size.width + (from_x - place.picture.width / 2.0) / place.view.zoom;
+        spot[1] = navigation->centre[1] * size.height + (from_y - place.picture.height / 2.0) / place.view.zoom;
+    }
     navigation->extent = (factor > 0 ? place.view.zoom * factor : 1) * TP_MAX(size.width, size.height);
     double zoom = tp_stage_place(stage, (uint32_t)pane).view.zoom; /* within its limits */
     navigation->extent = zoom * TP_MAX(size.width, size.height);
-    double x = spot[0] - (floor(from[0]) + 0.5 + right - place.picture.x - place.picture.width / 2.0) / zoom;
-    double y = spot[1] - (floor(from[1]) + 0.5 + down - place.picture.y - place.picture.height / 2.0) / zoom;
+    double x = spot[0] - (from_x + right - place.picture.width / 2.0) / zoom;
+    double y = spot[1] - (from_y + down - place.picture.height / 2.0) / zoom;
     double slack_x = 0.4 * place.picture.width / zoom, slack_y = 0.4 * place.picture.height / zoom;
     navigation->centre[0] = fmin(fmax(x, -slack_x), size.width + slack_x) / size.width;
     navigation->centre[1] = fmin(fmax(y, -slack_y), size.height + slack_y) / size.height;

@@ -106,8 +106,9 @@ static void on_cursor(GLFWwindow *handle, double x, double y)
 
 static void on_enter(GLFWwindow *handle, int entered)
 {
-    if (!entered)
-        tell(handle, (tp_event){.type = TP_EVENT_LEAVE});
+    if (entered)
+        glfwGetCursorPos(handle, &window_of(handle)->cursor[0], &window_of(handle)->cursor[1]);
+    tell(handle, (tp_event){.type = entered ? TP_EVENT_MOVE : TP_EVENT_LEAVE});
 }
 
 static void on_scroll(GLFWwindow *handle, double across, double up)

@@ -2,7 +2,7 @@
  * image, which owes nothing to the kernels under test. */
 #include "side.h"
 
-#include "share/share.h"
+#include "viewer/viewer.h"
 
 #include <string.h>
 
@@ -71,4 +71,45 @@ PROBE tp_status probe_hazard(tp_context *context)
     tp_recorder_finish(gpu, &recorder);
     tp_gpu_buffer_finish(gpu, &buffer);
     return TP_OK;
+}
+
+static struct VolkDeviceTable driver;
+static _Atomic VkResult acquire_fault, present_fault;
+
+static VKAPI_ATTR VkResult faulty_acquire(VkDevice device, VkSwapchainKHR swapchain, uint64_t timeout, VkSemaphore semaphore,
+                                          VkFence fence, uint32_t *index)
+{
+    VkResult fault = atomic_exchange(&acquire_fault, VK_SUCCESS);
+    VkResult result = fault < 0 ? fault : driver.vkAcquireNextImageKHR(device, swapchain, timeout, semaphore, fence, index);
+    return result == VK_SUCCESS ? fault : result;
+}
+
+static VKAPI_ATTR VkResult faulty_present(VkQueue queue, const VkPresentInfoKHR *info)
+{
+    VkResult result = driver.vkQueuePresentKHR(queue, info), fault = atomic_exchange(&present_fault, VK_SUCCESS);
+    return fault ? fault : result;
+}
+
+static _Atomic int swapchains_made;
+
+static VKAPI_ATTR VkResult counted_create(VkDevice device, const VkSwapchainCreateInfoKHR *info,
+                                          const VkAllocationCallbacks *callbacks, VkSwapchainKHR *swapchain)
+{
+    swapchains_made++;
+    return driver.vkCreateSwapchainKHR(device, info, callbacks, swapchain);
+}
+
+/* Makes a drawing viewer's next acquire or present give that result. Returns how many swapchains have been made. */
+PROBE int probe_inject(tp_viewer *viewer, VkResult on_acquire, VkResult on_present)
+{
+    struct VolkDeviceTable *vk = &viewer->context->gpu->vk;
+    if (vk->vkQueuePresentKHR != faulty_present) {
+        driver = *vk;
+        vk->vkAcquireNextImageKHR = faulty_acquire;
+        vk->vkQueuePresentKHR = faulty_present;
+        vk->vkCreateSwapchainKHR = counted_create;
+    }
+    acquire_fault = on_acquire;
+    present_fault = on_present;
+    return swapchains_made;
 }
