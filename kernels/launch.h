@@ -27,12 +27,8 @@ typedef struct tp_job {
 } tp_job;
 
 /* In the tuned kernels a thread moves this many bytes of image in each of a few rows. */
-enum { TP_UNIT_BYTES = 16, TP_BLOCK_THREADS = 256 };
-#ifndef XR
-#define XR 2
-#define XR4 4
-#endif
-#define TP_UNIT_ROWS(component_bytes) ((component_bytes) == 4 ? XR4 : XR)
+enum { TP_UNIT_BYTES = 16, TP_BLOCK_THREADS = 128 };
+#define TP_UNIT_ROWS(component_bytes) ((component_bytes) == 4 ? 4 : 2)
 
 /* The widest access, of up to 16 bytes, into which a run of bytes divides. */
 #define TP_VECTOR_BYTES(run) (((run) | 16) & -((run) | 16))

@@ -1,15 +1,14 @@
 /* The tuned kernels from an image into a tensor. */
 #include "unit.cuh"
 
-template <int COMPONENT, int CHANNELS>
-TP_INLINE void load_image(Unit<COMPONENT, CHANNELS> &unit, const tp_job &job, const tp_tile &tile)
+template <int COMPONENT, int CHANNELS, typename Image>
+TP_INLINE void load_image(Unit<COMPONENT, CHANNELS> &unit, Image image, const tp_tile &tile)
 {
     using U = Unit<COMPONENT, CHANNELS>;
     if (unit.whole || U::PIXELS == 1) {
         uint32_t words[U::ROWS][4];
         unit.each_row([&](int row) {
-            surface_load_words<TP_UNIT_BYTES>(job, words[row], (tile.x + unit.first_x) * U::TEXEL, tile.y + unit.y(row),
-                                              tile.layer);
+            image.load_words(Vector<TP_UNIT_BYTES>(), words[row], (tile.x + unit.first_x) * U::TEXEL, tile.y + unit.y(row));
         });
         return unit.each_row([&](int row) { split_words<COMPONENT, U::VALUES>(words[row], unit.values[row]); });
     }
@@ -17,8 +16,7 @@ TP_INLINE void load_image(Unit<COMPONENT, CHANNELS> &unit, const tp_job &job, co
         TP_UNROLL
         for (int pixel = 0; pixel < U::PIXELS; pixel++) {
             uint32_t words[4];
-            surface_load_words<U::TEXEL>(job, words, (tile.x + unit.x(pixel)) * U::TEXEL, tile.y + unit.y(row),
-                                         tile.layer);
+            image.load_words(Vector<U::TEXEL>(), words, (tile.x + unit.x(pixel)) * U::TEXEL, tile.y + unit.y(row));
             split_words<COMPONENT, CHANNELS>(words, unit.values[row] + pixel * CHANNELS);
         }
     });
@@ -75,15 +73,15 @@ static __global__ void __launch_bounds__(TP_BLOCK_THREADS) read_image(const __gr
 
     if (ELEMENT == COMPONENT && CHANNELS == 1 && unit.whole && job.access == TP_ACCESS_VERBATIM) {
         uint4 rows[U::ROWS];
-        unit.each_row([&](int row) {
-            rows[row] = surface_load<uint4>(job, (tile.x + unit.first_x) * U::TEXEL, tile.y + unit.y(row), tile.layer);
+        with_image(job, tile, [&](auto image) {
+            unit.each_row([&](int row) { rows[row] = image.load(uint4(), (tile.x + unit.first_x) * U::TEXEL, tile.y + unit.y(row)); });
         });
         return unit.each_row([&](int row) {
             if (unit.has_y(row))
                 __stwb(reinterpret_cast<uint4 *>(unit.address(plan, tile, row)), rows[row]);
         });
     }
-    load_image(unit, job, tile);
+    with_image(job, tile, [&](auto image) { load_image(unit, image, tile); });
     unit.swap_red_and_blue(plan);
     unit.template convert<COMPONENT, ELEMENT>(job, plan.texel_dtype, plan.dtype);
     unit.each_row([&](int row) {

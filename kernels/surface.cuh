@@ -19,24 +19,6 @@ struct Block {
     }
 };
 
-template <typename T> TP_INLINE void surface_store(const tp_job &job, T value, int x, int y, int layer)
-{
-    if (job.texels)
-        __stwb(reinterpret_cast<T *>(job.texels + y * job.row_pitch + x), value);
-    else if (job.layered)
-        surf2DLayeredwrite(value, job.surface, x, y, layer, cudaBoundaryModeZero);
-    else
-        surf2Dwrite(value, job.surface, x, y, cudaBoundaryModeZero);
-}
-
-template <typename T> TP_INLINE T surface_load(const tp_job &job, int x, int y, int layer)
-{
-    if (job.texels)
-        return __ldg(reinterpret_cast<const T *>(job.texels + y * job.row_pitch + x));
-    return job.layered ? surf2DLayeredread<T>(job.surface, x, y, layer, cudaBoundaryModeZero)
-                       : surf2Dread<T>(job.surface, x, y, cudaBoundaryModeZero);
-}
-
 /* One access of BYTES, as a type and as 32-bit words. */
 template <int BYTES> struct Vector;
 
@@ -82,14 +64,52 @@ template <> struct Vector<16> {
     }
 };
 
-template <int BYTES> TP_INLINE void surface_store_words(const tp_job &job, const uint32_t *words, int x, int y, int layer)
-{
-    surface_store(job, Vector<BYTES>::pack(words), x, y, layer);
-}
+enum class Storage { LINEAR, FLAT, LAYERED };
 
-template <int BYTES> TP_INLINE void surface_load_words(const tp_job &job, uint32_t *words, int x, int y, int layer)
+template <Storage STORAGE> struct Image {
+    const tp_job &job;
+    int layer;
+
+    template <typename T> __device__ __forceinline__ void store(T value, int x, int y) const
+    {
+        if constexpr (STORAGE == Storage::LINEAR)
+            __stwb(reinterpret_cast<T *>(job.texels + y * job.row_pitch + x), value);
+        else if constexpr (STORAGE == Storage::FLAT)
+            surf2Dwrite(value, job.surface, x, y, cudaBoundaryModeZero);
+        else
+            surf2DLayeredwrite(value, job.surface, x, y, layer, cudaBoundaryModeZero);
+    }
+
+    template <typename T> __device__ __forceinline__ T load(T, int x, int y) const
+    {
+        if constexpr (STORAGE == Storage::LINEAR)
+            return __ldg(reinterpret_cast<const T *>(job.texels + y * job.row_pitch + x));
+        else if constexpr (STORAGE == Storage::FLAT)
+            return surf2Dread<T>(job.surface, x, y, cudaBoundaryModeZero);
+        else
+            return surf2DLayeredread<T>(job.surface, x, y, layer, cudaBoundaryModeZero);
+    }
+
+    template <typename V> __device__ __forceinline__ void store_words(V, const uint32_t *words, int x, int y) const
+    {
+        store(V::pack(words), x, y);
+    }
+
+    template <typename V> __device__ __forceinline__ void load_words(V, uint32_t *words, int x, int y) const
+    {
+        V::unpack(load(typename V::Type(), x, y), words);
+    }
+};
+
+/* Calls body with the job's image. A branch at each access instead would make every load wait for the one before. */
+template <typename Body> TP_INLINE void with_image(const tp_job &job, const tp_tile &tile, Body body)
 {
-    Vector<BYTES>::unpack(surface_load<typename Vector<BYTES>::Type>(job, x, y, layer), words);
+    if (job.texels)
+        body(Image<Storage::LINEAR>{job});
+    else if (job.layered)
+        body(Image<Storage::LAYERED>{job, tile.layer});
+    else
+        body(Image<Storage::FLAT>{job});
 }
 
 #endif

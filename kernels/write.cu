@@ -39,8 +39,8 @@ TP_INLINE void load_tensor(Unit<COMPONENT, CHANNELS> &unit, const tp_job &job, c
     });
 }
 
-template <int COMPONENT, int CHANNELS>
-TP_INLINE void store_image(const Unit<COMPONENT, CHANNELS> &unit, const tp_job &job, const tp_tile &tile)
+template <int COMPONENT, int CHANNELS, typename Image>
+TP_INLINE void store_image(const Unit<COMPONENT, CHANNELS> &unit, Image image, const tp_tile &tile)
 {
     using U = Unit<COMPONENT, CHANNELS>;
     unit.each_row([&](int row) {
@@ -50,13 +50,13 @@ TP_INLINE void store_image(const Unit<COMPONENT, CHANNELS> &unit, const tp_job &
         int y = tile.y + unit.y(row);
         if (unit.whole || U::PIXELS == 1) {
             join_words<COMPONENT, U::VALUES>(unit.values[row], words);
-            return surface_store_words<TP_UNIT_BYTES>(job, words, (tile.x + unit.first_x) * U::TEXEL, y, tile.layer);
+            return image.store_words(Vector<TP_UNIT_BYTES>(), words, (tile.x + unit.first_x) * U::TEXEL, y);
         }
         TP_UNROLL
         for (int pixel = 0; pixel < U::PIXELS; pixel++) {
             join_words<COMPONENT, CHANNELS>(unit.values[row] + pixel * CHANNELS, words);
             if (unit.has_x(pixel))
-                surface_store_words<U::TEXEL>(job, words, (tile.x + unit.x(pixel)) * U::TEXEL, y, tile.layer);
+                image.store_words(Vector<U::TEXEL>(), words, (tile.x + unit.x(pixel)) * U::TEXEL, y);
         }
     });
 }
@@ -74,16 +74,18 @@ static __global__ void __launch_bounds__(TP_BLOCK_THREADS) write_image(const __g
     if (ELEMENT == COMPONENT && CHANNELS == 1 && unit.whole && job.access == TP_ACCESS_VERBATIM) {
         uint4 rows[U::ROWS];
         unit.each_row([&](int row) { rows[row] = __ldg(reinterpret_cast<uint4 *>(unit.address(plan, tile, row))); });
-        return unit.each_row([&](int row) {
-            if (unit.has_y(row))
-                surface_store(job, rows[row], (tile.x + unit.first_x) * U::TEXEL, tile.y + unit.y(row), tile.layer);
+        return with_image(job, tile, [&](auto image) {
+            unit.each_row([&](int row) {
+                if (unit.has_y(row))
+                    image.store(rows[row], (tile.x + unit.first_x) * U::TEXEL, tile.y + unit.y(row));
+            });
         });
     }
     load_tensor<ELEMENT>(unit, job, tile);
     unit.template convert<ELEMENT, COMPONENT>(job, plan.dtype, plan.texel_dtype);
     unit.map(true, [&](uint32_t bits, int c) { return c == 0 || c < plan.channels ? bits : plan.fill[c]; });
     unit.swap_red_and_blue(plan);
-    store_image(unit, job, tile);
+    with_image(job, tile, [&](auto image) { store_image(unit, image, tile); });
 }
 
 TP_DEFINE_LOOKUP(tp_kernel_write, write_image)

@@ -193,9 +193,9 @@ def test_zoom_about_the_cursor_pan_fit_and_one_to_one(window):
     view.shows(values[23:63, 8:68], 4)
     view.press("f")
     view.shows(values, 2)
-    view.point(0, 0)
+    view.point(2, 2)
     view.press("1")
-    view.until(lambda pixels: bool((pixels[:80, :120] == values).all() and (pixels[81:] == GROUND).all()))
+    view.until(lambda pixels: bool((pixels[1:81, 1:121] == values).all() and (pixels[81:] == GROUND).all()))
     view.press("equal", "equal", "minus")
     view.shows(values, 2)
 

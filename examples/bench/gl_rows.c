@@ -152,12 +152,15 @@ static void run_readback(way *subject, int first_frame)
     size_t pitch = 4 * (size_t)self->size.width;
     glUseProgram(self->program);
     for (int i = 0; i < subject->batch; i++) {
-        float view[4];
-        scene_view(&world, cameras_time(first_frame + i), view);
         glBindFramebuffer(GL_FRAMEBUFFER, self->framebuffers[i]);
         glClear(GL_COLOR_BUFFER_BIT | GL_DEPTH_BUFFER_BIT);
-        glUniform4fv(0, 1, view);
-        glDrawArraysInstanced(GL_TRIANGLES, 0, SCENE_BOX_VERTICES, (GLsizei)world.cameras * SCENE_OBJECTS);
+        for (uint32_t camera = 0; camera < world.cameras; camera++) {
+            float view[4];
+            VkRect2D tile = scene_view(&world, camera, cameras_time(first_frame + i), view);
+            glViewport(tile.offset.x, tile.offset.y, (GLsizei)tile.extent.width, (GLsizei)tile.extent.height);
+            glUniform4fv(0, 1, view);
+            glDrawArraysInstanced(GL_TRIANGLES, 0, SCENE_BOX_VERTICES, SCENE_OBJECTS);
+        }
     }
     map(self);
     if (self->path == GL_PATH_COPY_SYNC)
@@ -186,13 +189,6 @@ static bool check(way *subject, int last_frame)
     return glGetError() == GL_NO_ERROR && pool_frame_matches(self->b, self->size, last_frame, self->pinned);
 }
 
-static void enable_scene(void (*set)(GLenum))
-{
-    set(GL_DEPTH_TEST);
-    for (int i = 0; i < 4; i++)
-        set(GL_CLIP_DISTANCE0 + i);
-}
-
 static void destroy(way *subject)
 {
     gl_way *self = (gl_way *)subject;
@@ -201,7 +197,7 @@ static void destroy(way *subject)
             CUDA(cudaDestroySurfaceObject(self->surfaces[i]));
         CUDA(cudaGraphicsUnregisterResource(self->resources[i]));
     }
-    enable_scene(glDisable);
+    glDisable(GL_DEPTH_TEST);
     glDeleteFramebuffers(MOST_BATCH, self->framebuffers);
     glDeleteTextures(MOST_BATCH, self->textures);
     glDeleteTextures(2, (GLuint[]){self->target, self->depth});
@@ -250,6 +246,6 @@ way *gl_readback(bench *b, const cameras *all, gl_path path, int batch)
         glNamedFramebufferTexture(self->framebuffers[i], GL_COLOR_ATTACHMENT0, self->textures[i], 0);
         glNamedFramebufferTexture(self->framebuffers[i], GL_DEPTH_ATTACHMENT, self->depth, 0);
     }
-    enable_scene(glEnable);
+    glEnable(GL_DEPTH_TEST);
     return &self->way;
 }

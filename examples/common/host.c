@@ -113,7 +113,7 @@ tp_status host_init(host *vk, const host_desc *desc)
     const char *const *names = tp_vk_device_extensions(vk->tensors, &needed);
     for (uint32_t i = 0; i < needed; i++)
         extensions[count++] = names[i];
-    VkPhysicalDeviceFeatures features = {.shaderClipDistance = VK_TRUE};
+    VkPhysicalDeviceFeatures features = {0};
     VkPhysicalDeviceVulkan12Features features12 = {VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_VULKAN_1_2_FEATURES};
     tp_vk_device_features(&features, &features12);
 

@@ -31,20 +31,24 @@ void scene_init(scene *self, host *vk, uint32_t cameras, VkExtent2D tile, VkForm
     self->depth = host_create_image(vk, HOST_DEPTH_FORMAT, self->atlas, VK_IMAGE_USAGE_DEPTH_STENCIL_ATTACHMENT_BIT);
 }
 
-void scene_view(const scene *self, float time, float view[4])
+VkRect2D scene_view(const scene *self, uint32_t camera, float time, float view[4])
 {
-    view[0] = (float)self->columns;
-    view[1] = (float)self->rows;
-    view[2] = (float)self->tile.width / (float)self->tile.height;
-    view[3] = time;
+    view[0] = (float)camera;
+    view[1] = (float)self->tile.width / (float)self->tile.height;
+    view[2] = view[3] = time;
+    return (VkRect2D){{(int)(camera % self->columns * self->tile.width), (int)(camera / self->columns * self->tile.height)}, self->tile};
 }
 
 void scene_draw(const scene *self, VkCommandBuffer cmd, VkFramebuffer framebuffer, float time)
 {
-    float view[4];
-    scene_view(self, time, view);
     host_begin_pass(cmd, &self->pipeline, framebuffer, self->atlas);
-    host_push(cmd, &self->pipeline, view, sizeof view);
-    vkCmdDraw(cmd, SCENE_BOX_VERTICES, self->cameras * SCENE_OBJECTS, 0, 0);
+    for (uint32_t camera = 0; camera < self->cameras; camera++) {
+        float view[4];
+        VkRect2D tile = scene_view(self, camera, time, view);
+        vkCmdSetViewport(cmd, 0, 1, &(VkViewport){(float)tile.offset.x, (float)tile.offset.y, (float)tile.extent.width, (float)tile.extent.height, 0, 1});
+        vkCmdSetScissor(cmd, 0, 1, &tile);
+        host_push(cmd, &self->pipeline, view, sizeof view);
+        vkCmdDraw(cmd, SCENE_BOX_VERTICES, SCENE_OBJECTS, 0, 0);
+    }
     vkCmdEndRenderPass(cmd);
 }

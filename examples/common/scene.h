@@ -19,8 +19,8 @@ scene scene_lay_out(uint32_t cameras, VkExtent2D tile);
 /* The targets are the colour, then the object ids as R32_UINT if wanted, then self->depth. */
 void scene_init(scene *self, host *vk, uint32_t cameras, VkExtent2D tile, VkFormat colour, bool ids);
 
-/* What scene.vert is given. */
-void scene_view(const scene *self, float time, float view[4]);
+/* A camera's tile, and what scene.vert is given for it. */
+VkRect2D scene_view(const scene *self, uint32_t camera, float time, float view[4]);
 
 void scene_draw(const scene *self, VkCommandBuffer cmd, VkFramebuffer framebuffer, float time);
 

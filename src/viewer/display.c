@@ -42,7 +42,7 @@ static const char *probe(const tp_display *display, const tp_physical *physical,
     /* NVIDIA's driver crashes if it is so much as asked, on a machine that lacks either of these. */
     if (physical->vendor == TP_VENDOR_NVIDIA && tp_window_lacks_glx(display->window))
         return "the X server has no GLX, which its driver needs";
-    if (physical->vendor == TP_VENDOR_NVIDIA && access("/dev/nvidia-modeset", F_OK) != 0 && !getenv("XASK"))
+    if (physical->vendor == TP_VENDOR_NVIDIA && access("/dev/nvidia-modeset", F_OK) != 0)
         return "there is no /dev/nvidia-modeset, which its driver needs";
     if (!find_family(display, physical, family))
         return "its driver declines this display";
