@@ -28,9 +28,11 @@ static __global__ void __launch_bounds__(TP_BLOCK_THREADS) copy_texels(const __g
         for (uint32_t c = 0; c < plan->texel_channels; c++)
             texel |= (unsigned __int128)(tp_channel_from_tensor(plan, pixel, c) & mask) << tp_component(plan, c) * bits;
         memcpy(words, &texel, sizeof words);
-        with_image(job, tile, [&](auto image) { with_size(bytes, [&](auto vector) { image.store_words(vector, words, x, y); }); });
+        with_image(job, tile,
+                   [&](auto image) { with_size(bytes, [&](auto vector) { image.store_words(vector, words, x, y); }); });
     } else {
-        with_image(job, tile, [&](auto image) { with_size(bytes, [&](auto vector) { image.load_words(vector, words, x, y); }); });
+        with_image(job, tile,
+                   [&](auto image) { with_size(bytes, [&](auto vector) { image.load_words(vector, words, x, y); }); });
         unsigned __int128 texel;
         memcpy(&texel, words, sizeof words);
         for (uint32_t c = 0; c < plan->channels; c++)

@@ -75,8 +75,8 @@ static void shape_grid(tp_launch *launch, uint32_t pixels, uint32_t rows)
     bool along_y = launch->job.lanes_along_y;
     uint32_t threads[2] = {TP_DIV_UP(plan->width, pixels), TP_DIV_UP(plan->height, rows)};
     uint32_t *block = launch->block;
-    /* An optimal image is stored in blocks. A warp that writes 128 bytes of four rows is up to half as fast again as one
-     * that writes 512 of one. Reads, and a linear image, are best with whole rows. */
+    /* An optimal image is stored in blocks. A warp that writes 128 bytes of four rows is up to half as fast again as
+     * one that writes 512 of one. Reads, and a linear image, are best with whole rows. */
     bool in_blocks = launch->job.wide && !along_y && plan->to_image && !launch->job.texels;
     block[0] = power_of_two_for(threads[along_y], in_blocks ? WARP / 4 : WARP);
     block[1] = power_of_two_for(threads[!along_y], TP_BLOCK_THREADS / block[0]);
@@ -90,7 +90,11 @@ static void shape_grid(tp_launch *launch, uint32_t pixels, uint32_t rows)
 void tp_launch_prepare(tp_launch *launch, const tp_plan *original, const tp_image_face *image)
 {
     tp_job *job = &launch->job;
-    *job = (tp_job){.plan = *original, .surface = image->surface, .texels = image->texels, .row_pitch = image->row_pitch, .layered = image->extent.layers > 1};
+    *job = (tp_job){.plan = *original,
+                    .surface = image->surface,
+                    .texels = image->texels,
+                    .row_pitch = image->row_pitch,
+                    .layered = image->extent.layers > 1};
     tp_plan *plan = &job->plan;
     merge_channels(plan);
     if (!has_tuned_kernel(plan)) {
@@ -108,7 +112,8 @@ void tp_launch_prepare(tp_launch *launch, const tp_plan *original, const tp_imag
     uint32_t pixels = TP_UNIT_BYTES / (plan->component_bytes * plan->texel_channels);
     bool units_aligned = (uint32_t)plan->x % pixels == 0 && (plan->tiles == 1 || plan->width % pixels == 0);
     job->access = units_aligned ? choose_access(plan, pixels) : TP_ACCESS_SCALAR;
-    job->lanes_along_y = job->access == TP_ACCESS_SCALAR && plan->stride_y && llabs(plan->stride_y) < llabs(plan->stride_x);
+    job->lanes_along_y =
+        job->access == TP_ACCESS_SCALAR && plan->stride_y && llabs(plan->stride_y) < llabs(plan->stride_x);
     /* Without vectors, neighbouring pixels go to neighbouring threads, which keeps the tensor side coalesced. */
     job->wide = units_aligned && (job->access != TP_ACCESS_SCALAR || job->lanes_along_y);
     launch->kernel = (plan->to_image ? tp_kernel_write : tp_kernel_read)(plan->element_bytes, plan->component_bytes,

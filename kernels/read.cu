@@ -8,7 +8,8 @@ TP_INLINE void load_image(Unit<COMPONENT, CHANNELS> &unit, Image image, const tp
     if (unit.whole || U::PIXELS == 1) {
         uint32_t words[U::ROWS][4];
         unit.each_row([&](int row) {
-            image.load_words(Vector<TP_UNIT_BYTES>(), words[row], (tile.x + unit.first_x) * U::TEXEL, tile.y + unit.y(row));
+            image.load_words(Vector<TP_UNIT_BYTES>(), words[row], (tile.x + unit.first_x) * U::TEXEL,
+                             tile.y + unit.y(row));
         });
         return unit.each_row([&](int row) { split_words<COMPONENT, U::VALUES>(words[row], unit.values[row]); });
     }
@@ -34,7 +35,8 @@ TP_INLINE void store_row(const Unit<COMPONENT, CHANNELS> &unit, const tp_job &jo
     constexpr int PIECES = ELEMENT > COMPONENT ? ELEMENT / COMPONENT : 1;
     __shared__ uint4 traded[PIECES > 1 ? TP_BLOCK_THREADS * PIECES : 1];
     uint4 *ours = traded + (threadIdx.y * blockDim.x + threadIdx.x) / 32 * 32 * PIECES;
-    int lanes = PIECES > 1 && blockDim.x >= 32 ? min(32, (unit.width - unit.first_x) / PIXELS + int(threadIdx.x % 32)) : 0;
+    int lanes =
+        PIECES > 1 && blockDim.x >= 32 ? min(32, (unit.width - unit.first_x) / PIXELS + int(threadIdx.x % 32)) : 0;
 
     if constexpr (CHANNELS == 4) {
         if (unit.whole && job.access == TP_ACCESS_INTERLEAVED) {
@@ -51,7 +53,8 @@ TP_INLINE void store_row(const Unit<COMPONENT, CHANNELS> &unit, const tp_job &jo
         TP_UNROLL
         for (int c = 0; c < CHANNELS; c++)
             if (c == 0 || c < plan.channels)
-                Run<ELEMENT, PIXELS, CHANNELS>::store_together(address + c * plan.stride_channel, values + c, lanes, ours);
+                Run<ELEMENT, PIXELS, CHANNELS>::store_together(address + c * plan.stride_channel, values + c, lanes,
+                                                               ours);
         return;
     }
     TP_UNROLL
@@ -74,7 +77,9 @@ static __global__ void __launch_bounds__(TP_BLOCK_THREADS) read_image(const __gr
     if (ELEMENT == COMPONENT && CHANNELS == 1 && unit.whole && job.access == TP_ACCESS_VERBATIM) {
         uint4 rows[U::ROWS];
         with_image(job, tile, [&](auto image) {
-            unit.each_row([&](int row) { rows[row] = image.load(uint4(), (tile.x + unit.first_x) * U::TEXEL, tile.y + unit.y(row)); });
+            unit.each_row([&](int row) {
+                rows[row] = image.load(uint4(), (tile.x + unit.first_x) * U::TEXEL, tile.y + unit.y(row));
+            });
         });
         return unit.each_row([&](int row) {
             if (unit.has_y(row))

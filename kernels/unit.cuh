@@ -17,7 +17,11 @@ template <int SIZE, int COUNT, int STEP = 1> TP_INLINE void split_words(const ui
     TP_UNROLL
     for (int i = 0; i < COUNT; i++) {
         uint32_t word = words[i * SIZE / 4];
-        values[i * STEP] = SIZE == 4 ? word : __byte_perm(word, 0, SIZE == 1 ? 0x4440 + i % 4 : i % 2 ? 0x4432 : 0x4410);
+        values[i * STEP] = SIZE == 4 ? word
+                                     : __byte_perm(word, 0,
+                                                   SIZE == 1 ? 0x4440 + i % 4
+                                                   : i % 2   ? 0x4432
+                                                             : 0x4410);
     }
 }
 
@@ -84,7 +88,8 @@ template <int SIZE, int COUNT, int STEP = 1> struct Run {
         __syncwarp(mask);
         TP_UNROLL
         for (int i = 0; i < PIECES; i++)
-            __stwb(reinterpret_cast<typename Access::Type *>(address) + i * lanes - lane * (PIECES - 1), shared[i * lanes + lane]);
+            __stwb(reinterpret_cast<typename Access::Type *>(address) + i * lanes - lane * (PIECES - 1),
+                   shared[i * lanes + lane]);
         __syncwarp(mask);
     }
 };
@@ -102,10 +107,13 @@ template <int COMPONENT, int CHANNELS> struct Unit {
     int first_x, first_y, step_x, step_y, width, height;
     bool whole; /* a row of it is one 16-byte access */
 
-    __device__ __forceinline__ explicit Unit(const tp_job &job) : block(job), width(job.plan.width), height(job.plan.height)
+    __device__ __forceinline__ explicit Unit(const tp_job &job)
+        : block(job), width(job.plan.width), height(job.plan.height)
     {
-        int lane_x = job.lanes_along_y ? threadIdx.y : threadIdx.x, lane_y = job.lanes_along_y ? threadIdx.x : threadIdx.y;
-        int lanes_x = job.lanes_along_y ? blockDim.y : blockDim.x, lanes_y = job.lanes_along_y ? blockDim.x : blockDim.y;
+        int lane_x = job.lanes_along_y ? threadIdx.y : threadIdx.x,
+            lane_y = job.lanes_along_y ? threadIdx.x : threadIdx.y;
+        int lanes_x = job.lanes_along_y ? blockDim.y : blockDim.x,
+            lanes_y = job.lanes_along_y ? blockDim.x : blockDim.y;
         first_x = block.x * lanes_x * PIXELS + lane_x * (job.wide ? PIXELS : 1);
         first_y = blockIdx.y * lanes_y * ROWS + lane_y;
         step_x = job.wide ? 1 : lanes_x;
@@ -187,25 +195,36 @@ template <int COMPONENT, int CHANNELS> struct Unit {
         else if (FROM == 2 && from == TP_BF16)
             map(alpha, [&](uint32_t bits, int c) { return scaled(__uint_as_float(bits << 16), c); });
         else
-            map(alpha, [&](uint32_t bits, int c) { /* two terms, so that a code comes out as code / 255 to the last bit */
-                float code = __uint_as_float(bits | __float_as_uint(ROUNDER)) - ROUNDER;
-                return __float_as_uint(fmaf(code, job.scale[c], fmaf(code, job.scale_rest[c], job.bias[c])));
-            });
+            map(alpha,
+                [&](uint32_t bits, int c) { /* two terms, so that a code comes out as code / 255 to the last bit */
+                                            float code = __uint_as_float(bits | __float_as_uint(ROUNDER)) - ROUNDER;
+                                            return __float_as_uint(
+                                                fmaf(code, job.scale[c], fmaf(code, job.scale_rest[c], job.bias[c])));
+                });
 
         if (TO == 2 && to == TP_F16)
             map(alpha, [](uint32_t bits, int) { return __half_as_ushort(__float2half_rn(__uint_as_float(bits))); });
         else if (TO == 2 && to == TP_BF16)
-            map(alpha, [](uint32_t bits, int) { return __bfloat16_as_ushort(__float2bfloat16_rn(__uint_as_float(bits))); });
+            map(alpha,
+                [](uint32_t bits, int) { return __bfloat16_as_ushort(__float2bfloat16_rn(__uint_as_float(bits))); });
         else if (TO != 4)
-            map(alpha, [](uint32_t bits, int) { /* fmaxf turns NaN into 0 */
-                return __float_as_uint(fminf(fmaxf(__uint_as_float(bits), 0), TO == 1 ? 255 : 65535) + ROUNDER);
-            });
+            map(alpha,
+                [](uint32_t bits, int) { /* fmaxf turns NaN into 0 */
+                                         return __float_as_uint(
+                                             fminf(fmaxf(__uint_as_float(bits), 0), TO == 1 ? 255 : 65535) + ROUNDER);
+                });
     }
 };
 
 /* Defines the lookup of a kernel template's 18 instances. */
-#define TP_BY_CHANNELS(kernel, e, c) {(const void *)kernel<e, c, 1>, (const void *)kernel<e, c, 4>}
-#define TP_BY_COMPONENT(kernel, e) {TP_BY_CHANNELS(kernel, e, 1), TP_BY_CHANNELS(kernel, e, 2), TP_BY_CHANNELS(kernel, e, 4)}
+#define TP_BY_CHANNELS(kernel, e, c)                                                                                   \
+    {                                                                                                                  \
+        (const void *)kernel<e, c, 1>, (const void *)kernel<e, c, 4>                                                   \
+    }
+#define TP_BY_COMPONENT(kernel, e)                                                                                     \
+    {                                                                                                                  \
+        TP_BY_CHANNELS(kernel, e, 1), TP_BY_CHANNELS(kernel, e, 2), TP_BY_CHANNELS(kernel, e, 4)                       \
+    }
 #define TP_DEFINE_LOOKUP(name, kernel)                                                                                 \
     const void *name(uint32_t element_bytes, uint32_t component_bytes, uint32_t texel_channels)                        \
     {                                                                                                                  \

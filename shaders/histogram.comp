@@ -17,9 +17,8 @@ void main()
     if (tile >= p.tiles)
         return;
     uvec4 keys = keys_at(ivec2(texel));
-    float span;
-    vec3 above = above_low(keys, tile, span);
-    uvec3 bins = min(uvec3(fraction_of(above, span) * float(TP_HISTOGRAM_BINS)), TP_HISTOGRAM_BINS - 1u);
+    tp_paint_range range = range_at(has(TP_PAINT_PER_TILE) ? tile : 0u);
+    uvec3 bins = min(uvec3(fraction_of(above_low(keys, range), range.span) * float(TP_HISTOGRAM_BINS)), TP_HISTOGRAM_BINS - 1u);
     for (uint c = 0u; c < min(channels(), 3u); c++)
         if (are_finite(keys)[c])
             atomicAdd(header.histogram[c][bins[c]], 1u);

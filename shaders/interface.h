@@ -57,6 +57,7 @@ struct tp_paint_params {
     TP_INT corner_x, corner_y; /* the point of the picture at the area's corner: a whole part, and a fraction */
     float fraction_x, fraction_y;
     float texels_per_pixel;
+    TP_UINT rows; /* of pixels that one invocation paints */
     float gain;  /* narrows the range */
     TP_UINT gap; /* texels between tiles, which the corner counts too */
     float rule;  /* with no gap: the width of a line over each seam, in texels */

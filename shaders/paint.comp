@@ -50,14 +50,13 @@ uint locate(ivec2 point, out ivec2 texel)
 }
 
 // With straight alpha.
-vec4 colour_of(uvec4 keys, uint tile)
+vec4 colour_of(uvec4 keys, tp_paint_range range)
 {
     if (has(TP_PAINT_LABELS))
         return vec4(label_colour(keys.r), 1);
-    float span;
-    vec3 above = above_low(keys, tile, span), t = fraction_of(above, span);
+    vec3 above = above_low(keys, range), t = fraction_of(above, range.span);
     if (channels() == 1u)
-        return vec4(map_colour(t.r, above.r, span), 1);
+        return vec4(map_colour(t.r, above.r, range.span), 1);
     return vec4(t, channels() == 4u ? alpha_of(keys) : 1.0);
 }
 
@@ -67,12 +66,8 @@ bool on_seam(ivec2 corner, vec2 centre)
     return has(TP_PAINT_TILED) && p.rule > 0.0 && uvec2(here) / tile_size() != uvec2(before) / tile_size();
 }
 
-void main()
+void paint(uvec2 pixel, tp_paint_range whole)
 {
-    uvec2 pixel = gl_GlobalInvocationID.xy;
-    if (pixel.x >= p.area_width || pixel.y >= p.area_height)
-        return;
-
     // The pixel's footprint, counted from the corner's whole part so that the floats stay small. A picture that is
     // thinner than a pixel still gets one.
     ivec2 corner = ivec2(p.corner_x, p.corner_y);
@@ -97,7 +92,7 @@ void main()
         uint tile = locate(corner + ivec2(at), texel);
         if (inside && tile < p.tiles) {
             uvec4 keys = keys_at(texel);
-            colour = colour_of(keys, tile);
+            colour = colour_of(keys, has(TP_PAINT_PER_TILE) ? range_at(tile) : whole);
             any_nan = any_nan || any(are_nan(keys));
             sum += vec4(colour.rgb, 1) * (colour.a * weight);
             in_tiles += weight;
@@ -116,4 +111,13 @@ void main()
         colour = vec4(inside && on_seam(corner, centre) ? GROUND : mix(behind, colour.rgb, colour.a), 1);
     }
     imageStore(target, ivec2(p.area_x, p.area_y) + ivec2(pixel), has(TP_PAINT_SWAP_RED_BLUE) ? colour.bgra : colour);
+}
+
+void main()
+{
+    tp_paint_range whole = range_at(0u);
+    uint x = gl_GlobalInvocationID.x, top = gl_GlobalInvocationID.y * p.rows;
+    uint bottom = x < p.area_width ? min(top + p.rows, p.area_height) : 0u;
+    for (uint y = top; y < bottom; y++)
+        paint(uvec2(x, y), whole);
 }

@@ -85,15 +85,18 @@ uvec2 grid() { return has(TP_PAINT_TILED) ? uvec2(p.columns, (p.tiles - 1u) / p.
 uvec2 tile_size() { return uvec2(p.tile_width, p.tile_height); }
 uvec2 picture_size() { return grid() * tile_size(); }
 
-// How far the colour channels are above the low end of their tile's range, and that range's width.
-vec3 above_low(uvec4 keys, uint tile, out float span)
+tp_paint_range range_at(uint i)
 {
-    uint index = has(TP_PAINT_PER_TILE) ? tile : 0u;
-    vec3 value = measured(keys, ranges[index].origin, ranges[index].exponent).rgb;
+    return tp_paint_range(0u, 0u, ranges[i].origin, ranges[i].exponent, ranges[i].low, ranges[i].span);
+}
+
+// How far the colour channels are above the low end of a range.
+vec3 above_low(uvec4 keys, tp_paint_range range)
+{
+    vec3 value = measured(keys, range.origin, range.exponent).rgb;
     if (has(TP_PAINT_DENORMALISE))
         value = value * vec3(p.deviation[0], p.deviation[1], p.deviation[2]) + vec3(p.mean[0], p.mean[1], p.mean[2]);
-    span = ranges[index].span;
-    return value - ranges[index].low;
+    return value - range.low;
 }
 
 // From 0 to 1. In a range with no width, only what lies above it is at the high end.

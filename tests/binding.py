@@ -61,7 +61,9 @@ Picture = sized(
 
 
 ViewerDesc = sized(*words("route width height"), ("title", c.c_char_p), *words("flags reserved"))
-ViewerInfo = sized(("route", u32), ("reason", c.c_char_p), ("shown", c.c_uint64), ("drawn", c.c_uint64), *words("width height"))
+ViewerInfo = sized(
+    ("route", u32), ("reason", c.c_char_p), ("shown", c.c_uint64), ("drawn", c.c_uint64), *words("width height")
+)
 Event = sized(
     *words("type key button buttons modifiers"),
     *[(name, c.c_double) for name in ("scroll", "window_x", "window_y", "x", "y")],
@@ -95,7 +97,9 @@ class Mirror:
         self.side.copy(self.memory, self.base.ctypes.data, self.base.nbytes)
         data = self.memory + array.ctypes.data - self.base.ctypes.data
         strides = tuple(stride // array.itemsize for stride in array.strides)
-        self.tensor = Tensor(data, DTYPES.index(array.dtype) + 1, self.side.device, -1, array.ndim, array.shape, strides)
+        self.tensor = Tensor(
+            data, DTYPES.index(array.dtype) + 1, self.side.device, -1, array.ndim, array.shape, strides
+        )
 
     def fetch(self):
         self.side.copy(self.base.ctypes.data, self.memory, self.base.nbytes)
@@ -107,7 +111,9 @@ class Mirror:
         self.side.release(self.memory)
 
 
-def picture(layout=None, cmap="viridis", vmin=None, vmax=None, mean=None, std=None, per_tile=False, columns=0, origin=None):
+def picture(
+    layout=None, cmap="viridis", vmin=None, vmax=None, mean=None, std=None, per_tile=False, columns=0, origin=None
+):
     flags = (vmin is not None) | (vmax is not None) << 1 | per_tile << 2 | (origin == "lower") << 3
     ends, normalisation = (vmin or 0, vmax or 0), (tuple(mean or ()), tuple(std or ()))
     return Picture(flags, LAYOUTS.index(layout), COLORMAPS.index(cmap), *ends, *normalisation, columns)
@@ -134,7 +140,9 @@ class Image(Handle):
     def __init__(self, context, vk_format, texels, linear=False):
         """Starts with the texels, which are [layers, height, width, channels]."""
         layers, height, width, _ = texels.shape
-        check(lib.tp_image_create(context, c.byref(ImageDesc(vk_format, width, height, layers, 0, linear)), c.byref(self)))
+        check(
+            lib.tp_image_create(context, c.byref(ImageDesc(vk_format, width, height, layers, 0, linear)), c.byref(self))
+        )
         self.like = texels.copy()
         check(lib.probe_transfer(self, c.c_void_p(self.like.ctypes.data), c.c_size_t(texels.nbytes), True))
 
@@ -169,7 +177,9 @@ class Viewer(Handle):
     destroy = lib.tp_viewer_destroy
 
     def __init__(self, title, size, flags=0, route="auto"):
-        check(lib.tp_viewer_create(c.byref(ViewerDesc(ROUTES.index(route), *size, title.encode(), flags)), c.byref(self)))
+        check(
+            lib.tp_viewer_create(c.byref(ViewerDesc(ROUTES.index(route), *size, title.encode(), flags)), c.byref(self))
+        )
 
     def show_tensor(self, tensor, name=b"", stream=None, **options):
         check(lib.tp_viewer_show_as(self, name, c.byref(tensor), c.byref(picture(**options)), stream))

@@ -70,8 +70,19 @@ def stored(array):
         return values.astype("f4").astype("f8")
 
 
-def render(array, layout=None, cmap="viridis", vmin=None, vmax=None, mean=None, std=None, per_tile=False, columns=0,
-           origin=None, slack=0.0):
+def render(
+    array,
+    layout=None,
+    cmap="viridis",
+    vmin=None,
+    vmax=None,
+    mean=None,
+    std=None,
+    per_tile=False,
+    columns=0,
+    origin=None,
+    slack=0.0,
+):
     """[height, width, RGBA]. slack moves each value by that much of its range, to allow for 32-bit arithmetic."""
     dtype = array.dtype.newbyteorder("=") if array.dtype.byteorder == ">" else array.dtype
     tiles = as_tiles(stored(array), layout or guess_layout(array.shape, dtype))
@@ -132,7 +143,9 @@ def random_values(rng, dtype, shape):
         return np.asarray(rng.integers(low, high, shape, dtype, endpoint=True))
     values = np.asarray(rng.uniform(*[(0, 1), (-0.2, 1.2), (-3, 3), (-100, 400), (0.5, 0.5)][style - 1], shape))
     if style == 3:
-        values = np.asarray(values * 10.0 ** rng.uniform(-1, 1) * ml_dtypes.finfo(dtype).tiny.astype("f8") ** rng.random())
+        values = np.asarray(
+            values * 10.0 ** rng.uniform(-1, 1) * ml_dtypes.finfo(dtype).tiny.astype("f8") ** rng.random()
+        )
     if rng.random() < 0.3:
         values = np.where(rng.random(shape) < 0.1, rng.choice([np.nan, np.inf, -np.inf, -0.0], shape), values)
     with np.errstate(all="ignore"):

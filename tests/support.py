@@ -9,6 +9,7 @@ from pathlib import Path
 ROOT = Path(__file__).resolve().parent.parent
 BUILD = Path(os.environ.get("TP_BUILD", ROOT / "build")).resolve()
 CUDA = os.environ.get("TP_TEST_DEVICE") == "cuda"
+PATIENCE = float(os.environ.get("TP_PATIENCE", 20))
 VALIDATION_MESSAGE = r"Validation (Error|Warning|Performance)|VUID-|SYNC-HAZARD"
 
 
@@ -24,7 +25,7 @@ def start(program, *arguments, env=None, **options):
     return subprocess.Popen(command, env=environment(**(env or {})), **options)
 
 
-def finish(process, status=0, timeout=240):
+def finish(process, status=0, timeout=150):
     try:
         out, err = process.communicate(timeout=timeout)
     finally:
@@ -38,7 +39,7 @@ def run(program, *arguments, status=0, **options):
     return finish(start(program, *arguments, **options), status)
 
 
-def eventually(check, pump=lambda: time.sleep(0.02), seconds=float(os.environ.get("TP_PATIENCE", 20))):
+def eventually(check, pump=lambda: time.sleep(0.02), seconds=PATIENCE):
     """Retries a function until it returns something true, or stops failing its assertions."""
     deadline = time.monotonic() + seconds
     while True:

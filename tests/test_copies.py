@@ -81,7 +81,10 @@ class Case:
     def __init__(self, rng, form, to_image):
         self.dtype = [form.dtype, rng.choice(COMMON), rng.choice(COMMON), rng.choice(DTYPES)][rng.integers(4)]
         self.batch = [int(size) for size in rng.integers(1, 4, rng.choice([0, 0, 1, 2, 5]))]
-        self.height, self.width = int(rng.choice([1, 2, 5, 13, 37])), int(rng.choice([1, 3, 7, 16, 16, 32, 48, 67, 160, 592]))
+        self.height, self.width = (
+            int(rng.choice([1, 2, 5, 13, 37])),
+            int(rng.choice([1, 3, 7, 16, 16, 32, 48, 67, 160, 592])),
+        )
         self.channels = int(rng.choice([c for c in (1, 2, 3, 3, 4, 4) if c <= form.channels]))
         self.layout = rng.choice(["nchw", "nhwc"] + ["nhw"] * (self.channels == 1))
         count = math.prod(self.batch)
@@ -99,7 +102,13 @@ class Case:
             row, column = (cell % rows, cell // rows) if column_major else divmod(cell, columns)
             ys = row * self.height + np.arange(self.height)
             left = x + column * self.width
-            self.tiles.append((layer + index // (columns * rows), y + (region[1] - 1 - ys if flip else ys), slice(left, left + self.width)))
+            self.tiles.append(
+                (
+                    layer + index // (columns * rows),
+                    y + (region[1] - 1 - ys if flip else ys),
+                    slice(left, left + self.width),
+                )
+            )
 
         scaled = rng.random() < 0.3
         scale, bias = (rng.uniform(-2, 2, 4).astype("f4") for _ in range(2)) if scaled else (np.ones(4), np.zeros(4))
@@ -113,7 +122,9 @@ class Case:
 
     def tensor(self, rng, writable):
         sizes = {"h": self.height, "w": self.width, "c": self.channels}
-        return random_view(rng, random_values(rng, self.dtype, self.batch + [sizes[a] for a in self.layout[1:]]), writable)
+        return random_view(
+            rng, random_values(rng, self.dtype, self.batch + [sizes[a] for a in self.layout[1:]]), writable
+        )
 
     def as_nhwc(self, array):
         array = np.moveaxis(array, -3, -1) if self.layout == "nchw" else array

@@ -19,7 +19,9 @@ def doctor(*arguments, status=0, **env):
 
 
 def only_drivers(word):
-    listed = os.environ.get("VK_DRIVER_FILES", "").split(":") + [str(p) for p in Path("/usr/share/vulkan/icd.d").glob("*")]
+    listed = os.environ.get("VK_DRIVER_FILES", "").split(":") + [
+        str(p) for p in Path("/usr/share/vulkan/icd.d").glob("*")
+    ]
     files = ":".join(path for path in listed if any(name in Path(path).name for name in word))
     return {"VK_DRIVER_FILES": files, "VK_ICD_FILENAMES": files}
 

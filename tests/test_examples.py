@@ -57,12 +57,16 @@ def test_tiled_cameras(example, count, width, height):
 
 def correlate(image, across, down):
     reach = len(across) // 2
-    windows = np.lib.stride_tricks.sliding_window_view(np.pad(image, [(reach, reach)] * 2 + [(0, 0)], "edge"), (len(across),) * 2, (0, 1))
+    windows = np.lib.stride_tricks.sliding_window_view(
+        np.pad(image, [(reach, reach)] * 2 + [(0, 0)], "edge"), (len(across),) * 2, (0, 1)
+    )
     return np.einsum("hwcyx,y,x->hwc", windows, down, across)
 
 
 def test_postprocess(example):
-    plain, blurred, edges = (example("postprocess", "--frames", 3, "--size", "331x207", "--count", n)["screen"] for n in (1, 2, 3))
+    plain, blurred, edges = (
+        example("postprocess", "--frames", 3, "--size", "331x207", "--count", n)["screen"] for n in (1, 2, 3)
+    )
     assert (np.abs(plain - 255 * cast_rays(0, 331, 207, 0.02)[2]).max(-1) <= 1).mean() > 0.99
     taps = np.array([1, 4, 6, 4, 1]) / 16
     blur = correlate(plain.astype("f8"), taps, taps)

@@ -13,7 +13,9 @@ LIBRARY = BUILD / "lib" / "libtensorpane.so.0"
 
 def sources(*folders):
     suffixes = (".c", ".h", ".cu", ".cuh")
-    return {str(p.relative_to(ROOT)): p.read_text() for f in folders for p in (ROOT / f).rglob("*") if p.suffix in suffixes}
+    return {
+        str(p.relative_to(ROOT)): p.read_text() for f in folders for p in (ROOT / f).rglob("*") if p.suffix in suffixes
+    }
 
 
 def output(*command):

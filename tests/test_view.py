@@ -69,5 +69,7 @@ def test_on_a_hidpi_screen_text_doubles_and_elements_do_not(tmp_path):
 def test_failures(x_server, tmp_path):
     np.save(tmp_path / "a.npy", pattern(2, 2))
     assert "tensorpane render" in run("tensorpane", "view", tmp_path / "a.npy", status=1).stderr
-    assert "No such file" in run("tensorpane", "view", tmp_path / "a.npy", "none.npy", status=1, env=x_server.env).stderr
+    assert (
+        "No such file" in run("tensorpane", "view", tmp_path / "a.npy", "none.npy", status=1, env=x_server.env).stderr
+    )
     assert "at most 32" in run("tensorpane", "view", *["a.npy"] * 33, status=2).stderr

@@ -162,14 +162,20 @@ def test_reduction_averages_by_area_and_keeps_a_lone_nan(window):
     view.until(lambda pixels: bool((pixels == (68, 1, 84)).all(-1).sum() == 100))
 
 
+@pytest.mark.host
 def test_a_checkerboard_lies_under_alpha(window):
     view, rgba = window(61, 37), pattern(37, 61, 4)
     y, x = np.mgrid[:37, :61][..., None]
     alpha = rgba[..., 3:] / 255
     view.show(rgba)
-    view.until(lambda pixels: bool(np.abs(pixels - (rgba[..., :3] * alpha + np.where((x ^ y) & 8, 153, 102) * (1 - alpha))).max() <= 1))
+    view.until(
+        lambda pixels: bool(
+            np.abs(pixels - (rgba[..., :3] * alpha + np.where((x ^ y) & 8, 153, 102) * (1 - alpha))).max() <= 1
+        )
+    )
 
 
+@pytest.mark.host
 def test_gutters_part_tiles_and_hide_no_element(window):
     view, tiles = window(3 * 100 + 4, 2 * 70 + 2 + HEADER + BELOW, 0), field(5 * 70, 100).reshape(5, 70, 100)
     view.show(tiles, vmin=-2, vmax=2)
@@ -180,6 +186,7 @@ def test_gutters_part_tiles_and_hide_no_element(window):
     assert (view.pixels()[HEADER + 70 : HEADER + 142, 204:] == GROUND).all()
 
 
+@pytest.mark.host
 def test_zoom_about_the_cursor_pan_fit_and_one_to_one(window):
     view, values = window(240, 160), pattern(80, 120)
     view.show(values)
@@ -221,6 +228,7 @@ def test_the_header_the_readout_and_the_colour_bar(window):
     view.says("[1, 0, :, 8, 1] = " + ", ".join(map(str, batch[1, 0, :, 8, 1])))
 
 
+@pytest.mark.host
 def test_the_histogram_counts_values(window):
     view, values = window(800, 400, 0), np.repeat([0, 20.5, 40.5, 64], [1, 6400, 1600, 1]).reshape(2, -1).astype("f4")
     view.show(values[:, :4000].reshape(80, 100), vmin=0, vmax=64)
@@ -266,6 +274,7 @@ def test_keys_change_the_look_without_the_producer(window):
     assert view.info().shown == 3
 
 
+@pytest.mark.host
 def test_pause_keeps_the_frame_and_never_holds_the_producer(window):
     view = window(64, 48)
     view.show(field(48, 64))
@@ -281,6 +290,7 @@ def test_pause_keeps_the_frame_and_never_holds_the_producer(window):
     view.shows(field(48, 64, 29), cmap="magma")
 
 
+@pytest.mark.host
 def test_help_screenshot_and_quit(window, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     view = window(700, 500, 0)
@@ -301,7 +311,7 @@ def test_help_screenshot_and_quit(window, tmp_path, monkeypatch):
 
 def test_panes_share_their_zoom_and_windows_do_not(window):
     view, other = window(320, 120), window(160, 120)
-    other.do("windowmove", other.id, 100, 100)
+    other.do("windowmove", other.id, 1400, 100)
     large, small = pattern(120, 160), field(60, 80)
     view.show(large, b"large")
     view.show(small, b"small", vmin=-2, vmax=2)
@@ -317,6 +327,7 @@ def test_panes_share_their_zoom_and_windows_do_not(window):
     other.shows(large)
 
 
+@pytest.mark.host
 def test_events_reach_the_program_in_tensor_coordinates(window):
     view, tiles = window(240, 80, BARE | NO_NAVIGATION), field(40, 30).reshape(2, 20, 30)
     view.show(tiles, b"maps", origin="lower")
@@ -325,7 +336,9 @@ def test_events_reach_the_program_in_tensor_coordinates(window):
     view.point(10, 70, "mouseup", 3)
     view.press("shift+m", "Up")
     events = []
-    eventually(lambda: events.extend(view.events()) or any(e.type == KEY_UP and e.key == 265 for e in events), view.wait)
+    eventually(
+        lambda: events.extend(view.events()) or any(e.type == KEY_UP and e.key == 265 for e in events), view.wait
+    )
     first = {event.type: event for event in reversed(events)}
     scroll, press, release = first[SCROLL], first[BUTTON_DOWN], first[BUTTON_UP]
     assert (scroll.scroll, scroll.tile, int(scroll.x), int(scroll.y), scroll.name) == (1, 1, 7, 17, b"maps")
@@ -348,7 +361,10 @@ def test_a_storm_of_resizes(window):
     assert (view.info().width, view.info().height) == (3 * 77, 3 * 45 + HEADER + BELOW)
 
 
-@pytest.mark.parametrize(("hide", "restore"), [pytest.param("windowminimize", "windowactivate", marks=pytest.mark.host), ("windowunmap", "windowmap")])
+@pytest.mark.parametrize(
+    ("hide", "restore"),
+    [pytest.param("windowminimize", "windowactivate", marks=pytest.mark.host), ("windowunmap", "windowmap")],
+)
 def test_a_hidden_window_draws_nothing_and_returns_with_the_newest_frame(window, hide, restore):
     view = window(64, 48)
     view.show(field(48, 64))
@@ -378,6 +394,7 @@ def test_full_screen(window):
 
 
 @pytest.mark.plain
+@pytest.mark.host
 def test_an_idle_window_uses_under_one_percent_of_a_core(window):
     view = window(800, 600, 0)
     view.show(field(600, 800))
@@ -408,6 +425,7 @@ def test_stepping_once_a_draw(window, flags):
 @pytest.mark.parametrize(
     ("result", "words"), [(-1000001004, None), (1000001003, None), (-1000000000, "SURFACE_LOST"), (-4, "DEVICE_LOST")]
 )
+@pytest.mark.host
 def test_swapchain_faults(window, where, result, words):
     view = window(64, 48)
     view.show(field(48, 64))

@@ -24,7 +24,13 @@ class Xlib:
 
     def __getattr__(self, name):
         def word(value):
-            return (c.c_long * 24)(*value) if isinstance(value, list) else c.c_long(value) if isinstance(value, int) else value
+            return (
+                (c.c_long * 24)(*value)
+                if isinstance(value, list)
+                else c.c_long(value)
+                if isinstance(value, int)
+                else value
+            )
 
         return lambda *arguments: getattr(self.library, f"X{name}")(self.display, *map(word, arguments))
 

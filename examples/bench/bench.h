@@ -30,7 +30,7 @@ typedef struct row {
     VkExtent2D size;
     double median_us, min_us, max_us;
     double host_us, latency_us;
-    double copy_us;             /* a device copy that moves the same bytes */
+    double copy_us;              /* a device copy that moves the same bytes */
     double slowdown, new_frames; /* of a producer, in percent; and a second */
 } row;
 

@@ -33,10 +33,12 @@ static void lay_out(subject *self)
 {
     job what = self->what;
     int64_t margin = what.seen == CROPPED ? 2 * CROP : 0, height = self->size.height, width = self->size.width;
-    int64_t rows = (what.seen == TRANSPOSED ? width : height) + margin, columns = (what.seen == TRANSPOSED ? height : width) + margin;
+    int64_t rows = (what.seen == TRANSPOSED ? width : height) + margin,
+            columns = (what.seen == TRANSPOSED ? height : width) + margin;
     int64_t channels = what.axes == HW ? 1 : 3, tile = self->b->quick ? 8 : 128;
     tp_tensor *t = &self->tensor;
-    *t = (self->b->device == TP_DEVICE_CUDA ? tp_tensor_cuda : tp_tensor_cpu)(NULL, what.dtype, 4, (int64_t[]){1, channels, rows, columns});
+    *t = (self->b->device == TP_DEVICE_CUDA ? tp_tensor_cuda : tp_tensor_cpu)(NULL, what.dtype, 4,
+                                                                              (int64_t[]){1, channels, rows, columns});
     if (what.axes == HWC) {
         t->strides[1] = 1;
         t->strides[2] *= channels;
@@ -51,7 +53,8 @@ static void lay_out(subject *self)
                           : what.seen == MIRRORED ? (width - 1) * column_stride
                                                   : margin / 2 * (row_stride + column_stride);
     if (what.axes == TILES)
-        *t = (t->device == TP_DEVICE_CUDA ? tp_tensor_cuda : tp_tensor_cpu)(NULL, what.dtype, 4, (int64_t[]){height * width / tile / tile, 3, tile, tile});
+        *t = (t->device == TP_DEVICE_CUDA ? tp_tensor_cuda : tp_tensor_cpu)(
+            NULL, what.dtype, 4, (int64_t[]){height * width / tile / tile, 3, tile, tile});
 
     size_t element = tp_dtype_size(what.dtype);
     self->texel_channels = channels == 1 ? 1 : 4;
@@ -67,7 +70,8 @@ static void create_images(subject *self)
         {TP_FORMAT_R8, TP_FORMAT_RGBA8}, {TP_FORMAT_R16F, TP_FORMAT_RGBA16F}, {TP_FORMAT_R32F, TP_FORMAT_RGBA32F}};
     size_t bytes = self->component_bytes * self->texel_channels * self->size.width * self->size.height;
     size_t count = self->b->pool_bytes / 3 / bytes + 1;
-    tp_image_desc desc = {sizeof desc, formats[self->component_bytes / 2][self->texel_channels / 4], self->size.width, self->size.height, .flags = self->what.linear ? TP_IMAGE_LINEAR : 0};
+    tp_image_desc desc = {sizeof desc, formats[self->component_bytes / 2][self->texel_channels / 4], self->size.width,
+                          self->size.height, .flags = self->what.linear ? TP_IMAGE_LINEAR : 0};
     for (self->image_count = 0; self->image_count < (int)count && self->image_count < MOST_IMAGES; self->image_count++)
         CHECK(tp_image_create(self->b->vk.context, &desc, &self->images[self->image_count]));
 }
@@ -102,7 +106,9 @@ static bool check(const subject *self)
     if (reading)
         launch(self, true, 0);
     void *got = reading ? compute_alloc(TP_DEVICE_CPU, self->piece_bytes)
-                        : device_fetch_image(self->b, self->images[0], self->component_bytes * self->texel_channels * self->size.width, self->size.height);
+                        : device_fetch_image(self->b, self->images[0],
+                                             self->component_bytes * self->texel_channels * self->size.width,
+                                             self->size.height);
     device_sync(self->b);
     if (reading)
         compute_copy(self->b->device, got, self->b->scratch, self->piece_bytes);
@@ -113,9 +119,11 @@ static bool check(const subject *self)
             at[axis] = sample ? random() % t->shape[axis] : t->shape[axis] - 1;
             element += at[axis] * t->strides[axis];
         }
-        int64_t texel = (at[0] / columns * t->shape[2] + at[2]) * self->size.width + at[0] % columns * t->shape[3] + at[3];
-        double code = reading ? code_at(got, t->dtype, element)
-                              : code_at(got, self->what.wide_texels ? t->dtype : TP_U8, texel * self->texel_channels + at[1]);
+        int64_t texel =
+            (at[0] / columns * t->shape[2] + at[2]) * self->size.width + at[0] % columns * t->shape[3] + at[3];
+        double code =
+            reading ? code_at(got, t->dtype, element)
+                    : code_at(got, self->what.wide_texels ? t->dtype : TP_U8, texel * self->texel_channels + at[1]);
         good &= fabs(code - pool_code(element)) < (t->dtype == TP_BF16 ? 2 : 0.3);
     }
     compute_free(TP_DEVICE_CPU, got);
@@ -176,8 +184,8 @@ static void run_both_ways(bench *b, VkExtent2D size, job what)
     static const char *const views[] = {"", "-flipped", "-mirrored", "-cropped", "-transposed"};
     for (int reading = 0; reading < 2; reading++) {
         char name[48];
-        snprintf(name, sizeof name, "convert/%s-%s-%s%s%s%s", reading ? "read" : "write", types[what.dtype], axes[what.axes],
-                 views[what.seen], what.wide_texels ? "-wide" : "", what.linear ? "-linear" : "");
+        snprintf(name, sizeof name, "convert/%s-%s-%s%s%s%s", reading ? "read" : "write", types[what.dtype],
+                 axes[what.axes], views[what.seen], what.wide_texels ? "-wide" : "", what.linear ? "-linear" : "");
         what.reading = reading;
         run(b, name, size, what, NULL);
     }
@@ -195,7 +203,8 @@ void run_convert_rows(bench *b, VkExtent2D size, bool all)
             run_both_ways(b, extent, (job){dtype, axes, .linear = true});
             for (int linear = 0; linear < 2 && (dtype == TP_F32 || dtype == TP_F16); linear++)
                 run_both_ways(b, extent, (job){dtype, axes, .wide_texels = true, .linear = linear});
-            for (view seen = FLIPPED; seen <= TRANSPOSED && axes != TILES && (dtype == TP_F32 || dtype == TP_U8); seen++)
+            for (view seen = FLIPPED; seen <= TRANSPOSED && axes != TILES && (dtype == TP_F32 || dtype == TP_U8);
+                 seen++)
                 run_both_ways(b, size, (job){dtype, axes, seen});
         }
     }

@@ -77,12 +77,14 @@ void *device_fetch_image(const bench *b, const tp_image *image, size_t row_bytes
     char *texels = compute_alloc(TP_DEVICE_CPU, row_bytes * height);
     device_sync(b);
     if (tp_image_array(image)) {
-        IF_CUDA(b, cudaMemcpy2DFromArray(texels, row_bytes, tp_image_array(image), 0, 0, row_bytes, height, cudaMemcpyDeviceToHost));
+        IF_CUDA(b, cudaMemcpy2DFromArray(texels, row_bytes, tp_image_array(image), 0, 0, row_bytes, height,
+                                         cudaMemcpyDeviceToHost));
         return texels;
     }
     tp_tensor rows;
     CHECK(tp_image_tensor(image, &rows));
     for (uint32_t y = 0; y < height; y++)
-        compute_copy(b->device, texels + y * row_bytes, (char *)rows.data + y * rows.strides[1] * tp_dtype_size(rows.dtype), row_bytes);
+        compute_copy(b->device, texels + y * row_bytes,
+                     (char *)rows.data + y * rows.strides[1] * tp_dtype_size(rows.dtype), row_bytes);
     return texels;
 }

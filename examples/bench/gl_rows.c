@@ -121,9 +121,11 @@ static void upload(gl_way *self, int first_frame)
     }
     map(self);
     if (self->path == GL_PATH_COPY_SYNC)
-        CUDA(cudaMemcpy2DToArrayAsync(self->arrays[0], 0, 0, self->linear, pitch, pitch, height, cudaMemcpyDeviceToDevice, stream));
+        CUDA(cudaMemcpy2DToArrayAsync(self->arrays[0], 0, 0, self->linear, pitch, pitch, height,
+                                      cudaMemcpyDeviceToDevice, stream));
     for (int i = 0; i < self->way.batch && self->path == GL_PATH_SURFACE; i++)
-        launch_convert(pool_frame(self->b, self->size, first_frame + i).data, self->surfaces[i], NULL, width, height, stream);
+        launch_convert(pool_frame(self->b, self->size, first_frame + i).data, self->surfaces[i], NULL, width, height,
+                       stream);
     unmap(self);
 }
 
@@ -164,7 +166,8 @@ static void run_readback(way *subject, int first_frame)
     }
     map(self);
     if (self->path == GL_PATH_COPY_SYNC)
-        CUDA(cudaMemcpy2DFromArrayAsync(self->linear, pitch, self->arrays[0], 0, 0, pitch, self->size.height, cudaMemcpyDeviceToDevice, self->b->stream));
+        CUDA(cudaMemcpy2DFromArrayAsync(self->linear, pitch, self->arrays[0], 0, 0, pitch, self->size.height,
+                                        cudaMemcpyDeviceToDevice, self->b->stream));
     for (int i = 0; i < subject->batch; i++)
         launch_untile(self->surfaces[i], self->linear, &self->all->batch, (int)world.columns, self->b->stream);
     unmap(self);
@@ -185,7 +188,8 @@ static bool check(way *subject, int last_frame)
     if (self->all)
         return glGetError() == GL_NO_ERROR && cameras_match(self->b, self->all);
     glMemoryBarrier(GL_TEXTURE_UPDATE_BARRIER_BIT);
-    glGetTextureImage(self->target, 0, GL_RGBA, GL_UNSIGNED_BYTE, (GLsizei)(4 * self->size.width * self->size.height), self->pinned);
+    glGetTextureImage(self->target, 0, GL_RGBA, GL_UNSIGNED_BYTE, (GLsizei)(4 * self->size.width * self->size.height),
+                      self->pinned);
     return glGetError() == GL_NO_ERROR && pool_frame_matches(self->b, self->size, last_frame, self->pinned);
 }
 
@@ -229,8 +233,10 @@ static gl_way *create(gl_way plan, unsigned map_flags)
 
 way *gl_frames(bench *b, VkExtent2D size, gl_path path, int batch, draw_kind draw)
 {
-    gl_way *self = create((gl_way){{batch, run_frames, drain, check, destroy}, b, size, path, draw}, cudaGraphicsMapFlagsWriteDiscard);
-    self->program = draw == DRAW_FRAGMENT ? create_program(GL_VERTEX_SHADER, draw_vert, draw_frag) : create_program(GL_COMPUTE_SHADER, draw_comp, NULL);
+    gl_way *self = create((gl_way){{batch, run_frames, drain, check, destroy}, b, size, path, draw},
+                          cudaGraphicsMapFlagsWriteDiscard);
+    self->program = draw == DRAW_FRAGMENT ? create_program(GL_VERTEX_SHADER, draw_vert, draw_frag)
+                                          : create_program(GL_COMPUTE_SHADER, draw_comp, NULL);
     self->target = create_texture(size, GL_RGBA8);
     glNamedFramebufferTexture(self->framebuffers[0], GL_COLOR_ATTACHMENT0, self->target, 0);
     glBindFramebuffer(GL_FRAMEBUFFER, self->framebuffers[0]);
@@ -239,7 +245,8 @@ way *gl_frames(bench *b, VkExtent2D size, gl_path path, int batch, draw_kind dra
 
 way *gl_readback(bench *b, const cameras *all, gl_path path, int batch)
 {
-    gl_way *self = create((gl_way){{batch, run_readback, drain, check, destroy}, b, all->atlas, path, .all = all}, cudaGraphicsMapFlagsReadOnly);
+    gl_way *self = create((gl_way){{batch, run_readback, drain, check, destroy}, b, all->atlas, path, .all = all},
+                          cudaGraphicsMapFlagsReadOnly);
     self->program = create_program(GL_VERTEX_SHADER, scene_vert, scene_frag);
     self->depth = create_texture(all->atlas, GL_DEPTH_COMPONENT32F);
     for (int i = 0; i < batch; i++) {

@@ -65,7 +65,8 @@ void launch_convert(const float *chw, unsigned long long surface, void *linear, 
                                                                        static_cast<uint4 *>(linear), width / 4, height);
 }
 
-static __global__ void untile(cudaSurfaceObject_t surface, const uint4 *linear, float4 *nchw, int quads, int height, int columns, int rows)
+static __global__ void untile(cudaSurfaceObject_t surface, const uint4 *linear, float4 *nchw, int quads, int height,
+                              int columns, int rows)
 {
     int x = blockIdx.x * blockDim.x + threadIdx.x, y = blockIdx.y * blockDim.y + threadIdx.y;
     if (x >= quads * columns || y >= height * rows)

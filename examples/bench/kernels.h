@@ -29,7 +29,9 @@ BOTH_SIDES void store_code(void *array, tp_dtype dtype, size_t i, uint8_t code)
     else if (dtype == TP_F32)
         ((float *)array)[i] = number.value;
     else
-        ((uint16_t *)array)[i] = (uint16_t)(dtype == TP_BF16 ? number.bits >> 16 : code ? (number.bits >> 13) - (112 << 10) : 0);
+        ((uint16_t *)array)[i] = (uint16_t)(dtype == TP_BF16 ? number.bits >> 16
+                                            : code           ? (number.bits >> 13) - (112 << 10)
+                                                             : 0);
 }
 
 #ifdef __cplusplus
@@ -46,10 +48,12 @@ KERNEL_CALL launch_delay(int microseconds, tp_stream stream);
 KERNEL_CALL launch_busy(float *sink, int work, tp_stream stream);
 
 /* f32 chw to RGBA8, in a surface if there is one and else in linear memory. */
-KERNEL_CALL launch_convert(const float *chw, unsigned long long surface, void *linear, int width, int height, tp_stream stream);
+KERNEL_CALL launch_convert(const float *chw, unsigned long long surface, void *linear, int width, int height,
+                           tp_stream stream);
 
 /* An RGBA8 atlas, in a surface or in linear memory, to f32 nchw. */
-KERNEL_CALL launch_untile(unsigned long long surface, const void *linear, const tp_tensor *nchw, int columns, tp_stream stream);
+KERNEL_CALL launch_untile(unsigned long long surface, const void *linear, const tp_tensor *nchw, int columns,
+                          tp_stream stream);
 
 #ifdef __cplusplus
 }

@@ -30,7 +30,8 @@ static void run_all(bench *b)
     for (size_t i = 0; i < count; i++)
         run_frame_rows(b, b->quick ? quick[i].size : full[i].size);
     for (size_t i = 0; i < count; i++)
-        run_readback_rows(b, b->quick ? quick[i].size : full[i].size, b->quick ? quick[i].camera_columns : full[i].camera_columns);
+        run_readback_rows(b, b->quick ? quick[i].size : full[i].size,
+                          b->quick ? quick[i].camera_columns : full[i].camera_columns);
     if (b->device == TP_DEVICE_CUDA)
         run_producer_rows(b, b->quick ? quick[0].size : full[1].size);
 }
@@ -46,8 +47,10 @@ int main(int argc, char **argv)
     CHECK(host_init(&b.vk, &(host_desc){0}));
     b.device = b.vk.tensors;
     if (b.device != TP_DEVICE_CUDA) {
-        fprintf(stderr, "There is no GPU to measure: %s.\nThe host back end's rows run briefly instead; their times say "
-                        "nothing about interop.\n", tp_last_error());
+        fprintf(stderr,
+                "There is no GPU to measure: %s.\nThe host back end's rows run briefly instead; their times say "
+                "nothing about interop.\n",
+                tp_last_error());
         b.quick = true;
     }
     device_init(&b);

@@ -121,8 +121,9 @@ static void paint(watcher *self, bool read_back)
     CHECK(tp_ring_vk_begin_read(self->ring, &frame));
     host_batch batch = host_begin(vk, paint_queue(vk), frame);
     host_layout(batch.cmd, self->target.handle, VK_IMAGE_LAYOUT_UNDEFINED, VK_IMAGE_LAYOUT_GENERAL);
-    CHECK(tp_painter_cmd_paint(self->painter, batch.cmd, frame,
-                               &(tp_paint_target){sizeof(tp_paint_target), .view = self->target.view, .area.extent = self->size}));
+    CHECK(tp_painter_cmd_paint(
+        self->painter, batch.cmd, frame,
+        &(tp_paint_target){sizeof(tp_paint_target), .view = self->target.view, .area.extent = self->size}));
     if (read_back)
         host_copy_out(batch.cmd, self->target.handle, self->size, self->pixels.handle);
     host_submit(&batch);
@@ -212,7 +213,8 @@ static void run_viewer(bench *b, VkExtent2D size, const char *name, bool (*offer
     if (!report_begin(b, &result, name, size))
         return;
     watcher self = {b, size, offer, viewer_seen, viewer_check};
-    if (tp_viewer_create(&(tp_viewer_desc){sizeof(tp_viewer_desc), TP_ROUTE_RELAY, size.width, size.height, name}, &self.viewer) == TP_OK)
+    if (tp_viewer_create(&(tp_viewer_desc){sizeof(tp_viewer_desc), TP_ROUTE_RELAY, size.width, size.height, name},
+                         &self.viewer) == TP_OK)
         measure_watcher(b, &result, &self);
     else
         fprintf(stderr, "%s is left out: %s\n", name, tp_last_error());

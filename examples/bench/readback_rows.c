@@ -12,13 +12,16 @@ float cameras_time(int frame)
 /* Two APIs may put an edge a pixel apart. The batch is cleared afterwards, so no row can pass on another's work. */
 bool cameras_match(const bench *b, const cameras *all)
 {
-    size_t width = all->tile.width, height = all->tile.height, count = (size_t)all->count * 3 * height * width, wrong = 0;
+    size_t width = all->tile.width, height = all->tile.height, count = (size_t)all->count * 3 * height * width,
+           wrong = 0;
     size_t columns = all->atlas.width / width;
     float *values = compute_alloc(TP_DEVICE_CPU, count * sizeof(float));
     compute_copy(b->device, values, all->batch.data, count * sizeof(float));
     for (size_t i = 0; i < count; i++) {
-        size_t camera = i / (3 * height * width), x = camera % columns * width + i % width, y = camera / columns * height + i / width % height;
-        wrong += !(fabsf(255 * values[i] - (float)all->expected[4 * (y * all->atlas.width + x) + i / (height * width) % 3]) < 1.5f);
+        size_t camera = i / (3 * height * width), x = camera % columns * width + i % width,
+               y = camera / columns * height + i / width % height;
+        wrong += !(fabsf(255 * values[i] -
+                         (float)all->expected[4 * (y * all->atlas.width + x) + i / (height * width) % 3]) < 1.5f);
         values[i] = 0;
     }
     compute_copy(b->device, all->batch.data, values, count * sizeof(float));
@@ -70,8 +73,10 @@ static void run_ring(bench *b, const char *name, const cameras *all, const scene
     if (!report_begin(b, &result, name, all->atlas))
         return;
     vk_readback self = {{1, run, drain, check, destroy}, b, all, world};
-    tp_image_desc atlas = {sizeof atlas, TP_FORMAT_RGBA8, all->atlas.width, all->atlas.height, .usage = VK_IMAGE_USAGE_COLOR_ATTACHMENT_BIT};
-    CHECK(tp_ring_create(b->vk.context, &(tp_ring_desc){sizeof(tp_ring_desc), TP_RING_EVERY, TP_RING_FROM_VULKAN, depth}, &self.ring));
+    tp_image_desc atlas = {sizeof atlas, TP_FORMAT_RGBA8, all->atlas.width, all->atlas.height,
+                           .usage = VK_IMAGE_USAGE_COLOR_ATTACHMENT_BIT};
+    CHECK(tp_ring_create(b->vk.context,
+                         &(tp_ring_desc){sizeof(tp_ring_desc), TP_RING_EVERY, TP_RING_FROM_VULKAN, depth}, &self.ring));
     CHECK(tp_ring_add_image(self.ring, &atlas));
     for (uint32_t slot = 0; slot < depth; slot++) {
         VkImageView views[] = {tp_image_vk_view(tp_ring_image(self.ring, slot, 0)), world->depth.view};
@@ -82,10 +87,14 @@ static void run_ring(bench *b, const char *name, const cameras *all, const scene
 
 static const uint8_t *draw_expected(host *vk, const scene *world)
 {
-    host_image target = host_create_image(vk, VK_FORMAT_R8G8B8A8_UNORM, world->atlas, VK_IMAGE_USAGE_COLOR_ATTACHMENT_BIT);
+    host_image target =
+        host_create_image(vk, VK_FORMAT_R8G8B8A8_UNORM, world->atlas, VK_IMAGE_USAGE_COLOR_ATTACHMENT_BIT);
     host_buffer pixels = host_create_buffer(vk, (VkDeviceSize)4 * world->atlas.width * world->atlas.height, 0);
     host_batch batch = host_begin(vk, &vk->graphics, NULL);
-    scene_draw(world, batch.cmd, host_create_framebuffer(vk, &world->pipeline, (VkImageView[]){target.view, world->depth.view}, world->atlas), 0);
+    scene_draw(
+        world, batch.cmd,
+        host_create_framebuffer(vk, &world->pipeline, (VkImageView[]){target.view, world->depth.view}, world->atlas),
+        0);
     host_copy_out(batch.cmd, target.handle, world->atlas, pixels.handle);
     host_submit(&batch);
     host_wait(vk, &batch);

@@ -99,7 +99,8 @@ static void print_json(const char *gpu, const char *driver)
 {
     printf("{\"gpu\": \"%s\", \"driver\": \"%s\", \"rows\": [", gpu, driver);
     for (const row *r = rows; r < rows + row_count; r++) {
-        printf("%s\n  {\"name\": \"%s\", \"size\": \"%ux%u\"", r == rows ? "" : ",", r->name, r->size.width, r->size.height);
+        printf("%s\n  {\"name\": \"%s\", \"size\": \"%ux%u\"", r == rows ? "" : ",", r->name, r->size.width,
+               r->size.height);
         print_member("median_us", r->median_us);
         print_member("min_us", r->min_us);
         print_member("max_us", r->max_us);
@@ -122,7 +123,8 @@ void report_print(const char *gpu, const char *driver, bool json)
     printf("%s, driver %s. Microseconds a frame; every row's output was checked.\n\n", gpu, driver);
     printf("%-36s %9s %9s %9s %9s\n", "row", "size", "median", "min", "max");
     for (const row *r = rows; r < rows + row_count; r++) {
-        printf("%-36s %4ux%-4u %9.1f %9.1f %9.1f", r->name, r->size.width, r->size.height, r->median_us, r->min_us, r->max_us);
+        printf("%-36s %4ux%-4u %9.1f %9.1f %9.1f", r->name, r->size.width, r->size.height, r->median_us, r->min_us,
+               r->max_us);
         if (r->copy_us > 0)
             printf("   %3.0f%% of a copy's speed", 100 * r->copy_us / r->median_us);
         if (r->host_us > 0)

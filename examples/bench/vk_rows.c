@@ -38,7 +38,8 @@ static void record_draw(vk_way *self, VkCommandBuffer cmd, const tp_frame *frame
     const VkImageSubresourceLayers colour = {VK_IMAGE_ASPECT_COLOR_BIT, 0, 0, 1};
     if (self->plan.draw == DRAW_COPY) {
         VkImageCopy region = {colour, {0}, colour, {0}, {self->size.width, self->size.height, 1}};
-        vkCmdCopyImage(cmd, tp_image_vk(image), VK_IMAGE_LAYOUT_GENERAL, self->target.handle, VK_IMAGE_LAYOUT_GENERAL, 1, &region);
+        vkCmdCopyImage(cmd, tp_image_vk(image), VK_IMAGE_LAYOUT_GENERAL, self->target.handle, VK_IMAGE_LAYOUT_GENERAL,
+                       1, &region);
     } else if (self->plan.draw == DRAW_FRAGMENT) {
         host_begin_pass(cmd, &self->pipeline, self->framebuffer, self->size);
         host_bind(vk, cmd, &self->pipeline, tp_image_vk_view(image), self->sampler);
@@ -64,8 +65,10 @@ static void submit_prerecorded(vk_way *self, tp_frame *frame)
 {
     VkCommandBuffer *cmd = &self->recorded[tp_frame_slot(frame)];
     if (!*cmd) {
-        VkCommandBufferAllocateInfo one = {VK_STRUCTURE_TYPE_COMMAND_BUFFER_ALLOCATE_INFO, .commandPool = self->queue->pool, .commandBufferCount = 1};
-        VkCommandBufferBeginInfo reused = {VK_STRUCTURE_TYPE_COMMAND_BUFFER_BEGIN_INFO, .flags = VK_COMMAND_BUFFER_USAGE_SIMULTANEOUS_USE_BIT};
+        VkCommandBufferAllocateInfo one = {VK_STRUCTURE_TYPE_COMMAND_BUFFER_ALLOCATE_INFO,
+                                           .commandPool = self->queue->pool, .commandBufferCount = 1};
+        VkCommandBufferBeginInfo reused = {VK_STRUCTURE_TYPE_COMMAND_BUFFER_BEGIN_INFO,
+                                           .flags = VK_COMMAND_BUFFER_USAGE_SIMULTANEOUS_USE_BIT};
         VK_CHECK(vkAllocateCommandBuffers(self->b->vk.device, &one, cmd));
         VK_CHECK(vkBeginCommandBuffer(*cmd, &reused));
         CHECK(tp_frame_cmd_acquire(frame, *cmd));
@@ -131,8 +134,9 @@ static void create_target(vk_way *self)
                                      fragment ? VK_IMAGE_USAGE_COLOR_ATTACHMENT_BIT : VK_IMAGE_USAGE_STORAGE_BIT);
     self->sampler = host_create_sampler(vk, VK_FILTER_NEAREST);
     if (fragment) {
-        self->pipeline = host_create_graphics(vk, &(host_pipeline_desc){HOST_CODE(vertex_code), HOST_CODE(fragment_code),
-                                                                        {VK_FORMAT_R8G8B8A8_UNORM}, .covers = true});
+        self->pipeline = host_create_graphics(
+            vk, &(host_pipeline_desc){
+                    HOST_CODE(vertex_code), HOST_CODE(fragment_code), {VK_FORMAT_R8G8B8A8_UNORM}, .covers = true});
         self->framebuffer = host_create_framebuffer(vk, &self->pipeline, &self->target.view, self->size);
     } else {
         self->pipeline = host_create_compute(vk, HOST_CODE(compute_code));
@@ -145,14 +149,21 @@ static void create_target(vk_way *self)
 way *vk_frames(bench *b, VkExtent2D size, vk_plan plan)
 {
     host *vk = &b->vk;
-    host_queue *queue = plan.draw == DRAW_COPY ? &vk->transfer : plan.draw == DRAW_COMPUTE && !plan.on_graphics ? &vk->compute : &vk->graphics;
+    host_queue *queue = plan.draw == DRAW_COPY                           ? &vk->transfer
+                        : plan.draw == DRAW_COMPUTE && !plan.on_graphics ? &vk->compute
+                                                                         : &vk->graphics;
     vk_way *self = compute_alloc(TP_DEVICE_CPU, sizeof *self);
-    *self = (vk_way){{plan.batch ? (int)plan.batch : 1, run, drain, check, destroy}, b, size, plan, vk->object_count,
+    *self = (vk_way){{plan.batch ? (int)plan.batch : 1, run, drain, check, destroy},
+                     b,
+                     size,
+                     plan,
+                     vk->object_count,
                      queue->handle ? queue : &vk->graphics};
     CHECK(tp_ring_create(vk->context, &(tp_ring_desc){sizeof(tp_ring_desc), .depth = plan.depth}, &self->ring));
     CHECK(tp_ring_vk_set_queue_family(self->ring, self->queue->family));
     for (int i = 0; i < self->way.batch; i++)
-        CHECK(tp_ring_add_image(self->ring, &(tp_image_desc){sizeof(tp_image_desc), TP_FORMAT_RGBA8, size.width, size.height, .flags = plan.linear ? TP_IMAGE_LINEAR : 0}));
+        CHECK(tp_ring_add_image(self->ring, &(tp_image_desc){sizeof(tp_image_desc), TP_FORMAT_RGBA8, size.width,
+                                                             size.height, .flags = plan.linear ? TP_IMAGE_LINEAR : 0}));
     create_target(self);
     return &self->way;
 }

@@ -5,7 +5,8 @@ static const uint64_t TIMEOUT_NS = 30000000000;
 
 void host_wait(host *vk, const host_batch *batch)
 {
-    host_check(vkWaitForFences(vk->device, 1, &batch->fence, VK_TRUE, TIMEOUT_NS) == VK_SUCCESS, "vkWaitForFences", NULL);
+    host_check(vkWaitForFences(vk->device, 1, &batch->fence, VK_TRUE, TIMEOUT_NS) == VK_SUCCESS, "vkWaitForFences",
+               NULL);
 }
 
 host_batch host_begin(host *vk, host_queue *queue, tp_frame *frame)
@@ -55,8 +56,9 @@ void host_barrier(VkCommandBuffer cmd)
 {
     VkMemoryBarrier barrier = {VK_STRUCTURE_TYPE_MEMORY_BARRIER, NULL, VK_ACCESS_MEMORY_WRITE_BIT,
                                VK_ACCESS_MEMORY_READ_BIT | VK_ACCESS_MEMORY_WRITE_BIT};
-    vkCmdPipelineBarrier(cmd, VK_PIPELINE_STAGE_ALL_COMMANDS_BIT, VK_PIPELINE_STAGE_ALL_COMMANDS_BIT | VK_PIPELINE_STAGE_HOST_BIT,
-                         0, 1, &barrier, 0, NULL, 0, NULL);
+    vkCmdPipelineBarrier(cmd, VK_PIPELINE_STAGE_ALL_COMMANDS_BIT,
+                         VK_PIPELINE_STAGE_ALL_COMMANDS_BIT | VK_PIPELINE_STAGE_HOST_BIT, 0, 1, &barrier, 0, NULL, 0,
+                         NULL);
 }
 
 void host_layout(VkCommandBuffer cmd, VkImage image, VkImageLayout from, VkImageLayout to)
@@ -72,8 +74,8 @@ void host_layout(VkCommandBuffer cmd, VkImage image, VkImageLayout from, VkImage
         .image = image,
         .subresourceRange = {VK_IMAGE_ASPECT_COLOR_BIT, 0, 1, 0, 1},
     };
-    vkCmdPipelineBarrier(cmd, VK_PIPELINE_STAGE_ALL_COMMANDS_BIT, VK_PIPELINE_STAGE_ALL_COMMANDS_BIT, 0, 0, NULL, 0, NULL, 1,
-                         &barrier);
+    vkCmdPipelineBarrier(cmd, VK_PIPELINE_STAGE_ALL_COMMANDS_BIT, VK_PIPELINE_STAGE_ALL_COMMANDS_BIT, 0, 0, NULL, 0,
+                         NULL, 1, &barrier);
 }
 
 void host_copy_out(VkCommandBuffer cmd, VkImage image, VkExtent2D size, VkBuffer buffer)

@@ -52,5 +52,6 @@ compute_image compute_image_of(const tp_image *image)
         return (compute_image){.surface = tp_image_surface(image)};
     tp_tensor texels;
     CHECK(tp_image_tensor(image, &texels));
-    return (compute_image){.texels = texels.data, .pitch = texels.strides[1] * (int64_t)tp_dtype_size(texels.dtype) / 4};
+    return (compute_image){.texels = texels.data,
+                           .pitch = texels.strides[1] * (int64_t)tp_dtype_size(texels.dtype) / 4};
 }

@@ -22,15 +22,17 @@ static bool parse_count(const char **text, char then, long most, uint32_t *count
 void flags_parse(flags *options, int argc, char **argv)
 {
     static const struct option known[] = {
-        {"size", required_argument, NULL, 's'}, {"count", required_argument, NULL, 'n'},
+        {"size", required_argument, NULL, 's'},   {"count", required_argument, NULL, 'n'},
         {"frames", required_argument, NULL, 'f'}, {"out", required_argument, NULL, 'o'},
-        {"cpu", no_argument, NULL, 'c'}, {"cuda", no_argument, NULL, 'g'}, {"offscreen", no_argument, NULL, 'x'}, {0}};
+        {"cpu", no_argument, NULL, 'c'},          {"cuda", no_argument, NULL, 'g'},
+        {"offscreen", no_argument, NULL, 'x'},    {0}};
     bool good = true;
     for (int id; good && (id = getopt_long(argc, argv, "", known, NULL)) != -1;) {
         const char *text = optarg;
         switch (id) {
         case 's':
-            good = parse_count(&text, 'x', LARGEST_SIDE, &options->width) && parse_count(&text, '\0', LARGEST_SIDE, &options->height);
+            good = parse_count(&text, 'x', LARGEST_SIDE, &options->width) &&
+                   parse_count(&text, '\0', LARGEST_SIDE, &options->height);
             break;
         case 'n': good = parse_count(&text, '\0', LARGEST_COUNT, &options->count); break;
         case 'f': good = parse_count(&text, '\0', INT32_MAX, &options->frames); break;
@@ -42,7 +44,9 @@ void flags_parse(flags *options, int argc, char **argv)
         }
     }
     if (!good || optind < argc) {
-        fprintf(stderr, "usage: %s [--size WxH] [--count N] [--frames N] [--cpu | --cuda] [--offscreen] [--out FOLDER]\n", argv[0]);
+        fprintf(stderr,
+                "usage: %s [--size WxH] [--count N] [--frames N] [--cpu | --cuda] [--offscreen] [--out FOLDER]\n",
+                argv[0]);
         exit(2);
     }
 }
@@ -61,7 +65,8 @@ void flags_save(const flags *options, const char *name, const tp_tensor *tensor)
     size_t bytes = tp_dtype_size(tensor->dtype);
     int used = snprintf(header, sizeof header, "{'descr': '%s', 'fortran_order': False, 'shape': (", descr);
     for (int axis = 0; axis < tensor->ndim; axis++) {
-        used += snprintf(header + used, sizeof header - used, "%d,%s", (int)tensor->shape[axis], axis + 1 < tensor->ndim ? "" : ")}");
+        used += snprintf(header + used, sizeof header - used, "%d,%s", (int)tensor->shape[axis],
+                         axis + 1 < tensor->ndim ? "" : ")}");
         bytes *= tensor->shape[axis];
     }
     void *data = compute_alloc(TP_DEVICE_CPU, bytes);

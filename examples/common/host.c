@@ -33,7 +33,8 @@ static void create_instance(host *vk, const host_desc *desc)
 static void choose_physical(host *vk, tp_device tensors)
 {
     vk->tensors = TP_DEVICE_CUDA;
-    if (tensors != TP_DEVICE_CPU && tp_vk_physical_device(vk->instance, vkGetInstanceProcAddr, 0, &vk->physical) == TP_OK)
+    if (tensors != TP_DEVICE_CPU &&
+        tp_vk_physical_device(vk->instance, vkGetInstanceProcAddr, 0, &vk->physical) == TP_OK)
         return;
     host_check(tensors != TP_DEVICE_CUDA, "tp_vk_physical_device", tp_last_error);
     vk->tensors = TP_DEVICE_CPU;
@@ -66,7 +67,8 @@ static void init_queue(host *vk, host_queue *queue)
 {
     vkGetDeviceQueue(vk->device, queue->family, 0, &queue->handle);
     VkCommandPoolCreateInfo pool = {VK_STRUCTURE_TYPE_COMMAND_POOL_CREATE_INFO,
-                                    .flags = VK_COMMAND_POOL_CREATE_RESET_COMMAND_BUFFER_BIT, .queueFamilyIndex = queue->family};
+                                    .flags = VK_COMMAND_POOL_CREATE_RESET_COMMAND_BUFFER_BIT,
+                                    .queueFamilyIndex = queue->family};
     VK_CHECK(vkCreateCommandPool(vk->device, &pool, NULL, &queue->pool));
     host_keep(vk, VK_OBJECT_TYPE_COMMAND_POOL, queue->pool);
     VkCommandBufferAllocateInfo cmds = {VK_STRUCTURE_TYPE_COMMAND_BUFFER_ALLOCATE_INFO, .commandPool = queue->pool,
@@ -126,7 +128,8 @@ tp_status host_init(host *vk, const host_desc *desc)
         if (find_family(vk, kinds[i], kinds[i] - 1, &all[i]->family)) {
             found[queue_count] = all[i];
             queues[queue_count++] = (VkDeviceQueueCreateInfo){VK_STRUCTURE_TYPE_DEVICE_QUEUE_CREATE_INFO,
-                .queueFamilyIndex = all[i]->family, .queueCount = 1, .pQueuePriorities = &priority};
+                                                              .queueFamilyIndex = all[i]->family, .queueCount = 1,
+                                                              .pQueuePriorities = &priority};
         }
 
     VkDeviceCreateInfo info = {

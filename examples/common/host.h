@@ -16,7 +16,7 @@ void host_check(bool good, const char *call, const char *(*why)(void));
 enum { HOST_IN_FLIGHT = 16, HOST_MOST_OBJECTS = 512, HOST_MOST_TARGETS = 5 };
 
 typedef struct host_desc {
-    tp_device tensors; /* AUTO: CUDA if it works here */
+    tp_device tensors;                    /* AUTO: CUDA if it works here */
     const char *const *window_extensions; /* NULL: no swapchains */
     uint32_t window_extension_count;
     void (*lock_queue)(void *user, VkQueue queue);
@@ -135,8 +135,8 @@ typedef struct host_pipeline_desc {
     host_code vertex, fragment;
     VkFormat colors[HOST_MOST_TARGETS]; /* up to the first that is 0 */
     bool depth;
-    bool points;   /* and they add up; or else triangles */
-    bool covers;   /* every pixel is drawn, so the targets are not cleared */
+    bool points;    /* and they add up; or else triangles */
+    bool covers;    /* every pixel is drawn, so the targets are not cleared */
     uint32_t vec4s; /* in each vertex of the vertex buffer; 0: none is bound */
 } host_pipeline_desc;
 
@@ -144,7 +144,8 @@ host_pipeline host_create_graphics(host *vk, const host_pipeline_desc *desc);
 host_pipeline host_create_compute(host *vk, host_code code);
 
 /* views holds the colour targets, then the depth. */
-VkFramebuffer host_create_framebuffer(host *vk, const host_pipeline *pipeline, const VkImageView *views, VkExtent2D size);
+VkFramebuffer host_create_framebuffer(host *vk, const host_pipeline *pipeline, const VkImageView *views,
+                                      VkExtent2D size);
 
 /* Begins the pass, and binds the pipeline. Targets are cleared to 0, depth to 1, and all end in GENERAL. */
 void host_begin_pass(VkCommandBuffer cmd, const host_pipeline *pipeline, VkFramebuffer framebuffer, VkExtent2D size);

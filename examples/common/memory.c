@@ -5,15 +5,18 @@ VkDeviceMemory host_allocate(host *vk, VkMemoryRequirements needs, bool mappable
 {
     VkPhysicalDeviceMemoryProperties all;
     vkGetPhysicalDeviceMemoryProperties(vk->physical, &all);
-    VkMemoryPropertyFlags flags = mappable ? VK_MEMORY_PROPERTY_HOST_VISIBLE_BIT | VK_MEMORY_PROPERTY_HOST_COHERENT_BIT |
-                                                 VK_MEMORY_PROPERTY_HOST_CACHED_BIT
-                                           : VK_MEMORY_PROPERTY_DEVICE_LOCAL_BIT;
+    VkMemoryPropertyFlags flags = mappable
+                                      ? VK_MEMORY_PROPERTY_HOST_VISIBLE_BIT | VK_MEMORY_PROPERTY_HOST_COHERENT_BIT |
+                                            VK_MEMORY_PROPERTY_HOST_CACHED_BIT
+                                      : VK_MEMORY_PROPERTY_DEVICE_LOCAL_BIT;
     uint32_t type = 0;
-    while (type < all.memoryTypeCount && !(needs.memoryTypeBits >> type & 1 && (all.memoryTypes[type].propertyFlags & flags) == flags))
+    while (type < all.memoryTypeCount &&
+           !(needs.memoryTypeBits >> type & 1 && (all.memoryTypes[type].propertyFlags & flags) == flags))
         type++;
     host_check(type < all.memoryTypeCount, "finding a memory type", NULL);
     VkDeviceMemory memory;
-    VK_CHECK(vkAllocateMemory(vk->device, &(VkMemoryAllocateInfo){VK_STRUCTURE_TYPE_MEMORY_ALLOCATE_INFO, chain, needs.size, type},
+    VK_CHECK(vkAllocateMemory(vk->device,
+                              &(VkMemoryAllocateInfo){VK_STRUCTURE_TYPE_MEMORY_ALLOCATE_INFO, chain, needs.size, type},
                               NULL, &memory));
     host_keep(vk, VK_OBJECT_TYPE_DEVICE_MEMORY, memory);
     return memory;
@@ -26,7 +29,8 @@ VkImageView host_create_view(host *vk, VkImage image, VkFormat format)
         .image = image,
         .viewType = VK_IMAGE_VIEW_TYPE_2D,
         .format = format,
-        .subresourceRange = {format == HOST_DEPTH_FORMAT ? VK_IMAGE_ASPECT_DEPTH_BIT : VK_IMAGE_ASPECT_COLOR_BIT, 0, 1, 0, 1},
+        .subresourceRange = {format == HOST_DEPTH_FORMAT ? VK_IMAGE_ASPECT_DEPTH_BIT : VK_IMAGE_ASPECT_COLOR_BIT, 0, 1,
+                             0, 1},
     };
     VkImageView view;
     VK_CHECK(vkCreateImageView(vk->device, &info, NULL, &view));

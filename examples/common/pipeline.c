@@ -10,11 +10,17 @@ static VkPipelineLayout create_layout(host *vk)
         {1, VK_DESCRIPTOR_TYPE_STORAGE_IMAGE, 1, VK_SHADER_STAGE_ALL},
     };
     VkDescriptorSetLayoutCreateInfo set_info = {VK_STRUCTURE_TYPE_DESCRIPTOR_SET_LAYOUT_CREATE_INFO, NULL,
-        VK_DESCRIPTOR_SET_LAYOUT_CREATE_PUSH_DESCRIPTOR_BIT_KHR, COUNT(bindings), bindings};
+                                                VK_DESCRIPTOR_SET_LAYOUT_CREATE_PUSH_DESCRIPTOR_BIT_KHR,
+                                                COUNT(bindings), bindings};
     VkDescriptorSetLayout set;
     VK_CHECK(vkCreateDescriptorSetLayout(vk->device, &set_info, NULL, &set));
     host_keep(vk, VK_OBJECT_TYPE_DESCRIPTOR_SET_LAYOUT, set);
-    VkPipelineLayoutCreateInfo info = {VK_STRUCTURE_TYPE_PIPELINE_LAYOUT_CREATE_INFO, NULL, 0, 1, &set, 1,
+    VkPipelineLayoutCreateInfo info = {VK_STRUCTURE_TYPE_PIPELINE_LAYOUT_CREATE_INFO,
+                                       NULL,
+                                       0,
+                                       1,
+                                       &set,
+                                       1,
                                        &(VkPushConstantRange){VK_SHADER_STAGE_ALL, 0, PUSH_BYTES}};
     VkPipelineLayout layout;
     VK_CHECK(vkCreatePipelineLayout(vk->device, &info, NULL, &layout));
@@ -24,7 +30,8 @@ static VkPipelineLayout create_layout(host *vk)
 
 static VkPipelineShaderStageCreateInfo create_stage(host *vk, VkShaderStageFlagBits stage, host_code code)
 {
-    VkShaderModuleCreateInfo info = {VK_STRUCTURE_TYPE_SHADER_MODULE_CREATE_INFO, .codeSize = code.bytes, .pCode = code.words};
+    VkShaderModuleCreateInfo info = {VK_STRUCTURE_TYPE_SHADER_MODULE_CREATE_INFO, .codeSize = code.bytes,
+                                     .pCode = code.words};
     VkShaderModule module;
     VK_CHECK(vkCreateShaderModule(vk->device, &info, NULL, &module));
     host_keep(vk, VK_OBJECT_TYPE_SHADER_MODULE, module);
@@ -46,17 +53,25 @@ static VkRenderPass create_pass(host *vk, const host_pipeline_desc *desc, uint32
             .stencilStoreOp = VK_ATTACHMENT_STORE_OP_DONT_CARE,
             .finalLayout = VK_IMAGE_LAYOUT_GENERAL,
         };
-        uses[i] = (VkAttachmentReference){
-            i, depth ? VK_IMAGE_LAYOUT_DEPTH_STENCIL_ATTACHMENT_OPTIMAL : VK_IMAGE_LAYOUT_COLOR_ATTACHMENT_OPTIMAL};
+        uses[i] = (VkAttachmentReference){i, depth ? VK_IMAGE_LAYOUT_DEPTH_STENCIL_ATTACHMENT_OPTIMAL
+                                                   : VK_IMAGE_LAYOUT_COLOR_ATTACHMENT_OPTIMAL};
     }
-    VkSubpassDescription subpass = {.colorAttachmentCount = color_count, .pColorAttachments = uses,
+    VkSubpassDescription subpass = {.colorAttachmentCount = color_count,
+                                    .pColorAttachments = uses,
                                     .pDepthStencilAttachment = desc->depth ? &uses[color_count] : NULL};
     const VkPipelineStageFlags all = VK_PIPELINE_STAGE_ALL_COMMANDS_BIT, graphics = VK_PIPELINE_STAGE_ALL_GRAPHICS_BIT;
     const VkAccessFlags writes = VK_ACCESS_MEMORY_WRITE_BIT, any = VK_ACCESS_MEMORY_READ_BIT | writes;
     const VkSubpassDependency order[] = {{VK_SUBPASS_EXTERNAL, 0, all, graphics, writes, any},
                                          {0, VK_SUBPASS_EXTERNAL, graphics, all, writes, any}};
-    VkRenderPassCreateInfo info = {VK_STRUCTURE_TYPE_RENDER_PASS_CREATE_INFO, NULL, 0, color_count + desc->depth, targets,
-                                   1, &subpass, COUNT(order), order};
+    VkRenderPassCreateInfo info = {VK_STRUCTURE_TYPE_RENDER_PASS_CREATE_INFO,
+                                   NULL,
+                                   0,
+                                   color_count + desc->depth,
+                                   targets,
+                                   1,
+                                   &subpass,
+                                   COUNT(order),
+                                   order};
     VkRenderPass pass;
     VK_CHECK(vkCreateRenderPass(vk->device, &info, NULL, &pass));
     host_keep(vk, VK_OBJECT_TYPE_RENDER_PASS, pass);
@@ -65,12 +80,13 @@ static VkRenderPass create_pass(host *vk, const host_pipeline_desc *desc, uint32
 
 host_pipeline host_create_graphics(host *vk, const host_pipeline_desc *desc)
 {
-    host_pipeline pipeline = {.layout = create_layout(vk), .bind_point = VK_PIPELINE_BIND_POINT_GRAPHICS, .depth = desc->depth};
+    host_pipeline pipeline = {
+        .layout = create_layout(vk), .bind_point = VK_PIPELINE_BIND_POINT_GRAPHICS, .depth = desc->depth};
     VkPipelineColorBlendAttachmentState blends[HOST_MOST_TARGETS];
     for (; pipeline.color_count < HOST_MOST_TARGETS && desc->colors[pipeline.color_count]; pipeline.color_count++)
         blends[pipeline.color_count] = (VkPipelineColorBlendAttachmentState){
-            desc->points, VK_BLEND_FACTOR_ONE, VK_BLEND_FACTOR_ONE, VK_BLEND_OP_ADD, VK_BLEND_FACTOR_ONE,
-            VK_BLEND_FACTOR_ONE, VK_BLEND_OP_ADD, 0xf};
+            desc->points,        VK_BLEND_FACTOR_ONE, VK_BLEND_FACTOR_ONE, VK_BLEND_OP_ADD,
+            VK_BLEND_FACTOR_ONE, VK_BLEND_FACTOR_ONE, VK_BLEND_OP_ADD,     0xf};
     pipeline.pass = create_pass(vk, desc, pipeline.color_count);
 
     const uint32_t vec4 = 4 * sizeof(float);
@@ -84,22 +100,32 @@ host_pipeline host_create_graphics(host *vk, const host_pipeline_desc *desc)
         .sType = VK_STRUCTURE_TYPE_GRAPHICS_PIPELINE_CREATE_INFO,
         .stageCount = COUNT(stages),
         .pStages = stages,
-        .pVertexInputState = &(VkPipelineVertexInputStateCreateInfo){VK_STRUCTURE_TYPE_PIPELINE_VERTEX_INPUT_STATE_CREATE_INFO,
-            NULL, 0, desc->vec4s > 0, &(VkVertexInputBindingDescription){0, desc->vec4s * vec4}, desc->vec4s, attributes},
-        .pInputAssemblyState = &(VkPipelineInputAssemblyStateCreateInfo){VK_STRUCTURE_TYPE_PIPELINE_INPUT_ASSEMBLY_STATE_CREATE_INFO,
-            .topology = desc->points ? VK_PRIMITIVE_TOPOLOGY_POINT_LIST : VK_PRIMITIVE_TOPOLOGY_TRIANGLE_LIST},
+        .pVertexInputState =
+            &(VkPipelineVertexInputStateCreateInfo){
+                VK_STRUCTURE_TYPE_PIPELINE_VERTEX_INPUT_STATE_CREATE_INFO, NULL, 0, desc->vec4s > 0,
+                &(VkVertexInputBindingDescription){0, desc->vec4s * vec4}, desc->vec4s, attributes},
+        .pInputAssemblyState =
+            &(VkPipelineInputAssemblyStateCreateInfo){VK_STRUCTURE_TYPE_PIPELINE_INPUT_ASSEMBLY_STATE_CREATE_INFO,
+                                                      .topology = desc->points ? VK_PRIMITIVE_TOPOLOGY_POINT_LIST
+                                                                               : VK_PRIMITIVE_TOPOLOGY_TRIANGLE_LIST},
         .pViewportState = &(VkPipelineViewportStateCreateInfo){VK_STRUCTURE_TYPE_PIPELINE_VIEWPORT_STATE_CREATE_INFO,
-            .viewportCount = 1, .scissorCount = 1},
-        .pRasterizationState = &(VkPipelineRasterizationStateCreateInfo){VK_STRUCTURE_TYPE_PIPELINE_RASTERIZATION_STATE_CREATE_INFO,
-            .lineWidth = 1},
-        .pMultisampleState = &(VkPipelineMultisampleStateCreateInfo){VK_STRUCTURE_TYPE_PIPELINE_MULTISAMPLE_STATE_CREATE_INFO,
-            .rasterizationSamples = VK_SAMPLE_COUNT_1_BIT},
-        .pDepthStencilState = &(VkPipelineDepthStencilStateCreateInfo){VK_STRUCTURE_TYPE_PIPELINE_DEPTH_STENCIL_STATE_CREATE_INFO,
-            .depthTestEnable = desc->depth, .depthWriteEnable = desc->depth, .depthCompareOp = VK_COMPARE_OP_LESS},
-        .pColorBlendState = &(VkPipelineColorBlendStateCreateInfo){VK_STRUCTURE_TYPE_PIPELINE_COLOR_BLEND_STATE_CREATE_INFO,
-            .attachmentCount = pipeline.color_count, .pAttachments = blends},
-        .pDynamicState = &(VkPipelineDynamicStateCreateInfo){VK_STRUCTURE_TYPE_PIPELINE_DYNAMIC_STATE_CREATE_INFO,
-            .dynamicStateCount = COUNT(dynamic), .pDynamicStates = dynamic},
+                                                               .viewportCount = 1, .scissorCount = 1},
+        .pRasterizationState =
+            &(VkPipelineRasterizationStateCreateInfo){VK_STRUCTURE_TYPE_PIPELINE_RASTERIZATION_STATE_CREATE_INFO,
+                                                      .lineWidth = 1},
+        .pMultisampleState =
+            &(VkPipelineMultisampleStateCreateInfo){VK_STRUCTURE_TYPE_PIPELINE_MULTISAMPLE_STATE_CREATE_INFO,
+                                                    .rasterizationSamples = VK_SAMPLE_COUNT_1_BIT},
+        .pDepthStencilState =
+            &(VkPipelineDepthStencilStateCreateInfo){VK_STRUCTURE_TYPE_PIPELINE_DEPTH_STENCIL_STATE_CREATE_INFO,
+                                                     .depthTestEnable = desc->depth, .depthWriteEnable = desc->depth,
+                                                     .depthCompareOp = VK_COMPARE_OP_LESS},
+        .pColorBlendState =
+            &(VkPipelineColorBlendStateCreateInfo){VK_STRUCTURE_TYPE_PIPELINE_COLOR_BLEND_STATE_CREATE_INFO,
+                                                   .attachmentCount = pipeline.color_count, .pAttachments = blends},
+        .pDynamicState =
+            &(VkPipelineDynamicStateCreateInfo){VK_STRUCTURE_TYPE_PIPELINE_DYNAMIC_STATE_CREATE_INFO,
+                                                .dynamicStateCount = COUNT(dynamic), .pDynamicStates = dynamic},
         .layout = pipeline.layout,
         .renderPass = pipeline.pass,
     };
@@ -112,16 +138,25 @@ host_pipeline host_create_compute(host *vk, host_code code)
 {
     host_pipeline pipeline = {.layout = create_layout(vk), .bind_point = VK_PIPELINE_BIND_POINT_COMPUTE};
     VkComputePipelineCreateInfo info = {VK_STRUCTURE_TYPE_COMPUTE_PIPELINE_CREATE_INFO,
-        .stage = create_stage(vk, VK_SHADER_STAGE_COMPUTE_BIT, code), .layout = pipeline.layout};
+                                        .stage = create_stage(vk, VK_SHADER_STAGE_COMPUTE_BIT, code),
+                                        .layout = pipeline.layout};
     VK_CHECK(vkCreateComputePipelines(vk->device, VK_NULL_HANDLE, 1, &info, NULL, &pipeline.handle));
     host_keep(vk, VK_OBJECT_TYPE_PIPELINE, pipeline.handle);
     return pipeline;
 }
 
-VkFramebuffer host_create_framebuffer(host *vk, const host_pipeline *pipeline, const VkImageView *views, VkExtent2D size)
+VkFramebuffer host_create_framebuffer(host *vk, const host_pipeline *pipeline, const VkImageView *views,
+                                      VkExtent2D size)
 {
-    VkFramebufferCreateInfo info = {VK_STRUCTURE_TYPE_FRAMEBUFFER_CREATE_INFO, NULL, 0, pipeline->pass,
-                                    pipeline->color_count + pipeline->depth, views, size.width, size.height, 1};
+    VkFramebufferCreateInfo info = {VK_STRUCTURE_TYPE_FRAMEBUFFER_CREATE_INFO,
+                                    NULL,
+                                    0,
+                                    pipeline->pass,
+                                    pipeline->color_count + pipeline->depth,
+                                    views,
+                                    size.width,
+                                    size.height,
+                                    1};
     VkFramebuffer framebuffer;
     VK_CHECK(vkCreateFramebuffer(vk->device, &info, NULL, &framebuffer));
     host_keep(vk, VK_OBJECT_TYPE_FRAMEBUFFER, framebuffer);
@@ -132,8 +167,9 @@ void host_begin_pass(VkCommandBuffer cmd, const host_pipeline *pipeline, VkFrame
 {
     VkClearValue clears[HOST_MOST_TARGETS + 1] = {0};
     clears[pipeline->color_count].depthStencil.depth = 1;
-    VkRenderPassBeginInfo info = {VK_STRUCTURE_TYPE_RENDER_PASS_BEGIN_INFO, NULL, pipeline->pass, framebuffer,
-                                  {.extent = size}, pipeline->color_count + pipeline->depth, clears};
+    VkRenderPassBeginInfo info = {
+        VK_STRUCTURE_TYPE_RENDER_PASS_BEGIN_INFO, NULL,  pipeline->pass, framebuffer, {.extent = size},
+        pipeline->color_count + pipeline->depth,  clears};
     vkCmdBeginRenderPass(cmd, &info, VK_SUBPASS_CONTENTS_INLINE);
     vkCmdBindPipeline(cmd, VK_PIPELINE_BIND_POINT_GRAPHICS, pipeline->handle);
     vkCmdSetViewport(cmd, 0, 1, &(VkViewport){0, 0, (float)size.width, (float)size.height, 0, 1});

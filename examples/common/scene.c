@@ -36,7 +36,9 @@ VkRect2D scene_view(const scene *self, uint32_t camera, float time, float view[4
     view[0] = (float)camera;
     view[1] = (float)self->tile.width / (float)self->tile.height;
     view[2] = view[3] = time;
-    return (VkRect2D){{(int)(camera % self->columns * self->tile.width), (int)(camera / self->columns * self->tile.height)}, self->tile};
+    return (VkRect2D){
+        {(int)(camera % self->columns * self->tile.width), (int)(camera / self->columns * self->tile.height)},
+        self->tile};
 }
 
 void scene_draw(const scene *self, VkCommandBuffer cmd, VkFramebuffer framebuffer, float time)
@@ -45,7 +47,9 @@ void scene_draw(const scene *self, VkCommandBuffer cmd, VkFramebuffer framebuffe
     for (uint32_t camera = 0; camera < self->cameras; camera++) {
         float view[4];
         VkRect2D tile = scene_view(self, camera, time, view);
-        vkCmdSetViewport(cmd, 0, 1, &(VkViewport){(float)tile.offset.x, (float)tile.offset.y, (float)tile.extent.width, (float)tile.extent.height, 0, 1});
+        vkCmdSetViewport(cmd, 0, 1,
+                         &(VkViewport){(float)tile.offset.x, (float)tile.offset.y, (float)tile.extent.width,
+                                       (float)tile.extent.height, 0, 1});
         vkCmdSetScissor(cmd, 0, 1, &tile);
         host_push(cmd, &self->pipeline, view, sizeof view);
         vkCmdDraw(cmd, SCENE_BOX_VERTICES, SCENE_OBJECTS, 0, 0);

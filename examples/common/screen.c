@@ -20,7 +20,8 @@ static bool can_open_window(tp_device tensors)
 static VkSemaphore create_semaphore(host *vk)
 {
     VkSemaphore semaphore;
-    VK_CHECK(vkCreateSemaphore(vk->device, &(VkSemaphoreCreateInfo){VK_STRUCTURE_TYPE_SEMAPHORE_CREATE_INFO}, NULL, &semaphore));
+    VK_CHECK(vkCreateSemaphore(vk->device, &(VkSemaphoreCreateInfo){VK_STRUCTURE_TYPE_SEMAPHORE_CREATE_INFO}, NULL,
+                               &semaphore));
     host_keep(vk, VK_OBJECT_TYPE_SEMAPHORE, semaphore);
     return semaphore;
 }
@@ -41,7 +42,8 @@ void screen_init(screen *self, const flags *options, const char *title)
     host_check(self->window, "glfwCreateWindow", NULL);
     VK_CHECK(glfwCreateWindowSurface(self->vk.instance, self->window, NULL, &self->surface));
     VkBool32 presents = VK_FALSE;
-    VK_CHECK(vkGetPhysicalDeviceSurfaceSupportKHR(self->vk.physical, self->vk.graphics.family, self->surface, &presents));
+    VK_CHECK(
+        vkGetPhysicalDeviceSurfaceSupportKHR(self->vk.physical, self->vk.graphics.family, self->surface, &presents));
     host_check(presents, "presenting from the graphics queue", NULL);
     for (int i = 0; i < SCREEN_MOST_IMAGES; i++)
         self->drawn[i] = create_semaphore(&self->vk);
@@ -65,7 +67,8 @@ bool screen_running(screen *self)
 {
     if (self->window)
         glfwPollEvents();
-    return self->frame < flags_frames(self->flags, self->window) && !(self->window && glfwWindowShouldClose(self->window));
+    return self->frame < flags_frames(self->flags, self->window) &&
+           !(self->window && glfwWindowShouldClose(self->window));
 }
 
 static void remake_swapchain(screen *self)
@@ -104,7 +107,8 @@ VkImage screen_acquire(screen *self, host_batch *batch)
     while (self->window && !batch->acquired) {
         if (self->stale)
             remake_swapchain(self);
-        VkResult result = vkAcquireNextImageKHR(self->vk.device, self->swapchain, 100000000, acquired, VK_NULL_HANDLE, &self->current);
+        VkResult result = vkAcquireNextImageKHR(self->vk.device, self->swapchain, 100000000, acquired, VK_NULL_HANDLE,
+                                                &self->current);
         self->stale = result == VK_ERROR_OUT_OF_DATE_KHR || result == VK_SUBOPTIMAL_KHR;
         host_check(result >= VK_SUCCESS || self->stale, "vkAcquireNextImageKHR", NULL);
         if (result == VK_SUCCESS || result == VK_SUBOPTIMAL_KHR) {
@@ -120,9 +124,12 @@ void screen_blit(screen *self, host_batch *batch, VkImage image, VkExtent2D size
 {
     VkImage target = screen_acquire(self, batch);
     const VkImageSubresourceLayers colour = {VK_IMAGE_ASPECT_COLOR_BIT, 0, 0, 1};
-    VkImageBlit region = {colour, {{0}, {(int)size.width, (int)size.height, 1}},
-                          colour, {{0}, {(int)self->size.width, (int)self->size.height, 1}}};
-    vkCmdBlitImage(batch->cmd, image, VK_IMAGE_LAYOUT_GENERAL, target, VK_IMAGE_LAYOUT_GENERAL, 1, &region, VK_FILTER_NEAREST);
+    VkImageBlit region = {colour,
+                          {{0}, {(int)size.width, (int)size.height, 1}},
+                          colour,
+                          {{0}, {(int)self->size.width, (int)self->size.height, 1}}};
+    vkCmdBlitImage(batch->cmd, image, VK_IMAGE_LAYOUT_GENERAL, target, VK_IMAGE_LAYOUT_GENERAL, 1, &region,
+                   VK_FILTER_NEAREST);
 }
 
 static void save(screen *self, uint8_t *pixels)
@@ -150,7 +157,8 @@ void screen_present(screen *self, host_batch *batch)
         host_layout(batch->cmd, image, VK_IMAGE_LAYOUT_GENERAL, VK_IMAGE_LAYOUT_PRESENT_SRC_KHR);
     host_submit(batch);
     if (self->window) {
-        VkPresentInfoKHR info = {VK_STRUCTURE_TYPE_PRESENT_INFO_KHR, NULL, 1, &batch->drawn, 1, &self->swapchain, &self->current};
+        VkPresentInfoKHR info = {
+            VK_STRUCTURE_TYPE_PRESENT_INFO_KHR, NULL, 1, &batch->drawn, 1, &self->swapchain, &self->current};
         VkResult result = vkQueuePresentKHR(batch->queue->handle, &info);
         self->stale |= result == VK_ERROR_OUT_OF_DATE_KHR || result == VK_SUBOPTIMAL_KHR;
         host_check(result >= VK_SUCCESS || self->stale, "vkQueuePresentKHR", NULL);

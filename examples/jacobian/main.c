@@ -44,9 +44,11 @@ static nudge nudge_at(int index)
 
 static void upload(renderer *self, const mesh *model)
 {
-    self->mesh = host_create_buffer(&self->vk, sizeof *model, VK_BUFFER_USAGE_VERTEX_BUFFER_BIT | VK_BUFFER_USAGE_INDEX_BUFFER_BIT);
+    self->mesh = host_create_buffer(&self->vk, sizeof *model,
+                                    VK_BUFFER_USAGE_VERTEX_BUFFER_BIT | VK_BUFFER_USAGE_INDEX_BUFFER_BIT);
     *(mesh *)self->mesh.mapped = *model;
-    self->texture = host_create_image(&self->vk, VK_FORMAT_R8_UNORM, (VkExtent2D){TEXTURE, TEXTURE}, VK_IMAGE_USAGE_SAMPLED_BIT);
+    self->texture =
+        host_create_image(&self->vk, VK_FORMAT_R8_UNORM, (VkExtent2D){TEXTURE, TEXTURE}, VK_IMAGE_USAGE_SAMPLED_BIT);
     self->sampler = host_create_sampler(&self->vk, VK_FILTER_LINEAR);
     VkBufferImageCopy region = {offsetof(mesh, texture), .imageSubresource = {VK_IMAGE_ASPECT_COLOR_BIT, 0, 0, 1},
                                 .imageExtent = {TEXTURE, TEXTURE, 1}};
@@ -60,8 +62,11 @@ static void upload(renderer *self, const mesh *model)
 static void create_targets(renderer *self)
 {
     host_pipeline_desc pipeline = {HOST_CODE(vertex_code), HOST_CODE(fragment_code), .vec4s = 2};
-    tp_image_desc target = {sizeof target, VK_FORMAT_R32_SFLOAT, SIDE, SIDE, .usage = VK_IMAGE_USAGE_COLOR_ATTACHMENT_BIT};
-    CHECK(tp_ring_create(self->vk.context, &(tp_ring_desc){sizeof(tp_ring_desc), TP_RING_EVERY, TP_RING_FROM_VULKAN, DEPTH}, &self->ring));
+    tp_image_desc target = {sizeof target, VK_FORMAT_R32_SFLOAT, SIDE, SIDE,
+                            .usage = VK_IMAGE_USAGE_COLOR_ATTACHMENT_BIT};
+    CHECK(tp_ring_create(self->vk.context,
+                         &(tp_ring_desc){sizeof(tp_ring_desc), TP_RING_EVERY, TP_RING_FROM_VULKAN, DEPTH},
+                         &self->ring));
     for (int i = 0; i < TARGETS; i++) {
         CHECK(tp_ring_add_image(self->ring, &target));
         pipeline.colors[i] = target.format;
@@ -161,7 +166,8 @@ int main(int argc, char **argv)
     double largest = 0, worst = 0;
     for (int i = 0; i < NUDGES; i += 2) {
         double slope = (errors[i] - errors[i + 1]) / (2 * STEP);
-        double expected = (error_on_cpu(model, nudge_at(i), observed) - error_on_cpu(model, nudge_at(i + 1), observed)) / (2 * STEP);
+        double expected =
+            (error_on_cpu(model, nudge_at(i), observed) - error_on_cpu(model, nudge_at(i + 1), observed)) / (2 * STEP);
         printf("vertex %2d, d/d%c: %9.4f   CPU: %9.4f\n", i / 4, i & 2 ? 'y' : 'x', slope, expected);
         largest = fmax(largest, fabs(expected));
         worst = fabs(slope - expected) <= worst ? worst : fabs(slope - expected);

@@ -16,7 +16,11 @@ void mesh_init(mesh *self, float bend)
         int row = i / GRID;
         float u = (float)(i % GRID) / (GRID - 1), v = (float)row / (GRID - 1);
         self->vertices[i] = (vertex){snap(18.3f + 90 * u + 4 * v + bend * sinf(5 * v + 1)),
-                                     snap(20.6f + 84 * v - 3 * u + bend * cosf(4 * u)), 0.5f - v, u * u, u, v};
+                                     snap(20.6f + 84 * v - 3 * u + bend * cosf(4 * u)),
+                                     0.5f - v,
+                                     u * u,
+                                     u,
+                                     v};
     }
     for (int i = 0; i < INDICES; i++) {
         const int corners[] = {0, 1, GRID, 1, GRID + 1, GRID};
@@ -33,7 +37,8 @@ static double sample(const mesh *self, double u, double v)
     double x = u * TEXTURE - 0.5, y = v * TEXTURE - 0.5, sum = 0;
     for (int row = (int)floor(y); row <= (int)floor(y) + 1; row++)
         for (int column = (int)floor(x); column <= (int)floor(x) + 1; column++)
-            sum += (1 - fabs(x - column)) * (1 - fabs(y - row)) * self->texture[(row + TEXTURE) % TEXTURE][(column + TEXTURE) % TEXTURE];
+            sum += (1 - fabs(x - column)) * (1 - fabs(y - row)) *
+                   self->texture[(row + TEXTURE) % TEXTURE][(column + TEXTURE) % TEXTURE];
     return sum / 255;
 }
 
@@ -64,5 +69,6 @@ void mesh_rasterise(const mesh *self, float *targets)
 {
     memset(targets, 0, sizeof(float) * TARGETS * SIDE * SIDE);
     for (const uint16_t *index = self->indices; index < self->indices + INDICES; index += 3)
-        rasterise_triangle(self, &self->vertices[index[0]], &self->vertices[index[1]], &self->vertices[index[2]], targets);
+        rasterise_triangle(self, &self->vertices[index[0]], &self->vertices[index[1]], &self->vertices[index[2]],
+                           targets);
 }

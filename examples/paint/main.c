@@ -14,7 +14,10 @@ static bool follow_mouse(tp_viewer *viewer, pond *water)
             return false;
         water->finger_x = (float)event.x; /* in elements, whatever the window's size */
         water->finger_y = (float)event.y;
-        water->pressure = event.tile < 0 ? 0 : event.buttons & TP_BUTTON_LEFT ? 0.04f : event.buttons & TP_BUTTON_RIGHT ? -0.04f : 0;
+        water->pressure = event.tile < 0                    ? 0
+                          : event.buttons & TP_BUTTON_LEFT  ? 0.04f
+                          : event.buttons & TP_BUTTON_RIGHT ? -0.04f
+                                                            : 0;
     }
     return true;
 }
@@ -31,13 +34,17 @@ int main(int argc, char **argv)
     int count = (int)(options.width * options.height);
     pond water = {compute_alloc(device, sizeof(float) * count), compute_alloc(device, sizeof(float) * count),
                   (int)options.width, (int)options.height};
-    tp_tensor heights = (device == TP_DEVICE_CUDA ? tp_tensor_cuda : tp_tensor_cpu)(water.now, TP_F32, 2, (int64_t[]){options.height, options.width});
-    const tp_picture picture = {sizeof picture, TP_PICTURE_VMIN | TP_PICTURE_VMAX, .colormap = TP_COLORMAP_COOLWARM, .vmin = -1, .vmax = 1};
+    tp_tensor heights = (device == TP_DEVICE_CUDA ? tp_tensor_cuda : tp_tensor_cpu)(
+        water.now, TP_F32, 2, (int64_t[]){options.height, options.width});
+    const tp_picture picture = {sizeof picture, TP_PICTURE_VMIN | TP_PICTURE_VMAX, .colormap = TP_COLORMAP_COOLWARM,
+                                .vmin = -1, .vmax = 1};
 
     tp_viewer *viewer;
-    CHECK(tp_viewer_create(&(tp_viewer_desc){sizeof(tp_viewer_desc), .title = "paint", .flags = TP_VIEWER_NO_NAVIGATION}, &viewer));
+    CHECK(tp_viewer_create(
+        &(tp_viewer_desc){sizeof(tp_viewer_desc), .title = "paint", .flags = TP_VIEWER_NO_NAVIGATION}, &viewer));
     tp_status status = TP_OK;
-    for (uint32_t frame = 0; status != TP_CLOSED && frame < flags_frames(&options, true) && follow_mouse(viewer, &water); frame++) {
+    for (uint32_t frame = 0;
+         status != TP_CLOSED && frame < flags_frames(&options, true) && follow_mouse(viewer, &water); frame++) {
         for (int i = 0; i < STEPS_A_FRAME; i++) { /* an even number, so that `now` ends where it began */
             step_waves(device, water, count);
             float *newest = water.before;

@@ -38,8 +38,10 @@ int main(int argc, char **argv)
     swarm all = {data_of(tp_ring_buffer(ring, 0, VERTICES), TP_F32, options.count),
                  data_of(tp_ring_buffer(ring, 0, DRAW), TP_U32, 1), options.count};
 
-    host_pipeline pipeline = host_create_graphics(vk, &(host_pipeline_desc){HOST_CODE(vertex_code), HOST_CODE(fragment_code),
-                                                       {VK_FORMAT_R8G8B8A8_UNORM}, .points = true, .vec4s = 1});
+    host_pipeline pipeline = host_create_graphics(
+        vk,
+        &(host_pipeline_desc){
+            HOST_CODE(vertex_code), HOST_CODE(fragment_code), {VK_FORMAT_R8G8B8A8_UNORM}, .points = true, .vec4s = 1});
     host_image target = host_create_image(vk, VK_FORMAT_R8G8B8A8_UNORM, size, VK_IMAGE_USAGE_COLOR_ATTACHMENT_BIT);
     VkFramebuffer framebuffer = host_create_framebuffer(vk, &pipeline, &target.view, size);
 

@@ -37,7 +37,9 @@ KERNEL(sobel, filter_args)
         float across = 0, down = 0;
         for (int dy = -1; dy <= 1; dy++)
             for (int dx = -1; dx <= 1; dx++) {
-                float value = args.blurred[3 * (clamp_below(y + dy, args.height) * args.width + clamp_below(x + dx, args.width)) + c];
+                float value =
+                    args.blurred[3 * (clamp_below(y + dy, args.height) * args.width + clamp_below(x + dx, args.width)) +
+                                 c];
                 across += value * (float)(dx * (2 - dy * dy));
                 down += value * (float)(dy * (2 - dx * dx));
             }

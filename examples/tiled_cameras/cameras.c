@@ -37,7 +37,8 @@ cameras *cameras_create(tp_device tensors, uint32_t count, uint32_t width, uint3
     scene_init(&self->scene, &self->vk, count, tile, VK_FORMAT_R32G32B32A32_SFLOAT, true);
     for (uint32_t slot = 0; slot < DEPTH; slot++) {
         VkImageView views[] = {tp_image_vk_view(tp_ring_image(self->ring, slot, CAMERAS_COLOUR_IMAGE)),
-                               tp_image_vk_view(tp_ring_image(self->ring, slot, CAMERAS_ID_IMAGE)), self->scene.depth.view};
+                               tp_image_vk_view(tp_ring_image(self->ring, slot, CAMERAS_ID_IMAGE)),
+                               self->scene.depth.view};
         self->framebuffers[slot] = host_create_framebuffer(&self->vk, &self->scene.pipeline, views, self->scene.atlas);
     }
     /* CUDA cannot map a depth image, so depth is copied to a buffer: tile by tile, which leaves it as [N, 1, H, W]. */
@@ -75,6 +76,7 @@ void cameras_draw(cameras *self, float time)
     host_batch batch = host_begin(&self->vk, &self->vk.graphics, frame);
     scene_draw(&self->scene, batch.cmd, self->framebuffers[tp_frame_slot(frame)], time);
     vkCmdCopyImageToBuffer(batch.cmd, self->scene.depth.handle, VK_IMAGE_LAYOUT_GENERAL,
-                           tp_buffer_vk(tp_frame_buffer(frame, CAMERAS_DEPTH_BUFFER)), self->scene.cameras, self->depth_tiles);
+                           tp_buffer_vk(tp_frame_buffer(frame, CAMERAS_DEPTH_BUFFER)), self->scene.cameras,
+                           self->depth_tiles);
     host_submit(&batch);
 }

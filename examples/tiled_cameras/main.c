@@ -21,12 +21,14 @@ int main(int argc, char **argv)
     flags_parse(&options, argc, argv);
     cameras *renderer = cameras_create(options.tensors, options.count, options.width, options.height);
     tp_device device = cameras_device(renderer);
-    tp_tensor colour = create_batch(device, TP_F32, 3, &options), ids = create_batch(device, TP_U32, 1, &options), depth;
+    tp_tensor colour = create_batch(device, TP_F32, 3, &options), ids = create_batch(device, TP_U32, 1, &options),
+              depth;
     const tp_copy nchw = {sizeof nchw, .layout = TP_LAYOUT_NCHW};
     const tp_picture picture = {sizeof picture, .layout = TP_LAYOUT_NCHW};
 
     tp_viewer *viewer = NULL;
-    if (!options.offscreen && tp_viewer_create(&(tp_viewer_desc){sizeof(tp_viewer_desc), .title = "tiled cameras"}, &viewer) != TP_OK)
+    if (!options.offscreen &&
+        tp_viewer_create(&(tp_viewer_desc){sizeof(tp_viewer_desc), .title = "tiled cameras"}, &viewer) != TP_OK)
         fprintf(stderr, "showing nothing: %s\n", tp_last_error());
 
     uint32_t frames = flags_frames(&options, viewer);

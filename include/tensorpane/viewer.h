@@ -60,8 +60,8 @@ TP_API tp_status tp_viewer_show(tp_viewer *viewer, const tp_tensor *tensor, cons
 
 /* The same in the pane of that name, which is added if it is new. tp_viewer_show uses the name "". A name is UTF-8,
  * and is only ever drawn as text. */
-TP_API tp_status tp_viewer_show_as(tp_viewer *viewer, const char *name, const tp_tensor *tensor, const tp_picture *picture,
-                                   tp_stream stream);
+TP_API tp_status tp_viewer_show_as(tp_viewer *viewer, const char *name, const tp_tensor *tensor,
+                                   const tp_picture *picture, tp_stream stream);
 
 /* Like tp_viewer_show, but your own kernel writes the pixels. shape is a [height, width] or [height, width, 4]
  * tensor of a type up to 32 bits, whose data is ignored; device_index -1 means device 0. Write that many texels of
@@ -92,7 +92,16 @@ typedef enum tp_event_type {
 } tp_event_type;
 
 /* A key that prints is its ASCII character, in upper case. The others have GLFW's values, such as these. */
-enum { TP_KEY_ESCAPE = 256, TP_KEY_ENTER, TP_KEY_TAB, TP_KEY_RIGHT = 262, TP_KEY_LEFT, TP_KEY_DOWN, TP_KEY_UP, TP_KEY_F1 = 290 };
+enum {
+    TP_KEY_ESCAPE = 256,
+    TP_KEY_ENTER,
+    TP_KEY_TAB,
+    TP_KEY_RIGHT = 262,
+    TP_KEY_LEFT,
+    TP_KEY_DOWN,
+    TP_KEY_UP,
+    TP_KEY_F1 = 290
+};
 enum { TP_BUTTON_LEFT = 1 << 0, TP_BUTTON_RIGHT = 1 << 1, TP_BUTTON_MIDDLE = 1 << 2 };
 enum { TP_MODIFIER_SHIFT = 1 << 0, TP_MODIFIER_CONTROL = 1 << 1, TP_MODIFIER_ALT = 1 << 2 };
 

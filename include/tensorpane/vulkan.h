@@ -51,8 +51,8 @@ TP_API tp_status tp_context_adopt(const tp_adopt_desc *desc, tp_context **contex
 enum { TP_MEMORY_DEDICATED = 1 << 0 }; /* allocated with VkMemoryDedicatedAllocateInfo */
 
 /* Where an image or buffer is bound. In a CUDA context the object and its memory must be made exportable as
- * OPAQUE_FD, and an image is optimal unless TP_IMAGE_LINEAR says otherwise. In a CPU context the memory is host-coherent and mapped, and an image is
- * linear. */
+ * OPAQUE_FD, and an image is optimal unless TP_IMAGE_LINEAR says otherwise. In a CPU context the memory is
+ * host-coherent and mapped, and an image is linear. */
 typedef struct tp_vk_memory {
     uint32_t struct_size;
     uint32_t flags;

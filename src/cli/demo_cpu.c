@@ -80,7 +80,8 @@ const char *demo_cpu_create(const float *first, int width, int height, demo_engi
     self->next = self->state + count;
     self->shown = self->next + count;
     self->wrapped = self->shown + count;
-    self->engine = (demo_engine){tp_tensor_cpu(self->shown, TP_F32, 3, (int64_t[]){DEMO_CHANNELS, height, width}), step, destroy};
+    self->engine =
+        (demo_engine){tp_tensor_cpu(self->shown, TP_F32, 3, (int64_t[]){DEMO_CHANNELS, height, width}), step, destroy};
     *engine = &self->engine;
     return NULL;
 }

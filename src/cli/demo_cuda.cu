@@ -3,7 +3,8 @@
 
 #include <new>
 
-namespace {
+namespace
+{
 
 constexpr int TILE_X = 32, TILE_Y = 8;
 
@@ -75,9 +76,10 @@ const char *step(demo_engine *engine, const demo_weights *weights)
     int plane = self->width * self->height;
     dim3 tiles((self->width + TILE_X - 1) / TILE_X, (self->height + TILE_Y - 1) / TILE_Y);
     cudaMemsetAsync(self->moments, 0, sizeof(Moments));
-    convolve<<<tiles, dim3(TILE_X, TILE_Y)>>>(self->state, self->next, self->moments, self->width, self->height, *weights);
-    renormalise<<<dim3((plane + 255) / 256, DEMO_CHANNELS), 256>>>(self->next, self->state,
-                                                                   static_cast<float *>(self->shown.data), self->moments, plane);
+    convolve<<<tiles, dim3(TILE_X, TILE_Y)>>>(self->state, self->next, self->moments, self->width, self->height,
+                                              *weights);
+    renormalise<<<dim3((plane + 255) / 256, DEMO_CHANNELS), 256>>>(
+        self->next, self->state, static_cast<float *>(self->shown.data), self->moments, plane);
     return why(cudaGetLastError());
 }
 

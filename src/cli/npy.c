@@ -60,9 +60,12 @@ static bool read_array(FILE *file, tp_tensor *tensor, npy_error *error)
     struct stat about;
     if (!read_header(file, &header, &start, error))
         return false;
-    if (fstat(fileno(file), &about) == 0 && S_ISREG(about.st_mode) && start + header.data_bytes > (uint64_t)about.st_size)
-        return npy_fail(error, "the file is truncated, or its shape is wrong: the shape needs %" PRIu64
-                        " bytes of data, and there are %" PRId64, header.data_bytes, about.st_size - (int64_t)start);
+    if (fstat(fileno(file), &about) == 0 && S_ISREG(about.st_mode) &&
+        start + header.data_bytes > (uint64_t)about.st_size)
+        return npy_fail(error,
+                        "the file is truncated, or its shape is wrong: the shape needs %" PRIu64
+                        " bytes of data, and there are %" PRId64,
+                        header.data_bytes, about.st_size - (int64_t)start);
     *tensor = header.tensor;
     if (!(tensor->data = malloc(header.data_bytes)))
         return npy_fail(error, "out of memory: the array needs %" PRIu64 " bytes", header.data_bytes);

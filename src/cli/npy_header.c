@@ -142,8 +142,10 @@ static bool refuse_dtype(const char *descr, char kind, npy_error *error)
     case 'M':
     case 'm': return npy_fail(error, "this is an array of dates or durations (%s); only numbers can be shown", descr);
     case 'V':
-        return npy_fail(error, "the elements are raw bytes (%s), as NumPy saves bfloat16 and float8; save them as "
-                               "float32", descr);
+        return npy_fail(error,
+                        "the elements are raw bytes (%s), as NumPy saves bfloat16 and float8; save them as "
+                        "float32",
+                        descr);
     default: return npy_fail(error, "the dtype %s is unknown", descr);
     }
 }
@@ -155,10 +157,10 @@ static bool scan_dtype(scanner *s, npy_header *header, npy_error *error)
         tp_dtype dtype;
         uint32_t part_bytes;
     } types[] = {
-        {"b1", TP_BOOL, 1},      {"?", TP_BOOL, 1},        {"i1", TP_I8, 1},          {"i2", TP_I16, 2},
-        {"i4", TP_I32, 4},       {"i8", TP_I64, 8},        {"u1", TP_U8, 1},          {"u2", TP_U16, 2},
-        {"u4", TP_U32, 4},       {"u8", TP_U64, 8},        {"f2", TP_F16, 2},         {"f4", TP_F32, 4},
-        {"f8", TP_F64, 8},       {"f16", TP_F32, 16},      {"c8", TP_COMPLEX64, 4},   {"c16", TP_COMPLEX64, 8},
+        {"b1", TP_BOOL, 1},        {"?", TP_BOOL, 1},   {"i1", TP_I8, 1},        {"i2", TP_I16, 2},
+        {"i4", TP_I32, 4},         {"i8", TP_I64, 8},   {"u1", TP_U8, 1},        {"u2", TP_U16, 2},
+        {"u4", TP_U32, 4},         {"u8", TP_U64, 8},   {"f2", TP_F16, 2},       {"f4", TP_F32, 4},
+        {"f8", TP_F64, 8},         {"f16", TP_F32, 16}, {"c8", TP_COMPLEX64, 4}, {"c16", TP_COMPLEX64, 8},
         {"c32", TP_COMPLEX64, 16},
     };
     word descr;

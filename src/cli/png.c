@@ -19,9 +19,11 @@ static int encode(int fd, const uint8_t *rgba, uint32_t width, uint32_t height)
         close(fd);
         return ENOMEM;
     }
-    png_image image = {
-        .version = PNG_IMAGE_VERSION, .width = width, .height = height, .format = PNG_FORMAT_RGBA,
-        .flags = (uint64_t)width * height > 1 << 22 ? PNG_IMAGE_FLAG_FAST : 0};
+    png_image image = {.version = PNG_IMAGE_VERSION,
+                       .width = width,
+                       .height = height,
+                       .format = PNG_FORMAT_RGBA,
+                       .flags = (uint64_t)width * height > 1 << 22 ? PNG_IMAGE_FLAG_FAST : 0};
     errno = 0;
     int error = png_image_write_to_stdio(&image, file, 0, rgba, 0, NULL) ? 0 : errno ? errno : EIO;
     return fclose(file) == 0 || error ? error : errno;

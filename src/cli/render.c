@@ -5,7 +5,8 @@
 #include <stdlib.h>
 #include <sys/stat.h>
 
-static tp_status paint(const tp_tensor *tensor, const tp_picture *picture, tp_stream stream, uint8_t *rgba, size_t bytes)
+static tp_status paint(const tp_tensor *tensor, const tp_picture *picture, tp_stream stream, uint8_t *rgba,
+                       size_t bytes)
 {
     tp_context *context;
     tp_painter *painter = NULL;
@@ -37,7 +38,8 @@ int cli_save(const tp_tensor *tensor, const tp_picture *picture, tp_stream strea
 static bool same_file(const char *one, const char *other)
 {
     struct stat a, b;
-    return stat(one, &a) == 0 && stat(other, &b) == 0 && S_ISREG(a.st_mode) && a.st_dev == b.st_dev && a.st_ino == b.st_ino;
+    return stat(one, &a) == 0 && stat(other, &b) == 0 && S_ISREG(a.st_mode) && a.st_dev == b.st_dev &&
+           a.st_ino == b.st_ino;
 }
 
 int cli_render(const cli_options *options)

@@ -102,10 +102,12 @@ static int run(gallery *self)
 int cli_view(const cli_options *options)
 {
     gallery self = {&options->picture};
-    tp_viewer_desc desc = {sizeof desc, options->route, .title = options->operand_count == 1 ? options->operands[0] : NULL};
+    tp_viewer_desc desc = {sizeof desc, options->route,
+                           .title = options->operand_count == 1 ? options->operands[0] : NULL};
     tp_status opened = tp_viewer_create(&desc, &self.viewer);
     if (opened != TP_OK)
-        return cli_fail("%s%s", tp_last_error(), opened == TP_ERROR_NO_DISPLAY ? "; `tensorpane render` needs none" : "");
+        return cli_fail("%s%s", tp_last_error(),
+                        opened == TP_ERROR_NO_DISPLAY ? "; `tensorpane render` needs none" : "");
     int status = EXIT_DONE;
     for (int i = 0; i < options->operand_count && status == EXIT_DONE; i++)
         status = add(&self, options->operands[i]);

@@ -92,8 +92,10 @@ tp_status tp_cuda_locate(const tp_cuda_calls *api, const void *pointer, int *ind
         TP_TRY(tp_cuda_check((cudaError_t)result, "cuPointerGetAttributes"));
     *managed = is_managed;
     if (type != CU_MEMORYTYPE_DEVICE && !is_managed)
-        return tp_fail(TP_ERROR_DEVICE, "the tensor is said to be on CUDA, but %p is not CUDA device memory; use "
-                       "tp_tensor_cpu for host memory, pinned or not", pointer);
+        return tp_fail(TP_ERROR_DEVICE,
+                       "the tensor is said to be on CUDA, but %p is not CUDA device memory; use "
+                       "tp_tensor_cpu for host memory, pinned or not",
+                       pointer);
     return TP_OK;
 }
 

@@ -44,7 +44,8 @@ static struct cudaChannelFormatDesc channel_format(const tp_format *format)
 static tp_status map_linear_image(tp_cuda *cuda, tp_image_face *face, const tp_memory_export *memory)
 {
     if ((memory->offset | face->row_pitch) % TP_UNIT_BYTES)
-        return tp_fail(TP_ERROR_UNSUPPORTED, "the rows of this linear image are not aligned to %d bytes", TP_UNIT_BYTES);
+        return tp_fail(TP_ERROR_UNSUPPORTED, "the rows of this linear image are not aligned to %d bytes",
+                       TP_UNIT_BYTES);
     struct cudaExternalMemoryBufferDesc desc = {.size = memory->size};
     TP_TRY(TP_CUDA(cuda, cudaExternalMemoryGetMappedBuffer, &face->mapping, face->memory, &desc));
     face->texels = (char *)face->mapping + memory->offset;

@@ -51,8 +51,10 @@ static tp_status check_memory(tp_backend *backend, tp_span span)
     struct iovec into = {bytes, sizeof bytes}, ends[] = {{(void *)span.first, 1}, {(void *)span.last, 1}};
     ssize_t count = process_vm_readv(getpid(), &into, 1, ends, TP_COUNT(ends), 0);
     if (count == 1 || (count < 0 && errno == EFAULT))
-        return tp_fail(TP_ERROR_DEVICE, "the CPU cannot read the tensor from %p to %p; is it CUDA memory, or are its "
-                       "shape or strides wrong?", (const void *)span.first, (const void *)span.last);
+        return tp_fail(TP_ERROR_DEVICE,
+                       "the CPU cannot read the tensor from %p to %p; is it CUDA memory, or are its "
+                       "shape or strides wrong?",
+                       (const void *)span.first, (const void *)span.last);
     return TP_OK;
 }
 

@@ -1,4 +1,5 @@
-/* Painting a tensor into host memory. It goes a band of rows at a time, so that only the caller holds all the pixels. */
+/* Painting a tensor into host memory. It goes a band of rows at a time, so that only the caller holds all the pixels.
+ */
 #include "paint/painter.h"
 
 #include <stdlib.h>

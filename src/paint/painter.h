@@ -6,7 +6,14 @@
 
 #include "interface.h"
 
-typedef enum tp_pass { TP_PASS_MEASURE, TP_PASS_RESOLVE, TP_PASS_HISTOGRAM, TP_PASS_PAINT, TP_PASS_OVERLAY, TP_PASS_COUNT } tp_pass;
+typedef enum tp_pass {
+    TP_PASS_MEASURE,
+    TP_PASS_RESOLVE,
+    TP_PASS_HISTOGRAM,
+    TP_PASS_PAINT,
+    TP_PASS_OVERLAY,
+    TP_PASS_COUNT
+} tp_pass;
 
 enum { TP_MOST_VARIANTS = 64 };
 

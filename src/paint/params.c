@@ -62,8 +62,9 @@ void tp_paint_params_init(struct tp_paint_params *params, const tp_subject *subj
     *params = (struct tp_paint_params){
         .flags = (low_set ? TP_PAINT_LOW_SET : 0) | (high_set ? TP_PAINT_HIGH_SET : 0) |
                  (per_tile ? TP_PAINT_PER_TILE : 0) | (tp_sheet_denormalises(sheet) ? TP_PAINT_DENORMALISE : 0) |
-                 (labels ? TP_PAINT_LABELS : 0) | (subject->symmetric ? TP_PAINT_SYMMETRIC : 0) | (subject->statistics ? TP_PAINT_COUNT : 0) |
- (sheet->columns * sheet->rows > 1 ? TP_PAINT_TILED : 0) | subject->channel << TP_PAINT_CHANNEL_SHIFT,
+                 (labels ? TP_PAINT_LABELS : 0) | (subject->symmetric ? TP_PAINT_SYMMETRIC : 0) |
+                 (subject->statistics ? TP_PAINT_COUNT : 0) | (sheet->columns * sheet->rows > 1 ? TP_PAINT_TILED : 0) |
+                 subject->channel << TP_PAINT_CHANNEL_SHIFT,
         .type = type_word(sheet->stored),
         .channels = sheet->channels,
         .tiles = sheet->tiles,
@@ -73,7 +74,8 @@ void tp_paint_params_init(struct tp_paint_params *params, const tp_subject *subj
         .gain = exp2f(subject->exposure),
     };
     set_end(sheet->stored, options->vmin, &params->low_key, &params->low_rest);
-    set_end(sheet->stored, options->flags & TP_PICTURE_VMAX ? options->vmax : top, &params->high_key, &params->high_rest);
+    set_end(sheet->stored, options->flags & TP_PICTURE_VMAX ? options->vmax : top, &params->high_key,
+            &params->high_rest);
     for (int c = 0; c < 3; c++) {
         params->mean[c] = options->mean[c];
         params->deviation[c] = options->std[c] > 0 ? options->std[c] : 1;

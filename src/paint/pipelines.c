@@ -68,14 +68,16 @@ static tp_status create_pipeline(tp_painter *painter, const tp_variant *variant,
                                                          {2, offsetof(tp_variant, channels), sizeof(uint32_t)}};
     tp_gpu *gpu = painter->context->gpu;
     tp_pass pass = variant->pass;
-    VkShaderModuleCreateInfo module = {
-        .sType = VK_STRUCTURE_TYPE_SHADER_MODULE_CREATE_INFO, .codeSize = shaders[pass].bytes, .pCode = shaders[pass].code};
+    VkShaderModuleCreateInfo module = {.sType = VK_STRUCTURE_TYPE_SHADER_MODULE_CREATE_INFO,
+                                       .codeSize = shaders[pass].bytes,
+                                       .pCode = shaders[pass].code};
     VkComputePipelineCreateInfo info = {
         .sType = VK_STRUCTURE_TYPE_COMPUTE_PIPELINE_CREATE_INFO,
         .stage = {.sType = VK_STRUCTURE_TYPE_PIPELINE_SHADER_STAGE_CREATE_INFO,
                   .stage = VK_SHADER_STAGE_COMPUTE_BIT,
                   .pName = "main",
-.pSpecializationInfo = &(VkSpecializationInfo){TP_COUNT(constants), constants, sizeof *variant, variant}},
+                  .pSpecializationInfo =
+                      &(VkSpecializationInfo){TP_COUNT(constants), constants, sizeof *variant, variant}},
         .layout = painter->layout,
     };
     TP_TRY(TP_VK(gpu, vkCreateShaderModule, &module, NULL, &info.stage.module));

@@ -25,7 +25,8 @@ static tp_status reserve_scratch(tp_painter *painter, tp_gpu_buffer *scratch, Vk
         return TP_OK;
     tp_gpu *gpu = painter->context->gpu;
     if (bytes > gpu->limits.maxStorageBufferRange)
-        return tp_fail(TP_ERROR_LIMIT, "the picture has too many tiles for %s to give each a range", gpu->physical.name);
+        return tp_fail(TP_ERROR_LIMIT, "the picture has too many tiles for %s to give each a range",
+                       gpu->physical.name);
     tp_outgrown *old = outgrow(painter);
     if (!old)
         return TP_ERROR_MEMORY;
@@ -87,13 +88,15 @@ static void dispatch(tp_painter *painter, VkCommandBuffer cmd, tp_pass pass, bin
     vk->vkCmdBindPipeline(cmd, VK_PIPELINE_BIND_POINT_COMPUTE, tp_painter_pipeline(painter, pass, params, work));
     vk->vkCmdPushDescriptorSetKHR(cmd, VK_PIPELINE_BIND_POINT_COMPUTE, painter->layout, 0, end - first, writes + first);
     vk->vkCmdPushConstants(cmd, painter->layout, VK_SHADER_STAGE_COMPUTE_BIT, 0, sizeof *params, params);
-    vk->vkCmdDispatch(cmd, TP_DIV_UP(invocations.width, TP_GROUP_WIDTH), TP_DIV_UP(invocations.height, TP_GROUP_HEIGHT), 1);
+    vk->vkCmdDispatch(cmd, TP_DIV_UP(invocations.width, TP_GROUP_WIDTH), TP_DIV_UP(invocations.height, TP_GROUP_HEIGHT),
+                      1);
 }
 
 /* The invocations of that many workgroups, in rows that no device finds too long. */
 static VkExtent2D in_rows(uint32_t groups)
 {
-    return (VkExtent2D){TP_MIN(groups, GROUPS_IN_A_ROW) * TP_GROUP_WIDTH, TP_DIV_UP(groups, GROUPS_IN_A_ROW) * TP_GROUP_HEIGHT};
+    return (VkExtent2D){TP_MIN(groups, GROUPS_IN_A_ROW) * TP_GROUP_WIDTH,
+                        TP_DIV_UP(groups, GROUPS_IN_A_ROW) * TP_GROUP_HEIGHT};
 }
 
 tp_status tp_painter_cmd_measure(tp_painter *painter, VkCommandBuffer cmd, const tp_subject *subject)
@@ -119,7 +122,8 @@ tp_status tp_painter_cmd_measure(tp_painter *painter, VkCommandBuffer cmd, const
         dispatch(painter, cmd, TP_PASS_MEASURE, bound, &params, strips, (uint64_t)sheet->width * sheet->height);
         tp_cmd_barrier(gpu, cmd, COMPUTE, COMPUTE);
     }
-    dispatch(painter, cmd, TP_PASS_RESOLVE, bound, &params, in_rows(TP_DIV_UP(ranges, TP_GROUP_WIDTH * TP_GROUP_HEIGHT)), 0);
+    dispatch(painter, cmd, TP_PASS_RESOLVE, bound, &params,
+             in_rows(TP_DIV_UP(ranges, TP_GROUP_WIDTH * TP_GROUP_HEIGHT)), 0);
     tp_cmd_barrier(gpu, cmd, COMPUTE, COMPUTE);
     if (subject->statistics) {
         VkExtent2D samples = {TP_MIN(sheet->width, TP_HISTOGRAM_SIDE), TP_MIN(sheet->height, TP_HISTOGRAM_SIDE)};
@@ -132,9 +136,12 @@ tp_status tp_painter_cmd_measure(tp_painter *painter, VkCommandBuffer cmd, const
 void tp_painter_cmd_overlay(tp_painter *painter, VkCommandBuffer cmd, VkBuffer squares, uint32_t count,
                             const tp_paint_target *target, uint32_t flags)
 {
-    struct tp_paint_params params = {
-        .flags = flags, .tiles = count, .area_width = target->area.extent.width, .area_height = target->area.extent.height};
-    dispatch(painter, cmd, TP_PASS_OVERLAY, (bindings){.buffer = squares, .target = target->view}, &params, in_rows(count), 0);
+    struct tp_paint_params params = {.flags = flags,
+                                     .tiles = count,
+                                     .area_width = target->area.extent.width,
+                                     .area_height = target->area.extent.height};
+    dispatch(painter, cmd, TP_PASS_OVERLAY, (bindings){.buffer = squares, .target = target->view}, &params,
+             in_rows(count), 0);
 }
 
 /* A copy moves bytes as they are, where a blit would encode them for an sRGB target. */
@@ -152,11 +159,14 @@ static void copy_intermediate(tp_painter *painter, VkCommandBuffer cmd, const tp
                            VK_IMAGE_LAYOUT_GENERAL, 1, &region);
 }
 
-tp_status tp_painter_cmd_draw(tp_painter *painter, VkCommandBuffer cmd, const tp_subject *subject, const tp_paint_target *target, tp_view view)
+tp_status tp_painter_cmd_draw(tp_painter *painter, VkCommandBuffer cmd, const tp_subject *subject,
+                              const tp_paint_target *target, tp_view view)
 {
     struct tp_paint_params params;
     tp_paint_params_init(&params, subject);
     params.flags |= view.flags | (view.zoom < 1 ? TP_PAINT_REDUCED : 0);
+    /* Starting an invocation is dear on a software device, which also limits how often one may loop. */
+    params.rows = view.zoom < 1 / 32.0 ? 1 : 8;
     params.gap = view.gap;
     params.rule = (float)(view.rule / view.zoom);
     params.area_width = target->area.extent.width;
@@ -172,7 +182,8 @@ tp_status tp_painter_cmd_draw(tp_painter *painter, VkCommandBuffer cmd, const tp
     if (target->view) {
         params.area_x = target->area.offset.x;
         params.area_y = target->area.offset.y;
-        dispatch(painter, cmd, TP_PASS_PAINT, bound, &params, target->area.extent, work);
+        dispatch(painter, cmd, TP_PASS_PAINT, bound, &params,
+                 (VkExtent2D){params.area_width, TP_DIV_UP(params.area_height, params.rows)}, work);
         return TP_OK;
     }
     TP_TRY(reserve_intermediate(painter, target->area.extent));
@@ -180,7 +191,8 @@ tp_status tp_painter_cmd_draw(tp_painter *painter, VkCommandBuffer cmd, const tp
     tp_cmd_layout(painter->context->gpu, cmd, painter->intermediate.handle, VK_IMAGE_LAYOUT_UNDEFINED,
                   VK_IMAGE_LAYOUT_GENERAL);
     bound.target = painter->intermediate.view;
-    dispatch(painter, cmd, TP_PASS_PAINT, bound, &params, target->area.extent, work);
+    dispatch(painter, cmd, TP_PASS_PAINT, bound, &params,
+             (VkExtent2D){params.area_width, TP_DIV_UP(params.area_height, params.rows)}, work);
     copy_intermediate(painter, cmd, target);
     return TP_OK;
 }
@@ -194,9 +206,12 @@ static tp_status check_target(const tp_paint_target *target)
     if (target->view)
         return TP_OK;
     TP_REQUIRE(target->image);
-    if (!tp_format_is_bgra(target->format) && target->format != VK_FORMAT_R8G8B8A8_UNORM && target->format != VK_FORMAT_R8G8B8A8_SRGB)
-        return tp_fail(TP_ERROR_UNSUPPORTED, "a target of VkFormat %d needs a storage view; only 8-bit RGBA and BGRA "
-                                             "can do without", (int)target->format);
+    if (!tp_format_is_bgra(target->format) && target->format != VK_FORMAT_R8G8B8A8_UNORM &&
+        target->format != VK_FORMAT_R8G8B8A8_SRGB)
+        return tp_fail(TP_ERROR_UNSUPPORTED,
+                       "a target of VkFormat %d needs a storage view; only 8-bit RGBA and BGRA "
+                       "can do without",
+                       (int)target->format);
     return TP_OK;
 }
 
@@ -215,5 +230,6 @@ tp_status tp_painter_cmd_paint(tp_painter *painter, VkCommandBuffer cmd, const t
     TP_TRY(check_target(&target));
     tp_subject subject = tp_subject_of(painter, frame);
     TP_TRY(tp_painter_cmd_measure(painter, cmd, &subject));
-    return tp_painter_cmd_draw(painter, cmd, &subject, &target, tp_view_fit(tp_sheet_spread(&frame->sheet, 0), target.area.extent));
+    return tp_painter_cmd_draw(painter, cmd, &subject, &target,
+                               tp_view_fit(tp_sheet_spread(&frame->sheet, 0), target.area.extent));
 }

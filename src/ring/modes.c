@@ -153,7 +153,8 @@ static tp_status latest_peek(tp_ring *ring)
     int slot;
     uint64_t word;
     TP_TRY(latest_pick(ring, true, &slot, &word));
-    return slot != TP_NO_SLOT || latest_number_in(ring, ring->latest.current) > ring->latest.last_read ? TP_OK : TP_EMPTY;
+    return slot != TP_NO_SLOT || latest_number_in(ring, ring->latest.current) > ring->latest.last_read ? TP_OK
+                                                                                                       : TP_EMPTY;
 }
 
 tp_status tp_ring_advance(tp_ring *ring, tp_sheet *sheet, bool *pending)

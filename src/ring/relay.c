@@ -4,22 +4,20 @@
 #include <string.h>
 
 struct tp_relay {
-    tp_ring *from, *to;
-    tp_gpu *gpu; /* from's */
+    tp_ring *to;
+    tp_gpu *gpu;
     tp_recorder recorder;
     tp_gpu_buffer staging;
 };
 
-tp_status tp_relay_create(tp_ring *from, tp_ring *to, tp_relay **out)
+tp_status tp_relay_create(tp_gpu *from, tp_ring *to, tp_relay **out)
 {
     *out = NULL;
     tp_relay *relay = tp_alloc(sizeof *relay);
     if (!relay)
         return TP_ERROR_MEMORY;
-    *relay = (tp_relay){.from = from, .to = to, .gpu = from->context->gpu};
-    tp_status status = tp_ring_vk_set_queue_family(from, relay->gpu->transfer->family);
-    if (status == TP_OK)
-        status = tp_recorder_init(relay->gpu, &relay->recorder, relay->gpu->transfer);
+    *relay = (tp_relay){.to = to, .gpu = from};
+    tp_status status = tp_recorder_init(relay->gpu, &relay->recorder, relay->gpu->transfer);
     if (status == TP_OK)
         *out = relay;
     else
@@ -35,47 +33,58 @@ void tp_relay_destroy(tp_relay *relay)
     free(relay);
 }
 
-static size_t row_bytes(const tp_sheet *sheet)
+/* The image's own memory as a buffer on the relay's device, or NULL. Only a software device's is plain host memory. */
+static const tp_gpu_buffer *visit(tp_relay *relay, tp_image *image)
 {
-    return (size_t)sheet->width * tp_format_bytes(tp_sheet_format(sheet));
+    if (!image->visitor && relay->gpu->imports_host_memory && image->context->gpu->physical.software) {
+        image->visitor = tp_gpu_retain(relay->gpu);
+        if (tp_gpu_buffer_over_host(relay->gpu, &image->visitors_buffer, image->face.texels,
+                                    image->face.row_pitch * image->face.extent.height) != TP_OK) {
+            tp_log(TP_LOG_INFO, "the relay copies its frames twice: %s", tp_last_error());
+            tp_gpu_buffer_finish(relay->gpu, &image->visitors_buffer);
+        }
+    }
+    return image->visitor == relay->gpu && image->visitors_buffer.handle ? &image->visitors_buffer : NULL;
 }
 
-static tp_status submit_download(tp_relay *relay, tp_frame *frame)
+/* Submits the copy into a buffer, in the rows of the image that it is for. */
+static tp_status submit_download(tp_relay *relay, tp_frame *frame, const tp_image *into, const tp_gpu_buffer *buffer)
 {
     tp_gpu *gpu = relay->gpu;
-    const tp_sheet *sheet = &frame->sheet;
     VkCommandBuffer cmd = relay->recorder.cmd;
+    VkBufferImageCopy region = {
+        .bufferOffset = buffer->memory.offset,
+        .bufferRowLength = (uint32_t)(into->face.row_pitch / tp_format_bytes(into->face.format)),
+        .imageSubresource = TP_COLOR_LAYERS(1),
+        .imageExtent = {frame->sheet.width, frame->sheet.height, 1},
+    };
     TP_TRY(tp_recorder_begin(gpu, &relay->recorder));
-    TP_TRY(tp_gpu_readback_reserve(gpu, &relay->staging, row_bytes(sheet) * sheet->height));
     TP_TRY(tp_frame_cmd_acquire(frame, cmd));
-    tp_cmd_readback(gpu, cmd, tp_image_vk(tp_frame_image(frame, 0)), (VkRect2D){.extent = {sheet->width, sheet->height}},
-                    &relay->staging, 0);
+    tp_cmd_barrier(gpu, cmd, VK_PIPELINE_STAGE_TRANSFER_BIT, VK_PIPELINE_STAGE_TRANSFER_BIT);
+    gpu->vk.vkCmdCopyImageToBuffer(cmd, tp_image_vk(tp_frame_image(frame, 0)), VK_IMAGE_LAYOUT_GENERAL, buffer->handle,
+                                   1, &region);
+    tp_cmd_barrier(gpu, cmd, VK_PIPELINE_STAGE_TRANSFER_BIT, VK_PIPELINE_STAGE_HOST_BIT);
     TP_TRY(tp_frame_cmd_release(frame, cmd));
     return tp_frame_submit(frame, &relay->recorder);
 }
 
-static tp_status upload(tp_relay *relay, const tp_sheet *sheet)
+tp_status tp_relay_copy(tp_relay *relay, tp_frame *frame, bool *submitted)
 {
-    tp_frame *frame;
-    TP_TRY(tp_ring_begin_sheet(relay->to, sheet, NULL, &frame));
-    const tp_image_face *face = &tp_frame_image(frame, 0)->face;
-    const char *rows = relay->staging.memory.mapped;
-    size_t bytes = row_bytes(sheet);
-    for (uint32_t y = 0; y < sheet->height; y++)
-        memcpy(face->texels + y * face->row_pitch, rows + y * bytes, bytes);
-    tp_status status = tp_frame_end(frame);
-    return status == TP_OK ? TP_OK : tp_frame_abandon(frame, status);
-}
-
-tp_status tp_relay_carry(tp_relay *relay)
-{
-    tp_frame *frame;
-    TP_TRY(tp_ring_vk_begin_read(relay->from, &frame));
-    tp_sheet sheet = frame->sheet;
-    tp_status status = submit_download(relay, frame);
-    if (status != TP_OK)
-        return tp_frame_abandon(frame, status);
-    TP_TRY(tp_frame_vk_submitted(frame));
-    TP_TRY(tp_gpu_wait(relay->gpu, relay->recorder.done));
-    return upload(relay, &sheet);
+    tp_frame *copy;
+    *submitted = false;
+    TP_TRY(tp_ring_begin_sheet(relay->to, &frame->sheet, NULL, &copy));
+    tp_image *into = tp_frame_image(copy, 0);
+    const tp_gpu_buffer *direct = visit(relay, into);
+    size_t bytes = into->face.row_pitch * frame->sheet.height;
+    tp_status status = direct ? TP_OK : tp_gpu_readback_reserve(relay->gpu, &relay->staging, bytes);
+    if (status == TP_OK)
+        status = submit_download(relay, frame, into, direct ? direct : &relay->staging);
+    *submitted = status == TP_OK;
+    if (status == TP_OK)
+        status = tp_gpu_wait(relay->gpu, relay->recorder.done);
+    if (status == TP_OK && !direct)
+        memcpy(into->face.texels, relay->staging.memory.mapped, bytes);
+    if (status == TP_OK)
+        status = tp_frame_end(copy);
+    return status == TP_OK ? TP_OK : tp_frame_abandon(copy, status);
 }

@@ -83,10 +83,10 @@ struct tp_ring {
         tp_counter written;
         uint64_t finished; /* written's value when it was last read */
         uint64_t writer_stream;
-        bool open[2];     /* writing, reading */
-        int current;      /* the reader's slot */
+        bool open[2]; /* writing, reading */
+        int current;  /* the reader's slot */
         uint64_t last_read;
-        bool starved;     /* frames finished, and were overwritten before the reader could have them */
+        bool starved; /* frames finished, and were overwritten before the reader could have them */
         bool may_grow;
         bool stepped; /* the reader stays on its frame until tp_ring_advance */
     } latest;

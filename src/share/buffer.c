@@ -4,15 +4,18 @@
 #include <stdlib.h>
 
 enum {
-    DEFAULT_USAGE = VK_BUFFER_USAGE_STORAGE_BUFFER_BIT | VK_BUFFER_USAGE_TRANSFER_SRC_BIT | VK_BUFFER_USAGE_TRANSFER_DST_BIT,
+    DEFAULT_USAGE =
+        VK_BUFFER_USAGE_STORAGE_BUFFER_BIT | VK_BUFFER_USAGE_TRANSFER_SRC_BIT | VK_BUFFER_USAGE_TRANSFER_DST_BIT,
     KNOWN_USAGE = 2 * VK_BUFFER_USAGE_INDIRECT_BUFFER_BIT - 1, /* the flags of Vulkan 1.0 */
 };
 
 static tp_status make(tp_buffer *buffer, const tp_buffer_desc *desc)
 {
     if (desc->usage & ~(uint32_t)KNOWN_USAGE)
-        return tp_fail(TP_ERROR_UNSUPPORTED, "the usage %#x goes beyond Vulkan 1.0's; make the buffer yourself, and "
-                                             "use tp_buffer_wrap", desc->usage);
+        return tp_fail(TP_ERROR_UNSUPPORTED,
+                       "the usage %#x goes beyond Vulkan 1.0's; make the buffer yourself, and "
+                       "use tp_buffer_wrap",
+                       desc->usage);
     return tp_gpu_buffer_init(buffer->context->gpu, &buffer->vk, desc->bytes, desc->usage ? desc->usage : DEFAULT_USAGE,
                               tp_context_memory_kind(buffer->context));
 }
@@ -41,8 +44,8 @@ static tp_status share(tp_buffer *buffer)
 }
 
 /* Wraps handle, or makes a buffer if there is none. */
-static tp_status create(tp_context *context, VkBuffer handle, const tp_buffer_desc *user_desc, const tp_vk_memory *memory,
-                        tp_buffer **out)
+static tp_status create(tp_context *context, VkBuffer handle, const tp_buffer_desc *user_desc,
+                        const tp_vk_memory *memory, tp_buffer **out)
 {
     TP_REQUIRE(context);
     tp_buffer_desc desc;

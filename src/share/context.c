@@ -65,8 +65,10 @@ tp_status tp_match_cuda(const tp_physicals *list, int cuda_index, const tp_physi
     tp_cuda_device cuda;
     TP_TRY(tp_cuda_device_describe(cuda_index, &cuda));
     if (!(*match = tp_physicals_find(list, cuda.uuid)))
-        return tp_fail(TP_ERROR_UNSUPPORTED, "no Vulkan device has the UUID of CUDA device %d (%s); NVIDIA's Vulkan "
-                       "driver is missing, or this is a MIG slice. `tensorpane doctor` says more", cuda_index, cuda.name);
+        return tp_fail(TP_ERROR_UNSUPPORTED,
+                       "no Vulkan device has the UUID of CUDA device %d (%s); NVIDIA's Vulkan "
+                       "driver is missing, or this is a MIG slice. `tensorpane doctor` says more",
+                       cuda_index, cuda.name);
     return TP_OK;
 }
 

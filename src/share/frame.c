@@ -41,7 +41,8 @@ tp_status tp_frame_check(const tp_frame *frame, bool on_vulkan)
         return tp_fail(TP_ERROR_STATE, "the frame is not open: it has been ended, submitted or cancelled already");
     if (frame->on_vulkan != on_vulkan)
         return tp_fail(TP_ERROR_STATE, "the frame is open on the %s side, where %s closes it",
-                       frame->on_vulkan ? "Vulkan" : "tensor", frame->on_vulkan ? "tp_frame_vk_submitted" : "tp_frame_end");
+                       frame->on_vulkan ? "Vulkan" : "tensor",
+                       frame->on_vulkan ? "tp_frame_vk_submitted" : "tp_frame_end");
     return TP_OK;
 }
 

@@ -19,8 +19,10 @@ static tp_status allocate(tp_context *context, const tp_image_desc *user_desc, t
     if (!desc->width || !desc->height)
         return tp_fail(TP_ERROR_INVALID, "the image is empty: its size is %ux%u", desc->width, desc->height);
     if (desc->usage & ~(uint32_t)KNOWN_USAGE)
-        return tp_fail(TP_ERROR_UNSUPPORTED, "the usage %#x cannot be shared; transfer, sampled, storage, colour "
-                                             "attachment and input attachment can", desc->usage);
+        return tp_fail(TP_ERROR_UNSUPPORTED,
+                       "the usage %#x cannot be shared; transfer, sampled, storage, colour "
+                       "attachment and input attachment can",
+                       desc->usage);
     if (desc->flags & ~(uint32_t)TP_IMAGE_LINEAR)
         return tp_fail(TP_ERROR_INVALID, "tp_image_desc.flags is %#x, which has unknown bits", desc->flags);
     if (desc->flags & TP_IMAGE_LINEAR && desc->layers > 1)
@@ -99,7 +101,9 @@ tp_status tp_image_create_lazy(tp_context *context, const tp_sheet *sheet, VkExt
     *image = NULL;
     tp_image_desc desc, wanted = {sizeof wanted, tp_sheet_format(sheet)->id, size.width, size.height, 1, DEFAULT_USAGE};
     /* Plain stores are faster than surface stores, and every frame is written while few are drawn. */
-    if (!sheet->surface && tp_gpu_image_check(context->gpu, &wanted, tp_context_is_cuda(context) ? TP_MEMORY_EXPORTABLE_LINEAR : TP_MEMORY_MAPPED) == TP_OK)
+    if (!sheet->surface &&
+        tp_gpu_image_check(context->gpu, &wanted,
+                           tp_context_is_cuda(context) ? TP_MEMORY_EXPORTABLE_LINEAR : TP_MEMORY_MAPPED) == TP_OK)
         wanted.flags = TP_IMAGE_LINEAR;
     TP_TRY(allocate(context, &wanted, &desc, image));
     tp_status status = make(*image, &desc);
@@ -143,6 +147,9 @@ void tp_image_destroy(tp_image *image)
     if (!image || !tp_handover_finish(image->context, &image->handover))
         return;
     tp_context *context = image->context;
+    if (image->visitor)
+        tp_gpu_buffer_finish(image->visitor, &image->visitors_buffer);
+    tp_gpu_release(image->visitor);
     context->backend->release_image(context->backend, &image->face);
     if (image->wrapped)
         image->vk = (tp_gpu_image){.view = image->vk.view};
@@ -181,7 +188,8 @@ tp_status tp_image_tensor(const tp_image *image, tp_tensor *tensor)
     TP_REQUIRE(image);
     TP_REQUIRE(tensor);
     if (!image->face.texels)
-        return tp_fail(TP_ERROR_UNSUPPORTED, "the image has no linear address; use its surface, tp_image_read or TP_IMAGE_LINEAR");
+        return tp_fail(TP_ERROR_UNSUPPORTED,
+                       "the image has no linear address; use its surface, tp_image_read or TP_IMAGE_LINEAR");
     const tp_image_face *face = &image->face;
     int64_t shape[] = {face->extent.layers, face->extent.height, face->extent.width, face->format->channels};
     *tensor = tp_context_tensor(image->context, face->texels, face->format->dtype, TP_COUNT(shape), shape);

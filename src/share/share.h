@@ -44,6 +44,10 @@ struct tp_image {
     VkImageLayout layout; /* on the tensor side: GENERAL, or PREINITIALIZED before a lazy CPU image's first acquire */
     tp_image_face face;
     tp_handover handover;
+
+    /* A CPU image's texels as another device sees them, so that a relay copies straight into them. */
+    tp_gpu *visitor; /* NULL until that has been tried */
+    tp_gpu_buffer visitors_buffer;
 };
 
 struct tp_buffer {
@@ -89,7 +93,8 @@ tp_status tp_tensor_locate(const tp_tensor *tensor, int *cuda_index);
 /* crossing.c: memory and barriers between the two sides */
 
 /* Reads a caller's description of memory that must hold `needs`. */
-tp_status tp_memory_read(tp_context *context, tp_vk_memory *memory, const tp_vk_memory *theirs, VkMemoryRequirements needs);
+tp_status tp_memory_read(tp_context *context, tp_vk_memory *memory, const tp_vk_memory *theirs,
+                         VkMemoryRequirements needs);
 tp_status tp_memory_export_init(tp_context *context, const tp_vk_memory *memory, tp_memory_export *export);
 
 typedef struct tp_crossing {
@@ -107,7 +112,8 @@ void tp_crossing_add_buffer(tp_crossing *crossing, const tp_buffer *buffer);
 void tp_crossing_record(const tp_crossing *crossing, tp_gpu *gpu, VkCommandBuffer cmd);
 
 /* Submits the first release of one image or one buffer. */
-tp_status tp_handover_submit(tp_context *context, tp_handover *handover, const tp_image *image, const tp_buffer *buffer);
+tp_status tp_handover_submit(tp_context *context, tp_handover *handover, const tp_image *image,
+                             const tp_buffer *buffer);
 /* Blocks until it has run. */
 tp_status tp_handover_wait(tp_context *context, tp_handover *handover);
 /* Makes a stream wait for it instead. */

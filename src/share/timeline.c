@@ -114,7 +114,7 @@ tp_status tp_timeline_signal(tp_timeline *timeline, uint64_t value, tp_stream st
     TP_TRY(check_stream(timeline, stream));
     TP_TRY(tp_timeline_value(timeline, &reached));
     if (value <= reached)
-        return tp_fail(TP_ERROR_INVALID, "cannot signal %" PRIu64 ": the timeline is at %" PRIu64 " and only rises", value,
-                       reached);
+        return tp_fail(TP_ERROR_INVALID, "cannot signal %" PRIu64 ": the timeline is at %" PRIu64 " and only rises",
+                       value, reached);
     return tp_timeline_enqueue_signal(timeline, value, stream);
 }

@@ -11,9 +11,9 @@ tp_status tp_axes_from_layout(const tp_tensor *tensor, tp_layout layout, tp_axes
         bool batch;
         tp_axes from_end;
     } layouts[] = {
-        [TP_LAYOUT_HW] = {"hw", 2, false, {2, 1, 0}},    [TP_LAYOUT_NHW] = {"nhw", 2, true, {2, 1, 0}},
-        [TP_LAYOUT_HWC] = {"hwc", 3, false, {3, 2, 1}},  [TP_LAYOUT_NHWC] = {"nhwc", 3, true, {3, 2, 1}},
-        [TP_LAYOUT_CHW] = {"chw", 3, false, {2, 1, 3}},  [TP_LAYOUT_NCHW] = {"nchw", 3, true, {2, 1, 3}},
+        [TP_LAYOUT_HW] = {"hw", 2, false, {2, 1, 0}},   [TP_LAYOUT_NHW] = {"nhw", 2, true, {2, 1, 0}},
+        [TP_LAYOUT_HWC] = {"hwc", 3, false, {3, 2, 1}}, [TP_LAYOUT_NHWC] = {"nhwc", 3, true, {3, 2, 1}},
+        [TP_LAYOUT_CHW] = {"chw", 3, false, {2, 1, 3}}, [TP_LAYOUT_NCHW] = {"nchw", 3, true, {2, 1, 3}},
     };
     if (layout < TP_LAYOUT_HW || layout > TP_LAYOUT_NCHW)
         return tp_fail(TP_ERROR_INVALID, "the layout is %d, which is no tp_layout", (int)layout);

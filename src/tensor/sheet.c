@@ -84,8 +84,10 @@ tp_status tp_sheet_init_for_surface(tp_sheet *sheet, const tp_tensor *shape, con
     TP_TRY(tp_tensor_check_device(shape));
     TP_TRY(tp_desc_read(&options, sizeof options, picture, "tp_picture"));
     if ((shape->ndim != 2 && (shape->ndim != 3 || shape->shape[2] != 4)) || tp_dtype_size(shape->dtype) > 4)
-        return tp_fail(TP_ERROR_INVALID, "a surface is [height, width] or [height, width, 4], of a type up to 32 bits; "
-                       "this is %s of %s", tp_shape_format(shape).text, tp_dtype_name(shape->dtype));
+        return tp_fail(TP_ERROR_INVALID,
+                       "a surface is [height, width] or [height, width, 4], of a type up to 32 bits; "
+                       "this is %s of %s",
+                       tp_shape_format(shape).text, tp_dtype_name(shape->dtype));
     if (options.layout || options.flags & TP_PICTURE_ORIGIN_LOWER)
         return tp_fail(TP_ERROR_INVALID, "a surface has no layout or origin to choose: its row 0 is at the top");
     options.struct_size = sizeof options;

@@ -20,7 +20,8 @@ static line line_in(tp_overlay *overlay, tp_box box)
 {
     int margin = overlay->metrics.advance;
     tp_overlay_clip(overlay, box);
-    return (line){overlay, box.x + margin, box.x + box.width - margin, box.y + (box.height - overlay->metrics.height) / 2};
+    return (line){overlay, box.x + margin, box.x + box.width - margin,
+                  box.y + (box.height - overlay->metrics.height) / 2};
 }
 
 static int room(const line *on)
@@ -31,7 +32,8 @@ static int room(const line *on)
 static void put_left(line *on, uint32_t colour, const char *text, int most)
 {
     if (*text)
-        on->left = tp_overlay_text(on->overlay, on->left, on->y, colour, text, TP_MIN(most, room(on))) + 2 * on->overlay->metrics.advance;
+        on->left = tp_overlay_text(on->overlay, on->left, on->y, colour, text, TP_MIN(most, room(on))) +
+                   2 * on->overlay->metrics.advance;
 }
 
 static void put_right(line *on, uint32_t colour, const char *text)
@@ -107,7 +109,8 @@ static void draw_footer(tp_overlay *overlay, tp_box box, const tp_report *report
 }
 
 /* The first and the end texel, along one axis, of a stretch of the picture with its gaps. */
-static void visible_texels(double from, double length, uint32_t tile, uint32_t gap, uint32_t size, int32_t *first, uint32_t *count)
+static void visible_texels(double from, double length, uint32_t tile, uint32_t gap, uint32_t size, int32_t *first,
+                           uint32_t *count)
 {
     double ends[2] = {fmax(floor(from), 0), fmax(ceil(from + length), 0)};
     for (int i = 0; i < 2; i++)
@@ -125,12 +128,15 @@ VkRect2D tp_chrome_cells(const tp_stage *stage, uint32_t pane)
     double font = tp_stage_font_pixels(stage);
     if (stage->flags & TP_VIEWER_BARE || view.zoom < font * fmax(0.62 * CELL_CHARACTERS, 1.25 * sheet->channels))
         return cells;
-    visible_texels(view.x, place.picture.width / view.zoom, sheet->tile_width, view.gap, sheet->width, &cells.offset.x, &cells.extent.width);
-    visible_texels(view.y, place.picture.height / view.zoom, sheet->tile_height, view.gap, sheet->height, &cells.offset.y, &cells.extent.height);
+    visible_texels(view.x, place.picture.width / view.zoom, sheet->tile_width, view.gap, sheet->width, &cells.offset.x,
+                   &cells.extent.width);
+    visible_texels(view.y, place.picture.height / view.zoom, sheet->tile_height, view.gap, sheet->height,
+                   &cells.offset.y, &cells.extent.height);
     return cells.extent.width * cells.extent.height <= TP_MOST_CELLS ? cells : (VkRect2D){0};
 }
 
-static void draw_cell(tp_overlay *overlay, const tp_sheet *sheet, const void *texel, double middle_x, double middle_y, double zoom)
+static void draw_cell(tp_overlay *overlay, const tp_sheet *sheet, const void *texel, double middle_x, double middle_y,
+                      double zoom)
 {
     tp_font_metrics font = overlay->metrics;
     int y = (int)(middle_y - sheet->channels * font.height / 2.0), shadow = TP_DIV_UP(font.advance, 8);
@@ -160,7 +166,8 @@ static void draw_cells(tp_overlay *overlay, const tp_place *place, const tp_repo
 
 static tp_text describe_look(const tp_stage *stage, const tp_report *report)
 {
-    static const char *const colormaps[] = {"viridis", "magma", "inferno", "plasma", "cividis", "turbo", "gray", "coolwarm", "labels"};
+    static const char *const colormaps[] = {"viridis", "magma", "inferno",  "plasma", "cividis",
+                                            "turbo",   "gray",  "coolwarm", "labels"};
     static const char *const ranges[] = {"auto", "hold", "per tile", "symmetric"};
     const tp_look *look = &stage->look;
     tp_text text = {""};
@@ -174,7 +181,8 @@ static tp_text describe_look(const tp_stage *stage, const tp_report *report)
     return text;
 }
 
-static void draw_status(tp_overlay *overlay, const tp_stage *stage, const tp_report *reports, double frame_rate, const char *message)
+static void draw_status(tp_overlay *overlay, const tp_stage *stage, const tp_report *reports, double frame_rate,
+                        const char *message)
 {
     tp_box box = tp_stage_status_box(stage);
     line on = line_in(overlay, box);
@@ -215,11 +223,13 @@ static void draw_help(tp_overlay *overlay, const tp_stage *stage)
     tp_overlay_fill(overlay, box, PANEL);
     for (int i = 0, y = box.y + margin; i < count; i++, y += spacing) {
         tp_overlay_text(overlay, box.x + margin, y, ACCENT, tp_help_lines[i].keys, KEY_COLUMNS);
-        tp_overlay_text(overlay, box.x + margin + KEY_COLUMNS * font.advance, y, BRIGHT, tp_help_lines[i].effect, COLUMNS - KEY_COLUMNS);
+        tp_overlay_text(overlay, box.x + margin + KEY_COLUMNS * font.advance, y, BRIGHT, tp_help_lines[i].effect,
+                        COLUMNS - KEY_COLUMNS);
     }
 }
 
-void tp_chrome_draw(tp_overlay *overlay, const tp_stage *stage, const tp_report *reports, double frame_rate, const char *message)
+void tp_chrome_draw(tp_overlay *overlay, const tp_stage *stage, const tp_report *reports, double frame_rate,
+                    const char *message)
 {
     for (uint32_t i = 0; i < stage->pane_count; i++) {
         tp_place place = tp_stage_place(stage, i);

@@ -27,6 +27,7 @@ typedef struct tp_report {
 VkRect2D tp_chrome_cells(const tp_stage *stage, uint32_t pane);
 
 /* reports has one for each pane. message takes the place of the readout if it is not empty. */
-void tp_chrome_draw(tp_overlay *overlay, const tp_stage *stage, const tp_report *reports, double frame_rate, const char *message);
+void tp_chrome_draw(tp_overlay *overlay, const tp_stage *stage, const tp_report *reports, double frame_rate,
+                    const char *message);
 
 #endif

@@ -61,7 +61,8 @@ static void clear(tp_composer *self, VkCommandBuffer cmd)
     const float red = TP_GROUND_RED / 255.f, green = TP_GROUND_GREEN / 255.f, blue = TP_GROUND_BLUE / 255.f;
     VkClearColorValue ground = {{self->bgra ? blue : red, green, self->bgra ? red : blue, 1}};
     tp_cmd_layout(self->gpu, cmd, self->pictures.handle, VK_IMAGE_LAYOUT_UNDEFINED, VK_IMAGE_LAYOUT_GENERAL);
-    self->gpu->vk.vkCmdClearColorImage(cmd, self->pictures.handle, VK_IMAGE_LAYOUT_GENERAL, &ground, 1, &TP_COLOR_RANGE(1));
+    self->gpu->vk.vkCmdClearColorImage(cmd, self->pictures.handle, VK_IMAGE_LAYOUT_GENERAL, &ground, 1,
+                                       &TP_COLOR_RANGE(1));
 }
 
 /* The frame's picture, as the user's keys have changed it. */
@@ -78,7 +79,8 @@ static tp_subject subject_for(tp_composer *self, tp_easel *easel, const tp_frame
     if (look.channel && look.channel <= sheet->channels) {
         subject.channel = look.channel - 1;
         sheet->channels = 1;
-        float mean = look.channel <= 3 ? options->mean[subject.channel] : 0, std = look.channel <= 3 ? options->std[subject.channel] : 0;
+        float mean = look.channel <= 3 ? options->mean[subject.channel] : 0,
+              std = look.channel <= 3 ? options->std[subject.channel] : 0;
         for (int c = 0; c < 3; c++) {
             options->mean[c] = mean;
             options->std[c] = std;
@@ -96,17 +98,21 @@ static tp_subject subject_for(tp_composer *self, tp_easel *easel, const tp_frame
     return subject;
 }
 
-static void read_back(tp_composer *self, VkCommandBuffer cmd, const tp_easel *easel, const tp_report *report, VkImage values)
+static void read_back(tp_composer *self, VkCommandBuffer cmd, const tp_easel *easel, const tp_report *report,
+                      VkImage values)
 {
     struct tp_paint_params params;
     tp_paint_params_init(&params, &report->subject);
-    VkDeviceSize tile = params.flags & TP_PAINT_PER_TILE && report->cursor.tile > 0 ? (VkDeviceSize)report->cursor.tile : 0;
+    VkDeviceSize tile =
+        params.flags & TP_PAINT_PER_TILE && report->cursor.tile > 0 ? (VkDeviceSize)report->cursor.tile : 0;
     const size_t header = sizeof(struct tp_paint_header), range = sizeof(struct tp_paint_range);
-    const VkBufferCopy parts[] = {{0, offsetof(tp_findings, header), header}, {header + tile * range, offsetof(tp_findings, range), range}};
+    const VkBufferCopy parts[] = {{0, offsetof(tp_findings, header), header},
+                                  {header + tile * range, offsetof(tp_findings, range), range}};
     tp_cmd_barrier(self->gpu, cmd, ANY_STAGE, VK_PIPELINE_STAGE_TRANSFER_BIT);
     self->gpu->vk.vkCmdCopyBuffer(cmd, easel->scratch.handle, easel->findings.handle, TP_COUNT(parts), parts);
     if (report->cursor.tile >= 0)
-        tp_cmd_readback(self->gpu, cmd, values, (VkRect2D){report->cursor.texel, {1, 1}}, &easel->findings, offsetof(tp_findings, cursor_texel));
+        tp_cmd_readback(self->gpu, cmd, values, (VkRect2D){report->cursor.texel, {1, 1}}, &easel->findings,
+                        offsetof(tp_findings, cursor_texel));
     if (report->cells.extent.width && report->cells.extent.height)
         tp_cmd_readback(self->gpu, cmd, values, report->cells, &easel->findings, offsetof(tp_findings, cells));
     tp_cmd_barrier(self->gpu, cmd, VK_PIPELINE_STAGE_TRANSFER_BIT, VK_PIPELINE_STAGE_HOST_BIT);
@@ -119,7 +125,8 @@ static bool same_view(tp_view a, tp_view b)
 
 static bool same_look(tp_look a, tp_look b)
 {
-    return a.colormap_steps == b.colormap_steps && a.range == b.range && a.exposure == b.exposure && a.channel == b.channel;
+    return a.colormap_steps == b.colormap_steps && a.range == b.range && a.exposure == b.exposure &&
+           a.channel == b.channel;
 }
 
 static tp_status record_pane(tp_composer *self, const tp_stage *stage, uint32_t index, tp_frame *frame, bool cleared)
@@ -137,9 +144,11 @@ static tp_status record_pane(tp_composer *self, const tp_stage *stage, uint32_t 
     TP_TRY(tp_frame_cmd_acquire(frame, cmd));
     if (measure)
         TP_TRY(tp_painter_cmd_measure(self->painter, cmd, &report.subject));
-    if ((measure || cleared || !same_view(easel->view, place.view)) && place.picture.width > 0 && place.picture.height > 0) {
-        tp_paint_target target = {.view = self->pictures.view, .area = {{place.picture.x, place.picture.y},
-                                  {(uint32_t)place.picture.width, (uint32_t)place.picture.height}}};
+    if ((measure || cleared || !same_view(easel->view, place.view)) && place.picture.width > 0 &&
+        place.picture.height > 0) {
+        tp_paint_target target = {.view = self->pictures.view,
+                                  .area = {{place.picture.x, place.picture.y},
+                                           {(uint32_t)place.picture.width, (uint32_t)place.picture.height}}};
         place.view.flags = TP_PAINT_BACKDROP | (self->bgra ? TP_PAINT_SWAP_RED_BLUE : 0);
         TP_TRY(tp_painter_cmd_draw(self->painter, cmd, &report.subject, &target, place.view));
     }
@@ -160,10 +169,12 @@ static void record_canvas(tp_composer *self, VkExtent2D size)
     VkCommandBuffer cmd = self->recorder.cmd;
     VkImageCopy whole = {TP_COLOR_LAYERS(1), {0}, TP_COLOR_LAYERS(1), {0}, {size.width, size.height, 1}};
     tp_cmd_layout(self->gpu, cmd, self->canvas.handle, VK_IMAGE_LAYOUT_UNDEFINED, VK_IMAGE_LAYOUT_GENERAL);
-    self->gpu->vk.vkCmdCopyImage(cmd, self->pictures.handle, VK_IMAGE_LAYOUT_GENERAL, self->canvas.handle, VK_IMAGE_LAYOUT_GENERAL, 1, &whole);
+    self->gpu->vk.vkCmdCopyImage(cmd, self->pictures.handle, VK_IMAGE_LAYOUT_GENERAL, self->canvas.handle,
+                                 VK_IMAGE_LAYOUT_GENERAL, 1, &whole);
     tp_cmd_barrier(self->gpu, cmd, ANY_STAGE, ANY_STAGE);
     tp_painter_cmd_overlay(self->painter, cmd, self->overlay.squares.handle, self->overlay.count,
-                           &(tp_paint_target){.view = self->canvas.view, .area.extent = size}, self->bgra ? TP_PAINT_SWAP_RED_BLUE : 0);
+                           &(tp_paint_target){.view = self->canvas.view, .area.extent = size},
+                           self->bgra ? TP_PAINT_SWAP_RED_BLUE : 0);
 }
 
 static tp_status submit(tp_composer *self, const tp_stage *stage, tp_frame **frames, tp_swapchain *swapchain, bool read)
@@ -206,7 +217,8 @@ static void remember_ranges(tp_composer *self, const tp_stage *stage)
 {
     for (uint32_t i = 0; i < stage->pane_count; i++) {
         tp_easel *easel = &self->easels[i];
-        if (!self->reports[i].findings || stage->look.range > TP_RANGE_HOLD || (stage->look.range == TP_RANGE_HOLD && easel->has_held))
+        if (!self->reports[i].findings || stage->look.range > TP_RANGE_HOLD ||
+            (stage->look.range == TP_RANGE_HOLD && easel->has_held))
             continue;
         tp_paint_range_ends(&self->reports[i].findings->range, self->reports[i].sheet.stored, easel->held);
         easel->held[1] = easel->held[0] + (easel->held[1] - easel->held[0]) * exp2(stage->look.exposure);

@@ -17,7 +17,7 @@ typedef struct tp_easel {
     tp_look look;      /* that it was measured with */
     double held[2];    /* the range from before the user asked to hold it */
     bool has_held;
-    tp_box box;        /* where it was painted, and how */
+    tp_box box; /* where it was painted, and how */
     tp_view view;
     tp_gpu_buffer scratch, findings;
 } tp_easel;

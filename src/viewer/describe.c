@@ -71,6 +71,7 @@ tp_text tp_describe_element(const tp_sheet *sheet, const tp_hit *hit, const void
             tp_text_add(&text, "%s%" PRId64, axis ? ", " : "", index[axis]);
     }
     for (uint32_t c = 0; c < sheet->channels; c++)
-        tp_text_add(&text, "%s%s", c ? ", " : "] = ", tp_describe_value(sheet, tp_texel_value(sheet, texel, c), INT32_MAX).text);
+        tp_text_add(&text, "%s%s",
+                    c ? ", " : "] = ", tp_describe_value(sheet, tp_texel_value(sheet, texel, c), INT32_MAX).text);
     return text;
 }

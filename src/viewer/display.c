@@ -91,7 +91,9 @@ tp_status tp_display_choose(const tp_display *display, const tp_physical *wished
         if (!display->presents[i].cannot && (!*chosen || devices[i].rank > (*chosen)->rank))
             *chosen = &devices[i];
     if (!*chosen)
-        return tp_fail(TP_ERROR_UNSUPPORTED, "no Vulkan device can present here (%s: %s); install mesa-vulkan-drivers, "
-                       "whose lavapipe can", devices[0].name, display->presents[0].cannot);
+        return tp_fail(TP_ERROR_UNSUPPORTED,
+                       "no Vulkan device can present here (%s: %s); install mesa-vulkan-drivers, "
+                       "whose lavapipe can",
+                       devices[0].name, display->presents[0].cannot);
     return TP_OK;
 }

@@ -31,7 +31,8 @@ tp_status tp_font_create(tp_font **out)
         return TP_ERROR_MEMORY;
     FT_Error error = FT_Init_FreeType(&font->library);
     if (!error)
-        error = FT_New_Memory_Face(font->library, tp_font_file, (FT_Long)((uintptr_t)tp_font_file_end - (uintptr_t)tp_font_file), 0, &font->face);
+        error = FT_New_Memory_Face(font->library, tp_font_file,
+                                   (FT_Long)((uintptr_t)tp_font_file_end - (uintptr_t)tp_font_file), 0, &font->face);
     return error ? tp_fail(TP_ERROR_UNSUPPORTED, "FreeType could not open the built-in font (error %d)", error) : TP_OK;
 }
 
@@ -75,7 +76,8 @@ const tp_glyph *tp_font_glyph(tp_font *font, uint32_t code)
     FT_GlyphSlot slot = font->face->glyph;
     size_t width = slot->bitmap.width, height = slot->bitmap.rows;
     free(glyph->coverage);
-    *glyph = (tp_glyph){code, slot->bitmap_left, slot->bitmap_top, (int)width, (int)height, tp_alloc(width * height + 1)};
+    *glyph =
+        (tp_glyph){code, slot->bitmap_left, slot->bitmap_top, (int)width, (int)height, tp_alloc(width * height + 1)};
     for (size_t y = 0; y < height && width && glyph->coverage; y++)
         memcpy(glyph->coverage + y * width, slot->bitmap.buffer + y * (size_t)slot->bitmap.pitch, width);
     return glyph->coverage ? glyph : NULL;

@@ -48,7 +48,9 @@ static tp_wish press(tp_stage *stage, int key, bool shift)
     case TP_KEY_RIGHT: tp_stage_pan(stage, cursor, -PAN_PIXELS, 0); break;
     case TP_KEY_UP: tp_stage_pan(stage, cursor, 0, PAN_PIXELS); break;
     case TP_KEY_DOWN: tp_stage_pan(stage, cursor, 0, -PAN_PIXELS); break;
-    case 'M': look->colormap_steps = (look->colormap_steps + (shift ? TP_COLORMAP_LABELS : 1)) % (TP_COLORMAP_LABELS + 1); break;
+    case 'M':
+        look->colormap_steps = (look->colormap_steps + (shift ? TP_COLORMAP_LABELS : 1)) % (TP_COLORMAP_LABELS + 1);
+        break;
     case 'R': look->range = (look->range + (shift ? TP_RANGE_MODES - 1 : 1)) % TP_RANGE_MODES; break;
     case 'E': look->exposure = fminf(fmaxf(look->exposure + (shift ? -0.5f : 0.5f), -MOST_STOPS), MOST_STOPS); break;
     case 'C': look->channel = look->channel < most_channels(stage) ? look->channel + 1 : 0; break;
@@ -93,7 +95,8 @@ tp_wish tp_input_handle(tp_input *input, tp_stage *stage, const tp_event *event)
         stage->has_cursor = event->type != TP_EVENT_LEAVE;
     if (event->type == TP_EVENT_BUTTON_DOWN)
         memcpy(input->grabbed, stage->cursor, sizeof input->grabbed);
-    input->buttons = event->type == TP_EVENT_BUTTON_DOWN ? input->buttons | event->button : input->buttons & ~event->button;
+    input->buttons =
+        event->type == TP_EVENT_BUTTON_DOWN ? input->buttons | event->button : input->buttons & ~event->button;
     enqueue(input, stage, event);
 
     if (stage->flags & TP_VIEWER_NO_NAVIGATION)

@@ -15,7 +15,8 @@ tp_status tp_screenshot_save(const tp_pixels *pixels, char *name, size_t name_si
 typedef struct tp_video tp_video;
 
 /* Starts ffmpeg, for frames of that size. */
-tp_status tp_video_create(const char *path, uint32_t frames_per_second, uint32_t width, uint32_t height, tp_video **video);
+tp_status tp_video_create(const char *path, uint32_t frames_per_second, uint32_t width, uint32_t height,
+                          tp_video **video);
 
 /* Blocks while ffmpeg is busy. After a failure it does nothing, and closing reports it. */
 bool tp_video_write(tp_video *video, const tp_pixels *pixels);

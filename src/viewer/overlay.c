@@ -113,7 +113,8 @@ int tp_overlay_text(tp_overlay *overlay, int x, int y, uint32_t colour, const ch
         uint32_t code = next_character(&text);
         const tp_glyph *glyph = tp_font_glyph(overlay->font, most == 1 && *text ? ELLIPSIS : code);
         if (glyph)
-            paint(overlay, (tp_box){x + glyph->left, y + overlay->metrics.ascent - glyph->top, glyph->width, glyph->height},
+            paint(overlay,
+                  (tp_box){x + glyph->left, y + overlay->metrics.ascent - glyph->top, glyph->width, glyph->height},
                   colour, glyph->coverage);
     }
     return x;

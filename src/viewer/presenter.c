@@ -21,8 +21,8 @@ struct tp_presenter {
 
     tp_stage stage; /* a copy, for this step */
     bool redraw;
-    bool fresh;       /* a frame has not reached the window */
-    uint32_t poll_ms; /* how soon to look again without being told; 0: no need */
+    bool fresh;                   /* a frame has not reached the window */
+    uint32_t poll_ms;             /* how soon to look again without being told; 0: no need */
     uint64_t taken[TP_MAX_PANES]; /* each mailbox's count when its last frame was taken */
     uint64_t next_draw, last_tick, ticked_frames, frames, message_until;
 };
@@ -47,7 +47,8 @@ void tp_board_unlock_changed(tp_board *board)
 
 tp_status tp_board_failure(const tp_board *board)
 {
-    return board->failure ? tp_fail(board->failure, "the window can no longer be drawn: %s", board->failure_text) : TP_OK;
+    return board->failure ? tp_fail(board->failure, "the window can no longer be drawn: %s", board->failure_text)
+                          : TP_OK;
 }
 
 static tp_status take_frame(tp_presenter *self, uint32_t pane, bool *any_new, bool *any_pending)
@@ -130,7 +131,8 @@ static tp_status save_screenshot(tp_presenter *self)
     tp_pixels pixels;
     TP_TRY(photograph(self, self->stage.window.size, &pixels));
     bool saved = tp_screenshot_save(&pixels, name, sizeof name) == TP_OK;
-    snprintf(self->composer.message, sizeof self->composer.message, "%s%s", saved ? "saved " : "", saved ? name : tp_last_error());
+    snprintf(self->composer.message, sizeof self->composer.message, "%s%s", saved ? "saved " : "",
+             saved ? name : tp_last_error());
     tp_log(saved ? TP_LOG_INFO : TP_LOG_WARNING, "%s", self->composer.message);
     self->message_until = tp_deadline(MESSAGE_MS);
     return TP_OK;

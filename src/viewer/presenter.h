@@ -50,7 +50,8 @@ tp_status tp_board_failure(const tp_board *board);
 typedef struct tp_presenter tp_presenter;
 
 /* Starts drawing with a context on the device that presents. */
-tp_status tp_presenter_create(tp_board *board, const tp_display *display, tp_context *context, tp_presenter **presenter);
+tp_status tp_presenter_create(tp_board *board, const tp_display *display, tp_context *context,
+                              tp_presenter **presenter);
 
 /* Returns false if its work is stuck; then the window and the sources must be leaked. */
 bool tp_presenter_destroy(tp_presenter *presenter);

@@ -41,13 +41,15 @@ static tp_status decide_for_cpu(tp_route forced, tp_decision *decision)
     return DECIDE(decision, TP_ROUTE_HOST, "the tensor is on the CPU; " NAME " draws", decision->drawer->name);
 }
 
-static tp_status decide_for_cuda(const tp_display *display, const tp_physical *own, tp_route forced, tp_decision *decision)
+static tp_status decide_for_cuda(const tp_display *display, const tp_physical *own, tp_route forced,
+                                 tp_decision *decision)
 {
     const char *objection = tp_display_objection(display, own);
     if (!objection && own != decision->drawer)
         objection = "another device draws this window already";
     if (forced == TP_ROUTE_DIRECT && objection)
-        return tp_fail(TP_ERROR_UNSUPPORTED, "the route direct was forced, but %s cannot present: %s", own->name, objection);
+        return tp_fail(TP_ERROR_UNSUPPORTED, "the route direct was forced, but %s cannot present: %s", own->name,
+                       objection);
     if (objection)
         return DECIDE(decision, TP_ROUTE_RELAY, NAME " cannot present (%s), so " NAME " draws", own->name, objection,
                       decision->drawer->name);

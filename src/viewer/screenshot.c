@@ -20,8 +20,8 @@ tp_status tp_screenshot_save(const tp_pixels *pixels, char *name, size_t name_si
     }
     if (!file)
         return tp_fail(TP_ERROR_STATE, "cannot write %s: %s", name, strerror(errno));
-    png_image image = {.version = PNG_IMAGE_VERSION, .width = pixels->width, .height = pixels->height,
-                       .format = PNG_FORMAT_RGBA};
+    png_image image = {
+        .version = PNG_IMAGE_VERSION, .width = pixels->width, .height = pixels->height, .format = PNG_FORMAT_RGBA};
     bool written = png_image_write_to_stdio(&image, file, 0, pixels->rgba, 0, NULL);
     if (fclose(file) == 0 && written)
         return TP_OK;

@@ -43,8 +43,9 @@ static tp_status open_lane(tp_viewer *viewer, tp_lane *lane)
     TP_TRY(tp_viewer_start(viewer, decision->drawer));
     TP_TRY(tp_route_decide(&viewer->display, viewer->drawer, lane->cuda_index, viewer->forced, decision));
     tp_context_desc desc = {sizeof desc, lane->cuda_index < 0 ? TP_DEVICE_CPU : TP_DEVICE_CUDA, lane->cuda_index};
-    TP_TRY(decision->route == TP_ROUTE_RELAY ? tp_context_create(&desc, &lane->context)
-                                             : tp_context_create_on(viewer->context->gpu, lane->cuda_index, &lane->context));
+    TP_TRY(decision->route == TP_ROUTE_RELAY
+               ? tp_context_create(&desc, &lane->context)
+               : tp_context_create_on(viewer->context->gpu, lane->cuda_index, &lane->context));
     tp_log(TP_LOG_INFO, "route %s: %s", tp_route_name(decision->route), decision->reason);
     return TP_OK;
 }
@@ -74,7 +75,8 @@ static void on_write(void *user)
     tp_inlet *inlet = user;
     tp_viewer *viewer = inlet->viewer;
     tp_board *board = &viewer->board;
-    if (atomic_exchange(&viewer->last_lane, inlet->lane) != inlet->lane || !atomic_load(&board->mailboxes[inlet->pane].written)) {
+    if (atomic_exchange(&viewer->last_lane, inlet->lane) != inlet->lane ||
+        !atomic_load(&board->mailboxes[inlet->pane].written)) {
         pthread_mutex_lock(&board->mutex);
         board->stage.route = inlet->lane->decision.route;
         board->stage.pane_count = TP_MAX(board->stage.pane_count, inlet->pane + 1);
@@ -111,9 +113,15 @@ static tp_status find_inlet(tp_viewer *viewer, uint32_t pane, const tp_lane *lan
     if (!inlet)
         return TP_ERROR_MEMORY;
     *inlet = (tp_inlet){viewer->inlets, viewer, pane, lane};
-    tp_status status = tp_ring_source_create(lane->context, lane->decision.route == TP_ROUTE_RELAY ? viewer->context : NULL,
-                                             &inlet->ring, &inlet->source);
+    tp_gpu *gpu = lane->context->gpu;
+    bool relayed = lane->decision.route == TP_ROUTE_RELAY;
+    tp_status status = tp_ring_source_create(lane->context, (relayed ? gpu->transfer : gpu->work)->family, &inlet->ring,
+                                             &inlet->source);
+    if (status == TP_OK && relayed)
+        status = tp_source_add_relay(&inlet->source, gpu, viewer->context);
     if (status != TP_OK) {
+        if (inlet->source)
+            inlet->source->destroy(inlet->source);
         free(inlet);
         return status;
     }
@@ -139,7 +147,8 @@ tp_status tp_viewer_await_recorded(tp_viewer *viewer, uint32_t pane)
 }
 
 /* The ring for a sheet from that device. */
-static tp_status find_ring(tp_viewer *viewer, const char *name, const tp_sheet *sheet, int cuda_index, tp_stream stream, tp_ring **ring)
+static tp_status find_ring(tp_viewer *viewer, const char *name, const tp_sheet *sheet, int cuda_index, tp_stream stream,
+                           tp_ring **ring)
 {
     uint32_t pane;
     tp_lane *lane;
@@ -157,7 +166,8 @@ static tp_status find_ring(tp_viewer *viewer, const char *name, const tp_sheet *
     return TP_OK;
 }
 
-tp_status tp_viewer_show_as(tp_viewer *viewer, const char *name, const tp_tensor *tensor, const tp_picture *picture, tp_stream stream)
+tp_status tp_viewer_show_as(tp_viewer *viewer, const char *name, const tp_tensor *tensor, const tp_picture *picture,
+                            tp_stream stream)
 {
     TP_REQUIRE(viewer);
     TP_REQUIRE(name);
@@ -175,7 +185,8 @@ tp_status tp_viewer_show(tp_viewer *viewer, const tp_tensor *tensor, const tp_pi
     return tp_viewer_show_as(viewer, "", tensor, picture, stream);
 }
 
-tp_status tp_viewer_begin(tp_viewer *viewer, const tp_tensor *shape, const tp_picture *picture, tp_stream stream, tp_frame **frame)
+tp_status tp_viewer_begin(tp_viewer *viewer, const tp_tensor *shape, const tp_picture *picture, tp_stream stream,
+                          tp_frame **frame)
 {
     TP_REQUIRE(frame);
     *frame = NULL;
@@ -183,7 +194,8 @@ tp_status tp_viewer_begin(tp_viewer *viewer, const tp_tensor *shape, const tp_pi
     tp_sheet sheet;
     tp_ring *ring;
     TP_TRY(tp_sheet_init_for_surface(&sheet, shape, picture));
-    TP_TRY(find_ring(viewer, "", &sheet, shape->device == TP_DEVICE_CPU ? -1 : TP_MAX(shape->device_index, 0), stream, &ring));
+    TP_TRY(find_ring(viewer, "", &sheet, shape->device == TP_DEVICE_CPU ? -1 : TP_MAX(shape->device_index, 0), stream,
+                     &ring));
     return tp_ring_begin_sheet(ring, &sheet, stream, frame);
 }
 

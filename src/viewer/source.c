@@ -1,4 +1,4 @@
-/* The source for tensors of this process: a ring, and a relay behind it if the ring's device does not draw. */
+/* The sources that this process makes for itself: a ring that it writes, and a relay behind any other source. */
 #include "viewer/source.h"
 
 #include "ring/relay.h"
@@ -9,24 +9,33 @@ enum { SPARE_LIFE_MS = 2000 };
 
 typedef struct ring_source {
     tp_source source;
-    tp_ring *written, *relayed;
-    tp_ring *drawn; /* one of those two */
+    tp_ring *ring;
+    tp_source *upstream; /* with a relay, whose frames it copies into the ring */
     tp_relay *relay;
 } ring_source;
+
+static tp_status carry(ring_source *self, bool *pending)
+{
+    tp_frame *frame;
+    bool submitted;
+    TP_TRY(self->upstream->advance(self->upstream, &(tp_sheet){0}, pending));
+    TP_TRY(self->upstream->open(self->upstream, &frame));
+    tp_status status = tp_relay_copy(self->relay, frame, &submitted);
+    self->upstream->close(self->upstream, frame, submitted);
+    return status;
+}
 
 static tp_status advance(tp_source *source, tp_sheet *sheet, bool *pending)
 {
     ring_source *self = (ring_source *)source;
-    if (!self->relay)
-        return tp_ring_advance(self->written, sheet, pending);
-    TP_TRY(tp_ring_advance(self->written, &(tp_sheet){0}, pending));
-    TP_TRY(tp_relay_carry(self->relay));
-    return tp_ring_advance(self->relayed, sheet, &(bool){false});
+    if (self->relay)
+        TP_TRY(carry(self, pending));
+    return tp_ring_advance(self->ring, sheet, self->relay ? &(bool){false} : pending);
 }
 
 static tp_status open_frame(tp_source *source, tp_frame **frame)
 {
-    return tp_ring_vk_begin_read(((ring_source *)source)->drawn, frame);
+    return tp_ring_vk_begin_read(((ring_source *)source)->ring, frame);
 }
 
 static void close_frame(tp_source *source, tp_frame *frame, bool submitted)
@@ -37,50 +46,56 @@ static void close_frame(tp_source *source, tp_frame *frame, bool submitted)
 static void trim(tp_source *source)
 {
     ring_source *self = (ring_source *)source;
-    tp_ring_trim(self->written, SPARE_LIFE_MS);
-    if (self->relayed)
-        tp_ring_trim(self->relayed, SPARE_LIFE_MS);
+    tp_ring_trim(self->ring, SPARE_LIFE_MS);
+    if (self->upstream)
+        self->upstream->trim(self->upstream);
 }
 
 static void destroy(tp_source *source)
 {
     ring_source *self = (ring_source *)source;
     tp_relay_destroy(self->relay);
-    tp_ring_destroy(self->relayed);
-    tp_ring_destroy(self->written);
+    tp_ring_destroy(self->ring);
+    if (self->upstream)
+        self->upstream->destroy(self->upstream);
     free(self);
 }
 
-static tp_status create_ring(tp_context *context, uint32_t depth, tp_ring **ring)
+static tp_status create(tp_context *context, uint32_t depth, ring_source **out)
 {
-    TP_TRY(tp_ring_create(context, &(tp_ring_desc){sizeof(tp_ring_desc), TP_RING_LATEST, .depth = depth}, ring));
-    (*ring)->latest.stepped = true;
-    return TP_OK;
-}
-
-static tp_status init(ring_source *self, tp_context *context, tp_context *relay_to)
-{
-    TP_TRY(create_ring(context, 0, &self->written));
-    self->drawn = self->written;
-    if (!relay_to)
-        return TP_OK;
-    TP_TRY(create_ring(relay_to, 3, &self->relayed));
-    self->drawn = self->relayed;
-    return tp_relay_create(self->written, self->relayed, &self->relay);
-}
-
-tp_status tp_ring_source_create(tp_context *context, tp_context *relay_to, tp_ring **ring, tp_source **source)
-{
-    ring_source *self = tp_alloc(sizeof *self);
+    ring_source *self = *out = tp_alloc(sizeof *self);
     if (!self)
         return TP_ERROR_MEMORY;
     self->source = (tp_source){advance, open_frame, close_frame, trim, destroy};
-    tp_status status = init(self, context, relay_to);
+    tp_status status =
+        tp_ring_create(context, &(tp_ring_desc){sizeof(tp_ring_desc), TP_RING_LATEST, .depth = depth}, &self->ring);
+    if (status == TP_OK)
+        self->ring->latest.stepped = true;
+    else
+        free(self);
+    return status;
+}
+
+tp_status tp_ring_source_create(tp_context *context, uint32_t family, tp_ring **ring, tp_source **source)
+{
+    ring_source *self;
+    TP_TRY(create(context, 0, &self));
+    self->ring->family = family;
+    *ring = self->ring;
+    *source = &self->source;
+    return TP_OK;
+}
+
+tp_status tp_source_add_relay(tp_source **source, tp_gpu *from, tp_context *to)
+{
+    ring_source *self;
+    TP_TRY(create(to, 3, &self));
+    tp_status status = tp_relay_create(from, self->ring, &self->relay);
     if (status != TP_OK) {
         destroy(&self->source);
         return status;
     }
-    *ring = self->written;
+    self->upstream = *source;
     *source = &self->source;
     return TP_OK;
 }

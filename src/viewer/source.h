@@ -18,8 +18,11 @@ struct tp_source {
     void (*destroy)(tp_source *source);
 };
 
-/* A source that this process writes to, through *ring, which is a LATEST ring on `context`. If relay_to is not NULL,
- * frames are carried over to that CPU context. */
-tp_status tp_ring_source_create(tp_context *context, tp_context *relay_to, tp_ring **ring, tp_source **source);
+/* A source that this process writes to through *ring, and whose frames are opened for that queue family. */
+tp_status tp_ring_source_create(tp_context *context, uint32_t family, tp_ring **ring, tp_source **source);
+
+/* Replaces a source, whose frames are for the transfer queue of `from`, with one that carries them to a CPU context.
+ * The new one owns the old. */
+tp_status tp_source_add_relay(tp_source **source, tp_gpu *from, tp_context *to);
 
 #endif

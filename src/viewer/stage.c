@@ -2,7 +2,14 @@
 
 #include <math.h>
 
-enum { FONT_PIXELS = 13, LINE_PIXELS = 24, FOOTER_PIXELS = 40, SPACING_PIXELS = 8, LARGEST_ZOOM = 1024, RULED_FROM_ZOOM = 6 };
+enum {
+    FONT_PIXELS = 13,
+    LINE_PIXELS = 24,
+    FOOTER_PIXELS = 40,
+    SPACING_PIXELS = 8,
+    LARGEST_ZOOM = 1024,
+    RULED_FROM_ZOOM = 6
+};
 
 static int scaled(const tp_stage *stage, int pixels)
 {
@@ -38,7 +45,8 @@ static uint32_t choose_columns(const tp_stage *stage, double width, double heigh
     double best_area = 0;
     for (uint32_t columns = 1; columns <= stage->pane_count; columns++) {
         uint32_t rows = TP_DIV_UP(stage->pane_count, columns);
-        double across = width / columns, down = fmax(height / rows - (is_bare(stage) ? 0 : 2 * tp_stage_line(stage)), 1), area = 0;
+        double across = width / columns,
+               down = fmax(height / rows - (is_bare(stage) ? 0 : 2 * tp_stage_line(stage)), 1), area = 0;
         for (const tp_pane *pane = stage->panes; pane < stage->panes + stage->pane_count; pane++) {
             double aspect = pane->has_frame ? fmin(fmax((double)pane->sheet.width / pane->sheet.height, 0.5), 2) : 1;
             area += log(fmin(across * across / aspect, down * down * aspect) + 1);
@@ -55,9 +63,11 @@ static tp_box cell_of(const tp_stage *stage, uint32_t pane)
 {
     int width = (int)stage->window.size.width, height = tp_stage_status_box(stage).y;
     int columns = (int)choose_columns(stage, width, height), rows = TP_DIV_UP((int)stage->pane_count, columns);
-    int column = (int)pane % columns, row = (int)pane / columns, space = is_bare(stage) ? 0 : scaled(stage, SPACING_PIXELS);
+    int column = (int)pane % columns, row = (int)pane / columns,
+        space = is_bare(stage) ? 0 : scaled(stage, SPACING_PIXELS);
     int left = column * (width + space) / columns, top = row * height / rows;
-    return (tp_box){left, top, (column + 1) * (width + space) / columns - space - left, (row + 1) * height / rows - top};
+    return (tp_box){left, top, (column + 1) * (width + space) / columns - space - left,
+                    (row + 1) * height / rows - top};
 }
 
 static VkExtent2D size_of(tp_box box)
@@ -77,7 +87,8 @@ static tp_view choose_view(const tp_stage *stage, const tp_sheet *sheet, VkExten
     const tp_navigation *navigation = &stage->navigation;
     tp_view view = tp_view_fit(size, area);
     if (navigation->extent > 0) {
-        view.zoom = fmin(fmax(navigation->extent / TP_MAX(size.width, size.height), fmin(view.zoom / 8, 1)), fmax(view.zoom, LARGEST_ZOOM));
+        view.zoom = fmin(fmax(navigation->extent / TP_MAX(size.width, size.height), fmin(view.zoom / 8, 1)),
+                         fmax(view.zoom, LARGEST_ZOOM));
         view.x = round(navigation->centre[0] * size.width * view.zoom - area.width / 2.0) / view.zoom;
         view.y = round(navigation->centre[1] * size.height * view.zoom - area.height / 2.0) / view.zoom;
     }
@@ -136,7 +147,8 @@ tp_hit tp_stage_hit(const tp_stage *stage, const double point[2])
     hit.y = sheet->options.flags & TP_PICTURE_ORIGIN_LOWER ? nextafter(sheet->tile_height - y, -INFINITY) : y;
     if (x >= 0 && x < sheet->tile_width && y >= 0 && y < sheet->tile_height && tile < sheet->tiles) {
         hit.tile = (int64_t)tile;
-        hit.texel = (VkOffset2D){(int32_t)(column * sheet->tile_width + floor(x)), (int32_t)(row * sheet->tile_height + floor(y))};
+        hit.texel = (VkOffset2D){(int32_t)(column * sheet->tile_width + floor(x)),
+                                 (int32_t)(row * sheet->tile_height + floor(y))};
     }
     return hit;
 }

@@ -6,7 +6,13 @@
 #include "viewer/overlay.h"
 #include "viewer/window.h"
 
-typedef enum tp_range_mode { TP_RANGE_AUTO, TP_RANGE_HOLD, TP_RANGE_PER_TILE, TP_RANGE_SYMMETRIC, TP_RANGE_MODES } tp_range_mode;
+typedef enum tp_range_mode {
+    TP_RANGE_AUTO,
+    TP_RANGE_HOLD,
+    TP_RANGE_PER_TILE,
+    TP_RANGE_SYMMETRIC,
+    TP_RANGE_MODES
+} tp_range_mode;
 
 /* How values become colours. It changes the options that each frame came with; zero changes nothing. */
 typedef struct tp_look {
@@ -57,9 +63,9 @@ tp_place tp_stage_place(const tp_stage *stage, uint32_t pane);
 
 /* What a point of the window is on. */
 typedef struct tp_hit {
-    int pane;       /* -1: none */
-    int64_t tile;   /* -1: no element */
-    double x, y;    /* in the tensor's columns and rows */
+    int pane;     /* -1: none */
+    int64_t tile; /* -1: no element */
+    double x, y;  /* in the tensor's columns and rows */
     VkOffset2D texel;
 } tp_hit;
 

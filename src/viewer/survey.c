@@ -57,8 +57,9 @@ static void find_vulkan(surveyor *self, tp_instance *instance, tp_physicals **li
     if (tp_loader_open(&get_proc) != TP_OK)
         add_finding(self, "no-loader", "install the Vulkan loader: libvulkan1 on Debian and Ubuntu");
     else if (tp_instance_init(instance, NULL, 0) != TP_OK || tp_physicals_create(instance, list) != TP_OK)
-        add_finding(self, "no-driver", "install your GPU's Vulkan driver, or mesa-vulkan-drivers, which works on any "
-                                       "CPU; and check VK_DRIVER_FILES and VK_ICD_FILENAMES if they are set");
+        add_finding(self, "no-driver",
+                    "install your GPU's Vulkan driver, or mesa-vulkan-drivers, which works on any "
+                    "CPU; and check VK_DRIVER_FILES and VK_ICD_FILENAMES if they are set");
 }
 
 static void find_display(surveyor *self, tp_display *display, bool has_vulkan)
@@ -66,8 +67,9 @@ static void find_display(surveyor *self, tp_display *display, bool has_vulkan)
     tp_status status = tp_display_init(display, 1, 1, "tensorpane");
     const tp_physical *any;
     if (status == TP_ERROR_NO_DISPLAY)
-        add_finding(self, "no-display", "set DISPLAY to a running X server (ssh -X, VNC and Xvfb all work), or use "
-                                        "`tensorpane render`, which needs none");
+        add_finding(self, "no-display",
+                    "set DISPLAY to a running X server (ssh -X, VNC and Xvfb all work), or use "
+                    "`tensorpane render`, which needs none");
     else if (has_vulkan && (status != TP_OK || tp_display_choose(display, NULL, &any) != TP_OK))
         add_finding(self, "cannot-present", "install mesa-vulkan-drivers, which can present to any X server");
 }
@@ -77,8 +79,9 @@ static int find_cuda(surveyor *self, const tp_physicals *list)
 {
     int count;
     if (tp_cuda_device_count(&count) != TP_OK)
-        add_finding(self, "no-cuda", "CPU tensors work as it is. CUDA tensors need an NVIDIA GPU with driver 580 or "
-                                     "later (in a container: --gpus all), and a build made with nvcc");
+        add_finding(self, "no-cuda",
+                    "CPU tensors work as it is. CUDA tensors need an NVIDIA GPU with driver 580 or "
+                    "later (in a container: --gpus all), and a build made with nvcc");
     count = TP_MIN(count, TP_MAX_PHYSICAL);
     for (int i = 0; i < count; i++) {
         tp_cuda_device cuda = {"a device that does not answer"};
@@ -89,7 +92,8 @@ static int find_cuda(surveyor *self, const tp_physicals *list)
             continue;
         if (tp_match_cuda(list, i, &match) != TP_OK) {
             tp_set_error("no Vulkan device has the UUID of CUDA device %d (%s)", i, cuda.name);
-            add_finding(self, "no-uuid-match", "install NVIDIA's Vulkan driver. A container needs graphics in "
+            add_finding(self, "no-uuid-match",
+                        "install NVIDIA's Vulkan driver. A container needs graphics in "
                         "NVIDIA_DRIVER_CAPABILITIES, and libegl1 and libxext6. Most MIG slices have no Vulkan");
             continue;
         }
@@ -98,7 +102,8 @@ static int find_cuda(surveyor *self, const tp_physicals *list)
         twin->match = i;
         if (twin->cannot_present && self->decision.drawer) {
             tp_set_error("%s cannot present: %s", cuda.name, twin->cannot_present);
-            add_finding(self, "cannot-present", "none is needed, as windows take the relay. For the direct route, use "
+            add_finding(self, "cannot-present",
+                        "none is needed, as windows take the relay. For the direct route, use "
                         "a display that this GPU drives; a container needs display in NVIDIA_DRIVER_CAPABILITIES");
         }
     }

@@ -32,7 +32,8 @@ tp_status tp_swapchain_fit(tp_swapchain *swapchain, VkExtent2D window_size, bool
 /* Takes an image, which must then be drawn and presented. TP_EMPTY if none came in time, or if it must be remade. */
 tp_status tp_swapchain_acquire(tp_swapchain *swapchain);
 
-/* Records the copy from the corner of a canvas, in GENERAL and in the swapchain's byte order, and adds the submit's semaphores. */
+/* Records the copy from the corner of a canvas, in GENERAL and in the swapchain's byte order, and adds the submit's
+ * semaphores. */
 void tp_swapchain_cmd_copy(tp_swapchain *swapchain, VkCommandBuffer cmd, VkImage canvas, tp_points *waits,
                            tp_points *signals);
 

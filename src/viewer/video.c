@@ -26,7 +26,8 @@ struct tp_video {
 static bool wants_420(const char *path)
 {
     const char *extension = strrchr(path, '.');
-    return extension && (!strcasecmp(extension, ".mp4") || !strcasecmp(extension, ".mov") || !strcasecmp(extension, ".webm"));
+    return extension &&
+           (!strcasecmp(extension, ".mp4") || !strcasecmp(extension, ".mov") || !strcasecmp(extension, ".webm"));
 }
 
 /* Returns 0 or an errno. */
@@ -58,12 +59,29 @@ static int start(tp_video *video, const char *path, uint32_t frames_per_second, 
     /* The prefix keeps ffmpeg from reading the path as an option or a URL. */
     if (snprintf(target, sizeof target, "file:%s", path) >= (int)sizeof target)
         return ENAMETOOLONG;
-    char *arguments[] = {"ffmpeg", "-nostdin", "-loglevel", "error", "-f", "rawvideo", "-pixel_format", "rgb0",
-        "-video_size", size, "-framerate", rate, "-i", "pipe:0", "-vf",
-        wants_420(path) ? "pad=ceil(iw/2)*2:ceil(ih/2)*2,format=yuv420p" : "null", "-y", target, NULL};
+    char *arguments[] = {"ffmpeg",
+                         "-nostdin",
+                         "-loglevel",
+                         "error",
+                         "-f",
+                         "rawvideo",
+                         "-pixel_format",
+                         "rgb0",
+                         "-video_size",
+                         size,
+                         "-framerate",
+                         rate,
+                         "-i",
+                         "pipe:0",
+                         "-vf",
+                         wants_420(path) ? "pad=ceil(iw/2)*2:ceil(ih/2)*2,format=yuv420p" : "null",
+                         "-y",
+                         target,
+                         NULL};
 
     int ends[2];
-    if ((video->messages = memfd_create("ffmpeg", MFD_CLOEXEC)) < 0 || socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) != 0)
+    if ((video->messages = memfd_create("ffmpeg", MFD_CLOEXEC)) < 0 ||
+        socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) != 0)
         return errno;
     video->input = ends[0];
     setsockopt(video->input, SOL_SOCKET, SO_SNDTIMEO, &(struct timeval){TP_PATIENCE_MS / 1000}, sizeof(struct timeval));
@@ -133,7 +151,8 @@ tp_status tp_video_close(tp_video *video)
         char said[TP_MESSAGE_SIZE / 2] = "";
         bool spoke = pread(video->messages, said, sizeof said - 1, 0) > 0;
         said[strcspn(said, "\n")] = '\0';
-        status = tp_fail(TP_ERROR_STATE, "the recording failed: ffmpeg %s%s", spoke ? "said: " : "stopped taking frames", said);
+        status = tp_fail(TP_ERROR_STATE, "the recording failed: ffmpeg %s%s",
+                         spoke ? "said: " : "stopped taking frames", said);
     }
     destroy(video);
     return status;

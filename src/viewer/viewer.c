@@ -3,12 +3,17 @@
 
 #include <stdlib.h>
 
-enum { LARGEST_WINDOW = 16384, KNOWN_FLAGS = TP_VIEWER_NO_NAVIGATION | TP_VIEWER_NO_VSYNC | TP_VIEWER_BARE, FASTEST_VIDEO = 1000 };
+enum {
+    LARGEST_WINDOW = 16384,
+    KNOWN_FLAGS = TP_VIEWER_NO_NAVIGATION | TP_VIEWER_NO_VSYNC | TP_VIEWER_BARE,
+    FASTEST_VIDEO = 1000
+};
 
 static tp_status check_size(const char *what, uint32_t width, uint32_t height)
 {
     if (width > LARGEST_WINDOW || height > LARGEST_WINDOW)
-        return tp_fail(TP_ERROR_LIMIT, "the %s would be %ux%u; the limit is %d a side", what, width, height, LARGEST_WINDOW);
+        return tp_fail(TP_ERROR_LIMIT, "the %s would be %ux%u; the limit is %d a side", what, width, height,
+                       LARGEST_WINDOW);
     return TP_OK;
 }
 
@@ -71,7 +76,8 @@ void tp_viewer_destroy(tp_viewer *viewer)
         return;
     tp_viewer_close_lanes(viewer);
     /* A ring that had to be leaked keeps the device, and that must keep the instance. */
-    if (viewer->context && atomic_load(&viewer->context->gpu->references) + atomic_load(&viewer->context->references) > 2)
+    if (viewer->context &&
+        atomic_load(&viewer->context->gpu->references) + atomic_load(&viewer->context->references) > 2)
         viewer->display.instance.owned = false;
     tp_context_destroy(viewer->context);
     tp_display_finish(&viewer->display);
@@ -99,7 +105,8 @@ tp_status tp_viewer_wait(tp_viewer *viewer, uint32_t timeout_ms)
     stage->window = window;
     tp_status status = board->failure ? tp_board_failure(board) : window.closed || viewer->closed ? TP_CLOSED : TP_OK;
     uint64_t period = stage->flags & TP_VIEWER_NO_VSYNC || stage->recording ? 1 : 1000000000 / window.refresh_hz;
-    atomic_store(&viewer->period, (window.visible || stage->recording) && !stage->paused && status == TP_OK ? period : 0);
+    atomic_store(&viewer->period,
+                 (window.visible || stage->recording) && !stage->paused && status == TP_OK ? period : 0);
     if (changed)
         tp_board_unlock_changed(board);
     else
@@ -215,8 +222,9 @@ tp_status tp_viewer_capture(tp_viewer *viewer, uint32_t width, uint32_t height, 
            tp_cond_wait_until(&board->answered, &board->mutex, board->busy ? UINT64_MAX / 2 : deadline))
         continue;
     tp_status status = !board->capture.rgba ? TP_OK
-                       : board->failure     ? tp_board_failure(board)
-                                            : tp_fail(TP_ERROR_TIMEOUT, "the frame to capture is still waiting for its stream");
+                       : board->failure
+                           ? tp_board_failure(board)
+                           : tp_fail(TP_ERROR_TIMEOUT, "the frame to capture is still waiting for its stream");
     board->capture.rgba = NULL;
     pthread_mutex_unlock(&board->mutex);
     return status;
@@ -249,7 +257,8 @@ tp_status tp_viewer_record(tp_viewer *viewer, const char *path, uint32_t frames_
     if (viewer->recording)
         return tp_fail(TP_ERROR_STATE, "the viewer is recording already; a NULL path ends that");
     if (frames_per_second < 1 || frames_per_second > FASTEST_VIDEO)
-        return tp_fail(TP_ERROR_INVALID, "the frame rate is %u; it must be from 1 to %d", frames_per_second, FASTEST_VIDEO);
+        return tp_fail(TP_ERROR_INVALID, "the frame rate is %u; it must be from 1 to %d", frames_per_second,
+                       FASTEST_VIDEO);
     tp_board *board = &viewer->board;
     tp_viewer_info window = {sizeof window};
     tp_video *video;

@@ -16,9 +16,9 @@ struct tp_window {
     uint64_t next_visibility_check;
     tp_window_listener listener;
     void *user;
-    double cursor[2];     /* in screen coordinates */
-    int size[2];          /* likewise */
-    int windowed[4];      /* the place and size to come back to from full screen */
+    double cursor[2]; /* in screen coordinates */
+    int size[2];      /* likewise */
+    int windowed[4];  /* the place and size to come back to from full screen */
     uint32_t modifiers;
     tp_x11 x11;
 };
@@ -94,7 +94,8 @@ static void on_key(GLFWwindow *handle, int key, int scancode, int action, int mo
 static void on_button(GLFWwindow *handle, int button, int action, int modifiers)
 {
     window_of(handle)->modifiers = (uint32_t)modifiers;
-    tell(handle, (tp_event){.type = action == GLFW_RELEASE ? TP_EVENT_BUTTON_UP : TP_EVENT_BUTTON_DOWN, .button = 1u << button});
+    tell(handle, (tp_event){.type = action == GLFW_RELEASE ? TP_EVENT_BUTTON_UP : TP_EVENT_BUTTON_DOWN,
+                            .button = 1u << button});
 }
 
 static void on_cursor(GLFWwindow *handle, double x, double y)
@@ -150,7 +151,8 @@ tp_status tp_window_create(uint32_t width, uint32_t height, const char *title, t
     glfwWindowHintString(GLFW_X11_INSTANCE_NAME, "tensorpane");
     glfwWindowHint(GLFW_SCALE_TO_MONITOR, !width && !height);
     glfwWindowHint(GLFW_AUTO_ICONIFY, GLFW_FALSE);
-    window->handle = glfwCreateWindow(width ? (int)width : USUAL_WIDTH, height ? (int)height : USUAL_HEIGHT, title, NULL, NULL);
+    window->handle =
+        glfwCreateWindow(width ? (int)width : USUAL_WIDTH, height ? (int)height : USUAL_HEIGHT, title, NULL, NULL);
     glfwDefaultWindowHints();
     if (!window->handle) {
         free(window);
@@ -243,7 +245,8 @@ tp_status tp_window_connect(tp_window *window, tp_instance *instance, VkSurfaceK
         glfwGetWindowAttrib(window->handle, GLFW_VISIBLE); /* a round trip, so that the other connection finds it */
         return tp_x11_create_surface(&window->x11, instance, (uint32_t)id, surface);
     }
-    return tp_vk_check(glfwCreateWindowSurface(instance->handle, window->handle, NULL, surface), "glfwCreateWindowSurface");
+    return tp_vk_check(glfwCreateWindowSurface(instance->handle, window->handle, NULL, surface),
+                       "glfwCreateWindowSurface");
 }
 
 bool tp_window_lacks_glx(const tp_window *window)

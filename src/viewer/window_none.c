@@ -1,4 +1,5 @@
-/* Takes the place of GLFW, FreeType and libpng in a build with TENSORPANE_VIEWER=OFF. No window is ever made, so only create is called. */
+/* Takes the place of GLFW, FreeType and libpng in a build with TENSORPANE_VIEWER=OFF. No window is ever made, so only
+ * create is called. */
 #include "viewer/font.h"
 #include "viewer/output.h"
 #include "viewer/window.h"
@@ -9,13 +10,21 @@ tp_status tp_window_create(uint32_t width, uint32_t height, const char *title, t
     return tp_fail(TP_ERROR_NO_DISPLAY, "this build of tensorpane has no window, as TENSORPANE_VIEWER was OFF");
 }
 
-void tp_window_destroy(tp_window *window) {}
+void tp_window_destroy(tp_window *window)
+{
+}
 
-void tp_window_show(tp_window *window, tp_window_listener listener, void *user) {}
+void tp_window_show(tp_window *window, tp_window_listener listener, void *user)
+{
+}
 
-void tp_window_toggle_full_screen(tp_window *window) {}
+void tp_window_toggle_full_screen(tp_window *window)
+{
+}
 
-void tp_window_set_title(tp_window *window, const char *title) {}
+void tp_window_set_title(tp_window *window, const char *title)
+{
+}
 
 tp_status tp_window_connect(tp_window *window, tp_instance *instance, VkSurfaceKHR *surface)
 {
@@ -32,14 +41,18 @@ tp_window_state tp_window_pump(tp_window *window, uint32_t timeout_ms)
     return (tp_window_state){.closed = true};
 }
 
-void tp_window_wake(tp_window *window) {}
+void tp_window_wake(tp_window *window)
+{
+}
 
 tp_status tp_font_create(tp_font **font)
 {
     return TP_ERROR_NO_DISPLAY;
 }
 
-void tp_font_destroy(tp_font *font) {}
+void tp_font_destroy(tp_font *font)
+{
+}
 
 tp_font_metrics tp_font_set_size(tp_font *font, int pixels)
 {

@@ -37,7 +37,8 @@ void tp_x11_finish(tp_x11 *x11)
 
 tp_status tp_x11_create_surface(const tp_x11 *x11, const tp_instance *instance, uint32_t window, VkSurfaceKHR *surface)
 {
-    PFN_vkCreateXcbSurfaceKHR create = (PFN_vkCreateXcbSurfaceKHR)instance->get_proc(instance->handle, "vkCreateXcbSurfaceKHR");
+    PFN_vkCreateXcbSurfaceKHR create =
+        (PFN_vkCreateXcbSurfaceKHR)instance->get_proc(instance->handle, "vkCreateXcbSurfaceKHR");
     VkXcbSurfaceCreateInfoKHR info = {
         .sType = VK_STRUCTURE_TYPE_XCB_SURFACE_CREATE_INFO_KHR, .connection = x11->connection, .window = window};
     return tp_vk_check(create(instance->handle, &info, NULL, surface), "vkCreateXcbSurfaceKHR");

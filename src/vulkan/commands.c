@@ -83,8 +83,10 @@ tp_status tp_gpu_wait(tp_gpu *gpu, tp_vk_point point)
 {
     tp_status status = tp_gpu_wait_for(gpu, point, gpu->patience_ms * UINT64_C(1000000));
     if (status == TP_EMPTY)
-        return tp_fail(TP_ERROR_TIMEOUT, "work that was enqueued did not finish in %u ms: a kernel is stuck or has "
-                       "faulted, or a frame was declared submitted and was not", gpu->patience_ms);
+        return tp_fail(TP_ERROR_TIMEOUT,
+                       "work that was enqueued did not finish in %u ms: a kernel is stuck or has "
+                       "faulted, or a frame was declared submitted and was not",
+                       gpu->patience_ms);
     return status;
 }
 
@@ -180,11 +182,12 @@ void tp_cmd_layout(tp_gpu *gpu, VkCommandBuffer cmd, VkImage image, VkImageLayou
         .image = image,
         .subresourceRange = TP_COLOR_RANGE(1),
     };
-    gpu->vk.vkCmdPipelineBarrier(cmd, VK_PIPELINE_STAGE_ALL_COMMANDS_BIT, VK_PIPELINE_STAGE_ALL_COMMANDS_BIT, 0, 0, NULL,
-                                 0, NULL, 1, &barrier);
+    gpu->vk.vkCmdPipelineBarrier(cmd, VK_PIPELINE_STAGE_ALL_COMMANDS_BIT, VK_PIPELINE_STAGE_ALL_COMMANDS_BIT, 0, 0,
+                                 NULL, 0, NULL, 1, &barrier);
 }
 
-void tp_cmd_readback(tp_gpu *gpu, VkCommandBuffer cmd, VkImage image, VkRect2D area, const tp_gpu_buffer *buffer, VkDeviceSize offset)
+void tp_cmd_readback(tp_gpu *gpu, VkCommandBuffer cmd, VkImage image, VkRect2D area, const tp_gpu_buffer *buffer,
+                     VkDeviceSize offset)
 {
     VkBufferImageCopy region = {
         .bufferOffset = offset,

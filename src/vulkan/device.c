@@ -94,7 +94,8 @@ static void choose_families(tp_gpu *gpu, const uint32_t *present_family)
     const tp_physical *physical = &gpu->physical;
     for (uint32_t family = physical->family_count; family-- > 0;) {
         const VkQueueFamilyProperties *properties = &physical->families[family];
-        VkQueueFlags kinds = properties->queueFlags & ~(VkQueueFlags)(VK_QUEUE_SPARSE_BINDING_BIT | VK_QUEUE_PROTECTED_BIT);
+        VkQueueFlags kinds =
+            properties->queueFlags & ~(VkQueueFlags)(VK_QUEUE_SPARSE_BINDING_BIT | VK_QUEUE_PROTECTED_BIT);
         if (kinds & VK_QUEUE_COMPUTE_BIT)
             gpu->work->family = family;
         if (kinds == VK_QUEUE_TRANSFER_BIT && properties->minImageTransferGranularity.width == 1) {
@@ -109,6 +110,8 @@ static void choose_families(tp_gpu *gpu, const uint32_t *present_family)
 /* Appends those of our extensions that the device has. */
 static tp_status add_offered_extensions(tp_gpu *gpu, const char **names, uint32_t *name_count)
 {
+    const char *const wanted[] = {extensions[0], extensions[1], extensions[2],
+                                  VK_EXT_EXTERNAL_MEMORY_HOST_EXTENSION_NAME};
     PFN_vkEnumerateDeviceExtensionProperties enumerate = gpu->instance.vkEnumerateDeviceExtensionProperties;
     uint32_t count = 0;
     TP_TRY(tp_vk_check(enumerate(gpu->physical.handle, NULL, &count, NULL), "vkEnumerateDeviceExtensionProperties"));
@@ -116,10 +119,10 @@ static tp_status add_offered_extensions(tp_gpu *gpu, const char **names, uint32_
     if (!offered)
         return TP_ERROR_MEMORY;
     VkResult result = enumerate(gpu->physical.handle, NULL, &count, offered);
-    for (size_t ours = 0; ours < TP_COUNT(extensions); ours++)
+    for (size_t ours = 0; ours < TP_COUNT(wanted); ours++)
         for (uint32_t i = 0; i < count; i++)
-            if (strcmp(offered[i].extensionName, extensions[ours]) == 0) {
-                names[(*name_count)++] = extensions[ours];
+            if (strcmp(offered[i].extensionName, wanted[ours]) == 0) {
+                names[(*name_count)++] = wanted[ours];
                 break;
             }
     free(offered);
@@ -128,7 +131,7 @@ static tp_status add_offered_extensions(tp_gpu *gpu, const char **names, uint32_
 
 static tp_status create_device(tp_gpu *gpu, const uint32_t *present_family)
 {
-    const char *names[TP_COUNT(extensions) + 1] = {VK_KHR_SWAPCHAIN_EXTENSION_NAME};
+    const char *names[TP_COUNT(extensions) + 2] = {VK_KHR_SWAPCHAIN_EXTENSION_NAME};
     uint32_t name_count = present_family ? 1 : 0;
     TP_TRY(add_offered_extensions(gpu, names, &name_count));
 
@@ -158,15 +161,18 @@ static tp_status create_device(tp_gpu *gpu, const uint32_t *present_family)
         .pEnabledFeatures = &features,
     };
     TP_TRY(check_enabled(gpu, &info));
-    TP_TRY(tp_vk_check(gpu->instance.vkCreateDevice(gpu->physical.handle, &info, NULL, &gpu->device), "vkCreateDevice"));
+    TP_TRY(
+        tp_vk_check(gpu->instance.vkCreateDevice(gpu->physical.handle, &info, NULL, &gpu->device), "vkCreateDevice"));
     gpu->owned = true;
+    gpu->imports_host_memory = !unless_enabled(&info, VK_EXT_EXTERNAL_MEMORY_HOST_EXTENSION_NAME);
     tp_instance_load_device(&gpu->instance, gpu->device, &gpu->vk);
     for (uint32_t i = 0; i < queue_count; i++)
         gpu->vk.vkGetDeviceQueue(gpu->device, gpu->queues[i].family, 0, &gpu->queues[i].handle);
     return TP_OK;
 }
 
-tp_status tp_gpu_create(tp_instance *instance, const tp_physical *physical, const uint32_t *present_family, tp_gpu **gpu)
+tp_status tp_gpu_create(tp_instance *instance, const tp_physical *physical, const uint32_t *present_family,
+                        tp_gpu **gpu)
 {
     tp_status status = allocate(instance, physical->handle, gpu);
     if (status == TP_OK)
@@ -205,7 +211,8 @@ static tp_status borrow_device(tp_gpu *gpu, const tp_adopt_desc *desc)
     gpu->user = desc->user;
     tp_instance_load_device(&gpu->instance, gpu->device, &gpu->vk);
     if (!gpu->vk.vkWaitSemaphores)
-        return tp_fail(TP_ERROR_UNSUPPORTED, "the device has no vkWaitSemaphores; set the instance's apiVersion to 1.2");
+        return tp_fail(TP_ERROR_UNSUPPORTED,
+                       "the device has no vkWaitSemaphores; set the instance's apiVersion to 1.2");
     return TP_OK;
 }
 

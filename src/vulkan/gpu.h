@@ -26,6 +26,7 @@ typedef struct tp_gpu {
 
     /* The first extension or feature that is not enabled, of those that CUDA and the painter need; or NULL. */
     const char *lacks_for_cuda, *lacks_for_painter;
+    bool imports_host_memory;
 
     tp_queue *work;     /* computes, and presents if anything does */
     tp_queue *transfer; /* runs beside CUDA where there is such a family; else the same as work */
@@ -43,7 +44,8 @@ typedef struct tp_gpu {
 
 /* Makes a device, and on success takes the instance over. With a present_family, that is the work queue's family,
  * and swapchains are enabled. */
-tp_status tp_gpu_create(tp_instance *instance, const tp_physical *physical, const uint32_t *present_family, tp_gpu **gpu);
+tp_status tp_gpu_create(tp_instance *instance, const tp_physical *physical, const uint32_t *present_family,
+                        tp_gpu **gpu);
 tp_status tp_gpu_adopt(const tp_adopt_desc *desc, tp_gpu **gpu);
 tp_gpu *tp_gpu_retain(tp_gpu *gpu);
 void tp_gpu_release(tp_gpu *gpu);
@@ -54,7 +56,7 @@ typedef enum tp_memory_kind {
     TP_MEMORY_DEVICE,
     TP_MEMORY_EXPORTABLE, /* on the device, and dedicated */
     TP_MEMORY_EXPORTABLE_LINEAR,
-    TP_MEMORY_MAPPED,     /* coherent, and cached if possible */
+    TP_MEMORY_MAPPED, /* coherent, and cached if possible */
 } tp_memory_kind;
 
 typedef struct tp_gpu_image {
@@ -87,6 +89,10 @@ tp_status tp_gpu_view_create(tp_gpu *gpu, VkImage image, const tp_image_desc *de
 tp_status tp_gpu_buffer_init(tp_gpu *gpu, tp_gpu_buffer *buffer, VkDeviceSize bytes, VkBufferUsageFlags usage,
                              tp_memory_kind kind);
 void tp_gpu_buffer_finish(tp_gpu *gpu, tp_gpu_buffer *buffer);
+
+/* A buffer to copy into, over the whole pages that hold some host memory. That starts at buffer->memory.offset in it.
+ */
+tp_status tp_gpu_buffer_over_host(tp_gpu *gpu, tp_gpu_buffer *buffer, void *address, size_t bytes);
 
 /* Makes an idle, mapped buffer at least that large, to copy into. Its contents are lost if it grows. */
 tp_status tp_gpu_readback_reserve(tp_gpu *gpu, tp_gpu_buffer *buffer, VkDeviceSize bytes);
@@ -148,7 +154,8 @@ void tp_cmd_barrier(tp_gpu *gpu, VkCommandBuffer cmd, VkPipelineStageFlags from,
 void tp_cmd_layout(tp_gpu *gpu, VkCommandBuffer cmd, VkImage image, VkImageLayout from, VkImageLayout to);
 
 /* Copies a rectangle of an image in GENERAL to a place in a mapped buffer, for the host to read. */
-void tp_cmd_readback(tp_gpu *gpu, VkCommandBuffer cmd, VkImage image, VkRect2D area, const tp_gpu_buffer *buffer, VkDeviceSize offset);
+void tp_cmd_readback(tp_gpu *gpu, VkCommandBuffer cmd, VkImage image, VkRect2D area, const tp_gpu_buffer *buffer,
+                     VkDeviceSize offset);
 
 #define TP_COLOR_LAYERS(count) ((VkImageSubresourceLayers){VK_IMAGE_ASPECT_COLOR_BIT, 0, 0, (count)})
 #define TP_COLOR_RANGE(count) ((VkImageSubresourceRange){VK_IMAGE_ASPECT_COLOR_BIT, 0, 1, 0, (count)})

@@ -1,6 +1,8 @@
 /* Images and buffers, each with an allocation of its own. */
 #include "vulkan/gpu.h"
 
+#include <unistd.h>
+
 #define HANDLE_TYPE VK_EXTERNAL_MEMORY_HANDLE_TYPE_OPAQUE_FD_BIT
 
 static bool is_exportable(tp_memory_kind kind)
@@ -20,12 +22,14 @@ static tp_status allocate(tp_gpu *gpu, VkMemoryRequirements needs, tp_memory_kin
                           tp_vk_memory *memory)
 {
     bool mapped = kind == TP_MEMORY_MAPPED, exported = is_exportable(kind);
-    VkMemoryPropertyFlags required = mapped ? VK_MEMORY_PROPERTY_HOST_VISIBLE_BIT | VK_MEMORY_PROPERTY_HOST_COHERENT_BIT : 0;
+    VkMemoryPropertyFlags required =
+        mapped ? VK_MEMORY_PROPERTY_HOST_VISIBLE_BIT | VK_MEMORY_PROPERTY_HOST_COHERENT_BIT : 0;
     VkMemoryPropertyFlags wished = mapped ? VK_MEMORY_PROPERTY_HOST_CACHED_BIT : VK_MEMORY_PROPERTY_DEVICE_LOCAL_BIT;
     uint32_t type;
     if (!find_type(gpu, needs.memoryTypeBits, required | wished, &type) &&
         !find_type(gpu, needs.memoryTypeBits, required, &type))
-        return tp_fail(TP_ERROR_UNSUPPORTED, "%s has no memory for this object that the CPU can map", gpu->physical.name);
+        return tp_fail(TP_ERROR_UNSUPPORTED, "%s has no memory for this object that the CPU can map",
+                       gpu->physical.name);
     VkDeviceSize heap = gpu->memory.memoryHeaps[gpu->memory.memoryTypes[type].heapIndex].size;
     if (needs.size > heap)
         return tp_fail(TP_ERROR_MEMORY, "%" PRIu64 " bytes are needed, and %s has %" PRIu64 " in all", needs.size,
@@ -44,14 +48,16 @@ static tp_status allocate(tp_gpu *gpu, VkMemoryRequirements needs, tp_memory_kin
     VkDeviceMemory handle;
     tp_status status = TP_VK(gpu, vkAllocateMemory, &info, NULL, &handle);
     if (status != TP_OK)
-        return tp_fail(status, "%s could not give %" PRIu64 " bytes: %s", gpu->physical.name, needs.size, tp_last_error());
+        return tp_fail(status, "%s could not give %" PRIu64 " bytes: %s", gpu->physical.name, needs.size,
+                       tp_last_error());
     *memory = (tp_vk_memory){.flags = exported ? TP_MEMORY_DEDICATED : 0, .memory = handle, .size = needs.size};
     return mapped ? TP_VK(gpu, vkMapMemory, handle, 0, VK_WHOLE_SIZE, 0, &memory->mapped) : TP_OK;
 }
 
 static VkImageTiling tiling(tp_memory_kind kind)
 {
-    return kind == TP_MEMORY_MAPPED || kind == TP_MEMORY_EXPORTABLE_LINEAR ? VK_IMAGE_TILING_LINEAR : VK_IMAGE_TILING_OPTIMAL;
+    return kind == TP_MEMORY_MAPPED || kind == TP_MEMORY_EXPORTABLE_LINEAR ? VK_IMAGE_TILING_LINEAR
+                                                                           : VK_IMAGE_TILING_OPTIMAL;
 }
 
 tp_status tp_gpu_image_check(tp_gpu *gpu, const tp_image_desc *desc, tp_memory_kind kind)
@@ -69,8 +75,9 @@ tp_status tp_gpu_image_check(tp_gpu *gpu, const tp_image_desc *desc, tp_memory_k
     VkImageFormatProperties2 answer = {.sType = VK_STRUCTURE_TYPE_IMAGE_FORMAT_PROPERTIES_2};
     VkResult result = gpu->instance.vkGetPhysicalDeviceImageFormatProperties2(gpu->physical.handle, &info, &answer);
     if (result == VK_ERROR_FORMAT_NOT_SUPPORTED)
-        return tp_fail(TP_ERROR_UNSUPPORTED, "%s cannot make %s image of VkFormat %u with usage %#x", gpu->physical.name,
-                       tiling(kind) == VK_IMAGE_TILING_LINEAR ? "a linear" : "an optimal", desc->format, desc->usage);
+        return tp_fail(TP_ERROR_UNSUPPORTED, "%s cannot make %s image of VkFormat %u with usage %#x",
+                       gpu->physical.name, tiling(kind) == VK_IMAGE_TILING_LINEAR ? "a linear" : "an optimal",
+                       desc->format, desc->usage);
     TP_TRY(tp_vk_check(result, "vkGetPhysicalDeviceImageFormatProperties2"));
 
     const VkImageFormatProperties *most = &answer.imageFormatProperties;
@@ -172,6 +179,40 @@ tp_status tp_gpu_buffer_init(tp_gpu *gpu, tp_gpu_buffer *buffer, VkDeviceSize by
     TP_TRY(TP_VK(gpu, vkBindBufferMemory, buffer->handle, buffer->memory.memory, 0));
     buffer->bytes = bytes;
     return TP_OK;
+}
+
+tp_status tp_gpu_buffer_over_host(tp_gpu *gpu, tp_gpu_buffer *buffer, void *address, size_t bytes)
+{
+    const VkExternalMemoryHandleTypeFlagBits type = VK_EXTERNAL_MEMORY_HANDLE_TYPE_HOST_ALLOCATION_BIT_EXT;
+    VkPhysicalDeviceExternalMemoryHostPropertiesEXT rules = {
+        VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_EXTERNAL_MEMORY_HOST_PROPERTIES_EXT};
+    gpu->instance.vkGetPhysicalDeviceProperties2(
+        gpu->physical.handle, &(VkPhysicalDeviceProperties2){VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_PROPERTIES_2, &rules});
+    size_t page = (size_t)sysconf(_SC_PAGESIZE), offset = (uintptr_t)address % page;
+    *buffer = (tp_gpu_buffer){.memory.offset = offset, .bytes = TP_DIV_UP(offset + bytes, page) * page};
+    if (rules.minImportedHostPointerAlignment > page)
+        return tp_fail(TP_ERROR_UNSUPPORTED, "%s imports host memory only in pieces larger than a page",
+                       gpu->physical.name);
+
+    VkImportMemoryHostPointerInfoEXT import = {VK_STRUCTURE_TYPE_IMPORT_MEMORY_HOST_POINTER_INFO_EXT, NULL, type,
+                                               (char *)address - offset};
+    VkMemoryHostPointerPropertiesEXT allowed = {VK_STRUCTURE_TYPE_MEMORY_HOST_POINTER_PROPERTIES_EXT};
+    VkBufferCreateInfo info = {
+        .sType = VK_STRUCTURE_TYPE_BUFFER_CREATE_INFO,
+        .pNext = &(VkExternalMemoryBufferCreateInfo){VK_STRUCTURE_TYPE_EXTERNAL_MEMORY_BUFFER_CREATE_INFO, NULL, type},
+        .size = buffer->bytes,
+        .usage = VK_BUFFER_USAGE_TRANSFER_DST_BIT,
+    };
+    VkMemoryRequirements needs;
+    TP_TRY(TP_VK(gpu, vkGetMemoryHostPointerPropertiesEXT, type, import.pHostPointer, &allowed));
+    TP_TRY(TP_VK(gpu, vkCreateBuffer, &info, NULL, &buffer->handle));
+    gpu->vk.vkGetBufferMemoryRequirements(gpu->device, buffer->handle, &needs);
+    VkMemoryAllocateInfo memory = {VK_STRUCTURE_TYPE_MEMORY_ALLOCATE_INFO, &import, buffer->bytes};
+    if (!find_type(gpu, needs.memoryTypeBits & allowed.memoryTypeBits, VK_MEMORY_PROPERTY_HOST_COHERENT_BIT,
+                   &memory.memoryTypeIndex))
+        return tp_fail(TP_ERROR_UNSUPPORTED, "%s has no coherent memory type for host memory", gpu->physical.name);
+    TP_TRY(TP_VK(gpu, vkAllocateMemory, &memory, NULL, &buffer->memory.memory));
+    return TP_VK(gpu, vkBindBufferMemory, buffer->handle, buffer->memory.memory, 0);
 }
 
 void tp_gpu_buffer_finish(tp_gpu *gpu, tp_gpu_buffer *buffer)

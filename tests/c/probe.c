@@ -13,12 +13,14 @@ PROBE const test_side *probe_side(bool cuda)
     return cuda ? &cuda_side : &cpu_side;
 }
 
-static tp_status transfer(tp_image *image, tp_recorder *recorder, tp_gpu_buffer *staging, tp_timeline *timeline, bool upload)
+static tp_status transfer(tp_image *image, tp_recorder *recorder, tp_gpu_buffer *staging, tp_timeline *timeline,
+                          bool upload)
 {
     tp_gpu *gpu = image->context->gpu;
     tp_extent extent = image->face.extent;
     tp_frame frame = {image->context, true, true, {.images = {image}, .image_count = 1}};
-    VkBufferImageCopy region = {.imageSubresource = TP_COLOR_LAYERS(extent.layers), .imageExtent = {extent.width, extent.height, 1}};
+    VkBufferImageCopy region = {.imageSubresource = TP_COLOR_LAYERS(extent.layers),
+                                .imageExtent = {extent.width, extent.height, 1}};
     tp_frame_prepare_barriers(&frame, gpu->work->family);
     frame.sync.wait = tp_timeline_point(timeline, 1);
     frame.sync.signal = tp_timeline_point(timeline, 2);
@@ -26,9 +28,11 @@ static tp_status transfer(tp_image *image, tp_recorder *recorder, tp_gpu_buffer 
     TP_TRY(tp_recorder_begin(gpu, recorder));
     TP_TRY(tp_frame_cmd_acquire(&frame, recorder->cmd));
     if (upload)
-        gpu->vk.vkCmdCopyBufferToImage(recorder->cmd, staging->handle, image->vk.handle, VK_IMAGE_LAYOUT_GENERAL, 1, &region);
+        gpu->vk.vkCmdCopyBufferToImage(recorder->cmd, staging->handle, image->vk.handle, VK_IMAGE_LAYOUT_GENERAL, 1,
+                                       &region);
     else
-        gpu->vk.vkCmdCopyImageToBuffer(recorder->cmd, image->vk.handle, VK_IMAGE_LAYOUT_GENERAL, staging->handle, 1, &region);
+        gpu->vk.vkCmdCopyImageToBuffer(recorder->cmd, image->vk.handle, VK_IMAGE_LAYOUT_GENERAL, staging->handle, 1,
+                                       &region);
     tp_cmd_barrier(gpu, recorder->cmd, VK_PIPELINE_STAGE_TRANSFER_BIT, VK_PIPELINE_STAGE_HOST_BIT);
     TP_TRY(tp_frame_cmd_release(&frame, recorder->cmd));
     TP_TRY(tp_frame_submit(&frame, recorder));
@@ -44,7 +48,8 @@ PROBE tp_status probe_transfer(tp_image *image, void *texels, size_t bytes, bool
     tp_recorder recorder = {0};
     tp_gpu_buffer staging;
     tp_timeline *timeline = NULL;
-    tp_status status = tp_gpu_buffer_init(gpu, &staging, bytes, VK_BUFFER_USAGE_TRANSFER_SRC_BIT | VK_BUFFER_USAGE_TRANSFER_DST_BIT, TP_MEMORY_MAPPED);
+    tp_status status = tp_gpu_buffer_init(
+        gpu, &staging, bytes, VK_BUFFER_USAGE_TRANSFER_SRC_BIT | VK_BUFFER_USAGE_TRANSFER_DST_BIT, TP_MEMORY_MAPPED);
     if (status == TP_OK && (status = tp_timeline_create(image->context, &timeline)) == TP_OK &&
         (status = tp_recorder_init(gpu, &recorder, gpu->work)) == TP_OK) {
         memcpy(staging.memory.mapped, texels, bytes);
@@ -76,11 +81,12 @@ PROBE tp_status probe_hazard(tp_context *context)
 static struct VolkDeviceTable driver;
 static _Atomic VkResult acquire_fault, present_fault;
 
-static VKAPI_ATTR VkResult faulty_acquire(VkDevice device, VkSwapchainKHR swapchain, uint64_t timeout, VkSemaphore semaphore,
-                                          VkFence fence, uint32_t *index)
+static VKAPI_ATTR VkResult faulty_acquire(VkDevice device, VkSwapchainKHR swapchain, uint64_t timeout,
+                                          VkSemaphore semaphore, VkFence fence, uint32_t *index)
 {
     VkResult fault = atomic_exchange(&acquire_fault, VK_SUCCESS);
-    VkResult result = fault < 0 ? fault : driver.vkAcquireNextImageKHR(device, swapchain, timeout, semaphore, fence, index);
+    VkResult result =
+        fault < 0 ? fault : driver.vkAcquireNextImageKHR(device, swapchain, timeout, semaphore, fence, index);
     return result == VK_SUCCESS ? fault : result;
 }
 

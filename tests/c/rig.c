@@ -29,7 +29,8 @@ int rig_teardown(void **state)
 
 tp_tensor rig_tensor(void *data, tp_dtype dtype, int64_t height, int64_t width)
 {
-    return (side->device == TP_DEVICE_CUDA ? tp_tensor_cuda : tp_tensor_cpu)(data, dtype, 2, (int64_t[]){height, width});
+    return (side->device == TP_DEVICE_CUDA ? tp_tensor_cuda : tp_tensor_cpu)(data, dtype, 2,
+                                                                             (int64_t[]){height, width});
 }
 
 tp_ring *rig_ring(tp_ring_mode mode, tp_ring_direction direction, uint32_t depth, uint32_t timeout_ms)
@@ -45,7 +46,8 @@ tp_status rig_write(tp_ring *ring, tp_stream on, uint32_t number, uint32_t delay
     tp_frame *frame;
     TP_TRY(tp_ring_begin_write(ring, on, &frame));
     uint32_t *words = scratch + (size_t)tp_frame_slot(frame) * (TEXELS + 2);
-    tp_tensor top = rig_tensor(words, TP_U32, HEIGHT / 2, WIDTH), rest = rig_tensor(words, TP_U32, HEIGHT - HEIGHT / 2, WIDTH);
+    tp_tensor top = rig_tensor(words, TP_U32, HEIGHT / 2, WIDTH),
+              rest = rig_tensor(words, TP_U32, HEIGHT - HEIGHT / 2, WIDTH);
     side->fill(on, words, TEXELS, number);
     TP_TRY(tp_image_write(tp_frame_image(frame, 0), &top, NULL, on));
     if (delay_us)
@@ -149,10 +151,12 @@ static tp_status submit(vk_end *end, tp_frame *frame)
 tp_status vk_end_read_frame(vk_end *end, tp_frame *frame, uint64_t expected)
 {
     uint32_t index = end->next % IN_FLIGHT;
-    VkExtent2D size = frame->has_sheet ? (VkExtent2D){frame->sheet.width, frame->sheet.height} : (VkExtent2D){WIDTH, HEIGHT};
+    VkExtent2D size =
+        frame->has_sheet ? (VkExtent2D){frame->sheet.width, frame->sheet.height} : (VkExtent2D){WIDTH, HEIGHT};
     VkCommandBuffer cmd;
     TP_TRY(begin(end, frame, &cmd));
-    tp_cmd_readback(end->gpu, cmd, tp_image_vk(tp_frame_image(frame, 0)), (VkRect2D){.extent = size}, &end->flights[index].pixels, 0);
+    tp_cmd_readback(end->gpu, cmd, tp_image_vk(tp_frame_image(frame, 0)), (VkRect2D){.extent = size},
+                    &end->flights[index].pixels, 0);
     end->flights[index].expected = expected;
     end->flights[index].count = size.width * size.height;
     return submit(end, frame);
@@ -174,7 +178,8 @@ tp_status vk_end_write_frame(vk_end *end, tp_frame *frame, uint32_t number)
     TP_TRY(begin(end, frame, &cmd));
     for (int i = 0; i < TEXELS; i++)
         ((uint32_t *)pixels->memory.mapped)[i] = number;
-    end->gpu->vk.vkCmdCopyBufferToImage(cmd, pixels->handle, tp_image_vk(tp_frame_image(frame, 0)), VK_IMAGE_LAYOUT_GENERAL, 1, &region);
+    end->gpu->vk.vkCmdCopyBufferToImage(cmd, pixels->handle, tp_image_vk(tp_frame_image(frame, 0)),
+                                        VK_IMAGE_LAYOUT_GENERAL, 1, &region);
     return submit(end, frame);
 }
 
@@ -191,7 +196,11 @@ int main(int argc, char **argv)
     const struct {
         const char *name;
         int (*run)(void);
-    } groups[] = {{"slots", test_slots}, {"frames", test_frames}, {"ring", test_ring}, {"objects", test_objects}, {"cuda", test_cuda}};
+    } groups[] = {{"slots", test_slots},
+                  {"frames", test_frames},
+                  {"ring", test_ring},
+                  {"objects", test_objects},
+                  {"cuda", test_cuda}};
     side = testing_cuda() ? &cuda_side : &cpu_side;
     if (argc > 2)
         cmocka_set_test_filter(argv[2]);

@@ -29,7 +29,8 @@ struct CUstream_st {
 static tp_backend plain;
 
 /* The validation layer (1.3.239 and 1.4.341 alike) races with itself when the host signals a semaphore while another
- * thread submits or waits, so those calls take turns. That also shows ThreadSanitizer the order that a semaphore gives. */
+ * thread submits or waits, so those calls take turns. That also shows ThreadSanitizer the order that a semaphore gives.
+ */
 static pthread_mutex_t driver_mutex = PTHREAD_MUTEX_INITIALIZER;
 static struct VolkDeviceTable driver;
 
@@ -43,14 +44,17 @@ static struct VolkDeviceTable driver;
     }
 
 IN_TURN(vkSignalSemaphore, (VkDevice device, const VkSemaphoreSignalInfo *info), (device, info))
-IN_TURN(vkGetSemaphoreCounterValue, (VkDevice device, VkSemaphore semaphore, uint64_t *value), (device, semaphore, value))
-IN_TURN(vkQueueSubmit, (VkQueue queue, uint32_t count, const VkSubmitInfo *info, VkFence fence), (queue, count, info, fence))
+IN_TURN(vkGetSemaphoreCounterValue, (VkDevice device, VkSemaphore semaphore, uint64_t *value),
+        (device, semaphore, value))
+IN_TURN(vkQueueSubmit, (VkQueue queue, uint32_t count, const VkSubmitInfo *info, VkFence fence),
+        (queue, count, info, fence))
 IN_TURN(vkWaitSemaphores, (VkDevice device, const VkSemaphoreWaitInfo *info), (device, info, 0))
 
 static VKAPI_ATTR VkResult wait_in_turns(VkDevice device, const VkSemaphoreWaitInfo *info, uint64_t timeout)
 {
     VkResult result;
-    for (uint64_t start = tp_now(); (result = in_turn_vkWaitSemaphores(device, info)) == VK_TIMEOUT && tp_now() - start < timeout;)
+    for (uint64_t start = tp_now();
+         (result = in_turn_vkWaitSemaphores(device, info)) == VK_TIMEOUT && tp_now() - start < timeout;)
         usleep(10);
     return result;
 }
@@ -201,4 +205,5 @@ static void span(tp_stream stream, const uint32_t *words, uint32_t count, uint32
     enqueue(stream, (task){SPAN, .words = (uint32_t *)words, .count = count, .ends = ends});
 }
 
-const test_side cpu_side = {TP_DEVICE_CPU, prepare, alloc, free, copy, stream_create, stream_finish, stream_destroy, delay, fill, span};
+const test_side cpu_side = {TP_DEVICE_CPU, prepare,        alloc, free, copy, stream_create,
+                            stream_finish, stream_destroy, delay, fill, span};

@@ -83,6 +83,10 @@ const test_side cuda_side = {
     stream_finish,
     [](tp_stream stream) { stream_finish(stream), check(cudaStreamDestroy(stream)); },
     [](tp_stream stream, uint32_t microseconds) { delay_kernel<<<1, 1, 0, stream>>>(microseconds); },
-    [](tp_stream stream, uint32_t *words, uint32_t count, uint32_t value) { fill_kernel<<<64, 256, 0, stream>>>(words, count, value); },
-    [](tp_stream stream, const uint32_t *words, uint32_t count, uint32_t *ends) { span_kernel<<<1, 512, 0, stream>>>(words, count, ends); },
+    [](tp_stream stream, uint32_t *words, uint32_t count, uint32_t value) {
+        fill_kernel<<<64, 256, 0, stream>>>(words, count, value);
+    },
+    [](tp_stream stream, const uint32_t *words, uint32_t count, uint32_t *ends) {
+        span_kernel<<<1, 512, 0, stream>>>(words, count, ends);
+    },
 };

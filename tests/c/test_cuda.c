@@ -52,7 +52,8 @@ static void memory_that_is_not_this_devices_is_refused(void **state)
     tensor.data = words;
     tensor.device_index = 99;
     FAILS(TP_ERROR_DEVICE, "CUDA device 99", tp_ring_show(ring, &tensor, NULL, stream));
-    FAILS(TP_ERROR_DEVICE, "no CUDA device 99", tp_context_create(&(tp_context_desc){sizeof(tp_context_desc), TP_DEVICE_CUDA, 99}, &none));
+    FAILS(TP_ERROR_DEVICE, "no CUDA device 99",
+          tp_context_create(&(tp_context_desc){sizeof(tp_context_desc), TP_DEVICE_CUDA, 99}, &none));
     tensor.device_index = 0;
     OK(tp_ring_show(ring, &tensor, NULL, stream));
     CUDA_OK(cudaGetLastError());

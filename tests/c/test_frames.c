@@ -37,7 +37,8 @@ static void *write_all(void *user)
         } else if (!self->ahead && number % 8 == 0) {
             side->stream_finish(stream);
         }
-        self->written = self->pictures ? show(self, words, number) : rig_write(self->ring, stream, number, self->writer_delay_us);
+        self->written =
+            self->pictures ? show(self, words, number) : rig_write(self->ring, stream, number, self->writer_delay_us);
     }
     side->stream_finish(stream);
     side->release(words);
@@ -55,10 +56,13 @@ static vk_end run(race *self, tp_ring *from, tp_relay *relay, bool skip_wait)
     for (uint64_t number = 0; number < self->frames;) {
         tp_frame *frame;
         OK(tp_ring_wait(self->ring, TIMEOUT_MS));
-        if (relay)
-            OK(tp_relay_carry(relay));
-        OK(tp_ring_vk_begin_read(from, &frame));
-        number = relay && self->ring->desc.mode == TP_RING_LATEST ? self->ring->latest.last_read : tp_frame_number(frame);
+        OK(tp_ring_vk_begin_read(self->ring, &frame));
+        number = tp_frame_number(frame);
+        if (relay) {
+            OK(tp_relay_copy(relay, frame, &(bool){false}));
+            OK(tp_frame_vk_submitted(frame));
+            OK(tp_ring_vk_begin_read(from, &frame));
+        }
         if (self->reader_delay_us)
             usleep(self->reader_delay_us);
         OK(vk_end_read_frame(&reader, frame, number));
@@ -73,7 +77,8 @@ static vk_end run_whole(race self, tp_ring_mode mode, uint32_t depth)
 {
     uint32_t timeout = mode == TP_RING_EVERY ? TIMEOUT_MS : 0; /* so a LATEST writer fails if it ever has to wait */
     if (self.pictures)
-        OK(tp_ring_create(context, &(tp_ring_desc){sizeof(tp_ring_desc), mode, .depth = depth, .timeout_ms = timeout}, &self.ring));
+        OK(tp_ring_create(context, &(tp_ring_desc){sizeof(tp_ring_desc), mode, .depth = depth, .timeout_ms = timeout},
+                          &self.ring));
     else
         self.ring = rig_ring(mode, TP_RING_TO_VULKAN, depth, timeout);
     self.frames = FRAMES;
@@ -201,7 +206,9 @@ static void the_relay_carries_frames_to_another_device(void **state)
         tp_relay *relay;
         OK(tp_ring_create(context, &(tp_ring_desc){sizeof(tp_ring_desc), mode, .timeout_ms = TIMEOUT_MS}, &self.ring));
         OK(tp_ring_create(far, NULL, &relayed));
-        OK(tp_relay_create(self.ring, relayed, &relay));
+        OK(tp_ring_vk_set_queue_family(self.ring, context->gpu->transfer->family));
+        context->gpu->imports_host_memory &= mode == TP_RING_EVERY; /* so that both ways of copying are run */
+        OK(tp_relay_create(context->gpu, relayed, &relay));
         vk_end reader = run(&self, relayed, relay, false);
         tp_relay_destroy(relay);
         tp_ring_destroy(relayed);

@@ -44,8 +44,8 @@ static void write_pattern(tp_ring *ring, void *scratch, uint32_t seed)
 
 static void record_barriers(VkCommandBuffer cmd, const tp_vk_barriers *barriers)
 {
-    vkCmdPipelineBarrier(cmd, barriers->src_stages, barriers->dst_stages, 0, 0, NULL, barriers->buffer_count, barriers->buffers,
-                         barriers->image_count, barriers->images);
+    vkCmdPipelineBarrier(cmd, barriers->src_stages, barriers->dst_stages, 0, 0, NULL, barriers->buffer_count,
+                         barriers->buffers, barriers->image_count, barriers->images);
 }
 
 /* Reads as a render graph would, with the barriers as data. Returns whether the frame has the pattern. */
@@ -56,7 +56,8 @@ static bool read_pattern(host *vk, host_queue *queue, tp_frame *frame, host_buff
     host_batch batch = host_begin(vk, queue, NULL);
     record_barriers(batch.cmd, &tp_frame_vk_sync(frame)->acquire);
     if (has_buffer)
-        vkCmdCopyBuffer(batch.cmd, tp_buffer_vk(tp_frame_buffer(frame, 0)), into.handle, 1, &(VkBufferCopy){0, sizeof words, sizeof words});
+        vkCmdCopyBuffer(batch.cmd, tp_buffer_vk(tp_frame_buffer(frame, 0)), into.handle, 1,
+                        &(VkBufferCopy){0, sizeof words, sizeof words});
     host_copy_out(batch.cmd, tp_image_vk(tp_frame_image(frame, 0)), SIZE, into.handle);
     record_barriers(batch.cmd, &tp_frame_vk_sync(frame)->release);
     VK_CHECK(vkEndCommandBuffer(batch.cmd));
@@ -161,8 +162,17 @@ static void create_own(host *vk, own_objects *own, VkMemoryRequirements needs[4]
     const VkExternalMemoryHandleTypeFlags type = VK_EXTERNAL_MEMORY_HANDLE_TYPE_OPAQUE_FD_BIT;
     VkExternalMemoryImageCreateInfo image_chain = {VK_STRUCTURE_TYPE_EXTERNAL_MEMORY_IMAGE_CREATE_INFO, NULL, type};
     VkExternalMemoryBufferCreateInfo buffer_chain = {VK_STRUCTURE_TYPE_EXTERNAL_MEMORY_BUFFER_CREATE_INFO, NULL, type};
-    VkImageCreateInfo image = {VK_STRUCTURE_TYPE_IMAGE_CREATE_INFO, testing_cuda() ? &image_chain : NULL, 0, VK_IMAGE_TYPE_2D,
-        IMAGE.format, {WIDTH, HEIGHT, 1}, 1, 1, VK_SAMPLE_COUNT_1_BIT, testing_cuda() ? VK_IMAGE_TILING_OPTIMAL : VK_IMAGE_TILING_LINEAR, IMAGE.usage};
+    VkImageCreateInfo image = {VK_STRUCTURE_TYPE_IMAGE_CREATE_INFO,
+                               testing_cuda() ? &image_chain : NULL,
+                               0,
+                               VK_IMAGE_TYPE_2D,
+                               IMAGE.format,
+                               {WIDTH, HEIGHT, 1},
+                               1,
+                               1,
+                               VK_SAMPLE_COUNT_1_BIT,
+                               testing_cuda() ? VK_IMAGE_TILING_OPTIMAL : VK_IMAGE_TILING_LINEAR,
+                               IMAGE.usage};
     VkBufferCreateInfo buffer = {VK_STRUCTURE_TYPE_BUFFER_CREATE_INFO, testing_cuda() ? &buffer_chain : NULL, 0,
                                  sizeof(uint32_t) * TEXELS, VK_BUFFER_USAGE_TRANSFER_SRC_BIT};
     for (int i = 0; i < 2; i++) {
@@ -179,8 +189,9 @@ static tp_vk_memory allocate(host *vk, VkMemoryRequirements needs, const VkMemor
 {
     VkExportMemoryAllocateInfo export = {VK_STRUCTURE_TYPE_EXPORT_MEMORY_ALLOCATE_INFO, dedicated,
                                          VK_EXTERNAL_MEMORY_HANDLE_TYPE_OPAQUE_FD_BIT};
-    tp_vk_memory memory = {sizeof memory, dedicated ? TP_MEMORY_DEDICATED : 0,
-                           host_allocate(vk, needs, !testing_cuda(), testing_cuda() ? (const void *)&export : dedicated), needs.size};
+    tp_vk_memory memory = {
+        sizeof memory, dedicated ? TP_MEMORY_DEDICATED : 0,
+        host_allocate(vk, needs, !testing_cuda(), testing_cuda() ? (const void *)&export : dedicated), needs.size};
     if (!testing_cuda())
         VK_CHECK(vkMapMemory(vk->device, memory.memory, 0, VK_WHOLE_SIZE, 0, &memory.mapped));
     return memory;
@@ -216,7 +227,8 @@ static void the_hosts_objects_are_wrapped_dedicated_or_pooled(void **state)
         bind_own(&vk, &own, pooled);
         tp_vk_memory outside = own.memory[0];
         outside.offset = outside.size;
-        FAILS(TP_ERROR_INVALID, "cannot be at offset", tp_image_wrap(vk.context, own.images[0], &IMAGE, &outside, &images[0]));
+        FAILS(TP_ERROR_INVALID, "cannot be at offset",
+              tp_image_wrap(vk.context, own.images[0], &IMAGE, &outside, &images[0]));
         for (int i = 0; i < 2; i++) {
             OK(tp_image_wrap(vk.context, own.images[i], &IMAGE, &own.memory[i], &images[i]));
             OK(tp_buffer_wrap(vk.context, own.buffers[i], &bytes, &own.memory[2 + i], &buffers[i]));
@@ -253,7 +265,8 @@ static void what_the_device_lacks_is_named(void **state)
 {
     host vk;
     tp_painter *painter;
-    FAILS(TP_ERROR_UNSUPPORTED, "timelineSemaphore", host_init(&vk, &(host_desc){device(), .edit_device = drop_timelines}));
+    FAILS(TP_ERROR_UNSUPPORTED, "timelineSemaphore",
+          host_init(&vk, &(host_desc){device(), .edit_device = drop_timelines}));
     host_finish(&vk);
     OK(host_init(&vk, &(host_desc){device(), .edit_device = drop_features}));
     FAILS(TP_ERROR_UNSUPPORTED, "shaderStorageImageWriteWithoutFormat", tp_painter_create(vk.context, &painter));
@@ -278,7 +291,8 @@ static void the_painter_fills_its_area_of_any_target(void **state)
     for (size_t i = 0; i < sizeof rgb; i++)
         ((uint8_t *)rgb)[i] = (uint8_t)(i * i / 7);
     OK(host_init(&vk, &(host_desc){device()}));
-    tp_tensor tensor = (testing_cuda() ? tp_tensor_cuda : tp_tensor_cpu)(compute_alloc(device(), sizeof rgb), TP_U8, 3, (int64_t[]){HEIGHT, WIDTH, 3});
+    tp_tensor tensor = (testing_cuda() ? tp_tensor_cuda : tp_tensor_cpu)(compute_alloc(device(), sizeof rgb), TP_U8, 3,
+                                                                         (int64_t[]){HEIGHT, WIDTH, 3});
     compute_copy(device(), tensor.data, rgb, sizeof rgb);
     host_buffer into = host_create_buffer(&vk, sizeof(uint32_t) * TARGET_WIDTH * TARGET_HEIGHT, 0);
     OK(tp_ring_create(vk.context, &(tp_ring_desc){sizeof(tp_ring_desc), TP_RING_LATEST, .timeout_ms = 10000}, &ring));
@@ -286,8 +300,13 @@ static void the_painter_fills_its_area_of_any_target(void **state)
     OK(tp_ring_show(ring, &tensor, NULL, NULL));
 
     for (size_t f = 0; f < COUNT(formats); f++) {
-        host_image image = host_create_image(&vk, formats[f], size, f ? VK_IMAGE_USAGE_SAMPLED_BIT : VK_IMAGE_USAGE_STORAGE_BIT);
-        tp_paint_target target = {sizeof target, formats[f], image.handle, f ? NULL : image.view, {{LEFT, TOP}, {ZOOM * WIDTH, ZOOM * HEIGHT}}};
+        host_image image =
+            host_create_image(&vk, formats[f], size, f ? VK_IMAGE_USAGE_SAMPLED_BIT : VK_IMAGE_USAGE_STORAGE_BIT);
+        tp_paint_target target = {sizeof target,
+                                  formats[f],
+                                  image.handle,
+                                  f ? NULL : image.view,
+                                  {{LEFT, TOP}, {ZOOM * WIDTH, ZOOM * HEIGHT}}};
         tp_frame *frame;
         OK(tp_ring_vk_begin_read(ring, &frame));
         host_batch batch = host_begin(&vk, &vk.graphics, frame);
@@ -301,7 +320,8 @@ static void the_painter_fills_its_area_of_any_target(void **state)
         host_wait(&vk, &batch);
         for (int i = 0; i < TARGET_WIDTH * TARGET_HEIGHT; i++) {
             int x = i % TARGET_WIDTH - LEFT, y = i / TARGET_WIDTH - TOP, red = f == 1 ? 2 : 0;
-            const uint8_t *v = x >= 0 && y >= 0 && x < ZOOM * WIDTH && y < ZOOM * HEIGHT ? rgb[y / ZOOM][x / ZOOM] : NULL;
+            const uint8_t *v =
+                x >= 0 && y >= 0 && x < ZOOM * WIDTH && y < ZOOM * HEIGHT ? rgb[y / ZOOM][x / ZOOM] : NULL;
             assert_int_equal(((uint32_t *)into.mapped)[i], v ? 0xff000000 | v[2 - red] << 16 | v[1] << 8 | v[red] : 0);
         }
     }
@@ -348,7 +368,8 @@ static void the_host_submits_from_a_second_thread(void **state)
 {
     renderer self = {.queues = PTHREAD_MUTEX_INITIALIZER};
     pthread_t thread;
-    OK(host_init(&self.vk, &(host_desc){device(), .lock_queue = lock_queue, .unlock_queue = unlock_queue, .user = &self}));
+    OK(host_init(&self.vk,
+                 &(host_desc){device(), .lock_queue = lock_queue, .unlock_queue = unlock_queue, .user = &self}));
     void *scratch = compute_alloc(device(), sizeof(uint32_t) * TEXELS);
     self.ring = create_ring(&self.vk, true);
     self.into = host_create_buffer(&self.vk, sizeof(uint32_t) * TEXELS, 0);

@@ -27,11 +27,15 @@ static void impossible_objects_are_refused(void **state)
     const uint32_t size = sizeof(tp_image_desc);
     FAILS(TP_ERROR_INVALID, "empty", tp_image_create(context, &(tp_image_desc){size, TP_FORMAT_R8, 0, 4}, &image));
     FAILS(TP_ERROR_LIMIT, "allows", tp_image_create(context, &(tp_image_desc){size, TP_FORMAT_R8, 1 << 20, 4}, &image));
-    FAILS(TP_ERROR_LIMIT, "layers", tp_image_create(context, &(tp_image_desc){size, TP_FORMAT_R8, 4, 4, 1 << 20}, &image));
-    FAILS(TP_ERROR_UNSUPPORTED, "vkCmdCopyImageToBuffer", tp_image_create(context, &(tp_image_desc){size, VK_FORMAT_D32_SFLOAT, 4, 4}, &image));
-    FAILS(TP_ERROR_UNSUPPORTED, "VkFormat 23", tp_image_create(context, &(tp_image_desc){size, VK_FORMAT_R8G8B8_UNORM, 4, 4}, &image));
+    FAILS(TP_ERROR_LIMIT, "layers",
+          tp_image_create(context, &(tp_image_desc){size, TP_FORMAT_R8, 4, 4, 1 << 20}, &image));
+    FAILS(TP_ERROR_UNSUPPORTED, "vkCmdCopyImageToBuffer",
+          tp_image_create(context, &(tp_image_desc){size, VK_FORMAT_D32_SFLOAT, 4, 4}, &image));
+    FAILS(TP_ERROR_UNSUPPORTED, "VkFormat 23",
+          tp_image_create(context, &(tp_image_desc){size, VK_FORMAT_R8G8B8_UNORM, 4, 4}, &image));
     FAILS(TP_ERROR_INVALID, "empty", tp_buffer_create(context, NULL, &buffer));
-    FAILS(TP_ERROR_MEMORY, "more than", tp_buffer_create(context, &(tp_buffer_desc){sizeof(tp_buffer_desc), .bytes = UINT64_MAX}, &buffer));
+    FAILS(TP_ERROR_MEMORY, "more than",
+          tp_buffer_create(context, &(tp_buffer_desc){sizeof(tp_buffer_desc), .bytes = UINT64_MAX}, &buffer));
 }
 
 static void impossible_copies_are_refused(void **state)
@@ -40,16 +44,19 @@ static void impossible_copies_are_refused(void **state)
     void *data = side->alloc(4096);
     const uint32_t size = sizeof(tp_copy);
     OK(tp_image_create(context, &(tp_image_desc){sizeof(tp_image_desc), TP_FORMAT_RG8, 8, 6}, &image));
-    tp_tensor fits = rig_tensor(data, TP_U8, 6, 8), wide = rig_tensor(data, TP_U8, 6, 9), broadcast = fits, rgb = fits, square = fits;
+    tp_tensor fits = rig_tensor(data, TP_U8, 6, 8), wide = rig_tensor(data, TP_U8, 6, 9), broadcast = fits, rgb = fits,
+              square = fits;
     broadcast.strides[0] = 0;
     rgb.ndim = square.ndim = 3;
     rgb.shape[2] = 3;
     square.shape[0] = square.shape[2] = 2;
     FAILS(TP_ERROR_LIMIT, "does not fit", tp_image_write(image, &wide, NULL, stream));
     FAILS(TP_ERROR_LIMIT, "does not fit", tp_image_write(image, &fits, &(tp_copy){size, .x = 1}, stream));
-    FAILS(TP_ERROR_INVALID, "leaves the 8x6 image", tp_image_write(image, &fits, &(tp_copy){size, .x = UINT32_MAX, .width = 9}, stream));
+    FAILS(TP_ERROR_INVALID, "leaves the 8x6 image",
+          tp_image_write(image, &fits, &(tp_copy){size, .x = UINT32_MAX, .width = 9}, stream));
     FAILS(TP_ERROR_INVALID, "layer 1", tp_image_write(image, &fits, &(tp_copy){size, .layer = 1}, stream));
-    FAILS(TP_ERROR_INVALID, "3 channels", tp_image_write(image, &rgb, &(tp_copy){size, .layout = TP_LAYOUT_HWC}, stream));
+    FAILS(TP_ERROR_INVALID, "3 channels",
+          tp_image_write(image, &rgb, &(tp_copy){size, .layout = TP_LAYOUT_HWC}, stream));
     FAILS(TP_ERROR_INVALID, "first or last", tp_image_write(image, &square, NULL, stream));
     FAILS(TP_ERROR_INVALID, "TP_COPY_SCALE", tp_image_write(image, &fits, &(tp_copy){size, .scale = {2}}, stream));
     FAILS(TP_ERROR_INVALID, "broadcast", tp_image_read(image, &broadcast, NULL, stream));
@@ -66,7 +73,8 @@ static void a_buffer_is_a_tensor_and_a_timeline_orders_it(void **state)
     tp_buffer *buffer;
     tp_timeline *timeline;
     tp_tensor tensor;
-    OK(tp_buffer_create(context, &(tp_buffer_desc){sizeof(tp_buffer_desc), .bytes = sizeof(uint32_t) * WORDS}, &buffer));
+    OK(tp_buffer_create(context, &(tp_buffer_desc){sizeof(tp_buffer_desc), .bytes = sizeof(uint32_t) * WORDS},
+                        &buffer));
     OK(tp_timeline_create(context, &timeline));
     FAILS(TP_ERROR_LIMIT, "does not fit", tp_buffer_tensor(buffer, TP_U32, 1, (int64_t[]){WORDS + 1}, &tensor));
     OK(tp_buffer_tensor(buffer, TP_U32, 1, (int64_t[]){WORDS}, &tensor));
@@ -113,13 +121,15 @@ static void objects_outlive_their_context(void **state)
     const tp_tensor tensor = rig_tensor(data, TP_U8, 1, 2);
     side->copy(data, (uint8_t[]){3, 9}, 2);
     OK(tp_context_create(NULL, &second));
-    assert_int_equal(tp_context_device(second), tp_cuda_device_count(&(int){0}) == TP_OK ? TP_DEVICE_CUDA : TP_DEVICE_CPU);
+    assert_int_equal(tp_context_device(second),
+                     tp_cuda_device_count(&(int){0}) == TP_OK ? TP_DEVICE_CUDA : TP_DEVICE_CPU);
     tp_context_destroy(second);
     OK(tp_context_create(&(tp_context_desc){sizeof(tp_context_desc), side->device}, &second));
     OK(tp_painter_create(second, &painter));
     tp_context_destroy(second);
     FAILS(TP_ERROR_INVALID, "needs 8 bytes", tp_painter_render(painter, &tensor, NULL, NULL, rgba, 7));
-    OK(tp_painter_render(painter, &tensor, &(tp_picture){sizeof(tp_picture), .colormap = TP_COLORMAP_GRAY}, NULL, rgba, 8));
+    OK(tp_painter_render(painter, &tensor, &(tp_picture){sizeof(tp_picture), .colormap = TP_COLORMAP_GRAY}, NULL, rgba,
+                         8));
     assert_memory_equal(rgba, ((uint8_t[]){0, 0, 0, 255, 255, 255, 255, 255}), 8);
     tp_painter_destroy(painter);
     side->release(data);
@@ -128,10 +138,8 @@ static void objects_outlive_their_context(void **state)
 int test_objects(void)
 {
     const struct CMUnitTest tests[] = {
-        RIG_TEST(option_structs_may_be_older_or_newer),
-        RIG_TEST(impossible_objects_are_refused),
-        RIG_TEST(impossible_copies_are_refused),
-        RIG_TEST(a_buffer_is_a_tensor_and_a_timeline_orders_it),
+        RIG_TEST(option_structs_may_be_older_or_newer), RIG_TEST(impossible_objects_are_refused),
+        RIG_TEST(impossible_copies_are_refused),        RIG_TEST(a_buffer_is_a_tensor_and_a_timeline_orders_it),
         RIG_TEST(objects_outlive_their_context),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

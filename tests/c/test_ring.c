@@ -166,8 +166,10 @@ static void bad_set_up_is_refused(void **state)
     tp_frame *frame;
     tp_image *images[2];
     const tp_image_desc image = {sizeof image, TP_FORMAT_R8, 3, 2};
-    FAILS(TP_ERROR_LIMIT, "1 to 16", tp_ring_create(context, &(tp_ring_desc){sizeof(tp_ring_desc), .depth = 17}, &ring));
-    FAILS(TP_ERROR_LIMIT, "3 to 16", tp_ring_create(context, &(tp_ring_desc){sizeof(tp_ring_desc), TP_RING_LATEST, .depth = 2}, &ring));
+    FAILS(TP_ERROR_LIMIT, "1 to 16",
+          tp_ring_create(context, &(tp_ring_desc){sizeof(tp_ring_desc), .depth = 17}, &ring));
+    FAILS(TP_ERROR_LIMIT, "3 to 16",
+          tp_ring_create(context, &(tp_ring_desc){sizeof(tp_ring_desc), TP_RING_LATEST, .depth = 2}, &ring));
     FAILS(TP_ERROR_INVALID, "mode", tp_ring_create(context, &(tp_ring_desc){sizeof(tp_ring_desc), 7}, &ring));
     OK(tp_ring_create(context, &(tp_ring_desc){sizeof(tp_ring_desc), .depth = 2}, &ring));
     FAILS(TP_ERROR_STATE, "empty", tp_ring_begin_write(ring, stream, &frame));
@@ -185,7 +187,8 @@ static void bad_set_up_is_refused(void **state)
         OK(tp_ring_add_image(ring, &image));
     FAILS(TP_ERROR_LIMIT, "at most 8 images", tp_ring_add_image(ring, &image));
     OK(tp_ring_begin_write(ring, stream, &frame));
-    FAILS(TP_ERROR_STATE, "before its first frame", tp_ring_add_buffer(ring, &(tp_buffer_desc){sizeof(tp_buffer_desc), .bytes = 4}));
+    FAILS(TP_ERROR_STATE, "before its first frame",
+          tp_ring_add_buffer(ring, &(tp_buffer_desc){sizeof(tp_buffer_desc), .bytes = 4}));
     tp_ring_destroy(ring);
     tp_image_destroy(images[0]);
     tp_image_destroy(images[1]);
@@ -240,8 +243,8 @@ static PFN_vkAllocateMemory real_allocate;
 static PFN_vkWaitSemaphores real_wait;
 static _Thread_local bool counting;
 
-static VKAPI_ATTR VkResult count_allocate(VkDevice device, const VkMemoryAllocateInfo *info, const VkAllocationCallbacks *callbacks,
-                                          VkDeviceMemory *memory)
+static VKAPI_ATTR VkResult count_allocate(VkDevice device, const VkMemoryAllocateInfo *info,
+                                          const VkAllocationCallbacks *callbacks, VkDeviceMemory *memory)
 {
     if (counting)
         vulkan_allocations++;

@@ -5,7 +5,7 @@
 
 typedef struct fifo_model {
     tp_fifo fifo;
-    int holder[TP_MAX_DEPTH]; /* 0: nobody, 1: the writer, 2: the reader */
+    int holder[TP_MAX_DEPTH];       /* 0: nobody, 1: the writer, 2: the reader */
     uint64_t content[TP_MAX_DEPTH]; /* which write is unread there, or 0 */
     uint64_t writes;
 } fifo_model;
@@ -80,7 +80,7 @@ typedef struct latest_model {
     uint8_t content[MOST_DEPTH];
     thread_model writer, reader;
     uint8_t enqueued, targets[MOST_FRAMES + 1];
-    uint8_t stream; /* each frame takes three steps: the kernel starts, it ends, and the signal */
+    uint8_t stream;                  /* each frame takes three steps: the kernel starts, it ends, and the signal */
     uint8_t current, current_number; /* the slot, counted from 1 */
     uint8_t reads[2], read_numbers[2];
 } latest_model;

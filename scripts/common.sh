@@ -1,0 +1,55 @@
+# What the scripts share. They run from the root of the checkout, and say on stderr what they install.
+
+say() {
+    printf '%s\n' "$*" >&2
+}
+
+BUILD_PACKAGES="build-essential cmake ninja-build pkg-config glslc libvulkan-dev libvulkan-volk-dev libglfw3-dev
+    libxcb1-dev libpng-dev libfreetype-dev fonts-dejavu-core libegl-dev libgl-dev libopengl-dev mesa-vulkan-drivers"
+TEST_PACKAGES="libcmocka-dev vulkan-validationlayers xvfb xdotool x11-apps openbox ffmpeg clang clang-format clang-tidy
+    python3-venv python3-dev git"
+
+is_installed() {
+    [ "$(dpkg-query -W -f '${db:Status-Status}' "$1" 2>/dev/null)" = installed ]
+}
+
+install_packages() {
+    if ! command -v apt-get >/dev/null; then
+        say "This is not Debian or Ubuntu, so nothing is installed. If the build fails, install the like of:" "$@"
+        return
+    fi
+    missing=
+    for package in "$@"; do
+        is_installed "$package" || missing="$missing $package"
+    done
+    [ -n "$missing" ] || return 0
+    say "Installing:$missing"
+    as_root=
+    [ "$(id -u)" = 0 ] || as_root=sudo
+    $as_root apt-get update -qq >&2
+    # shellcheck disable=SC2086
+    $as_root env DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends $missing >/dev/null
+}
+
+# build FOLDER [CMAKE OPTIONS]
+build() {
+    folder=$1
+    shift
+    if [ $# -gt 0 ] || [ ! -f "$folder/build.ninja" ]; then
+        cmake -B "$folder" -G Ninja --log-level=NOTICE "$@" >&2
+    fi
+    cmake --build "$folder" >&2
+}
+
+# Sets $python.
+prepare_for_tests() {
+    # shellcheck disable=SC2086
+    install_packages $BUILD_PACKAGES $TEST_PACKAGES
+    python=$PWD/build/venv/bin/python
+    if ! cmp -s tests/requirements.txt build/venv/requirements.txt; then
+        say "Installing tests/requirements.txt into build/venv"
+        python3 -m venv build/venv
+        "$python" -m pip install -q --disable-pip-version-check -r tests/requirements.txt
+        cp tests/requirements.txt build/venv/
+    fi
+}
