@@ -10,9 +10,10 @@ add_library(tensorpane-objects OBJECT
     share/buffer.c share/context.c share/crossing.c share/frame.c share/image.c share/timeline.c
     ring/frames.c ring/modes.c ring/pictures.c ring/relay.c ring/ring.c ring/slots.c
     paint/colormaps.c paint/offscreen.c paint/params.c paint/pipelines.c paint/record.c
+    feed/feed.c feed/link.c feed/outlet.c feed/protocol.c feed/publisher.c feed/server.c feed/sockets.c
     viewer/chrome.c viewer/composer.c viewer/describe.c viewer/display.c viewer/input.c viewer/overlay.c
     viewer/presenter.c viewer/route.c viewer/show.c viewer/source.c viewer/stage.c viewer/survey.c viewer/swapchain.c
-    viewer/video.c viewer/viewer.c)
+    viewer/feed_source.c viewer/video.c viewer/viewer.c viewer/watch.c)
 tensorpane_add_shaders(tensorpane-objects ${shaders}/histogram.comp ${shaders}/measure.comp ${shaders}/overlay.comp
                        ${shaders}/paint.comp ${shaders}/resolve.comp)
 set_target_properties(tensorpane-objects PROPERTIES C_VISIBILITY_PRESET hidden CUDA_VISIBILITY_PRESET hidden)

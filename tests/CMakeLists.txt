@@ -32,3 +32,6 @@ if(TARGET example-common)
         target_link_libraries(test-guest-volk PRIVATE CUDA::cudart_static)
     endif()
 endif()
+
+add_executable(test-watcher c/watcher.c)
+target_link_libraries(test-watcher PRIVATE tensorpane)

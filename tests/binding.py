@@ -8,7 +8,7 @@ from support import BUILD, CUDA
 
 lib = c.CDLL(str(BUILD / "lib" / "libtest-probe.so"))
 lib.tp_last_error.restype = lib.tp_route_name.restype = c.c_char_p
-lib.tp_viewer_wanted.restype = c.c_bool
+lib.tp_viewer_wanted.restype = lib.tp_publisher_wanted.restype = c.c_bool
 lib.tp_frame_image.restype = c.c_void_p
 u32 = c.c_uint32
 
@@ -206,3 +206,20 @@ class Viewer(Handle):
 
     def record(self, path, rate=30):
         check(lib.tp_viewer_record(self, path and str(path).encode(), rate))
+
+
+class Publisher(Handle):
+    destroy = lib.tp_publisher_destroy
+
+    def __init__(self):
+        check(lib.tp_publisher_create(c.byref(self)))
+
+    def publish_tensor(self, name, tensor, **options):
+        check(lib.tp_publish(self, name, c.byref(tensor), c.byref(picture(**options)), None))
+
+    def publish(self, name, array, cuda=CUDA, **options):
+        with Mirror(array, cuda) as mirror:
+            self.publish_tensor(name, mirror.tensor, **options)
+
+    def wanted(self, name):
+        return lib.tp_publisher_wanted(self, name)

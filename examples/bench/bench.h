@@ -12,7 +12,7 @@ typedef struct bench {
     tp_stream stream;
     bool quick;       /* a few small frames: enough to check the output, not to time it */
     const char *only; /* a pattern for row names, or NULL */
-    bool has_gl;
+    bool has_gl, is_feed_watcher;
 
     /* Random values, more than the GPU's cache holds, in the type last asked for; and as much again to write to. */
     size_t pool_bytes;
@@ -134,5 +134,8 @@ void run_convert_rows(bench *b, VkExtent2D size, bool all);
 void run_frame_rows(bench *b, VkExtent2D size);
 void run_readback_rows(bench *b, VkExtent2D atlas, uint32_t columns);
 void run_producer_rows(bench *b, VkExtent2D size);
+
+/* The other process of producer/vk-feed. */
+int run_feed_watcher(bench *b, VkExtent2D size);
 
 #endif

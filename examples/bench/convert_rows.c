@@ -72,8 +72,9 @@ static void create_images(subject *self)
     size_t count = self->b->pool_bytes / 3 / bytes + 1;
     tp_image_desc desc = {sizeof desc, formats[self->component_bytes / 2][self->texel_channels / 4], self->size.width,
                           self->size.height, .flags = self->what.linear ? TP_IMAGE_LINEAR : 0};
-    for (self->image_count = 0; self->image_count < (int)count && self->image_count < MOST_IMAGES; self->image_count++)
-        CHECK(tp_image_create(self->b->vk.context, &desc, &self->images[self->image_count]));
+    do
+        CHECK(tp_image_create(self->b->vk.context, &desc, &self->images[self->image_count++]));
+    while (self->image_count < (int)count && self->image_count < MOST_IMAGES);
 }
 
 static void launch(const subject *self, bool reading, int index)

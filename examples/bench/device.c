@@ -18,7 +18,6 @@ static double cpu_started;
 
 void device_init(bench *b)
 {
-    b->pool_bytes = (size_t)(b->quick ? 4 : 512) << 20;
     b->pool = compute_alloc(b->device, b->pool_bytes);
     b->scratch = compute_alloc(b->device, b->pool_bytes);
     IF_CUDA(b, cudaStreamSynchronize(NULL));

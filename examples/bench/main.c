@@ -3,6 +3,11 @@
 #include <stdio.h>
 #include <string.h>
 
+static const struct {
+    VkExtent2D size;
+    uint32_t camera_columns;
+} full[] = {{{512, 512}, 8}, {{1920, 1080}, 10}, {{3840, 2160}, 20}}, quick[] = {{{208, 120}, 4}};
+
 static bool parse(bench *b, bool *json, int argc, char **argv)
 {
     for (int i = 1; i < argc; i++) {
@@ -10,6 +15,8 @@ static bool parse(bench *b, bool *json, int argc, char **argv)
             *json = true;
         else if (strcmp(argv[i], "--quick") == 0)
             b->quick = true;
+        else if (strcmp(argv[i], "--feed-watcher") == 0)
+            b->is_feed_watcher = true;
         else if (strcmp(argv[i], "--only") == 0 && i + 1 < argc)
             b->only = argv[++i];
         else
@@ -20,10 +27,6 @@ static bool parse(bench *b, bool *json, int argc, char **argv)
 
 static void run_all(bench *b)
 {
-    static const struct {
-        VkExtent2D size;
-        uint32_t camera_columns;
-    } full[] = {{{512, 512}, 8}, {{1920, 1080}, 10}, {{3840, 2160}, 20}}, quick[] = {{{208, 120}, 4}};
     size_t count = b->quick ? COUNT(quick) : COUNT(full);
     for (size_t i = 0; i < count; i++)
         run_convert_rows(b, b->quick ? quick[i].size : full[i].size, i + 1 == count);
@@ -44,6 +47,9 @@ int main(int argc, char **argv)
         fprintf(stderr, "usage: %s [--json] [--quick] [--only 'frame/*']\n", argv[0]);
         return 2;
     }
+    b.pool_bytes = (size_t)(b.quick ? 4 : 512) << 20;
+    if (b.is_feed_watcher)
+        return run_feed_watcher(&b, b.quick ? quick[0].size : full[1].size);
     CHECK(host_init(&b.vk, &(host_desc){0}));
     b.device = b.vk.tensors;
     if (b.device != TP_DEVICE_CUDA) {
@@ -52,6 +58,7 @@ int main(int argc, char **argv)
                 "nothing about interop.\n",
                 tp_last_error());
         b.quick = true;
+        b.pool_bytes = 4 << 20;
     }
     device_init(&b);
     b.has_gl = b.device == TP_DEVICE_CUDA && gl_init();

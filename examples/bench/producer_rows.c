@@ -3,9 +3,14 @@
 #include "bench.h"
 #include "kernels.h"
 
+#include <poll.h>
 #include <pthread.h>
+#include <spawn.h>
 #include <stdatomic.h>
 #include <stdio.h>
+#include <stdlib.h>
+#include <sys/socket.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
 enum { STEP_US = 600, STEPS = 1000, ROUNDS = 5, PERIOD_US = 16667 };
@@ -30,6 +35,8 @@ struct watcher {
     pthread_t thread;
     atomic_bool stop;
     tp_viewer *viewer;
+    tp_publisher *publisher;
+    int child; /* a socket to the watching process */
 };
 
 static int work;
@@ -221,6 +228,87 @@ static void run_viewer(bench *b, VkExtent2D size, const char *name, bool (*offer
     tp_viewer_destroy(self.viewer);
 }
 
+static const char FEED_NAME[] = "tensorpane-bench";
+
+static bool feed_offer(watcher *self, int frame)
+{
+    tp_tensor tensor = pool_frame(self->b, self->size, frame);
+    CHECK(tp_publish(self->publisher, FEED_NAME, &tensor, NULL, self->b->stream));
+    return true;
+}
+
+/* Asks the child about a frame; -1 asks for its count instead. */
+static uint64_t ask_child(watcher *self, int frame)
+{
+    uint64_t answer = 0;
+    host_check(write(self->child, &frame, sizeof frame) == sizeof frame &&
+                   read(self->child, &answer, sizeof answer) == sizeof answer,
+               "asking the watching process", NULL);
+    return answer;
+}
+
+static uint64_t feed_seen(watcher *self)
+{
+    return ask_child(self, -1);
+}
+
+static bool feed_check(watcher *self, int frame)
+{
+    return ask_child(self, frame);
+}
+
+int run_feed_watcher(bench *b, VkExtent2D size)
+{
+    watcher self = {b, size};
+    CHECK(tp_viewer_create(
+        &(tp_viewer_desc){sizeof(tp_viewer_desc), TP_ROUTE_AUTO, size.width, size.height, "producer/vk-feed"},
+        &self.viewer));
+    CHECK(tp_viewer_watch(self.viewer, &(tp_feed_filter){sizeof(tp_feed_filter), .pid = getppid()}));
+    for (int frame; tp_viewer_poll(self.viewer) == TP_OK;) {
+        if (poll(&(struct pollfd){STDIN_FILENO, POLLIN}, 1, 50) <= 0)
+            continue;
+        if (read(STDIN_FILENO, &frame, sizeof frame) != sizeof frame)
+            break;
+        uint64_t answer = frame < 0 ? viewer_seen(&self) : false;
+        for (int tries = 0; frame >= 0 && !answer && tries < 20; tries++) /* the last frame may still be on its way */
+            answer = viewer_check(&self, frame);
+        host_check(write(STDIN_FILENO, &answer, sizeof answer) == sizeof answer, "answering", NULL);
+    }
+    tp_viewer_destroy(self.viewer);
+    return 0;
+}
+
+static void run_feed(bench *b, VkExtent2D size)
+{
+    row result;
+    if (!report_begin(b, &result, "producer/vk-feed", size))
+        return;
+    if (!getenv("DISPLAY") && !getenv("WAYLAND_DISPLAY")) {
+        fputs("producer/vk-feed is left out: there is no display\n", stderr);
+        return;
+    }
+    int ends[2];
+    pid_t pid;
+    posix_spawn_file_actions_t files;
+    host_check(socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends) == 0, "socketpair", NULL);
+    posix_spawn_file_actions_init(&files);
+    posix_spawn_file_actions_adddup2(&files, ends[1], STDIN_FILENO);
+    char *arguments[] = {"tensorpane-bench", "--feed-watcher", b->quick ? "--quick" : NULL, NULL};
+    host_check(posix_spawn(&pid, "/proc/self/exe", &files, NULL, arguments, environ) == 0, "posix_spawn", NULL);
+    posix_spawn_file_actions_destroy(&files);
+    close(ends[1]);
+
+    watcher self = {b, size, feed_offer, feed_seen, feed_check, .child = ends[0]};
+    CHECK(tp_publisher_create(&self.publisher));
+    feed_offer(&self, 0);
+    for (double until = now_us() + 2e7; !feed_seen(&self) && now_us() < until;)
+        usleep(20000);
+    measure_watcher(b, &result, &self);
+    close(self.child);
+    waitpid(pid, NULL, 0);
+    tp_publisher_destroy(self.publisher);
+}
+
 void run_producer_rows(bench *b, VkExtent2D size)
 {
     pool_fill(b, TP_F32);
@@ -243,4 +331,5 @@ void run_producer_rows(bench *b, VkExtent2D size)
     run_direct(b, size);
     run_viewer(b, size, "producer/vk-relay", viewer_offer);
     run_viewer(b, size, "producer/vk-wanted", viewer_offer_if_wanted);
+    run_feed(b, size);
 }

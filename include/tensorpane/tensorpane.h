@@ -16,6 +16,7 @@
 
 #include "base.h"
 #include "context.h"
+#include "feed.h"
 #include "picture.h"
 #include "ring.h"
 #include "survey.h"

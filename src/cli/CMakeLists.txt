@@ -1,6 +1,6 @@
 find_package(PNG REQUIRED)
 
-add_executable(tensorpane-cli main.c options.c npy.c npy_header.c png.c render.c view.c doctor.c demo.c demo_cpu.c)
+add_executable(tensorpane-cli main.c options.c npy.c npy_header.c png.c render.c view.c watch.c doctor.c demo.c demo_cpu.c)
 set_target_properties(tensorpane-cli PROPERTIES OUTPUT_NAME tensorpane)
 target_link_libraries(tensorpane-cli PRIVATE tensorpane PNG::PNG m)
 if(TENSORPANE_HAS_CUDA)

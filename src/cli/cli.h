@@ -17,6 +17,7 @@ enum {
     TAKES_ROUTE = 1 << 2,
     TAKES_FRAMES = 1 << 3,
     TAKES_JSON = 1 << 4,
+    TAKES_FEEDS = 1 << 5,
 };
 
 typedef struct cli_options {
@@ -24,7 +25,8 @@ typedef struct cli_options {
     tp_route route;
     const char *output;
     uint32_t frames; /* 0: no limit */
-    bool json, help;
+    tp_feed_filter filter;
+    bool json, list, with_parent, help;
     char **operands;
     int operand_count;
 } cli_options;
@@ -48,6 +50,7 @@ int cli_demo(const cli_options *options);
 int cli_doctor(const cli_options *options);
 int cli_render(const cli_options *options);
 int cli_view(const cli_options *options);
+int cli_watch(const cli_options *options);
 
 /* Paints a tensor offscreen, and writes the PNG. `name` is what errors call the tensor. */
 int cli_save(const tp_tensor *tensor, const tp_picture *picture, tp_stream stream, const char *name, const char *path);

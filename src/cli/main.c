@@ -12,6 +12,7 @@ static const char usage[] =
     "  tensorpane demo   [--frames N] [-o OUT.png]              watch a state evolve; with no display, save it\n"
     "  tensorpane view   FILE.npy... [PICTURE OPTIONS]          show arrays, and follow their files\n"
     "  tensorpane render FILE.npy -o OUT.png [PICTURE OPTIONS]  save it, one pixel per element\n"
+    "  tensorpane watch  [NAME...] [--list] [-o OUT.png]        show, list or save what running jobs publish\n"
     "  tensorpane doctor [--json]                               list the devices, the route and what is missing\n"
     "  tensorpane --help | --version\n"
     "\n"
@@ -25,6 +26,7 @@ static const char usage[] =
     "  --columns N         of tiles (default: the square root of their number)\n"
     "  --origin O          upper or lower: where row 0 is\n"
     "\n"
+    "watch takes --pid N and --rank N to choose a job, and --with-parent to end when that job, its parent, does.\n"
     "All but render take --route auto, direct, relay or host.\n"
     "Exit status: 0 done, 1 failed, 2 wrong usage.\n";
 
@@ -37,6 +39,7 @@ static const struct command {
     {"demo", cli_demo, TAKES_FRAMES | TAKES_OUTPUT | TAKES_ROUTE, 0, 0},
     {"view", cli_view, TAKES_PICTURE | TAKES_ROUTE, 1, TP_MAX_PANES},
     {"render", cli_render, TAKES_PICTURE | TAKES_OUTPUT, 1, 1},
+    {"watch", cli_watch, TAKES_FEEDS | TAKES_OUTPUT | TAKES_ROUTE, 0, TP_MAX_PANES},
     {"doctor", cli_doctor, TAKES_JSON | TAKES_ROUTE, 0, 0},
 };
 
@@ -118,7 +121,7 @@ static int run(const struct command *command, int argc, char **argv)
 static int dispatch(int argc, char **argv)
 {
     if (argc < 2)
-        return cli_misuse("give a command: demo, view, render or doctor");
+        return cli_misuse("give a command: demo, view, render, watch or doctor");
     if (strcmp(argv[1], "--help") == 0 || strcmp(argv[1], "-h") == 0)
         return help();
     if (strcmp(argv[1], "--version") == 0) {

@@ -6,7 +6,24 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { LAYOUT = 256, CMAP, VMIN, VMAX, MEAN, STD, PER_TILE, COLUMNS, ORIGIN, ROUTE, FRAMES, JSON };
+enum {
+    LAYOUT = 256,
+    CMAP,
+    VMIN,
+    VMAX,
+    MEAN,
+    STD,
+    PER_TILE,
+    COLUMNS,
+    ORIGIN,
+    ROUTE,
+    FRAMES,
+    JSON,
+    LIST,
+    PID,
+    RANK,
+    WITH_PARENT
+};
 
 static const struct {
     struct option option;
@@ -25,6 +42,10 @@ static const struct {
     {{"route", required_argument, NULL, ROUTE}, TAKES_ROUTE},
     {{"frames", required_argument, NULL, FRAMES}, TAKES_FRAMES},
     {{"json", no_argument, NULL, JSON}, TAKES_JSON},
+    {{"list", no_argument, NULL, LIST}, TAKES_FEEDS},
+    {{"pid", required_argument, NULL, PID}, TAKES_FEEDS},
+    {{"rank", required_argument, NULL, RANK}, TAKES_FEEDS},
+    {{"with-parent", no_argument, NULL, WITH_PARENT}, TAKES_FEEDS},
     {{"help", no_argument, NULL, 'h'}, 0},
 };
 
@@ -111,6 +132,14 @@ static const char *apply(int id, const char *text, cli_options *options)
     case FRAMES: return parse_count(text, &options->frames);
     case PER_TILE: picture->flags |= TP_PICTURE_PER_TILE; break;
     case JSON: options->json = true; break;
+    case LIST: options->list = true; break;
+    case WITH_PARENT: options->with_parent = true; break;
+    case PID: return parse_count(text, (uint32_t *)&options->filter.pid);
+    case RANK:
+        options->filter.flags = TP_FILTER_RANK;
+        options->filter.rank = 0;
+        return strcmp(text, "0") == 0 || !parse_count(text, (uint32_t *)&options->filter.rank) ? NULL
+                                                                                               : "a rank, from 0";
     case 'o': options->output = text; return *text ? NULL : "a path";
     default: options->help = true; break;
     }
@@ -136,7 +165,7 @@ static int take(int id, char **argv, unsigned takes, cli_options *options)
 
 int cli_parse(int argc, char **argv, unsigned takes, cli_options *options)
 {
-    *options = (cli_options){.picture.struct_size = sizeof(tp_picture)};
+    *options = (cli_options){.picture.struct_size = sizeof(tp_picture), .filter.struct_size = sizeof(tp_feed_filter)};
     struct option table[COUNT(known) + 1] = {0};
     for (size_t i = 0; i < COUNT(known); i++)
         table[i] = known[i].option;

@@ -48,9 +48,19 @@ static tp_status create_offscreen(tp_painter *painter)
     return status;
 }
 
-/* Leaves the offscreen state idle, and large enough. */
-static tp_status prepare(tp_painter *painter, const tp_sheet *sheet, VkExtent2D band)
+static VkExtent2D band_of(const tp_sheet *sheet)
 {
+    return (VkExtent2D){sheet->width, TP_MIN(BAND_PIXELS / sheet->width, sheet->height)};
+}
+
+/* Leaves the offscreen state idle, and large enough. */
+static tp_status prepare(tp_painter *painter, const tp_sheet *sheet, size_t room)
+{
+    VkExtent2D band = band_of(sheet);
+    size_t bytes = (size_t)sheet->width * sheet->height * PIXEL_BYTES;
+    if (room < bytes)
+        return tp_fail(TP_ERROR_INVALID, "a picture of %ux%u needs %zu bytes, and there is room for %zu", sheet->width,
+                       sheet->height, bytes, room);
     if (!painter->offscreen)
         TP_TRY(create_offscreen(painter));
     tp_offscreen *offscreen = painter->offscreen;
@@ -58,11 +68,6 @@ static tp_status prepare(tp_painter *painter, const tp_sheet *sheet, VkExtent2D 
     TP_TRY(tp_gpu_wait(gpu, tp_timeline_point(&offscreen->timeline, offscreen->value)));
     TP_TRY(tp_gpu_wait(gpu, offscreen->recorder.done));
 
-    if (!offscreen->values || !tp_image_holds(offscreen->values, sheet)) {
-        tp_image_destroy(offscreen->values);
-        TP_TRY(tp_image_create_lazy(painter->context, sheet, (VkExtent2D){sheet->width, sheet->height},
-                                    &offscreen->values));
-    }
     if (!offscreen->band.view || offscreen->band.size.width < band.width || offscreen->band.size.height < band.height) {
         tp_gpu_image_finish(gpu, &offscreen->band);
         TP_TRY(tp_gpu_canvas_init(gpu, &offscreen->band, band));
@@ -70,8 +75,14 @@ static tp_status prepare(tp_painter *painter, const tp_sheet *sheet, VkExtent2D 
     return tp_gpu_readback_reserve(gpu, &offscreen->readback, (VkDeviceSize)band.width * band.height * PIXEL_BYTES);
 }
 
-static tp_status write_values(tp_offscreen *offscreen, const tp_sheet *sheet, const tp_tensor *tensor, tp_stream stream)
+static tp_status write_values(tp_painter *painter, const tp_sheet *sheet, const tp_tensor *tensor, tp_stream stream)
 {
+    tp_offscreen *offscreen = painter->offscreen;
+    if (!offscreen->values || !tp_image_holds(offscreen->values, sheet)) {
+        tp_image_destroy(offscreen->values);
+        TP_TRY(tp_image_create_lazy(painter->context, sheet, (VkExtent2D){sheet->width, sheet->height},
+                                    &offscreen->values));
+    }
     TP_TRY(tp_handover_enqueue_wait(offscreen->values->context, &offscreen->values->handover, stream));
     TP_TRY(tp_image_write_sheet(offscreen->values, sheet, tensor, stream));
     TP_TRY(tp_timeline_enqueue_signal(&offscreen->timeline, offscreen->value + 1, stream));
@@ -104,6 +115,24 @@ static tp_status paint_band(tp_painter *painter, tp_frame *frame, uint32_t top, 
     return tp_gpu_wait(gpu, offscreen->recorder.done);
 }
 
+static tp_status paint_bands(tp_painter *painter, tp_frame *frame, uint8_t *rgba)
+{
+    const tp_sheet *sheet = &frame->sheet;
+    size_t row_bytes = (size_t)sheet->width * PIXEL_BYTES;
+    for (uint32_t top = 0; top < sheet->height; top += band_of(sheet).height) {
+        uint32_t rows = TP_MIN(band_of(sheet).height, sheet->height - top);
+        TP_TRY(paint_band(painter, frame, top, (VkExtent2D){sheet->width, rows}));
+        memcpy(rgba + top * row_bytes, painter->offscreen->readback.memory.mapped, rows * row_bytes);
+    }
+    return TP_OK;
+}
+
+tp_status tp_painter_render_frame(tp_painter *painter, tp_frame *frame, uint8_t *rgba, size_t bytes)
+{
+    TP_TRY(prepare(painter, &frame->sheet, bytes));
+    return paint_bands(painter, frame, rgba);
+}
+
 tp_status tp_painter_render(tp_painter *painter, const tp_tensor *tensor, const tp_picture *picture, tp_stream stream,
                             uint8_t *rgba, size_t bytes)
 {
@@ -111,26 +140,13 @@ tp_status tp_painter_render(tp_painter *painter, const tp_tensor *tensor, const 
     TP_REQUIRE(rgba);
     tp_context *context = painter->context;
     tp_frame frame = {.context = context, .open = true, .on_vulkan = true, .has_sheet = true};
-    const tp_sheet *sheet = &frame.sheet;
     uint64_t stream_id;
     TP_TRY(tp_sheet_init(&frame.sheet, tensor, picture));
     TP_TRY(context->backend->check_stream(context->backend, stream, &stream_id));
     TP_TRY(tp_context_check_tensor(context, tensor));
-    TP_TRY(tp_context_check_sheet(context, sheet));
-    size_t row_bytes = (size_t)sheet->width * PIXEL_BYTES;
-    if (bytes < row_bytes * sheet->height)
-        return tp_fail(TP_ERROR_INVALID, "a picture of %ux%u needs %zu bytes, and there is room for %zu", sheet->width,
-                       sheet->height, row_bytes * sheet->height, bytes);
-
-    uint32_t band_rows = TP_MIN(BAND_PIXELS / sheet->width, sheet->height);
-    TP_TRY(prepare(painter, sheet, (VkExtent2D){sheet->width, band_rows}));
-    tp_offscreen *offscreen = painter->offscreen;
-    TP_TRY(write_values(offscreen, sheet, tensor, stream));
-    frame.objects = (tp_objects){.images = {offscreen->values}, .image_count = 1};
-    for (uint32_t top = 0; top < sheet->height; top += band_rows) {
-        uint32_t rows = TP_MIN(band_rows, sheet->height - top);
-        TP_TRY(paint_band(painter, &frame, top, (VkExtent2D){sheet->width, rows}));
-        memcpy(rgba + top * row_bytes, offscreen->readback.memory.mapped, rows * row_bytes);
-    }
-    return TP_OK;
+    TP_TRY(tp_context_check_sheet(context, &frame.sheet));
+    TP_TRY(prepare(painter, &frame.sheet, bytes));
+    TP_TRY(write_values(painter, &frame.sheet, tensor, stream));
+    frame.objects = (tp_objects){.images = {painter->offscreen->values}, .image_count = 1};
+    return paint_bands(painter, &frame, rgba);
 }

@@ -106,6 +106,9 @@ void tp_painter_cmd_overlay(tp_painter *painter, VkCommandBuffer cmd, VkBuffer s
 
 /* offscreen.c */
 
+/* tp_painter_render, for a frame that has finished. */
+tp_status tp_painter_render_frame(tp_painter *painter, tp_frame *frame, uint8_t *rgba, size_t bytes);
+
 /* Returns false if its work is stuck, and the painter must be leaked. */
 bool tp_offscreen_destroy(tp_painter *painter);
 

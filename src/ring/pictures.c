@@ -184,7 +184,7 @@ tp_status tp_ring_begin_sheet(tp_ring *ring, const tp_sheet *sheet, tp_stream st
 
 tp_status tp_ring_write_sheet(tp_ring *ring, const tp_sheet *sheet, const tp_tensor *tensor, tp_stream stream)
 {
-    tp_frame *frame;
+    tp_frame *frame = NULL;
     TP_TRY(tp_context_check_tensor(ring->context, tensor));
     TP_TRY(tp_ring_begin_sheet(ring, sheet, stream, &frame));
     tp_status status = tp_image_write_sheet(tp_frame_image(frame, 0), sheet, tensor, stream);

@@ -108,13 +108,15 @@ static tp_status fall_back(tp_status status, tp_device wanted, int *cuda_index)
     return TP_OK;
 }
 
-static tp_status choose(const tp_physicals *list, const tp_context_desc *desc, const tp_physical **physical,
-                        int *cuda_index)
+static tp_status choose(const tp_physicals *list, const tp_context_desc *desc, const uint8_t *uuid,
+                        const tp_physical **physical, int *cuda_index)
 {
     *cuda_index = desc->device == TP_DEVICE_CPU ? -1 : desc->device_index;
     if (desc->device != TP_DEVICE_CPU)
         TP_TRY(fall_back(tp_match_cuda(list, desc->device_index, physical), desc->device, cuda_index));
-    if (*cuda_index < 0) {
+    if (uuid && !(*physical = tp_physicals_find(list, uuid)))
+        return tp_fail(TP_ERROR_DEVICE, "no Vulkan device here has the UUID of the GPU that the frame is on");
+    if (*cuda_index < 0 && !uuid) {
         *physical = &list->devices[0];
         for (uint32_t i = 1; i < list->count; i++)
             if (list->devices[i].rank > (*physical)->rank)
@@ -123,14 +125,9 @@ static tp_status choose(const tp_physicals *list, const tp_context_desc *desc, c
     return TP_OK;
 }
 
-tp_status tp_context_create(const tp_context_desc *user_desc, tp_context **context)
+static tp_status create(const tp_context_desc *desc, const uint8_t *uuid, tp_context **context)
 {
-    TP_REQUIRE(context);
     *context = NULL;
-    tp_context_desc desc;
-    TP_TRY(tp_desc_read(&desc, sizeof desc, user_desc, "tp_context_desc"));
-    TP_TRY(check_device(desc.device));
-
     tp_instance instance;
     tp_physicals *list = NULL;
     const tp_physical *physical = NULL;
@@ -140,7 +137,7 @@ tp_status tp_context_create(const tp_context_desc *user_desc, tp_context **conte
     if (status == TP_OK)
         status = tp_physicals_create(&instance, &list);
     if (status == TP_OK)
-        status = choose(list, &desc, &physical, &cuda_index);
+        status = choose(list, desc, uuid, &physical, &cuda_index);
     if (status == TP_OK)
         status = tp_gpu_create(&instance, physical, NULL, &gpu);
     if (status == TP_OK)
@@ -149,6 +146,21 @@ tp_status tp_context_create(const tp_context_desc *user_desc, tp_context **conte
     free(list);
     tp_instance_finish(&instance);
     return status;
+}
+
+tp_status tp_context_create(const tp_context_desc *user_desc, tp_context **context)
+{
+    TP_REQUIRE(context);
+    *context = NULL;
+    tp_context_desc desc;
+    TP_TRY(tp_desc_read(&desc, sizeof desc, user_desc, "tp_context_desc"));
+    TP_TRY(check_device(desc.device));
+    return create(&desc, NULL, context);
+}
+
+tp_status tp_context_create_for_cpu(const uint8_t *uuid, tp_context **context)
+{
+    return create(&(tp_context_desc){.device = TP_DEVICE_CPU}, uuid, context);
 }
 
 static tp_status find_cuda_index(const tp_physical *physical, int *index)

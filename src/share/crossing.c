@@ -39,10 +39,9 @@ tp_status tp_memory_export_init(tp_context *context, const tp_vk_memory *memory,
     return TP_VK(context->gpu, vkGetMemoryFdKHR, &info, &export->fd);
 }
 
-void tp_crossing_init(tp_crossing *crossing, const tp_context *context, uint32_t family, bool acquire)
+void tp_crossing_init(tp_crossing *crossing, bool cuda, uint32_t family, bool acquire)
 {
     /* CUDA is the external queue family. The CPU owns nothing, but needs to see Vulkan's writes. */
-    bool cuda = tp_context_is_cuda(context);
     uint32_t ours = cuda ? family : VK_QUEUE_FAMILY_IGNORED;
     uint32_t theirs = cuda ? VK_QUEUE_FAMILY_EXTERNAL : VK_QUEUE_FAMILY_IGNORED;
     crossing->src_family = acquire ? theirs : ours;
@@ -111,7 +110,7 @@ static tp_status submit_locked(tp_context *context, tp_handover *handover, const
 tp_status tp_handover_submit(tp_context *context, tp_handover *handover, const tp_image *image, const tp_buffer *buffer)
 {
     tp_crossing release;
-    tp_crossing_init(&release, context, context->gpu->transfer->family, false);
+    tp_crossing_init(&release, tp_context_is_cuda(context), context->gpu->transfer->family, false);
     if (image)
         tp_crossing_add_image(&release, image, VK_IMAGE_LAYOUT_UNDEFINED);
     else

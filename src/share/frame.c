@@ -4,8 +4,9 @@
 void tp_frame_prepare_barriers(tp_frame *frame, uint32_t family)
 {
     const tp_objects *objects = &frame->objects;
-    tp_crossing_init(&frame->acquire, frame->context, family, true);
-    tp_crossing_init(&frame->release, frame->context, family, false);
+    bool cuda = frame->foreign || tp_context_is_cuda(frame->context);
+    tp_crossing_init(&frame->acquire, cuda, family, true);
+    tp_crossing_init(&frame->release, cuda, family, false);
     for (uint32_t i = 0; i < objects->image_count; i++) {
         tp_handover_observe(frame->context, &objects->images[i]->handover);
         tp_crossing_add_image(&frame->acquire, objects->images[i], objects->images[i]->layout);

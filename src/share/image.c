@@ -4,8 +4,7 @@
 #include <stdlib.h>
 
 enum {
-    DEFAULT_USAGE = VK_IMAGE_USAGE_SAMPLED_BIT | VK_IMAGE_USAGE_TRANSFER_SRC_BIT | VK_IMAGE_USAGE_TRANSFER_DST_BIT,
-    KNOWN_USAGE = DEFAULT_USAGE | VK_IMAGE_USAGE_STORAGE_BIT | VK_IMAGE_USAGE_COLOR_ATTACHMENT_BIT |
+    KNOWN_USAGE = TP_USUAL_IMAGE_USAGE | VK_IMAGE_USAGE_STORAGE_BIT | VK_IMAGE_USAGE_COLOR_ATTACHMENT_BIT |
                   VK_IMAGE_USAGE_INPUT_ATTACHMENT_BIT,
 };
 
@@ -28,7 +27,7 @@ static tp_status allocate(tp_context *context, const tp_image_desc *user_desc, t
     if (desc->flags & TP_IMAGE_LINEAR && desc->layers > 1)
         return tp_fail(TP_ERROR_LIMIT, "a linear image has one layer, not %u", desc->layers);
     desc->layers = desc->layers ? desc->layers : 1;
-    desc->usage = desc->usage ? desc->usage : DEFAULT_USAGE;
+    desc->usage = desc->usage ? desc->usage : TP_USUAL_IMAGE_USAGE;
 
     tp_image *image = *out = tp_alloc(sizeof *image);
     if (!image)
@@ -99,7 +98,8 @@ tp_status tp_image_create(tp_context *context, const tp_image_desc *user_desc, t
 tp_status tp_image_create_lazy(tp_context *context, const tp_sheet *sheet, VkExtent2D size, tp_image **image)
 {
     *image = NULL;
-    tp_image_desc desc, wanted = {sizeof wanted, tp_sheet_format(sheet)->id, size.width, size.height, 1, DEFAULT_USAGE};
+    tp_image_desc desc,
+        wanted = {sizeof wanted, tp_sheet_format(sheet)->id, size.width, size.height, 1, TP_USUAL_IMAGE_USAGE};
     /* Plain stores are faster than surface stores, and every frame is written while few are drawn. */
     if (!sheet->surface &&
         tp_gpu_image_check(context->gpu, &wanted,

@@ -36,6 +36,11 @@ typedef struct tp_handover {
     bool seen_from_vulkan; /* the Vulkan side has waited for it on the host */
 } tp_handover;
 
+enum {
+    TP_USUAL_IMAGE_USAGE =
+        VK_IMAGE_USAGE_SAMPLED_BIT | VK_IMAGE_USAGE_TRANSFER_SRC_BIT | VK_IMAGE_USAGE_TRANSFER_DST_BIT
+};
+
 struct tp_image {
     tp_context *context;
     tp_gpu_image vk;
@@ -63,6 +68,9 @@ struct tp_buffer {
 
 /* A context on a device that exists. cuda_index is -1 for the CPU. */
 tp_status tp_context_create_on(tp_gpu *gpu, int cuda_index, tp_context **context);
+
+/* A CPU context on the Vulkan device with that UUID, or with NULL on the best. */
+tp_status tp_context_create_for_cpu(const uint8_t *uuid, tp_context **context);
 tp_context *tp_context_retain(tp_context *context);
 
 static inline bool tp_context_is_cuda(const tp_context *context)
@@ -106,7 +114,7 @@ typedef struct tp_crossing {
 } tp_crossing;
 
 /* Starts the barriers that acquire objects for a queue family, or release them from it. */
-void tp_crossing_init(tp_crossing *crossing, const tp_context *context, uint32_t family, bool acquire);
+void tp_crossing_init(tp_crossing *crossing, bool cuda, uint32_t family, bool acquire);
 void tp_crossing_add_image(tp_crossing *crossing, const tp_image *image, VkImageLayout from);
 void tp_crossing_add_buffer(tp_crossing *crossing, const tp_buffer *buffer);
 void tp_crossing_record(const tp_crossing *crossing, tp_gpu *gpu, VkCommandBuffer cmd);
@@ -159,6 +167,7 @@ typedef struct tp_objects {
 struct tp_frame {
     tp_context *context;
     bool open, on_vulkan;
+    bool foreign; /* CUDA in another process wrote it */
     tp_objects objects;
     bool has_sheet; /* then the first image holds it */
     tp_sheet sheet;

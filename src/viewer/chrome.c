@@ -60,6 +60,12 @@ static void draw_header(tp_overlay *overlay, tp_box box, const tp_pane *pane, co
         put_right(&on, ALARM, counts.text);
     put_right(&on, ACCENT, pane->note ? pane->note : "");
     put_left(&on, BRIGHT, pane->name, TP_MAX(room(&on) - tp_text_length(about.text) - 2, room(&on) / 2));
+    tp_text job = {""};
+    if (pane->from_feed && pane->rank >= 0)
+        tp_text_add(&job, "rank %d", pane->rank);
+    else if (pane->from_feed && pane->pid)
+        tp_text_add(&job, "pid %d", pane->pid);
+    put_left(&on, ACCENT, job.text, INT32_MAX);
     put_left(&on, PLAIN, about.text, INT32_MAX);
     if (!alarming)
         put_right(&on, FAINT, counts.text);
@@ -239,6 +245,11 @@ void tp_chrome_draw(tp_overlay *overlay, const tp_stage *stage, const tp_report 
             draw_header(overlay, place.header, &stage->panes[i], &reports[i]);
         if (place.footer.height && reports[i].findings)
             draw_footer(overlay, place.footer, &reports[i]);
+    }
+    if (!stage->pane_count && !(stage->flags & TP_VIEWER_BARE)) {
+        const char *waiting = "waiting for a tensor";
+        tp_overlay_text(overlay, ((int)overlay->size.width - tp_text_length(waiting) * overlay->metrics.advance) / 2,
+                        ((int)overlay->size.height - overlay->metrics.height) / 2, FAINT, waiting, INT32_MAX);
     }
     if (tp_stage_status_box(stage).height)
         draw_status(overlay, stage, reports, frame_rate, message);

@@ -221,7 +221,7 @@ static void remember_ranges(tp_composer *self, const tp_stage *stage)
             (stage->look.range == TP_RANGE_HOLD && easel->has_held))
             continue;
         tp_paint_range_ends(&self->reports[i].findings->range, self->reports[i].sheet.stored, easel->held);
-        easel->held[1] = easel->held[0] + (easel->held[1] - easel->held[0]) * exp2(stage->look.exposure);
+        easel->held[1] = easel->held[0] + (easel->held[1] - easel->held[0]) * exp2f(stage->look.exposure);
         easel->has_held = true;
     }
 }

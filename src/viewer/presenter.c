@@ -56,7 +56,16 @@ static tp_status take_frame(tp_presenter *self, uint32_t pane, bool *any_new, bo
     tp_mailbox *mailbox = &self->board->mailboxes[pane];
     tp_easel *easel = &self->composer.easels[pane];
     uint64_t written = atomic_load(&mailbox->written);
-    tp_source *source = atomic_load(&mailbox->source);
+    tp_source *retired = atomic_exchange(&mailbox->retired, NULL), *source = atomic_load(&mailbox->source);
+    if (retired && easel->source == retired) {
+        easel->source = NULL;
+        easel->box = (tp_box){0};
+        self->composer.reports[pane] = (tp_report){0};
+        self->stage.panes[pane].has_frame = false;
+        self->redraw = true;
+    }
+    if (retired)
+        retired->destroy(retired);
     bool pending = false;
     tp_status status = source ? source->advance(source, &self->stage.panes[pane].sheet, &pending) : TP_EMPTY;
     if (status == TP_ERROR_MEMORY)
@@ -65,6 +74,7 @@ static tp_status take_frame(tp_presenter *self, uint32_t pane, bool *any_new, bo
         return status;
     if (status == TP_OK) {
         easel->source = source;
+        self->stage.route = source->route ? source->route : self->stage.route;
         easel->fresh = self->stage.panes[pane].has_frame = *any_new = true;
     }
     self->taken[pane] = pending ? self->taken[pane] : written;
@@ -211,6 +221,8 @@ static tp_status step(tp_presenter *self)
         if (!self->fresh || !self->stage.window.visible || self->stage.recording)
             atomic_store(&board->mailboxes[pane].drawn, self->taken[pane]);
     }
+    if (self->stage.pane_count && self->stage.panes[0].from_feed)
+        board->stage.route = self->stage.route;
     board->frames_drawn = self->frames;
     board->busy = false;
     board->steps++;

@@ -6,9 +6,10 @@
 
 /* A pane's side of the board that needs no lock. */
 typedef struct tp_mailbox {
-    _Atomic(tp_source *) source; /* that was written last */
-    _Atomic uint64_t written;    /* frames */
-    _Atomic uint64_t drawn;      /* what `written` was when its last frame had been drawn */
+    _Atomic(tp_source *) source;  /* that was written last */
+    _Atomic(tp_source *) retired; /* for the presenter to destroy, once `source` is another */
+    _Atomic uint64_t written;     /* frames */
+    _Atomic uint64_t drawn;       /* what `written` was when its last frame had been drawn */
 } tp_mailbox;
 
 typedef struct tp_board {

@@ -153,6 +153,8 @@ static tp_status find_ring(tp_viewer *viewer, const char *name, const tp_sheet *
     uint32_t pane;
     tp_lane *lane;
     tp_inlet *inlet;
+    if (viewer->watch)
+        return tp_fail(TP_ERROR_STATE, "a viewer that watches feeds cannot be shown tensors as well");
     TP_TRY(find_pane(viewer, name, &pane));
     TP_TRY(find_lane(viewer, cuda_index, stream, &lane));
     TP_TRY(tp_context_check_sheet(viewer->context, sheet));

@@ -16,6 +16,9 @@ struct tp_source {
     /* Frees what has long gone unused. */
     void (*trim)(tp_source *source);
     void (*destroy)(tp_source *source);
+
+    tp_route route;     /* of a feed's frame; AUTO for any other source */
+    atomic_bool failed; /* it has logged why it will have no more frames */
 };
 
 /* A source that this process writes to through *ring, and whose frames are opened for that queue family. */

@@ -31,6 +31,8 @@ typedef struct tp_navigation {
 typedef struct tp_pane {
     char name[TP_MAX_NAME + 1];
     const char *note; /* static text beside the name, or NULL */
+    bool from_feed;
+    int32_t pid, rank; /* of a feed; 0 and -1 if they are not worth showing */
     bool has_frame;
     tp_sheet sheet; /* of the frame on show */
 } tp_pane;

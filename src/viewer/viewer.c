@@ -72,8 +72,10 @@ void tp_viewer_destroy(tp_viewer *viewer)
         return;
     if (viewer->recording && tp_viewer_record(viewer, NULL, 0) != TP_OK)
         tp_log(TP_LOG_ERROR, "%s", tp_last_error());
+    tp_watch_stop(viewer->watch);
     if (!tp_presenter_destroy(viewer->presenter))
         return;
+    tp_watch_destroy(viewer->watch);
     tp_viewer_close_lanes(viewer);
     /* A ring that had to be leaked keeps the device, and that must keep the instance. */
     if (viewer->context &&
@@ -187,8 +189,10 @@ tp_status tp_viewer_get_info(tp_viewer *viewer, tp_viewer_info *info)
     const tp_lane *lane = atomic_load(&viewer->last_lane);
     pthread_mutex_lock(&board->mutex);
     tp_viewer_info ours = {
-        .route = lane ? lane->decision.route : TP_ROUTE_AUTO,
-        .route_reason = lane ? lane->decision.reason : "no tensor has been shown yet",
+        .route = board->stage.route,
+        .route_reason = lane                 ? lane->decision.reason
+                        : board->stage.route ? "it suits the feed's device"
+                                             : "no tensor has been shown yet",
         .frames_drawn = board->frames_drawn,
         .width = board->stage.window.size.width,
         .height = board->stage.window.size.height,
@@ -236,7 +240,7 @@ static tp_status stop_recording(tp_viewer *viewer)
     if (!viewer->recording)
         return tp_fail(TP_ERROR_STATE, "the viewer is not recording");
     tp_status status = TP_OK;
-    for (uint32_t pane = 0; pane < board->stage.pane_count && status == TP_OK; pane++)
+    for (uint32_t pane = 0; pane < TP_MAX_PANES && status == TP_OK; pane++)
         status = tp_viewer_await_recorded(viewer, pane);
     pthread_mutex_lock(&board->mutex);
     board->stage.recording = viewer->recording = false;

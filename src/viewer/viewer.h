@@ -24,6 +24,8 @@ typedef struct tp_inlet {
     tp_source *source;
 } tp_inlet;
 
+typedef struct tp_watch tp_watch;
+
 struct tp_viewer {
     tp_display display;
     tp_board board;
@@ -41,11 +43,17 @@ struct tp_viewer {
     tp_lane *lanes;
     tp_inlet *inlets;
     bool recording;
+    tp_watch *watch;
 
     _Atomic(const tp_lane *) last_lane;
     _Atomic uint64_t shown_at;
     _Atomic uint64_t period; /* nanoseconds between frames that are wanted; 0 while none is */
 };
+
+/* watch.c. The thread stops before the presenter does, and the sources go after it. Both accept NULL. */
+
+void tp_watch_stop(tp_watch *watch);
+void tp_watch_destroy(tp_watch *watch);
 
 /* show.c */
 

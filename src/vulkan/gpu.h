@@ -63,6 +63,7 @@ typedef struct tp_gpu_image {
     VkImage handle;
     VkImageView view;
     tp_vk_memory memory;
+    uint32_t memory_type;
     VkExtent2D size;
 } tp_gpu_image;
 
@@ -76,6 +77,17 @@ typedef struct tp_gpu_buffer {
  * defaults left in it. */
 tp_status tp_gpu_image_init(tp_gpu *gpu, tp_gpu_image *image, const tp_image_desc *desc, tp_memory_kind kind);
 void tp_gpu_image_finish(tp_gpu *gpu, tp_gpu_image *image);
+
+/* The dedicated memory of an exportable image in another process. */
+typedef struct tp_foreign_memory {
+    int fd;
+    VkDeviceSize size;
+    uint32_t type;
+} tp_foreign_memory;
+
+/* Makes the same image over that memory. It takes the fd, whether or not it succeeds. */
+tp_status tp_gpu_image_import(tp_gpu *gpu, tp_gpu_image *image, const tp_image_desc *desc, tp_memory_kind kind,
+                              tp_foreign_memory memory);
 
 /* An RGBA8 image for compute passes to paint, and to copy from. */
 tp_status tp_gpu_canvas_init(tp_gpu *gpu, tp_gpu_image *image, VkExtent2D size);

@@ -143,6 +143,7 @@ void tp_physical_init(tp_physical *physical, const tp_instance *instance, VkPhys
     };
     memcpy(physical->name, all.properties.deviceName, sizeof physical->name);
     memcpy(physical->uuid, ids.deviceUUID, sizeof physical->uuid);
+    memcpy(physical->driver_uuid, ids.driverUUID, sizeof physical->driver_uuid);
     instance->vkGetPhysicalDeviceQueueFamilyProperties(handle, &physical->family_count, physical->families);
 }
 

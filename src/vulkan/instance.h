@@ -53,7 +53,7 @@ enum { TP_MAX_PHYSICAL = 64, TP_MAX_FAMILIES = 16, TP_VENDOR_NVIDIA = 0x10de };
 typedef struct tp_physical {
     VkPhysicalDevice handle;
     char name[VK_MAX_PHYSICAL_DEVICE_NAME_SIZE];
-    uint8_t uuid[VK_UUID_SIZE];
+    uint8_t uuid[VK_UUID_SIZE], driver_uuid[VK_UUID_SIZE];
     uint32_t vendor;
     int rank; /* higher is faster; 0 if it lacks Vulkan 1.2 */
     bool software;

@@ -19,7 +19,7 @@ static bool find_type(const tp_gpu *gpu, uint32_t allowed, VkMemoryPropertyFlags
 }
 
 static tp_status allocate(tp_gpu *gpu, VkMemoryRequirements needs, tp_memory_kind kind, VkImage image, VkBuffer buffer,
-                          tp_vk_memory *memory)
+                          tp_vk_memory *memory, uint32_t *chosen_type)
 {
     bool mapped = kind == TP_MEMORY_MAPPED, exported = is_exportable(kind);
     VkMemoryPropertyFlags required =
@@ -30,6 +30,7 @@ static tp_status allocate(tp_gpu *gpu, VkMemoryRequirements needs, tp_memory_kin
         !find_type(gpu, needs.memoryTypeBits, required, &type))
         return tp_fail(TP_ERROR_UNSUPPORTED, "%s has no memory for this object that the CPU can map",
                        gpu->physical.name);
+    *chosen_type = type;
     VkDeviceSize heap = gpu->memory.memoryHeaps[gpu->memory.memoryTypes[type].heapIndex].size;
     if (needs.size > heap)
         return tp_fail(TP_ERROR_MEMORY, "%" PRIu64 " bytes are needed, and %s has %" PRIu64 " in all", needs.size,
@@ -105,7 +106,8 @@ tp_status tp_gpu_view_create(tp_gpu *gpu, VkImage image, const tp_image_desc *de
     return TP_VK(gpu, vkCreateImageView, &info, NULL, view);
 }
 
-tp_status tp_gpu_image_init(tp_gpu *gpu, tp_gpu_image *image, const tp_image_desc *desc, tp_memory_kind kind)
+static tp_status create_image(tp_gpu *gpu, tp_gpu_image *image, const tp_image_desc *desc, tp_memory_kind kind,
+                              VkMemoryRequirements *needs)
 {
     *image = (tp_gpu_image){.size = {desc->width, desc->height}};
     TP_TRY(tp_gpu_image_check(gpu, desc, kind));
@@ -128,11 +130,41 @@ tp_status tp_gpu_image_init(tp_gpu *gpu, tp_gpu_image *image, const tp_image_des
     if (status != TP_OK)
         return tp_fail(status, "%s could not make an image of %ux%u: %s", gpu->physical.name, desc->width, desc->height,
                        tp_last_error());
-    VkMemoryRequirements needs;
-    gpu->vk.vkGetImageMemoryRequirements(gpu->device, image->handle, &needs);
-    TP_TRY(allocate(gpu, needs, kind, image->handle, VK_NULL_HANDLE, &image->memory));
+    gpu->vk.vkGetImageMemoryRequirements(gpu->device, image->handle, needs);
+    return TP_OK;
+}
+
+static tp_status bind_image(tp_gpu *gpu, tp_gpu_image *image, const tp_image_desc *desc)
+{
     TP_TRY(TP_VK(gpu, vkBindImageMemory, image->handle, image->memory.memory, 0));
     return tp_gpu_view_create(gpu, image->handle, desc, &image->view);
+}
+
+tp_status tp_gpu_image_init(tp_gpu *gpu, tp_gpu_image *image, const tp_image_desc *desc, tp_memory_kind kind)
+{
+    VkMemoryRequirements needs;
+    TP_TRY(create_image(gpu, image, desc, kind, &needs));
+    TP_TRY(allocate(gpu, needs, kind, image->handle, VK_NULL_HANDLE, &image->memory, &image->memory_type));
+    return bind_image(gpu, image, desc);
+}
+
+tp_status tp_gpu_image_import(tp_gpu *gpu, tp_gpu_image *image, const tp_image_desc *desc, tp_memory_kind kind,
+                              tp_foreign_memory memory)
+{
+    VkMemoryRequirements needs = {0};
+    tp_status status = create_image(gpu, image, desc, kind, &needs);
+    if (status == TP_OK &&
+        (memory.size != needs.size || memory.type >= VK_MAX_MEMORY_TYPES || !(needs.memoryTypeBits >> memory.type & 1)))
+        status = tp_fail(TP_ERROR_INVALID, "the memory's size or type is not that of its image");
+    VkMemoryDedicatedAllocateInfo dedicated = {.sType = VK_STRUCTURE_TYPE_MEMORY_DEDICATED_ALLOCATE_INFO,
+                                               .image = image->handle};
+    VkImportMemoryFdInfoKHR import = {VK_STRUCTURE_TYPE_IMPORT_MEMORY_FD_INFO_KHR, &dedicated, HANDLE_TYPE, memory.fd};
+    VkMemoryAllocateInfo info = {VK_STRUCTURE_TYPE_MEMORY_ALLOCATE_INFO, &import, memory.size, memory.type};
+    if (status == TP_OK)
+        status = TP_VK(gpu, vkAllocateMemory, &info, NULL, &image->memory.memory);
+    if (status != TP_OK)
+        close(memory.fd);
+    return status == TP_OK ? bind_image(gpu, image, desc) : status;
 }
 
 tp_status tp_gpu_canvas_init(tp_gpu *gpu, tp_gpu_image *image, VkExtent2D size)
@@ -175,7 +207,7 @@ tp_status tp_gpu_buffer_init(tp_gpu *gpu, tp_gpu_buffer *buffer, VkDeviceSize by
     TP_TRY(TP_VK(gpu, vkCreateBuffer, &info, NULL, &buffer->handle));
     VkMemoryRequirements needs;
     gpu->vk.vkGetBufferMemoryRequirements(gpu->device, buffer->handle, &needs);
-    TP_TRY(allocate(gpu, needs, kind, VK_NULL_HANDLE, buffer->handle, &buffer->memory));
+    TP_TRY(allocate(gpu, needs, kind, VK_NULL_HANDLE, buffer->handle, &buffer->memory, &(uint32_t){0}));
     TP_TRY(TP_VK(gpu, vkBindBufferMemory, buffer->handle, buffer->memory.memory, 0));
     buffer->bytes = bytes;
     return TP_OK;

@@ -18,7 +18,7 @@ static tp_status transfer(tp_image *image, tp_recorder *recorder, tp_gpu_buffer 
 {
     tp_gpu *gpu = image->context->gpu;
     tp_extent extent = image->face.extent;
-    tp_frame frame = {image->context, true, true, {.images = {image}, .image_count = 1}};
+    tp_frame frame = {image->context, true, true, .objects = {.images = {image}, .image_count = 1}};
     VkBufferImageCopy region = {.imageSubresource = TP_COLOR_LAYERS(extent.layers),
                                 .imageExtent = {extent.width, extent.height, 1}};
     tp_frame_prepare_barriers(&frame, gpu->work->family);

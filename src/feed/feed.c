@@ -1,0 +1,200 @@
+/* Listing feeds, and watching one with no window. */
+#include "feed/link.h"
+
+#include "paint/painter.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+enum { ANSWER_MS = 2000 };
+
+typedef struct entry {
+    struct entry *next;
+    char address[TP_ADDRESS_SIZE];
+    int socket, pid;
+    tp_letter hello;
+} entry;
+
+typedef struct listing {
+    int directory;
+    entry *found;
+    tp_status status;
+} listing;
+
+static void call(void *user, const char *address)
+{
+    listing *self = user;
+    entry *next = self->status == TP_OK ? tp_alloc(sizeof *next) : NULL;
+    tp_status status = next ? tp_socket_connect(self->directory, address, &next->socket) : TP_ERROR_MEMORY;
+    if (status == TP_FULL)
+        tp_log(TP_LOG_WARNING, "the feed %s does not answer; is its job stopped?", address);
+    if (status != TP_OK) {
+        self->status = TP_MIN(self->status, status);
+        free(next);
+        return;
+    }
+    snprintf(next->address, sizeof next->address, "%s", address);
+    next->pid = tp_socket_peer(next->socket);
+    next->next = self->found;
+    self->found = next;
+}
+
+static bool comes_before(const entry *a, const entry *b)
+{
+    if (a->hello.message.rank != b->hello.message.rank)
+        return a->hello.message.rank < b->hello.message.rank;
+    return a->pid != b->pid ? a->pid < b->pid : strcmp(a->hello.message.text, b->hello.message.text) < 0;
+}
+
+/* Keeps the entries that answer and match, in order. Every job was called first, so they share the one wait. */
+static entry *hear_all(entry *found, const tp_feed_filter *filter)
+{
+    entry *sorted = NULL;
+    uint64_t deadline = tp_deadline(ANSWER_MS);
+    for (entry *next; (next = found);) {
+        found = next->next;
+        bool asked = !filter->pid || filter->pid == next->pid;
+        tp_status status =
+            asked ? tp_letter_receive(next->socket, (uint32_t)((deadline - TP_MIN(tp_now(), deadline)) / 1000000),
+                                      &next->hello)
+                  : TP_CLOSED;
+        close(next->socket);
+        if (status == TP_OK && next->hello.fd >= 0)
+            close(next->hello.fd);
+        if (status < TP_OK || status == TP_EMPTY)
+            tp_log(TP_LOG_WARNING, "a feed of process %d is left out: %s", next->pid,
+                   status == TP_EMPTY ? "it does not answer; is it stopped?" : tp_last_error());
+        if (status != TP_OK || !tp_feed_filter_matches(filter, &next->hello.message, next->pid)) {
+            free(next);
+            continue;
+        }
+        entry **link = &sorted;
+        while (*link && comes_before(*link, next))
+            link = &(*link)->next;
+        next->next = *link;
+        *link = next;
+    }
+    return sorted;
+}
+
+tp_status tp_feeds_list(const tp_feed_filter *user_filter, void (*visit)(void *user, const tp_feed_info *feed),
+                        void *user)
+{
+    TP_REQUIRE(visit);
+    tp_feed_filter filter;
+    listing self = {0};
+    TP_TRY(tp_feed_filter_read(&filter, user_filter));
+    TP_TRY(tp_directory_open(&self.directory));
+    tp_directory_scan(self.directory, call, &self);
+    close(self.directory);
+    for (entry *feed = hear_all(self.found, &filter), *next; feed; feed = next) {
+        const tp_message *hello = &feed->hello.message;
+        char contents[sizeof(tp_shape_text) + 32];
+        tp_tensor shape = {.ndim = feed->hello.sheet.ndim};
+        memcpy(shape.shape, feed->hello.sheet.shape, sizeof shape.shape);
+        snprintf(contents, sizeof contents, "%s %s on %s", tp_shape_format(&shape).text,
+                 tp_dtype_name(feed->hello.sheet.dtype), hello->frame.device == TP_DEVICE_CUDA ? "CUDA" : "the CPU");
+        if (self.status == TP_OK)
+            visit(user, &(tp_feed_info){feed->address, hello->text, hello->frame.number ? contents : NULL, feed->pid,
+                                        hello->rank});
+        next = feed->next;
+        free(feed);
+    }
+    return self.status;
+}
+
+struct tp_feed {
+    tp_link link;
+    bool asked;
+    tp_painter *painter; /* on the device of the frame that is kept */
+};
+
+static tp_status connect_to(const char *address, int *socket)
+{
+    int directory;
+    tp_letter hello = {.fd = -1};
+    TP_TRY(tp_directory_open(&directory));
+    tp_status status = tp_socket_connect(directory, address, socket);
+    close(directory);
+    if (status == TP_OK)
+        status = tp_letter_receive(*socket, ANSWER_MS, &hello);
+    if (hello.fd >= 0)
+        close(hello.fd);
+    if (status == TP_CLOSED)
+        return tp_fail(TP_ERROR_STATE, "the feed %s has gone", address);
+    return status > TP_OK ? tp_fail(TP_ERROR_TIMEOUT, "the feed %s does not answer; is its job stopped?", address)
+                          : status;
+}
+
+tp_status tp_feed_attach(const char *address, tp_feed **out)
+{
+    TP_REQUIRE(out);
+    *out = NULL;
+    TP_REQUIRE(address);
+    tp_feed *feed = tp_alloc(sizeof *feed);
+    if (!feed)
+        return TP_ERROR_MEMORY;
+    feed->link.socket = -1;
+    tp_status status = connect_to(address, &feed->link.socket);
+    if (status == TP_OK)
+        *out = feed;
+    else
+        tp_feed_destroy(feed);
+    return status;
+}
+
+void tp_feed_destroy(tp_feed *feed)
+{
+    if (!feed)
+        return;
+    tp_painter_destroy(feed->painter);
+    tp_link_finish(&feed->link);
+    free(feed);
+}
+
+static tp_status keep(tp_feed *feed, tp_letter *letter)
+{
+    tp_painter *painter = feed->painter;
+    if (!painter || !tp_context_suits_note(painter->context, &letter->message.frame)) {
+        tp_context *context;
+        TP_TRY(tp_context_for_note(&letter->message.frame, &context));
+        tp_status status = tp_painter_create(context, &painter);
+        tp_context_destroy(context);
+        TP_TRY(status);
+    }
+    tp_status status = tp_link_keep(&feed->link, letter, painter->context, painter->context->gpu->work->family);
+    if (painter != feed->painter)
+        tp_painter_destroy(status == TP_OK ? feed->painter : painter);
+    feed->painter = status == TP_OK ? painter : feed->painter;
+    return status;
+}
+
+tp_status tp_feed_next(tp_feed *feed, uint32_t timeout_ms, uint32_t *width, uint32_t *height)
+{
+    TP_REQUIRE(feed);
+    TP_REQUIRE(width);
+    TP_REQUIRE(height);
+    tp_letter letter;
+    if (!feed->asked)
+        tp_link_request(&feed->link);
+    feed->asked = true;
+    TP_TRY(tp_letter_receive(feed->link.socket, timeout_ms, &letter));
+    feed->asked = false;
+    tp_status status = keep(feed, &letter);
+    if (letter.fd >= 0)
+        close(letter.fd);
+    *width = feed->link.frame.sheet.width;
+    *height = feed->link.frame.sheet.height;
+    return status;
+}
+
+tp_status tp_feed_render(tp_feed *feed, uint8_t *rgba, size_t bytes)
+{
+    TP_REQUIRE(feed);
+    TP_REQUIRE(rgba);
+    if (!feed->painter)
+        return tp_fail(TP_ERROR_STATE, "the feed has no frame yet; tp_feed_next waits for one");
+    return tp_painter_render_frame(feed->painter, &feed->link.frame, rgba, bytes);
+}

@@ -1,0 +1,97 @@
+#include "feed/protocol.h"
+
+#include <errno.h>
+#include <string.h>
+#include <sys/socket.h>
+#include <unistd.h>
+
+_Static_assert(sizeof(tp_message) == 488, "a change to the messages needs a new TP_PROTOCOL_VERSION");
+
+static tp_status malformed(const char *what)
+{
+    return tp_fail(TP_ERROR_INVALID, "the peer sent a malformed message: %s", what);
+}
+
+/* The sheet is worked out afresh from the shape and the options, so nothing in it rests on the peer's word. */
+static tp_status check_frame(const tp_frame_note *note, tp_sheet *sheet)
+{
+    tp_tensor shape = {.dtype = note->dtype, .device = note->device, .ndim = note->ndim};
+    memcpy(shape.shape, note->shape, sizeof shape.shape);
+    if (note->picture.struct_size != sizeof note->picture || note->picture.layout == TP_LAYOUT_AUTO ||
+        note->slot >= TP_MAX_DEPTH)
+        return malformed("its options or its slot");
+    if (tp_tensor_check_device(&shape) != TP_OK || tp_sheet_init(sheet, &shape, &note->picture) != TP_OK)
+        return malformed(tp_last_error());
+    if (note->width < sheet->width || note->height < sheet->height || note->width > TP_MAX_PICTURE_SIDE ||
+        note->height > TP_MAX_PICTURE_SIDE || !note->memory_id ||
+        note->memory_bytes < (uint64_t)note->width * note->height * tp_format_bytes(tp_sheet_format(sheet)))
+        return malformed("its picture does not fit its memory");
+    return TP_OK;
+}
+
+tp_status tp_message_check(const tp_message *message, size_t bytes, tp_sheet *sheet)
+{
+    if (bytes < offsetof(tp_message, kind) || message->magic != TP_PROTOCOL_MAGIC)
+        return malformed("it is not of this protocol");
+    if (message->version != TP_PROTOCOL_VERSION)
+        return tp_fail(TP_ERROR_UNSUPPORTED,
+                       "the peer speaks version %u of the feed protocol, and this tensorpane version %d; "
+                       "watch with the release that the job uses",
+                       message->version, TP_PROTOCOL_VERSION);
+    if (bytes != sizeof *message || message->kind < TP_HELLO || message->kind > TP_REFUSAL ||
+        message->text[TP_MAX_NAME])
+        return malformed("its size, kind or text");
+    if (message->kind == TP_REQUEST && message->frame.slot >= TP_MAX_DEPTH)
+        return malformed("its slot");
+    if (message->kind == TP_FRAME && !message->frame.number)
+        return malformed("its frame has no number");
+    bool has_frame = message->frame.number && (message->kind == TP_HELLO || message->kind == TP_FRAME);
+    return has_frame ? check_frame(&message->frame, sheet) : TP_OK;
+}
+
+typedef union control {
+    struct cmsghdr header;
+    char bytes[CMSG_SPACE(sizeof(int))];
+} control;
+
+bool tp_message_send(int socket, tp_message message, int fd)
+{
+    message.magic = TP_PROTOCOL_MAGIC;
+    message.version = TP_PROTOCOL_VERSION;
+    control extra = {.bytes = {0}};
+    extra.header = (struct cmsghdr){.cmsg_len = CMSG_LEN(sizeof fd), .cmsg_level = SOL_SOCKET, .cmsg_type = SCM_RIGHTS};
+    memcpy(extra.bytes + CMSG_LEN(0), &fd, sizeof fd);
+    struct msghdr header = {.msg_iov = &(struct iovec){&message, sizeof message},
+                            .msg_iovlen = 1,
+                            .msg_control = fd < 0 ? NULL : &extra,
+                            .msg_controllen = fd < 0 ? 0 : sizeof extra};
+    return sendmsg(socket, &header, MSG_DONTWAIT | MSG_NOSIGNAL) == sizeof message;
+}
+
+tp_status tp_message_receive(int socket, tp_message *message, tp_sheet *sheet, int *fd)
+{
+    control extra = {.bytes = {0}};
+    struct msghdr header = {.msg_iov = &(struct iovec){message, sizeof *message},
+                            .msg_iovlen = 1,
+                            .msg_control = &extra,
+                            .msg_controllen = sizeof extra};
+    *fd = -1;
+    ssize_t bytes = recvmsg(socket, &header, MSG_DONTWAIT | MSG_CMSG_CLOEXEC);
+    if (bytes < 0)
+        return errno == EAGAIN || errno == EINTR ? TP_EMPTY : TP_CLOSED;
+
+    /* The padding after one fd has room for a second. */
+    int fds[2] = {-1, -1};
+    if (header.msg_controllen >= CMSG_LEN(sizeof(int)) && extra.header.cmsg_type == SCM_RIGHTS)
+        memcpy(fds, extra.bytes + CMSG_LEN(0), TP_MIN(extra.header.cmsg_len - CMSG_LEN(0), sizeof fds));
+    tp_status status =
+        bytes ? tp_message_check(message, (size_t)bytes + (header.msg_flags & MSG_TRUNC ? 1 : 0), sheet) : TP_CLOSED;
+    if (status == TP_OK && (fds[1] >= 0 || header.msg_flags & MSG_CTRUNC || (fds[0] >= 0 && message->kind != TP_FRAME)))
+        status = malformed("it came with the wrong file descriptors");
+    if (status == TP_OK)
+        *fd = fds[0];
+    for (int i = 0; i < 2 && status != TP_OK; i++)
+        if (fds[i] >= 0)
+            close(fds[i]);
+    return status;
+}

@@ -1,0 +1,221 @@
+/* The publisher's public calls, and what happens to it in a fork. */
+#include "feed/publisher.h"
+
+#include <errno.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/eventfd.h>
+#include <unistd.h>
+
+static pthread_mutex_t all_mutex = PTHREAD_MUTEX_INITIALIZER;
+static tp_publisher *all;
+
+static void close_if_open(int fd)
+{
+    if (fd >= 0)
+        close(fd);
+}
+
+static void close_sockets(const tp_publisher *self)
+{
+    for (uint32_t i = 0; i < self->peer_count; i++)
+        close(self->peers[i].socket);
+    for (uint32_t i = 0; i < self->outlet_count; i++)
+        close(self->outlets[i]->listener);
+    close_if_open(self->bell);
+    close_if_open(self->directory);
+}
+
+static void before_fork(void)
+{
+    pthread_mutex_lock(&all_mutex);
+    for (tp_publisher *self = all; self; self = self->next)
+        pthread_mutex_lock(&self->mutex);
+}
+
+static void in_parent(void)
+{
+    for (tp_publisher *self = all; self; self = self->next)
+        pthread_mutex_unlock(&self->mutex);
+    pthread_mutex_unlock(&all_mutex);
+}
+
+/* A child that kept the sockets would make a dead job look alive. All else is the parent's, and is left alone. */
+static void in_child(void)
+{
+    for (tp_publisher *self = all; self; self = self->next) {
+        close_sockets(self);
+        for (uint32_t i = 0; i < self->outlet_count * TP_MAX_DEPTH; i++)
+            if (self->outlets[i / TP_MAX_DEPTH]->stores[i % TP_MAX_DEPTH])
+                close_if_open(self->outlets[i / TP_MAX_DEPTH]->stores[i % TP_MAX_DEPTH]->fd);
+        self->forked = true;
+    }
+    all = NULL;
+    pthread_mutex_unlock(&all_mutex);
+}
+
+static void watch_forks(void)
+{
+    pthread_atfork(before_fork, in_parent, in_child);
+}
+
+static void clear_if_stale(void *directory, const char *address)
+{
+    int connection;
+    if (tp_socket_connect(*(int *)directory, address, &connection) == TP_OK)
+        close(connection);
+}
+
+static int32_t read_rank(void)
+{
+    const char *text = getenv("RANK");
+    char *end = NULL;
+    long rank = text ? strtol(text, &end, 10) : -1;
+    return text && end != text && !*end && rank >= 0 && rank <= INT32_MAX ? (int32_t)rank : -1;
+}
+
+static tp_status start(tp_publisher *self)
+{
+    TP_TRY(tp_directory_open(&self->directory));
+    tp_directory_scan(self->directory, clear_if_stale, &self->directory);
+    if ((self->bell = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK)) < 0)
+        return tp_fail(TP_ERROR_MEMORY, "an eventfd could not be made: %s", strerror(errno));
+    TP_TRY(tp_host_backend_create(&self->host));
+    TP_TRY(tp_thread_start(&self->thread, "tp-publisher", tp_publisher_serve, self));
+    self->running = true;
+    return TP_OK;
+}
+
+tp_status tp_publisher_create(tp_publisher **out)
+{
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    TP_REQUIRE(out);
+    tp_publisher *self = *out = tp_alloc(sizeof *self);
+    if (!self)
+        return TP_ERROR_MEMORY;
+    self->directory = self->bell = -1;
+    self->rank = read_rank();
+    pthread_mutex_init(&self->mutex, NULL);
+    pthread_once(&once, watch_forks);
+    pthread_mutex_lock(&all_mutex);
+    tp_status status = start(self);
+    self->next = all;
+    all = self;
+    pthread_mutex_unlock(&all_mutex);
+    if (status != TP_OK) {
+        tp_publisher_destroy(self);
+        *out = NULL;
+    }
+    return status;
+}
+
+void tp_publisher_destroy(tp_publisher *self)
+{
+    if (!self || self->forked)
+        return;
+    if (self->running) {
+        pthread_mutex_lock(&self->mutex);
+        self->stop = true;
+        pthread_mutex_unlock(&self->mutex);
+        tp_publisher_ring_bell(self);
+        pthread_join(self->thread, NULL);
+    }
+    pthread_mutex_lock(&all_mutex);
+    tp_publisher **link = &all;
+    while (*link != self)
+        link = &(*link)->next;
+    *link = self->next;
+    for (uint32_t i = 0; i < self->outlet_count; i++)
+        unlinkat(self->directory, self->outlets[i]->address, 0);
+    close_sockets(self);
+    pthread_mutex_unlock(&all_mutex);
+
+    for (uint32_t i = 0; i < self->outlet_count; i++)
+        tp_outlet_destroy(self->outlets[i]);
+    for (tp_cuda_lane *lane; (lane = self->lanes); free(lane)) {
+        self->lanes = lane->next;
+        tp_context_destroy(lane->context);
+    }
+    if (self->host)
+        self->host->destroy(self->host);
+    pthread_mutex_destroy(&self->mutex);
+    free(self);
+}
+
+/* Only the publishing thread adds outlets, so it may look for one without the mutex. */
+static tp_status find_outlet(tp_publisher *self, const char *name, tp_outlet **out)
+{
+    if (self->forked)
+        return tp_fail(TP_ERROR_STATE,
+                       "the publisher belongs to the process that this one was forked from; make another");
+    for (uint32_t i = 0; i < self->outlet_count; i++)
+        if (strcmp((*out = self->outlets[i])->name, name) == 0)
+            return TP_OK;
+    size_t length = strnlen(name, TP_MAX_NAME + 1);
+    if (length == 0 || length > TP_MAX_NAME)
+        return tp_fail(length ? TP_ERROR_LIMIT : TP_ERROR_INVALID, "the name of a feed is from 1 to %d bytes long",
+                       TP_MAX_NAME);
+    if (self->outlet_count == TP_MAX_FEEDS)
+        return tp_fail(TP_ERROR_LIMIT, "a publisher has at most %d feeds", TP_MAX_FEEDS);
+    tp_outlet *outlet = tp_alloc(sizeof *outlet);
+    if (!outlet)
+        return TP_ERROR_MEMORY;
+    memcpy(outlet->name, name, length + 1);
+    outlet->depth = TP_LEAST_FEED_DEPTH;
+    pthread_mutex_lock(&self->mutex);
+    tp_status status = tp_socket_listen(self->directory, outlet->address, &outlet->listener);
+    if (status == TP_OK)
+        *out = self->outlets[self->outlet_count++] = outlet;
+    else
+        free(outlet);
+    pthread_mutex_unlock(&self->mutex);
+    tp_publisher_ring_bell(self);
+    return status;
+}
+
+static tp_status find_context(tp_publisher *self, int cuda_index, tp_stream stream, tp_context **context)
+{
+    for (const tp_cuda_lane *lane = self->lanes; lane; lane = lane->next)
+        if ((*context = lane->context)->backend->index == cuda_index)
+            return TP_OK;
+    TP_TRY(tp_cuda_refuse_capture(stream));
+    TP_TRY(tp_context_create(&(tp_context_desc){sizeof(tp_context_desc), TP_DEVICE_CUDA, cuda_index}, context));
+    tp_cuda_lane *lane = tp_alloc(sizeof *lane);
+    if (!lane) {
+        tp_context_destroy(*context);
+        return TP_ERROR_MEMORY;
+    }
+    *lane = (tp_cuda_lane){self->lanes, *context};
+    self->lanes = lane;
+    return TP_OK;
+}
+
+tp_status tp_publish(tp_publisher *publisher, const char *name, const tp_tensor *tensor, const tp_picture *picture,
+                     tp_stream stream)
+{
+    TP_REQUIRE(publisher);
+    TP_REQUIRE(name);
+    tp_sheet sheet;
+    tp_span span;
+    tp_outlet *outlet;
+    tp_context *context = NULL;
+    int cuda_index;
+    TP_TRY(tp_sheet_init(&sheet, tensor, picture));
+    TP_TRY(find_outlet(publisher, name, &outlet));
+    TP_TRY(tp_tensor_locate(tensor, &cuda_index));
+    if (cuda_index >= 0) {
+        TP_TRY(find_context(publisher, cuda_index, stream, &context));
+        TP_TRY(tp_context_check_sheet(context, &sheet));
+        TP_TRY(tp_context_check_tensor(context, tensor));
+    } else {
+        TP_TRY(tp_tensor_check(tensor, &span));
+        TP_TRY(publisher->host->check_memory(publisher->host, span));
+    }
+    return tp_outlet_write(publisher, outlet, context, &sheet, tensor, stream);
+}
+
+bool tp_publisher_wanted(tp_publisher *publisher, const char *name)
+{
+    tp_outlet *outlet;
+    return publisher && name && find_outlet(publisher, name, &outlet) == TP_OK && atomic_load(&outlet->wanted);
+}
