@@ -249,7 +249,7 @@ def call(runtime):
         ([message(REQUEST)[:-1]], b"size"),
         ([message(REQUEST) + b"x"], b"size"),
         ([message(HELLO)], b"one request"),
-        ([message(REQUEST, frame=struct.pack("<Q160xI", 9, 16))], b"slot"),
+        ([message(REQUEST, frame=struct.pack("<Q156xI", 9, 16))], b"slot"),
         ([message(REQUEST, frame=struct.pack("<Q", 9))] * 2, b"one request"),
     ],
 )
