@@ -14,7 +14,7 @@ VALIDATION_MESSAGE = r"Validation (Error|Warning|Performance)|VUID-|SYNC-HAZARD"
 
 
 def environment(**changes):
-    """For a child. It links its own sanitizer, and unlike Python it is checked for leaks."""
+    """For a child, which does not get Python's sanitizer. One of ours links its own, and is checked for leaks."""
     merged = {**os.environ, "LD_PRELOAD": None, "ASAN_OPTIONS": "exitcode=99", **changes}
     return {name: str(value) for name, value in merged.items() if value is not None}
 
@@ -22,7 +22,7 @@ def environment(**changes):
 def start(program, *arguments, env=None, **options):
     command = [BUILD / "bin" / program, *map(str, arguments)]
     options = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True, **options}
-    return subprocess.Popen(command, env=environment(**(env or {})), **options)
+    return subprocess.Popen(command, env=environment(LD_PRELOAD=os.environ.get("TP_PRELOAD"), **(env or {})), **options)
 
 
 def finish(process, status=0, timeout=150):

@@ -49,7 +49,7 @@ static tp_status carry(feed_source *self, tp_sheet *sheet)
                        tp_route_name(self->forced));
     if (!self->relayed)
         TP_TRY(tp_ring_source_create(self->drawing, self->drawing->gpu->work->family, &self->ring, &self->relayed));
-    if (!self->relay || !tp_context_suits_note(self->far, note)) {
+    if (!self->far || !self->relay || !tp_context_suits_note(self->far, note)) {
         close_relay(self);
         TP_TRY(tp_context_for_note(note, &self->far));
         TP_TRY(tp_gpu_timeline_create(self->far->gpu, false, &self->far_point.semaphore));
