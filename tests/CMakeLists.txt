@@ -5,7 +5,8 @@ pkg_check_modules(CMOCKA REQUIRED IMPORTED_TARGET cmocka)
 add_library(test-sides OBJECT c/side_cpu.c)
 target_link_libraries(test-sides PUBLIC tensorpane-objects)
 
-add_executable(test-core c/rig.c c/test_frames.c c/test_objects.c c/test_ring.c c/test_slots.c)
+add_executable(test-core c/rig.c c/test_frames.c c/test_objects.c c/test_ring.c c/test_slots.c c/test_steady.c)
+target_link_options(test-core PRIVATE LINKER:--wrap=calloc,--wrap=malloc)
 target_link_libraries(test-core PRIVATE tensorpane-objects test-sides PkgConfig::CMOCKA)
 
 add_library(test-probe MODULE c/probe.c)

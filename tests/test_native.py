@@ -12,6 +12,7 @@ GROUPS = [
     pytest.param("frames", marks=pytest.mark.threads),
     pytest.param("ring", marks=pytest.mark.threads),
     "objects",
+    "steady",
     pytest.param("cuda", marks=pytest.mark.cuda),
 ]
 

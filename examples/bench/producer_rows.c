@@ -309,6 +309,27 @@ static void run_feed(bench *b, VkExtent2D size)
     tp_publisher_destroy(self.publisher);
 }
 
+/* The time is that of a thousand calls. */
+static void run_unwatched(bench *b, VkExtent2D size)
+{
+    row result;
+    if (!report_begin(b, &result, "producer/wanted-x1000", size))
+        return;
+    tp_publisher *publisher;
+    double times[ROUNDS];
+    bool wanted = false;
+    CHECK(tp_publisher_create(&publisher));
+    for (int i = 0; i < ROUNDS; i++) {
+        double start = now_us();
+        for (int call = 0; call < 1000; call++)
+            wanted |= tp_publisher_wanted(publisher, FEED_NAME);
+        times[i] = now_us() - start;
+    }
+    tp_publisher_destroy(publisher);
+    summarise(&result, times, ROUNDS);
+    report_end(&result, !wanted);
+}
+
 void run_producer_rows(bench *b, VkExtent2D size)
 {
     pool_fill(b, TP_F32);
@@ -332,4 +353,5 @@ void run_producer_rows(bench *b, VkExtent2D size)
     run_viewer(b, size, "producer/vk-relay", viewer_offer);
     run_viewer(b, size, "producer/vk-wanted", viewer_offer_if_wanted);
     run_feed(b, size);
+    run_unwatched(b, size);
 }

@@ -61,6 +61,7 @@ int test_slots(void);
 int test_frames(void);
 int test_ring(void);
 int test_objects(void);
+int test_steady(void);
 int test_cuda(void) __attribute__((weak));
 
 #endif
