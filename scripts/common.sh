@@ -53,3 +53,25 @@ prepare_for_tests() {
         cp tests/requirements.txt build/venv/
     fi
 }
+
+# The build with everything in it. The Python package lands in build/python.
+build_for_tests() {
+    build build -DTENSORPANE_TESTS=ON -DTENSORPANE_PYTHON=ON
+    cmake --install build --component python --prefix build/python >/dev/null
+}
+
+# Sets $torch_python. conda-forge's PyTorch for the CPU is a fraction of the size of PyPI's, which is the fallback.
+prepare_torch() {
+    torch_python=$PWD/build/torch/bin/python
+    if ! cmp -s tests/requirements.txt build/torch/requirements.txt; then
+        say "Installing PyTorch into build/torch"
+        if command -v micromamba >/dev/null; then
+            micromamba create -y -q -p "$PWD/build/torch" -c conda-forge python=3.11 pip 'pytorch=*=cpu_generic*' >&2
+        else
+            python3 -m venv build/torch
+        fi
+        "$torch_python" -m pip install -q --disable-pip-version-check -r tests/requirements.txt
+        "$torch_python" -c 'import torch' 2>/dev/null || "$torch_python" -m pip install -q torch
+        cp tests/requirements.txt build/torch/
+    fi
+}

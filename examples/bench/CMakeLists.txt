@@ -3,6 +3,9 @@ add_executable(tensorpane-bench main.c convert_rows.c device.c frame_rows.c inpu
 tensorpane_add_shaders(tensorpane-bench draw.comp draw.frag draw.vert)
 target_link_libraries(tensorpane-bench PRIVATE example-common Threads::Threads)
 
+add_library(example-canvas MODULE canvas.c)
+target_link_libraries(example-canvas PRIVATE tensorpane)
+
 if(TENSORPANE_HAS_CUDA)
     target_sources(tensorpane-bench PRIVATE kernels.cu)
     target_compile_definitions(tensorpane-bench PRIVATE EXAMPLES_HAVE_CUDA)

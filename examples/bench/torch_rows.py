@@ -1,0 +1,61 @@
+"""What showing a PyTorch tensor costs: the host's time in imshow, and the conversion beside PyTorch's own.
+
+Usage: torch_rows.py build/lib/libexample-canvas.so
+"""
+
+import ctypes
+import statistics
+import sys
+import time
+from collections.abc import Callable
+
+import tensorpane as tp
+import torch
+
+WIDTH, HEIGHT = 3840, 2160
+frames = torch.rand(4, 3, HEIGHT, WIDTH, device="cuda")  # together they outgrow the cache
+alpha = torch.ones(HEIGHT, WIDTH, 1, device="cuda")
+
+
+def device_us(convert: Callable[[torch.Tensor], object]) -> float:
+    rounds = []
+    for _ in range(9):
+        start, stop = (torch.cuda.Event(enable_timing=True) for _ in range(2))
+        torch.cuda._sleep(10_000_000)  # holds the stream back until all is enqueued
+        start.record()
+        for index in range(24):
+            convert(frames[index % len(frames)])
+        stop.record()
+        stop.synchronize()
+        rounds.append(1000 * start.elapsed_time(stop) / 24)
+    return float(statistics.median(rounds))
+
+
+def with_torch(x: torch.Tensor) -> torch.Tensor:
+    return (torch.cat([x.permute(1, 2, 0), alpha], 2) * 255).to(torch.uint8)
+
+
+def imshow_us() -> float:
+    times, x = [], frames[0, :, :1080, :1920].contiguous()
+    for _ in range(2000):
+        began = time.perf_counter()
+        tp.imshow(x)
+        times.append(1e6 * (time.perf_counter() - began))
+        torch.cuda.current_stream().synchronize()
+    return statistics.median(times)
+
+
+library = ctypes.CDLL(sys.argv[1])
+library.canvas_create.restype = ctypes.c_void_p
+with tp.Ring.from_handle(library.canvas_create(WIDTH, HEIGHT)).write() as frame:
+    ours, theirs = device_us(lambda x: frame.write_image(0, x)), device_us(with_torch)
+    written = torch.empty(HEIGHT, WIDTH, 4, dtype=torch.uint8, device="cuda")
+    frame.read_image(0, written)
+if (written.int() - with_torch(frames[23 % len(frames)])).abs().max() > 1:  # PyTorch's cast rounds down
+    sys.exit("the two conversions differ")
+
+print(torch.cuda.get_device_name())
+print(
+    f"f32 chw to RGBA8 at {WIDTH}x{HEIGHT}: tensorpane {ours:.1f} us, PyTorch {theirs:.1f} us, ratio {theirs / ours:.1f}"
+)
+print(f"imshow at 1920x1080: {imshow_us():.1f} us on the host")

@@ -1,0 +1,20 @@
+# The Python package. `cmake --install BUILD --component python --prefix FOLDER` puts it in FOLDER/tensorpane.
+find_package(Python 3.11 REQUIRED COMPONENTS Interpreter Development.Module)
+
+add_library(tensorpane-python MODULE module.c dlpack.c)
+set_target_properties(tensorpane-python PROPERTIES OUTPUT_NAME _core PREFIX "" SUFFIX .abi3.so C_VISIBILITY_PRESET hidden)
+target_compile_definitions(tensorpane-python PRIVATE Py_LIMITED_API=0x030b0000)
+target_link_libraries(tensorpane-python PRIVATE tensorpane Python::Module)
+
+# The package carries the libraries that a machine is likely to lack. They find one another by RPATH, which unlike
+# RUNPATH also serves their own dependencies.
+set_target_properties(tensorpane-python tensorpane-cli tensorpane PROPERTIES INSTALL_RPATH $ORIGIN)
+foreach(target tensorpane-python tensorpane-cli tensorpane)
+    set_property(TARGET ${target} APPEND PROPERTY LINK_OPTIONS LINKER:--disable-new-dtags)
+endforeach()
+set(place DESTINATION tensorpane COMPONENT python EXCLUDE_FROM_ALL)
+install(TARGETS tensorpane-python tensorpane-cli tensorpane RUNTIME_DEPENDENCY_SET carried
+        RUNTIME ${place} LIBRARY ${place} NAMELINK_SKIP)
+install(RUNTIME_DEPENDENCY_SET carried LIBRARY ${place}
+        PRE_INCLUDE_REGEXES "^lib(glfw|png|freetype|brotli)" PRE_EXCLUDE_REGEXES ".*")
+install(DIRECTORY tensorpane/ ${place} PATTERN __pycache__ EXCLUDE)

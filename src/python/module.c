@@ -1,0 +1,327 @@
+#include "module.h"
+
+static PyObject *error_type;
+
+/* An error becomes an exception with the library's sentence, and any other status is returned. */
+static PyObject *result_of(tp_status status)
+{
+    if (status >= TP_OK)
+        return PyLong_FromLong(status);
+    bool wrong_value = status == TP_ERROR_INVALID || status == TP_ERROR_LIMIT || status == TP_ERROR_DEVICE;
+    return PyErr_Format(wrong_value ? PyExc_ValueError : error_type, "%s", tp_last_error());
+}
+
+/* Makes a call that may block without the GIL, and returns from the calling function unless it gives TP_OK. */
+#define CALL(call)                                                                                                     \
+    do {                                                                                                               \
+        PyThreadState *thread_ = PyEval_SaveThread();                                                                  \
+        tp_status status_ = (call);                                                                                    \
+        PyEval_RestoreThread(thread_);                                                                                 \
+        if (status_ != TP_OK)                                                                                          \
+            return result_of(status_);                                                                                 \
+    } while (0)
+
+#define PARSE(...)                                                                                                     \
+    do {                                                                                                               \
+        if (!PyArg_ParseTuple(arguments, __VA_ARGS__))                                                                 \
+            return NULL;                                                                                               \
+    } while (0)
+
+#define FUNCTION(name) static PyObject *name(PyObject *module, PyObject *arguments)
+
+static int pointer(PyObject *number, void *result)
+{
+    *(void **)result = PyLong_AsVoidPtr(number);
+    return !PyErr_Occurred();
+}
+
+int tensor_from_tuple(PyObject *tuple, void *result)
+{
+    tp_tensor *tensor = result;
+    PyObject *shape, *strides;
+    *tensor = (tp_tensor){0};
+    if (!PyArg_ParseTuple(tuple, "O&iiiO!O!", pointer, &tensor->data, &tensor->dtype, &tensor->device,
+                          &tensor->device_index, &PyTuple_Type, &shape, &PyTuple_Type, &strides))
+        return 0;
+    if (PyTuple_Size(shape) > TP_MAX_AXES || !tp_dtype_size(tensor->dtype)) {
+        PyErr_Format(PyExc_ValueError, "the tensor has %zd axes, of which %d are allowed, or an unknown dtype",
+                     PyTuple_Size(shape), TP_MAX_AXES);
+        return 0;
+    }
+    tensor->ndim = (int32_t)PyTuple_Size(shape);
+    for (int axis = 0; axis < tensor->ndim && !PyErr_Occurred(); axis++) {
+        PyObject *stride = PyTuple_GetItem(strides, axis);
+        tensor->shape[axis] = stride ? PyLong_AsLongLong(PyTuple_GetItem(shape, axis)) : 0;
+        tensor->strides[axis] = PyErr_Occurred() ? 0 : PyLong_AsLongLong(stride);
+    }
+    return !PyErr_Occurred();
+}
+
+static PyObject *tuple_of(const int64_t *numbers, int count)
+{
+    PyObject *tuple = PyTuple_New(count);
+    for (int i = 0; i < count && tuple; i++) {
+        PyObject *number = PyLong_FromLongLong(numbers[i]);
+        if (!number || PyTuple_SetItem(tuple, i, number) < 0)
+            Py_CLEAR(tuple);
+    }
+    return tuple;
+}
+
+PyObject *tensor_to_tuple(const tp_tensor *tensor)
+{
+    return Py_BuildValue("NiiiNN", PyLong_FromVoidPtr(tensor->data), tensor->dtype, tensor->device,
+                         tensor->device_index, tuple_of(tensor->shape, tensor->ndim),
+                         tuple_of(tensor->strides, tensor->ndim));
+}
+
+static int picture_from_tuple(PyObject *tuple, void *result)
+{
+    tp_picture *p = result;
+    *p = (tp_picture){sizeof *p};
+    return PyArg_ParseTuple(tuple, "Iiidd(fff)(fff)I", &p->flags, &p->layout, &p->colormap, &p->vmin, &p->vmax,
+                            &p->mean[0], &p->mean[1], &p->mean[2], &p->std[0], &p->std[1], &p->std[2], &p->columns);
+}
+
+#define HANDLE(variable) pointer, &(variable)
+#define TENSOR(variable) tensor_from_tuple, &(variable)
+#define PICTURE(variable) picture_from_tuple, &(variable)
+
+static PyObject *address_of(PyObject *module, PyObject *memory)
+{
+    Py_buffer view;
+    if (PyObject_GetBuffer(memory, &view, PyBUF_STRIDES) < 0)
+        return NULL;
+    void *address = view.buf;
+    PyBuffer_Release(&view);
+    return PyLong_FromVoidPtr(address);
+}
+
+FUNCTION(version)
+{
+    return PyUnicode_FromString(tp_version());
+}
+
+FUNCTION(publisher_create)
+{
+    tp_publisher *publisher;
+    CALL(tp_publisher_create(&publisher));
+    return PyLong_FromVoidPtr(publisher);
+}
+
+FUNCTION(publisher_destroy)
+{
+    tp_publisher *publisher;
+    PARSE("O&", HANDLE(publisher));
+    CALL((tp_publisher_destroy(publisher), TP_OK));
+    Py_RETURN_NONE;
+}
+
+FUNCTION(wanted)
+{
+    tp_publisher *publisher;
+    const char *name;
+    PARSE("O&s", HANDLE(publisher), &name);
+    return PyBool_FromLong(tp_publisher_wanted(publisher, name));
+}
+
+/* To a viewer, or else to a publisher. */
+FUNCTION(send_frame)
+{
+    void *target;
+    int to_viewer;
+    const char *name;
+    tp_tensor tensor;
+    tp_picture picture;
+    tp_stream stream;
+    PARSE("O&psO&O&O&", HANDLE(target), &to_viewer, &name, TENSOR(tensor), PICTURE(picture), HANDLE(stream));
+    CALL(to_viewer ? tp_viewer_show_as(target, name, &tensor, &picture, stream)
+                   : tp_publish(target, name, &tensor, &picture, stream));
+    Py_RETURN_NONE;
+}
+
+FUNCTION(painter_create)
+{
+    tp_context_desc desc = {sizeof desc};
+    tp_context *context;
+    tp_painter *painter;
+    PARSE("ii", &desc.device, &desc.device_index);
+    CALL(tp_context_create(&desc, &context));
+    PyThreadState *thread = PyEval_SaveThread();
+    tp_status status = tp_painter_create(context, &painter);
+    tp_context_destroy(context);
+    PyEval_RestoreThread(thread);
+    return status == TP_OK ? PyLong_FromVoidPtr(painter) : result_of(status);
+}
+
+FUNCTION(picture_size)
+{
+    tp_tensor tensor;
+    tp_picture picture;
+    uint32_t width, height;
+    PARSE("O&O&", TENSOR(tensor), PICTURE(picture));
+    CALL(tp_picture_size(&tensor, &picture, &width, &height));
+    return Py_BuildValue("II", width, height);
+}
+
+FUNCTION(render)
+{
+    tp_painter *painter;
+    tp_tensor tensor;
+    tp_picture picture;
+    tp_stream stream;
+    uint8_t *rgba;
+    Py_ssize_t bytes;
+    PARSE("O&O&O&O&O&n", HANDLE(painter), TENSOR(tensor), PICTURE(picture), HANDLE(stream), HANDLE(rgba), &bytes);
+    CALL(tp_painter_render(painter, &tensor, &picture, stream, rgba, (size_t)bytes));
+    Py_RETURN_NONE;
+}
+
+FUNCTION(viewer_create)
+{
+    tp_viewer_desc desc = {sizeof desc};
+    tp_viewer *viewer;
+    PARSE("sIII", &desc.title, &desc.width, &desc.height, &desc.flags);
+    CALL(tp_viewer_create(&desc, &viewer));
+    return PyLong_FromVoidPtr(viewer);
+}
+
+FUNCTION(viewer_destroy)
+{
+    tp_viewer *viewer;
+    PARSE("O&", HANDLE(viewer));
+    CALL((tp_viewer_destroy(viewer), TP_OK));
+    Py_RETURN_NONE;
+}
+
+FUNCTION(viewer_wait)
+{
+    tp_viewer *viewer;
+    uint32_t milliseconds;
+    int for_frame;
+    PARSE("O&Ip", HANDLE(viewer), &milliseconds, &for_frame);
+    CALL((for_frame ? tp_viewer_wait_frame : tp_viewer_wait)(viewer, milliseconds));
+    return result_of(TP_OK);
+}
+
+FUNCTION(viewer_state)
+{
+    tp_viewer *viewer;
+    tp_viewer_info info = {sizeof info};
+    PARSE("O&", HANDLE(viewer));
+    CALL(tp_viewer_get_info(viewer, &info));
+    return Py_BuildValue("IIsN", info.width, info.height, tp_route_name(info.route),
+                         PyBool_FromLong(tp_viewer_wanted(viewer)));
+}
+
+FUNCTION(viewer_set_title)
+{
+    tp_viewer *viewer;
+    const char *title;
+    PARSE("O&s", HANDLE(viewer), &title);
+    return result_of(tp_viewer_set_title(viewer, title));
+}
+
+FUNCTION(viewer_next_event)
+{
+    tp_viewer *viewer;
+    tp_event e = {sizeof e};
+    PARSE("O&", HANDLE(viewer));
+    if (tp_viewer_next_event(viewer, &e) != TP_OK)
+        Py_RETURN_NONE;
+    return Py_BuildValue("iiIIIdddLzy", e.type, e.key, e.button, e.buttons, e.modifiers, e.scroll, e.x, e.y,
+                         (long long)e.tile, e.name, e.path);
+}
+
+FUNCTION(viewer_capture)
+{
+    tp_viewer *viewer;
+    uint32_t width, height;
+    uint8_t *rgba;
+    PARSE("O&IIO&", HANDLE(viewer), &width, &height, HANDLE(rgba));
+    CALL(tp_viewer_capture(viewer, width, height, rgba));
+    Py_RETURN_NONE;
+}
+
+FUNCTION(viewer_record)
+{
+    tp_viewer *viewer;
+    const char *path;
+    uint32_t rate;
+    PARSE("O&zI", HANDLE(viewer), &path, &rate);
+    CALL(tp_viewer_record(viewer, path, rate));
+    Py_RETURN_NONE;
+}
+
+/* Returns (frame, number), or a status if there is none yet. */
+FUNCTION(ring_begin)
+{
+    tp_ring *ring;
+    int writing;
+    tp_stream stream;
+    tp_frame *frame;
+    PARSE("O&pO&", HANDLE(ring), &writing, HANDLE(stream));
+    CALL((writing ? tp_ring_begin_write : tp_ring_begin_read)(ring, stream, &frame));
+    return Py_BuildValue("NK", PyLong_FromVoidPtr(frame), (unsigned long long)tp_frame_number(frame));
+}
+
+FUNCTION(frame_close)
+{
+    tp_frame *frame;
+    int cancel;
+    PARSE("O&p", HANDLE(frame), &cancel);
+    CALL((cancel ? tp_frame_cancel : tp_frame_end)(frame));
+    Py_RETURN_NONE;
+}
+
+FUNCTION(frame_buffer)
+{
+    tp_frame *frame;
+    uint32_t index;
+    tp_tensor tensor;
+    PARSE("O&IO&", HANDLE(frame), &index, TENSOR(tensor));
+    if (!tp_frame_buffer(frame, index))
+        return PyErr_Format(PyExc_ValueError, "the frame has no buffer %u", index);
+    CALL(tp_buffer_tensor(tp_frame_buffer(frame, index), tensor.dtype, tensor.ndim, tensor.shape, &tensor));
+    return tensor_to_tuple(&tensor);
+}
+
+FUNCTION(frame_copy)
+{
+    tp_frame *frame;
+    uint32_t index;
+    int writing;
+    tp_tensor tensor;
+    tp_copy copy = {sizeof copy};
+    tp_stream stream;
+    PARSE("O&IpO&iIO&", HANDLE(frame), &index, &writing, TENSOR(tensor), &copy.layout, &copy.flags, HANDLE(stream));
+    if (!tp_frame_image(frame, index))
+        return PyErr_Format(PyExc_ValueError, "the frame has no image %u", index);
+    CALL((writing ? tp_image_write : tp_image_read)(tp_frame_image(frame, index), &tensor, &copy, stream));
+    Py_RETURN_NONE;
+}
+
+/* clang-format off */
+#define METHOD(name) {#name, name, METH_VARARGS}
+static PyMethodDef methods[] = {
+    {"address_of", address_of, METH_O}, {"take_dlpack", take_dlpack, METH_O}, METHOD(make_dlpack), METHOD(version),
+    METHOD(publisher_create), METHOD(publisher_destroy), METHOD(wanted), METHOD(send_frame),
+    METHOD(painter_create), METHOD(picture_size), METHOD(render),
+    METHOD(viewer_create), METHOD(viewer_destroy), METHOD(viewer_wait), METHOD(viewer_state), METHOD(viewer_set_title),
+    METHOD(viewer_next_event), METHOD(viewer_capture), METHOD(viewer_record),
+    METHOD(ring_begin), METHOD(frame_close), METHOD(frame_buffer), METHOD(frame_copy),
+    {0},
+};
+/* clang-format on */
+
+PyMODINIT_FUNC PyInit__core(void)
+{
+    static PyModuleDef definition = {PyModuleDef_HEAD_INIT, "tensorpane._core", NULL, -1, methods};
+    PyObject *module = PyModule_Create(&definition);
+    error_type = PyErr_NewExceptionWithDoc("tensorpane.Error",
+                                           "The machine or a driver cannot do it, or a call is out of order.",
+                                           PyExc_RuntimeError, NULL);
+    if (module && PyModule_AddObjectRef(module, "Error", error_type) < 0)
+        Py_CLEAR(module);
+    return module;
+}

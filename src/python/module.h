@@ -1,0 +1,16 @@
+/* The extension. Tensors, options and handles cross as tuples and integers, and the typed layer gives them meaning. */
+#ifndef TP_PYTHON_MODULE_H
+#define TP_PYTHON_MODULE_H
+
+#include <Python.h>
+
+#include <tensorpane/tensorpane.h>
+
+/* Between a tp_tensor and (pointer, dtype, device, device index, shape, strides). The first is an "O&" converter. */
+int tensor_from_tuple(PyObject *tuple, void *tensor);
+PyObject *tensor_to_tuple(const tp_tensor *tensor);
+
+PyObject *take_dlpack(PyObject *module, PyObject *capsule);
+PyObject *make_dlpack(PyObject *module, PyObject *arguments);
+
+#endif

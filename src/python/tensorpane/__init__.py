@@ -1,0 +1,28 @@
+"""See PyTorch, JAX, CuPy and NumPy tensors, and share them without copies. Importing this starts nothing."""
+
+from . import _core
+from ._core import Error
+from ._feeds import imshow, publish, wait, wanted
+from ._picture import Picture, render
+from ._ring import Frame, Ring
+from ._sources import from_dlpack
+from ._tensor import Tensor, from_pointer
+from ._viewer import Event, Viewer
+
+__version__ = _core.version()
+__all__ = [
+    "Error",
+    "Event",
+    "Frame",
+    "Picture",
+    "Ring",
+    "Tensor",
+    "Viewer",
+    "from_dlpack",
+    "from_pointer",
+    "imshow",
+    "publish",
+    "render",
+    "wait",
+    "wanted",
+]

@@ -1,0 +1,100 @@
+"""The little of the CUDA driver that the package needs for itself: events, and where a pointer is."""
+
+import contextlib
+import functools
+import os
+import queue
+import threading
+import time
+from collections.abc import Iterator
+from ctypes import CDLL, byref, c_int, c_void_p
+
+from ._core import Error
+
+NOT_READY, POINTER_MEMORY_TYPE, POINTER_DEVICE, MEMORY_ON_DEVICE, CAPTURE_RELAXED = 600, 2, 9, 2, 2
+BLOCKING_WITHOUT_TIMING = 3
+
+
+@functools.cache
+def _driver() -> CDLL:
+    try:
+        return CDLL("libcuda.so.1")
+    except OSError as error:
+        raise Error("no NVIDIA driver is installed (libcuda.so.1 was not found)") from error
+
+
+def _call(name: str, *arguments: object) -> None:
+    if code := getattr(_driver(), name)(*arguments):
+        raise Error(f"{name} failed with CUDA error {code}")
+
+
+@functools.cache
+def _primary_context(device: int) -> c_void_p:
+    _call("cuInit", 0)
+    _call("cuDevicePrimaryCtxRetain", byref(context := c_void_p()), device)
+    return context
+
+
+@contextlib.contextmanager
+def _on(device: int) -> Iterator[None]:
+    _call("cuCtxPushCurrent_v2", _primary_context(device))
+    try:
+        yield
+    finally:
+        _call("cuCtxPopCurrent_v2", byref(c_void_p()))
+
+
+def _record(stream: int) -> c_void_p:
+    _call("cuEventCreate", byref(event := c_void_p()), BLOCKING_WITHOUT_TIMING)
+    _call("cuEventRecord", event, c_void_p(stream))
+    return event
+
+
+def device_of(pointer: int) -> int | None:
+    """None for host memory, and wherever CUDA has not started."""
+    kind, device = c_int(), c_int()
+    with contextlib.suppress(Error):
+        _call("cuPointerGetAttribute", byref(kind), POINTER_MEMORY_TYPE, c_void_p(pointer))
+        _call("cuPointerGetAttribute", byref(device), POINTER_DEVICE, c_void_p(pointer))
+    return device.value if kind.value == MEMORY_ON_DEVICE else None
+
+
+def order(device: int, first: int, then: int) -> None:
+    """Makes one stream wait for what another has so far. 0 and 1 are both the legacy default stream."""
+    if (first or 1) != (then or 1):
+        with _on(device):
+            event = _record(first)
+            _call("cuStreamWaitEvent", c_void_p(then), event, 0)
+            _call("cuEventDestroy_v2", event)
+
+
+def finish(device: int, stream: int) -> None:
+    """Waits for a stream, and answers Ctrl-C meanwhile."""
+    with _on(device):
+        _call("cuStreamIsCapturing", c_void_p(stream), byref(capturing := c_int()))
+        while not capturing.value and _driver().cuStreamQuery(c_void_p(stream)) == NOT_READY:
+            time.sleep(0.0002)
+
+
+@functools.cache
+def _reaper(pid: int) -> "queue.SimpleQueue[tuple[int, c_void_p, object]]":
+    def release_one() -> None:
+        device, event, _held = held.get()
+        with contextlib.suppress(Error), _on(device):
+            _call("cuEventSynchronize", event)
+            _call("cuEventDestroy_v2", event)
+
+    def run() -> None:
+        # In the default mode, waiting here would spoil a graph that another thread is capturing.
+        _call("cuThreadExchangeStreamCaptureMode", byref(c_int(CAPTURE_RELAXED)))
+        while True:
+            release_one()
+
+    held: queue.SimpleQueue[tuple[int, c_void_p, object]] = queue.SimpleQueue()
+    threading.Thread(target=run, name="tensorpane-reaper", daemon=True).start()
+    return held
+
+
+def keep_until_read(device: int, stream: int, thing: object) -> None:
+    with _on(device):
+        _reaper(os.getpid()).put((device, _record(stream), thing))

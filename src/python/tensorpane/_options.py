@@ -1,0 +1,68 @@
+"""Picture options, from keywords to what the extension takes."""
+
+from collections.abc import Sequence
+from typing import Any, TypedDict
+
+Triple = tuple[float, ...]
+Packed = tuple[int, int, int, float, float, Triple, Triple, int]
+
+LAYOUTS = ("auto", "hw", "hwc", "chw", "nhw", "nhwc", "nchw")
+COLORMAPS = ("viridis", "magma", "inferno", "plasma", "cividis", "turbo", "gray", "coolwarm", "labels")
+DEFAULT: Packed = (0, 0, 0, 0.0, 0.0, (0.0, 0.0, 0.0), (0.0, 0.0, 0.0), 0)
+
+
+class Options(TypedDict, total=False):
+    layout: str | None
+    cmap: str
+    vmin: float | None
+    vmax: float | None
+    mean: float | Sequence[float] | None
+    std: float | Sequence[float] | None
+    per_tile: bool
+    columns: int | None
+    origin: str
+
+
+def choose(name: str, value: str, choices: Sequence[str]) -> int:
+    if value not in choices:
+        raise ValueError(f"{name} is {value!r}; expected one of {', '.join(choices)}")
+    return choices.index(value)
+
+
+def _triple(name: str, value: Any) -> Triple:
+    try:
+        numbers = tuple(map(float, value))
+    except TypeError:
+        numbers = (float(value),)
+    if len(numbers) not in (1, 3):
+        raise ValueError(f"{name} has {len(numbers)} numbers; expected one, or three for R, G and B")
+    return numbers * (3 // len(numbers))
+
+
+def pack(options: Options) -> Packed:
+    if not options:
+        return DEFAULT
+    if unknown := options.keys() - Options.__optional_keys__:
+        raise TypeError(
+            f"there is no option {min(unknown)!r}; there are {', '.join(Options.__annotations__)} and stream"
+        )
+    vmin, vmax, columns = options.get("vmin"), options.get("vmax"), options.get("columns")
+    if columns is not None and not 1 <= columns < 2**31:
+        raise ValueError(f"columns is {columns}; expected a whole number from 1")
+    mean, std = DEFAULT[5:7]
+    if options.get("mean") is not None or options.get("std") is not None:
+        mean = _triple("mean", 0 if options.get("mean") is None else options["mean"])
+        std = _triple("std", 1 if options.get("std") is None else options["std"])
+        if min(std) <= 0:
+            raise ValueError(f"std is {std}; it must be positive")
+    lower = choose("origin", options.get("origin", "upper"), ("upper", "lower"))
+    return (
+        (vmin is not None) | (vmax is not None) << 1 | bool(options.get("per_tile")) << 2 | lower << 3,
+        choose("layout", options.get("layout") or "auto", LAYOUTS),
+        choose("cmap", options.get("cmap", "viridis"), COLORMAPS),
+        0.0 if vmin is None else float(vmin),
+        0.0 if vmax is None else float(vmax),
+        mean,
+        std,
+        columns or 0,
+    )

@@ -1,0 +1,135 @@
+"""From any framework's array to a tp_tensor, and the stream on which it is ready."""
+
+import functools
+import sys
+from typing import Any, NamedTuple
+
+from . import _core
+from ._tensor import CPU, CUDA, DTYPES, Fields, Tensor, dtype_number, from_pointer, stream_handle
+
+DL_CUDA, DL_CUDA_MANAGED = 2, 13
+_BUFFER_KINDS = {
+    "?": "b",
+    **dict.fromkeys("bhilqn", "i"),
+    **dict.fromkeys("BHILQN", "u"),
+    **dict.fromkeys("efd", "f"),
+    "Zf": "c",
+}
+_torch_dtype_number = functools.cache(dtype_number)
+
+
+class Source(NamedTuple):
+    fields: Fields
+    stream: int
+    owner: object
+    readonly: bool = False
+    safe: bool = False  # the framework frees it in the order of that stream
+
+    def hold(self) -> None:
+        """After a kernel that uses it has been enqueued."""
+        if self.fields[2] == CUDA and not self.safe:
+            from . import _cuda
+
+            _cuda.keep_until_read(self.fields[3], self.stream, self.owner)
+
+
+def _from_torch(torch: Any, x: Any, stream: int | None) -> Source:
+    """By its attributes: __dlpack__ is slower, and refuses tensors that require grad or are conjugated."""
+    if x.layout is not torch.strided or not (x.is_cuda or x.is_cpu):
+        raise TypeError(f"the tensor is {x.layout} on {x.device}; it must be dense, and on the CPU or CUDA")
+    if x.is_neg():
+        x = x.resolve_neg()
+    index = x.get_device()
+    fields = (x.data_ptr(), _torch_dtype_number(x.dtype), CPU if index < 0 else CUDA, index, tuple(x.shape), x.stride())
+    current = 0 if index < 0 else _current_torch_stream(torch, index)
+    return Source(fields, current if stream is None else stream, x, False, stream in (None, current))
+
+
+def _current_torch_stream(torch: Any, index: int) -> int:
+    quick = getattr(torch._C, "_cuda_getCurrentRawStream", None)
+    return int(quick(index) if quick else torch.cuda.current_stream(index).cuda_stream)
+
+
+def current_stream() -> int:
+    """PyTorch's if it is using CUDA, else CuPy's, else the default."""
+    if (torch := sys.modules.get("torch")) and torch.cuda.is_initialized():
+        return _current_torch_stream(torch, torch.cuda.current_device())
+    return int(cupy.cuda.get_current_stream().ptr) if (cupy := sys.modules.get("cupy")) else 0
+
+
+def _from_dlpack(x: Any, stream: int | None) -> Source:
+    order: dict[str, int] = {}
+    if hasattr(x, "__dlpack__"):
+        if x.__dlpack_device__()[0] in (DL_CUDA, DL_CUDA_MANAGED):
+            if stream is None and (cupy := sys.modules.get("cupy")) and isinstance(x, cupy.ndarray):
+                stream = int(cupy.cuda.get_current_stream(x.device.id).ptr)
+            order["stream"] = stream or 1
+        try:
+            capsule = x.__dlpack__(max_version=(1, 0), **order)
+        except TypeError:
+            capsule = x.__dlpack__(**order)
+    else:
+        capsule = x
+    fields, readonly, keeper = _core.take_dlpack(capsule)
+    return Source(fields, stream or 0, keeper, readonly)
+
+
+def _from_bytes(x: object, data: tuple[int, bool], dtype: object, shape: Any, strides: Any, device: str) -> Source:
+    size = DTYPES[dtype_number(dtype)][1]
+    if strides and any(stride % size for stride, length in zip(strides, shape, strict=True) if length > 1):
+        raise ValueError(f"the strides {tuple(strides)} are not whole elements of {size} bytes; copy the array")
+    tensor = from_pointer(data[0], shape, dtype, strides and [stride // size for stride in strides], x, device)
+    return Source(tensor._fields, 0, x, data[1])
+
+
+def _from_numpy(x: Any) -> Source:
+    """By its interface, since DLPack has no room for ml_dtypes or the other byte order."""
+    if not x.dtype.isnative or (x.itemsize and any(stride % x.itemsize for stride in x.strides)):
+        x = x.astype(x.dtype.newbyteorder("="))
+    return _from_bytes(x, x.__array_interface__["data"], x.dtype.name, x.shape, x.strides, "cpu")
+
+
+def _from_buffer(x: Any) -> Source:
+    try:
+        view = memoryview(x)
+    except TypeError:
+        raise TypeError(
+            f"a {type(x).__name__} is not a tensor: it has no DLPack, CUDA array interface or buffer"
+        ) from None
+    kind = _BUFFER_KINDS.get(view.format.lstrip("@=<"))
+    dtype = f"{kind}{view.itemsize}" if kind else view.format
+    return _from_bytes(view, (_core.address_of(view), view.readonly), dtype, view.shape, view.strides, "cpu")
+
+
+def acquire(x: Any, stream: object = None) -> Source:
+    handle = None if stream is None else stream_handle(stream)
+    if (torch := sys.modules.get("torch")) and isinstance(x, torch.Tensor):
+        return _from_torch(torch, x, handle)
+    if (numpy := sys.modules.get("numpy")) and isinstance(x, numpy.ndarray | numpy.generic):
+        return _from_numpy(numpy.asarray(x))
+    if isinstance(x, Tensor) and handle is None:
+        return Source(x._fields, x._stream or 0, x, x.readonly)
+    if hasattr(x, "__dlpack__") or type(x).__name__ == "PyCapsule":
+        return _from_dlpack(x, handle)
+    if (interface := getattr(x, "__cuda_array_interface__", None)) is None:
+        return _from_buffer(x)
+    if interface.get("mask") is not None:
+        raise TypeError("a masked array is not supported")
+    source = _from_bytes(
+        x, interface["data"], interface["typestr"], interface["shape"], interface.get("strides"), "cuda"
+    )
+    return source._replace(stream=(interface.get("stream") or 0) if handle is None else handle)
+
+
+def from_dlpack(x: object, *, stream: object = None) -> Tensor:
+    """The same memory as a Tensor, which keeps x alive. It takes the CUDA array interface and buffers too."""
+    torch = sys.modules.get("torch")
+    if torch and isinstance(x, torch.Tensor):
+        if x.is_conj() or x.is_neg():
+            raise ValueError("the memory of a conjugate or negative view does not hold its values; resolve it first")
+        x = x.detach()  # keeps this storage, whatever becomes of the tensor
+    numpy = sys.modules.get("numpy")
+    source = acquire(x, stream)
+    if numpy and isinstance(x, numpy.ndarray) and source.fields[0] != x.__array_interface__["data"][0]:
+        raise ValueError("the array's byte order or strides cannot be shared without a copy")
+    return Tensor(source.fields, source.owner, source.readonly, source.stream)

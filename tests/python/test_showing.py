@@ -1,0 +1,153 @@
+"""imshow, publish, Viewer and the examples, mostly as scripts of their own."""
+
+import os
+import re
+import signal
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+import tensorpane as tp
+import torch
+from PIL import Image
+from reference import pattern
+from support import BUILD, CUDA, ROOT, environment, eventually, finish, run
+
+DEVICE = "cuda" if CUDA else "cpu"
+PRELUDE = "import sys, os, numpy as np, tensorpane as tp; x = np.random.default_rng(0).integers(0, 256, (720, 1280, 3), 'u1')\n"
+
+
+def python(*arguments, **env):
+    pipes = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE)
+    return subprocess.Popen([sys.executable, *map(str, arguments)], env=environment(**env), text=True, **pipes)
+
+
+def saved(tmp_path, name):
+    run("tensorpane", "watch", name, "--pid", os.getpid(), "-o", tmp_path / "out.png")
+    with Image.open(tmp_path / "out.png") as image:
+        return np.asarray(image)[..., :3]
+
+
+@pytest.mark.host
+def test_importing_starts_nothing():
+    script = "import sys, os, tensorpane; print(len(os.listdir('/proc/self/task')), {'numpy', 'torch', 'ctypes', 'subprocess'} & set(sys.modules))"
+    assert finish(python("-S", "-c", script)).stdout == "1 set()\n"
+    assert finish(python("-m", "tensorpane", "--version")).stdout == f"tensorpane {tp.__version__}\n"
+
+
+def test_a_tensor_may_be_overwritten_right_after_the_call(tmp_path):
+    x = torch.tensor(pattern(301, 403), device=DEVICE)
+    tp.publish(x, "overwritten")
+    if CUDA:
+        torch.cuda._sleep(500_000_000)
+    tp.publish(x.add_(1), "overwritten")
+    x.zero_()
+    assert not tp.wanted("overwritten")
+    assert (saved(tmp_path, "overwritten") == pattern(301, 403) + np.uint8(1)).all()
+
+
+class Publishing(torch.utils.data.Dataset):
+    def __len__(self):
+        return 4
+
+    def __getitem__(self, index):
+        tp.publish(np.ones((2, 2)), "worker")
+        return index
+
+
+@pytest.mark.filterwarnings("ignore")
+def test_forked_workers_leave_the_parents_feeds_alone(tmp_path):
+    tp.publish(torch.tensor(pattern(5, 7), device=DEVICE), "parent")
+    loader = torch.utils.data.DataLoader(Publishing(), num_workers=2, multiprocessing_context="fork", timeout=30)
+    assert [int(batch) for batch in loader] == [0, 1, 2, 3]
+    assert (saved(tmp_path, "parent") == pattern(5, 7)).all()
+
+
+@pytest.mark.host
+def test_the_window_lives_at_a_breakpoint_and_stays_closed(x_server):
+    process = python(
+        "-c", PRELUDE + "tp.imshow(x); input(); tp.wait(); tp.imshow(x); tp.wait(); print('done')", **x_server.env
+    )
+    window = x_server.find("^tensorpane watch$")
+    eventually(lambda: bool(x_server.screenshot(window).std() > 40))
+    process.send_signal(signal.SIGSTOP)
+    x_server.press(window, "Tab")
+    eventually(lambda: bool((x_server.screenshot(window) == pattern(720, 1280)).all()))
+    process.send_signal(signal.SIGCONT)
+    x_server.close(window)
+    assert process.communicate("\n", 30)[0] == "done\n"
+
+
+@pytest.mark.host
+@pytest.mark.parametrize("ending", [signal.SIGINT, signal.SIGKILL])
+def test_the_window_goes_with_the_script(x_server, ending):
+    process = python("-c", PRELUDE + "tp.imshow(x); print(flush=True); tp.wait()", **x_server.env)
+    x_server.find("^tensorpane watch$")
+    process.send_signal(ending)
+    assert ("KeyboardInterrupt" in finish(process, -ending, 30).stderr) == (ending == signal.SIGINT)
+    eventually(lambda: not x_server.xdotool("search", "--name", "^tensorpane watch$"))
+
+
+@pytest.mark.host
+@pytest.mark.parametrize(("env", "words"), [({}, "no display"), ({"DISPLAY": ":999", "RANK": 3}, "rank 3")])
+def test_with_no_window_it_says_once_how_to_watch(env, words):
+    said = finish(python("-c", PRELUDE + "tp.imshow(x); tp.imshow(x, 'b'); tp.wait()", **env)).stderr
+    assert words in said and said.count("tensorpane watch --pid") == 1
+
+
+def test_exit_with_everything_alive(x_server):
+    script = f"""import torch; t = torch.tensor(x, device="{DEVICE}"); view = tp.from_dlpack(t); back = torch.from_dlpack(view)
+viewer = tp.Viewer(); viewer.show(view); tp.imshow(t); picture = tp.render(view); capsule = view.__dlpack__()"""
+    assert "Error" not in finish(python("-c", PRELUDE + script, **x_server.env)).stderr
+
+
+def test_a_viewer_in_this_process(x_server):
+    script = f"""import torch
+with tp.Viewer("own", navigation=False, size=(1280, 720), bare=True) as viewer:
+    viewer.show(torch.tensor(x, device="{DEVICE}"), "noise")
+    assert viewer.wait_frame() and (np.asarray(viewer.capture())[..., :3] == x).all() and viewer.size == (1280, 720)
+    viewer.set_title("ready on " + viewer.route)
+    try:
+        while viewer.wait(0.01):
+            for e in viewer.events():
+                if e.type.endswith("down"):
+                    print(e.key, e.button, int(e.x), int(e.y), e.name, flush=True)
+    except KeyboardInterrupt:
+        print("interrupted")"""
+    process = python("-c", PRELUDE + script, **x_server.env)
+    window = x_server.find("^ready on ")
+    x_server.xdotool("mousemove", "--window", window, 40, 30, "click", 3)
+    x_server.press(window, "k")
+    assert [process.stdout.readline() for _ in range(2)] == ["None right 40 30 noise\n", "k None 40 30 noise\n"]
+    process.send_signal(signal.SIGINT)
+    assert finish(process).stdout == "interrupted\n"
+
+
+def example(name, *arguments):
+    return python(ROOT / "examples" / "python" / name, *arguments, CUDA_VISIBLE_DEVICES=None if CUDA else "")
+
+
+def test_random_conv(tmp_path):
+    process = example("random_conv.py")
+    assert "no display" in process.stderr.readline()
+    run("tensorpane", "watch", "--pid", process.pid, "-o", tmp_path / "out.png")
+    process.terminate()
+    finish(process, -signal.SIGTERM)
+    with Image.open(tmp_path / "out.png") as image:
+        assert image.size == (320, 180) and abs(np.asarray(image)[..., :3].mean() / 255 - 0.556) < 0.03
+
+
+@pytest.mark.parametrize(
+    "arguments",
+    [["watch_training.py", 101], ["tiled_cameras.py", BUILD / "lib" / "libexample-cameras.so", 101]],
+    ids=["training", "cameras"],
+)
+def test_the_networks_learn(arguments):
+    losses = [float(loss) for loss in re.findall(r"loss (\S+)", finish(example(*arguments)).stdout)]
+    assert len(losses) == 3 and losses[2] < losses[0] / 3
+
+
+@pytest.mark.cuda
+def test_autograd_kernel():
+    assert finish(example("autograd_kernel.py")).stdout == "gradcheck: True\n"
