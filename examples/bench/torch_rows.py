@@ -55,7 +55,5 @@ if (written.int() - with_torch(frames[23 % len(frames)])).abs().max() > 1:  # Py
     sys.exit("the two conversions differ")
 
 print(torch.cuda.get_device_name())
-print(
-    f"f32 chw to RGBA8 at {WIDTH}x{HEIGHT}: tensorpane {ours:.1f} us, PyTorch {theirs:.1f} us, ratio {theirs / ours:.1f}"
-)
+print(f"to RGBA8 at {WIDTH}x{HEIGHT}: tensorpane {ours:.1f} us, PyTorch {theirs:.1f} us, ratio {theirs / ours:.1f}")
 print(f"imshow at 1920x1080: {imshow_us():.1f} us on the host")

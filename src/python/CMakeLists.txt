@@ -15,6 +15,6 @@ endforeach()
 set(place DESTINATION tensorpane COMPONENT python EXCLUDE_FROM_ALL)
 install(TARGETS tensorpane-python tensorpane-cli tensorpane RUNTIME_DEPENDENCY_SET carried
         RUNTIME ${place} LIBRARY ${place} NAMELINK_SKIP)
-install(RUNTIME_DEPENDENCY_SET carried LIBRARY ${place}
-        PRE_INCLUDE_REGEXES "^lib(glfw|png|freetype|brotli)" PRE_EXCLUDE_REGEXES ".*")
+install(RUNTIME_DEPENDENCY_SET carried PRE_INCLUDE_REGEXES "^lib(glfw|png|freetype|brotli)" PRE_EXCLUDE_REGEXES ".*"
+        LIBRARY ${place})
 install(DIRECTORY tensorpane/ ${place} PATTERN __pycache__ EXCLUDE)

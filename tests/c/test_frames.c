@@ -5,7 +5,12 @@
 
 #include <unistd.h>
 
-enum { FRAMES = 10000, AHEAD = 300, TIMEOUT_MS = 10000 };
+#ifdef __SANITIZE_THREAD__ /* which is several times slower */
+enum { FRAMES = 1500 };
+#else
+enum { FRAMES = 10000 };
+#endif
+enum { AHEAD = 300, TIMEOUT_MS = 10000 };
 
 typedef struct race {
     tp_ring *ring;

@@ -24,6 +24,7 @@ def test_a_wheel_built_from_a_git_url_works_by_itself(tmp_path):
         )
     call("clean/bin/pip", "install", "--quiet", wheel)
     assert call("clean/bin/tensorpane", "--version").startswith("tensorpane ")
-    script = "import tensorpane as tp; print(tp.render(b'az', cmap='gray').__array_interface__['data'].hex(), open('/proc/self/maps').read())"
+    script = "import tensorpane as tp; picture = tp.render(b'az', cmap='gray')\n"
+    script += "print(picture.__array_interface__['data'].hex(), open('/proc/self/maps').read())"
     printed = call("clean/bin/python", "-c", script)
     assert printed.startswith("000000ffffffffff") and "site-packages/tensorpane/libglfw" in printed

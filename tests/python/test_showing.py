@@ -15,7 +15,8 @@ from reference import pattern
 from support import BUILD, CUDA, ROOT, environment, eventually, finish, run
 
 DEVICE = "cuda" if CUDA else "cpu"
-PRELUDE = "import sys, os, numpy as np, tensorpane as tp; x = np.random.default_rng(0).integers(0, 256, (720, 1280, 3), 'u1')\n"
+PRELUDE = "import sys, os, numpy as np, tensorpane as tp\n"
+PRELUDE += "x = np.random.default_rng(0).integers(0, 256, (720, 1280, 3), 'u1')\n"
 
 
 def python(*arguments, **env):
@@ -31,7 +32,8 @@ def saved(tmp_path, name):
 
 @pytest.mark.host
 def test_importing_starts_nothing():
-    script = "import sys, os, tensorpane; print(len(os.listdir('/proc/self/task')), {'numpy', 'torch', 'ctypes', 'subprocess'} & set(sys.modules))"
+    script = "import sys, os, tensorpane\n"
+    script += "print(len(os.listdir('/proc/self/task')), {'numpy', 'torch', 'ctypes', 'subprocess'} & set(sys.modules))"
     assert finish(python("-S", "-c", script)).stdout == "1 set()\n"
     assert finish(python("-m", "tensorpane", "--version")).stdout == f"tensorpane {tp.__version__}\n"
 
@@ -97,7 +99,8 @@ def test_with_no_window_it_says_once_how_to_watch(env, words):
 
 
 def test_exit_with_everything_alive(x_server):
-    script = f"""import torch; t = torch.tensor(x, device="{DEVICE}"); view = tp.from_dlpack(t); back = torch.from_dlpack(view)
+    script = f"""import torch; t = torch.tensor(x, device="{DEVICE}")
+view = tp.from_dlpack(t); back = torch.from_dlpack(view)
 viewer = tp.Viewer(); viewer.show(view); tp.imshow(t); picture = tp.render(view); capsule = view.__dlpack__()"""
     assert "Error" not in finish(python("-c", PRELUDE + script, **x_server.env)).stderr
 
