@@ -7,7 +7,7 @@ import re
 from pathlib import Path
 
 import pytest
-from support import CUDA, VALIDATION_MESSAGE
+from support import BUILD, CUDA, VALIDATION_MESSAGE
 from xserver import XServer
 
 
@@ -28,6 +28,7 @@ def enable_validation():
 
 def pytest_configure(config):
     enable_validation()
+    os.environ["TP_BUILD"] = str(BUILD)  # absolute, for children in other folders
     for name in ("DISPLAY", "WAYLAND_DISPLAY", "TENSORPANE_ROUTE", "TENSORPANE_LOG"):
         os.environ.pop(name, None)
 
