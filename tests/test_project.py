@@ -43,3 +43,24 @@ def test_the_exports_are_the_headers_functions():
 
 def test_no_driver_is_linked():
     assert not re.search(r"libvulkan|libcuda", output("readelf", "-d", LIBRARY))
+
+
+def test_folders_use_only_what_is_beneath_them():
+    core = {"base", "tensor", "vulkan", "share"}
+    allowed = {
+        "base": set(),
+        "tensor": {"base"},
+        "cuda": set(),
+        "host": set(),
+        "vulkan": {"base"},
+        "share": core,
+        "ring": core,
+        "paint": core,
+        "feed": core | {"ring", "paint"},
+        "viewer": core | {"ring", "paint", "feed"},
+        "cli": set(),
+        "python": set(),
+    }
+    for name, text in sources("src").items():
+        folder = name.split("/")[1]
+        assert set(re.findall(r'#include "(\w+)/', text)) <= allowed[folder] | {folder}, name

@@ -1,0 +1,90 @@
+"""Programs outside the project build against it in each way, and run."""
+
+import re
+import subprocess
+
+import pytest
+from support import BUILD, ROOT, environment
+
+pytestmark = [pytest.mark.host, pytest.mark.plain]
+
+PROGRAM = """
+#include <tensorpane/tensorpane.h>
+#include <stdio.h>
+int main(void)
+{
+    const int64_t shape[] = {5, 6, 7};
+    tp_tensor tensor = tp_tensor_cpu(NULL, TP_F32, 3, shape);
+    uint32_t width, height;
+    tp_viewer *viewer;
+    if (tp_picture_size(&tensor, NULL, &width, &height) != TP_OK || tp_viewer_create(NULL, &viewer) == TP_OK)
+        return 1;
+    return printf("%ux%u: %s", width, height, tp_last_error()) < 0;
+}
+"""
+
+
+def call(*command, cwd=None, **env):
+    done = subprocess.run(command, cwd=cwd, env=environment(**env), capture_output=True, text=True)
+    assert done.returncode == 0, done.stdout + done.stderr
+    return done.stdout
+
+
+@pytest.fixture(scope="module")
+def prefix(tmp_path_factory):
+    call("cmake", "--install", BUILD, "--prefix", folder := tmp_path_factory.mktemp("prefix"))
+    return folder
+
+
+def build_with_cmake(folder, finding, *options):
+    lines = ["cmake_minimum_required(VERSION 3.22)", "project(outside C CXX)", finding]
+    for suffix in ("c", "cpp"):
+        (folder / f"main.{suffix}").write_text(PROGRAM)
+        lines += [f"add_executable({suffix} main.{suffix})", f"target_link_libraries({suffix} tensorpane::tensorpane)"]
+    (folder / "CMakeLists.txt").write_text("\n".join(lines))
+    call("cmake", "-B", "out", "-G", "Ninja", *options, cwd=folder)
+    call("ninja", "-C", "out", cwd=folder)
+    assert call(folder / "out" / "c") == call(folder / "out" / "cpp")
+    return call(folder / "out" / "c")
+
+
+def test_find_package(prefix, tmp_path):
+    printed = build_with_cmake(tmp_path, "find_package(tensorpane 0.1 REQUIRED)", f"-DCMAKE_PREFIX_PATH={prefix}")
+    assert printed.startswith("21x12: there is no display")
+    assert call(prefix / "bin" / "tensorpane", "--version").startswith("tensorpane 0.")
+
+
+def test_fetch_content_without_cuda_or_the_viewer(tmp_path):
+    commit = call("git", "rev-parse", "HEAD", cwd=ROOT).strip()
+    finding = f"include(FetchContent)\nFetchContent_Declare(tensorpane GIT_REPOSITORY file://{ROOT} GIT_TAG {commit})\n"
+    options = "-DTENSORPANE_CUDA=OFF", "-DTENSORPANE_VIEWER=OFF"
+    assert "TENSORPANE_VIEWER was OFF" in build_with_cmake(
+        tmp_path, finding + "FetchContent_MakeAvailable(tensorpane)", *options
+    )
+
+
+@pytest.mark.parametrize("compiler", [["cc", "-std=c11", "-xc"], ["c++", "-std=c++17", "-xc++"]], ids=["c", "c++"])
+def test_pkg_config_and_each_header_alone(prefix, tmp_path, compiler):
+    (found,) = prefix.rglob("pkgconfig")
+    flags = call("pkg-config", "--cflags", "--libs", "tensorpane", PKG_CONFIG_PATH=found).split()
+    (tmp_path / "main").write_text(PROGRAM)
+    call(*compiler, "main", *flags, cwd=tmp_path)
+    assert call(tmp_path / "a.out", LD_LIBRARY_PATH=found.parent).startswith("21x12")
+    for header in (prefix / "include" / "tensorpane").iterdir():
+        call(
+            *compiler,
+            "-Wall",
+            "-Wextra",
+            "-Wpadded" if header.name != "vulkan.h" else "-Wall",
+            "-pedantic",
+            "-Werror",
+            "-fsyntax-only",
+            header,
+        )
+
+
+def test_the_readmes_c_compiles(tmp_path):
+    (code,) = re.findall(r"```c\n(.*?)```", (ROOT / "README.md").read_text(), re.S)
+    head = "#include <tensorpane/tensorpane.h>\n#include <stdio.h>\nvoid step(float *, tp_stream);\n"
+    (tmp_path / "readme.c").write_text(f"{head}void run(float *pointer, tp_stream stream) {{\n{code}}}\n")
+    call("cc", "-std=c11", "-Wall", "-Werror", "-fsyntax-only", f"-I{ROOT}/include", tmp_path / "readme.c")
