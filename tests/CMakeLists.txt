@@ -9,12 +9,17 @@ add_executable(test-core c/rig.c c/test_frames.c c/test_objects.c c/test_ring.c 
 target_link_options(test-core PRIVATE LINKER:--wrap=calloc,--wrap=malloc)
 target_link_libraries(test-core PRIVATE tensorpane-objects test-sides PkgConfig::CMOCKA)
 
+add_executable(test-faults c/test_faults.c)
+target_link_libraries(test-faults PRIVATE tensorpane-objects test-sides PkgConfig::CMOCKA)
+target_link_options(test-faults PRIVATE LINKER:--wrap=tp_alloc,--wrap=tp_instance_init,--wrap=tp_instance_load_device)
+
 add_library(test-probe MODULE c/probe.c)
 target_link_libraries(test-probe PRIVATE tensorpane-objects test-sides)
 
 if(TENSORPANE_HAS_CUDA)
     target_sources(test-sides PRIVATE c/side_cuda.cu)
     target_sources(test-core PRIVATE c/test_cuda.c)
+    target_compile_definitions(test-faults PRIVATE TESTS_HAVE_CUDA)
 endif()
 
 if(TARGET example-common)

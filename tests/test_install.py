@@ -75,7 +75,7 @@ def test_pkg_config_and_each_header_alone(prefix, tmp_path, compiler):
             *compiler,
             "-Wall",
             "-Wextra",
-            "-Wpadded" if header.name != "vulkan.h" else "-Wall",
+            *["-Wpadded"] * (header.name != "vulkan.h"),
             "-pedantic",
             "-Werror",
             "-fsyntax-only",

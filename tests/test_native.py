@@ -28,6 +28,10 @@ def test_inside_a_renderer(program):
     assert "PASSED" in run(program).stderr
 
 
+def test_each_call_fails_in_turn():
+    assert "PASSED" in run("test-faults").stderr
+
+
 @pytest.mark.cuda
 def test_compute_sanitizer_finds_nothing_in_the_random_copies():
     tool = shutil.which("compute-sanitizer") or "/usr/local/cuda/bin/compute-sanitizer"

@@ -11,6 +11,7 @@ typedef struct tp_survey_device {
     const char *uuid;           /* as nvidia-smi prints it, without "GPU-" */
     const char *cannot_present; /* Vulkan devices: why not, or NULL if it can. CUDA devices: NULL. */
     int32_t match;              /* the index of the other API's device with this UUID, or -1 */
+    uint32_t reserved;
 } tp_survey_device;
 
 typedef struct tp_survey_finding {
@@ -26,6 +27,7 @@ typedef struct tp_survey {
     const tp_survey_finding *const *findings;
     const char *route_reason;
     tp_route route; /* for tensors on CUDA device 0, or on the CPU without one; AUTO if no window would work */
+    uint32_t reserved;
 } tp_survey;
 
 /* Looks at the machine, with a hidden window if there is a display. route is as in tp_viewer_desc. What is missing
