@@ -5,13 +5,15 @@ pkg_check_modules(CMOCKA REQUIRED IMPORTED_TARGET cmocka)
 add_library(test-sides OBJECT c/side_cpu.c)
 target_link_libraries(test-sides PUBLIC tensorpane-objects)
 
-add_executable(test-core c/rig.c c/test_frames.c c/test_objects.c c/test_ring.c c/test_slots.c c/test_steady.c)
+add_executable(test-core c/rig.c c/test_frames.c c/test_objects.c c/test_ring.c c/test_slots.c c/test_soak.c
+               c/test_steady.c)
 target_link_options(test-core PRIVATE LINKER:--wrap=calloc,--wrap=malloc)
 target_link_libraries(test-core PRIVATE tensorpane-objects test-sides PkgConfig::CMOCKA)
 
-add_executable(test-faults c/test_faults.c)
+add_executable(test-faults c/faults.c c/test_faults.c)
 target_link_libraries(test-faults PRIVATE tensorpane-objects test-sides PkgConfig::CMOCKA)
-target_link_options(test-faults PRIVATE LINKER:--wrap=tp_alloc,--wrap=tp_instance_init,--wrap=tp_instance_load_device)
+target_link_options(test-faults PRIVATE LINKER:--wrap=close,--wrap=tp_alloc,--wrap=tp_thread_start
+                    LINKER:--wrap=tp_instance_init,--wrap=tp_instance_load_device,--wrap=tp_cuda_calls_load)
 
 add_library(test-probe MODULE c/probe.c)
 target_link_libraries(test-probe PRIVATE tensorpane-objects test-sides)
@@ -41,3 +43,8 @@ endif()
 
 add_executable(test-watcher c/watcher.c)
 target_link_libraries(test-watcher PRIVATE tensorpane)
+
+# tests/test_fuzz.py builds these with libFuzzer. Here they only get the warnings, and clang-tidy their flags.
+add_library(test-fuzz-targets OBJECT fuzz/feed_message.c fuzz/npy_header.c)
+target_link_libraries(test-fuzz-targets PRIVATE tensorpane-objects)
+target_compile_options(test-fuzz-targets PRIVATE -UNDEBUG)

@@ -201,7 +201,7 @@ class Viewer(Handle):
 
     def capture(self, width, height):
         rgba = np.zeros((height, width, 4), np.uint8)
-        check(lib.tp_viewer_capture(self, width, height, c.c_void_p(rgba.ctypes.data)))
+        check(lib.tp_viewer_capture(self, width, height, c.c_void_p(rgba.ctypes.data), c.c_size_t(rgba.nbytes)))
         return rgba
 
     def record(self, path, rate=30):

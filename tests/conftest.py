@@ -1,5 +1,6 @@
 """Fixtures for every test. TP_BUILD is the build folder, and TP_TEST_DEVICE=cuda makes this the GPU suite."""
 
+import contextlib
 import ctypes
 import json
 import os
@@ -8,7 +9,7 @@ from pathlib import Path
 
 import pytest
 from support import BUILD, CUDA, VALIDATION_MESSAGE
-from xserver import XServer
+from xserver import Display, XServer
 
 
 def enable_validation():
@@ -57,8 +58,9 @@ def no_validation_message(capfd):
 
 @pytest.fixture(scope="session")
 def x_server():
-    """GLFW connects once in a process, so every window test shares this."""
-    with XServer() as server:
+    """GLFW connects once in a process, so every window test shares this. TP_DESKTOP names a display to use instead."""
+    desktop = os.environ.get("TP_DESKTOP")
+    with contextlib.nullcontext(Display(desktop)) if desktop else XServer() as server:
         yield server
 
 

@@ -67,6 +67,23 @@ def test_no_uuid_match(x_server):
 
 
 @pytest.mark.cuda
+def test_devices_are_matched_by_uuid_however_they_are_listed(x_server, tmp_path):
+    lavapipe, nvidia = (only_drivers(names)["VK_DRIVER_FILES"] for names in (["lvp", "lavapipe"], ["nvidia"]))
+    uuid = json.loads(run("tensorpane", "doctor", "--json").stdout)["cuda_devices"][-1]["uuid"]
+    unsorted = {"VK_LOADER_DISABLE_SELECT": 1, "NODEVICE_SELECT": 1, "CUDA_VISIBLE_DEVICES": f"GPU-{uuid}"}
+    firsts = {}
+    for files in (f"{lavapipe}:{nvidia}", f"{nvidia}:{lavapipe}"):
+        env = {"VK_DRIVER_FILES": files, "VK_ICD_FILENAMES": files, **unsorted, **x_server.env}
+        report = json.loads(run("tensorpane", "doctor", "--json", env=env).stdout)
+        (device,) = report["cuda_devices"]
+        assert device["uuid"] == uuid == report["vulkan_devices"][device["match"]]["uuid"]
+        firsts[report["vulkan_devices"][0]["name"].split()[0]] = env
+    demo = run("tensorpane", "demo", "--frames", 5, "-o", tmp_path / "out.png", env=firsts["llvmpipe"])
+    with Image.open(tmp_path / "out.png") as image:
+        assert image.size == (640, 360), demo.stderr  # the size that it has on CUDA
+
+
+@pytest.mark.cuda
 def test_a_gpu_that_cannot_present_takes_the_relay():
     with XServer(glx=False) as server:
         report, codes = doctor(**server.env)

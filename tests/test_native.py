@@ -28,8 +28,28 @@ def test_inside_a_renderer(program):
     assert "PASSED" in run(program).stderr
 
 
-def test_each_call_fails_in_turn():
-    assert "PASSED" in run("test-faults").stderr
+@pytest.mark.parametrize(
+    "objects",
+    [
+        "contexts",
+        "rings",
+        "painters",
+        "feeds",
+        *(pytest.param(n, marks=pytest.mark.host) for n in ("viewers", "watchers")),
+    ],
+)
+def test_each_call_fails_in_turn(objects, x_server, tmp_path):
+    assert "1 test(s)" in run("test-faults", objects, env={"XDG_RUNTIME_DIR": tmp_path, **x_server.env}).stderr
+
+
+@pytest.mark.plain
+@pytest.mark.alone
+@pytest.mark.parametrize("group", ["soak", pytest.param("cuda-full", marks=pytest.mark.cuda)])
+def test_memory(group):
+    """Without the validation layer, which keeps memory of its own."""
+    done = run("test-core", group, env={"VK_INSTANCE_LAYERS": None})
+    print(done.stdout)
+    assert "PASSED" in done.stderr
 
 
 @pytest.mark.cuda

@@ -2,6 +2,8 @@
 
 import re
 import subprocess
+import sys
+from pathlib import Path
 
 import pytest
 from support import BUILD, ROOT, environment
@@ -9,6 +11,8 @@ from support import BUILD, ROOT, environment
 pytestmark = [pytest.mark.host, pytest.mark.plain]
 
 LIBRARY = BUILD / "lib" / "libtensorpane.so.0"
+ABI = (ROOT / "tests" / "abi.txt").read_text()
+FUNCTIONS = set(re.findall(r"^function (\w+)", ABI, re.M))
 
 
 def sources(*folders):
@@ -36,9 +40,22 @@ def test_the_library_waits_for_no_stream_event_or_device():
     assert files_that_call(r"vkQueueWaitIdle", "src") == ["src/viewer/swapchain.c"]
 
 
-def test_the_exports_are_the_headers_functions():
-    declared = set(re.findall(r"^TP_API [^(]*?(\w+)\(", "".join(sources("include").values()), re.M))
-    assert {line.split()[-1] for line in output("nm", "-D", "--defined-only", LIBRARY).splitlines()} == declared
+def test_the_headers_and_the_exports_are_as_recorded():
+    """A release may add lines to tests/abi.txt, and let a struct that can grow do so. Any other change is a break."""
+    assert output(sys.executable, ROOT / "scripts" / "abi.py").splitlines() == ABI.splitlines()
+    assert {line.split()[-1] for line in output("nm", "-D", "--defined-only", LIBRARY).splitlines()} == FUNCTIONS
+
+
+def test_every_function_has_an_example_or_a_test():
+    users = [*sources("examples", "tests", "src/cli").values(), *map(Path.read_text, ROOT.glob("tests/*.py"))]
+    assert FUNCTIONS - set(re.findall(r"tp_\w+", " ".join(users))) == set()
+
+
+def test_the_docs_links_and_names_exist():
+    for page in [ROOT / "README.md", *ROOT.glob("docs/*.md")]:
+        text = page.read_text()
+        assert [link for link in re.findall(r"\]\((.*?)\)", text) if not (page.parent / link).exists()] == [], page
+        assert set(re.findall(r"\btp_\w+", text)) - {"tp_message"} <= set(re.findall(r"tp_\w+", ABI)), page
 
 
 def test_no_driver_is_linked():

@@ -1,6 +1,7 @@
 """A real window, driven as a user and a program would, and checked by what the X server shows."""
 
 import ctypes as c
+import json
 import os
 import subprocess
 import time
@@ -11,7 +12,7 @@ from binding import DTYPES, ROUTES, Failure, Mirror, Tensor, Viewer, check, lib
 from PIL import Image
 from reading import read
 from reference import MAGENTA, assert_picture, pattern, random_values, render
-from support import CUDA, environment, eventually
+from support import CUDA, environment, eventually, run
 
 NO_NAVIGATION, NO_VSYNC, BARE = 1, 2, 4
 GROUND = (24, 25, 28)
@@ -95,6 +96,20 @@ def test_the_screen_has_the_tensor_pixel_for_pixel(window, route, layout):
     assert ROUTES[view.info().route] in (["relay"] if route == "relay" else ["direct", "relay"] if CUDA else ["host"])
 
 
+@pytest.mark.cuda
+def test_the_direct_route_is_taken_wherever_the_gpu_can_present(window, x_server):
+    report = json.loads(run("tensorpane", "doctor", "--json", env=x_server.env).stdout)
+    obstacle = report["vulkan_devices"][report["cuda_devices"][0]["match"]]["cannot_present"]
+    view = window(403, 331)
+    for seed in range(100):
+        view.show(codes := pattern(331, 403, seed=seed))
+    view.shows(codes)
+    view.do("windowsize", view.id, 2 * 403, 2 * 331)
+    view.shows(codes, 2)
+    assert ROUTES[view.info().route] == ("relay" if obstacle else "direct")
+    assert (obstacle or "can present") in view.info().reason.decode()
+
+
 def test_shape_type_and_device_may_change_on_every_frame(window):
     view, rng = window(120, 90), np.random.default_rng(0)
     for turn in range(5):
@@ -127,6 +142,10 @@ def test_bad_input_gets_a_sentence_and_the_next_frame_shows(window):
             view.show_tensor(good, b"%d" % number)
         with pytest.raises(Failure, match="at most 32 panes"):
             view.show_tensor(good, b"one more")
+    with pytest.raises(Failure, match="needs 48 bytes, and there is room for 47"):
+        check(lib.tp_viewer_capture(view, 4, 3, c.create_string_buffer(47), c.c_size_t(47)))
+    with pytest.raises(Failure, match="limit is 16384"):
+        view.capture(16385, 1)
     assert view.capture(640, 480).std() > 30
 
 

@@ -45,33 +45,11 @@ class Xlib:
         self.CloseDisplay()
 
 
-class XServer:
-    """Xvfb, with a window manager if there is one. TP_XVFB_FLAGS is for an Xvfb that is not installed system-wide."""
+class Display:
+    """An X server that is running already."""
 
-    def __init__(self, glx=True, dpi=None):
-        read, write = os.pipe()
-        command = ["Xvfb", "-displayfd", str(write), "-screen", "0", "1920x1200x24", "-nolisten", "tcp", "-noreset"]
-        command += ["+extension" if glx else "-extension", "GLX", *os.environ.get("TP_XVFB_FLAGS", "").split()]
-        quiet = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
-        self.processes = [subprocess.Popen(command, pass_fds=[write], env=environment(), **quiet)]
-        os.close(write)
-        with open(read) as pipe:
-            self.env = {"DISPLAY": f":{int(pipe.readline())}"}
-        if dpi:
-            self.set_dpi(dpi)
-        self.managed = bool(shutil.which("openbox"))
-        if self.managed:
-            self.processes.append(subprocess.Popen(["openbox", "--sm-disable"], env=environment(**self.env), **quiet))
-            eventually(lambda: bool(self.xdotool("get_num_desktops")))
-        self.xdotool("mousemove", 1919, 1199)
-
-    def __enter__(self):
-        return self
-
-    def __exit__(self, *error):
-        for process in reversed(self.processes):
-            process.terminate()
-            process.wait()
+    def __init__(self, name):
+        self.env = {"DISPLAY": name}
 
     def xdotool(self, *arguments):
         command = ["xdotool", *map(str, arguments)]
@@ -119,3 +97,32 @@ class XServer:
             x.ChangeProperty(requestor, place, uris, 8, 0, text, len(text))
             x.SendEvent(requestor, 0, 0, [SELECTION_NOTIFY, 0, 0, 0, requestor, selection, target, place, when])
             eventually(lambda: bool(x.CheckTypedEvent(CLIENT_MESSAGE, request)))
+
+
+class XServer(Display):
+    """Xvfb, with a window manager if there is one. TP_XVFB_FLAGS is for an Xvfb that is not installed system-wide."""
+
+    def __init__(self, glx=True, dpi=None):
+        read, write = os.pipe()
+        command = ["Xvfb", "-displayfd", str(write), "-screen", "0", "1920x1200x24", "-nolisten", "tcp", "-noreset"]
+        command += ["+extension" if glx else "-extension", "GLX", *os.environ.get("TP_XVFB_FLAGS", "").split()]
+        quiet = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
+        self.processes = [subprocess.Popen(command, pass_fds=[write], env=environment(), **quiet)]
+        os.close(write)
+        with open(read) as pipe:
+            super().__init__(f":{int(pipe.readline())}")
+        if dpi:
+            self.set_dpi(dpi)
+        self.managed = bool(shutil.which("openbox"))
+        if self.managed:
+            self.processes.append(subprocess.Popen(["openbox", "--sm-disable"], env=environment(**self.env), **quiet))
+            eventually(lambda: bool(self.xdotool("get_num_desktops")))
+        self.xdotool("mousemove", 1919, 1199)
+
+    def __enter__(self):
+        return self
+
+    def __exit__(self, *error):
+        for process in reversed(self.processes):
+            process.terminate()
+            process.wait()

@@ -206,9 +206,10 @@ static uint64_t viewer_seen(watcher *self)
 
 static bool viewer_check(watcher *self, int frame)
 {
-    uint8_t *rgba = compute_alloc(TP_DEVICE_CPU, (size_t)4 * self->size.width * self->size.height);
+    size_t bytes = (size_t)4 * self->size.width * self->size.height;
+    uint8_t *rgba = compute_alloc(TP_DEVICE_CPU, bytes);
     CHECK(tp_viewer_set_flags(self->viewer, TP_VIEWER_BARE));
-    CHECK(tp_viewer_capture(self->viewer, self->size.width, self->size.height, rgba));
+    CHECK(tp_viewer_capture(self->viewer, self->size.width, self->size.height, rgba, bytes));
     bool same = pool_frame_matches(self->b, self->size, frame, rgba);
     compute_free(TP_DEVICE_CPU, rgba);
     return same;

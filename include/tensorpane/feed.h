@@ -53,8 +53,8 @@ typedef struct tp_feed_info {
 
 /* Calls visit for each feed, in the order of rank, pid and name. One that does not answer, or is of another version,
  * is logged and left out. Any thread; blocks for up to two seconds. */
-TP_API tp_status tp_feeds_list(const tp_feed_filter *filter, void (*visit)(void *user, const tp_feed_info *feed),
-                               void *user);
+TP_API tp_status tp_feed_list(const tp_feed_filter *filter, void (*visit)(void *user, const tp_feed_info *feed),
+                              void *user);
 
 /* Gives each feed that matches, now or later, a pane of the window. A viewer either watches or is shown tensors.
  * Main thread; blocks while the driver starts. */

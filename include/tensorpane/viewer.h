@@ -125,9 +125,9 @@ typedef struct tp_event {
  * Main thread; does not block. */
 TP_API tp_status tp_viewer_next_event(tp_viewer *viewer, tp_event *event);
 
-/* Draws what the window would show at that size into width * height * 4 bytes of RGBA, in rows from the top.
+/* Draws what the window would show at that size. rgba and bytes are as for tp_painter_render.
  * Any thread, one at a time; blocks until the frames shown so far have arrived, for up to ten seconds. */
-TP_API tp_status tp_viewer_capture(tp_viewer *viewer, uint32_t width, uint32_t height, uint8_t *rgba);
+TP_API tp_status tp_viewer_capture(tp_viewer *viewer, uint32_t width, uint32_t height, uint8_t *rgba, size_t bytes);
 
 /* Starts recording the window, at the size that it has now, through the ffmpeg on the PATH. The path's extension
  * picks the format. Every frame shown from then on is in the video, hidden window or not. A NULL path ends the

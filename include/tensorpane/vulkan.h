@@ -10,8 +10,8 @@
 
 /* Before the device is made. The instance and the device must be Vulkan 1.2 or later. -------------------------- */
 
-/* Finds the physical device that is CUDA device cuda_index, by UUID. Any thread; blocks while CUDA starts. */
-TP_API tp_status tp_vk_physical_device(VkInstance instance, PFN_vkGetInstanceProcAddr get_proc, int cuda_index,
+/* Finds the physical device that is CUDA device device_index, by UUID. Any thread; blocks while CUDA starts. */
+TP_API tp_status tp_vk_physical_device(VkInstance instance, PFN_vkGetInstanceProcAddr get_proc, int32_t device_index,
                                        VkPhysicalDevice *physical_device);
 
 /* The device extensions to enable for tensors on device. The list is static. Any thread; does not block. */

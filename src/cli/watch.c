@@ -34,7 +34,7 @@ static void print_feed(void *user, const tp_feed_info *feed)
 static int list(const tp_feed_filter *filter)
 {
     int count = 0;
-    if (tp_feeds_list(filter, print_feed, &count) != TP_OK)
+    if (tp_feed_list(filter, print_feed, &count) != TP_OK)
         return cli_fail("%s", tp_last_error());
     if (!count)
         fputs("tensorpane: there are no such feeds\n", stderr);
@@ -79,7 +79,7 @@ static int save(const tp_feed_filter *filter, const char *path)
 {
     choice chosen = {0};
     tp_feed *feed;
-    if (tp_feeds_list(filter, choose_first, &chosen) != TP_OK)
+    if (tp_feed_list(filter, choose_first, &chosen) != TP_OK)
         return cli_fail("%s", tp_last_error());
     if (!chosen.count)
         return cli_fail("there is no such feed; `tensorpane watch --list` shows those that there are");

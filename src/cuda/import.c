@@ -110,11 +110,14 @@ static tp_status import_timeline(tp_backend *backend, tp_timeline_face *face, in
     return tp_cuda_leave_relaxed(cuda, status);
 }
 
+/* Releasing cannot fail, so if our context cannot be made current it makes do with the caller's. */
+
 static void release_image(tp_backend *backend, tp_image_face *face)
 {
     tp_cuda *cuda = (tp_cuda *)backend;
-    if (!face->memory || tp_cuda_enter_relaxed(cuda) != TP_OK)
+    if (!face->memory)
         return;
+    bool entered = tp_cuda_enter_relaxed(cuda) == TP_OK;
     if (face->texture)
         cuda->api.cudaDestroyTextureObject(face->texture);
     if (face->surface)
@@ -124,27 +127,32 @@ static void release_image(tp_backend *backend, tp_image_face *face)
     if (face->levels)
         cuda->api.cudaFreeMipmappedArray(face->levels);
     cuda->api.cudaDestroyExternalMemory(face->memory);
-    tp_cuda_leave_relaxed(cuda, TP_OK);
+    if (entered)
+        tp_cuda_leave_relaxed(cuda, TP_OK);
 }
 
 static void release_buffer(tp_backend *backend, tp_buffer_face *face)
 {
     tp_cuda *cuda = (tp_cuda *)backend;
-    if (!face->memory || tp_cuda_enter_relaxed(cuda) != TP_OK)
+    if (!face->memory)
         return;
+    bool entered = tp_cuda_enter_relaxed(cuda) == TP_OK;
     if (face->data)
         cuda->api.cudaFree(face->data);
     cuda->api.cudaDestroyExternalMemory(face->memory);
-    tp_cuda_leave_relaxed(cuda, TP_OK);
+    if (entered)
+        tp_cuda_leave_relaxed(cuda, TP_OK);
 }
 
 static void release_timeline(tp_backend *backend, tp_timeline_face *face)
 {
     tp_cuda *cuda = (tp_cuda *)backend;
-    if (!face->semaphore || tp_cuda_enter_relaxed(cuda) != TP_OK)
+    if (!face->semaphore)
         return;
+    bool entered = tp_cuda_enter_relaxed(cuda) == TP_OK;
     cuda->api.cudaDestroyExternalSemaphore(face->semaphore);
-    tp_cuda_leave_relaxed(cuda, TP_OK);
+    if (entered)
+        tp_cuda_leave_relaxed(cuda, TP_OK);
 }
 
 void tp_cuda_init_imports(tp_backend *backend)

@@ -79,8 +79,8 @@ static entry *hear_all(entry *found, const tp_feed_filter *filter)
     return sorted;
 }
 
-tp_status tp_feeds_list(const tp_feed_filter *user_filter, void (*visit)(void *user, const tp_feed_info *feed),
-                        void *user)
+tp_status tp_feed_list(const tp_feed_filter *user_filter, void (*visit)(void *user, const tp_feed_info *feed),
+                       void *user)
 {
     TP_REQUIRE(visit);
     tp_feed_filter filter;

@@ -239,7 +239,7 @@ FUNCTION(viewer_capture)
     uint32_t width, height;
     uint8_t *rgba;
     PARSE("O&IIO&", HANDLE(viewer), &width, &height, HANDLE(rgba));
-    CALL(tp_viewer_capture(viewer, width, height, rgba));
+    CALL(tp_viewer_capture(viewer, width, height, rgba, (size_t)4 * width * height));
     Py_RETURN_NONE;
 }
 

@@ -72,7 +72,7 @@ tp_status tp_match_cuda(const tp_physicals *list, int cuda_index, const tp_physi
     return TP_OK;
 }
 
-tp_status tp_vk_physical_device(VkInstance handle, PFN_vkGetInstanceProcAddr get_proc, int cuda_index,
+tp_status tp_vk_physical_device(VkInstance handle, PFN_vkGetInstanceProcAddr get_proc, int32_t device_index,
                                 VkPhysicalDevice *physical_device)
 {
     TP_REQUIRE(physical_device);
@@ -84,7 +84,7 @@ tp_status tp_vk_physical_device(VkInstance handle, PFN_vkGetInstanceProcAddr get
     const tp_physical *match;
     TP_TRY(tp_instance_borrow(&instance, handle, get_proc));
     TP_TRY(tp_physicals_create(&instance, &list));
-    tp_status status = tp_match_cuda(list, cuda_index, &match);
+    tp_status status = tp_match_cuda(list, device_index, &match);
     if (status == TP_OK)
         *physical_device = match->handle;
     free(list);

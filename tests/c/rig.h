@@ -62,6 +62,8 @@ int test_frames(void);
 int test_ring(void);
 int test_objects(void);
 int test_steady(void);
+int test_soak(void);
 int test_cuda(void) __attribute__((weak));
+int test_cuda_full(void) __attribute__((weak));
 
 #endif

@@ -21,6 +21,8 @@ typedef struct test_side {
     void (*fill)(tp_stream stream, uint32_t *words, uint32_t count, uint32_t value);
     /* Stores the least and the greatest of the words. */
     void (*span)(tp_stream stream, const uint32_t *words, uint32_t count, uint32_t *ends);
+    /* Of a GPU's memory, by every process. NULL on the CPU. */
+    long (*bytes_in_use)(void);
 } test_side;
 
 #ifdef __cplusplus

@@ -143,6 +143,8 @@ static void prepare(tp_context *context)
     backend->copy = enqueue_copy;
 
     struct VolkDeviceTable *vk = &context->gpu->vk;
+    if (vk->vkQueueSubmit == in_turn_vkQueueSubmit) /* contexts can share a device */
+        return;
     driver = *vk;
     vk->vkSignalSemaphore = in_turn_vkSignalSemaphore;
     vk->vkGetSemaphoreCounterValue = in_turn_vkGetSemaphoreCounterValue;

@@ -89,4 +89,9 @@ const test_side cuda_side = {
     [](tp_stream stream, const uint32_t *words, uint32_t count, uint32_t *ends) {
         span_kernel<<<1, 512, 0, stream>>>(words, count, ends);
     },
+    [] {
+        size_t free, total;
+        check(cudaMemGetInfo(&free, &total));
+        return (long)(total - free);
+    },
 };

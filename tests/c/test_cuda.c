@@ -103,6 +103,70 @@ static void an_image_is_an_array_and_a_texture(void **state)
     tp_image_destroy(image);
 }
 
+/* Takes all of the GPU's memory, so it runs alone. */
+static void a_full_gpu_is_an_error_that_leaves_the_context_usable(void **state)
+{
+    enum { LARGE = 16384, MOST_PIECES = 64 };
+    tp_ring *ring;
+    tp_image *image;
+    tp_buffer *buffer;
+    vk_end reader;
+    uint32_t *words = side->alloc(sizeof *words * TEXELS);
+    tp_tensor small = rig_tensor(words, TP_U32, HEIGHT, WIDTH), large = rig_tensor(words, TP_U32, LARGE, LARGE);
+    tp_image_desc desc = {sizeof desc, TP_FORMAT_R32UI, LARGE, LARGE};
+    large.strides[0] = large.strides[1] = 0;
+    OK(tp_ring_create(context, &(tp_ring_desc){sizeof(tp_ring_desc), TP_RING_LATEST}, &ring));
+    vk_end_init(&reader, ring, false);
+
+    void *pieces[MOST_PIECES], *room = side->alloc(64 << 20);
+    int count = 0;
+    for (size_t bytes = (size_t)1 << 38; bytes >= 64 << 20; bytes /= 2)
+        while (count < MOST_PIECES && cudaMalloc(&pieces[count], bytes) == cudaSuccess)
+            count++;
+    cudaGetLastError();
+    side->release(room);
+
+    FAILS(TP_ERROR_MEMORY, "could not give", tp_image_create(context, &desc, &image));
+    FAILS(TP_ERROR_MEMORY, "could not give",
+          tp_buffer_create(context, &(tp_buffer_desc){sizeof(tp_buffer_desc), .bytes = 1 << 30}, &buffer));
+    FAILS(TP_ERROR_MEMORY, "could not give", tp_ring_show(ring, &large, NULL, stream));
+    side->fill(stream, words, TEXELS, 1);
+    OK(tp_ring_show(ring, &small, NULL, stream));
+    OK(tp_ring_wait(ring, TP_PATIENCE_MS));
+    OK(vk_end_read(&reader));
+    vk_end_finish(&reader);
+    assert_int_equal(reader.last, 1);
+    assert_int_equal(reader.wrong, 0);
+
+    while (count)
+        side->release(pieces[--count]);
+    OK(tp_image_create(context, &desc, &image));
+    tp_image_destroy(image);
+    tp_ring_destroy(ring);
+    side->release(words);
+}
+
+int test_cuda_full(void)
+{
+    const struct CMUnitTest tests[] = {RIG_TEST(a_full_gpu_is_an_error_that_leaves_the_context_usable)};
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
+
+/* A picture's kernel is still waiting its turn when its memory is asked for. Freeing that early would fault. */
+static void a_publisher_is_destroyed_behind_a_slow_kernel(void **state)
+{
+    tp_publisher *publisher;
+    tp_tensor tensor = rig_tensor(side->alloc(sizeof(uint32_t) * TEXELS), TP_U32, HEIGHT, WIDTH);
+    OK(tp_publisher_create(&publisher));
+    OK(tp_publish(publisher, "slow", &tensor, NULL, stream));
+    side->delay(stream, 300000);
+    OK(tp_publish(publisher, "slow", &tensor, NULL, stream));
+    assert_int_equal(cudaStreamQuery(stream), cudaErrorNotReady);
+    tp_publisher_destroy(publisher);
+    CUDA_OK(cudaStreamSynchronize(stream));
+    side->release(tensor.data);
+}
+
 int test_cuda(void)
 {
     const struct CMUnitTest tests[] = {
@@ -110,6 +174,7 @@ int test_cuda(void)
         RIG_TEST(memory_that_is_not_this_devices_is_refused),
         RIG_TEST(a_thread_with_no_cuda_context_is_left_without_one),
         RIG_TEST(an_image_is_an_array_and_a_texture),
+        RIG_TEST(a_publisher_is_destroyed_behind_a_slow_kernel),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

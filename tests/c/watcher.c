@@ -15,7 +15,7 @@ int main(void)
     static uint8_t rgba[4 << 20];
     tp_feed *feed = NULL;
     uint32_t width, height, last = 0;
-    tp_status status = tp_feeds_list(NULL, attach, &feed);
+    tp_status status = tp_feed_list(NULL, attach, &feed);
     while (status == TP_OK && (status = tp_feed_next(feed, 60000, &width, &height)) == TP_OK &&
            (status = tp_feed_render(feed, rgba, sizeof rgba)) == TP_OK) {
         uint32_t number = rgba[0] | rgba[1] << 8 | rgba[2] << 16;
