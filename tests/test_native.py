@@ -1,8 +1,10 @@
 """Runs the cmocka programs in tests/c."""
 
+import json
 import shutil
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 from support import ROOT, environment, run
@@ -40,6 +42,19 @@ def test_inside_a_renderer(program):
 )
 def test_each_call_fails_in_turn(objects, x_server, tmp_path):
     assert "1 test(s)" in run("test-faults", objects, env={"XDG_RUNTIME_DIR": tmp_path, **x_server.env}).stderr
+
+
+@pytest.mark.host
+@pytest.mark.plain
+def test_a_device_that_makes_no_swapchain_is_passed_over(x_server, tmp_path):
+    manifest = json.loads(next(Path("/usr/share/vulkan/icd.d").glob("lvp_icd*")).read_text())
+    library = manifest["ICD"]["library_path"]
+    library = library if Path(library).is_absolute() else next(Path("/usr/lib").glob(f"*-linux-gnu/{library}"))
+    for name in "ab":
+        manifest["ICD"]["library_path"] = str(shutil.copy(library, tmp_path / f"{name}.so"))
+        (tmp_path / f"{name}.json").write_text(json.dumps(manifest))
+    drivers = dict.fromkeys(["VK_DRIVER_FILES", "VK_ICD_FILENAMES"], f"{tmp_path}/a.json:{tmp_path}/b.json")
+    assert "1 test(s)" in run("test-faults", "a_device_*", env=drivers | x_server.env).stderr
 
 
 @pytest.mark.plain

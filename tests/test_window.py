@@ -3,6 +3,7 @@
 import ctypes as c
 import json
 import os
+import re
 import subprocess
 import time
 
@@ -12,7 +13,7 @@ from binding import DTYPES, ROUTES, Failure, Mirror, Tensor, Viewer, check, lib
 from PIL import Image
 from reading import read
 from reference import MAGENTA, assert_picture, pattern, random_values, render
-from support import CUDA, environment, eventually, run
+from support import CUDA, VALIDATION_MESSAGE, environment, eventually, run
 
 NO_NAVIGATION, NO_VSYNC, BARE = 1, 2, 4
 GROUND = (24, 25, 28)
@@ -108,6 +109,16 @@ def test_the_direct_route_is_taken_wherever_the_gpu_can_present(window, x_server
     view.shows(codes, 2)
     assert ROUTES[view.info().route] == ("relay" if obstacle else "direct")
     assert (obstacle or "can present") in view.info().reason.decode()
+    print(f"on display {x_server.env['DISPLAY']}, route {ROUTES[view.info().route]}: {view.info().reason.decode()}")
+
+
+def test_the_relay_copies_straight_into_a_software_devices_image(window, capfd, monkeypatch):
+    monkeypatch.setenv("TENSORPANE_LOG", "info")
+    view = window(403, 331, route="relay")
+    view.show(codes := pattern(331, 403))
+    view.shows(codes)
+    log = "".join(capfd.readouterr())
+    assert "route relay" in log and "twice" not in log and not re.search(VALIDATION_MESSAGE, log), log
 
 
 def test_shape_type_and_device_may_change_on_every_frame(window):
@@ -286,7 +297,9 @@ def test_keys_change_the_look_without_the_producer(window):
     view.shows(tiles / 2, vmin=low, vmax=high)
 
     view.show(rgb := pattern(40, 120) // 2)
-    view.press("0", "c", "c")
+    view.press("0")
+    view.shows(rgb)
+    view.press("c", "c")
     view.shows(rgb[..., 1])
     view.press("c", "c")
     view.shows(rgb)

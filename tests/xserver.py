@@ -113,8 +113,7 @@ class XServer(Display):
             super().__init__(f":{int(pipe.readline())}")
         if dpi:
             self.set_dpi(dpi)
-        self.managed = bool(shutil.which("openbox"))
-        if self.managed:
+        if shutil.which("openbox"):
             self.processes.append(subprocess.Popen(["openbox", "--sm-disable"], env=environment(**self.env), **quiet))
             eventually(lambda: bool(self.xdotool("get_num_desktops")))
         self.xdotool("mousemove", 1919, 1199)

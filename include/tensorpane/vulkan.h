@@ -31,7 +31,7 @@ typedef struct tp_adopt_desc {
     VkDevice device;
     const VkDeviceCreateInfo *device_info; /* what device was made with, to check extensions, features and queues */
     VkQueue queue;                         /* must support compute; its family is each ring's default */
-    VkQueue transfer_queue;                /* optional: takes the barrier that starts each new object's life */
+    VkQueue transfer_queue;                /* optional: takes the barrier that first hands an object to CUDA */
     uint32_t queue_family;
     uint32_t transfer_queue_family;
     /* Called around each of the library's submits, on the thread that called it. Needed if another thread of yours

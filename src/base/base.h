@@ -57,4 +57,14 @@ bool tp_cond_wait_until(pthread_cond_t *cond, pthread_mutex_t *mutex, uint64_t d
 
 tp_status tp_thread_start(pthread_t *thread, const char *name, void *(*run)(void *user), void *user);
 
+/* A short-lived thread, for freeing: CUDA may make that wait for all of the program's kernels. Zero is idle. */
+typedef struct tp_errand {
+    pthread_t thread;
+    bool running;
+} tp_errand;
+
+/* False if the last errand is still out, or if there is no thread to be had. */
+bool tp_errand_start(tp_errand *errand, void *(*run)(void *user), void *user);
+void tp_errand_finish(tp_errand *errand);
+
 #endif

@@ -17,3 +17,17 @@ tp_status tp_thread_start(pthread_t *thread, const char *name, void *(*run)(void
     pthread_setname_np(*thread, name);
     return TP_OK;
 }
+
+bool tp_errand_start(tp_errand *errand, void *(*run)(void *user), void *user)
+{
+    if (errand->running && pthread_tryjoin_np(errand->thread, NULL) != 0)
+        return false;
+    return errand->running = tp_thread_start(&errand->thread, "tp-errand", run, user) == TP_OK;
+}
+
+void tp_errand_finish(tp_errand *errand)
+{
+    if (errand->running)
+        pthread_join(errand->thread, NULL);
+    errand->running = false;
+}

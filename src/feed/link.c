@@ -27,8 +27,10 @@ tp_status tp_letter_receive(int socket, uint32_t timeout_ms, tp_letter *letter)
 void tp_link_request(tp_link *link)
 {
     tp_message request = {.kind = TP_REQUEST, .frame = {.number = link->kept.number, .slot = link->kept.slot}};
+    /* An image on a device that the watcher has left is of no use, should the job come back to that GPU. */
     for (int slot = 0; slot < TP_MAX_DEPTH; slot++)
-        request.memory_ids[slot] = link->imports[slot].note.memory_id;
+        if (!link->imports[slot].gpu || (link->frame.open && link->imports[slot].gpu == link->frame.context->gpu))
+            request.memory_ids[slot] = link->imports[slot].note.memory_id;
     tp_message_send(link->socket, request, -1); /* if the job has gone, the next receive says so */
 }
 

@@ -13,14 +13,15 @@ static const uint64_t GROWTH_BUDGET = UINT64_C(1) << 30;
 
 void tp_store_destroy(tp_store *store)
 {
-    if (!store)
-        return;
-    tp_image_destroy(store->image);
-    if (store->face.texels)
-        munmap(store->face.texels, store->bytes);
-    if (store->fd >= 0)
-        close(store->fd);
-    free(store);
+    for (tp_store *next; store; store = next) {
+        next = store->next;
+        tp_image_destroy(store->image);
+        if (store->face.texels)
+            munmap(store->face.texels, store->bytes);
+        if (store->fd >= 0)
+            close(store->fd);
+        free(store);
+    }
 }
 
 /* Sealed, so that neither side can be made to fault by the other's shrinking it. */
@@ -202,8 +203,7 @@ void tp_outlet_destroy(tp_outlet *outlet)
         return;
     for (int slot = 0; slot < TP_MAX_DEPTH; slot++)
         tp_store_destroy(outlet->stores[slot]);
-    for (tp_store *store; (store = outlet->retired); tp_store_destroy(store))
-        outlet->retired = store->next;
+    tp_store_destroy(outlet->retired);
     tp_timeline_destroy(timeline);
     free(outlet);
 }

@@ -59,6 +59,7 @@ struct tp_publisher {
     int directory, bell; /* the bell, an eventfd, wakes the server */
     int32_t rank;
     pthread_t thread;
+    tp_errand freeing; /* the server's */
     tp_backend *host;
     tp_cuda_lane *lanes;
     uint64_t stores_made;
@@ -81,6 +82,7 @@ uint64_t tp_outlet_finished(const tp_outlet *outlet);
 
 /* A new fd for a store's memory, or -1. */
 int tp_store_export(const tp_store *store);
+/* Destroys a store, which may be NULL, and those that follow it. */
 void tp_store_destroy(tp_store *store);
 
 /* Waits for its stream, and frees its frames. */

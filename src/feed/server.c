@@ -1,4 +1,4 @@
-/* The publisher's thread, which answers watchers. It holds the mutex except while it sleeps or frees. */
+/* The publisher's thread, which answers watchers. It holds the mutex except while it sleeps. */
 #include "feed/publisher.h"
 
 #include <errno.h>
@@ -110,21 +110,25 @@ static bool welcome(tp_publisher *self, tp_outlet *outlet)
     return true;
 }
 
-/* Returns whether some are still in use. */
+static void *free_stores(void *first)
+{
+    tp_store_destroy(first);
+    return NULL;
+}
+
+/* Sends off the end of the list that has finished. Returns whether some are left. */
 static bool free_retired(tp_publisher *self, tp_outlet *outlet)
 {
-    while (outlet->retired) {
-        tp_store **link = &outlet->retired, *store;
-        for (uint64_t finished = tp_outlet_finished(outlet); *link && (*link)->last_frame > finished;)
-            link = &(*link)->next;
-        if (!(store = *link))
-            return true;
-        *link = store->next;
-        pthread_mutex_unlock(&self->mutex);
-        tp_store_destroy(store);
-        pthread_mutex_lock(&self->mutex);
-    }
-    return false;
+    if (!outlet->retired)
+        return false;
+    uint64_t finished = tp_outlet_finished(outlet);
+    tp_store **rest = &outlet->retired;
+    for (tp_store *store = outlet->retired; store; store = store->next)
+        if (store->last_frame > finished)
+            rest = &store->next;
+    if (*rest && tp_errand_start(&self->freeing, free_stores, *rest))
+        *rest = NULL;
+    return outlet->retired;
 }
 
 /* Returns whether to look again soon. */
@@ -175,5 +179,6 @@ void *tp_publisher_serve(void *publisher)
                 accepting &= welcome(self, self->outlets[i]);
     }
     pthread_mutex_unlock(&self->mutex);
+    tp_errand_finish(&self->freeing);
     return NULL;
 }

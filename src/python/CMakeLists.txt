@@ -18,3 +18,13 @@ install(TARGETS tensorpane-python tensorpane-cli tensorpane RUNTIME_DEPENDENCY_S
 install(RUNTIME_DEPENDENCY_SET carried PRE_INCLUDE_REGEXES "^lib(glfw|png|freetype|brotli)" PRE_EXCLUDE_REGEXES ".*"
         LIBRARY ${place})
 install(DIRECTORY tensorpane/ ${place} PATTERN __pycache__ EXCLUDE)
+
+# Their licences, and the font's, where the system keeps them as Debian does.
+foreach(package libglfw3 libpng16 libfreetype6 libbrotli1 fonts-dejavu-core)
+    file(GLOB notices /usr/share/doc/${package}*/copyright)
+    if(notices)
+        list(GET notices 0 notice)
+        file(REAL_PATH ${notice} notice)
+        install(FILES ${notice} RENAME ${package}.txt DESTINATION tensorpane/licenses COMPONENT python EXCLUDE_FROM_ALL)
+    endif()
+endforeach()

@@ -69,8 +69,10 @@ static PyObject *describe(const dl_tensor *from)
     tp_tensor tensor = (cuda ? tp_tensor_cuda : tp_tensor_cpu)((void *)((uintptr_t)from->data + from->byte_offset),
                                                                dtype, from->ndim, from->shape);
     tensor.device_index = cuda ? from->device_id : -1;
+    /* CuPy 14 divides a negative stride in bytes as if it were unsigned. Multiplying it back restores the sign. */
+    int64_t size = from->bits / 8;
     for (int axis = 0; axis < from->ndim && from->strides; axis++)
-        tensor.strides[axis] = from->strides[axis];
+        tensor.strides[axis] = (int64_t)((uint64_t)from->strides[axis] * (uint64_t)size) / size;
     return tensor_to_tuple(&tensor);
 }
 

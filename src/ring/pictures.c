@@ -55,6 +55,14 @@ void tp_ring_trim(tp_ring *ring, uint32_t unused_ms)
     }
 }
 
+bool tp_ring_has_spares(tp_ring *ring)
+{
+    pthread_mutex_lock(&ring->mutex);
+    bool any = ring->spares;
+    pthread_mutex_unlock(&ring->mutex);
+    return any;
+}
+
 /* Takes a spare that holds the sheet, if there is one, and counts the others. */
 static tp_storage *take_spare(tp_ring *ring, const tp_sheet *sheet, uint32_t *others)
 {

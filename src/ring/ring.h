@@ -139,6 +139,7 @@ void tp_hold_settle_storage(tp_hold *hold, bool cancelled);
 /* Frees idle spares that have gone unused for that long. Freeing can synchronise CUDA, so it is for a thread that
  * is not making frames. */
 void tp_ring_trim(tp_ring *ring, uint32_t unused_ms);
+bool tp_ring_has_spares(tp_ring *ring);
 
 void tp_storage_destroy(tp_storage *storage);
 

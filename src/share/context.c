@@ -12,7 +12,9 @@ static tp_status init(tp_context *context, int cuda_index)
                        gpu->lacks_for_cuda, gpu->physical.name);
     TP_TRY(cuda_index >= 0 ? tp_cuda_backend_create(cuda_index, &context->backend)
                            : tp_host_backend_create(&context->backend));
-    TP_TRY(tp_gpu_pool_create(gpu, gpu->transfer, &context->handover_pool));
+    /* A CPU object is never released to the outside, so it starts in the family that will most likely use it. */
+    context->handover_queue = cuda_index >= 0 ? gpu->transfer : gpu->work;
+    TP_TRY(tp_gpu_pool_create(gpu, context->handover_queue, &context->handover_pool));
     TP_TRY(tp_gpu_timeline_create(gpu, false, &context->private_handovers));
     return tp_timeline_init(&context->handovers, context);
 }

@@ -102,7 +102,7 @@ static tp_status submit_locked(tp_context *context, tp_handover *handover, const
     tp_points waits = {0}, signals = {0};
     tp_points_add(&signals, tp_timeline_point(&context->handovers, context->handover_count + 1));
     tp_points_add(&signals, (tp_vk_point){context->private_handovers, context->handover_count + 1});
-    TP_TRY(tp_gpu_submit(gpu, gpu->transfer, handover->cmd, &waits, &signals));
+    TP_TRY(tp_gpu_submit(gpu, context->handover_queue, handover->cmd, &waits, &signals));
     handover->value = ++context->handover_count;
     return TP_OK;
 }
@@ -110,7 +110,7 @@ static tp_status submit_locked(tp_context *context, tp_handover *handover, const
 tp_status tp_handover_submit(tp_context *context, tp_handover *handover, const tp_image *image, const tp_buffer *buffer)
 {
     tp_crossing release;
-    tp_crossing_init(&release, tp_context_is_cuda(context), context->gpu->transfer->family, false);
+    tp_crossing_init(&release, tp_context_is_cuda(context), context->handover_queue->family, false);
     if (image)
         tp_crossing_add_image(&release, image, VK_IMAGE_LAYOUT_UNDEFINED);
     else
@@ -130,10 +130,11 @@ tp_status tp_handover_wait(tp_context *context, tp_handover *handover)
 
 void tp_handover_observe(tp_context *context, tp_handover *handover)
 {
-    const uint64_t brief_ns = 5000000;
     tp_gpu *gpu = context->gpu;
+    /* A borrowed queue may be held up by its owner's work. */
+    uint64_t timeout_ns = UINT64_C(1000000) * (gpu->owned ? gpu->patience_ms : 5);
     if (!handover->seen_from_vulkan && gpu->transfer != gpu->work)
-        (void)tp_gpu_wait_for(gpu, (tp_vk_point){context->private_handovers, handover->value}, brief_ns);
+        (void)tp_gpu_wait_for(gpu, (tp_vk_point){context->private_handovers, handover->value}, timeout_ns);
     handover->seen_from_vulkan = true;
 }
 

@@ -19,6 +19,7 @@ struct tp_context {
     tp_backend *backend;
 
     /* For the submit that first hands each new object to the tensor side. */
+    tp_queue *handover_queue;
     pthread_mutex_t handover_mutex;
     VkCommandPool handover_pool;
     tp_timeline handovers;

@@ -8,8 +8,8 @@
 
 typedef struct feed_source {
     tp_source source;
+    tp_feed_devices *devices;
     tp_context *drawing;
-    tp_route forced;
     tp_link link;
     tp_vk_point point; /* the frames need no semaphore, but a submit expects one */
 
@@ -35,39 +35,62 @@ static void close_relay(feed_source *self)
     tp_relay_destroy(self->relay);
     if (self->far)
         self->far->gpu->vk.vkDestroySemaphore(self->far->gpu->device, self->far_point.semaphore, NULL);
-    tp_context_destroy(self->far);
     self->relay = NULL;
     self->far = NULL;
     self->far_point = (tp_vk_point){0};
 }
 
+static tp_status find_far(tp_feed_devices *devices, const tp_frame_note *note, tp_context **context)
+{
+    tp_context **far = devices->far;
+    while (*far && !tp_context_suits_note(*far, note))
+        far++;
+    if (far == &devices->far[TP_COUNT(devices->far) - 1])
+        return tp_fail(TP_ERROR_LIMIT, "the feeds are on too many GPUs");
+    if (!*far)
+        TP_TRY(tp_context_for_note(note, far));
+    *context = *far;
+    return TP_OK;
+}
+
+void tp_feed_devices_finish(tp_feed_devices *devices)
+{
+    for (tp_context **far = devices->far; *far; far++)
+        tp_context_destroy(*far);
+}
+
 static tp_status carry(feed_source *self, tp_sheet *sheet)
 {
     const tp_frame_note *note = &self->letter.message.frame;
-    if (self->forced == TP_ROUTE_DIRECT || self->forced == TP_ROUTE_HOST)
+    if (self->devices->forced == TP_ROUTE_DIRECT || self->devices->forced == TP_ROUTE_HOST)
         return tp_fail(TP_ERROR_UNSUPPORTED, "the route %s was forced, and this frame needs the relay",
-                       tp_route_name(self->forced));
+                       tp_route_name(self->devices->forced));
     if (!self->relayed)
         TP_TRY(tp_ring_source_create(self->drawing, self->drawing->gpu->work->family, &self->ring, &self->relayed));
     if (!self->far || !self->relay || !tp_context_suits_note(self->far, note)) {
         close_relay(self);
-        TP_TRY(tp_context_for_note(note, &self->far));
+        TP_TRY(find_far(self->devices, note, &self->far));
         TP_TRY(tp_gpu_timeline_create(self->far->gpu, false, &self->far_point.semaphore));
         TP_TRY(tp_relay_create(self->far->gpu, self->ring, &self->relay));
     }
+    tp_frame last = self->link.frame;
     TP_TRY(tp_link_keep(&self->link, &self->letter, self->far, self->far->gpu->transfer->family));
     bool submitted;
     set_points(&self->link.frame, self->far_point);
     tp_status status = tp_relay_copy(self->relay, &self->link.frame, &submitted);
     self->far_point.value += submitted;
-    return status == TP_OK ? self->relayed->advance(self->relayed, sheet, &(bool){false}) : status;
+    if (status == TP_OK)
+        status = self->relayed->advance(self->relayed, sheet, &(bool){false});
+    if (status != TP_OK) /* the pane goes on drawing it, and the new one is on another device */
+        self->link.frame = last;
+    return status;
 }
 
 static tp_status open_letter(feed_source *self, tp_sheet *sheet)
 {
     const tp_frame_note *note = &self->letter.message.frame;
     bool cuda = note->device == TP_DEVICE_CUDA;
-    if (cuda && (self->forced == TP_ROUTE_RELAY || self->forced == TP_ROUTE_HOST ||
+    if (cuda && (self->devices->forced == TP_ROUTE_RELAY || self->devices->forced == TP_ROUTE_HOST ||
                  !tp_context_suits_note(self->drawing, note))) {
         TP_TRY(carry(self, sheet));
         self->source.route = TP_ROUTE_RELAY;
@@ -141,7 +164,7 @@ static void destroy(tp_source *source)
     free(self);
 }
 
-tp_status tp_feed_source_create(int socket, tp_context *drawing, tp_route forced, tp_source **source)
+tp_status tp_feed_source_create(int socket, tp_feed_devices *devices, tp_source **source)
 {
     feed_source *self = tp_alloc(sizeof *self);
     if (!self) {
@@ -149,10 +172,10 @@ tp_status tp_feed_source_create(int socket, tp_context *drawing, tp_route forced
         return TP_ERROR_MEMORY;
     }
     self->source = (tp_source){advance, open_frame, close_frame, trim, destroy};
-    self->drawing = drawing;
-    self->forced = forced;
+    self->devices = devices;
+    self->drawing = devices->drawing;
     self->link.socket = socket;
-    tp_status status = tp_gpu_timeline_create(drawing->gpu, false, &self->point.semaphore);
+    tp_status status = tp_gpu_timeline_create(self->drawing->gpu, false, &self->point.semaphore);
     if (status != TP_OK) {
         destroy(&self->source);
         return status;

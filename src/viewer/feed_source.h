@@ -5,8 +5,17 @@
 #include "feed/link.h"
 #include "viewer/source.h"
 
-/* Takes the socket, whose greeting has been read, and asks for a frame. drawing outlives the source. */
-tp_status tp_feed_source_create(int socket, tp_context *drawing, tp_route forced, tp_source **source);
+/* The devices that a window's feeds share, since a driver allows a process only a few. The presenter uses them. */
+typedef struct tp_feed_devices {
+    tp_context *drawing;
+    tp_route forced;
+    tp_context *far[TP_MAX_PHYSICAL]; /* for frames on GPUs that do not draw; ends with NULL */
+} tp_feed_devices;
+
+void tp_feed_devices_finish(tp_feed_devices *devices);
+
+/* Takes the socket, whose greeting has been read, and asks for a frame. devices outlives the source. */
+tp_status tp_feed_source_create(int socket, tp_feed_devices *devices, tp_source **source);
 
 /* Takes the letter's fd. False if the last one is still unopened, so that this one was never asked for. */
 bool tp_feed_source_deliver(tp_source *source, tp_letter *letter);

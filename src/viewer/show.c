@@ -7,13 +7,10 @@
 static tp_status start_locked(tp_viewer *viewer, const tp_physical *wished)
 {
     tp_display *display = &viewer->display;
-    tp_instance borrowed = display->instance;
-    borrowed.owned = false;
     const tp_physical *drawer;
     tp_gpu *gpu;
     tp_context *context;
-    TP_TRY(tp_display_choose(display, wished, &drawer));
-    TP_TRY(tp_gpu_create(&borrowed, drawer, &display->presents[drawer - display->physicals->devices].family, &gpu));
+    TP_TRY(tp_swapchain_find_gpu(display, wished, &drawer, &gpu));
     tp_status status = tp_context_create_on(gpu, -1, &context);
     tp_gpu_release(gpu);
     if (status == TP_OK)

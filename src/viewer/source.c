@@ -12,6 +12,7 @@ typedef struct ring_source {
     tp_ring *ring;
     tp_source *upstream; /* with a relay, whose frames it copies into the ring */
     tp_relay *relay;
+    tp_errand trimming;
 } ring_source;
 
 static tp_status carry(ring_source *self, bool *pending)
@@ -43,10 +44,17 @@ static void close_frame(tp_source *source, tp_frame *frame, bool submitted)
     (submitted ? tp_frame_vk_submitted : tp_frame_cancel)(frame);
 }
 
+static void *trim_ring(void *ring)
+{
+    tp_ring_trim(ring, SPARE_LIFE_MS);
+    return NULL;
+}
+
 static void trim(tp_source *source)
 {
     ring_source *self = (ring_source *)source;
-    tp_ring_trim(self->ring, SPARE_LIFE_MS);
+    if (tp_ring_has_spares(self->ring))
+        tp_errand_start(&self->trimming, trim_ring, self->ring);
     if (self->upstream)
         self->upstream->trim(self->upstream);
 }
@@ -54,6 +62,7 @@ static void trim(tp_source *source)
 static void destroy(tp_source *source)
 {
     ring_source *self = (ring_source *)source;
+    tp_errand_finish(&self->trimming);
     tp_relay_destroy(self->relay);
     tp_ring_destroy(self->ring);
     if (self->upstream)

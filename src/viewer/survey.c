@@ -2,6 +2,7 @@
 #include "viewer/route.h"
 
 #include "share/share.h"
+#include "viewer/swapchain.h"
 
 #include <stdio.h>
 #include <stdlib.h>
@@ -62,15 +63,25 @@ static void find_vulkan(surveyor *self, tp_instance *instance, tp_physicals **li
                     "CPU; and check VK_DRIVER_FILES and VK_ICD_FILENAMES if they are set");
 }
 
+/* Starts to draw as a viewer would for CUDA device 0, which marks the devices that fail at the last step. */
+static tp_status try_drawing(tp_display *display)
+{
+    const tp_physical *own = NULL, *chosen;
+    tp_gpu *gpu;
+    (void)tp_match_cuda(display->physicals, 0, &own);
+    TP_TRY(tp_swapchain_find_gpu(display, own, &chosen, &gpu));
+    tp_gpu_release(gpu);
+    return TP_OK;
+}
+
 static void find_display(surveyor *self, tp_display *display, bool has_vulkan)
 {
     tp_status status = tp_display_init(display, 1, 1, "tensorpane");
-    const tp_physical *any;
     if (status == TP_ERROR_NO_DISPLAY)
         add_finding(self, "no-display",
                     "set DISPLAY to a running X server (ssh -X, VNC and Xvfb all work), or use "
                     "`tensorpane render`, which needs none");
-    else if (has_vulkan && (status != TP_OK || tp_display_choose(display, NULL, &any) != TP_OK))
+    else if (has_vulkan && (status != TP_OK || try_drawing(display) != TP_OK))
         add_finding(self, "cannot-present", "install mesa-vulkan-drivers, which can present to any X server");
 }
 

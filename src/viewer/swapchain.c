@@ -48,13 +48,15 @@ void tp_swapchain_finish(tp_swapchain *swapchain)
     *swapchain = (tp_swapchain){0};
 }
 
-/* Without vsync, mailbox comes before immediate because it does not tear. */
-static VkPresentModeKHR choose_mode(const tp_swapchain *swapchain, bool vsync)
+/* Without vsync, mailbox comes before immediate because it does not tear. Wayland, which leaves the size to us, gets
+ * it in any case: a FIFO present blocks there for as long as the window is hidden. The presenter keeps time itself. */
+static VkPresentModeKHR choose_mode(const tp_swapchain *swapchain, const VkSurfaceCapabilitiesKHR *can, bool vsync)
 {
     VkPresentModeKHR offered[16], best = VK_PRESENT_MODE_FIFO_KHR;
     uint32_t count = TP_COUNT(offered);
-    if (vsync || swapchain->display->instance.vkGetPhysicalDeviceSurfacePresentModesKHR(
-                     swapchain->gpu->physical.handle, swapchain->display->surface, &count, offered) < 0)
+    if ((vsync && can->currentExtent.width != UINT32_MAX) ||
+        swapchain->display->instance.vkGetPhysicalDeviceSurfacePresentModesKHR(
+            swapchain->gpu->physical.handle, swapchain->display->surface, &count, offered) < 0)
         return best;
     for (uint32_t i = 0; i < count && best != VK_PRESENT_MODE_MAILBOX_KHR; i++)
         if (offered[i] == VK_PRESENT_MODE_MAILBOX_KHR || offered[i] == VK_PRESENT_MODE_IMMEDIATE_KHR)
@@ -68,6 +70,20 @@ static VkExtent2D choose_size(const VkSurfaceCapabilitiesKHR *can, VkExtent2D wi
         return can->currentExtent;
     return (VkExtent2D){TP_MIN(TP_MAX(window.width, can->minImageExtent.width), can->maxImageExtent.width),
                         TP_MIN(TP_MAX(window.height, can->minImageExtent.height), can->maxImageExtent.height)};
+}
+
+static tp_status ask_surface(const tp_swapchain *swapchain, VkSurfaceCapabilitiesKHR *can)
+{
+    return tp_vk_check(swapchain->display->instance.vkGetPhysicalDeviceSurfaceCapabilitiesKHR(
+                           swapchain->gpu->physical.handle, swapchain->display->surface, can),
+                       "vkGetPhysicalDeviceSurfaceCapabilitiesKHR");
+}
+
+static bool was_resized(const tp_swapchain *swapchain, const VkSurfaceCapabilitiesKHR *before)
+{
+    VkSurfaceCapabilitiesKHR now;
+    return ask_surface(swapchain, &now) == TP_OK && (now.currentExtent.width != before->currentExtent.width ||
+                                                     now.currentExtent.height != before->currentExtent.height);
 }
 
 static tp_status remake(tp_swapchain *swapchain, const VkSurfaceCapabilitiesKHR *can, VkExtent2D size, bool vsync)
@@ -85,14 +101,15 @@ static tp_status remake(tp_swapchain *swapchain, const VkSurfaceCapabilitiesKHR 
         .imageUsage = VK_IMAGE_USAGE_TRANSFER_DST_BIT,
         .preTransform = can->currentTransform,
         .compositeAlpha = (VkCompositeAlphaFlagBitsKHR)(alphas & -alphas), /* opaque is the lowest bit */
-        .presentMode = choose_mode(swapchain, vsync),
+        .presentMode = choose_mode(swapchain, can, vsync),
         .clipped = VK_TRUE,
         .oldSwapchain = swapchain->handle,
     };
     VkSwapchainKHR handle = VK_NULL_HANDLE;
     VkResult result = gpu->vk.vkCreateSwapchainKHR(gpu->device, &info, NULL, &handle);
     retire(swapchain);
-    if (result == VK_ERROR_OUT_OF_DATE_KHR)
+    /* Some drivers have no better word for a window that has changed size since they were asked. */
+    if (result == VK_ERROR_OUT_OF_DATE_KHR || (result == VK_ERROR_INITIALIZATION_FAILED && was_resized(swapchain, can)))
         return TP_EMPTY;
     TP_TRY(tp_vk_check(result, "vkCreateSwapchainKHR"));
     swapchain->handle = handle;
@@ -115,9 +132,7 @@ tp_status tp_swapchain_fit(tp_swapchain *swapchain, VkExtent2D window_size, bool
     if (!swapchain->stale)
         return TP_OK;
     VkSurfaceCapabilitiesKHR can;
-    TP_TRY(tp_vk_check(swapchain->display->instance.vkGetPhysicalDeviceSurfaceCapabilitiesKHR(
-                           swapchain->gpu->physical.handle, swapchain->display->surface, &can),
-                       "vkGetPhysicalDeviceSurfaceCapabilitiesKHR"));
+    TP_TRY(ask_surface(swapchain, &can));
     VkExtent2D size = choose_size(&can, window_size);
     if (!size.width || !size.height)
         return TP_EMPTY;
@@ -126,6 +141,37 @@ tp_status tp_swapchain_fit(tp_swapchain *swapchain, VkExtent2D window_size, bool
     swapchain->vsync = vsync;
     swapchain->stale = false;
     return TP_OK;
+}
+
+static tp_status try_swapchain(tp_gpu *gpu, const tp_display *display)
+{
+    tp_swapchain trial;
+    tp_status status = tp_swapchain_init(&trial, gpu, display);
+    if (status == TP_OK)
+        status = tp_swapchain_fit(&trial, (VkExtent2D){1, 1}, true);
+    tp_swapchain_finish(&trial);
+    return TP_MIN(status, TP_OK);
+}
+
+tp_status tp_swapchain_find_gpu(tp_display *display, const tp_physical *wished, const tp_physical **chosen,
+                                tp_gpu **gpu)
+{
+    tp_instance borrowed = display->instance;
+    borrowed.owned = false;
+    for (*gpu = NULL;;) {
+        TP_TRY(tp_display_choose(display, wished, chosen));
+        ptrdiff_t index = *chosen - display->physicals->devices;
+        TP_TRY(tp_gpu_create(&borrowed, *chosen, &display->presents[index].family, gpu));
+        tp_status status = try_swapchain(*gpu, display);
+        if (status == TP_OK)
+            return TP_OK;
+        tp_gpu_release(*gpu);
+        *gpu = NULL;
+        if (status == TP_ERROR_MEMORY)
+            return status;
+        tp_log(TP_LOG_INFO, "%s cannot present: %s", (*chosen)->name, tp_last_error());
+        display->presents[index].cannot = "its driver accepts this display, but makes no swapchain for it";
+    }
 }
 
 tp_status tp_swapchain_acquire(tp_swapchain *swapchain)

@@ -26,6 +26,11 @@ typedef struct tp_swapchain {
 tp_status tp_swapchain_init(tp_swapchain *swapchain, tp_gpu *gpu, const tp_display *display);
 void tp_swapchain_finish(tp_swapchain *swapchain);
 
+/* Makes a Vulkan device to draw with, as tp_display_choose picks it. Some drivers agree to present until they are asked
+ * for a swapchain, so it tries one, and a device that fails is marked in the display and passed over. */
+tp_status tp_swapchain_find_gpu(tp_display *display, const tp_physical *wished, const tp_physical **chosen,
+                                tp_gpu **gpu);
+
 /* Remakes the swapchain if it no longer suits the window. TP_EMPTY while the window has no area. */
 tp_status tp_swapchain_fit(tp_swapchain *swapchain, VkExtent2D window_size, bool vsync);
 

@@ -30,6 +30,7 @@ typedef struct watched_pane {
 struct tp_watch {
     tp_viewer *viewer;
     tp_feed_filter filter;
+    tp_feed_devices devices;
     int directory;
     pthread_t thread;
     bool running;
@@ -106,7 +107,7 @@ static void greet(tp_watch *self, seen_feed *feed, const tp_message *hello)
         close(socket);
         return;
     }
-    if (tp_feed_source_create(socket, viewer->context, viewer->forced, &source) != TP_OK) {
+    if (tp_feed_source_create(socket, &self->devices, &source) != TP_OK) {
         tp_log(TP_LOG_ERROR, "a feed of process %d is left out: %s", pid, tp_last_error());
         return;
     }
@@ -193,6 +194,7 @@ static tp_status start(tp_watch *self, const char *const *names, size_t count)
     self->filter.names = (const char *const *)self->names;
     TP_TRY(tp_directory_open(&self->directory));
     TP_TRY(tp_viewer_start(self->viewer, NULL));
+    self->devices = (tp_feed_devices){self->viewer->context, self->viewer->forced};
     TP_TRY(tp_thread_start(&self->thread, "tp-watcher", run, self));
     self->running = true;
     return TP_OK;
@@ -245,6 +247,7 @@ void tp_watch_destroy(tp_watch *self)
             if (sources[k])
                 sources[k]->destroy(sources[k]);
     }
+    tp_feed_devices_finish(&self->devices);
     for (char **name = self->names; *name; name++)
         free(*name);
     if (self->directory >= 0)

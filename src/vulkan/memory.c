@@ -73,13 +73,20 @@ tp_status tp_gpu_image_check(tp_gpu *gpu, const tp_image_desc *desc, tp_memory_k
         .tiling = tiling(kind),
         .usage = desc->usage,
     };
-    VkImageFormatProperties2 answer = {.sType = VK_STRUCTURE_TYPE_IMAGE_FORMAT_PROPERTIES_2};
+    VkExternalImageFormatProperties sharing = {.sType = VK_STRUCTURE_TYPE_EXTERNAL_IMAGE_FORMAT_PROPERTIES};
+    VkImageFormatProperties2 answer = {VK_STRUCTURE_TYPE_IMAGE_FORMAT_PROPERTIES_2,
+                                       is_exportable(kind) ? &sharing : NULL};
     VkResult result = gpu->instance.vkGetPhysicalDeviceImageFormatProperties2(gpu->physical.handle, &info, &answer);
     if (result == VK_ERROR_FORMAT_NOT_SUPPORTED)
         return tp_fail(TP_ERROR_UNSUPPORTED, "%s cannot make %s image of VkFormat %u with usage %#x",
                        gpu->physical.name, tiling(kind) == VK_IMAGE_TILING_LINEAR ? "a linear" : "an optimal",
                        desc->format, desc->usage);
     TP_TRY(tp_vk_check(result, "vkGetPhysicalDeviceImageFormatProperties2"));
+
+    if (is_exportable(kind) &&
+        !(sharing.externalMemoryProperties.externalMemoryFeatures & VK_EXTERNAL_MEMORY_FEATURE_EXPORTABLE_BIT))
+        return tp_fail(TP_ERROR_UNSUPPORTED, "%s cannot export an image of VkFormat %u with usage %#x",
+                       gpu->physical.name, desc->format, desc->usage);
 
     const VkImageFormatProperties *most = &answer.imageFormatProperties;
     if (desc->width > most->maxExtent.width || desc->height > most->maxExtent.height)

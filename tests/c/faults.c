@@ -8,6 +8,7 @@
 
 #include <errno.h>
 #include <execinfo.h>
+#include <fnmatch.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -22,18 +23,19 @@ typedef struct site {
 static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
 static struct {
     int repeats;
-    bool cuda_only, armed;
+    const char *pattern;
+    bool armed;
     site sites[MOST_SITES];
 } search;
 static const char *_Atomic failed_call;
 static _Atomic int bad_closes;
 
-void faults_begin(int repeats, bool cuda_only)
+void faults_begin(const char *pattern, int repeats)
 {
     pthread_mutex_lock(&mutex);
     memset(&search, 0, sizeof search);
     search.repeats = repeats;
-    search.cuda_only = cuda_only;
+    search.pattern = pattern;
     pthread_mutex_unlock(&mutex);
 }
 
@@ -82,7 +84,7 @@ static bool fails_now(const char *call)
 {
     bool fails = false;
     pthread_mutex_lock(&mutex);
-    if (search.armed && (!search.cuda_only || strncmp(call, "cu", 2) == 0 || strstr(call, "Fd"))) {
+    if (search.armed && fnmatch(search.pattern, call, FNM_EXTMATCH) == 0) {
         site *here = this_site();
         fails = ++here->visits > here->failures && here->failures < search.repeats;
         here->failures += fails;
@@ -128,7 +130,7 @@ static int fail_after(const char *call, int result, int error)
     X(vkAcquireNextImageKHR) X(vkAllocateCommandBuffers) X(vkAllocateMemory) X(vkBeginCommandBuffer) \
     X(vkBindBufferMemory) X(vkBindImageMemory) X(vkCreateBuffer) X(vkCreateCommandPool) X(vkCreateComputePipelines) \
     X(vkCreateDescriptorSetLayout) X(vkCreateImage) X(vkCreateImageView) X(vkCreatePipelineLayout) \
-    X(vkCreateSemaphore) X(vkCreateShaderModule) X(vkCreateSwapchainKHR) X(vkEndCommandBuffer) X(vkGetMemoryFdKHR) \
+    X(vkCreateSemaphore) X(vkCreateShaderModule) X(vkEndCommandBuffer) X(vkGetMemoryFdKHR) \
     X(vkGetMemoryHostPointerPropertiesEXT) X(vkGetSemaphoreCounterValue) X(vkGetSemaphoreFdKHR) \
     X(vkGetSwapchainImagesKHR) X(vkMapMemory) X(vkQueueSubmit) X(vkResetCommandBuffer) X(vkSignalSemaphore)
 /* These fail as on a lost device, which leaves no work pending. */
@@ -149,6 +151,7 @@ static int fail_after(const char *call, int result, int error)
 INSTANCE_CALLS(OUT_OF_MEMORY)
 DEVICE_CALLS(OUT_OF_MEMORY)
 WAITING_CALLS(LOST)
+FAIL_INSTEAD(vkCreateSwapchainKHR, VK_ERROR_INITIALIZATION_FAILED)
 
 /* The loader's own entry points serve every device. */
 #define REPLACE_VULKAN(name) REPLACE(name, instance->get_proc(instance->handle, #name))
@@ -193,6 +196,7 @@ void __wrap_tp_instance_load_device(const tp_instance *instance, VkDevice device
     __real_tp_instance_load_device(instance, device, table);
     DEVICE_CALLS(REPLACE_VULKAN)
     WAITING_CALLS(REPLACE_VULKAN)
+    REPLACE_VULKAN(vkCreateSwapchainKHR)
 }
 
 #ifdef TESTS_HAVE_CUDA

@@ -5,9 +5,9 @@
 
 #include <stdbool.h>
 
-/* Starts a search, in which each stack is failed the first `repeats` times that a run comes to it. With cuda_only,
- * the calls that a machine with no GPU also makes are spared. */
-void faults_begin(int repeats, bool cuda_only);
+/* Starts a search, in which each stack is failed the first `repeats` times that a run comes to it. Only calls whose
+ * names match the pattern, as in fnmatch, take part. */
+void faults_begin(const char *pattern, int repeats);
 
 /* Between these, the first call whose turn it is fails. */
 void faults_arm(void);

@@ -16,10 +16,11 @@ static uint8_t rgba[4 * 300 * 300];
 
 static void fail_each_call(tp_status (*scenario)(void), int repeats, int least_calls)
 {
-    faults_begin(0, false);
+    faults_begin("", 0);
     OK(scenario());
     int fds = count_fds(), calls = 0, noticed = 0;
-    for (faults_begin(repeats, testing_cuda());; calls++) {
+    /* On a GPU, only the calls that a machine without one never makes. */
+    for (faults_begin(testing_cuda() ? "@(cu*|*Fd*)" : "*", repeats);; calls++) {
         tp_set_error("%s", "");
         faults_arm();
         tp_status status = scenario();
@@ -191,6 +192,21 @@ static void watchers(void **state)
     tp_publisher_destroy(publisher);
 }
 
+/* The test's runner lists the driver twice, so that there is a second device. */
+static void a_device_that_makes_no_swapchain_is_passed_over(void **state)
+{
+    const tp_survey *survey;
+    faults_begin("vkCreateSwapchainKHR", 1);
+    faults_arm();
+    OK(make_a_viewer());
+    assert_non_null(faults_failed_call());
+    faults_arm();
+    OK(tp_survey_create(TP_ROUTE_AUTO, &survey));
+    assert_non_null(strstr(survey->vulkan_devices[0]->cannot_present, "no swapchain"));
+    assert_null(survey->vulkan_devices[1]->cannot_present);
+    tp_survey_destroy(survey);
+}
+
 int main(int argc, char **argv)
 {
     const test_side *side = testing_cuda() ? &cuda_side : &cpu_side;
@@ -198,8 +214,13 @@ int main(int argc, char **argv)
         return 2;
     small = tp_context_tensor(context, side->alloc((size_t)SIDE * SIDE), TP_U8, 2, (int64_t[]){3, 5});
     large = tp_context_tensor(context, small.data, TP_U8, 2, (int64_t[]){SIDE, SIDE});
-    const struct CMUnitTest tests[] = {cmocka_unit_test(contexts), cmocka_unit_test(rings), cmocka_unit_test(painters),
-                                       cmocka_unit_test(viewers),  cmocka_unit_test(feeds), cmocka_unit_test(watchers)};
+    const struct CMUnitTest tests[] = {cmocka_unit_test(contexts),
+                                       cmocka_unit_test(rings),
+                                       cmocka_unit_test(painters),
+                                       cmocka_unit_test(viewers),
+                                       cmocka_unit_test(feeds),
+                                       cmocka_unit_test(watchers),
+                                       cmocka_unit_test(a_device_that_makes_no_swapchain_is_passed_over)};
     if (argc > 1)
         cmocka_set_test_filter(argv[1]);
     int failures = cmocka_run_group_tests(tests, NULL, NULL);

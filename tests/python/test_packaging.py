@@ -19,9 +19,8 @@ def test_a_wheel_built_from_a_git_url_works_by_itself(tmp_path):
     call("clean/bin/pip", "wheel", "--quiet", f"git+file://{ROOT}")
     (wheel,) = tmp_path.glob("tensorpane-*-cp311-abi3-*.whl")
     with zipfile.ZipFile(wheel) as archive:
-        assert {"tensorpane/libglfw.so.3", "tensorpane/libpng16.so.16", "tensorpane/py.typed"} <= set(
-            archive.namelist()
-        )
+        carried = {name.removeprefix("tensorpane/") for name in archive.namelist()}
+    assert {"libglfw.so.3", "libpng16.so.16", "py.typed", "licenses/libglfw3.txt"} <= carried
     call("clean/bin/pip", "install", "--quiet", wheel)
     assert call("clean/bin/tensorpane", "--version").startswith("tensorpane ")
     script = "import tensorpane as tp; picture = tp.render(b'az', cmap='gray')\n"

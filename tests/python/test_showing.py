@@ -38,14 +38,20 @@ def test_importing_starts_nothing():
     assert finish(python("-m", "tensorpane", "--version")).stdout == f"tensorpane {tp.__version__}\n"
 
 
+@pytest.mark.host
+def test_the_readmes_python_runs():
+    (code,) = re.findall(r"```python\n(.*?)```", (ROOT / "README.md").read_text(), re.S)
+    assert "there is no display" in finish(python("-c", PRELUDE + code)).stderr
+
+
 def test_a_tensor_may_be_overwritten_right_after_the_call(tmp_path):
     x = torch.tensor(pattern(301, 403), device=DEVICE)
-    tp.publish(x, "overwritten")
+    tp.publish(x.add_(0).clone().zero_(), "overwritten")  # loads the kernels, which would synchronise
     if CUDA:
         torch.cuda._sleep(500_000_000)
     tp.publish(x.add_(1), "overwritten")
     x.zero_()
-    assert not tp.wanted("overwritten")
+    assert not x.any() and not tp.wanted("overwritten")
     assert (saved(tmp_path, "overwritten") == pattern(301, 403) + np.uint8(1)).all()
 
 

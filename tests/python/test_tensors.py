@@ -217,7 +217,8 @@ def test_jax_cupy_and_numba_both_ways(monkeypatch):
         assert cupy.from_dlpack(view).data.ptr == view.ptr
         assert (cuda.as_cuda_array(view).copy_to_host() == RGB).all()
     assert (np.asarray(jax.numpy.from_dlpack(tp.from_dlpack(cupy.asarray(RGB)))) == RGB).all()
-    assert_picture(rendered(cupy.asarray(RGB)[::-1, ::-2]), RGB[::-1, ::-2])
+    for values in (RGB, RGB.astype("f4") / 255):
+        assert_picture(rendered(cupy.asarray(values)[::-1, ::-2]), values[::-1, ::-2])
 
 
 @pytest.mark.cuda
@@ -238,6 +239,18 @@ def test_work_is_ordered_on_the_current_stream():
             x.copy_(values)
             got = rendered(x)[..., :3] if way == "render" else tp.from_dlpack(x)
         assert (values.cpu().numpy() == (got if way == "render" else cupy.from_dlpack(got).get())).all()
+
+
+@pytest.mark.cuda
+def test_the_array_interfaces_stream_is_waited_for():
+    values, side, ours = torch.tensor(RGB).cuda(), torch.cuda.Stream(), torch.cuda.Stream()
+    rendered(x := torch.zeros_like(values))
+    with torch.cuda.stream(side):
+        torch.cuda._sleep(200_000_000)
+        x.copy_(values)
+    interface = x.__cuda_array_interface__ | {"version": 3, "stream": side.cuda_stream}
+    holder = type("Holder", (), {"__cuda_array_interface__": interface})()
+    assert (np.asarray(tp.render(holder, stream=ours))[..., :3] == RGB).all()
 
 
 @pytest.mark.cuda

@@ -8,7 +8,9 @@ from typing import TYPE_CHECKING, Unpack
 
 from . import _core
 from ._options import Options, pack
+from ._picture import claim_driver
 from ._sources import acquire
+from ._tensor import CUDA
 
 if TYPE_CHECKING:
     import subprocess
@@ -57,6 +59,8 @@ os.register_at_fork(after_in_child=_start_afresh)
 def publish(x: object, name: str = "tensor", *, stream: object = None, **options: Unpack[Options]) -> None:
     """Makes x the newest frame of a feed, which `tensorpane watch` can attach to. Waits for nothing."""
     picture, source = pack(options), acquire(x, stream)
+    if source.fields[2] == CUDA:
+        claim_driver()
     with _state.lock:
         _core.send_frame(_publisher(), False, name, source.fields, picture, source.stream)
     source.hold()

@@ -45,7 +45,9 @@ def claim_driver() -> None:
     """A Vulkan driver's threads do not survive a fork, and a call that needs them would never return."""
     global _driver_pid
     if _driver_pid not in (0, os.getpid()):
-        raise _core.Error("this process was forked after its parent had started Vulkan; use publish, or spawn it")
+        raise _core.Error(
+            "this process was forked after its parent had started Vulkan; spawn it, or only publish CPU tensors"
+        )
     _driver_pid = os.getpid()
 
 

@@ -25,6 +25,14 @@ class Source(NamedTuple):
     readonly: bool = False
     safe: bool = False  # the framework frees it in the order of that stream
 
+    def behind(self, producer: int | None) -> "Source":
+        """Makes its stream wait for the one that is writing it."""
+        if self.fields[2] == CUDA and producer is not None:
+            from . import _cuda
+
+            _cuda.order(self.fields[3], producer, self.stream)
+        return self
+
     def hold(self) -> None:
         """After a kernel that uses it has been enqueued."""
         if self.fields[2] == CUDA and not self.safe:
@@ -37,12 +45,13 @@ def _from_torch(torch: Any, x: Any, stream: int | None) -> Source:
     """By its attributes: __dlpack__ is slower, and refuses tensors that require grad or are conjugated."""
     if x.layout is not torch.strided or not (x.is_cuda or x.is_cpu):
         raise TypeError(f"the tensor is {x.layout} on {x.device}; it must be dense, and on the CPU or CUDA")
-    if x.is_neg():
+    if negated := x.is_neg():
         x = x.resolve_neg()
     index = x.get_device()
     fields = (x.data_ptr(), _torch_dtype_number(x.dtype), CPU if index < 0 else CUDA, index, tuple(x.shape), x.stride())
     current = 0 if index < 0 else _current_torch_stream(torch, index)
-    return Source(fields, current if stream is None else stream, x, False, stream in (None, current))
+    source = Source(fields, current if stream is None else stream, x, False, stream in (None, current))
+    return source.behind(current) if negated else source
 
 
 def _current_torch_stream(torch: Any, index: int) -> int:
@@ -118,7 +127,9 @@ def acquire(x: Any, stream: object = None) -> Source:
     source = _from_bytes(
         x, interface["data"], interface["typestr"], interface["shape"], interface.get("strides"), "cuda"
     )
-    return source._replace(stream=(interface.get("stream") or 0) if handle is None else handle)
+    return source._replace(stream=(interface.get("stream") or 0) if handle is None else handle).behind(
+        interface.get("stream")
+    )
 
 
 def from_dlpack(x: object, *, stream: object = None) -> Tensor:
