@@ -222,10 +222,13 @@ static void run_viewer(bench *b, VkExtent2D size, const char *name, bool (*offer
         return;
     watcher self = {b, size, offer, viewer_seen, viewer_check};
     if (tp_viewer_create(&(tp_viewer_desc){sizeof(tp_viewer_desc), TP_ROUTE_RELAY, size.width, size.height, name},
-                         &self.viewer) == TP_OK)
-        measure_watcher(b, &result, &self);
-    else
+                         &self.viewer) != TP_OK) {
         fprintf(stderr, "%s is left out: %s\n", name, tp_last_error());
+        return;
+    }
+    viewer_offer(&self, 0);
+    CHECK(tp_viewer_wait_frame(self.viewer, 20000));
+    measure_watcher(b, &result, &self);
     tp_viewer_destroy(self.viewer);
 }
 

@@ -38,6 +38,8 @@ static tp_status transfer(tp_image *image, tp_recorder *recorder, tp_gpu_buffer 
     TP_TRY(tp_frame_submit(&frame, recorder));
     TP_TRY(tp_timeline_wait(timeline, 2, NULL));
     TP_TRY(tp_timeline_signal(timeline, 3, NULL));
+    /* The validation layer takes the submit for a late one if it hears of 3 before it has seen the submit finish. */
+    TP_TRY(tp_gpu_wait(gpu, recorder->done));
     return tp_gpu_wait(gpu, tp_timeline_point(timeline, 3));
 }
 

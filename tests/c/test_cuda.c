@@ -3,6 +3,8 @@
 
 #include "cuda/state.h"
 
+#include <unistd.h>
+
 #define CUDA_OK(call) assert_int_equal((call), cudaSuccess)
 
 static void a_capturing_stream_is_refused_and_its_graph_survives(void **state)
@@ -140,7 +142,12 @@ static void a_full_gpu_is_an_error_that_leaves_the_context_usable(void **state)
 
     while (count)
         side->release(pieces[--count]);
-    OK(tp_image_create(context, &desc, &image));
+    /* The driver takes a moment to hand freed memory out again. */
+    tp_status status;
+    for (uint64_t deadline = tp_deadline(TP_PATIENCE_MS);
+         (status = tp_image_create(context, &desc, &image)) == TP_ERROR_MEMORY && tp_now() < deadline;)
+        usleep(20000);
+    OK(status);
     tp_image_destroy(image);
     tp_ring_destroy(ring);
     side->release(words);

@@ -205,6 +205,7 @@ def test_a_renderers_ring():
 
 
 @pytest.mark.cuda
+@pytest.mark.filterwarnings("ignore")  # the frameworks warn about one another
 def test_jax_cupy_and_numba_both_ways(monkeypatch):
     monkeypatch.setenv("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
     import cupy
