@@ -66,58 +66,93 @@ bool on_seam(ivec2 corner, vec2 centre)
     return has(TP_PAINT_TILED) && p.rule > 0.0 && uvec2(here) / tile_size() != uvec2(before) / tile_size();
 }
 
-void paint(uvec2 pixel, tp_paint_range whole)
+// What some texels add up to, each weighted by how much of it is covered.
+struct Sum {
+    vec4 colour; // premultiplied
+    float in_tiles;
+    bool any_nan;
+};
+const Sum NOTHING = Sum(vec4(0), 0.0, false);
+
+// One texel, with straight alpha; or nothing, if the point is outside the picture or in a gap.
+Sum texel_at(ivec2 point, bool inside, tp_paint_range whole)
 {
-    // The pixel's footprint, counted from the corner's whole part so that the floats stay small. A picture that is
-    // thinner than a pixel still gets one.
-    ivec2 corner = ivec2(p.corner_x, p.corner_y);
-    vec2 start = vec2(-corner), size = vec2(ivec2(picture_size() + (grid() - 1u) * p.gap) - corner);
-    vec2 centre = vec2(p.fraction_x, p.fraction_y) + (vec2(pixel) + 0.5) * p.texels_per_pixel;
-    bool inside = all(greaterThanEqual(centre, start)) && all(lessThan(centre, max(size, start + p.texels_per_pixel)));
-    bool reduced = has(TP_PAINT_REDUCED);
-    vec2 from = reduced ? clamp(centre - 0.5 * p.texels_per_pixel, start, size - 1.0) : floor(centre);
-    vec2 to = reduced ? min(centre + 0.5 * p.texels_per_pixel, size) : from + 1.0;
-    vec2 taps = ceil(to) - floor(from);
-    float step = reduced ? ceil(sqrt(taps.x * taps.y / MOST_TAPS)) : 1.0;
-    taps = reduced ? ceil(taps / step) * float(inside) : vec2(1);
+    ivec2 texel;
+    uint tile = locate(point, texel);
+    if (!inside || (has(TP_PAINT_TILED) && tile >= p.tiles))
+        return NOTHING;
+    uvec4 keys = keys_at(texel);
+    return Sum(colour_of(keys, has(TP_PAINT_PER_TILE) ? range_at(tile) : whole), 1.0, any(are_nan(keys)));
+}
 
-    vec4 colour = vec4(0), sum = vec4(0);
-    float area = 0.0, in_tiles = 0.0;
-    bool any_nan = false;
-    vec2 at = floor(from);
-    for (int tap = 0; tap < int(taps.x * taps.y); tap++) {
-        vec2 covered = min(at + step, to) - max(at, from);
-        float weight = reduced ? covered.x * covered.y : 1.0;
-        ivec2 texel;
-        uint tile = locate(corner + ivec2(at), texel);
-        if (inside && tile < p.tiles) {
-            uvec4 keys = keys_at(texel);
-            colour = colour_of(keys, has(TP_PAINT_PER_TILE) ? range_at(tile) : whole);
-            any_nan = any_nan || any(are_nan(keys));
-            sum += vec4(colour.rgb, 1) * (colour.a * weight);
-            in_tiles += weight;
-        }
-        area += weight;
-        at = at.x + step < to.x ? vec2(at.x + step, at.y) : vec2(floor(from.x), at.y + step);
-    }
-    if (reduced)
-        colour = sum.a > 0.0 ? vec4(sum.rgb / sum.a, sum.a / area) : vec4(0);
-    if (any_nan) // one is enough, however many texels the pixel has
-        colour = NAN_COLOUR;
+void add(inout Sum sum, Sum part, float weight)
+{
+    sum = Sum(sum.colour + part.colour * weight, sum.in_tiles + part.in_tiles * weight, sum.any_nan || part.any_nan);
+}
 
-    if (has(TP_PAINT_BACKDROP)) {
-        vec3 checker = vec3(((pixel.x ^ pixel.y) & 8u) == 0u ? 0.4 : 0.6);
-        vec3 behind = channels() == 4u && in_tiles > 0.5 * area ? checker : GROUND;
-        colour = vec4(inside && on_seam(corner, centre) ? GROUND : mix(behind, colour.rgb, colour.a), 1);
+// The row that a pixel's footprint ends in is often the next pixel's first, and then it is not summed again.
+Sum last_row = NOTHING;
+float last_y = -1e30;
+
+// The mean of a footprint, with straight alpha. A software device runs a loop's body once more after a test at its
+// top has failed, so these test at the bottom.
+Sum average(ivec2 corner, vec2 from, vec2 to, bool inside, tp_paint_range whole)
+{
+    vec2 first = floor(from), taps = ceil(to) - first;
+    float step = ceil(sqrt(taps.x * taps.y / MOST_TAPS)), y = first.y;
+    Sum sum = NOTHING;
+    if (y == last_y && y + step < to.y) {
+        y += step;
+        add(sum, last_row, y - from.y);
     }
-    imageStore(target, ivec2(p.area_x, p.area_y) + ivec2(pixel), has(TP_PAINT_SWAP_RED_BLUE) ? colour.bgra : colour);
+    do {
+        last_row = NOTHING;
+        last_y = inside ? y : -1e30;
+        float x = first.x;
+        do {
+            Sum one = texel_at(corner + ivec2(x, y), inside, whole);
+            one.colour.rgb *= one.colour.a;
+            add(last_row, one, min(x + step, to.x) - max(x, from.x));
+            x += step;
+        } while (inside && x < to.x);
+        add(sum, last_row, min(y + step, to.y) - max(y, from.y));
+        y += step;
+    } while (inside && y < to.y);
+
+    float area = (to.x - from.x) * (to.y - from.y);
+    vec4 colour = sum.colour.a > 0.0 ? vec4(sum.colour.rgb / sum.colour.a, sum.colour.a / area) : vec4(0);
+    return Sum(inside ? colour : vec4(0), inside ? sum.in_tiles / area : 0.0, sum.any_nan);
 }
 
 void main()
 {
     tp_paint_range whole = range_at(0u);
-    uint x = gl_GlobalInvocationID.x, top = gl_GlobalInvocationID.y * p.rows;
-    uint bottom = x < p.area_width ? min(top + p.rows, p.area_height) : 0u;
-    for (uint y = top; y < bottom; y++)
-        paint(uvec2(x, y), whole);
+    uint x = gl_GlobalInvocationID.x, y = gl_GlobalInvocationID.y * p.rows, bottom = min(y + p.rows, p.area_height);
+    if (x >= p.area_width || y >= bottom)
+        return;
+
+    // Points are counted from the corner's whole part, so that the floats stay small. A picture that is thinner than
+    // a pixel still gets one.
+    ivec2 corner = ivec2(p.corner_x, p.corner_y), area = ivec2(p.area_x, p.area_y);
+    vec2 fraction = vec2(p.fraction_x, p.fraction_y);
+    float pitch = p.texels_per_pixel;
+    vec2 start = vec2(-corner), end = vec2(ivec2(picture_size() + (grid() - 1u) * p.gap) - corner);
+    do {
+        vec2 centre = fraction + (vec2(x, y) + 0.5) * pitch;
+        bool inside = all(greaterThanEqual(centre, start)) && all(lessThan(centre, max(end, start + pitch)));
+        Sum seen;
+        if (has(TP_PAINT_REDUCED))
+            seen = average(corner, clamp(centre - 0.5 * pitch, start, end - 1.0), min(centre + 0.5 * pitch, end),
+                           inside, whole);
+        else
+            seen = texel_at(corner + ivec2(floor(centre)), inside, whole);
+        vec4 colour = seen.any_nan ? NAN_COLOUR : seen.colour; // one is enough, however many texels the pixel has
+
+        if (has(TP_PAINT_BACKDROP)) {
+            vec3 checker = vec3(((x ^ y) & 8u) == 0u ? 0.4 : 0.6);
+            vec3 behind = channels() == 4u && seen.in_tiles > 0.5 ? checker : GROUND;
+            colour = vec4(inside && on_seam(corner, centre) ? GROUND : mix(behind, colour.rgb, colour.a), 1);
+        }
+        imageStore(target, area + ivec2(x, y), has(TP_PAINT_SWAP_RED_BLUE) ? colour.bgra : colour);
+    } while (++y < bottom);
 }
