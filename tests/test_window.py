@@ -160,6 +160,16 @@ def test_bad_input_gets_a_sentence_and_the_next_frame_shows(window):
     assert view.capture(640, 480).std() > 30
 
 
+def test_a_capture_follows_the_calls_before_it_while_the_window_is_busy(window):
+    view = window(640, 480, 0)
+    for turn in range(6):
+        check(lib.tp_viewer_set_flags(view, 0))
+        view.show(codes := pattern(480, 640, seed=turn))
+        time.sleep(0.004 * turn)
+        check(lib.tp_viewer_set_flags(view, BARE))
+        assert (view.capture(640, 480)[..., :3] == codes).all()
+
+
 def test_a_forced_route_that_cannot_work_is_an_error(window):
     with pytest.raises(Failure, match="was forced"):
         window(64, 48, route="host" if CUDA else "direct").show(field(4, 4))

@@ -13,7 +13,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-enum { STEP_US = 600, STEPS = 1000, ROUNDS = 5, PERIOD_US = 16667 };
+enum { STEP_US = 600, STEPS = 700, ROUNDS = 5, PERIOD_US = 16667 };
 
 typedef struct watcher watcher;
 struct watcher {
@@ -215,13 +215,15 @@ static bool viewer_check(watcher *self, int frame)
     return same;
 }
 
-static void run_viewer(bench *b, VkExtent2D size, const char *name, bool (*offer)(watcher *self, int frame))
+/* A window of size 0 is the one that a program gets by default. */
+static void run_viewer(bench *b, VkExtent2D size, VkExtent2D window, const char *name,
+                       bool (*offer)(watcher *self, int frame))
 {
     row result;
     if (!report_begin(b, &result, name, size))
         return;
     watcher self = {b, size, offer, viewer_seen, viewer_check};
-    if (tp_viewer_create(&(tp_viewer_desc){sizeof(tp_viewer_desc), TP_ROUTE_RELAY, size.width, size.height, name},
+    if (tp_viewer_create(&(tp_viewer_desc){sizeof(tp_viewer_desc), TP_ROUTE_RELAY, window.width, window.height, name},
                          &self.viewer) != TP_OK) {
         fprintf(stderr, "%s is left out: %s\n", name, tp_last_error());
         return;
@@ -264,9 +266,7 @@ static bool feed_check(watcher *self, int frame)
 int run_feed_watcher(bench *b, VkExtent2D size)
 {
     watcher self = {b, size};
-    CHECK(tp_viewer_create(
-        &(tp_viewer_desc){sizeof(tp_viewer_desc), TP_ROUTE_AUTO, size.width, size.height, "producer/vk-feed"},
-        &self.viewer));
+    CHECK(tp_viewer_create(&(tp_viewer_desc){sizeof(tp_viewer_desc), .title = "producer/vk-feed"}, &self.viewer));
     CHECK(tp_viewer_watch(self.viewer, &(tp_feed_filter){sizeof(tp_feed_filter), .pid = getppid()}));
     for (int frame; tp_viewer_poll(self.viewer) == TP_OK;) {
         if (poll(&(struct pollfd){STDIN_FILENO, POLLIN}, 1, 50) <= 0)
@@ -354,8 +354,9 @@ void run_producer_rows(bench *b, VkExtent2D size)
     run_gl(b, size, "producer/gl-every", 0);
     run_gl(b, size, "producer/gl-60hz", PERIOD_US);
     run_direct(b, size);
-    run_viewer(b, size, "producer/vk-relay", viewer_offer);
-    run_viewer(b, size, "producer/vk-wanted", viewer_offer_if_wanted);
+    run_viewer(b, size, (VkExtent2D){0}, "producer/vk-relay", viewer_offer);
+    run_viewer(b, size, size, "producer/vk-relay-large-window", viewer_offer);
+    run_viewer(b, size, (VkExtent2D){0}, "producer/vk-wanted", viewer_offer_if_wanted);
     run_feed(b, size);
     run_unwatched(b, size);
 }

@@ -2,8 +2,6 @@
 #include "bench.h"
 #include "scene.h"
 
-enum { DEPTH = 3 };
-
 float cameras_time(int frame)
 {
     return 0.05f * (float)((frame + 1) % ROUND_FRAMES);
@@ -35,7 +33,7 @@ typedef struct vk_readback {
     const cameras *all;
     const scene *world;
     tp_ring *ring;
-    VkFramebuffer framebuffers[DEPTH];
+    VkFramebuffer framebuffers[TP_MAX_DEPTH];
 } vk_readback;
 
 static void run(way *subject, int first_frame)
@@ -119,6 +117,7 @@ void run_readback_rows(bench *b, VkExtent2D atlas, uint32_t columns)
     if (b->has_gl && report_begin(b, &result, "readback/gl-batch-3", atlas))
         measure(b, &result, gl_readback(b, &all, GL_PATH_SURFACE, 3));
     run_ring(b, "readback/vk-ring-1", &all, &world, 1);
-    run_ring(b, "readback/vk-ring-3", &all, &world, DEPTH);
+    run_ring(b, "readback/vk-ring-3", &all, &world, 3);
+    run_ring(b, "readback/vk-ring-8", &all, &world, 8);
     host_destroy_from(&b->vk, first_object);
 }

@@ -19,7 +19,8 @@ struct tp_presenter {
     tp_swapchain swapchain;
     tp_composer composer;
 
-    tp_stage stage; /* a copy, for this step */
+    tp_stage stage;           /* a copy, for this step */
+    bool screenshot, capture; /* were asked for by then; a later request may need a later stage */
     bool redraw;
     bool fresh;                   /* a frame has not reached the window */
     uint32_t poll_ms;             /* how soon to look again without being told; 0: no need */
@@ -152,13 +153,12 @@ static tp_status save_screenshot(tp_presenter *self)
 static tp_status serve(tp_presenter *self, bool any_new)
 {
     tp_board *board = self->board;
-    bool screenshot = board->screenshot, record = any_new && self->stage.recording, capture = board->capture.rgba;
+    bool screenshot = self->screenshot, record = any_new && self->stage.recording, capture = self->capture;
     for (uint32_t pane = 0; pane < TP_MAX_PANES && !self->stage.paused; pane++)
         capture &= self->taken[pane] >= board->capture.after[pane];
     VkExtent2D capture_size = board->capture.size, video_size = board->video_size;
     uint8_t *rgba = board->capture.rgba;
     tp_video *video = board->video;
-    board->screenshot = false;
     pthread_mutex_unlock(&board->mutex);
 
     tp_pixels pixels;
@@ -197,7 +197,9 @@ static tp_status step(tp_presenter *self)
     tp_board *board = self->board;
     self->stage = board->stage;
     self->redraw |= board->dirty;
-    board->dirty = false;
+    self->screenshot = board->screenshot;
+    self->capture = board->capture.rgba;
+    board->dirty = board->screenshot = false;
     bool watched = (self->stage.window.visible || self->stage.recording || board->capture.rgba) && !self->stage.paused;
     bool any_new = false;
     board->busy = true;

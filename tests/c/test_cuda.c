@@ -3,8 +3,6 @@
 
 #include "cuda/state.h"
 
-#include <unistd.h>
-
 #define CUDA_OK(call) assert_int_equal((call), cudaSuccess)
 
 static void a_capturing_stream_is_refused_and_its_graph_survives(void **state)
@@ -108,7 +106,7 @@ static void an_image_is_an_array_and_a_texture(void **state)
 /* Takes all of the GPU's memory, so it runs alone. */
 static void a_full_gpu_is_an_error_that_leaves_the_context_usable(void **state)
 {
-    enum { LARGE = 16384, MOST_PIECES = 64 };
+    enum { LARGE = 8192, MOST_PIECES = 64 };
     tp_ring *ring;
     tp_image *image;
     tp_buffer *buffer;
@@ -119,6 +117,8 @@ static void a_full_gpu_is_an_error_that_leaves_the_context_usable(void **state)
     large.strides[0] = large.strides[1] = 0;
     OK(tp_ring_create(context, &(tp_ring_desc){sizeof(tp_ring_desc), TP_RING_LATEST}, &ring));
     vk_end_init(&reader, ring, false);
+    OK(tp_image_create(context, &desc, &image));
+    tp_image_destroy(image);
 
     void *pieces[MOST_PIECES], *room = side->alloc(64 << 20);
     int count = 0;
@@ -130,7 +130,7 @@ static void a_full_gpu_is_an_error_that_leaves_the_context_usable(void **state)
 
     FAILS(TP_ERROR_MEMORY, "could not give", tp_image_create(context, &desc, &image));
     FAILS(TP_ERROR_MEMORY, "could not give",
-          tp_buffer_create(context, &(tp_buffer_desc){sizeof(tp_buffer_desc), .bytes = 1 << 30}, &buffer));
+          tp_buffer_create(context, &(tp_buffer_desc){sizeof(tp_buffer_desc), .bytes = 256 << 20}, &buffer));
     FAILS(TP_ERROR_MEMORY, "could not give", tp_ring_show(ring, &large, NULL, stream));
     side->fill(stream, words, TEXELS, 1);
     OK(tp_ring_show(ring, &small, NULL, stream));
@@ -142,12 +142,7 @@ static void a_full_gpu_is_an_error_that_leaves_the_context_usable(void **state)
 
     while (count)
         side->release(pieces[--count]);
-    /* The driver takes a moment to hand freed memory out again. */
-    tp_status status;
-    for (uint64_t deadline = tp_deadline(TP_PATIENCE_MS);
-         (status = tp_image_create(context, &desc, &image)) == TP_ERROR_MEMORY && tp_now() < deadline;)
-        usleep(20000);
-    OK(status);
+    OK(tp_image_create(context, &desc, &image));
     tp_image_destroy(image);
     tp_ring_destroy(ring);
     side->release(words);

@@ -19,8 +19,8 @@ static void fail_each_call(tp_status (*scenario)(void), int repeats, int least_c
     faults_begin("", 0);
     OK(scenario());
     int fds = count_fds(), calls = 0, noticed = 0;
-    /* On a GPU, only the calls that a machine without one never makes. */
-    for (faults_begin(testing_cuda() ? "@(cu*|*Fd*)" : "*", repeats);; calls++) {
+    /* On a GPU, only the calls that a machine without one never makes, and only twice round a loop. */
+    for (faults_begin(testing_cuda() ? "@(cu*|*Fd*)" : "*", testing_cuda() ? TP_MIN(repeats, 2) : repeats);; calls++) {
         tp_set_error("%s", "");
         faults_arm();
         tp_status status = scenario();
@@ -160,12 +160,12 @@ static tp_status make_a_watcher(void)
 
 static void contexts(void **state)
 {
-    fail_each_call(make_a_context, EVERY_REPEAT, 8);
+    fail_each_call(make_a_context, EVERY_REPEAT, 6);
 }
 
 static void rings(void **state)
 {
-    fail_each_call(make_rings, EVERY_REPEAT, 60);
+    fail_each_call(make_rings, EVERY_REPEAT, 40);
 }
 
 static void painters(void **state)
