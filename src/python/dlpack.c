@@ -89,14 +89,15 @@ PyObject *take_dlpack(PyObject *module, PyObject *capsule)
         return NULL;
     PyCapsule_SetName(capsule, is_versioned ? "used_dltensor_versioned" : "used_dltensor");
 
-    const dl_versioned *versioned = is_versioned ? managed : NULL;
+    const dl_versioned *versioned = managed;
     PyObject *tensor =
-        versioned && versioned->major != 1
+        is_versioned && versioned->major != 1
             ? PyErr_Format(PyExc_TypeError, "the capsule is of DLPack %u; version 1 is known", versioned->major)
-            : describe(versioned ? &versioned->tensor : &((dl_legacy *)managed)->tensor);
+            : describe(is_versioned ? &versioned->tensor : &((dl_legacy *)managed)->tensor);
     PyObject *result =
-        tensor ? Py_BuildValue("NOO", tensor, versioned && versioned->flags & DL_READ_ONLY ? Py_True : Py_False, keeper)
-               : NULL;
+        tensor
+            ? Py_BuildValue("NOO", tensor, is_versioned && versioned->flags & DL_READ_ONLY ? Py_True : Py_False, keeper)
+            : NULL;
     Py_DECREF(keeper);
     return result;
 }
