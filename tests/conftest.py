@@ -5,6 +5,7 @@ import ctypes
 import json
 import os
 import re
+import signal
 from pathlib import Path
 
 import pytest
@@ -29,6 +30,7 @@ def enable_validation():
 
 def pytest_configure(config):
     enable_validation()
+    signal.signal(signal.SIGINT, signal.default_int_handler)  # a shell's background job ignores it, as would children
     os.environ["TP_BUILD"] = str(BUILD)  # absolute, for children in other folders
     for name in ("DISPLAY", "WAYLAND_DISPLAY", "TENSORPANE_ROUTE", "TENSORPANE_LOG"):
         os.environ.pop(name, None)
