@@ -15,7 +15,7 @@ VALIDATION_MESSAGE = r"Validation (Error|Warning|Performance)|VUID-|SYNC-HAZARD"
 
 def environment(**changes):
     """For a child, which does not get Python's sanitizer. One of ours links its own, and is checked for leaks."""
-    merged = {**os.environ, "LD_PRELOAD": None, "ASAN_OPTIONS": "exitcode=99", **changes}
+    merged = {**os.environ, "LD_PRELOAD": None, "ASAN_OPTIONS": "exitcode=99:quarantine_size_mb=32", **changes}
     return {name: str(value) for name, value in merged.items() if value is not None}
 
 
