@@ -94,12 +94,14 @@ void add(inout Sum sum, Sum part, float weight)
 Sum last_row = NOTHING;
 float last_y = -1e30;
 
-// The mean of a footprint, with straight alpha. A software device runs a loop's body once more after a test at its
-// top has failed, so these test at the bottom.
-Sum average(ivec2 corner, vec2 from, vec2 to, bool inside, tp_paint_range whole)
+// The mean of a footprint, with straight alpha. No footprint touches more than `most` texels each way.
+//
+// The loops suit lavapipe. It runs a body once more after a test at its top has failed, so they test at the bottom.
+// It then miscounts if neighbours in a row leave at different times, so they all take the same number of columns.
+Sum average(ivec2 corner, vec2 from, vec2 to, vec2 most, bool inside, tp_paint_range whole)
 {
-    vec2 first = floor(from), taps = ceil(to) - first;
-    float step = ceil(sqrt(taps.x * taps.y / MOST_TAPS)), y = first.y;
+    vec2 first = floor(from);
+    float step = ceil(sqrt(most.x * most.y / MOST_TAPS)), y = first.y;
     Sum sum = NOTHING;
     if (y == last_y && y + step < to.y) {
         y += step;
@@ -108,13 +110,14 @@ Sum average(ivec2 corner, vec2 from, vec2 to, bool inside, tp_paint_range whole)
     do {
         last_row = NOTHING;
         last_y = inside ? y : -1e30;
-        float x = first.x;
+        float column = 0.0;
         do {
-            Sum one = texel_at(corner + ivec2(x, y), inside, whole);
+            float x = first.x + column;
+            Sum one = texel_at(corner + ivec2(x, y), inside && x < to.x, whole);
             one.colour.rgb *= one.colour.a;
             add(last_row, one, min(x + step, to.x) - max(x, from.x));
-            x += step;
-        } while (inside && x < to.x);
+            column += step;
+        } while (inside && column < most.x);
         add(sum, last_row, min(y + step, to.y) - max(y, from.y));
         y += step;
     } while (inside && y < to.y);
@@ -143,7 +146,7 @@ void main()
         Sum seen;
         if (has(TP_PAINT_REDUCED))
             seen = average(corner, clamp(centre - 0.5 * pitch, start, end - 1.0), min(centre + 0.5 * pitch, end),
-                           inside, whole);
+                           min(vec2(ceil(pitch) + 1.0), end - start), inside, whole);
         else
             seen = texel_at(corner + ivec2(floor(centre)), inside, whole);
         vec4 colour = seen.any_nan ? NAN_COLOUR : seen.colour; // one is enough, however many texels the pixel has

@@ -202,6 +202,18 @@ def test_reduction_averages_by_area_and_keeps_a_lone_nan(window):
     view.until(lambda pixels: bool((pixels == (68, 1, 84)).all(-1).sum() == 100))
 
 
+@pytest.mark.parametrize(("small", "large"), [(45, 49), (45, 92), (31, 215), (157, 171), (157, 320), (7, 400)])
+def test_reduction_is_right_when_neighbouring_pixels_cover_different_numbers_of_texels(window, small, large):
+    def weights(pixels, texels):
+        edges = np.arange(pixels + 1)[:, None] * texels / pixels
+        return np.diff((edges - np.arange(texels)).clip(0, 1), axis=0) * pixels / texels
+
+    view, codes = window(64, 48), pattern(2 * large, 3 * large)
+    view.show(codes)
+    expected = weights(2 * small, 2 * large) @ codes.transpose(2, 0, 1) @ weights(3 * small, 3 * large).T
+    assert np.abs(view.capture(3 * small, 2 * small)[..., :3] - expected.transpose(1, 2, 0)).max() <= 1
+
+
 @pytest.mark.host
 def test_a_checkerboard_lies_under_alpha(window):
     view, rgba = window(61, 37), pattern(37, 61, 4)
