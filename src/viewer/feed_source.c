@@ -47,11 +47,9 @@ static tp_status find_far(tp_feed_devices *devices, const tp_frame_note *note, t
         far++;
     if (far == &devices->far[TP_COUNT(devices->far) - 1])
         return tp_fail(TP_ERROR_LIMIT, "the feeds are on too many GPUs");
+    if (!*far)
+        TP_TRY(tp_context_for_note(note, far));
     *context = *far;
-    if (*context)
-        return TP_OK;
-    TP_TRY(tp_context_for_note(note, context));
-    *far = *context;
     return TP_OK;
 }
 
@@ -71,9 +69,8 @@ static tp_status carry(feed_source *self, tp_sheet *sheet)
         TP_TRY(tp_ring_source_create(self->drawing, self->drawing->gpu->work->family, &self->ring, &self->relayed));
     if (!self->far || !self->relay || !tp_context_suits_note(self->far, note)) {
         close_relay(self);
-        tp_context *far;
-        TP_TRY(find_far(self->devices, note, &far));
-        self->far = far;
+        TP_TRY(find_far(self->devices, note, &self->far));
+        /* NOLINTNEXTLINE(clang-analyzer-core.NullDereference): it misses that find_far sets far */
         TP_TRY(tp_gpu_timeline_create(self->far->gpu, false, &self->far_point.semaphore));
         TP_TRY(tp_relay_create(self->far->gpu, self->ring, &self->relay));
     }
