@@ -39,6 +39,13 @@ def run(program, *arguments, status=0, **options):
     return finish(start(program, *arguments, **options), status)
 
 
+def call(*command, cwd=None, **env):
+    """Any other program, which must succeed. Returns what it printed."""
+    done = subprocess.run(command, cwd=cwd, env=environment(**env), capture_output=True, text=True)
+    assert done.returncode == 0, done.stdout + done.stderr
+    return done.stdout
+
+
 def eventually(check, pump=lambda: time.sleep(0.02), seconds=PATIENCE):
     """Retries a function until it returns something true, or stops failing its assertions."""
     deadline = time.monotonic() + seconds

@@ -1,10 +1,9 @@
 """Programs outside the project build against it in each way, and run."""
 
 import re
-import subprocess
 
 import pytest
-from support import BUILD, ROOT, environment
+from support import BUILD, ROOT, call
 
 pytestmark = [pytest.mark.host, pytest.mark.plain]
 
@@ -22,12 +21,6 @@ int main(void)
     return printf("%ux%u: %s", width, height, tp_last_error()) < 0;
 }
 """
-
-
-def call(*command, cwd=None, **env):
-    done = subprocess.run(command, cwd=cwd, env=environment(**env), capture_output=True, text=True)
-    assert done.returncode == 0, done.stdout + done.stderr
-    return done.stdout
 
 
 @pytest.fixture(scope="module")

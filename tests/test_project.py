@@ -1,12 +1,11 @@
 """Rules about the source and the built library."""
 
 import re
-import subprocess
 import sys
 from pathlib import Path
 
 import pytest
-from support import BUILD, ROOT, environment
+from support import BUILD, ROOT, call
 
 pytestmark = [pytest.mark.host, pytest.mark.plain]
 
@@ -20,10 +19,6 @@ def sources(*folders):
     return {
         str(p.relative_to(ROOT)): p.read_text() for f in folders for p in (ROOT / f).rglob("*") if p.suffix in suffixes
     }
-
-
-def output(*command):
-    return subprocess.run(command, env=environment(), check=True, capture_output=True, text=True).stdout
 
 
 def files_that_call(pattern, *folders):
@@ -42,8 +37,8 @@ def test_the_library_waits_for_no_stream_event_or_device():
 
 def test_the_headers_and_the_exports_are_as_recorded():
     """A release may add lines to tests/abi.txt, and let a struct that can grow do so. Any other change is a break."""
-    assert output(sys.executable, ROOT / "scripts" / "abi.py").splitlines() == ABI.splitlines()
-    assert {line.split()[-1] for line in output("nm", "-D", "--defined-only", LIBRARY).splitlines()} == FUNCTIONS
+    assert call(sys.executable, ROOT / "scripts" / "abi.py").splitlines() == ABI.splitlines()
+    assert {line.split()[-1] for line in call("nm", "-D", "--defined-only", LIBRARY).splitlines()} == FUNCTIONS
 
 
 def test_every_function_has_an_example_or_a_test():
@@ -59,7 +54,7 @@ def test_the_docs_links_and_names_exist():
 
 
 def test_no_driver_is_linked():
-    assert not re.search(r"libvulkan|libcuda", output("readelf", "-d", LIBRARY))
+    assert not re.search(r"libvulkan|libcuda", call("readelf", "-d", LIBRARY))
 
 
 def test_folders_use_only_what_is_beneath_them():

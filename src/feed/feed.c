@@ -92,9 +92,7 @@ tp_status tp_feed_list(const tp_feed_filter *user_filter, void (*visit)(void *us
     for (entry *feed = hear_all(self.found, &filter), *next; feed; feed = next) {
         const tp_message *hello = &feed->hello.message;
         char contents[sizeof(tp_shape_text) + 32];
-        tp_tensor shape = {.ndim = feed->hello.sheet.ndim};
-        memcpy(shape.shape, feed->hello.sheet.shape, sizeof shape.shape);
-        snprintf(contents, sizeof contents, "%s %s on %s", tp_shape_format(&shape).text,
+        snprintf(contents, sizeof contents, "%s %s on %s", tp_sheet_shape_text(&feed->hello.sheet).text,
                  tp_dtype_name(feed->hello.sheet.dtype), hello->frame.device == TP_DEVICE_CUDA ? "CUDA" : "the CPU");
         if (self.status == TP_OK)
             visit(user, &(tp_feed_info){feed->address, hello->text, hello->frame.number ? contents : NULL, feed->pid,

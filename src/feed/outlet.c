@@ -8,9 +8,6 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-/* A feed stops growing for a slow stream at this much memory. */
-static const uint64_t GROWTH_BUDGET = UINT64_C(1) << 30;
-
 void tp_store_destroy(tp_store *store)
 {
     for (tp_store *next; store; store = next) {
@@ -133,10 +130,9 @@ static tp_status follow_device(tp_publisher *publisher, tp_outlet *outlet, tp_co
 /* The server never lends the last free slot, so there is always one to write. */
 static int claim(tp_publisher *publisher, tp_outlet *outlet, const tp_sheet *sheet, uint64_t *old_number)
 {
-    uint64_t seen[TP_MAX_DEPTH],
-        bytes = (uint64_t)sheet->width * sheet->height * tp_format_bytes(tp_sheet_format(sheet));
+    uint64_t seen[TP_MAX_DEPTH];
     pthread_mutex_lock(&publisher->mutex);
-    outlet->depth += outlet->starved && outlet->depth < TP_MAX_DEPTH && (outlet->depth + 1) * bytes <= GROWTH_BUDGET;
+    outlet->depth += outlet->starved && tp_latest_has_room(outlet->depth, tp_sheet_bytes(sheet));
     outlet->starved = false;
     tp_latest_snapshot(outlet->words, outlet->depth, seen);
     int slot = tp_latest_pick_write(seen, outlet->depth, tp_outlet_finished(outlet));

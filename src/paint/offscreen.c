@@ -53,14 +53,20 @@ static VkExtent2D band_of(const tp_sheet *sheet)
     return (VkExtent2D){sheet->width, TP_MIN(BAND_PIXELS / sheet->width, sheet->height)};
 }
 
+tp_status tp_check_rgba_room(const char *what, uint32_t width, uint32_t height, size_t room)
+{
+    size_t bytes = (size_t)width * height * PIXEL_BYTES;
+    if (room < bytes)
+        return tp_fail(TP_ERROR_INVALID, "a %s of %ux%u needs %zu bytes, and there is room for %zu", what, width,
+                       height, bytes, room);
+    return TP_OK;
+}
+
 /* Leaves the offscreen state idle, and large enough. */
 static tp_status prepare(tp_painter *painter, const tp_sheet *sheet, size_t room)
 {
     VkExtent2D band = band_of(sheet);
-    size_t bytes = (size_t)sheet->width * sheet->height * PIXEL_BYTES;
-    if (room < bytes)
-        return tp_fail(TP_ERROR_INVALID, "a picture of %ux%u needs %zu bytes, and there is room for %zu", sheet->width,
-                       sheet->height, bytes, room);
+    TP_TRY(tp_check_rgba_room("picture", sheet->width, sheet->height, room));
     if (!painter->offscreen)
         TP_TRY(create_offscreen(painter));
     tp_offscreen *offscreen = painter->offscreen;

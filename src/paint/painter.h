@@ -106,6 +106,9 @@ void tp_painter_cmd_overlay(tp_painter *painter, VkCommandBuffer cmd, VkBuffer s
 
 /* offscreen.c */
 
+/* Fails unless that many bytes hold a picture or a capture, as `what` says, in RGBA8. */
+tp_status tp_check_rgba_room(const char *what, uint32_t width, uint32_t height, size_t room);
+
 /* tp_painter_render, for a frame that has finished. */
 tp_status tp_painter_render_frame(tp_painter *painter, tp_frame *frame, uint8_t *rgba, size_t bytes);
 

@@ -6,9 +6,6 @@
 
 enum { MOST_SPARES = 2 * TP_MAX_DEPTH };
 
-/* A ring stops growing deeper at this much memory. */
-static const uint64_t GROWTH_BUDGET = UINT64_C(1) << 30;
-
 void tp_storage_destroy(tp_storage *storage)
 {
     if (storage)
@@ -134,10 +131,8 @@ void tp_hold_settle_storage(tp_hold *hold, bool cancelled)
 /* Adds a slot if the reader has gone without for lack of one. Failing to is no error: the ring works as it is. */
 static void grow_if_starved(tp_ring *ring, const tp_sheet *sheet)
 {
-    uint64_t bytes = (uint64_t)sheet->width * sheet->height * tp_format_bytes(tp_sheet_format(sheet));
     pthread_mutex_lock(&ring->mutex);
-    bool grow = ring->latest.starved && ring->latest.may_grow && ring->depth < TP_MAX_DEPTH &&
-                (ring->depth + 1) * bytes <= GROWTH_BUDGET;
+    bool grow = ring->latest.starved && ring->latest.may_grow && tp_latest_has_room(ring->depth, tp_sheet_bytes(sheet));
     ring->latest.starved = false;
     ring->latest.may_grow &= !grow;
     pthread_mutex_unlock(&ring->mutex);

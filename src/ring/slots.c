@@ -82,6 +82,11 @@ int tp_latest_pick_read(const uint64_t *seen, uint32_t depth, uint64_t finished,
     return held < depth ? newest : TP_NO_SLOT;
 }
 
+bool tp_latest_has_room(uint32_t depth, uint64_t frame_bytes)
+{
+    return depth < TP_MAX_DEPTH && (depth + 1) * frame_bytes <= UINT64_C(1) << 30;
+}
+
 bool tp_latest_claim_write(tp_latest_word *word, uint64_t seen)
 {
     return atomic_compare_exchange_strong(word, &seen, seen | TP_LATEST_WRITING);

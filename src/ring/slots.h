@@ -50,6 +50,9 @@ int tp_latest_pick_write(const uint64_t *seen, uint32_t depth, uint64_t finished
 /* The newest finished frame after number `current`, unless taking it would leave the writer no slot. */
 int tp_latest_pick_read(const uint64_t *seen, uint32_t depth, uint64_t finished, uint64_t current);
 
+/* Whether a ring whose reader goes without may have one more slot for frames of that size: up to 1 GiB in all. */
+bool tp_latest_has_room(uint32_t depth, uint64_t frame_bytes);
+
 bool tp_latest_claim_write(tp_latest_word *word, uint64_t seen);
 bool tp_latest_claim_read(tp_latest_word *word, uint64_t seen, uint32_t reader);
 

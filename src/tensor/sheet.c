@@ -102,6 +102,18 @@ const tp_format *tp_sheet_format(const tp_sheet *sheet)
     return tp_format_raw(tp_dtype_size(sheet->stored), sheet->channels == 1 ? 1 : 4);
 }
 
+tp_shape_text tp_sheet_shape_text(const tp_sheet *sheet)
+{
+    tp_tensor tensor = {.ndim = sheet->ndim};
+    memcpy(tensor.shape, sheet->shape, sizeof tensor.shape);
+    return tp_shape_format(&tensor);
+}
+
+uint64_t tp_sheet_bytes(const tp_sheet *sheet)
+{
+    return (uint64_t)sheet->width * sheet->height * tp_format_bytes(tp_sheet_format(sheet));
+}
+
 bool tp_sheet_denormalises(const tp_sheet *sheet)
 {
     for (int c = 0; c < 3; c++)

@@ -33,6 +33,12 @@ tp_status tp_sheet_init_for_surface(tp_sheet *sheet, const tp_tensor *shape, con
 /* The format of the image that holds it. */
 const tp_format *tp_sheet_format(const tp_sheet *sheet);
 
+/* Its tensor's shape, for messages. */
+tp_shape_text tp_sheet_shape_text(const tp_sheet *sheet);
+
+/* Of its texels, with no padding. */
+uint64_t tp_sheet_bytes(const tp_sheet *sheet);
+
 /* Whether the options undo a normalisation. */
 bool tp_sheet_denormalises(const tp_sheet *sheet);
 

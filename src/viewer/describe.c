@@ -21,10 +21,8 @@ tp_text tp_describe_sheet(const tp_sheet *sheet)
     const char *axes = layout == TP_LAYOUT_HWC || layout == TP_LAYOUT_NHWC   ? "hwc"
                        : layout == TP_LAYOUT_CHW || layout == TP_LAYOUT_NCHW ? "chw"
                                                                              : "hw";
-    tp_text text = {"["};
-    for (int axis = 0; axis < sheet->ndim; axis++)
-        tp_text_add(&text, "%s%" PRId64, axis ? ", " : "", sheet->shape[axis]);
-    tp_text_add(&text, "] %s", tp_dtype_name(sheet->dtype));
+    tp_text text = {""};
+    tp_text_add(&text, "%s %s", tp_sheet_shape_text(sheet).text, tp_dtype_name(sheet->dtype));
     if (sheet->stored != sheet->dtype)
         tp_text_add(&text, " as %s%s", sheet->dtype == TP_COMPLEX64 ? "abs " : "", tp_dtype_name(sheet->stored));
     tp_text_add(&text, " %s%s", sheet->ndim > (int)strlen(axes) ? "n" : "", axes);

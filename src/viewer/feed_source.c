@@ -9,7 +9,6 @@
 typedef struct feed_source {
     tp_source source;
     tp_feed_devices *devices;
-    tp_context *drawing;
     tp_link link;
     tp_vk_point point; /* the frames need no semaphore, but a submit expects one */
 
@@ -62,11 +61,12 @@ void tp_feed_devices_finish(tp_feed_devices *devices)
 static tp_status carry(feed_source *self, tp_sheet *sheet)
 {
     const tp_frame_note *note = &self->letter.message.frame;
+    tp_context *drawing = self->devices->drawing;
     if (self->devices->forced == TP_ROUTE_DIRECT || self->devices->forced == TP_ROUTE_HOST)
         return tp_fail(TP_ERROR_UNSUPPORTED, "the route %s was forced, and this frame needs the relay",
                        tp_route_name(self->devices->forced));
     if (!self->relayed)
-        TP_TRY(tp_ring_source_create(self->drawing, self->drawing->gpu->work->family, &self->ring, &self->relayed));
+        TP_TRY(tp_ring_source_create(drawing, drawing->gpu->work->family, &self->ring, &self->relayed));
     if (!self->far || !self->relay || !tp_context_suits_note(self->far, note)) {
         close_relay(self);
         TP_TRY(find_far(self->devices, note, &self->far));
@@ -90,14 +90,15 @@ static tp_status carry(feed_source *self, tp_sheet *sheet)
 static tp_status open_letter(feed_source *self, tp_sheet *sheet)
 {
     const tp_frame_note *note = &self->letter.message.frame;
+    tp_context *drawing = self->devices->drawing;
     bool cuda = note->device == TP_DEVICE_CUDA;
     if (cuda && (self->devices->forced == TP_ROUTE_RELAY || self->devices->forced == TP_ROUTE_HOST ||
-                 !tp_context_suits_note(self->drawing, note))) {
+                 !tp_context_suits_note(drawing, note))) {
         TP_TRY(carry(self, sheet));
         self->source.route = TP_ROUTE_RELAY;
         return TP_OK;
     }
-    TP_TRY(tp_link_keep(&self->link, &self->letter, self->drawing, self->drawing->gpu->work->family));
+    TP_TRY(tp_link_keep(&self->link, &self->letter, drawing, drawing->gpu->work->family));
     self->source.route = cuda ? TP_ROUTE_DIRECT : TP_ROUTE_HOST;
     *sheet = self->link.frame.sheet;
     return TP_OK;
@@ -129,7 +130,7 @@ static tp_status open_frame(tp_source *source, tp_frame **frame)
     if (source->route == TP_ROUTE_RELAY)
         return self->relayed->open(self->relayed, frame);
     *frame = &self->link.frame;
-    tp_frame_prepare_barriers(*frame, self->drawing->gpu->work->family);
+    tp_frame_prepare_barriers(*frame, self->devices->drawing->gpu->work->family);
     set_points(*frame, self->point);
     return TP_OK;
 }
@@ -161,7 +162,8 @@ static void destroy(tp_source *source)
     if (atomic_load(&self->has_letter) && self->letter.fd >= 0)
         close(self->letter.fd);
     tp_link_finish(&self->link);
-    self->drawing->gpu->vk.vkDestroySemaphore(self->drawing->gpu->device, self->point.semaphore, NULL);
+    tp_gpu *gpu = self->devices->drawing->gpu;
+    gpu->vk.vkDestroySemaphore(gpu->device, self->point.semaphore, NULL);
     free(self);
 }
 
@@ -174,9 +176,8 @@ tp_status tp_feed_source_create(int socket, tp_feed_devices *devices, tp_source 
     }
     self->source = (tp_source){advance, open_frame, close_frame, trim, destroy};
     self->devices = devices;
-    self->drawing = devices->drawing;
     self->link.socket = socket;
-    tp_status status = tp_gpu_timeline_create(self->drawing->gpu, false, &self->point.semaphore);
+    tp_status status = tp_gpu_timeline_create(devices->drawing->gpu, false, &self->point.semaphore);
     if (status != TP_OK) {
         destroy(&self->source);
         return status;

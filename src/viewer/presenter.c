@@ -191,6 +191,13 @@ static tp_status draw(tp_presenter *self)
     return TP_MIN(status, TP_OK);
 }
 
+/* Whether a new frame would be of use to anyone, with the mutex held. */
+static bool is_watched(const tp_board *board)
+{
+    const tp_stage *stage = &board->stage;
+    return (stage->window.visible || stage->recording || board->capture.rgba) && !stage->paused;
+}
+
 /* Called and returns with the mutex held. */
 static tp_status step(tp_presenter *self)
 {
@@ -200,7 +207,7 @@ static tp_status step(tp_presenter *self)
     self->screenshot = board->screenshot;
     self->capture = board->capture.rgba;
     board->dirty = board->screenshot = false;
-    bool watched = (self->stage.window.visible || self->stage.recording || board->capture.rgba) && !self->stage.paused;
+    bool watched = is_watched(board);
     bool any_new = false;
     board->busy = true;
     pthread_mutex_unlock(&board->mutex);
@@ -235,10 +242,8 @@ static tp_status step(tp_presenter *self)
 static uint64_t due(const tp_presenter *self, uint64_t poll_at)
 {
     const tp_board *board = self->board;
-    const tp_stage *stage = &board->stage;
-    bool watched = (stage->window.visible || stage->recording || board->capture.rgba) && !stage->paused;
-    bool redraw = stage->window.visible && (self->redraw || self->fresh);
-    if (board->dirty || redraw || (watched && atomic_load(&board->news)))
+    bool redraw = board->stage.window.visible && (self->redraw || self->fresh);
+    if (board->dirty || redraw || (is_watched(board) && atomic_load(&board->news)))
         return self->next_draw;
     return TP_MAX(self->next_draw, poll_at);
 }

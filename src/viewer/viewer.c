@@ -210,9 +210,7 @@ tp_status tp_viewer_capture(tp_viewer *viewer, uint32_t width, uint32_t height, 
     if (!width || !height)
         return tp_fail(TP_ERROR_INVALID, "the capture is empty: its size is %ux%u", width, height);
     TP_TRY(check_size("capture", width, height));
-    if (bytes < (size_t)4 * width * height)
-        return tp_fail(TP_ERROR_INVALID, "a capture of %ux%u needs %zu bytes, and there is room for %zu", width, height,
-                       (size_t)4 * width * height, bytes);
+    TP_TRY(tp_check_rgba_room("capture", width, height, bytes));
     TP_TRY(tp_viewer_start(viewer, NULL));
     tp_board *board = &viewer->board;
     uint64_t deadline = tp_deadline(TP_PATIENCE_MS);

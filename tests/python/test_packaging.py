@@ -1,19 +1,17 @@
 """pip installs the package into a clean environment, outside the checkout."""
 
-import subprocess
+import functools
 import sys
 import zipfile
 
 import pytest
-from support import ROOT, environment
+import support
+from support import ROOT
 
 
 @pytest.mark.host
 def test_a_wheel_built_from_a_git_url_works_by_itself(tmp_path):
-    def call(*command):
-        done = subprocess.run(command, cwd=tmp_path, env=environment(PYTHONPATH=None), capture_output=True, text=True)
-        assert done.returncode == 0, done.stdout + done.stderr
-        return done.stdout
+    call = functools.partial(support.call, cwd=tmp_path, PYTHONPATH=None)
 
     call(sys.executable, "-m", "venv", "clean")
     call("clean/bin/pip", "wheel", "--quiet", f"git+file://{ROOT}")
