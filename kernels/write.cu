@@ -1,6 +1,30 @@
 /* The tuned kernels from a tensor into an image. */
 #include "unit.cuh"
 
+/* A plane's part of a row is one access. Splitting each as it came would make every load wait for the one before. */
+template <int ELEMENT, int COMPONENT>
+TP_INLINE void load_planes(Unit<COMPONENT, 4> &unit, const tp_plan &plan, const tp_tile &tile)
+{
+    using U = Unit<COMPONENT, 4>;
+    using Access = Vector<ELEMENT * U::PIXELS>;
+    typename Access::Type parts[U::ROWS][4] = {};
+    TP_UNROLL
+    for (int c = 0; c < 4; c++)
+        if (c < 3 || plan.channels == 4) /* a plane that is lacking is read as the first, and replaced later */
+            unit.each_row([&](int row) {
+                const char *address = unit.address(plan, tile, row) + (c < plan.channels ? c * plan.stride_channel : 0);
+                parts[row][c] = __ldg(reinterpret_cast<const typename Access::Type *>(address));
+            });
+    unit.each_row([&](int row) {
+        TP_UNROLL
+        for (int c = 0; c < 4; c++) {
+            uint32_t words[4];
+            Access::unpack(parts[row][c], words);
+            split_words<ELEMENT, U::PIXELS, 4>(words, unit.values[row] + c);
+        }
+    });
+}
+
 template <int ELEMENT, int COMPONENT, int CHANNELS>
 TP_INLINE void load_tensor(Unit<COMPONENT, CHANNELS> &unit, const tp_job &job, const tp_tile &tile)
 {
@@ -21,15 +45,12 @@ TP_INLINE void load_tensor(Unit<COMPONENT, CHANNELS> &unit, const tp_job &job, c
                     unit.values[row][i / 3 * 4 + i % 3] = rgb[i];
             });
         }
+        if (unit.whole && job.access == TP_ACCESS_PLANAR)
+            return load_planes<ELEMENT>(unit, plan, tile);
+    } else if (unit.whole && job.access == TP_ACCESS_PLANAR) {
+        return unit.each_row(
+            [&](int row) { Run<ELEMENT, PIXELS>::load(unit.address(plan, tile, row), unit.values[row]); });
     }
-    if (unit.whole && job.access == TP_ACCESS_PLANAR)
-        return unit.each_row([&](int row) {
-            TP_UNROLL
-            for (int c = 0; c < CHANNELS; c++)
-                if (c == 0 || c < plan.channels)
-                    Run<ELEMENT, PIXELS, CHANNELS>::load(unit.address(plan, tile, row) + c * plan.stride_channel,
-                                                         unit.values[row] + c);
-        });
     unit.each_row([&](int row) {
         TP_UNROLL
         for (int i = 0; i < PIXELS * CHANNELS; i++)
