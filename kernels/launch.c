@@ -75,10 +75,10 @@ static void shape_grid(tp_launch *launch, uint32_t pixels, uint32_t rows)
     bool along_y = launch->job.lanes_along_y;
     uint32_t threads[2] = {TP_DIV_UP(plan->width, pixels), TP_DIV_UP(plan->height, rows)};
     uint32_t *block = launch->block;
-    /* An optimal image is stored in blocks. A warp that writes 128 bytes of four rows is up to half as fast again as
+    /* An optimal image is stored in blocks. A warp that writes 256 bytes of two rows is up to a third faster than
      * one that writes 512 of one. Reads, and a linear image, are best with whole rows. */
     bool in_blocks = launch->job.wide && !along_y && plan->to_image && !launch->job.texels;
-    block[0] = power_of_two_for(threads[along_y], in_blocks ? WARP / 4 : WARP);
+    block[0] = power_of_two_for(threads[along_y], in_blocks ? WARP / 2 : WARP);
     block[1] = power_of_two_for(threads[!along_y], TP_BLOCK_THREADS / block[0]);
     block[0] = power_of_two_for(threads[along_y], TP_BLOCK_THREADS / block[1]);
     launch->job.blocks_across = TP_DIV_UP(threads[0], block[along_y]);
