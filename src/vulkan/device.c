@@ -168,7 +168,7 @@ static tp_status create_device(tp_gpu *gpu, const uint32_t *present_family)
     tp_instance_load_device(&gpu->instance, gpu->device, &gpu->vk);
     for (uint32_t i = 0; i < queue_count; i++)
         gpu->vk.vkGetDeviceQueue(gpu->device, gpu->queues[i].family, 0, &gpu->queues[i].handle);
-    return TP_OK;
+    return tp_gpu_spare_renew(gpu);
 }
 
 tp_status tp_gpu_create(tp_instance *instance, const tp_physical *physical, const uint32_t *present_family,
@@ -213,7 +213,7 @@ static tp_status borrow_device(tp_gpu *gpu, const tp_adopt_desc *desc)
     if (!gpu->vk.vkWaitSemaphores)
         return tp_fail(TP_ERROR_UNSUPPORTED,
                        "the device has no vkWaitSemaphores; set the instance's apiVersion to 1.2");
-    return TP_OK;
+    return tp_gpu_spare_renew(gpu);
 }
 
 tp_status tp_gpu_adopt(const tp_adopt_desc *desc, tp_gpu **gpu)
@@ -246,6 +246,7 @@ void tp_gpu_release(tp_gpu *gpu)
 {
     if (!gpu || atomic_fetch_sub(&gpu->references, 1) > 1)
         return;
+    tp_gpu_spare_finish(gpu);
     if (gpu->owned)
         gpu->vk.vkDestroyDevice(gpu->device, NULL);
     tp_instance_finish(&gpu->instance);

@@ -35,7 +35,8 @@ typedef struct tp_gpu {
     void (*unlock_queue)(void *user, VkQueue queue);
     void *user;
 
-    uint32_t patience_ms; /* TP_PATIENCE_MS */
+    _Atomic(VkDeviceMemory) spare; /* see tp_gpu_spare_renew */
+    uint32_t patience_ms;          /* TP_PATIENCE_MS */
 } tp_gpu;
 
 /* Calls a device function that returns a VkResult, with or without the device as its first argument. */
@@ -51,6 +52,12 @@ tp_gpu *tp_gpu_retain(tp_gpu *gpu);
 void tp_gpu_release(tp_gpu *gpu);
 
 /* memory.c. Finish functions accept a zeroed or half-made object. */
+
+/* Once an allocation has failed, NVIDIA's driver 580 refuses every one as large until this device frees something on
+ * that heap, however much CUDA has given back meanwhile. So a device keeps one byte there. This frees it, and takes
+ * another. */
+tp_status tp_gpu_spare_renew(tp_gpu *gpu);
+void tp_gpu_spare_finish(tp_gpu *gpu);
 
 typedef enum tp_memory_kind {
     TP_MEMORY_DEVICE,

@@ -18,6 +18,29 @@ static bool find_type(const tp_gpu *gpu, uint32_t allowed, VkMemoryPropertyFlags
     return false;
 }
 
+static void replace_spare(tp_gpu *gpu, VkDeviceMemory next)
+{
+    VkDeviceMemory last = atomic_exchange(&gpu->spare, next);
+    if (last)
+        gpu->vk.vkFreeMemory(gpu->device, last, NULL);
+}
+
+void tp_gpu_spare_finish(tp_gpu *gpu)
+{
+    replace_spare(gpu, VK_NULL_HANDLE);
+}
+
+tp_status tp_gpu_spare_renew(tp_gpu *gpu)
+{
+    VkDeviceMemory spare;
+    VkMemoryAllocateInfo info = {.sType = VK_STRUCTURE_TYPE_MEMORY_ALLOCATE_INFO, .allocationSize = 1};
+    find_type(gpu, UINT32_MAX, VK_MEMORY_PROPERTY_DEVICE_LOCAL_BIT, &info.memoryTypeIndex); /* every device has one */
+    tp_gpu_spare_finish(gpu);
+    TP_TRY(TP_VK(gpu, vkAllocateMemory, &info, NULL, &spare));
+    replace_spare(gpu, spare); /* another thread may have renewed it too */
+    return TP_OK;
+}
+
 static tp_status allocate(tp_gpu *gpu, VkMemoryRequirements needs, tp_memory_kind kind, VkImage image, VkBuffer buffer,
                           tp_vk_memory *memory, uint32_t *chosen_type)
 {
@@ -47,7 +70,10 @@ static tp_status allocate(tp_gpu *gpu, VkMemoryRequirements needs, tp_memory_kin
         .memoryTypeIndex = type,
     };
     VkDeviceMemory handle;
-    tp_status status = TP_VK(gpu, vkAllocateMemory, &info, NULL, &handle);
+    VkResult result = gpu->vk.vkAllocateMemory(gpu->device, &info, NULL, &handle);
+    if (result == VK_ERROR_OUT_OF_DEVICE_MEMORY)
+        (void)tp_gpu_spare_renew(gpu);
+    tp_status status = tp_vk_check(result, "vkAllocateMemory");
     if (status != TP_OK)
         return tp_fail(status, "%s could not give %" PRIu64 " bytes: %s", gpu->physical.name, needs.size,
                        tp_last_error());

@@ -104,9 +104,22 @@ static void an_image_is_an_array_and_a_texture(void **state)
 }
 
 /* Takes all of the GPU's memory, so it runs alone. */
+enum { MOST_PIECES = 256 };
+
+/* Takes all of the GPU's memory that comes in pieces of at least that size, and returns how many it took. */
+static int fill_the_gpu(void **pieces, size_t least_bytes)
+{
+    int count = 0;
+    for (size_t bytes = (size_t)1 << 38; bytes >= least_bytes; bytes /= 2)
+        while (count < MOST_PIECES && cudaMalloc(&pieces[count], bytes) == cudaSuccess)
+            count++;
+    cudaGetLastError();
+    return count;
+}
+
 static void a_full_gpu_is_an_error_that_leaves_the_context_usable(void **state)
 {
-    enum { LARGE = 8192, MOST_PIECES = 64 };
+    enum { LARGE = 16384 };
     tp_ring *ring;
     tp_image *image;
     tp_buffer *buffer;
@@ -117,15 +130,8 @@ static void a_full_gpu_is_an_error_that_leaves_the_context_usable(void **state)
     large.strides[0] = large.strides[1] = 0;
     OK(tp_ring_create(context, &(tp_ring_desc){sizeof(tp_ring_desc), TP_RING_LATEST}, &ring));
     vk_end_init(&reader, ring, false);
-    OK(tp_image_create(context, &desc, &image));
-    tp_image_destroy(image);
-
     void *pieces[MOST_PIECES], *room = side->alloc(64 << 20);
-    int count = 0;
-    for (size_t bytes = (size_t)1 << 38; bytes >= 64 << 20; bytes /= 2)
-        while (count < MOST_PIECES && cudaMalloc(&pieces[count], bytes) == cudaSuccess)
-            count++;
-    cudaGetLastError();
+    int count = fill_the_gpu(pieces, 64 << 20);
     side->release(room);
 
     FAILS(TP_ERROR_MEMORY, "could not give", tp_image_create(context, &desc, &image));
@@ -148,9 +154,33 @@ static void a_full_gpu_is_an_error_that_leaves_the_context_usable(void **state)
     side->release(words);
 }
 
+/* The driver remembers the smallest size that it refused, and here that is a few pages. */
+static void a_gpu_that_was_full_to_the_last_page_serves_again(void **state)
+{
+    enum { MOST_IMAGES = 1024 };
+    tp_image *images[MOST_IMAGES];
+    void *pieces[MOST_PIECES];
+    int made = 0, count = fill_the_gpu(pieces, 1 << 20);
+    for (uint32_t size = 2048; size >= 32; size /= 2) {
+        tp_image_desc desc = {sizeof desc, TP_FORMAT_R32UI, size, size};
+        tp_status status;
+        while ((status = tp_image_create(context, &desc, &images[made])) == TP_OK)
+            assert_in_range(++made, 1, MOST_IMAGES - 1);
+        assert_int_equal(status, TP_ERROR_MEMORY);
+    }
+    while (count)
+        side->release(pieces[--count]);
+    OK(tp_image_create(context, &(tp_image_desc){sizeof(tp_image_desc), TP_FORMAT_R32UI, 8192, 8192}, &images[made]));
+    while (made >= 0)
+        tp_image_destroy(images[made--]);
+}
+
 int test_cuda_full(void)
 {
-    const struct CMUnitTest tests[] = {RIG_TEST(a_full_gpu_is_an_error_that_leaves_the_context_usable)};
+    const struct CMUnitTest tests[] = {
+        RIG_TEST(a_full_gpu_is_an_error_that_leaves_the_context_usable),
+        RIG_TEST(a_gpu_that_was_full_to_the_last_page_serves_again),
+    };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
 
