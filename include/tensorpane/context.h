@@ -62,7 +62,7 @@ enum {
 };
 
 enum {
-    /* Rows in plain memory, so the image is a tensor and has no surface. CUDA writes it up to twice as fast; Vulkan can
+    /* Rows in plain memory, so the image is a tensor and has no surface. CUDA writes it a little faster; Vulkan can
      * sample and copy it, but seldom draw into it. It has one layer. In a CPU context every image is linear. */
     TP_IMAGE_LINEAR = 1 << 0,
 };
