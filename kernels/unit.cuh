@@ -194,25 +194,21 @@ template <int COMPONENT, int CHANNELS> struct Unit {
             map(alpha, [&](uint32_t bits, int c) { return scaled(__half2float(__ushort_as_half(bits)), c); });
         else if (FROM == 2 && from == TP_BF16)
             map(alpha, [&](uint32_t bits, int c) { return scaled(__uint_as_float(bits << 16), c); });
-        else
-            map(alpha,
-                [&](uint32_t bits, int c) { /* two terms, so that a code comes out as code / 255 to the last bit */
-                                            float code = __uint_as_float(bits | __float_as_uint(ROUNDER)) - ROUNDER;
-                                            return __float_as_uint(
-                                                fmaf(code, job.scale[c], fmaf(code, job.scale_rest[c], job.bias[c])));
-                });
+        else /* two terms, so that a code comes out as code / 255 to the last bit */
+            map(alpha, [&](uint32_t bits, int c) {
+                float code = __uint_as_float(bits | __float_as_uint(ROUNDER)) - ROUNDER;
+                return __float_as_uint(fmaf(code, job.scale[c], fmaf(code, job.scale_rest[c], job.bias[c])));
+            });
 
         if (TO == 2 && to == TP_F16)
             map(alpha, [](uint32_t bits, int) { return __half_as_ushort(__float2half_rn(__uint_as_float(bits))); });
         else if (TO == 2 && to == TP_BF16)
             map(alpha,
                 [](uint32_t bits, int) { return __bfloat16_as_ushort(__float2bfloat16_rn(__uint_as_float(bits))); });
-        else if (TO != 4)
-            map(alpha,
-                [](uint32_t bits, int) { /* fmaxf turns NaN into 0 */
-                                         return __float_as_uint(
-                                             fminf(fmaxf(__uint_as_float(bits), 0), TO == 1 ? 255 : 65535) + ROUNDER);
-                });
+        else if (TO != 4) /* fmaxf turns NaN into 0 */
+            map(alpha, [](uint32_t bits, int) {
+                return __float_as_uint(fminf(fmaxf(__uint_as_float(bits), 0), TO == 1 ? 255 : 65535) + ROUNDER);
+            });
     }
 };
 

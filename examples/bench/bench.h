@@ -15,10 +15,15 @@ typedef struct bench {
     bool has_gl, is_feed_watcher;
 
     /* Random values, more than the GPU's cache holds, in the type last asked for; and as much again to write to. */
-    size_t pool_bytes;
     tp_dtype pool_dtype;
     char *pool, *scratch;
 } bench;
+
+/* Of the pool, and of the scratch memory. */
+static inline size_t pool_bytes(const bench *b)
+{
+    return (size_t)(b->quick ? 4 : 512) << 20;
+}
 
 /* report.c */
 

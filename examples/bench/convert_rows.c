@@ -69,7 +69,7 @@ static void create_images(subject *self)
     static const uint32_t formats[3][2] = {
         {TP_FORMAT_R8, TP_FORMAT_RGBA8}, {TP_FORMAT_R16F, TP_FORMAT_RGBA16F}, {TP_FORMAT_R32F, TP_FORMAT_RGBA32F}};
     size_t bytes = self->component_bytes * self->texel_channels * self->size.width * self->size.height;
-    size_t count = self->b->pool_bytes / 3 / bytes + 1;
+    size_t count = pool_bytes(self->b) / 3 / bytes + 1;
     tp_image_desc desc = {sizeof desc, formats[self->component_bytes / 2][self->texel_channels / 4], self->size.width,
                           self->size.height, .flags = self->what.linear ? TP_IMAGE_LINEAR : 0};
     do

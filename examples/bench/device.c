@@ -18,8 +18,8 @@ static double cpu_started;
 
 void device_init(bench *b)
 {
-    b->pool = compute_alloc(b->device, b->pool_bytes);
-    b->scratch = compute_alloc(b->device, b->pool_bytes);
+    b->pool = compute_alloc(b->device, pool_bytes(b));
+    b->scratch = compute_alloc(b->device, pool_bytes(b));
     IF_CUDA(b, cudaStreamSynchronize(NULL));
     IF_CUDA(b, cudaStreamCreateWithFlags(&b->stream, cudaStreamNonBlocking));
     IF_CUDA(b, cudaEventCreate(&started));

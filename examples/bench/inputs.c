@@ -12,7 +12,7 @@ void pool_fill(bench *b, tp_dtype dtype)
     if (dtype == b->pool_dtype)
         return;
     b->pool_dtype = dtype;
-    size_t count = b->pool_bytes / tp_dtype_size(dtype);
+    size_t count = pool_bytes(b) / tp_dtype_size(dtype);
     if (b->device == TP_DEVICE_CUDA)
         launch_random(b->pool, dtype, count, b->stream);
     for (size_t i = 0; i < count && b->device == TP_DEVICE_CPU; i++)
@@ -23,7 +23,7 @@ void pool_fill(bench *b, tp_dtype dtype)
 size_t pool_offset(const bench *b, size_t bytes, int index)
 {
     size_t spacing = (bytes + 4095) / 4096 * 4096;
-    return index % (b->pool_bytes / spacing) * spacing;
+    return index % (pool_bytes(b) / spacing) * spacing;
 }
 
 tp_tensor pool_frame(const bench *b, VkExtent2D size, int index)

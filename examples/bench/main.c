@@ -47,7 +47,6 @@ int main(int argc, char **argv)
         fprintf(stderr, "usage: %s [--json] [--quick] [--only 'frame/*']\n", argv[0]);
         return 2;
     }
-    b.pool_bytes = (size_t)(b.quick ? 4 : 512) << 20;
     if (b.is_feed_watcher)
         return run_feed_watcher(&b, b.quick ? quick[0].size : full[1].size);
     CHECK(host_init(&b.vk, &(host_desc){0}));
@@ -58,7 +57,6 @@ int main(int argc, char **argv)
                 "nothing about interop.\n",
                 tp_last_error());
         b.quick = true;
-        b.pool_bytes = 4 << 20;
     }
     device_init(&b);
     b.has_gl = b.device == TP_DEVICE_CUDA && gl_init();

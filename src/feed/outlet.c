@@ -47,9 +47,7 @@ static const tp_image_face *face_of(const tp_store *store)
 
 static bool store_holds(const tp_store *store, const tp_context *context, const tp_sheet *sheet)
 {
-    return store && (store->image ? store->image->context : NULL) == context &&
-           face_of(store)->format == tp_sheet_format(sheet) && face_of(store)->extent.width >= sheet->width &&
-           face_of(store)->extent.height >= sheet->height;
+    return store && (store->image ? store->image->context : NULL) == context && tp_face_holds(face_of(store), sheet);
 }
 
 static tp_status store_create(tp_publisher *publisher, tp_context *context, const tp_sheet *sheet, tp_store **out)

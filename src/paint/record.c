@@ -177,13 +177,13 @@ tp_status tp_painter_cmd_draw(tp_painter *painter, VkCommandBuffer cmd, const tp
     params.fraction_y = (float)(view.y - params.corner_y);
     params.texels_per_pixel = (float)(1 / view.zoom);
     bindings bound = {subject->values, subject->scratch->handle, target->view};
+    VkExtent2D invocations = {params.area_width, TP_DIV_UP(params.area_height, params.rows)};
     uint64_t work = (uint64_t)((double)params.area_width * params.area_height / fmin(view.zoom * view.zoom, 1));
 
     if (target->view) {
         params.area_x = target->area.offset.x;
         params.area_y = target->area.offset.y;
-        dispatch(painter, cmd, TP_PASS_PAINT, bound, &params,
-                 (VkExtent2D){params.area_width, TP_DIV_UP(params.area_height, params.rows)}, work);
+        dispatch(painter, cmd, TP_PASS_PAINT, bound, &params, invocations, work);
         return TP_OK;
     }
     TP_TRY(reserve_intermediate(painter, target->area.extent));
@@ -191,8 +191,7 @@ tp_status tp_painter_cmd_draw(tp_painter *painter, VkCommandBuffer cmd, const tp
     tp_cmd_layout(painter->context->gpu, cmd, painter->intermediate.handle, VK_IMAGE_LAYOUT_UNDEFINED,
                   VK_IMAGE_LAYOUT_GENERAL);
     bound.target = painter->intermediate.view;
-    dispatch(painter, cmd, TP_PASS_PAINT, bound, &params,
-             (VkExtent2D){params.area_width, TP_DIV_UP(params.area_height, params.rows)}, work);
+    dispatch(painter, cmd, TP_PASS_PAINT, bound, &params, invocations, work);
     copy_intermediate(painter, cmd, target);
     return TP_OK;
 }

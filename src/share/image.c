@@ -222,12 +222,17 @@ tp_status tp_image_read(tp_image *image, const tp_tensor *tensor, const tp_copy 
     return copy_tensor(image, tensor, copy, stream, false);
 }
 
+bool tp_face_holds(const tp_image_face *face, const tp_sheet *sheet)
+{
+    return face->format == tp_sheet_format(sheet) && face->extent.width >= sheet->width &&
+           face->extent.height >= sheet->height;
+}
+
 bool tp_image_holds(const tp_image *image, const tp_sheet *sheet)
 {
     if (sheet->surface && tp_context_is_cuda(image->context) && !image->face.surface)
         return false;
-    return image->face.format == tp_sheet_format(sheet) && image->face.extent.width >= sheet->width &&
-           image->face.extent.height >= sheet->height;
+    return tp_face_holds(&image->face, sheet);
 }
 
 tp_status tp_image_write_sheet(tp_image *image, const tp_sheet *sheet, const tp_tensor *tensor, tp_stream stream)

@@ -137,6 +137,8 @@ bool tp_handover_finish(tp_context *context, tp_handover *handover);
 /* An image for sheets, made without waiting for anything. A stream must tp_handover_enqueue_wait before using it. */
 tp_status tp_image_create_lazy(tp_context *context, const tp_sheet *sheet, VkExtent2D size, tp_image **image);
 bool tp_image_holds(const tp_image *image, const tp_sheet *sheet);
+/* Whether its format and size suit the sheet, which is all that matters unless the caller writes a surface. */
+bool tp_face_holds(const tp_image_face *face, const tp_sheet *sheet);
 
 /* Enqueues the copy of a tensor, which has passed tp_context_check_tensor, into an image that holds its sheet. */
 tp_status tp_image_write_sheet(tp_image *image, const tp_sheet *sheet, const tp_tensor *tensor, tp_stream stream);

@@ -103,7 +103,6 @@ static void an_image_is_an_array_and_a_texture(void **state)
     tp_image_destroy(image);
 }
 
-/* Takes all of the GPU's memory, so it runs alone. */
 enum { MOST_PIECES = 256 };
 
 /* Takes all of the GPU's memory that comes in pieces of at least that size, and returns how many it took. */
@@ -175,6 +174,7 @@ static void a_gpu_that_was_full_to_the_last_page_serves_again(void **state)
         tp_image_destroy(images[made--]);
 }
 
+/* These take all of the GPU's memory, so they run alone. */
 int test_cuda_full(void)
 {
     const struct CMUnitTest tests[] = {
