@@ -19,6 +19,7 @@ if(PROJECT_IS_TOP_LEVEL)
 endif()
 
 include(cmake/compilers.cmake)
+include(cmake/kernels.cmake)
 include(cmake/shaders.cmake)
 
 find_package(Threads REQUIRED)

@@ -5,9 +5,14 @@ include(GNUInstallDirs)
 set(package ${CMAKE_INSTALL_LIBDIR}/cmake/tensorpane)
 install(TARGETS tensorpane EXPORT tensorpane INCLUDES DESTINATION ${CMAKE_INSTALL_INCLUDEDIR})
 install(DIRECTORY include/tensorpane TYPE INCLUDE)
-install(EXPORT tensorpane NAMESPACE tensorpane:: FILE tensorpaneConfig.cmake DESTINATION ${package})
+install(EXPORT tensorpane NAMESPACE tensorpane:: FILE tensorpaneTargets.cmake DESTINATION ${package})
+file(CONFIGURE OUTPUT tensorpaneConfig.cmake @ONLY CONTENT [[
+include(${CMAKE_CURRENT_LIST_DIR}/tensorpaneTargets.cmake)
+include(${CMAKE_CURRENT_LIST_DIR}/kernels.cmake)
+]])
 write_basic_package_version_file(tensorpaneConfigVersion.cmake COMPATIBILITY SameMajorVersion)
-install(FILES ${PROJECT_BINARY_DIR}/tensorpaneConfigVersion.cmake DESTINATION ${package})
+install(FILES ${PROJECT_BINARY_DIR}/tensorpaneConfig.cmake ${PROJECT_BINARY_DIR}/tensorpaneConfigVersion.cmake
+              cmake/kernels.cmake DESTINATION ${package})
 
 if(TENSORPANE_CLI)
     file(RELATIVE_PATH to_library ${CMAKE_INSTALL_FULL_BINDIR} ${CMAKE_INSTALL_FULL_LIBDIR})

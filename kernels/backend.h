@@ -44,6 +44,21 @@ typedef struct tp_timeline_face {
     struct CUexternalSemaphore_st *semaphore;
 } tp_timeline_face;
 
+enum { TP_MAX_PARAMETERS = 256 };
+
+/* What CUDA knows of a kernel, and Vulkan does not tell. */
+typedef struct tp_kernel_info {
+    const char *name;
+    uint32_t max_threads; /* in a block */
+    uint32_t shared_bytes;
+    bool needs_cluster;
+    uint32_t parameter_bytes; /* in all, with padding */
+    uint32_t parameter_count; /* may be more than have their size below */
+    uint16_t parameter_sizes[TP_MAX_PARAMETERS];
+} tp_kernel_info;
+
+typedef tp_status (*tp_kernel_visitor)(void *user, const tp_kernel_info *info);
+
 typedef struct tp_backend tp_backend;
 struct tp_backend {
     tp_device device;
@@ -66,6 +81,14 @@ struct tp_backend {
     tp_status (*signal)(tp_backend *backend, tp_timeline_face *face, uint64_t value, tp_stream stream);
     /* Writes or reads, as the plan says. */
     tp_status (*copy)(tp_backend *backend, const tp_plan *plan, const tp_image_face *face, tp_stream stream);
+
+    /* For kernels in a Vulkan queue. The CPU leaves these 0. */
+    const void *conversions; /* the fatbin of convert.cu */
+    size_t conversions_bytes;
+    /* Calls visit for each kernel of a module, whose length has been checked and which ends with a NUL. */
+    tp_status (*inspect_module)(tp_backend *backend, const void *code, tp_kernel_visitor visit, void *user);
+    /* Whether CUDA has memory at that address. */
+    bool (*has_address)(tp_backend *backend, uint64_t address);
 };
 
 tp_status tp_host_backend_create(tp_backend **backend);

@@ -2,7 +2,7 @@
 #ifndef TP_SURFACE_CUH
 #define TP_SURFACE_CUH
 
-#include "launch.h"
+#include "conversion.h"
 #include "texel.h"
 
 #define TP_UNROLL _Pragma("unroll")

@@ -212,21 +212,4 @@ template <int COMPONENT, int CHANNELS> struct Unit {
     }
 };
 
-/* Defines the lookup of a kernel template's 18 instances. */
-#define TP_BY_CHANNELS(kernel, e, c)                                                                                   \
-    {                                                                                                                  \
-        (const void *)kernel<e, c, 1>, (const void *)kernel<e, c, 4>                                                   \
-    }
-#define TP_BY_COMPONENT(kernel, e)                                                                                     \
-    {                                                                                                                  \
-        TP_BY_CHANNELS(kernel, e, 1), TP_BY_CHANNELS(kernel, e, 2), TP_BY_CHANNELS(kernel, e, 4)                       \
-    }
-#define TP_DEFINE_LOOKUP(name, kernel)                                                                                 \
-    const void *name(uint32_t element_bytes, uint32_t component_bytes, uint32_t texel_channels)                        \
-    {                                                                                                                  \
-        static const void *const table[3][3][2] = {TP_BY_COMPONENT(kernel, 1), TP_BY_COMPONENT(kernel, 2),             \
-                                                   TP_BY_COMPONENT(kernel, 4)};                                        \
-        return table[element_bytes / 2][component_bytes / 2][texel_channels / 4];                                      \
-    }
-
 #endif

@@ -5,9 +5,12 @@ set(shaders ${PROJECT_SOURCE_DIR}/shaders)
 add_library(tensorpane-objects OBJECT
     base/clock.c base/memory.c base/report.c base/thread.c
     tensor/axes.c tensor/format.c tensor/plan.c tensor/sheet.c tensor/tensor.c
-    host/host.c
-    vulkan/commands.c vulkan/device.c vulkan/instance.c vulkan/memory.c ${TENSORPANE_VOLK_INCLUDE}/volk.c
-    share/buffer.c share/context.c share/crossing.c share/frame.c share/image.c share/timeline.c
+    ${kernels}/conversion.c host/host.c
+    vulkan/commands.c vulkan/device.c vulkan/features.c vulkan/instance.c vulkan/kernels.c vulkan/memory.c
+    ${TENSORPANE_VOLK_INCLUDE}/volk.c
+    share/buffer.c share/context.c share/crossing.c share/frame.c share/image.c share/launcher.c
+    share/ownership.c share/timeline.c
+    launch/arguments.c launch/container.c launch/module.c launch/record.c
     ring/frames.c ring/modes.c ring/pictures.c ring/relay.c ring/ring.c ring/slots.c
     paint/colormaps.c paint/offscreen.c paint/params.c paint/pipelines.c paint/record.c
     feed/feed.c feed/link.c feed/outlet.c feed/protocol.c feed/publisher.c feed/server.c feed/sockets.c
@@ -16,15 +19,15 @@ add_library(tensorpane-objects OBJECT
     viewer/feed_source.c viewer/video.c viewer/viewer.c viewer/watch.c)
 tensorpane_add_shaders(tensorpane-objects ${shaders}/histogram.comp ${shaders}/measure.comp ${shaders}/overlay.comp
                        ${shaders}/paint.comp ${shaders}/resolve.comp)
-set_target_properties(tensorpane-objects PROPERTIES C_VISIBILITY_PRESET hidden CUDA_VISIBILITY_PRESET hidden)
+set_target_properties(tensorpane-objects PROPERTIES C_VISIBILITY_PRESET hidden)
 target_compile_definitions(tensorpane-objects PUBLIC TP_VERSION="${PROJECT_VERSION}")
 target_include_directories(tensorpane-objects PUBLIC ${PROJECT_SOURCE_DIR}/include . ${kernels} ${shaders})
 target_include_directories(tensorpane-objects SYSTEM PUBLIC ${TENSORPANE_VULKAN_INCLUDE} ${TENSORPANE_VOLK_INCLUDE})
 target_link_libraries(tensorpane-objects PUBLIC Threads::Threads ${CMAKE_DL_LIBS} m)
 
 if(TENSORPANE_HAS_CUDA)
-    target_sources(tensorpane-objects PRIVATE cuda/device.c cuda/import.c cuda/stream.c
-                   ${kernels}/launch.c ${kernels}/general.cu ${kernels}/read.cu ${kernels}/write.cu)
+    target_sources(tensorpane-objects PRIVATE cuda/device.c cuda/import.c cuda/modules.c cuda/stream.c)
+    tensorpane_add_kernels(tensorpane-objects ${kernels}/convert.cu OPTIONS -std=c++17 --threads=0)
     target_link_libraries(tensorpane-objects PUBLIC CUDA::cudart_static)
 else()
     target_sources(tensorpane-objects PRIVATE cuda/absent.c)

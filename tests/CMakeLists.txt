@@ -5,8 +5,8 @@ pkg_check_modules(CMOCKA REQUIRED IMPORTED_TARGET cmocka)
 add_library(test-sides OBJECT c/side_cpu.c)
 target_link_libraries(test-sides PUBLIC tensorpane-objects)
 
-add_executable(test-core c/rig.c c/test_frames.c c/test_objects.c c/test_ring.c c/test_slots.c c/test_soak.c
-               c/test_steady.c)
+add_executable(test-core c/rig.c c/test_frames.c c/test_launch.c c/test_objects.c c/test_ring.c c/test_slots.c
+               c/test_soak.c c/test_steady.c)
 target_link_options(test-core PRIVATE LINKER:--wrap=calloc,--wrap=malloc)
 target_link_libraries(test-core PRIVATE tensorpane-objects test-sides PkgConfig::CMOCKA)
 
@@ -39,6 +39,13 @@ if(TARGET example-common)
         target_compile_definitions(test-guest-volk PRIVATE EXAMPLES_HAVE_CUDA)
         target_link_libraries(test-guest-volk PRIVATE CUDA::cudart_static)
     endif()
+endif()
+
+if(TARGET example-common AND TENSORPANE_HAS_CUDA)
+    add_executable(test-kernels c/test_kernels.c c/kernels.cu)
+    tensorpane_add_kernels(test-kernels c/kernels.cu)
+    tensorpane_add_shaders(test-kernels c/increment.comp)
+    target_link_libraries(test-kernels PRIVATE example-common PkgConfig::CMOCKA CUDA::cudart_static)
 endif()
 
 add_executable(test-watcher c/watcher.c)

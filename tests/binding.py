@@ -47,7 +47,8 @@ def sized(*fields):
     return type("Options", (c.Structure,), {"_fields_": [("struct_size", u32), *fields], "__init__": init})
 
 
-ContextDesc = sized(*words("device device_index"))
+ContextDesc = sized(*words("device device_index flags"))
+BufferDesc = sized(("usage", u32), ("bytes", c.c_uint64))
 ImageDesc = sized(*words("format width height layers usage flags"))
 Copy = sized(*words("flags layout x y width height layer"), ("scale", c.c_float * 4), ("bias", c.c_float * 4))
 Picture = sized(
@@ -87,13 +88,16 @@ lib.probe_side.restype = c.POINTER(Side)
 
 
 class Mirror:
-    """An array on the device under test, with the strides and the offset that it has in its base."""
+    """An array on the device under test, with the strides and the offset that it has in its base.
 
-    def __init__(self, array, cuda=CUDA):
+    With a context it lies in a shared buffer."""
+
+    def __init__(self, array, cuda=CUDA, context=None):
         self.side, self.base = lib.probe_side(cuda).contents, array
         while isinstance(self.base.base, np.ndarray):
             self.base = self.base.base
-        self.memory = self.side.alloc(self.base.nbytes)
+        self.buffer = context and Buffer(context, self.base.nbytes)
+        self.memory = self.buffer.data if context else self.side.alloc(self.base.nbytes)
         self.side.copy(self.memory, self.base.ctypes.data, self.base.nbytes)
         data = self.memory + array.ctypes.data - self.base.ctypes.data
         strides = tuple(stride // array.itemsize for stride in array.strides)
@@ -108,7 +112,7 @@ class Mirror:
         return self
 
     def __exit__(self, *error):
-        self.side.release(self.memory)
+        self.buffer.__exit__() if self.buffer else self.side.release(self.memory)
 
 
 def picture(
@@ -130,12 +134,32 @@ class Handle(c.c_void_p):
 class Context(Handle):
     destroy = lib.tp_context_destroy
 
-    def __init__(self):
-        check(lib.tp_context_create(c.byref(ContextDesc(2 if CUDA else 1)), c.byref(self)))
+    def __init__(self, launch=False):
+        check(lib.tp_context_create(c.byref(ContextDesc(2 if CUDA else 1, 0, launch)), c.byref(self)))
+
+    def run(self, command, *objects):
+        """Runs what command(cmd) records, between an acquire and a release of these images and buffers."""
+
+        @c.CFUNCTYPE(c.c_int, c.c_void_p, u32)
+        def record(address, family):
+            cmd = c.c_void_p(address)
+            statuses = [each.acquire(each, cmd, family) for each in objects]
+            return min(command(cmd), *statuses, *[each.release(each, cmd, family) for each in objects])
+
+        check(lib.probe_run(self, record))
+
+
+class Buffer(Handle):
+    destroy, acquire, release = lib.tp_buffer_destroy, lib.tp_buffer_cmd_acquire, lib.tp_buffer_cmd_release
+
+    def __init__(self, context, size):
+        check(lib.tp_buffer_create(context, c.byref(BufferDesc(0, size)), c.byref(self)))
+        check(lib.tp_buffer_tensor(self, 1, 1, c.byref(c.c_int64(size)), c.byref(whole := Tensor())))
+        self.context, self.data = context, whole.data
 
 
 class Image(Handle):
-    destroy = lib.tp_image_destroy
+    destroy, acquire, release = lib.tp_image_destroy, lib.tp_image_cmd_acquire, lib.tp_image_cmd_release
 
     def __init__(self, context, vk_format, texels, linear=False):
         """Starts with the texels, which are [layers, height, width, channels]."""
@@ -151,11 +175,18 @@ class Image(Handle):
         check(lib.probe_transfer(self, c.c_void_p(result.ctypes.data), c.c_size_t(result.nbytes), False))
         return result
 
-    def write(self, tensor, copy):
-        check(lib.tp_image_write(self, c.byref(tensor), c.byref(copy), None))
+    def convert(self, on_stream, in_queue, tensor, copy, buffer):
+        if buffer:
+            buffer.context.run(lambda cmd: in_queue(self, cmd, buffer, c.byref(tensor), c.byref(copy)), self, buffer)
+        else:
+            check(on_stream(self, c.byref(tensor), c.byref(copy), None))
 
-    def read(self, tensor, copy):
-        check(lib.tp_image_read(self, c.byref(tensor), c.byref(copy), None))
+    def write(self, tensor, copy, buffer=None):
+        """In the queue, if the tensor's buffer is given."""
+        self.convert(lib.tp_image_write, lib.tp_image_cmd_write, tensor, copy, buffer)
+
+    def read(self, tensor, copy, buffer=None):
+        self.convert(lib.tp_image_read, lib.tp_image_cmd_read, tensor, copy, buffer)
 
 
 class Painter(Handle):

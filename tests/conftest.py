@@ -72,3 +72,11 @@ def context():
 
     with Context() as made:
         yield made
+
+
+@pytest.fixture(scope="module")
+def launching_context():
+    from binding import Context
+
+    with Context(launch=True) as made:
+        yield made

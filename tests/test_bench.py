@@ -17,4 +17,6 @@ def test_every_row_runs_and_is_right(x_server):
     assert all(0 < row["min_us"] <= row["median_us"] <= row["max_us"] and "x" in row["size"] for row in report["rows"])
     assert {"convert/copy", "convert/tensorpane", "frame/vk-ring-8", "frame/vk-transfer", "readback/vk-ring-3"} <= names
     assert ({"frame/gl-host", "readback/gl-surface", "producer/vk-relay", "producer/vk-feed"} <= names) == CUDA
+    queue_rows = {"frame/vk-queue", "frame/gl-no-cuda", "roundtrip/gl", "roundtrip/vk-turns", "roundtrip/vk-queue"}
+    assert (queue_rows | {"readback/vk-queue"} <= names) == CUDA
     assert ("no GPU" in done.stderr) != CUDA

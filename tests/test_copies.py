@@ -134,11 +134,11 @@ class Case:
         return np.stack([texels[tile] for tile in self.tiles])[..., self.order]
 
 
-def check_write(context, form, rng):
+def check_write(context, form, rng, queue=None):
     case = Case(rng, form, True)
     array, before = case.tensor(rng, False), random_values(rng, form.dtype, case.extent)
-    with Image(context, form.vk, before, case.linear) as image, Mirror(array) as mirror:
-        image.write(mirror.tensor, case.copy)
+    with Image(context, form.vk, before, case.linear) as image, Mirror(array, context=queue) as mirror:
+        image.write(mirror.tensor, case.copy, mirror.buffer)
         after = image.texels()
 
     source, got = case.as_nhwc(array), case.gather(after)
@@ -150,19 +150,21 @@ def check_write(context, form, rng):
     for tile in case.tiles:
         after[tile] = before[tile]
     assert after.tobytes() == before.tobytes(), "texels outside the tiles changed"
+    return got.tobytes()
 
 
-def check_read(context, form, rng):
+def check_read(context, form, rng, queue=None):
     case = Case(rng, form, False)
     array, texels = case.tensor(rng, True), random_values(rng, form.dtype, case.extent)
-    with Image(context, form.vk, texels, case.linear) as image, Mirror(array) as mirror:
+    with Image(context, form.vk, texels, case.linear) as image, Mirror(array, context=queue) as mirror:
         bytes_before, values_before = mirror.base.tobytes(), array.copy()
-        image.read(mirror.tensor, case.copy)
+        image.read(mirror.tensor, case.copy, mirror.buffer)
         mirror.fetch()
-    taken = case.channels
+    taken, got = case.channels, array.tobytes()
     assert_converted(case.as_nhwc(array), case.gather(texels)[..., :taken], case.scale[:taken], case.bias[:taken])
     array[...] = values_before
     assert mirror.base.tobytes() == bytes_before, "bytes between the elements changed"
+    return got
 
 
 @pytest.mark.parametrize("form", FORMATS, ids=lambda form: f"format{form.vk}")
@@ -173,6 +175,18 @@ def test_random_copies(context, check, form):
             check(context, form, np.random.default_rng([form.vk, seed]))
         except AssertionError as error:
             pytest.fail(f"seed {seed}: {error}")
+
+
+@pytest.mark.cuda
+@pytest.mark.parametrize("form", FORMATS, ids=lambda form: f"format{form.vk}")
+def test_a_queue_converts_as_a_stream_does(launching_context, form):
+    for seed in range(CASES // 8):
+        for check in (check_write, check_read):
+            on_stream, in_queue = (
+                check(launching_context, form, np.random.default_rng([form.vk, seed, 1]), queue)
+                for queue in (None, launching_context)
+            )
+            assert on_stream == in_queue, seed
 
 
 def test_the_defaults_put_a_batch_in_an_atlas_and_take_it_out(context):

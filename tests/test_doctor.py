@@ -15,6 +15,7 @@ def doctor(*arguments, status=0, **env):
     report = json.loads(run("tensorpane", "doctor", "--json", *arguments, status=status, env=env).stdout)
     text = run("tensorpane", "doctor", *arguments, status=status, env=env).stdout
     assert all(finding["cause"] in text and finding["remedy"] in text for finding in report["findings"])
+    assert all((device["cannot_launch"] or "queues: yes") in text for device in report["vulkan_devices"])
     return report, {finding["code"] for finding in report["findings"]}
 
 
@@ -30,6 +31,8 @@ def test_no_cuda(x_server):
     report, codes = doctor(CUDA_VISIBLE_DEVICES="", **x_server.env)
     assert codes == {"no-cuda"} and report["route"] == "host" and not report["cuda_devices"]
     assert any(device["cannot_present"] is None for device in report["vulkan_devices"])
+    (software,) = [device for device in report["vulkan_devices"] if "llvmpipe" in device["name"]]
+    assert "lacks VK_NVX_binary_import" in software["cannot_launch"]
 
 
 @pytest.mark.host

@@ -10,9 +10,27 @@ from support import CUDA, eventually, finish, run, start
 def example(tmp_path, x_server):
     def launch(name, *flags):
         done = run(f"example-{name}", "--cuda" if CUDA else "--cpu", "--out", tmp_path, *flags, env=x_server.env)
-        return {path.stem: np.load(path) for path in tmp_path.glob("*.npy")} | {"stdout": done.stdout}
+        printed = {"stdout": done.stdout, "in queue": "run in the queue" in done.stderr}
+        return {path.stem: np.load(path) for path in tmp_path.glob("*.npy")} | printed
 
     return launch
+
+
+@pytest.mark.cuda
+@pytest.mark.parametrize("name", ["postprocess", "particles", "jacobian"])
+def test_the_queue_and_the_ring_give_the_same(example, name):
+    queue, ring = (
+        example(name, "--frames", 7, "--size", "331x207", "--offscreen", *flags) for flags in ([], ["--ring"])
+    )
+    assert queue.pop("in queue") and not ring.pop("in queue")
+    assert len(queue) == 2 and all(np.array_equal(queue[key], ring[key]) for key in queue)
+
+
+@pytest.mark.cuda
+def test_nvrtc():
+    x, y = np.loadtxt(run("example-nvrtc", "sinf(x) + 2 * x").stdout.splitlines()).T
+    assert x[-1] == 2.25 and np.allclose(y, np.sin(x) + 2 * x, rtol=1e-5)
+    assert '"z" is undefined' in run("example-nvrtc", "z", status=1).stderr
 
 
 def cast_rays(camera, width, height, time):

@@ -47,6 +47,30 @@ def test_find_package(prefix, tmp_path):
     assert call(prefix / "bin" / "tensorpane", "--version").startswith("tensorpane 0.")
 
 
+def test_one_line_embeds_a_users_kernels(prefix, tmp_path):
+    """In a project that has not enabled CUDA, with an include folder, a definition, and a header that then changes."""
+    (folder := tmp_path / "my project" / "inc").mkdir(parents=True)
+    folder = folder.parent
+    (folder / "my-blur.cu").write_text('#include <name.h>\nextern "C" __global__ void NAME(int *x) { *x = VALUE; }')
+    (folder / "main.c").write_text(
+        "#include <my_blur_fatbin.h>\n#include <stdio.h>\nint main(void) {"
+        'return !fwrite(my_blur_fatbin, sizeof my_blur_fatbin, 1, fopen("embedded", "wb")); }'
+    )
+    (folder / "CMakeLists.txt").write_text(
+        "cmake_minimum_required(VERSION 3.22)\nproject(outside C)\nfind_package(tensorpane REQUIRED)\n"
+        "add_executable(main main.c)\ntensorpane_add_kernels(main my-blur.cu)\n"
+        "target_include_directories(main PRIVATE inc)\ntarget_compile_definitions(main PRIVATE VALUE=7)"
+    )
+    call("cmake", "-B", "out", "-G", "Ninja", f"-DCMAKE_PREFIX_PATH={prefix}", cwd=folder)
+    for name in ("first_name", "second_name"):
+        (folder / "inc" / "name.h").write_text(f"#define NAME {name}\n")
+        call("ninja", "-C", "out", cwd=folder)
+        call(folder / "out" / "main", cwd=folder)
+        code = (folder / "embedded").read_bytes()
+        assert code == (folder / "out" / "main-kernels" / "my-blur.fatbin").read_bytes()
+        assert code.startswith(b"\x50\xed\x55\xba") and code.count(b"\x7fELF") > 2 and name.encode() in code
+
+
 def test_fetch_content_without_cuda_or_the_viewer(tmp_path):
     commit = call("git", "rev-parse", "HEAD", cwd=ROOT).strip()
     finding = f"include(FetchContent)\nFetchContent_Declare(tensorpane GIT_REPOSITORY file://{ROOT} GIT_TAG {commit})\n"
@@ -68,7 +92,7 @@ def test_pkg_config_and_each_header_alone(prefix, tmp_path, compiler):
             *compiler,
             "-Wall",
             "-Wextra",
-            *["-Wpadded"] * (header.name != "vulkan.h"),
+            *["-Wpadded"] * (header.name not in ("vulkan.h", "launch.h")),
             "-pedantic",
             "-Werror",
             "-fsyntax-only",

@@ -14,6 +14,7 @@ GROUPS = [
     pytest.param("frames", marks=pytest.mark.threads),
     pytest.param("ring", marks=pytest.mark.threads),
     "objects",
+    pytest.param("launch", marks=pytest.mark.host),
     "steady",
     pytest.param("cuda", marks=pytest.mark.cuda),
 ]
@@ -30,6 +31,11 @@ def test_inside_a_renderer(program):
     assert "PASSED" in run(program).stderr
 
 
+@pytest.mark.cuda
+def test_kernels_in_a_queue():
+    assert "PASSED" in run("test-kernels").stderr
+
+
 @pytest.mark.parametrize(
     "objects",
     [
@@ -37,6 +43,7 @@ def test_inside_a_renderer(program):
         "rings",
         "painters",
         "feeds",
+        pytest.param("modules", marks=pytest.mark.cuda),
         *(pytest.param(n, marks=pytest.mark.host) for n in ("viewers", "watchers")),
     ],
 )

@@ -66,6 +66,7 @@ def test_folders_use_only_what_is_beneath_them():
         "host": set(),
         "vulkan": {"base"},
         "share": core,
+        "launch": core,
         "ring": core,
         "paint": core,
         "feed": core | {"ring", "paint"},

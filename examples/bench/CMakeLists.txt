@@ -1,6 +1,6 @@
-add_executable(tensorpane-bench main.c convert_rows.c device.c frame_rows.c inputs.c producer_rows.c readback_rows.c
-               report.c vk_rows.c)
-tensorpane_add_shaders(tensorpane-bench draw.comp draw.frag draw.vert)
+add_executable(tensorpane-bench main.c convert_rows.c device.c frame_rows.c inputs.c producer_rows.c queue_rows.c
+               readback_rows.c report.c roundtrip_rows.c target.c vk_rows.c)
+tensorpane_add_shaders(tensorpane-bench draw.comp draw.frag draw.vert pattern.comp)
 target_link_libraries(tensorpane-bench PRIVATE example-common Threads::Threads)
 
 add_library(example-canvas MODULE canvas.c)
@@ -8,7 +8,7 @@ target_link_libraries(example-canvas PRIVATE tensorpane)
 
 if(TENSORPANE_HAS_CUDA)
     target_sources(tensorpane-bench PRIVATE kernels.cu)
-    target_compile_definitions(tensorpane-bench PRIVATE EXAMPLES_HAVE_CUDA)
+    tensorpane_add_kernels(tensorpane-bench kernels.cu)
     target_link_libraries(tensorpane-bench PRIVATE CUDA::cudart_static)
     find_package(OpenGL COMPONENTS OpenGL EGL)
 endif()
@@ -19,7 +19,7 @@ endif()
 
 # OpenGL compiles the same shaders from their text.
 set(sources "")
-foreach(file draw.comp draw.frag draw.vert ../common/scene.vert ../common/scene_body.glsl)
+foreach(file convert.comp draw.comp draw.frag draw.vert pattern.comp ../common/scene.vert ../common/scene_body.glsl)
     set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${file})
     file(READ ${file} text)
     cmake_path(GET file FILENAME name)

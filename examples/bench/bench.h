@@ -59,6 +59,9 @@ void device_finish(bench *b);
 void device_sync(const bench *b);
 void device_copy(const bench *b, void *to, const void *from, size_t bytes);
 
+/* Blocks until all that was submitted to a queue has run. */
+void queue_drain(host *vk, const host_queue *queue);
+
 /* Between these, the stream is held back until its work has been enqueued, so the time is the device's alone. */
 void device_start_timer(const bench *b);
 double device_stop_timer(const bench *b);
@@ -79,6 +82,7 @@ void pool_fill(bench *b, tp_dtype dtype);
 size_t pool_offset(const bench *b, size_t bytes, int index);
 
 /* The input of a frame: f32, [3, height, width]. */
+size_t pool_frame_offset(const bench *b, VkExtent2D size, int index);
 tp_tensor pool_frame(const bench *b, VkExtent2D size, int index);
 
 /* Whether RGBA8 pixels are exactly that frame. */
@@ -98,6 +102,44 @@ struct way {
 void measure(const bench *b, row *result, way *subject);
 
 typedef enum draw_kind { DRAW_COMPUTE, DRAW_FRAGMENT, DRAW_COPY } draw_kind;
+
+/* target.c: where the Vulkan rows draw their frames */
+
+typedef struct target {
+    host *vk;
+    host_queue *queue; /* the fastest for the kind of draw */
+    draw_kind draw;
+    VkExtent2D size;
+    host_pipeline pipeline;
+    VkFramebuffer framebuffer;
+    VkSampler sampler;
+    host_image image;
+    uint32_t first_object;
+} target;
+
+void target_init(target *self, host *vk, VkExtent2D size, draw_kind draw, bool on_graphics);
+/* Also destroys what has been made through the host since. */
+void target_finish(target *self);
+void target_cmd_draw(const target *self, VkCommandBuffer cmd, VkImage image, VkImageView view);
+void target_drain(const target *self);
+const uint8_t *target_fetch(const target *self);
+
+/* queue_rows.c */
+
+/* A buffer for kernels in that queue, which starts as a copy of that much of the pool. */
+tp_buffer *queue_buffer(bench *b, host_queue *queue, size_t bytes);
+
+typedef struct queue_plan {
+    uint32_t images; /* 1, or 2 to use in turn */
+    bool on_graphics;
+} queue_plan;
+
+way *queue_frames(bench *b, VkExtent2D size, queue_plan plan);
+
+/* roundtrip_rows.c */
+
+/* Whether RGBA8 pixels are exactly that frame's pattern after both blurs. */
+bool roundtrip_matches(VkExtent2D size, int frame, const uint8_t *rgba);
 
 /* vk_rows.c */
 
@@ -127,16 +169,18 @@ bool cameras_match(const bench *b, const cameras *all);
 
 /* gl_rows.c, which a build without nvcc or EGL lacks */
 
-typedef enum gl_path { GL_PATH_HOST, GL_PATH_COPY_SYNC, GL_PATH_SURFACE } gl_path;
+typedef enum gl_path { GL_PATH_HOST, GL_PATH_COPY_SYNC, GL_PATH_SURFACE, GL_PATH_NO_CUDA } gl_path;
 
 bool gl_init(void);
 way *gl_frames(bench *b, VkExtent2D size, gl_path path, int batch, draw_kind draw);
 way *gl_readback(bench *b, const cameras *all, gl_path path, int batch);
+way *gl_roundtrip(bench *b, VkExtent2D size);
 
 enum { ROUND_FRAMES = 48 }; /* a multiple of every batch */
 
 void run_convert_rows(bench *b, VkExtent2D size, bool all);
 void run_frame_rows(bench *b, VkExtent2D size);
+void run_roundtrip_rows(bench *b, VkExtent2D size);
 void run_readback_rows(bench *b, VkExtent2D atlas, uint32_t columns);
 void run_producer_rows(bench *b, VkExtent2D size);
 

@@ -2,6 +2,7 @@
 #include "bench.h"
 #include "kernels.h"
 
+#include <stdlib.h>
 #include <string.h>
 
 enum { RUN_AHEAD = 8, HOLD_US = 1500 };
@@ -37,6 +38,15 @@ void device_finish(bench *b)
 void device_sync(const bench *b)
 {
     IF_CUDA(b, cudaStreamSynchronize(b->stream));
+}
+
+void queue_drain(host *vk, const host_queue *queue)
+{
+    if (getenv("SPIN"))
+        while (vkGetFenceStatus(vk->device, queue->fences[(queue->next - 1) % HOST_IN_FLIGHT]) == VK_NOT_READY)
+            continue;
+    else
+        VK_CHECK(vkQueueWaitIdle(queue->handle));
 }
 
 void device_copy(const bench *b, void *to, const void *from, size_t bytes)

@@ -14,6 +14,7 @@ void run_frame_rows(bench *b, VkExtent2D size)
         {"frame/gl-surface", GL_PATH_SURFACE, 1},
         {"frame/gl-batch-3", GL_PATH_SURFACE, 3},
         {"frame/gl-batch-8", GL_PATH_SURFACE, 8},
+        {"frame/gl-no-cuda", GL_PATH_NO_CUDA, 1},
         {"frame/gl-copy-sync-fragment", GL_PATH_COPY_SYNC, 1, DRAW_FRAGMENT},
         {"frame/gl-surface-fragment", GL_PATH_SURFACE, 1, DRAW_FRAGMENT},
         {"frame/gl-batch-3-fragment", GL_PATH_SURFACE, 3, DRAW_FRAGMENT},
@@ -35,6 +36,14 @@ void run_frame_rows(bench *b, VkExtent2D size)
         {"frame/vk-batch-8-ring-3", {3, .batch = 8}},
         {"frame/vk-ring-8-linear", {8, .linear = true}},
     };
+    static const struct {
+        const char *name;
+        queue_plan plan;
+    } queue[] = {
+        {"frame/vk-queue", {1}},
+        {"frame/vk-queue-2", {2}},
+        {"frame/vk-queue-graphics", {1, .on_graphics = true}},
+    };
     row result;
     pool_fill(b, TP_F32);
     for (size_t i = 0; i < COUNT(gl) && b->has_gl; i++)
@@ -43,4 +52,7 @@ void run_frame_rows(bench *b, VkExtent2D size)
     for (size_t i = 0; i < COUNT(vulkan); i++)
         if (report_begin(b, &result, vulkan[i].name, size))
             measure(b, &result, vk_frames(b, size, vulkan[i].plan));
+    for (size_t i = 0; i < COUNT(queue) && b->vk.can_launch; i++)
+        if (report_begin(b, &result, queue[i].name, size))
+            measure(b, &result, queue_frames(b, size, queue[i].plan));
 }

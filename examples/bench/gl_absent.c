@@ -18,3 +18,8 @@ way *gl_readback(bench *b, const cameras *all, gl_path path, int batch)
 {
     return NULL;
 }
+
+way *gl_roundtrip(bench *b, VkExtent2D size)
+{
+    return NULL;
+}

@@ -51,7 +51,9 @@ typedef struct gl_way {
     VkExtent2D size;
     gl_path path;
     draw_kind draw;
-    const cameras *all; /* for readback */
+    const cameras *all;   /* for readback */
+    GLuint first_program; /* converts for NO_CUDA, and draws the pattern of a round trip */
+    GLuint pool;          /* NO_CUDA: the inputs */
     GLuint program, target, depth, textures[MOST_BATCH], framebuffers[MOST_BATCH];
     cudaGraphicsResource_t resources[MOST_BATCH];
     cudaArray_t arrays[MOST_BATCH];
@@ -106,6 +108,22 @@ static void unmap(gl_way *self)
         CUDA(cudaDeviceSynchronize()); /* as the common recipe does */
 }
 
+/* Runs the first program, which writes the texture with that many pixels to an invocation. */
+static void dispatch_first(gl_way *self, uint32_t pixels)
+{
+    glUseProgram(self->first_program);
+    glBindImageTexture(1, self->textures[0], 0, GL_FALSE, 0, GL_WRITE_ONLY, GL_RGBA8);
+    glDispatchCompute((self->size.width / pixels + 31) / 32, (self->size.height + 7) / 8, 1);
+}
+
+static void convert_without_cuda(gl_way *self, int frame)
+{
+    glBindBufferRange(GL_SHADER_STORAGE_BUFFER, 0, self->pool, (GLintptr)pool_frame_offset(self->b, self->size, frame),
+                      (GLsizeiptr)(3 * sizeof(float) * self->size.width * self->size.height));
+    dispatch_first(self, 4);
+    glMemoryBarrier(GL_TEXTURE_FETCH_BARRIER_BIT);
+}
+
 static void upload(gl_way *self, int first_frame)
 {
     tp_stream stream = self->b->stream;
@@ -129,12 +147,10 @@ static void upload(gl_way *self, int first_frame)
     unmap(self);
 }
 
-static void run_frames(way *subject, int first_frame)
+static void draw_textures(gl_way *self)
 {
-    gl_way *self = (gl_way *)subject;
-    upload(self, first_frame);
     glUseProgram(self->program);
-    for (int i = 0; i < subject->batch; i++) {
+    for (int i = 0; i < self->way.batch; i++) {
         glBindTextureUnit(0, self->textures[i]);
         if (self->draw == DRAW_FRAGMENT) {
             glDrawArrays(GL_TRIANGLES, 0, 3);
@@ -145,6 +161,24 @@ static void run_frames(way *subject, int first_frame)
         }
     }
     glFlush();
+}
+
+static void run_frames(way *subject, int first_frame)
+{
+    gl_way *self = (gl_way *)subject;
+    (self->path == GL_PATH_NO_CUDA ? convert_without_cuda : upload)(self, first_frame);
+    draw_textures(self);
+}
+
+static void run_roundtrip(way *subject, int first_frame)
+{
+    gl_way *self = (gl_way *)subject;
+    glProgramUniform1ui(self->first_program, 0, (GLuint)first_frame);
+    dispatch_first(self, 1);
+    map(self);
+    launch_blurs(self->surfaces[0], self->linear, (int)self->size.width, (int)self->size.height, self->b->stream);
+    unmap(self);
+    draw_textures(self);
 }
 
 static void run_readback(way *subject, int first_frame)
@@ -190,13 +224,15 @@ static bool check(way *subject, int last_frame)
     glMemoryBarrier(GL_TEXTURE_UPDATE_BARRIER_BIT);
     glGetTextureImage(self->target, 0, GL_RGBA, GL_UNSIGNED_BYTE, (GLsizei)(4 * self->size.width * self->size.height),
                       self->pinned);
-    return glGetError() == GL_NO_ERROR && pool_frame_matches(self->b, self->size, last_frame, self->pinned);
+    return glGetError() == GL_NO_ERROR &&
+           (subject->run == run_roundtrip ? roundtrip_matches(self->size, last_frame, self->pinned)
+                                          : pool_frame_matches(self->b, self->size, last_frame, self->pinned));
 }
 
 static void destroy(way *subject)
 {
     gl_way *self = (gl_way *)subject;
-    for (int i = 0; i < subject->batch && self->path != GL_PATH_HOST; i++) {
+    for (int i = 0; i < subject->batch && self->resources[i]; i++) {
         if (self->surfaces[i])
             CUDA(cudaDestroySurfaceObject(self->surfaces[i]));
         CUDA(cudaGraphicsUnregisterResource(self->resources[i]));
@@ -206,6 +242,8 @@ static void destroy(way *subject)
     glDeleteTextures(MOST_BATCH, self->textures);
     glDeleteTextures(2, (GLuint[]){self->target, self->depth});
     glDeleteProgram(self->program);
+    glDeleteProgram(self->first_program);
+    glDeleteBuffers(1, &self->pool);
     CUDA(cudaFree(self->linear));
     CUDA(cudaFreeHost(self->pinned));
     compute_free(TP_DEVICE_CPU, self);
@@ -222,7 +260,7 @@ static gl_way *create(gl_way plan, unsigned map_flags)
     glViewport(0, 0, (GLsizei)plan.size.width, (GLsizei)plan.size.height);
     for (int i = 0; i < plan.way.batch; i++) {
         self->textures[i] = create_texture(plan.size, GL_RGBA8);
-        if (plan.path == GL_PATH_HOST)
+        if (plan.path == GL_PATH_HOST || plan.path == GL_PATH_NO_CUDA)
             continue;
         CUDA(cudaGraphicsGLRegisterImage(&self->resources[i], self->textures[i], GL_TEXTURE_2D,
                                          plan.path == GL_PATH_SURFACE ? cudaGraphicsRegisterFlagsSurfaceLoadStore : 0));
@@ -231,15 +269,43 @@ static gl_way *create(gl_way plan, unsigned map_flags)
     return self;
 }
 
+static void create_target(gl_way *self)
+{
+    self->program = self->draw == DRAW_FRAGMENT ? create_program(GL_VERTEX_SHADER, draw_vert, draw_frag)
+                                                : create_program(GL_COMPUTE_SHADER, draw_comp, NULL);
+    self->target = create_texture(self->size, GL_RGBA8);
+    glNamedFramebufferTexture(self->framebuffers[0], GL_COLOR_ATTACHMENT0, self->target, 0);
+    glBindFramebuffer(GL_FRAMEBUFFER, self->framebuffers[0]);
+}
+
+static void copy_pool(gl_way *self)
+{
+    size_t bytes = pool_bytes(self->b);
+    void *values = compute_alloc(TP_DEVICE_CPU, bytes);
+    compute_copy(TP_DEVICE_CUDA, values, self->b->pool, bytes);
+    glCreateBuffers(1, &self->pool);
+    glNamedBufferStorage(self->pool, (GLsizeiptr)bytes, values, 0);
+    compute_free(TP_DEVICE_CPU, values);
+}
+
 way *gl_frames(bench *b, VkExtent2D size, gl_path path, int batch, draw_kind draw)
 {
     gl_way *self = create((gl_way){{batch, run_frames, drain, check, destroy}, b, size, path, draw},
                           cudaGraphicsMapFlagsWriteDiscard);
-    self->program = draw == DRAW_FRAGMENT ? create_program(GL_VERTEX_SHADER, draw_vert, draw_frag)
-                                          : create_program(GL_COMPUTE_SHADER, draw_comp, NULL);
-    self->target = create_texture(size, GL_RGBA8);
-    glNamedFramebufferTexture(self->framebuffers[0], GL_COLOR_ATTACHMENT0, self->target, 0);
-    glBindFramebuffer(GL_FRAMEBUFFER, self->framebuffers[0]);
+    create_target(self);
+    if (path == GL_PATH_NO_CUDA) {
+        self->first_program = create_program(GL_COMPUTE_SHADER, convert_comp, NULL);
+        copy_pool(self);
+    }
+    return &self->way;
+}
+
+way *gl_roundtrip(bench *b, VkExtent2D size)
+{
+    gl_way *self =
+        create((gl_way){{1, run_roundtrip, drain, check, destroy}, b, size, GL_PATH_SURFACE}, cudaGraphicsMapFlagsNone);
+    create_target(self);
+    self->first_program = create_program(GL_COMPUTE_SHADER, pattern_comp, NULL);
     return &self->way;
 }
 

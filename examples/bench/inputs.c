@@ -26,17 +26,21 @@ size_t pool_offset(const bench *b, size_t bytes, int index)
     return index % (pool_bytes(b) / spacing) * spacing;
 }
 
+size_t pool_frame_offset(const bench *b, VkExtent2D size, int index)
+{
+    return pool_offset(b, 3 * sizeof(float) * size.width * size.height, index);
+}
+
 tp_tensor pool_frame(const bench *b, VkExtent2D size, int index)
 {
-    char *data = b->pool + pool_offset(b, 3 * sizeof(float) * size.width * size.height, index);
+    char *data = b->pool + pool_frame_offset(b, size, index);
     return (b->device == TP_DEVICE_CUDA ? tp_tensor_cuda : tp_tensor_cpu)(data, TP_F32, 3,
                                                                           (int64_t[]){3, size.height, size.width});
 }
 
 bool pool_frame_matches(const bench *b, VkExtent2D size, int index, const uint8_t *rgba)
 {
-    size_t pixels = (size_t)size.width * size.height,
-           first = pool_offset(b, 3 * sizeof(float) * pixels, index) / sizeof(float);
+    size_t pixels = (size_t)size.width * size.height, first = pool_frame_offset(b, size, index) / sizeof(float);
     bool same = true;
     for (size_t i = 0; i < pixels; i++)
         for (size_t c = 0; c < 4; c++)

@@ -54,15 +54,17 @@ static __global__ void convert(const float4 *chw, cudaSurfaceObject_t surface, u
         linear[i] = texels;
 }
 
-static dim3 blocks_for(int quads, int height, int planes = 1)
+static const dim3 BLOCK(BLOCK_WIDTH, BLOCK_HEIGHT);
+
+static dim3 blocks_for(int quads, int height)
 {
-    return dim3((quads + 31) / 32, (height + 7) / 8, planes);
+    return dim3((quads + BLOCK_WIDTH - 1) / BLOCK_WIDTH, (height + BLOCK_HEIGHT - 1) / BLOCK_HEIGHT);
 }
 
 void launch_convert(const float *chw, unsigned long long surface, void *linear, int width, int height, tp_stream stream)
 {
-    convert<<<blocks_for(width / 4, height), dim3(32, 8), 0, stream>>>(reinterpret_cast<const float4 *>(chw), surface,
-                                                                       static_cast<uint4 *>(linear), width / 4, height);
+    convert<<<blocks_for(width / 4, height), BLOCK, 0, stream>>>(reinterpret_cast<const float4 *>(chw), surface,
+                                                                 static_cast<uint4 *>(linear), width / 4, height);
 }
 
 static __global__ void untile(cudaSurfaceObject_t surface, const uint4 *linear, float4 *nchw, int quads, int height,
@@ -82,6 +84,41 @@ static __global__ void untile(cudaSurfaceObject_t surface, const uint4 *linear, 
 void launch_untile(unsigned long long surface, const void *linear, const tp_tensor *nchw, int columns, tp_stream stream)
 {
     int rows = nchw->shape[0] / columns, height = nchw->shape[2], quads = nchw->shape[3] / 4;
-    untile<<<blocks_for(quads * columns, height * rows), dim3(32, 8), 0, stream>>>(
+    untile<<<blocks_for(quads * columns, height * rows), BLOCK, 0, stream>>>(
         surface, static_cast<const uint4 *>(linear), static_cast<float4 *>(nchw->data), quads, height, columns, rows);
+}
+
+static __device__ uint32_t blur(uint32_t before, uint32_t middle, uint32_t after)
+{
+    return __vhaddu4(__vhaddu4(before, after), middle);
+}
+
+extern "C" __global__ void blur_rows(cudaSurfaceObject_t surface, uint4 *linear, int quads, int height)
+{
+    int x = blockIdx.x * blockDim.x + threadIdx.x, y = blockIdx.y * blockDim.y + threadIdx.y;
+    if (x >= quads || y >= height)
+        return;
+    uint4 t = surf2Dread<uint4>(surface, x * sizeof t, y);
+    uint32_t left = surf2Dread<uint32_t>(surface, 4 * max(4 * x - 1, 0), y);
+    uint32_t right = surf2Dread<uint32_t>(surface, 4 * min(4 * x + 4, 4 * quads - 1), y);
+    linear[y * quads + x] = {blur(left, t.x, t.y), blur(t.x, t.y, t.z), blur(t.y, t.z, t.w), blur(t.z, t.w, right)};
+}
+
+extern "C" __global__ void blur_columns(cudaSurfaceObject_t surface, const uint4 *linear, int quads, int height)
+{
+    int x = blockIdx.x * blockDim.x + threadIdx.x, y = blockIdx.y * blockDim.y + threadIdx.y;
+    if (x >= quads || y >= height)
+        return;
+    uint4 a = linear[max(y - 1, 0) * quads + x], b = linear[y * quads + x],
+          c = linear[min(y + 1, height - 1) * quads + x];
+    uint4 texels = {blur(a.x, b.x, c.x), blur(a.y, b.y, c.y), blur(a.z, b.z, c.z), blur(a.w, b.w, c.w)};
+    surf2Dwrite(texels, surface, x * sizeof texels, y);
+}
+
+void launch_blurs(unsigned long long surface, void *linear, int width, int height, tp_stream stream)
+{
+    blur_rows<<<blocks_for(width / 4, height), BLOCK, 0, stream>>>(surface, static_cast<uint4 *>(linear), width / 4,
+                                                                   height);
+    blur_columns<<<blocks_for(width / 4, height), BLOCK, 0, stream>>>(surface, static_cast<uint4 *>(linear), width / 4,
+                                                                      height);
 }

@@ -38,6 +38,8 @@ BOTH_SIDES void store_code(void *array, tp_dtype dtype, size_t i, uint8_t code)
 extern "C" {
 #endif
 
+enum { BLOCK_WIDTH = 32, BLOCK_HEIGHT = 8 };
+
 /* These are weak, as a build without nvcc has none, and never calls them. */
 #define KERNEL_CALL __attribute__((weak)) void
 
@@ -54,6 +56,10 @@ KERNEL_CALL launch_convert(const float *chw, unsigned long long surface, void *l
 /* An RGBA8 atlas, in a surface or in linear memory, to f32 nchw. */
 KERNEL_CALL launch_untile(unsigned long long surface, const void *linear, const tp_tensor *nchw, int columns,
                           tp_stream stream);
+
+/* The two filters of a round trip. Each is a 1-2-1 blur, rounded down: along the rows from the surface to linear
+ * memory, and along the columns back again. A thread takes four pixels. */
+KERNEL_CALL launch_blurs(unsigned long long surface, void *linear, int width, int height, tp_stream stream);
 
 #ifdef __cplusplus
 }

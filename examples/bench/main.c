@@ -32,6 +32,8 @@ static void run_all(bench *b)
         run_convert_rows(b, b->quick ? quick[i].size : full[i].size, i + 1 == count);
     for (size_t i = 0; i < count; i++)
         run_frame_rows(b, b->quick ? quick[i].size : full[i].size);
+    for (size_t i = 0; i < count && b->device == TP_DEVICE_CUDA; i++)
+        run_roundtrip_rows(b, b->quick ? quick[i].size : full[i].size);
     for (size_t i = 0; i < count; i++)
         run_readback_rows(b, b->quick ? quick[i].size : full[i].size,
                           b->quick ? quick[i].camera_columns : full[i].camera_columns);
@@ -58,6 +60,8 @@ int main(int argc, char **argv)
                 tp_last_error());
         b.quick = true;
     }
+    if (b.device == TP_DEVICE_CUDA && tp_context_check_launch(b.vk.context) != TP_OK)
+        fprintf(stderr, "The queue rows are left out: %s.\n", tp_last_error());
     device_init(&b);
     b.has_gl = b.device == TP_DEVICE_CUDA && gl_init();
     run_all(&b);

@@ -83,17 +83,79 @@ static void run_ring(bench *b, const char *name, const cameras *all, const scene
     measure(b, &result, &self.way);
 }
 
+typedef struct queue_readback {
+    way way;
+    bench *b;
+    cameras all; /* its batch lies in the buffer */
+    const scene *world;
+    tp_buffer *buffer;
+    tp_image *atlas;
+    VkFramebuffer framebuffer;
+} queue_readback;
+
+static void run_in_queue(way *subject, int first_frame)
+{
+    queue_readback *self = (queue_readback *)subject;
+    host_batch batch = host_begin(&self->b->vk, &self->b->vk.graphics, NULL);
+    /* The render pass has a barrier on all commands at each end. */
+    scene_draw(self->world, batch.cmd, self->framebuffer, cameras_time(first_frame));
+    CHECK(tp_image_cmd_read(self->atlas, batch.cmd, self->buffer, &self->all.batch, NULL));
+    host_submit(&batch);
+}
+
+static void drain_queue(way *subject)
+{
+    host *vk = &((queue_readback *)subject)->b->vk;
+    queue_drain(vk, &vk->graphics);
+}
+
+static bool check_buffer(way *subject, int last_frame)
+{
+    queue_readback *self = (queue_readback *)subject;
+    host *vk = &self->b->vk;
+    host_batch batch = host_begin(vk, &vk->graphics, NULL);
+    CHECK(tp_buffer_cmd_release(self->buffer, batch.cmd, vk->graphics.family));
+    host_submit(&batch);
+    host_wait(vk, &batch);
+    return cameras_match(self->b, &self->all);
+}
+
+static void destroy_objects(way *subject)
+{
+    tp_image_destroy(((queue_readback *)subject)->atlas);
+    tp_buffer_destroy(((queue_readback *)subject)->buffer);
+}
+
+static void run_queue(bench *b, const cameras *all, const scene *world)
+{
+    host *vk = &b->vk;
+    row result;
+    if (!vk->can_launch || !report_begin(b, &result, "readback/vk-queue", all->atlas))
+        return;
+    queue_readback self = {{1, run_in_queue, drain_queue, check_buffer, destroy_objects}, b, *all, world};
+    tp_image_desc atlas = {sizeof atlas, TP_FORMAT_RGBA8, all->atlas.width, all->atlas.height,
+                           .usage = VK_IMAGE_USAGE_COLOR_ATTACHMENT_BIT | VK_IMAGE_USAGE_STORAGE_BIT};
+    self.buffer = queue_buffer(b, &vk->graphics, 3 * sizeof(float) * atlas.width * atlas.height);
+    CHECK(tp_buffer_tensor(self.buffer, TP_F32, 4, all->batch.shape, &self.all.batch));
+    CHECK(tp_image_create(vk->context, &atlas, &self.atlas));
+    self.framebuffer = host_create_framebuffer(
+        vk, &world->pipeline, (VkImageView[]){tp_image_vk_view(self.atlas), world->depth.view}, all->atlas);
+    host_batch batch = host_begin(vk, &vk->graphics, NULL);
+    CHECK(tp_image_cmd_acquire(self.atlas, batch.cmd, vk->graphics.family));
+    host_submit(&batch);
+    measure(b, &result, &self.way);
+}
+
 static const uint8_t *draw_expected(host *vk, const scene *world)
 {
-    host_image target =
+    host_image atlas =
         host_create_image(vk, VK_FORMAT_R8G8B8A8_UNORM, world->atlas, VK_IMAGE_USAGE_COLOR_ATTACHMENT_BIT);
     host_buffer pixels = host_create_buffer(vk, (VkDeviceSize)4 * world->atlas.width * world->atlas.height, 0);
     host_batch batch = host_begin(vk, &vk->graphics, NULL);
     scene_draw(
         world, batch.cmd,
-        host_create_framebuffer(vk, &world->pipeline, (VkImageView[]){target.view, world->depth.view}, world->atlas),
-        0);
-    host_copy_out(batch.cmd, target.handle, world->atlas, pixels.handle);
+        host_create_framebuffer(vk, &world->pipeline, (VkImageView[]){atlas.view, world->depth.view}, world->atlas), 0);
+    host_copy_out(batch.cmd, atlas.handle, world->atlas, pixels.handle);
     host_submit(&batch);
     host_wait(vk, &batch);
     return pixels.mapped;
@@ -119,5 +181,6 @@ void run_readback_rows(bench *b, VkExtent2D atlas, uint32_t columns)
     run_ring(b, "readback/vk-ring-1", &all, &world, 1);
     run_ring(b, "readback/vk-ring-3", &all, &world, 3);
     run_ring(b, "readback/vk-ring-8", &all, &world, 8);
+    run_queue(b, &all, &world);
     host_destroy_from(&b->vk, first_object);
 }

@@ -33,8 +33,8 @@ void host_submit(host_batch *batch)
 
 void host_submit_recorded(const host_batch *batch)
 {
-    VkSemaphore waits[2] = {batch->acquired}, signals[2] = {batch->drawn};
-    uint64_t wait_values[2] = {0}, signal_values[2] = {0};
+    VkSemaphore waits[3] = {batch->acquired}, signals[2] = {batch->drawn};
+    uint64_t wait_values[3] = {0}, signal_values[2] = {0};
     uint32_t count = batch->acquired ? 1 : 0;
     if (batch->frame) {
         const tp_vk_sync *sync = tp_frame_vk_sync(batch->frame);
@@ -43,10 +43,14 @@ void host_submit_recorded(const host_batch *batch)
         signals[count] = sync->signal.semaphore;
         signal_values[count++] = sync->signal.value;
     }
-    const VkPipelineStageFlags stages[2] = {VK_PIPELINE_STAGE_ALL_COMMANDS_BIT, VK_PIPELINE_STAGE_ALL_COMMANDS_BIT};
+    waits[count] = batch->wait.semaphore;
+    wait_values[count] = batch->wait.value;
+    uint32_t wait_count = batch->wait.semaphore ? count + 1 : count;
+    const VkPipelineStageFlags all = VK_PIPELINE_STAGE_ALL_COMMANDS_BIT, stages[3] = {all, all, all};
     VkTimelineSemaphoreSubmitInfo values = {
-        VK_STRUCTURE_TYPE_TIMELINE_SEMAPHORE_SUBMIT_INFO, NULL, count, wait_values, count, signal_values};
-    VkSubmitInfo info = {VK_STRUCTURE_TYPE_SUBMIT_INFO, &values, count, waits, stages, 1, &batch->cmd, count, signals};
+        VK_STRUCTURE_TYPE_TIMELINE_SEMAPHORE_SUBMIT_INFO, NULL, wait_count, wait_values, count, signal_values};
+    VkSubmitInfo info = {
+        VK_STRUCTURE_TYPE_SUBMIT_INFO, &values, wait_count, waits, stages, 1, &batch->cmd, count, signals};
     VK_CHECK(vkQueueSubmit(batch->queue->handle, 1, &info, batch->fence));
     if (batch->frame)
         CHECK(tp_frame_vk_submitted(batch->frame));

@@ -1,5 +1,6 @@
 /* Lets an example write each kernel once, in its kernels.h, and run it on CUDA or, where there is none, on the CPU.
- * nvcc compiles that file through kernels.cu, and the example's C includes it. All CUDA work is on the default stream.
+ * nvcc compiles that file through kernels.cu, and the example's C includes it. All CUDA work is on the default stream,
+ * or in a Vulkan queue by way of queue.h.
  * A program that only ever runs on CUDA needs none of this: see ../surface.cu. */
 #ifndef COMPUTE_H
 #define COMPUTE_H
@@ -32,21 +33,24 @@ compute_image compute_image_of(const tp_image *image);
 }
 #endif
 
-/* KERNEL(name, Args) { ... } defines name(device, args, count), which runs the body for each i below count. */
+/* KERNEL(name, Args) { ... } defines name(device, args, count), which runs the body for each i below count. On CUDA
+ * that launches name_kernel(args, count). */
+enum { KERNEL_THREADS = 256 };
+
 #ifdef __CUDACC__
 
 #define DEVICE static __device__ inline
 
 #define KERNEL(name, Args)                                                                                             \
     DEVICE void name##_item(Args args, int i);                                                                         \
-    static __global__ void name##_kernel(Args args, int count)                                                         \
+    extern "C" __global__ void name##_kernel(Args args, int count)                                                     \
     {                                                                                                                  \
         if (int i = blockIdx.x * blockDim.x + threadIdx.x; i < count)                                                  \
             name##_item(args, i);                                                                                      \
     }                                                                                                                  \
     extern "C" void name##_on_cuda(Args args, int count)                                                               \
     {                                                                                                                  \
-        name##_kernel<<<(count + 255) / 256, 256>>>(args, count);                                                      \
+        name##_kernel<<<(count + KERNEL_THREADS - 1) / KERNEL_THREADS, KERNEL_THREADS>>>(args, count);                 \
     }                                                                                                                  \
     DEVICE void name##_item(Args args, int i)
 

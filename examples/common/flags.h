@@ -10,6 +10,7 @@ typedef struct flags {
     uint32_t frames;        /* --frames N; 0: until the window is closed, or a few with none */
     tp_device tensors;      /* --cpu or --cuda; AUTO: CUDA if it works here */
     bool offscreen;         /* --offscreen */
+    bool ring;              /* --ring: kernels run on a stream, even if they could run in the queue */
     const char *out;        /* --out FOLDER: save the results there as .npy files */
 } flags;
 

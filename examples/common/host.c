@@ -100,7 +100,9 @@ static tp_status adopt(host *vk, const host_desc *desc, const VkDeviceCreateInfo
         .unlock_queue = desc->unlock_queue,
         .user = desc->user,
     };
-    return tp_context_adopt(&adoption, &vk->context);
+    tp_status status = tp_context_adopt(&adoption, &vk->context);
+    vk->can_launch = status == TP_OK && vk->tensors == TP_DEVICE_CUDA && tp_context_check_launch(vk->context) == TP_OK;
+    return status;
 }
 
 tp_status host_init(host *vk, const host_desc *desc)
@@ -118,6 +120,14 @@ tp_status host_init(host *vk, const host_desc *desc)
     VkPhysicalDeviceFeatures features = {0};
     VkPhysicalDeviceVulkan12Features features12 = {VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_VULKAN_1_2_FEATURES};
     tp_vk_device_features(&features, &features12);
+    /* Kernels in a queue are optional. */
+    if (vk->tensors == TP_DEVICE_CUDA &&
+        tp_vk_check_launch(vk->instance, vkGetInstanceProcAddr, vk->physical) == TP_OK) {
+        names = tp_vk_launch_extensions(&needed);
+        for (uint32_t i = 0; i < needed; i++)
+            extensions[count++] = names[i];
+        tp_vk_launch_features(&features12);
+    }
 
     const VkQueueFlags kinds[] = {VK_QUEUE_GRAPHICS_BIT, VK_QUEUE_COMPUTE_BIT, VK_QUEUE_TRANSFER_BIT};
     host_queue *all[] = {&vk->graphics, &vk->compute, &vk->transfer}, *found[COUNT(all)];

@@ -6,7 +6,7 @@
 #ifdef HOST_USES_VOLK
 #include <volk.h>
 #endif
-#include <tensorpane/vulkan.h>
+#include <tensorpane/launch.h>
 
 #define COUNT(array) (sizeof(array) / sizeof((array)[0]))
 #define CHECK(call) host_check((call) == TP_OK, #call, tp_last_error)
@@ -44,6 +44,7 @@ typedef struct host {
     PFN_vkCmdPushDescriptorSetKHR push_descriptors;
     tp_device tensors;
     tp_context *context;
+    bool can_launch; /* CUDA kernels in its queues */
 
     uint32_t object_count;
     struct {
@@ -71,6 +72,7 @@ typedef struct host_batch {
     VkFence fence;
     tp_frame *frame;
     VkSemaphore acquired, drawn; /* a swapchain's, or NULL */
+    tp_vk_point wait;            /* one more wait, if its semaphore is set */
 } host_batch;
 
 /* Starts recording, with the acquire of a frame that is open on the Vulkan side, or with NULL. */
@@ -111,6 +113,8 @@ VkDeviceMemory host_allocate(host *vk, VkMemoryRequirements needs, bool mappable
 host_image host_create_image(host *vk, VkFormat format, VkExtent2D size, VkImageUsageFlags usage);
 VkImageView host_create_view(host *vk, VkImage image, VkFormat format);
 host_buffer host_create_buffer(host *vk, VkDeviceSize bytes, VkBufferUsageFlags usage);
+/* In device memory, with an address for kernels in a queue. */
+VkBuffer host_create_kernel_buffer(host *vk, VkDeviceSize bytes);
 VkSampler host_create_sampler(host *vk, VkFilter filter);
 
 /* pipeline.c */

@@ -60,18 +60,35 @@ host_image host_create_image(host *vk, VkFormat format, VkExtent2D size, VkImage
     return image;
 }
 
-host_buffer host_create_buffer(host *vk, VkDeviceSize bytes, VkBufferUsageFlags usage)
+static VkDeviceMemory create_buffer(host *vk, VkDeviceSize bytes, VkBufferUsageFlags usage, bool mappable,
+                                    VkBuffer *buffer)
 {
     VkBufferCreateInfo info = {VK_STRUCTURE_TYPE_BUFFER_CREATE_INFO, .size = bytes,
                                .usage = usage | VK_BUFFER_USAGE_TRANSFER_SRC_BIT | VK_BUFFER_USAGE_TRANSFER_DST_BIT};
-    host_buffer buffer;
+    VkMemoryAllocateFlagsInfo addressed = {VK_STRUCTURE_TYPE_MEMORY_ALLOCATE_FLAGS_INFO,
+                                           .flags = VK_MEMORY_ALLOCATE_DEVICE_ADDRESS_BIT};
     VkMemoryRequirements needs;
-    VK_CHECK(vkCreateBuffer(vk->device, &info, NULL, &buffer.handle));
-    host_keep(vk, VK_OBJECT_TYPE_BUFFER, buffer.handle);
-    vkGetBufferMemoryRequirements(vk->device, buffer.handle, &needs);
-    VkDeviceMemory memory = host_allocate(vk, needs, true, NULL);
-    VK_CHECK(vkBindBufferMemory(vk->device, buffer.handle, memory, 0));
+    VK_CHECK(vkCreateBuffer(vk->device, &info, NULL, buffer));
+    host_keep(vk, VK_OBJECT_TYPE_BUFFER, *buffer);
+    vkGetBufferMemoryRequirements(vk->device, *buffer, &needs);
+    VkDeviceMemory memory =
+        host_allocate(vk, needs, mappable, usage & VK_BUFFER_USAGE_SHADER_DEVICE_ADDRESS_BIT ? &addressed : NULL);
+    VK_CHECK(vkBindBufferMemory(vk->device, *buffer, memory, 0));
+    return memory;
+}
+
+host_buffer host_create_buffer(host *vk, VkDeviceSize bytes, VkBufferUsageFlags usage)
+{
+    host_buffer buffer;
+    VkDeviceMemory memory = create_buffer(vk, bytes, usage, true, &buffer.handle);
     VK_CHECK(vkMapMemory(vk->device, memory, 0, VK_WHOLE_SIZE, 0, &buffer.mapped));
+    return buffer;
+}
+
+VkBuffer host_create_kernel_buffer(host *vk, VkDeviceSize bytes)
+{
+    VkBuffer buffer;
+    create_buffer(vk, bytes, VK_BUFFER_USAGE_SHADER_DEVICE_ADDRESS_BIT, false, &buffer);
     return buffer;
 }
 

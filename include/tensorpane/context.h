@@ -10,10 +10,13 @@
  * Objects keep their context alive, so they may be destroyed in any order. */
 typedef struct tp_context tp_context;
 
+enum { TP_CONTEXT_LAUNCH = 1 << 0 }; /* enable kernels in a queue (launch.h), if the device can run them */
+
 typedef struct tp_context_desc {
     uint32_t struct_size;
     tp_device device;
     int32_t device_index; /* the CUDA ordinal */
+    uint32_t flags;
 } tp_context_desc;
 
 /* Makes a context with a Vulkan device of its own; tp_context_adopt borrows a renderer's.
@@ -73,7 +76,7 @@ typedef struct tp_image_desc {
     uint32_t width;
     uint32_t height;
     uint32_t layers; /* 0: one. More than one makes an array image. */
-    uint32_t usage;  /* VkImageUsageFlags; 0: sampled and transfer */
+    uint32_t usage;  /* VkImageUsageFlags; 0: sampled and transfer, and storage if the context can launch */
     uint32_t flags;
 } tp_image_desc;
 
@@ -131,7 +134,7 @@ typedef struct tp_buffer tp_buffer;
 
 typedef struct tp_buffer_desc {
     uint32_t struct_size;
-    uint32_t usage; /* VkBufferUsageFlags; 0: storage and transfer */
+    uint32_t usage; /* VkBufferUsageFlags; 0: storage and transfer. A context that can launch adds the address. */
     uint64_t bytes;
 } tp_buffer_desc;
 

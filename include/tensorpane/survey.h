@@ -12,6 +12,7 @@ typedef struct tp_survey_device {
     const char *cannot_present; /* Vulkan devices: why not, or NULL if it can. CUDA devices: NULL. */
     int32_t match;              /* the index of the other API's device with this UUID, or -1 */
     uint32_t reserved;
+    const char *cannot_launch; /* Vulkan devices: why no kernels in a queue (launch.h), or NULL. CUDA devices: NULL. */
 } tp_survey_device;
 
 typedef struct tp_survey_finding {

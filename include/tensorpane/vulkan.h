@@ -77,6 +77,18 @@ TP_API VkImageView tp_image_vk_view(const tp_image *image);
 TP_API VkBuffer tp_buffer_vk(const tp_buffer *buffer);
 TP_API VkSemaphore tp_timeline_vk(const tp_timeline *timeline);
 
+/* Objects outside a ring ---------------------------------------------------------------------------------------- */
+
+/* Record the barrier that takes an object from the tensor side for a queue family, or gives it back, outside a render
+ * pass. It may stay on the Vulkan side for good. You order the submit against streams, with a tp_timeline.
+ *
+ * The library follows the order in which these calls are made. From acquire to release the object may be a launch's
+ * argument, and tp_image_write and tp_image_read refuse it. One thread at a time for an object; do not block. */
+TP_API tp_status tp_image_cmd_acquire(tp_image *image, VkCommandBuffer cmd, uint32_t queue_family);
+TP_API tp_status tp_image_cmd_release(tp_image *image, VkCommandBuffer cmd, uint32_t queue_family);
+TP_API tp_status tp_buffer_cmd_acquire(tp_buffer *buffer, VkCommandBuffer cmd, uint32_t queue_family);
+TP_API tp_status tp_buffer_cmd_release(tp_buffer *buffer, VkCommandBuffer cmd, uint32_t queue_family);
+
 /* The Vulkan side of a ring. ring.h says which threads may call. ----------------------------------------------- */
 
 /* The queue family that the ring's frames will be submitted to, if not the context's. A transfer-only family runs

@@ -21,6 +21,8 @@ static void print_text(const tp_survey *survey)
         printf("  %d  %s\n     UUID %s, %s%s\n", i, device->name, device->uuid,
                device->cannot_present ? "cannot present: " : "can present",
                device->cannot_present ? device->cannot_present : "");
+        printf("     CUDA kernels in its queues: %s%s\n", device->cannot_launch ? "no, " : "yes",
+               device->cannot_launch ? device->cannot_launch : "");
     }
     printf("\nRoute: %s\n  %s\n", survey->route ? tp_route_name(survey->route) : "none", survey->route_reason);
     for (const tp_survey_finding *const *finding = survey->findings; *finding; finding++)
@@ -49,8 +51,10 @@ static void print_devices(const char *key, const tp_survey_device *const *device
     for (int i = 0; devices[i]; i++) {
         print_member(i ? ",\n    {" : "\n    {", "name", devices[i]->name);
         print_member(", ", "uuid", devices[i]->uuid);
-        if (vulkan)
+        if (vulkan) {
             print_member(", ", "cannot_present", devices[i]->cannot_present);
+            print_member(", ", "cannot_launch", devices[i]->cannot_launch);
+        }
         if (devices[i]->match < 0)
             printf(", \"match\": null}");
         else

@@ -5,7 +5,7 @@
 #include <string.h>
 
 /* The oldest driver interface with all of our calls, so that a newer driver keeps their signatures. */
-enum { DRIVER_INTERFACE = 12000 };
+enum { DRIVER_INTERFACE = 12000, MODULE_INTERFACE = 12040 };
 
 tp_status tp_cuda_check(cudaError_t error, const char *call)
 {
@@ -45,10 +45,10 @@ tp_status tp_cuda_device_describe(int index, tp_cuda_device *device)
     return TP_OK;
 }
 
-static tp_status load_driver_call(const char *name, void *entry)
+static tp_status load_driver_call(const char *name, unsigned version, void *entry)
 {
     void *address = NULL;
-    TP_TRY(tp_cuda_check(cudaGetDriverEntryPointByVersion(name, &address, DRIVER_INTERFACE, cudaEnableDefault, NULL),
+    TP_TRY(tp_cuda_check(cudaGetDriverEntryPointByVersion(name, &address, version, cudaEnableDefault, NULL),
                          "cudaGetDriverEntryPointByVersion"));
     memcpy(entry, &address, sizeof address);
     return address ? TP_OK : tp_fail(TP_ERROR_UNSUPPORTED, "the CUDA driver lacks %s; update it", name);
@@ -59,9 +59,11 @@ static tp_status load_calls(tp_cuda_calls *api)
     int count;
     TP_TRY(tp_cuda_device_count(&count));
 #define LINK(name) api->name = name;
-#define LOAD(name) TP_TRY(load_driver_call(#name, &api->name));
+#define LOAD(name) TP_TRY(load_driver_call(#name, DRIVER_INTERFACE, &api->name));
+#define LOAD_IF_THERE(name) (void)load_driver_call(#name, MODULE_INTERFACE, &api->name);
     TP_CUDA_RUNTIME_CALLS(LINK)
     TP_CUDA_DRIVER_CALLS(LOAD)
+    TP_CUDA_MODULE_CALLS(LOAD_IF_THERE)
     return TP_OK;
 }
 

@@ -1,6 +1,5 @@
 /* Giving Vulkan's memory and semaphores a CUDA face. */
 #include "cuda/state.h"
-#include "launch.h"
 
 #include <unistd.h>
 

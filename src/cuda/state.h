@@ -3,6 +3,7 @@
 #define TP_CUDA_STATE_H
 
 #include "backend.h"
+#include "conversion.h"
 
 #include <cuda.h>
 #include <cuda_runtime_api.h>
@@ -19,11 +20,9 @@
     X(cudaExternalMemoryGetMappedMipmappedArray) \
     X(cudaFree)                                  \
     X(cudaFreeMipmappedArray)                    \
-    X(cudaFuncGetAttributes)                     \
     X(cudaGetMipmappedArrayLevel)                \
     X(cudaImportExternalMemory)                  \
     X(cudaImportExternalSemaphore)               \
-    X(cudaLaunchKernel)                          \
     X(cudaSignalExternalSemaphoresAsync)         \
     X(cudaStreamGetDevice)                       \
     X(cudaStreamGetId)                           \
@@ -36,14 +35,30 @@
     X(cuCtxPushCurrent)          \
     X(cuDeviceGet)               \
     X(cuDevicePrimaryCtxRetain)  \
+    X(cuKernelGetFunction)       \
+    X(cuLaunchKernel)            \
+    X(cuLibraryGetKernel)        \
+    X(cuLibraryLoadData)         \
     X(cuPointerGetAttributes)    \
     X(cuStreamIsCapturing)
+
+/* For looking into a user's module. They are NULL with a driver older than CUDA 12.4. */
+#define TP_CUDA_MODULE_CALLS(X)   \
+    X(cuFuncGetAttribute)         \
+    X(cuFuncGetName)              \
+    X(cuFuncGetParamInfo)         \
+    X(cuFuncLoad)                 \
+    X(cuModuleEnumerateFunctions) \
+    X(cuModuleGetFunctionCount)   \
+    X(cuModuleLoadDataEx)         \
+    X(cuModuleUnload)
 /* clang-format on */
 
 typedef struct tp_cuda_calls {
 #define TP_DECLARE(name) __typeof__(name) *(name);
     TP_CUDA_RUNTIME_CALLS(TP_DECLARE)
     TP_CUDA_DRIVER_CALLS(TP_DECLARE)
+    TP_CUDA_MODULE_CALLS(TP_DECLARE)
 #undef TP_DECLARE
 } tp_cuda_calls;
 
@@ -51,6 +66,7 @@ typedef struct tp_cuda {
     tp_backend backend;
     tp_cuda_calls api;
     CUcontext context; /* the device's primary context */
+    CUfunction kernels[TP_KERNEL_COUNT];
 } tp_cuda;
 
 /* Fills the table, or says why there is no CUDA here. */
@@ -75,5 +91,8 @@ tp_status tp_cuda_leave_relaxed(tp_cuda *cuda, tp_status status);
 
 /* Sets the table's import and release entries. */
 void tp_cuda_init_imports(tp_backend *backend);
+
+/* Loads the library's kernels, and sets the table's entries for kernels in a queue. */
+tp_status tp_cuda_init_modules(tp_cuda *cuda);
 
 #endif

@@ -1,6 +1,5 @@
 /* The CUDA back end: its life, and the work that it puts on streams. */
 #include "cuda/state.h"
-#include "launch.h"
 
 #include <stdlib.h>
 
@@ -107,20 +106,13 @@ static tp_status enqueue_signal(tp_backend *backend, tp_timeline_face *face, uin
 static tp_status enqueue_copy(tp_backend *backend, const tp_plan *plan, const tp_image_face *face, tp_stream stream)
 {
     tp_cuda *cuda = (tp_cuda *)backend;
-    tp_launch launch;
-    tp_launch_prepare(&launch, plan, face);
-    dim3 grid = {launch.grid[0], launch.grid[1], launch.grid[2]}, block = {launch.block[0], launch.block[1], 1};
-    void *arguments[] = {&launch.job};
+    tp_conversion conversion;
+    tp_conversion_prepare(&conversion, plan, face);
+    const uint32_t *grid = conversion.grid, *block = conversion.block;
+    void *arguments[] = {&conversion.job};
     TP_TRY(tp_cuda_enter(cuda));
-    return tp_cuda_leave(cuda, TP_CUDA(cuda, cudaLaunchKernel, launch.kernel, grid, block, arguments, 0, stream));
-}
-
-static tp_status load_kernels(tp_cuda *cuda)
-{
-    struct cudaFuncAttributes attributes;
-    for (uint32_t i = 0; tp_kernel_at(i); i++)
-        TP_TRY(TP_CUDA(cuda, cudaFuncGetAttributes, &attributes, tp_kernel_at(i)));
-    return TP_OK;
+    return tp_cuda_leave(cuda, TP_CUDA(cuda, cuLaunchKernel, cuda->kernels[conversion.kernel], grid[0], grid[1],
+                                       grid[2], block[0], block[1], block[2], 0, stream, arguments, NULL));
 }
 
 static tp_status open_device(tp_cuda *cuda)
@@ -131,7 +123,7 @@ static tp_status open_device(tp_cuda *cuda)
     /* Never released: the runtime linked into this library holds the context from now on in any case. */
     TP_TRY(TP_CUDA(cuda, cuDevicePrimaryCtxRetain, &cuda->context, device));
     TP_TRY(tp_cuda_enter_relaxed(cuda));
-    return tp_cuda_leave_relaxed(cuda, load_kernels(cuda));
+    return tp_cuda_leave_relaxed(cuda, tp_cuda_init_modules(cuda));
 }
 
 static void destroy(tp_backend *backend)

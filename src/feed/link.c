@@ -66,9 +66,11 @@ static tp_status import_image(tp_import *import, int fd, tp_gpu *gpu)
     const tp_frame_note *note = &import->note;
     tp_image_desc desc = {sizeof desc, import->format->id, note->width, note->height, 1, TP_USUAL_IMAGE_USAGE};
     import->gpu = tp_gpu_retain(gpu);
-    import->image = (tp_image){.layout = VK_IMAGE_LAYOUT_GENERAL,
-                               .face.extent = {note->width, note->height, 1},
-                               .handover.seen_from_vulkan = true};
+    import->image =
+        (tp_image){.layout = VK_IMAGE_LAYOUT_GENERAL, .face.extent = {note->width, note->height, 1}, .shared = {
+                       .is_image = true,
+                       .handover.seen_from_vulkan = true
+                   }};
     return tp_gpu_image_import(gpu, &import->image.vk, &desc,
                                note->linear ? TP_MEMORY_EXPORTABLE_LINEAR : TP_MEMORY_EXPORTABLE,
                                (tp_foreign_memory){fd, note->memory_bytes, note->memory_type});
@@ -76,7 +78,7 @@ static tp_status import_image(tp_import *import, int fd, tp_gpu *gpu)
 
 static tp_status copy_rows(tp_link *link, const tp_import *import, const tp_sheet *sheet, tp_context *context)
 {
-    if (!link->copy || link->copy->context != context || !tp_image_holds(link->copy, sheet)) {
+    if (!link->copy || link->copy->shared.context != context || !tp_image_holds(link->copy, sheet)) {
         tp_image *image;
         TP_TRY(tp_image_create_lazy(context, sheet, (VkExtent2D){sheet->width, sheet->height}, &image));
         tp_image_destroy(link->copy);

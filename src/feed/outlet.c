@@ -47,7 +47,8 @@ static const tp_image_face *face_of(const tp_store *store)
 
 static bool store_holds(const tp_store *store, const tp_context *context, const tp_sheet *sheet)
 {
-    return store && (store->image ? store->image->context : NULL) == context && tp_face_holds(face_of(store), sheet);
+    return store && (store->image ? store->image->shared.context : NULL) == context &&
+           tp_face_holds(face_of(store), sheet);
 }
 
 static tp_status store_create(tp_publisher *publisher, tp_context *context, const tp_sheet *sheet, tp_store **out)
@@ -71,7 +72,8 @@ int tp_store_export(const tp_store *store)
     if (!store->image)
         return fcntl(store->fd, F_DUPFD_CLOEXEC, 0);
     tp_memory_export export;
-    return tp_memory_export_init(store->image->context, &store->image->vk.memory, &export) == TP_OK ? export.fd : -1;
+    return tp_memory_export_init(store->image->shared.context, &store->image->vk.memory, &export) == TP_OK ? export.fd
+                                                                                                           : -1;
 }
 
 static tp_frame_note describe(const tp_store *store, const tp_sheet *sheet, uint32_t slot, uint64_t number)
@@ -91,7 +93,7 @@ static tp_frame_note describe(const tp_store *store, const tp_sheet *sheet, uint
     note.picture.struct_size = sizeof note.picture;
     memcpy(note.shape, sheet->shape, sizeof note.shape);
     if (store->image) {
-        const tp_physical *physical = &store->image->context->gpu->physical;
+        const tp_physical *physical = &store->image->shared.context->gpu->physical;
         note.linear = store->image->face.texels != NULL;
         note.memory_type = store->image->vk.memory_type;
         memcpy(note.device_uuid, physical->uuid, sizeof note.device_uuid);
@@ -150,7 +152,7 @@ static tp_status enqueue(tp_publisher *publisher, tp_outlet *outlet, tp_store *s
     }
     if (stream_id != outlet->stream_id) /* for its own last frame, so that the numbers stay in order */
         TP_TRY(tp_timeline_enqueue_wait(outlet->timeline, outlet->last_on_cuda, stream));
-    TP_TRY(tp_handover_enqueue_wait(store->image->context, &store->image->handover, stream));
+    TP_TRY(tp_handover_enqueue_wait(&store->image->shared, stream));
     TP_TRY(tp_image_write_sheet(store->image, sheet, tensor, stream));
     return tp_timeline_enqueue_signal(outlet->timeline, outlet->written + 1, stream);
 }

@@ -89,7 +89,7 @@ static tp_status write_values(tp_painter *painter, const tp_sheet *sheet, const 
         TP_TRY(tp_image_create_lazy(painter->context, sheet, (VkExtent2D){sheet->width, sheet->height},
                                     &offscreen->values));
     }
-    TP_TRY(tp_handover_enqueue_wait(offscreen->values->context, &offscreen->values->handover, stream));
+    TP_TRY(tp_handover_enqueue_wait(&offscreen->values->shared, stream));
     TP_TRY(tp_image_write_sheet(offscreen->values, sheet, tensor, stream));
     TP_TRY(tp_timeline_enqueue_signal(&offscreen->timeline, offscreen->value + 1, stream));
     offscreen->value++;

@@ -73,6 +73,8 @@ static void close_frame(tp_hold *hold, bool cancelled)
     bool wrote = !cancelled && !hold->reading;
     pthread_mutex_lock(&ring->mutex);
     hold->frame.open = false;
+    if (hold->frame.on_vulkan)
+        tp_frame_note_release(&hold->frame);
     if (!hold->reading && !ring->has_objects)
         tp_hold_settle_storage(hold, cancelled);
     if (!cancelled)
@@ -120,6 +122,7 @@ static tp_status begin_for_user(tp_ring *ring, bool on_vulkan, bool reading, tp_
     if (on_vulkan) {
         TP_TRY(begin(ring, true, reading, &hold));
         tp_frame_prepare_barriers(&hold->frame, ring->family);
+        tp_frame_note_acquire(&hold->frame, ring->family);
     } else {
         tp_backend *backend = ring->context->backend;
         uint64_t stream_id;

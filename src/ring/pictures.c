@@ -21,6 +21,7 @@ static tp_status storage_create(tp_ring *ring, const tp_sheet *sheet, uint32_t w
         tp_image_destroy(image);
         return TP_ERROR_MEMORY;
     }
+    image->shared.in_ring = true;
     (*out)->image = image;
     return TP_OK;
 }
@@ -163,7 +164,7 @@ static tp_status fit_storage(tp_hold *hold, const tp_sheet *sheet)
     frame->objects = (tp_objects){.images = {image}, .image_count = 1};
     frame->has_sheet = true;
     frame->sheet = *sheet;
-    return tp_handover_enqueue_wait(frame->context, &image->handover, hold->stream);
+    return tp_handover_enqueue_wait(&image->shared, hold->stream);
 }
 
 tp_status tp_ring_begin_sheet(tp_ring *ring, const tp_sheet *sheet, tp_stream stream, tp_frame **frame)

@@ -36,7 +36,7 @@ void tp_relay_destroy(tp_relay *relay)
 /* The image's own memory as a buffer on the relay's device, or NULL. Only a software device's is plain host memory. */
 static const tp_gpu_buffer *visit(tp_relay *relay, tp_image *image)
 {
-    if (!image->visitor && relay->gpu->imports_host_memory && image->context->gpu->physical.software) {
+    if (!image->visitor && relay->gpu->imports_host_memory && image->shared.context->gpu->physical.software) {
         image->visitor = tp_gpu_retain(relay->gpu);
         if (tp_gpu_buffer_over_host(relay->gpu, &image->visitors_buffer, image->face.texels,
                                     image->face.row_pitch * image->face.extent.height) != TP_OK) {

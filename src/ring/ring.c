@@ -18,12 +18,12 @@ void tp_slot_destroy(tp_slot *slot)
     if (!slot)
         return;
     for (uint32_t i = 0; i < slot->objects.image_count; i++) {
-        slot->objects.images[i]->in_ring = false;
+        slot->objects.images[i]->shared.in_ring = false;
         if (slot->own_images >> i & 1)
             tp_image_destroy(slot->objects.images[i]);
     }
     for (uint32_t i = 0; i < slot->objects.buffer_count; i++) {
-        slot->objects.buffers[i]->in_ring = false;
+        slot->objects.buffers[i]->shared.in_ring = false;
         if (slot->own_buffers >> i & 1)
             tp_buffer_destroy(slot->objects.buffers[i]);
     }
@@ -143,10 +143,7 @@ static tp_status check_unstarted(const tp_ring *ring)
 tp_status tp_ring_vk_set_queue_family(tp_ring *ring, uint32_t family)
 {
     TP_TRY(check_unstarted(ring));
-    const tp_physical *physical = &ring->context->gpu->physical;
-    if (family >= physical->family_count)
-        return tp_fail(TP_ERROR_INVALID, "there is no queue family %u; %s has %u", family, physical->name,
-                       physical->family_count);
+    TP_TRY(tp_physical_check_family(&ring->context->gpu->physical, family));
     ring->family = family;
     return TP_OK;
 }
@@ -163,18 +160,29 @@ static tp_status check_room(const tp_ring *ring, bool image, const void *list, u
     return TP_OK;
 }
 
-/* Marks objects as taken, or marks none. in_ring[i] is NULL for one that is not of this context. */
-static tp_status take_objects(tp_ring *ring, bool *const *in_ring)
+static tp_status check_free(const tp_ring *ring, const tp_shared *object, uint32_t slot)
+{
+    if (!object || object->context != ring->context || object->in_ring)
+        return tp_fail(TP_ERROR_INVALID, "the object for slot %u is %s", slot,
+                       object && object->context == ring->context ? "in a ring already"
+                                                                  : "NULL, or of another context");
+    if (object->acquires)
+        return tp_fail(TP_ERROR_STATE, "the %s for slot %u is on the Vulkan side; release it first",
+                       tp_shared_noun(object), slot);
+    return TP_OK;
+}
+
+/* Marks one object for each slot as taken, or marks none. */
+static tp_status take_objects(tp_ring *ring, tp_shared *const *objects)
 {
     for (uint32_t i = 0; i < ring->depth; i++) {
-        if (in_ring[i] && !*in_ring[i]) {
-            *in_ring[i] = true;
-            continue;
+        tp_status status = check_free(ring, objects[i], i);
+        if (status != TP_OK) {
+            while (i)
+                objects[--i]->in_ring = false;
+            return status;
         }
-        for (uint32_t taken = 0; taken < i; taken++)
-            *in_ring[taken] = false;
-        return tp_fail(TP_ERROR_INVALID, "the object for slot %u is %s", i,
-                       in_ring[i] ? "in a ring already" : "NULL, or of another context");
+        objects[i]->in_ring = true;
     }
     ring->has_objects = true;
     return TP_OK;
@@ -183,10 +191,10 @@ static tp_status take_objects(tp_ring *ring, bool *const *in_ring)
 tp_status tp_ring_attach_images(tp_ring *ring, tp_image *const *images, uint32_t count)
 {
     TP_TRY(check_room(ring, true, images, count));
-    bool *in_ring[TP_MAX_DEPTH] = {0};
+    tp_shared *objects[TP_MAX_DEPTH] = {0};
     for (uint32_t i = 0; i < count; i++)
-        in_ring[i] = images[i] && images[i]->context == ring->context ? &images[i]->in_ring : NULL;
-    TP_TRY(take_objects(ring, in_ring));
+        objects[i] = (tp_shared *)images[i];
+    TP_TRY(take_objects(ring, objects));
     for (uint32_t i = 0; i < count; i++)
         ring->slots[i]->objects.images[ring->slots[i]->objects.image_count++] = images[i];
     return TP_OK;
@@ -195,10 +203,10 @@ tp_status tp_ring_attach_images(tp_ring *ring, tp_image *const *images, uint32_t
 tp_status tp_ring_attach_buffers(tp_ring *ring, tp_buffer *const *buffers, uint32_t count)
 {
     TP_TRY(check_room(ring, false, buffers, count));
-    bool *in_ring[TP_MAX_DEPTH] = {0};
+    tp_shared *objects[TP_MAX_DEPTH] = {0};
     for (uint32_t i = 0; i < count; i++)
-        in_ring[i] = buffers[i] && buffers[i]->context == ring->context ? &buffers[i]->in_ring : NULL;
-    TP_TRY(take_objects(ring, in_ring));
+        objects[i] = (tp_shared *)buffers[i];
+    TP_TRY(take_objects(ring, objects));
     for (uint32_t i = 0; i < count; i++)
         ring->slots[i]->objects.buffers[ring->slots[i]->objects.buffer_count++] = buffers[i];
     return TP_OK;

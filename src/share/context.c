@@ -12,6 +12,7 @@ static tp_status init(tp_context *context, int cuda_index)
                        gpu->lacks_for_cuda, gpu->physical.name);
     TP_TRY(cuda_index >= 0 ? tp_cuda_backend_create(cuda_index, &context->backend)
                            : tp_host_backend_create(&context->backend));
+    tp_launcher_init(context);
     /* A CPU object is never released to the outside, so it starts in the family that will most likely use it. */
     context->handover_queue = cuda_index >= 0 ? gpu->transfer : gpu->work;
     TP_TRY(tp_gpu_pool_create(gpu, context->handover_queue, &context->handover_pool));
@@ -47,6 +48,7 @@ void tp_context_destroy(tp_context *context)
     if (!context || atomic_fetch_sub(&context->references, 1) > 1)
         return;
     tp_gpu *gpu = context->gpu;
+    tp_launcher_finish(context);
     tp_timeline_finish(&context->handovers);
     gpu->vk.vkDestroySemaphore(gpu->device, context->private_handovers, NULL);
     gpu->vk.vkDestroyCommandPool(gpu->device, context->handover_pool, NULL);
@@ -141,7 +143,7 @@ static tp_status create(const tp_context_desc *desc, const uint8_t *uuid, tp_con
     if (status == TP_OK)
         status = choose(list, desc, uuid, &physical, &cuda_index);
     if (status == TP_OK)
-        status = tp_gpu_create(&instance, physical, NULL, &gpu);
+        status = tp_gpu_create(&instance, physical, NULL, desc->flags & TP_CONTEXT_LAUNCH, &gpu);
     if (status == TP_OK)
         status = tp_context_create_on(gpu, cuda_index, context);
     tp_gpu_release(gpu);
@@ -157,6 +159,8 @@ tp_status tp_context_create(const tp_context_desc *user_desc, tp_context **conte
     tp_context_desc desc;
     TP_TRY(tp_desc_read(&desc, sizeof desc, user_desc, "tp_context_desc"));
     TP_TRY(check_device(desc.device));
+    if (desc.flags & ~(uint32_t)TP_CONTEXT_LAUNCH)
+        return tp_fail(TP_ERROR_INVALID, "tp_context_desc.flags is %#x, which has unknown bits", desc.flags);
     return create(&desc, NULL, context);
 }
 

@@ -58,7 +58,7 @@ void tp_crossing_init(tp_crossing *crossing, bool cuda, uint32_t family, bool ac
     };
 }
 
-void tp_crossing_add_image(tp_crossing *crossing, const tp_image *image, VkImageLayout from)
+static void add_image(tp_crossing *crossing, const tp_image *image, VkImageLayout from)
 {
     crossing->images[crossing->barriers.image_count++] = (VkImageMemoryBarrier){
         .sType = VK_STRUCTURE_TYPE_IMAGE_MEMORY_BARRIER,
@@ -73,7 +73,7 @@ void tp_crossing_add_image(tp_crossing *crossing, const tp_image *image, VkImage
     };
 }
 
-void tp_crossing_add_buffer(tp_crossing *crossing, const tp_buffer *buffer)
+static void add_buffer(tp_crossing *crossing, const tp_buffer *buffer)
 {
     crossing->buffers[crossing->barriers.buffer_count++] = (VkBufferMemoryBarrier){
         .sType = VK_STRUCTURE_TYPE_BUFFER_MEMORY_BARRIER,
@@ -84,6 +84,14 @@ void tp_crossing_add_buffer(tp_crossing *crossing, const tp_buffer *buffer)
         .buffer = buffer->vk.handle,
         .size = VK_WHOLE_SIZE,
     };
+}
+
+void tp_crossing_add(tp_crossing *crossing, const tp_shared *object, VkImageLayout from)
+{
+    if (object->is_image)
+        add_image(crossing, (const tp_image *)object, from);
+    else
+        add_buffer(crossing, (const tp_buffer *)object);
 }
 
 void tp_crossing_record(const tp_crossing *crossing, tp_gpu *gpu, VkCommandBuffer cmd)
@@ -107,39 +115,45 @@ static tp_status submit_locked(tp_context *context, tp_handover *handover, const
     return TP_OK;
 }
 
-tp_status tp_handover_submit(tp_context *context, tp_handover *handover, const tp_image *image, const tp_buffer *buffer)
+tp_status tp_handover_submit(tp_shared *object)
 {
+    tp_context *context = object->context;
     tp_crossing release;
     tp_crossing_init(&release, tp_context_is_cuda(context), context->handover_queue->family, false);
-    if (image)
-        tp_crossing_add_image(&release, image, VK_IMAGE_LAYOUT_UNDEFINED);
-    else
-        tp_crossing_add_buffer(&release, buffer);
+    tp_crossing_add(&release, object, VK_IMAGE_LAYOUT_UNDEFINED);
     pthread_mutex_lock(&context->handover_mutex);
-    tp_status status = submit_locked(context, handover, &release);
+    tp_status status = submit_locked(context, &object->handover, &release);
     pthread_mutex_unlock(&context->handover_mutex);
     return status;
 }
 
-tp_status tp_handover_wait(tp_context *context, tp_handover *handover)
+tp_status tp_handover_wait(tp_shared *object)
 {
+    tp_context *context = object->context;
+    tp_handover *handover = &object->handover;
     TP_TRY(tp_gpu_wait(context->gpu, (tp_vk_point){context->private_handovers, handover->value}));
     handover->behind_streams = handover->seen_from_vulkan = true;
     return TP_OK;
 }
 
-void tp_handover_observe(tp_context *context, tp_handover *handover)
+void tp_handover_observe(tp_shared *object)
 {
+    tp_context *context = object->context;
+    tp_handover *handover = &object->handover;
+    if (handover->seen_from_vulkan)
+        return;
     tp_gpu *gpu = context->gpu;
     /* A borrowed queue may be held up by its owner's work. */
     uint64_t timeout_ns = UINT64_C(1000000) * (gpu->owned ? gpu->patience_ms : 5);
-    if (!handover->seen_from_vulkan && gpu->transfer != gpu->work)
+    if (gpu->transfer != gpu->work)
         (void)tp_gpu_wait_for(gpu, (tp_vk_point){context->private_handovers, handover->value}, timeout_ns);
     handover->seen_from_vulkan = true;
 }
 
-tp_status tp_handover_enqueue_wait(tp_context *context, tp_handover *handover, tp_stream stream)
+tp_status tp_handover_enqueue_wait(tp_shared *object, tp_stream stream)
 {
+    tp_context *context = object->context;
+    tp_handover *handover = &object->handover;
     if (handover->behind_streams || !handover->value)
         return TP_OK;
     uint64_t reached;
@@ -148,8 +162,10 @@ tp_status tp_handover_enqueue_wait(tp_context *context, tp_handover *handover, t
     return handover->behind_streams ? TP_OK : tp_timeline_enqueue_wait(&context->handovers, handover->value, stream);
 }
 
-bool tp_handover_finish(tp_context *context, tp_handover *handover)
+bool tp_handover_finish(tp_shared *object)
 {
+    tp_context *context = object->context;
+    tp_handover *handover = &object->handover;
     tp_gpu *gpu = context->gpu;
     if (!tp_gpu_drain(gpu, (tp_vk_point){context->private_handovers, handover->value}, "a new image or buffer"))
         return false;

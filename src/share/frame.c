@@ -8,13 +8,13 @@ void tp_frame_prepare_barriers(tp_frame *frame, uint32_t family)
     tp_crossing_init(&frame->acquire, cuda, family, true);
     tp_crossing_init(&frame->release, cuda, family, false);
     for (uint32_t i = 0; i < objects->image_count; i++) {
-        tp_handover_observe(frame->context, &objects->images[i]->handover);
-        tp_crossing_add_image(&frame->acquire, objects->images[i], objects->images[i]->layout);
-        tp_crossing_add_image(&frame->release, objects->images[i], VK_IMAGE_LAYOUT_GENERAL);
+        tp_handover_observe(&objects->images[i]->shared);
+        tp_crossing_add(&frame->acquire, &objects->images[i]->shared, objects->images[i]->layout);
+        tp_crossing_add(&frame->release, &objects->images[i]->shared, VK_IMAGE_LAYOUT_GENERAL);
     }
     for (uint32_t i = 0; i < objects->buffer_count; i++) {
-        tp_crossing_add_buffer(&frame->acquire, objects->buffers[i]);
-        tp_crossing_add_buffer(&frame->release, objects->buffers[i]);
+        tp_crossing_add(&frame->acquire, &objects->buffers[i]->shared, 0);
+        tp_crossing_add(&frame->release, &objects->buffers[i]->shared, 0);
     }
     frame->sync.acquire = frame->acquire.barriers;
     frame->sync.release = frame->release.barriers;
@@ -26,6 +26,22 @@ tp_status tp_frame_submit(const tp_frame *frame, tp_recorder *recorder)
     tp_points_add(&waits, frame->sync.wait);
     tp_points_add(&signals, frame->sync.signal);
     return tp_recorder_submit(frame->context->gpu, recorder, &waits, &signals);
+}
+
+void tp_frame_note_acquire(tp_frame *frame, uint32_t family)
+{
+    for (uint32_t i = 0; i < frame->objects.image_count; i++)
+        tp_shared_note_acquire(&frame->objects.images[i]->shared, family);
+    for (uint32_t i = 0; i < frame->objects.buffer_count; i++)
+        tp_shared_note_acquire(&frame->objects.buffers[i]->shared, family);
+}
+
+void tp_frame_note_release(tp_frame *frame)
+{
+    for (uint32_t i = 0; i < frame->objects.image_count; i++)
+        tp_shared_note_release(&frame->objects.images[i]->shared);
+    for (uint32_t i = 0; i < frame->objects.buffer_count; i++)
+        tp_shared_note_release(&frame->objects.buffers[i]->shared);
 }
 
 void tp_frame_crossed(tp_frame *frame)

@@ -5,6 +5,7 @@
 #include "vulkan/gpu.h"
 
 #include "backend.h"
+#include "conversion.h"
 #include "tensor/sheet.h"
 
 struct tp_timeline {
@@ -13,10 +14,20 @@ struct tp_timeline {
     tp_timeline_face face;
 };
 
+/* What a context needs to launch kernels in a queue. */
+typedef struct tp_launcher {
+    bool ready;
+    char cause[TP_MESSAGE_SIZE]; /* if it is not */
+    VkSampler sampler;           /* samples as tp_image_texture does */
+    VkCuModuleNVX module;
+    VkCuFunctionNVX conversions[TP_KERNEL_COUNT];
+} tp_launcher;
+
 struct tp_context {
     atomic_uint references;
     tp_gpu *gpu;
     tp_backend *backend;
+    tp_launcher launcher;
 
     /* For the submit that first hands each new object to the tensor side. */
     tp_queue *handover_queue;
@@ -42,14 +53,30 @@ enum {
         VK_IMAGE_USAGE_SAMPLED_BIT | VK_IMAGE_USAGE_TRANSFER_SRC_BIT | VK_IMAGE_USAGE_TRANSFER_DST_BIT
 };
 
-struct tp_image {
+/* What images and buffers have in common. It is the first member of both. */
+typedef struct tp_shared {
     tp_context *context;
-    tp_gpu_image vk;
-    bool wrapped; /* then only the view is ours */
+    bool is_image;
+    bool wrapped; /* the Vulkan object and its memory are the caller's */
     bool in_ring;
+    tp_handover handover;
+    atomic_uint acquires; /* open Vulkan frames that hold it; outside a ring, 1 from acquire to release */
+    atomic_uint family;   /* of the last of them */
+} tp_shared;
+
+/* A view for kernels in a queue, and the surface or texture that they take for it. */
+typedef struct tp_kernel_view {
+    VkImageView view; /* VK_NULL_HANDLE if the image allows none */
+    uint64_t handle;
+} tp_kernel_view;
+
+struct tp_image {
+    tp_shared shared;
+    tp_image_desc desc; /* with no defaults left in it */
+    tp_gpu_image vk;
     VkImageLayout layout; /* on the tensor side: GENERAL, or PREINITIALIZED before a lazy CPU image's first acquire */
     tp_image_face face;
-    tp_handover handover;
+    tp_kernel_view queue_surface, queue_texture;
 
     /* A CPU image's texels as another device sees them, so that a relay copies straight into them. */
     tp_gpu *visitor; /* NULL until that has been tried */
@@ -57,12 +84,11 @@ struct tp_image {
 };
 
 struct tp_buffer {
-    tp_context *context;
+    tp_shared shared;
+    tp_buffer_desc desc; /* with no defaults left in it */
     tp_gpu_buffer vk;
-    bool wrapped;
-    bool in_ring;
     tp_buffer_face face;
-    tp_handover handover;
+    uint64_t queue_address; /* for kernels in a queue; 0 if it has none */
 };
 
 /* context.c */
@@ -99,6 +125,27 @@ tp_status tp_context_check_sheet(const tp_context *context, const tp_sheet *shee
 /* tp_tensor_check, and the CUDA device that the tensor is on, or -1 for the CPU. */
 tp_status tp_tensor_locate(const tp_tensor *tensor, int *cuda_index);
 
+/* launcher.c */
+
+/* Leaves the context without a launcher, and with the cause, if anything stands in the way. */
+void tp_launcher_init(tp_context *context);
+void tp_launcher_finish(tp_context *context);
+
+/* Makes the views that the image's usage allows, if its context can launch. */
+tp_status tp_image_init_kernel_views(tp_image *image);
+void tp_image_finish_kernel_views(tp_image *image);
+
+/* ownership.c: which side has an object */
+
+static inline const char *tp_shared_noun(const tp_shared *object)
+{
+    return object->is_image ? "image" : "buffer";
+}
+
+/* Notes that a queue family has taken the object, or has given it back. */
+void tp_shared_note_acquire(tp_shared *object, uint32_t family);
+void tp_shared_note_release(tp_shared *object);
+
 /* crossing.c: memory and barriers between the two sides */
 
 /* Reads a caller's description of memory that must hold `needs`. */
@@ -116,21 +163,20 @@ typedef struct tp_crossing {
 
 /* Starts the barriers that acquire objects for a queue family, or release them from it. */
 void tp_crossing_init(tp_crossing *crossing, bool cuda, uint32_t family, bool acquire);
-void tp_crossing_add_image(tp_crossing *crossing, const tp_image *image, VkImageLayout from);
-void tp_crossing_add_buffer(tp_crossing *crossing, const tp_buffer *buffer);
+/* An image goes from that layout to GENERAL. */
+void tp_crossing_add(tp_crossing *crossing, const tp_shared *object, VkImageLayout from);
 void tp_crossing_record(const tp_crossing *crossing, tp_gpu *gpu, VkCommandBuffer cmd);
 
-/* Submits the first release of one image or one buffer. */
-tp_status tp_handover_submit(tp_context *context, tp_handover *handover, const tp_image *image,
-                             const tp_buffer *buffer);
+/* Submits an object's first release. */
+tp_status tp_handover_submit(tp_shared *object);
 /* Blocks until it has run. */
-tp_status tp_handover_wait(tp_context *context, tp_handover *handover);
+tp_status tp_handover_wait(tp_shared *object);
 /* Makes a stream wait for it instead. */
-tp_status tp_handover_enqueue_wait(tp_context *context, tp_handover *handover, tp_stream stream);
+tp_status tp_handover_enqueue_wait(tp_shared *object, tp_stream stream);
 /* Before the first acquire. That is behind it already, by way of the stream, but validation cannot see so. */
-void tp_handover_observe(tp_context *context, tp_handover *handover);
+void tp_handover_observe(tp_shared *object);
 /* Returns false if it is stuck, and the object must be leaked. */
-bool tp_handover_finish(tp_context *context, tp_handover *handover);
+bool tp_handover_finish(tp_shared *object);
 
 /* image.c */
 
@@ -184,6 +230,10 @@ void tp_frame_prepare_barriers(tp_frame *frame, uint32_t family);
 
 /* Submits what the recorder holds, with this one frame's wait and signal. */
 tp_status tp_frame_submit(const tp_frame *frame, tp_recorder *recorder);
+
+/* Notes for each of its objects that the Vulkan side has opened the frame, or closed it. */
+void tp_frame_note_acquire(tp_frame *frame, uint32_t family);
+void tp_frame_note_release(tp_frame *frame);
 
 /* Notes that the barriers were submitted. */
 void tp_frame_crossed(tp_frame *frame);

@@ -23,6 +23,12 @@ static inline bool tp_format_is_bgra(uint32_t id)
     return id == TP_FORMAT_BGRA8 || id == TP_FORMAT_BGRA8_SRGB;
 }
 
+/* The VkFormat in which a kernel sees the texels. CUDA neither decodes sRGB nor swaps red and blue. */
+static inline uint32_t tp_format_for_kernels(const tp_format *format)
+{
+    return format->bgra || format->id == TP_FORMAT_RGBA8_SRGB ? TP_FORMAT_RGBA8 : format->id;
+}
+
 static inline uint32_t tp_format_bytes(const tp_format *format)
 {
     return (uint32_t)tp_dtype_size(format->dtype) * format->channels;

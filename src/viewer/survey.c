@@ -14,6 +14,7 @@ typedef struct device_entry {
     tp_survey_device device;
     char name[VK_MAX_PHYSICAL_DEVICE_NAME_SIZE];
     char uuid[2 * TP_UUID_SIZE + 5];
+    char cannot_launch[TP_MESSAGE_SIZE];
 } device_entry;
 
 typedef struct device_list {
@@ -50,6 +51,14 @@ static tp_survey_device *add_device(device_list *list, uint32_t index, const cha
     entry->device = (tp_survey_device){.name = entry->name, .uuid = entry->uuid, .match = -1};
     list->pointers[index] = &entry->device;
     return &entry->device;
+}
+
+static void find_launch(device_entry *entry, const tp_instance *instance, const tp_physical *physical)
+{
+    if (tp_physical_check_launch(instance, physical) == TP_OK)
+        return;
+    snprintf(entry->cannot_launch, sizeof entry->cannot_launch, "%s", tp_last_error());
+    entry->device.cannot_launch = entry->cannot_launch;
 }
 
 static void find_vulkan(surveyor *self, tp_instance *instance, tp_physicals **list)
@@ -146,9 +155,11 @@ static void look(surveyor *self, tp_route forced)
         (void)tp_display_choose(&display, NULL, &self->decision.drawer);
 
     const tp_physicals *list = display.physicals ? display.physicals : offscreen;
-    for (uint32_t i = 0; list && i < list->count; i++)
+    for (uint32_t i = 0; list && i < list->count; i++) {
         add_device(&self->vulkan, i, list->devices[i].name, list->devices[i].uuid)->cannot_present =
             display.physicals ? display.presents[i].cannot : "there is no window to present to";
+        find_launch(&self->vulkan.entries[i], display.physicals ? &display.instance : &instance, &list->devices[i]);
+    }
     find_route(self, &display, forced, find_cuda(self, list));
     tp_display_finish(&display);
     free(offscreen);

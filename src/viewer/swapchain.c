@@ -161,7 +161,7 @@ tp_status tp_swapchain_find_gpu(tp_display *display, const tp_physical *wished, 
     for (*gpu = NULL;;) {
         TP_TRY(tp_display_choose(display, wished, chosen));
         ptrdiff_t index = *chosen - display->physicals->devices;
-        TP_TRY(tp_gpu_create(&borrowed, *chosen, &display->presents[index].family, gpu));
+        TP_TRY(tp_gpu_create(&borrowed, *chosen, &display->presents[index].family, false, gpu));
         tp_status status = try_swapchain(*gpu, display);
         if (status == TP_OK)
             return TP_OK;

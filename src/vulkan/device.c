@@ -1,61 +1,7 @@
-/* Making or adopting a device, and what we need it to have. */
+/* Making or adopting a device. */
 #include "vulkan/gpu.h"
 
 #include <stdlib.h>
-#include <string.h>
-
-static const char *const extensions[] = {
-    VK_KHR_PUSH_DESCRIPTOR_EXTENSION_NAME, /* the painter's; the rest are CUDA's */
-    VK_KHR_EXTERNAL_MEMORY_FD_EXTENSION_NAME,
-    VK_KHR_EXTERNAL_SEMAPHORE_FD_EXTENSION_NAME,
-};
-
-const char *const *tp_vk_device_extensions(tp_device device, uint32_t *count)
-{
-    if (count)
-        *count = device == TP_DEVICE_CPU ? 1 : TP_COUNT(extensions);
-    return extensions;
-}
-
-void tp_vk_device_features(VkPhysicalDeviceFeatures *features, VkPhysicalDeviceVulkan12Features *features12)
-{
-    if (features)
-        features->shaderStorageImageWriteWithoutFormat = VK_TRUE;
-    if (features12)
-        features12->timelineSemaphore = VK_TRUE;
-}
-
-static const char *unless_enabled(const VkDeviceCreateInfo *info, const char *extension)
-{
-    for (uint32_t i = 0; i < info->enabledExtensionCount; i++)
-        if (strcmp(info->ppEnabledExtensionNames[i], extension) == 0)
-            return NULL;
-    return extension;
-}
-
-/* Notes what the device was made without. Only timelines are needed for everything. */
-static tp_status check_enabled(tp_gpu *gpu, const VkDeviceCreateInfo *info)
-{
-    const VkPhysicalDeviceFeatures *core = info->pEnabledFeatures;
-    bool timelines = false;
-    for (const VkBaseInStructure *next = info->pNext; next; next = next->pNext) {
-        if (next->sType == VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_FEATURES_2)
-            core = &((const VkPhysicalDeviceFeatures2 *)next)->features;
-        else if (next->sType == VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_VULKAN_1_2_FEATURES)
-            timelines = ((const VkPhysicalDeviceVulkan12Features *)next)->timelineSemaphore;
-        else if (next->sType == VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_TIMELINE_SEMAPHORE_FEATURES)
-            timelines = ((const VkPhysicalDeviceTimelineSemaphoreFeatures *)next)->timelineSemaphore;
-    }
-    if (!timelines)
-        return tp_fail(TP_ERROR_UNSUPPORTED, "the device was made without the feature timelineSemaphore; "
-                                             "tp_vk_device_features switches it on");
-    gpu->lacks_for_painter = core && core->shaderStorageImageWriteWithoutFormat
-                                 ? unless_enabled(info, extensions[0])
-                                 : "shaderStorageImageWriteWithoutFormat";
-    for (size_t i = 1; i < TP_COUNT(extensions) && !gpu->lacks_for_cuda; i++)
-        gpu->lacks_for_cuda = unless_enabled(info, extensions[i]);
-    return TP_OK;
-}
 
 static tp_status allocate(const tp_instance *instance, VkPhysicalDevice physical, tp_gpu **out)
 {
@@ -107,38 +53,13 @@ static void choose_families(tp_gpu *gpu, const uint32_t *present_family)
         gpu->work->family = *present_family;
 }
 
-/* Appends those of our extensions that the device has. */
-static tp_status add_offered_extensions(tp_gpu *gpu, const char **names, uint32_t *name_count)
+static tp_status create_device(tp_gpu *gpu, const uint32_t *present_family, bool launch)
 {
-    const char *const wanted[] = {extensions[0], extensions[1], extensions[2],
-                                  VK_EXT_EXTERNAL_MEMORY_HOST_EXTENSION_NAME};
-    PFN_vkEnumerateDeviceExtensionProperties enumerate = gpu->instance.vkEnumerateDeviceExtensionProperties;
-    uint32_t count = 0;
-    TP_TRY(tp_vk_check(enumerate(gpu->physical.handle, NULL, &count, NULL), "vkEnumerateDeviceExtensionProperties"));
-    VkExtensionProperties *offered = tp_alloc((count + 1) * sizeof *offered);
-    if (!offered)
-        return TP_ERROR_MEMORY;
-    VkResult result = enumerate(gpu->physical.handle, NULL, &count, offered);
-    for (size_t ours = 0; ours < TP_COUNT(wanted); ours++)
-        for (uint32_t i = 0; i < count; i++)
-            if (strcmp(offered[i].extensionName, wanted[ours]) == 0) {
-                names[(*name_count)++] = wanted[ours];
-                break;
-            }
-    free(offered);
-    return tp_vk_check(result, "vkEnumerateDeviceExtensionProperties");
-}
-
-static tp_status create_device(tp_gpu *gpu, const uint32_t *present_family)
-{
-    const char *names[TP_COUNT(extensions) + 2] = {VK_KHR_SWAPCHAIN_EXTENSION_NAME};
+    const char *names[TP_MAX_EXTENSIONS] = {VK_KHR_SWAPCHAIN_EXTENSION_NAME};
     uint32_t name_count = present_family ? 1 : 0;
-    TP_TRY(add_offered_extensions(gpu, names, &name_count));
-
-    VkPhysicalDeviceFeatures offered, features = {0};
+    VkPhysicalDeviceFeatures features = {0};
     VkPhysicalDeviceVulkan12Features features12 = {.sType = VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_VULKAN_1_2_FEATURES};
-    gpu->instance.vkGetPhysicalDeviceFeatures(gpu->physical.handle, &offered);
-    tp_vk_device_features(offered.shaderStorageImageWriteWithoutFormat ? &features : NULL, &features12);
+    TP_TRY(tp_gpu_choose_features(gpu, launch, names, &name_count, &features, &features12));
 
     choose_families(gpu, present_family);
     const float priority = 1;
@@ -160,23 +81,22 @@ static tp_status create_device(tp_gpu *gpu, const uint32_t *present_family)
         .ppEnabledExtensionNames = names,
         .pEnabledFeatures = &features,
     };
-    TP_TRY(check_enabled(gpu, &info));
+    TP_TRY(tp_gpu_note_enabled(gpu, &info));
     TP_TRY(
         tp_vk_check(gpu->instance.vkCreateDevice(gpu->physical.handle, &info, NULL, &gpu->device), "vkCreateDevice"));
     gpu->owned = true;
-    gpu->imports_host_memory = !unless_enabled(&info, VK_EXT_EXTERNAL_MEMORY_HOST_EXTENSION_NAME);
     tp_instance_load_device(&gpu->instance, gpu->device, &gpu->vk);
     for (uint32_t i = 0; i < queue_count; i++)
         gpu->vk.vkGetDeviceQueue(gpu->device, gpu->queues[i].family, 0, &gpu->queues[i].handle);
     return tp_gpu_spare_renew(gpu);
 }
 
-tp_status tp_gpu_create(tp_instance *instance, const tp_physical *physical, const uint32_t *present_family,
+tp_status tp_gpu_create(tp_instance *instance, const tp_physical *physical, const uint32_t *present_family, bool launch,
                         tp_gpu **gpu)
 {
     tp_status status = allocate(instance, physical->handle, gpu);
     if (status == TP_OK)
-        status = create_device(*gpu, present_family);
+        status = create_device(*gpu, present_family, launch);
     if (status == TP_OK) {
         (*gpu)->instance.owned = instance->owned;
         instance->owned = false;
@@ -196,7 +116,7 @@ static tp_status borrow_queue(tp_queue *queue, VkQueue handle, uint32_t family, 
 
 static tp_status borrow_device(tp_gpu *gpu, const tp_adopt_desc *desc)
 {
-    TP_TRY(check_enabled(gpu, desc->device_info));
+    TP_TRY(tp_gpu_note_enabled(gpu, desc->device_info));
     TP_TRY(borrow_queue(gpu->work, desc->queue, desc->queue_family, desc->device_info));
     if (desc->queue_family >= gpu->physical.family_count ||
         !(gpu->physical.families[desc->queue_family].queueFlags & VK_QUEUE_COMPUTE_BIT))

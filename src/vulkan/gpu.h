@@ -4,7 +4,7 @@
 
 #include "vulkan/instance.h"
 
-#include <tensorpane/vulkan.h>
+#include <tensorpane/launch.h>
 
 #include <stdatomic.h>
 
@@ -24,8 +24,8 @@ typedef struct tp_gpu {
     bool owned;
     struct VolkDeviceTable vk;
 
-    /* The first extension or feature that is not enabled, of those that CUDA and the painter need; or NULL. */
-    const char *lacks_for_cuda, *lacks_for_painter;
+    /* The first extension or feature that is not enabled, of those that each of these needs; or NULL. */
+    const char *lacks_for_cuda, *lacks_for_painter, *lacks_for_launch;
     bool imports_host_memory;
 
     tp_queue *work;     /* computes, and presents if anything does */
@@ -44,12 +44,42 @@ typedef struct tp_gpu {
 #define TP_VK_ON(gpu, call, ...) tp_vk_check((gpu)->vk.call(__VA_ARGS__), #call)
 
 /* Makes a device, and on success takes the instance over. With a present_family, that is the work queue's family,
- * and swapchains are enabled. */
-tp_status tp_gpu_create(tp_instance *instance, const tp_physical *physical, const uint32_t *present_family,
+ * and swapchains are enabled. With launch, so are kernels in a queue, if the device has them. */
+tp_status tp_gpu_create(tp_instance *instance, const tp_physical *physical, const uint32_t *present_family, bool launch,
                         tp_gpu **gpu);
 tp_status tp_gpu_adopt(const tp_adopt_desc *desc, tp_gpu **gpu);
 tp_gpu *tp_gpu_retain(tp_gpu *gpu);
 void tp_gpu_release(tp_gpu *gpu);
+
+/* features.c */
+
+/* Room for every extension that a device of ours may be made with. */
+enum { TP_MAX_EXTENSIONS = 8 };
+
+/* Adds those of our extensions and features that the device offers. */
+tp_status tp_gpu_choose_features(const tp_gpu *gpu, bool launch, const char **extensions, uint32_t *extension_count,
+                                 VkPhysicalDeviceFeatures *features, VkPhysicalDeviceVulkan12Features *features12);
+
+/* Notes what the device is made with. Fails if that is too little for anything. */
+tp_status tp_gpu_note_enabled(tp_gpu *gpu, const VkDeviceCreateInfo *info);
+
+/* TP_OK if the device offers what kernels in a queue need. */
+tp_status tp_physical_check_launch(const tp_instance *instance, const tp_physical *physical);
+
+/* kernels.c: CUDA code on a Vulkan device, by VK_NVX_binary_import and VK_NVX_image_view_handle */
+
+tp_status tp_gpu_module_create(tp_gpu *gpu, const void *code, size_t bytes, VkCuModuleNVX *module);
+tp_status tp_gpu_function_create(tp_gpu *gpu, VkCuModuleNVX module, const char *name, VkCuFunctionNVX *function);
+/* Both accept VK_NULL_HANDLE. */
+void tp_gpu_module_destroy(tp_gpu *gpu, VkCuModuleNVX module);
+void tp_gpu_function_destroy(tp_gpu *gpu, VkCuFunctionNVX function);
+
+/* What a kernel takes for a buffer, and for a view: a texture with a sampler, and a surface without. */
+uint64_t tp_gpu_buffer_address(tp_gpu *gpu, VkBuffer buffer);
+uint64_t tp_gpu_view_handle(tp_gpu *gpu, VkImageView view, VkSampler sampler);
+
+void tp_cmd_launch(tp_gpu *gpu, VkCommandBuffer cmd, VkCuFunctionNVX function, const uint32_t grid[3],
+                   const uint32_t block[3], uint32_t shared_bytes, const void *const *parameters, uint32_t count);
 
 /* memory.c. Finish functions accept a zeroed or half-made object. */
 
@@ -65,6 +95,10 @@ typedef enum tp_memory_kind {
     TP_MEMORY_EXPORTABLE_LINEAR,
     TP_MEMORY_MAPPED, /* coherent, and cached if possible */
 } tp_memory_kind;
+
+/* A flag of tp_image_desc that only the library sets: views may have another format of the same size, and the usage
+ * need only suit one of the formats. */
+enum { TP_IMAGE_MUTABLE = 1 << 30 };
 
 typedef struct tp_gpu_image {
     VkImage handle;
@@ -102,7 +136,7 @@ tp_status tp_gpu_canvas_init(tp_gpu *gpu, tp_gpu_image *image, VkExtent2D size);
 /* Whether the device can make that image. */
 tp_status tp_gpu_image_check(tp_gpu *gpu, const tp_image_desc *desc, tp_memory_kind kind);
 
-/* Leaves VK_NULL_HANDLE if the usage allows no view. */
+/* A view with desc's format and usage. Leaves VK_NULL_HANDLE if the usage allows no view. */
 tp_status tp_gpu_view_create(tp_gpu *gpu, VkImage image, const tp_image_desc *desc, VkImageView *view);
 
 tp_status tp_gpu_buffer_init(tp_gpu *gpu, tp_gpu_buffer *buffer, VkDeviceSize bytes, VkBufferUsageFlags usage,

@@ -147,6 +147,14 @@ void tp_physical_init(tp_physical *physical, const tp_instance *instance, VkPhys
     instance->vkGetPhysicalDeviceQueueFamilyProperties(handle, &physical->family_count, physical->families);
 }
 
+tp_status tp_physical_check_family(const tp_physical *physical, uint32_t family)
+{
+    if (family >= physical->family_count)
+        return tp_fail(TP_ERROR_INVALID, "there is no queue family %u; %s has %u", family, physical->name,
+                       physical->family_count);
+    return TP_OK;
+}
+
 tp_status tp_physicals_create(const tp_instance *instance, tp_physicals **list)
 {
     *list = NULL;

@@ -15,6 +15,7 @@
     X(vkEnumerateDeviceExtensionProperties)      \
     X(vkEnumeratePhysicalDevices)                \
     X(vkGetPhysicalDeviceFeatures)               \
+    X(vkGetPhysicalDeviceFeatures2)              \
     X(vkGetPhysicalDeviceFormatProperties)       \
     X(vkGetPhysicalDeviceImageFormatProperties2) \
     X(vkGetPhysicalDeviceMemoryProperties)       \
@@ -67,6 +68,9 @@ typedef struct tp_physicals {
 } tp_physicals;
 
 void tp_physical_init(tp_physical *physical, const tp_instance *instance, VkPhysicalDevice handle);
+
+/* Fails unless the device has that queue family. */
+tp_status tp_physical_check_family(const tp_physical *physical, uint32_t family);
 
 /* Lists the devices for free(), in the loader's order. Fails if there are none. */
 tp_status tp_physicals_create(const tp_instance *instance, tp_physicals **list);

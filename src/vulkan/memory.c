@@ -42,7 +42,7 @@ tp_status tp_gpu_spare_renew(tp_gpu *gpu)
 }
 
 static tp_status allocate(tp_gpu *gpu, VkMemoryRequirements needs, tp_memory_kind kind, VkImage image, VkBuffer buffer,
-                          tp_vk_memory *memory, uint32_t *chosen_type)
+                          bool addressed, tp_vk_memory *memory, uint32_t *chosen_type)
 {
     bool mapped = kind == TP_MEMORY_MAPPED, exported = is_exportable(kind);
     VkMemoryPropertyFlags required =
@@ -63,9 +63,14 @@ static tp_status allocate(tp_gpu *gpu, VkMemoryRequirements needs, tp_memory_kin
         .sType = VK_STRUCTURE_TYPE_MEMORY_DEDICATED_ALLOCATE_INFO, .image = image, .buffer = buffer};
     VkExportMemoryAllocateInfo export = {
         .sType = VK_STRUCTURE_TYPE_EXPORT_MEMORY_ALLOCATE_INFO, .pNext = &dedicated, .handleTypes = HANDLE_TYPE};
+    VkMemoryAllocateFlagsInfo flags = {
+        .sType = VK_STRUCTURE_TYPE_MEMORY_ALLOCATE_FLAGS_INFO,
+        .pNext = exported ? &export : NULL,
+        .flags = VK_MEMORY_ALLOCATE_DEVICE_ADDRESS_BIT,
+    };
     VkMemoryAllocateInfo info = {
         .sType = VK_STRUCTURE_TYPE_MEMORY_ALLOCATE_INFO,
-        .pNext = exported ? &export : NULL,
+        .pNext = addressed ? &flags : flags.pNext,
         .allocationSize = needs.size,
         .memoryTypeIndex = type,
     };
@@ -87,6 +92,11 @@ static VkImageTiling tiling(tp_memory_kind kind)
                                                                            : VK_IMAGE_TILING_OPTIMAL;
 }
 
+static VkImageCreateFlags create_flags(const tp_image_desc *desc)
+{
+    return desc->flags & TP_IMAGE_MUTABLE ? VK_IMAGE_CREATE_MUTABLE_FORMAT_BIT | VK_IMAGE_CREATE_EXTENDED_USAGE_BIT : 0;
+}
+
 tp_status tp_gpu_image_check(tp_gpu *gpu, const tp_image_desc *desc, tp_memory_kind kind)
 {
     VkPhysicalDeviceExternalImageFormatInfo external = {
@@ -98,6 +108,7 @@ tp_status tp_gpu_image_check(tp_gpu *gpu, const tp_image_desc *desc, tp_memory_k
         .type = VK_IMAGE_TYPE_2D,
         .tiling = tiling(kind),
         .usage = desc->usage,
+        .flags = create_flags(desc),
     };
     VkExternalImageFormatProperties sharing = {.sType = VK_STRUCTURE_TYPE_EXTERNAL_IMAGE_FORMAT_PROPERTIES};
     VkImageFormatProperties2 answer = {VK_STRUCTURE_TYPE_IMAGE_FORMAT_PROPERTIES_2,
@@ -127,10 +138,14 @@ tp_status tp_gpu_image_check(tp_gpu *gpu, const tp_image_desc *desc, tp_memory_k
 tp_status tp_gpu_view_create(tp_gpu *gpu, VkImage image, const tp_image_desc *desc, VkImageView *view)
 {
     *view = VK_NULL_HANDLE;
-    if (!(desc->usage & ~(uint32_t)(VK_IMAGE_USAGE_TRANSFER_SRC_BIT | VK_IMAGE_USAGE_TRANSFER_DST_BIT)))
+    VkImageViewUsageCreateInfo usage = {.sType = VK_STRUCTURE_TYPE_IMAGE_VIEW_USAGE_CREATE_INFO, .usage = desc->usage};
+    if (desc->format == VK_FORMAT_R8G8B8A8_SRGB || desc->format == VK_FORMAT_B8G8R8A8_SRGB)
+        usage.usage &= desc->flags & TP_IMAGE_MUTABLE ? ~(uint32_t)VK_IMAGE_USAGE_STORAGE_BIT : UINT32_MAX;
+    if (!(usage.usage & ~(uint32_t)(VK_IMAGE_USAGE_TRANSFER_SRC_BIT | VK_IMAGE_USAGE_TRANSFER_DST_BIT)))
         return TP_OK;
     VkImageViewCreateInfo info = {
         .sType = VK_STRUCTURE_TYPE_IMAGE_VIEW_CREATE_INFO,
+        .pNext = &usage,
         .image = image,
         .viewType = desc->layers > 1 ? VK_IMAGE_VIEW_TYPE_2D_ARRAY : VK_IMAGE_VIEW_TYPE_2D,
         .format = (VkFormat)desc->format,
@@ -149,6 +164,7 @@ static tp_status create_image(tp_gpu *gpu, tp_gpu_image *image, const tp_image_d
     VkImageCreateInfo info = {
         .sType = VK_STRUCTURE_TYPE_IMAGE_CREATE_INFO,
         .pNext = is_exportable(kind) ? &external : NULL,
+        .flags = create_flags(desc),
         .imageType = VK_IMAGE_TYPE_2D,
         .format = (VkFormat)desc->format,
         .extent = {desc->width, desc->height, 1},
@@ -177,7 +193,7 @@ tp_status tp_gpu_image_init(tp_gpu *gpu, tp_gpu_image *image, const tp_image_des
 {
     VkMemoryRequirements needs;
     TP_TRY(create_image(gpu, image, desc, kind, &needs));
-    TP_TRY(allocate(gpu, needs, kind, image->handle, VK_NULL_HANDLE, &image->memory, &image->memory_type));
+    TP_TRY(allocate(gpu, needs, kind, image->handle, VK_NULL_HANDLE, false, &image->memory, &image->memory_type));
     return bind_image(gpu, image, desc);
 }
 
@@ -240,7 +256,8 @@ tp_status tp_gpu_buffer_init(tp_gpu *gpu, tp_gpu_buffer *buffer, VkDeviceSize by
     TP_TRY(TP_VK(gpu, vkCreateBuffer, &info, NULL, &buffer->handle));
     VkMemoryRequirements needs;
     gpu->vk.vkGetBufferMemoryRequirements(gpu->device, buffer->handle, &needs);
-    TP_TRY(allocate(gpu, needs, kind, VK_NULL_HANDLE, buffer->handle, &buffer->memory, &(uint32_t){0}));
+    TP_TRY(allocate(gpu, needs, kind, VK_NULL_HANDLE, buffer->handle, usage & VK_BUFFER_USAGE_SHADER_DEVICE_ADDRESS_BIT,
+                    &buffer->memory, &(uint32_t){0}));
     TP_TRY(TP_VK(gpu, vkBindBufferMemory, buffer->handle, buffer->memory.memory, 0));
     buffer->bytes = bytes;
     return TP_OK;

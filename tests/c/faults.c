@@ -97,15 +97,15 @@ static bool fails_now(const char *call)
 }
 
 /* Every argument of these calls travels as an integer, so one shape of function can stand in for them all. */
-typedef int (*any_call)(long, long, long, long, long, long, long, long, long);
+typedef int (*any_call)(long, long, long, long, long, long, long, long, long, long, long);
 
 #define STAND_IN(name, result)                                                                                         \
     static _Atomic any_call real_##name;                                                                               \
-    static int faulty_##name(long a, long b, long c, long d, long e, long f, long g, long h, long i)                   \
+    static int faulty_##name(long a, long b, long c, long d, long e, long f, long g, long h, long i, long j, long k)   \
     {                                                                                                                  \
         return result;                                                                                                 \
     }
-#define REAL(name) real_##name(a, b, c, d, e, f, g, h, i)
+#define REAL(name) real_##name(a, b, c, d, e, f, g, h, i, j, k)
 #define FAIL_INSTEAD(name, error) STAND_IN(name, fails_now(#name) ? (error) : REAL(name))
 #define FAIL_AFTER(name, error) STAND_IN(name, fail_after(#name, REAL(name), error))
 
@@ -132,14 +132,17 @@ static int fail_after(const char *call, int result, int error)
     X(vkCreateDescriptorSetLayout) X(vkCreateImage) X(vkCreateImageView) X(vkCreatePipelineLayout) \
     X(vkCreateSemaphore) X(vkCreateShaderModule) X(vkEndCommandBuffer) X(vkGetMemoryFdKHR) \
     X(vkGetMemoryHostPointerPropertiesEXT) X(vkGetSemaphoreCounterValue) X(vkGetSemaphoreFdKHR) \
-    X(vkGetSwapchainImagesKHR) X(vkMapMemory) X(vkQueueSubmit) X(vkResetCommandBuffer) X(vkSignalSemaphore)
+    X(vkGetSwapchainImagesKHR) X(vkMapMemory) X(vkQueueSubmit) X(vkResetCommandBuffer) X(vkSignalSemaphore) \
+    X(vkCreateSampler) X(vkCreateCuModuleNVX) X(vkCreateCuFunctionNVX)
 /* These fail as on a lost device, which leaves no work pending. */
 #define WAITING_CALLS(X) X(vkQueuePresentKHR) X(vkQueueWaitIdle) X(vkWaitSemaphores)
 #define CUDA_CALLS(X) \
     X(cuCtxPushCurrent) X(cuDeviceGet) X(cuDevicePrimaryCtxRetain) X(cuPointerGetAttributes) X(cuStreamIsCapturing) \
     X(cudaCreateSurfaceObject) X(cudaCreateTextureObject) X(cudaExternalMemoryGetMappedBuffer) \
-    X(cudaExternalMemoryGetMappedMipmappedArray) X(cudaFuncGetAttributes) X(cudaGetMipmappedArrayLevel) \
-    X(cudaImportExternalMemory) X(cudaImportExternalSemaphore) X(cudaLaunchKernel) \
+    X(cudaExternalMemoryGetMappedMipmappedArray) X(cudaGetMipmappedArrayLevel) \
+    X(cudaImportExternalMemory) X(cudaImportExternalSemaphore) X(cuLaunchKernel) \
+    X(cuLibraryGetKernel) X(cuKernelGetFunction) X(cuFuncGetAttribute) X(cuFuncGetName) X(cuFuncGetParamInfo) \
+    X(cuFuncLoad) X(cuModuleEnumerateFunctions) X(cuModuleGetFunctionCount) X(cuModuleLoadDataEx) \
     X(cudaSignalExternalSemaphoresAsync) X(cudaStreamGetDevice) X(cudaStreamGetId) X(cudaWaitExternalSemaphoresAsync)
 #define CUDA_FREEING_CALLS(X) \
     X(cudaDestroyExternalMemory) X(cudaDestroyExternalSemaphore) X(cudaDestroySurfaceObject) \

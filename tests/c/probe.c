@@ -16,9 +16,9 @@ PROBE const test_side *probe_side(bool cuda)
 static tp_status transfer(tp_image *image, tp_recorder *recorder, tp_gpu_buffer *staging, tp_timeline *timeline,
                           bool upload)
 {
-    tp_gpu *gpu = image->context->gpu;
+    tp_gpu *gpu = image->shared.context->gpu;
     tp_extent extent = image->face.extent;
-    tp_frame frame = {image->context, true, true, .objects = {.images = {image}, .image_count = 1}};
+    tp_frame frame = {image->shared.context, true, true, .objects = {.images = {image}, .image_count = 1}};
     VkBufferImageCopy region = {.imageSubresource = TP_COLOR_LAYERS(extent.layers),
                                 .imageExtent = {extent.width, extent.height, 1}};
     tp_frame_prepare_barriers(&frame, gpu->work->family);
@@ -46,13 +46,13 @@ static tp_status transfer(tp_image *image, tp_recorder *recorder, tp_gpu_buffer 
 /* Copies every texel to or from host memory with Vulkan, in the order of the default stream. */
 PROBE tp_status probe_transfer(tp_image *image, void *texels, size_t bytes, bool upload)
 {
-    tp_gpu *gpu = image->context->gpu;
+    tp_gpu *gpu = image->shared.context->gpu;
     tp_recorder recorder = {0};
     tp_gpu_buffer staging;
     tp_timeline *timeline = NULL;
     tp_status status = tp_gpu_buffer_init(
         gpu, &staging, bytes, VK_BUFFER_USAGE_TRANSFER_SRC_BIT | VK_BUFFER_USAGE_TRANSFER_DST_BIT, TP_MEMORY_MAPPED);
-    if (status == TP_OK && (status = tp_timeline_create(image->context, &timeline)) == TP_OK &&
+    if (status == TP_OK && (status = tp_timeline_create(image->shared.context, &timeline)) == TP_OK &&
         (status = tp_recorder_init(gpu, &recorder, gpu->work)) == TP_OK) {
         memcpy(staging.memory.mapped, texels, bytes);
         status = transfer(image, &recorder, &staging, timeline, upload);
@@ -61,6 +61,21 @@ PROBE tp_status probe_transfer(tp_image *image, void *texels, size_t bytes, bool
     tp_recorder_finish(gpu, &recorder);
     tp_timeline_destroy(timeline);
     tp_gpu_buffer_finish(gpu, &staging);
+    return status;
+}
+
+/* Calls record with a command buffer of the context's queue, and runs that. The streams must be idle. */
+PROBE tp_status probe_run(tp_context *context, tp_status (*record)(VkCommandBuffer cmd, uint32_t family))
+{
+    tp_gpu *gpu = context->gpu;
+    tp_recorder recorder;
+    tp_points waits = {0}, signals = {0};
+    TP_TRY(tp_recorder_init(gpu, &recorder, gpu->work));
+    TP_TRY(tp_recorder_begin(gpu, &recorder));
+    tp_status status = record(recorder.cmd, gpu->work->family);
+    if (status == TP_OK)
+        status = tp_recorder_submit(gpu, &recorder, &waits, &signals);
+    tp_recorder_finish(gpu, &recorder);
     return status;
 }
 

@@ -196,8 +196,9 @@ int main(int argc, char **argv)
     const struct {
         const char *name;
         int (*run)(void);
-    } groups[] = {{"slots", test_slots},   {"frames", test_frames}, {"ring", test_ring}, {"objects", test_objects},
-                  {"steady", test_steady}, {"soak", test_soak},     {"cuda", test_cuda}, {"cuda-full", test_cuda_full}};
+    } groups[] = {{"slots", test_slots},     {"frames", test_frames}, {"ring", test_ring},
+                  {"objects", test_objects}, {"launch", test_launch}, {"steady", test_steady},
+                  {"soak", test_soak},       {"cuda", test_cuda},     {"cuda-full", test_cuda_full}};
     side = testing_cuda() ? &cuda_side : &cpu_side;
     if (argc > 2)
         cmocka_set_test_filter(argv[2]);

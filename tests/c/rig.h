@@ -14,6 +14,9 @@ extern const test_side *side;
 extern tp_context *context;
 extern tp_stream stream;
 
+/* Counts the calling thread's calls of malloc and calloc. */
+extern _Thread_local int rig_allocations;
+
 int rig_setup(void **state);
 int rig_teardown(void **state);
 #define RIG_TEST(name) cmocka_unit_test_setup_teardown(name, rig_setup, rig_teardown)
@@ -61,6 +64,7 @@ int test_slots(void);
 int test_frames(void);
 int test_ring(void);
 int test_objects(void);
+int test_launch(void);
 int test_steady(void);
 int test_soak(void);
 int test_cuda(void) __attribute__((weak));

@@ -20,7 +20,8 @@ static void fail_each_call(tp_status (*scenario)(void), int repeats, int least_c
     OK(scenario());
     int fds = count_fds(), calls = 0, noticed = 0;
     /* On a GPU, only the calls that a machine without one never makes, and only twice round a loop. */
-    for (faults_begin(testing_cuda() ? "@(cu*|*Fd*)" : "*", testing_cuda() ? TP_MIN(repeats, 2) : repeats);; calls++) {
+    for (faults_begin(testing_cuda() ? "@(cu*|*Fd*|*NVX)" : "*", testing_cuda() ? TP_MIN(repeats, 2) : repeats);;
+         calls++) {
         tp_set_error("%s", "");
         faults_arm();
         tp_status status = scenario();
@@ -71,6 +72,18 @@ static tp_status make_rings(void)
     tp_status status = use_rings(&objects, &pictures);
     tp_ring_destroy(objects);
     tp_ring_destroy(pictures);
+    return status;
+}
+
+static tp_status load_a_module(void)
+{
+    static const char ptx[] = ".version 8.0\n.target sm_75\n.address_size 64\n.entry idle(.param .u32 x) { ret; }\n";
+    tp_module *module;
+    tp_kernel *kernel;
+    TP_TRY(tp_module_create(context, &(tp_module_desc){sizeof(tp_module_desc), .code = ptx, .bytes = sizeof ptx},
+                            &module));
+    tp_status status = tp_module_kernel(module, "idle", &kernel);
+    tp_module_destroy(module);
     return status;
 }
 
@@ -168,6 +181,11 @@ static void rings(void **state)
     fail_each_call(make_rings, EVERY_REPEAT, 40);
 }
 
+static void modules(void **state)
+{
+    fail_each_call(load_a_module, EVERY_REPEAT, 12);
+}
+
 static void painters(void **state)
 {
     fail_each_call(render_twice, EVERY_REPEAT, 20);
@@ -210,17 +228,17 @@ static void a_device_that_makes_no_swapchain_is_passed_over(void **state)
 int main(int argc, char **argv)
 {
     const test_side *side = testing_cuda() ? &cuda_side : &cpu_side;
-    if (!side || tp_context_create(&(tp_context_desc){sizeof(tp_context_desc), side->device}, &context) != TP_OK)
+    uint32_t flags = argc > 1 && strcmp(argv[1], "modules") == 0 ? TP_CONTEXT_LAUNCH : 0;
+    if (!side ||
+        tp_context_create(&(tp_context_desc){sizeof(tp_context_desc), side->device, .flags = flags}, &context) != TP_OK)
         return 2;
     small = tp_context_tensor(context, side->alloc((size_t)SIDE * SIDE), TP_U8, 2, (int64_t[]){3, 5});
     large = tp_context_tensor(context, small.data, TP_U8, 2, (int64_t[]){SIDE, SIDE});
-    const struct CMUnitTest tests[] = {cmocka_unit_test(contexts),
-                                       cmocka_unit_test(rings),
-                                       cmocka_unit_test(painters),
-                                       cmocka_unit_test(viewers),
-                                       cmocka_unit_test(feeds),
-                                       cmocka_unit_test(watchers),
-                                       cmocka_unit_test(a_device_that_makes_no_swapchain_is_passed_over)};
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(contexts), cmocka_unit_test(rings),
+        cmocka_unit_test(painters), cmocka_unit_test(modules),
+        cmocka_unit_test(viewers),  cmocka_unit_test(feeds),
+        cmocka_unit_test(watchers), cmocka_unit_test(a_device_that_makes_no_swapchain_is_passed_over)};
     if (argc > 1)
         cmocka_set_test_filter(argv[1]);
     int failures = cmocka_run_group_tests(tests, NULL, NULL);

@@ -89,8 +89,8 @@ static void a_buffer_is_a_tensor_and_a_timeline_orders_it(void **state)
     tp_points waits = {0}, signals = {0};
     tp_crossing_init(&acquire, testing_cuda(), gpu->work->family, true);
     tp_crossing_init(&release, testing_cuda(), gpu->work->family, false);
-    tp_crossing_add_buffer(&acquire, buffer);
-    tp_crossing_add_buffer(&release, buffer);
+    tp_crossing_add(&acquire, &buffer->shared, 0);
+    tp_crossing_add(&release, &buffer->shared, 0);
     tp_points_add(&waits, (tp_vk_point){tp_timeline_vk(timeline), 5});
     tp_points_add(&signals, (tp_vk_point){tp_timeline_vk(timeline), 6});
     OK(tp_recorder_init(gpu, &recorder, gpu->work));

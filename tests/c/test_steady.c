@@ -3,7 +3,7 @@
 
 #include "paint/painter.h"
 
-static _Thread_local int allocations;
+_Thread_local int rig_allocations;
 static struct VolkDeviceTable driver;
 static tp_backend backend;
 
@@ -14,13 +14,13 @@ void *__real_malloc(size_t size);
 
 void *__wrap_calloc(size_t count, size_t size)
 {
-    allocations++;
+    rig_allocations++;
     return __real_calloc(count, size);
 }
 
 void *__wrap_malloc(size_t size)
 {
-    allocations++;
+    rig_allocations++;
     return __real_malloc(size);
 }
 /* NOLINTEND(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp) */
@@ -28,20 +28,20 @@ void *__wrap_malloc(size_t size)
 static VKAPI_ATTR VkResult allocate_memory(VkDevice device, const VkMemoryAllocateInfo *info,
                                            const VkAllocationCallbacks *callbacks, VkDeviceMemory *memory)
 {
-    allocations++;
+    rig_allocations++;
     return driver.vkAllocateMemory(device, info, callbacks, memory);
 }
 
 static VKAPI_ATTR VkResult allocate_commands(VkDevice device, const VkCommandBufferAllocateInfo *info,
                                              VkCommandBuffer *cmds)
 {
-    allocations++;
+    rig_allocations++;
     return driver.vkAllocateCommandBuffers(device, info, cmds);
 }
 
 static tp_status import_image(tp_backend *self, tp_image_face *face, const tp_memory_export *memory)
 {
-    allocations++;
+    rig_allocations++;
     return backend.import_image(self, face, memory);
 }
 
@@ -83,12 +83,12 @@ static void a_steady_frame_allocates_nothing(void **state)
     for (tp_ring_mode mode = TP_RING_EVERY; mode <= TP_RING_LATEST; mode++) {
         tp_ring *ring;
         OK(tp_ring_create(context, &(tp_ring_desc){sizeof(tp_ring_desc), mode}, &ring));
-        allocations = 0;
+        rig_allocations = 0;
         paint_frames(ring, painter, &recorder, &tensor, &target);
-        assert_true(allocations > 0);
-        allocations = 0;
+        assert_true(rig_allocations > 0);
+        rig_allocations = 0;
         paint_frames(ring, painter, &recorder, &tensor, &target);
-        assert_int_equal(allocations, 0);
+        assert_int_equal(rig_allocations, 0);
         tp_ring_destroy(ring);
     }
     assert_true(tp_recorder_finish(gpu, &recorder));

@@ -1,6 +1,6 @@
-/* Choosing the kernel for a plan. The CUDA back end, which is C, launches it. */
-#ifndef TP_LAUNCH_H
-#define TP_LAUNCH_H
+/* Choosing the kernel for a plan. A stream or a Vulkan queue then runs it. */
+#ifndef TP_CONVERSION_H
+#define TP_CONVERSION_H
 
 #include "tensor/plan.h"
 
@@ -33,31 +33,25 @@ enum { TP_UNIT_BYTES = 16, TP_BLOCK_THREADS = 128 };
 /* The widest access, of up to 16 bytes, into which a run of bytes divides. */
 #define TP_VECTOR_BYTES(run) (((run) | 16) & -((run) | 16))
 
-typedef struct tp_launch {
-    const void *kernel;
-    uint32_t grid[3], block[2];
+/* There is a tuned kernel for each direction, for elements and components of 1, 2 or 4 bytes, and for texels of 1 or
+ * 4 channels. The last kernel runs any plan, with a thread for each texel. */
+enum { TP_GENERAL_KERNEL = 2 * 3 * 3 * 2, TP_KERNEL_COUNT };
+
+typedef struct tp_conversion {
+    uint32_t kernel; /* below TP_KERNEL_COUNT */
+    uint32_t grid[3], block[3];
     tp_job job;
-} tp_launch;
+} tp_conversion;
 
-#ifdef __cplusplus
-extern "C" {
-#endif
-
+#ifndef __cplusplus
 struct tp_image_face;
-void tp_launch_prepare(tp_launch *launch, const tp_plan *plan, const struct tp_image_face *image);
+void tp_conversion_prepare(tp_conversion *conversion, const tp_plan *plan, const struct tp_image_face *image);
 
-/* The tuned kernels, for elements and components of 1, 2 or 4 bytes and texels of 1 or 4 channels. */
-const void *tp_kernel_write(uint32_t element_bytes, uint32_t component_bytes, uint32_t texel_channels);
-const void *tp_kernel_read(uint32_t element_bytes, uint32_t component_bytes, uint32_t texel_channels);
-
-/* The kernel that runs any plan, with a thread for each texel. */
-const void *tp_kernel_general(void);
-
-/* Every kernel in turn, then NULL: a kernel's first launch would load it, which can synchronise the device. */
-const void *tp_kernel_at(uint32_t index);
-
-#ifdef __cplusplus
-}
+/* A kernel's name in convert.cu. */
+typedef struct tp_kernel_name {
+    char text[24];
+} tp_kernel_name;
+tp_kernel_name tp_conversion_name(uint32_t kernel);
 #endif
 
 #endif

@@ -10,7 +10,7 @@ template <int BYTES = 16, typename Access> TP_INLINE void with_size(int bytes, A
         with_size<BYTES / 2>(bytes, access);
 }
 
-static __global__ void __launch_bounds__(TP_BLOCK_THREADS) copy_texels(const __grid_constant__ tp_job job)
+TP_INLINE void copy_texels(const tp_job &job)
 {
     const tp_plan *plan = &job.plan;
     Block block(job);
@@ -38,9 +38,4 @@ static __global__ void __launch_bounds__(TP_BLOCK_THREADS) copy_texels(const __g
         for (uint32_t c = 0; c < plan->channels; c++)
             tp_channel_to_tensor(plan, pixel, c, (uint32_t)(texel >> tp_component(plan, c) * bits) & mask);
     }
-}
-
-const void *tp_kernel_general(void)
-{
-    return (const void *)copy_texels;
 }

@@ -82,8 +82,7 @@ TP_INLINE void store_image(const Unit<COMPONENT, CHANNELS> &unit, Image image, c
     });
 }
 
-template <int ELEMENT, int COMPONENT, int CHANNELS>
-static __global__ void __launch_bounds__(TP_BLOCK_THREADS) write_image(const __grid_constant__ tp_job job)
+template <int ELEMENT, int COMPONENT, int CHANNELS> TP_INLINE void write_image(const tp_job &job)
 {
     using U = Unit<COMPONENT, CHANNELS>;
     const tp_plan &plan = job.plan;
@@ -108,5 +107,3 @@ static __global__ void __launch_bounds__(TP_BLOCK_THREADS) write_image(const __g
     unit.swap_red_and_blue(plan);
     with_image(job, tile, [&](auto image) { store_image(unit, image, tile); });
 }
-
-TP_DEFINE_LOOKUP(tp_kernel_write, write_image)

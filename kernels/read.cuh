@@ -64,8 +64,7 @@ TP_INLINE void store_row(const Unit<COMPONENT, CHANNELS> &unit, const tp_job &jo
                                    values + i);
 }
 
-template <int ELEMENT, int COMPONENT, int CHANNELS>
-static __global__ void __launch_bounds__(TP_BLOCK_THREADS) read_image(const __grid_constant__ tp_job job)
+template <int ELEMENT, int COMPONENT, int CHANNELS> TP_INLINE void read_image(const tp_job &job)
 {
     using U = Unit<COMPONENT, CHANNELS>;
     const tp_plan &plan = job.plan;
@@ -94,5 +93,3 @@ static __global__ void __launch_bounds__(TP_BLOCK_THREADS) read_image(const __gr
             store_row<ELEMENT>(unit, job, tile, row);
     });
 }
-
-TP_DEFINE_LOOKUP(tp_kernel_read, read_image)

@@ -1,18 +1,26 @@
-#include "launch.h"
+#include "conversion.h"
 
 #include "backend.h"
 
 #include <float.h>
 #include <math.h>
+#include <stdio.h>
 #include <stdlib.h>
 
-enum { WARP = 32, GRID_LIMIT = 65535, TUNED_KERNELS = 3 * 3 * 2 * 2 };
+enum { WARP = 32, GRID_LIMIT = 65535 };
 
-const void *tp_kernel_at(uint32_t index)
+static uint32_t tuned_kernel(const tp_plan *plan)
 {
-    if (index >= TUNED_KERNELS)
-        return index == TUNED_KERNELS ? tp_kernel_general() : NULL;
-    return (index % 2 ? tp_kernel_read : tp_kernel_write)(1u << index / 4 % 3, 1u << index / 12, index & 2 ? 4 : 1);
+    return plan->element_bytes / 2 * 12 + plan->component_bytes / 2 * 4 + plan->texel_channels / 4 * 2 + plan->to_image;
+}
+
+tp_kernel_name tp_conversion_name(uint32_t kernel)
+{
+    tp_kernel_name name = {"tp_copy_texels"};
+    if (kernel < TP_GENERAL_KERNEL)
+        snprintf(name.text, sizeof name.text, "tp_%s_%u_%u_%u", kernel % 2 ? "write" : "read", 1u << kernel / 12,
+                 1u << kernel / 4 % 3, kernel & 2 ? 4 : 1);
+    return name;
 }
 
 /* Pixels that are texels already are a one-channel row, whatever their channel count. */
@@ -69,27 +77,28 @@ static uint32_t power_of_two_for(uint32_t count, uint32_t limit)
 }
 
 /* Covers a tile with threads that each take `pixels` columns of `rows` rows. */
-static void shape_grid(tp_launch *launch, uint32_t pixels, uint32_t rows)
+static void shape_grid(tp_conversion *conversion, uint32_t pixels, uint32_t rows)
 {
-    const tp_plan *plan = &launch->job.plan;
-    bool along_y = launch->job.lanes_along_y;
+    const tp_plan *plan = &conversion->job.plan;
+    bool along_y = conversion->job.lanes_along_y;
     uint32_t threads[2] = {TP_DIV_UP(plan->width, pixels), TP_DIV_UP(plan->height, rows)};
-    uint32_t *block = launch->block;
+    uint32_t *block = conversion->block;
     /* An optimal image is stored in blocks. A warp that writes 256 bytes of two rows is up to a third faster than
      * one that writes 512 of one. Reads, and a linear image, are best with whole rows. */
-    bool in_blocks = launch->job.wide && !along_y && plan->to_image && !launch->job.texels;
+    bool in_blocks = conversion->job.wide && !along_y && plan->to_image && !conversion->job.texels;
     block[0] = power_of_two_for(threads[along_y], in_blocks ? WARP / 2 : WARP);
     block[1] = power_of_two_for(threads[!along_y], TP_BLOCK_THREADS / block[0]);
     block[0] = power_of_two_for(threads[along_y], TP_BLOCK_THREADS / block[1]);
-    launch->job.blocks_across = TP_DIV_UP(threads[0], block[along_y]);
-    launch->grid[0] = launch->job.blocks_across * TP_DIV_UP(plan->tiles, GRID_LIMIT);
-    launch->grid[1] = TP_DIV_UP(threads[1], block[!along_y]);
-    launch->grid[2] = TP_MIN(plan->tiles, GRID_LIMIT);
+    block[2] = 1;
+    conversion->job.blocks_across = TP_DIV_UP(threads[0], block[along_y]);
+    conversion->grid[0] = conversion->job.blocks_across * TP_DIV_UP(plan->tiles, GRID_LIMIT);
+    conversion->grid[1] = TP_DIV_UP(threads[1], block[!along_y]);
+    conversion->grid[2] = TP_MIN(plan->tiles, GRID_LIMIT);
 }
 
-void tp_launch_prepare(tp_launch *launch, const tp_plan *original, const tp_image_face *image)
+void tp_conversion_prepare(tp_conversion *conversion, const tp_plan *original, const tp_image_face *image)
 {
-    tp_job *job = &launch->job;
+    tp_job *job = &conversion->job;
     *job = (tp_job){.plan = *original,
                     .surface = image->surface,
                     .texels = image->texels,
@@ -99,8 +108,8 @@ void tp_launch_prepare(tp_launch *launch, const tp_plan *original, const tp_imag
     merge_channels(plan);
     if (!has_tuned_kernel(plan)) {
         *plan = *original;
-        launch->kernel = tp_kernel_general();
-        shape_grid(launch, 1, 1);
+        conversion->kernel = TP_GENERAL_KERNEL;
+        shape_grid(conversion, 1, 1);
         return;
     }
 
@@ -116,7 +125,6 @@ void tp_launch_prepare(tp_launch *launch, const tp_plan *original, const tp_imag
         job->access == TP_ACCESS_SCALAR && plan->stride_y && llabs(plan->stride_y) < llabs(plan->stride_x);
     /* Without vectors, neighbouring pixels go to neighbouring threads, which keeps the tensor side coalesced. */
     job->wide = units_aligned && (job->access != TP_ACCESS_SCALAR || job->lanes_along_y);
-    launch->kernel = (plan->to_image ? tp_kernel_write : tp_kernel_read)(plan->element_bytes, plan->component_bytes,
-                                                                         plan->texel_channels);
-    shape_grid(launch, pixels, TP_UNIT_ROWS(plan->component_bytes));
+    conversion->kernel = tuned_kernel(plan);
+    shape_grid(conversion, pixels, TP_UNIT_ROWS(plan->component_bytes));
 }

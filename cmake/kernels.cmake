@@ -1,0 +1,64 @@
+# tensorpane_add_kernels(TARGET FILE... [OPTIONS NVCC_OPTION...])
+#
+# Compiles each NAME.cu to a fatbin, and gives the target a header NAME_fatbin.h that defines the array NAME_fatbin, for
+# tp_module_create. nvcc gets the target's include folders and definitions. The project need not enable CUDA.
+# The GPUs are those of the target's CUDA_ARCHITECTURES or of CMAKE_CUDA_ARCHITECTURES; with neither, every generation
+# that the toolkit knows.
+function(tensorpane_add_kernels target)
+    cmake_parse_arguments(PARSE_ARGV 1 arg "" "" OPTIONS)
+    find_package(CUDAToolkit REQUIRED QUIET)
+    find_program(TENSORPANE_BIN2C bin2c HINTS ${CUDAToolkit_BIN_DIR} REQUIRED)
+
+    get_target_property(architectures ${target} CUDA_ARCHITECTURES)
+    if(NOT architectures)
+        set(architectures ${CMAKE_CUDA_ARCHITECTURES})
+    endif()
+    if(NOT architectures)
+        set(architectures all-major)
+    endif()
+    separate_arguments(options NATIVE_COMMAND "${CMAKE_CUDA_FLAGS}")
+    foreach(architecture ${architectures})
+        if(NOT architecture MATCHES "^([0-9]+[a-z]?)(-real|-virtual)?$")
+            list(APPEND options -arch=${architecture})
+            continue()
+        endif()
+        if(NOT CMAKE_MATCH_2 STREQUAL "-virtual")
+            list(APPEND options -gencode=arch=compute_${CMAKE_MATCH_1},code=sm_${CMAKE_MATCH_1})
+        endif()
+        if(NOT CMAKE_MATCH_2 STREQUAL "-real")
+            list(APPEND options -gencode=arch=compute_${CMAKE_MATCH_1},code=compute_${CMAKE_MATCH_1})
+        endif()
+    endforeach()
+    if(CMAKE_CUDA_HOST_COMPILER)
+        list(APPEND options -ccbin ${CMAKE_CUDA_HOST_COMPILER})
+    endif()
+
+    set(folder ${CMAKE_CURRENT_BINARY_DIR}/${target}-kernels)
+    set(includes $<TARGET_PROPERTY:${target},INCLUDE_DIRECTORIES>)
+    set(definitions $<TARGET_PROPERTY:${target},COMPILE_DEFINITIONS>)
+    file(MAKE_DIRECTORY ${folder})
+    foreach(source ${arg_UNPARSED_ARGUMENTS})
+        cmake_path(ABSOLUTE_PATH source)
+        cmake_path(GET source STEM LAST_ONLY stem)
+        string(MAKE_C_IDENTIFIER ${stem}_fatbin name)
+        set(fatbin ${folder}/${stem}.fatbin)
+        add_custom_command(
+            OUTPUT ${fatbin}
+            COMMAND ${CUDAToolkit_NVCC_EXECUTABLE} -fatbin ${options} ${arg_OPTIONS} "-I$<JOIN:${includes},;-I>"
+                    "$<$<BOOL:${definitions}>:-D$<JOIN:${definitions},;-D>>" -MD -MF ${fatbin}.d -o ${fatbin} ${source}
+            DEPENDS ${source}
+            DEPFILE ${fatbin}.d
+            COMMENT "Compiling kernels ${stem}"
+            COMMAND_EXPAND_LISTS VERBATIM)
+        # CUDA wants a fatbin aligned to 8 bytes, which an array of long long is.
+        add_custom_command(
+            OUTPUT ${folder}/${name}.h
+            COMMAND ${TENSORPANE_BIN2C} --static --const --type longlong --name ${name} ${fatbin} > ${name}.part
+            COMMAND ${CMAKE_COMMAND} -E rename ${name}.part ${name}.h
+            DEPENDS ${fatbin}
+            WORKING_DIRECTORY ${folder}
+            VERBATIM)
+        target_sources(${target} PRIVATE ${folder}/${name}.h)
+    endforeach()
+    target_include_directories(${target} SYSTEM PRIVATE ${folder})
+endfunction()

@@ -1,0 +1,103 @@
+/* A frame with no turn: the conversion and the draw are two commands in one command buffer. */
+#include "bench.h"
+
+#include <stdlib.h>
+
+enum { MOST_IMAGES = 2 };
+
+typedef struct queue_way {
+    way way;
+    bench *b;
+    queue_plan plan;
+    target target;
+    tp_buffer *pool;
+    tp_tensor first_frame;
+    tp_image *images[MOST_IMAGES];
+    uint32_t frames;
+} queue_way;
+
+tp_buffer *queue_buffer(bench *b, host_queue *queue, size_t bytes)
+{
+    tp_buffer *buffer;
+    tp_tensor all;
+    CHECK(tp_buffer_create(b->vk.context, &(tp_buffer_desc){sizeof(tp_buffer_desc), .bytes = bytes}, &buffer));
+    CHECK(tp_buffer_tensor(buffer, TP_U8, 1, (int64_t[]){(int64_t)bytes}, &all));
+    device_copy(b, all.data, b->pool, bytes);
+    device_sync(b);
+    host_batch batch = host_begin(&b->vk, queue, NULL);
+    CHECK(tp_buffer_cmd_acquire(buffer, batch.cmd, queue->family));
+    host_submit(&batch);
+    return buffer;
+}
+
+static void barrier(VkCommandBuffer cmd)
+{
+    static int mode = -1;
+    if (mode < 0)
+        mode = getenv("BARRIER") ? atoi(getenv("BARRIER")) : 0;
+    VkMemoryBarrier all = {VK_STRUCTURE_TYPE_MEMORY_BARRIER, NULL, VK_ACCESS_MEMORY_WRITE_BIT,
+                           VK_ACCESS_MEMORY_READ_BIT | VK_ACCESS_MEMORY_WRITE_BIT};
+    VkMemoryBarrier some = {VK_STRUCTURE_TYPE_MEMORY_BARRIER, NULL, VK_ACCESS_SHADER_WRITE_BIT,
+                            VK_ACCESS_SHADER_READ_BIT | VK_ACCESS_SHADER_WRITE_BIT};
+    VkPipelineStageFlags stage = mode == 2 ? VK_PIPELINE_STAGE_COMPUTE_SHADER_BIT : VK_PIPELINE_STAGE_ALL_COMMANDS_BIT;
+    if (mode == 0)
+        host_barrier(cmd);
+    else
+        vkCmdPipelineBarrier(cmd, stage, stage, 0, 1, mode == 2 ? &some : &all, 0, NULL, 0, NULL);
+}
+
+static void run(way *subject, int first_frame)
+{
+    queue_way *self = (queue_way *)subject;
+    tp_image *image = self->images[self->frames++ % self->plan.images];
+    tp_tensor input = self->first_frame;
+    input.data = (char *)input.data + pool_frame_offset(self->b, self->target.size, first_frame);
+    host_batch batch = host_begin(&self->b->vk, self->target.queue, NULL);
+    /* With two images, the last frame's barrier already stands between this one's last draw and its next write. */
+    if (self->plan.images == 1)
+        barrier(batch.cmd);
+    CHECK(tp_image_cmd_write(image, batch.cmd, self->pool, &input, NULL));
+    barrier(batch.cmd);
+    target_cmd_draw(&self->target, batch.cmd, tp_image_vk(image), tp_image_vk_view(image));
+    host_submit(&batch);
+}
+
+static void drain(way *subject)
+{
+    target_drain(&((queue_way *)subject)->target);
+}
+
+static bool check(way *subject, int last_frame)
+{
+    queue_way *self = (queue_way *)subject;
+    return pool_frame_matches(self->b, self->target.size, last_frame, target_fetch(&self->target));
+}
+
+static void destroy(way *subject)
+{
+    queue_way *self = (queue_way *)subject;
+    target_finish(&self->target);
+    for (int i = 0; i < MOST_IMAGES; i++)
+        tp_image_destroy(self->images[i]);
+    tp_buffer_destroy(self->pool);
+    compute_free(TP_DEVICE_CPU, self);
+}
+
+way *queue_frames(bench *b, VkExtent2D size, queue_plan plan)
+{
+    queue_way *self = compute_alloc(TP_DEVICE_CPU, sizeof *self);
+    *self = (queue_way){{1, run, drain, check, destroy}, b, plan};
+    target_init(&self->target, &b->vk, size, DRAW_COMPUTE, plan.on_graphics);
+    host_queue *queue = self->target.queue;
+    self->pool = queue_buffer(b, queue, pool_bytes(b));
+    CHECK(tp_buffer_tensor(self->pool, TP_F32, 3, (int64_t[]){3, size.height, size.width}, &self->first_frame));
+    host_batch batch = host_begin(&b->vk, queue, NULL);
+    for (uint32_t i = 0; i < plan.images; i++) {
+        CHECK(tp_image_create(b->vk.context,
+                              &(tp_image_desc){sizeof(tp_image_desc), TP_FORMAT_RGBA8, size.width, size.height},
+                              &self->images[i]));
+        CHECK(tp_image_cmd_acquire(self->images[i], batch.cmd, queue->family));
+    }
+    host_submit(&batch);
+    return &self->way;
+}

@@ -1,0 +1,116 @@
+/* CUDA kernels as commands in a Vulkan command buffer. They take no turn on the GPU, and need no semaphore.
+ * docs/kernels.md is the guide.
+ *
+ * This rests on two NVIDIA extensions, which NVIDIA labels experimental. Without them the calls here fail with
+ * TP_ERROR_UNSUPPORTED and the reason, and the rest of the library works as ever. */
+#ifndef TENSORPANE_LAUNCH_H
+#define TENSORPANE_LAUNCH_H
+
+#include "vulkan.h"
+
+#define TP_MAX_SHARED_BYTES 32768 /* of shared memory in a block, static and dynamic together */
+#define TP_MAX_ARGUMENT_BYTES 4096
+
+/* Before the device is made ------------------------------------------------------------------------------------ */
+
+/* TP_OK if the physical device offers what the next two calls ask for. Any thread; does not block. */
+TP_API tp_status tp_vk_check_launch(VkInstance instance, PFN_vkGetInstanceProcAddr get_proc,
+                                    VkPhysicalDevice physical_device);
+
+/* What to enable beyond tp_vk_device_extensions and tp_vk_device_features. Any thread; do not block. */
+TP_API const char *const *tp_vk_launch_extensions(uint32_t *count);
+TP_API void tp_vk_launch_features(VkPhysicalDeviceVulkan12Features *features12);
+
+/* TP_OK if this context can launch kernels in a queue. Any thread; does not block. */
+TP_API tp_status tp_context_check_launch(const tp_context *context);
+
+/* Modules and kernels ------------------------------------------------------------------------------------------ */
+
+/* Compiled CUDA code. Its __device__ and __constant__ variables are its own: a stream's kernels do not see them. */
+typedef struct tp_module tp_module;
+typedef struct tp_kernel tp_kernel;
+
+typedef struct tp_module_desc {
+    uint32_t struct_size;
+    uint32_t reserved;
+    const void *code; /* a fatbin, a cubin, or PTX with or without a final NUL; needs no alignment */
+    size_t bytes;     /* at most 1 GiB */
+} tp_module_desc;
+
+/* Any thread; blocks while PTX compiles, and CUDA may block until the device is idle. */
+TP_API tp_status tp_module_create(tp_context *context, const tp_module_desc *desc, tp_module **module);
+
+/* Commands that launch its kernels must have finished, and may not be submitted again. Any thread; does not block. */
+TP_API void tp_module_destroy(tp_module *module);
+
+/* Finds a kernel, which lives as long as its module. A C++ kernel has its mangled name unless it is extern "C"; the
+ * error lists the names that are there. Any thread; does not wait for the GPU. */
+TP_API tp_status tp_module_kernel(tp_module *module, const char *name, tp_kernel **kernel);
+
+/* Arguments ---------------------------------------------------------------------------------------------------- */
+
+/* A queue has addresses, surfaces and textures of its own, and CUDA's mean nothing there. So an argument names the
+ * object, and the launch looks up its value. Make one with the functions below, which only fill in these private
+ * fields: mistakes are reported by the launch. Any thread; do not block. */
+typedef struct tp_arg {
+    uint32_t kind, member;
+    const void *object;
+    uint64_t value;
+} tp_arg;
+
+/* A number, signed or not. tp_arg_i64(0) is also a null pointer. */
+TP_API tp_arg tp_arg_i32(int32_t value);
+TP_API tp_arg tp_arg_i64(int64_t value);
+TP_API tp_arg tp_arg_f32(float value);
+TP_API tp_arg tp_arg_f64(double value);
+
+/* Any other value, such as a struct, which the launch copies. One of exactly 8 bytes is refused unless it has a
+ * tp_arg_member, since it may be a CUDA pointer or handle. */
+TP_API tp_arg tp_arg_bytes(const void *value, size_t size);
+
+/* Replaces the member at that offset of the last tp_arg_bytes before it, and is no argument itself. This is how a
+ * struct gets its pointers, surfaces and textures. */
+TP_API tp_arg tp_arg_member(size_t offset, tp_arg member);
+
+/* From the library's objects, which must be on the Vulkan side when the launch is recorded: in a frame that is open
+ * there, or after tp_image_cmd_acquire or tp_buffer_cmd_acquire. The kernel sees what it would see on a stream through
+ * tp_buffer_tensor, tp_image_surface and tp_image_texture. A surface needs STORAGE usage and a texture SAMPLED, and a
+ * wrapped buffer SHADER_DEVICE_ADDRESS; the default usage has them. */
+TP_API tp_arg tp_arg_buffer(const tp_buffer *buffer, uint64_t offset);
+TP_API tp_arg tp_arg_surface(const tp_image *image, uint32_t level);
+TP_API tp_arg tp_arg_texture(const tp_image *image);
+
+/* From your own objects, which need not be exportable, and need those same usages. The library cannot check that.
+ * A texture has the view's format and swizzle, and the sampler's filters and coordinates. */
+TP_API tp_arg tp_arg_vk_buffer(VkBuffer buffer, VkDeviceSize offset);
+TP_API tp_arg tp_arg_vk_surface(VkImageView view);
+TP_API tp_arg tp_arg_vk_texture(VkImageView view, VkSampler sampler);
+
+/* Recording ---------------------------------------------------------------------------------------------------- */
+
+/* These record one launch, outside a render pass, for a queue that supports compute. Images must be in
+ * VK_IMAGE_LAYOUT_GENERAL. They record no barrier: order the launch against other commands and launches with a memory
+ * barrier whose stage, on the launch's side, is ALL_COMMANDS, with the accesses MEMORY_READ and MEMORY_WRITE.
+ *
+ * A call that fails records nothing. The command buffer may be submitted again while the objects and the module live.
+ * The thread that holds cmd; do not block or allocate. */
+
+typedef struct tp_launch {
+    uint32_t struct_size;
+    uint32_t grid[3], block[3]; /* none may be 0 */
+    uint32_t shared_bytes;      /* dynamic shared memory */
+    const tp_arg *args;
+    uint32_t arg_count; /* of args, members included */
+    uint32_t reserved;
+} tp_launch;
+
+TP_API tp_status tp_kernel_cmd_launch(const tp_kernel *kernel, VkCommandBuffer cmd, const tp_launch *launch);
+
+/* tp_image_write and tp_image_read, by the same kernels, for a tensor that lies in buffer: one from tp_buffer_tensor,
+ * or a view of that. The image and the buffer are as for tp_arg_surface and tp_arg_buffer. */
+TP_API tp_status tp_image_cmd_write(tp_image *image, VkCommandBuffer cmd, const tp_buffer *buffer,
+                                    const tp_tensor *tensor, const tp_copy *copy);
+TP_API tp_status tp_image_cmd_read(tp_image *image, VkCommandBuffer cmd, const tp_buffer *buffer,
+                                   const tp_tensor *tensor, const tp_copy *copy);
+
+#endif

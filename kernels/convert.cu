@@ -1,0 +1,21 @@
+/* The library's kernels, under the names that tp_conversion_name gives. They are built as one fatbin, which CUDA loads
+ * for streams and Vulkan for queues. */
+#include "general.cuh"
+#include "read.cuh"
+#include "write.cuh"
+
+#define KERNEL(name, ...)                                                                                              \
+    extern "C" __global__ void __launch_bounds__(TP_BLOCK_THREADS) name(const __grid_constant__ tp_job job)            \
+    {                                                                                                                  \
+        __VA_ARGS__(job);                                                                                              \
+    }
+#define BOTH_WAYS(element, component, channels)                                                                        \
+    KERNEL(tp_write_##element##_##component##_##channels, write_image<element, component, channels>)                   \
+    KERNEL(tp_read_##element##_##component##_##channels, read_image<element, component, channels>)
+#define EACH_CHANNELS(element, component) BOTH_WAYS(element, component, 1) BOTH_WAYS(element, component, 4)
+#define EACH_COMPONENT(element) EACH_CHANNELS(element, 1) EACH_CHANNELS(element, 2) EACH_CHANNELS(element, 4)
+
+EACH_COMPONENT(1)
+EACH_COMPONENT(2)
+EACH_COMPONENT(4)
+KERNEL(tp_copy_texels, copy_texels)

@@ -1,0 +1,99 @@
+/* What a context and its images need so that kernels can run in a queue. It is all made ahead, as recording a launch
+ * allocates nothing. */
+#include "share/share.h"
+
+#include <stdio.h>
+
+static tp_status check_support(const tp_context *context)
+{
+    const tp_gpu *gpu = context->gpu;
+    if (!context->backend->conversions)
+        return tp_fail(TP_ERROR_UNSUPPORTED, "its tensors are on the CPU");
+    if (gpu->lacks_for_launch)
+        return tp_fail(TP_ERROR_UNSUPPORTED, "%s is not enabled on %s; see %s", gpu->lacks_for_launch,
+                       gpu->physical.name,
+                       gpu->owned ? "TP_CONTEXT_LAUNCH" : "tp_vk_launch_extensions and tp_vk_launch_features");
+    if (!context->backend->inspect_module)
+        return tp_fail(TP_ERROR_UNSUPPORTED, "the NVIDIA driver is older than CUDA 12.4");
+    return TP_OK;
+}
+
+static tp_status load(tp_context *context)
+{
+    tp_gpu *gpu = context->gpu;
+    tp_launcher *launcher = &context->launcher;
+    VkSamplerCreateInfo sampler = {
+        .sType = VK_STRUCTURE_TYPE_SAMPLER_CREATE_INFO,
+        .addressModeU = VK_SAMPLER_ADDRESS_MODE_CLAMP_TO_EDGE,
+        .addressModeV = VK_SAMPLER_ADDRESS_MODE_CLAMP_TO_EDGE,
+        .addressModeW = VK_SAMPLER_ADDRESS_MODE_CLAMP_TO_EDGE,
+        .unnormalizedCoordinates = VK_TRUE,
+    };
+    TP_TRY(check_support(context));
+    TP_TRY(TP_VK(gpu, vkCreateSampler, &sampler, NULL, &launcher->sampler));
+    TP_TRY(tp_gpu_module_create(gpu, context->backend->conversions, context->backend->conversions_bytes,
+                                &launcher->module));
+    for (uint32_t i = 0; i < TP_KERNEL_COUNT; i++)
+        TP_TRY(tp_gpu_function_create(gpu, launcher->module, tp_conversion_name(i).text, &launcher->conversions[i]));
+    return TP_OK;
+}
+
+void tp_launcher_init(tp_context *context)
+{
+    char last_error[TP_MESSAGE_SIZE];
+    snprintf(last_error, sizeof last_error, "%s", tp_last_error());
+    context->launcher.ready = load(context) == TP_OK;
+    snprintf(context->launcher.cause, sizeof context->launcher.cause, "%s", tp_last_error());
+    tp_set_error("%s", last_error); /* the caller's call has not failed */
+}
+
+void tp_launcher_finish(tp_context *context)
+{
+    tp_gpu *gpu = context->gpu;
+    tp_launcher *launcher = &context->launcher;
+    for (uint32_t i = 0; i < TP_KERNEL_COUNT; i++)
+        tp_gpu_function_destroy(gpu, launcher->conversions[i]);
+    tp_gpu_module_destroy(gpu, launcher->module);
+    gpu->vk.vkDestroySampler(gpu->device, launcher->sampler, NULL);
+    *launcher = (tp_launcher){0};
+}
+
+tp_status tp_context_check_launch(const tp_context *context)
+{
+    TP_REQUIRE(context);
+    if (!context->launcher.ready)
+        return tp_fail(TP_ERROR_UNSUPPORTED, "this context cannot launch kernels in a queue: %s",
+                       context->launcher.cause);
+    return TP_OK;
+}
+
+static tp_status init_view(tp_image *image, tp_kernel_view *view, VkImageUsageFlags usage, VkSampler sampler)
+{
+    tp_gpu *gpu = image->shared.context->gpu;
+    tp_image_desc desc = image->desc;
+    uint32_t seen_as = tp_format_for_kernels(image->face.format);
+    if (desc.flags & TP_IMAGE_MUTABLE)
+        desc.format = seen_as;
+    /* A surface is raw bytes in any format, but a texture would be decoded. */
+    if (!(desc.usage &= usage) || (sampler && desc.format != seen_as))
+        return TP_OK;
+    TP_TRY(tp_gpu_view_create(gpu, image->vk.handle, &desc, &view->view));
+    view->handle = tp_gpu_view_handle(gpu, view->view, sampler);
+    return TP_OK;
+}
+
+tp_status tp_image_init_kernel_views(tp_image *image)
+{
+    const tp_launcher *launcher = &image->shared.context->launcher;
+    if (!launcher->ready)
+        return TP_OK;
+    TP_TRY(init_view(image, &image->queue_surface, VK_IMAGE_USAGE_STORAGE_BIT, VK_NULL_HANDLE));
+    return init_view(image, &image->queue_texture, VK_IMAGE_USAGE_SAMPLED_BIT, launcher->sampler);
+}
+
+void tp_image_finish_kernel_views(tp_image *image)
+{
+    tp_gpu *gpu = image->shared.context->gpu;
+    gpu->vk.vkDestroyImageView(gpu->device, image->queue_surface.view, NULL);
+    gpu->vk.vkDestroyImageView(gpu->device, image->queue_texture.view, NULL);
+}

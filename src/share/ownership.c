@@ -1,0 +1,70 @@
+/* Which side has an image or a buffer, and moving one that is in no ring. */
+#include "share/share.h"
+
+void tp_shared_note_acquire(tp_shared *object, uint32_t family)
+{
+    object->family = family;
+    object->acquires++;
+}
+
+void tp_shared_note_release(tp_shared *object)
+{
+    object->acquires--;
+}
+
+static tp_status check_move(const tp_shared *object, uint32_t family, bool acquire)
+{
+    const char *noun = tp_shared_noun(object);
+    TP_TRY(tp_physical_check_family(&object->context->gpu->physical, family));
+    if (object->in_ring)
+        return tp_fail(TP_ERROR_STATE, "the %s is in a ring, and crosses with its frame; use tp_frame_cmd_%s", noun,
+                       acquire ? "acquire" : "release");
+    if (acquire == (object->acquires > 0))
+        return tp_fail(TP_ERROR_STATE, "the %s is on the %s side already", noun, acquire ? "Vulkan" : "tensor");
+    if (!acquire && family != object->family)
+        return tp_fail(TP_ERROR_INVALID, "the %s was acquired for queue family %u, so family %u cannot release it",
+                       noun, (uint32_t)object->family, family);
+    return TP_OK;
+}
+
+static tp_status record_move(tp_shared *object, VkCommandBuffer cmd, uint32_t family, bool acquire)
+{
+    TP_TRY(check_move(object, family, acquire));
+    tp_crossing crossing;
+    tp_crossing_init(&crossing, tp_context_is_cuda(object->context), family, acquire);
+    tp_crossing_add(&crossing, object, VK_IMAGE_LAYOUT_GENERAL);
+    tp_crossing_record(&crossing, object->context->gpu, cmd);
+    if (acquire)
+        tp_shared_note_acquire(object, family);
+    else
+        tp_shared_note_release(object);
+    return TP_OK;
+}
+
+tp_status tp_image_cmd_acquire(tp_image *image, VkCommandBuffer cmd, uint32_t queue_family)
+{
+    TP_REQUIRE(image);
+    TP_REQUIRE(cmd);
+    return record_move(&image->shared, cmd, queue_family, true);
+}
+
+tp_status tp_image_cmd_release(tp_image *image, VkCommandBuffer cmd, uint32_t queue_family)
+{
+    TP_REQUIRE(image);
+    TP_REQUIRE(cmd);
+    return record_move(&image->shared, cmd, queue_family, false);
+}
+
+tp_status tp_buffer_cmd_acquire(tp_buffer *buffer, VkCommandBuffer cmd, uint32_t queue_family)
+{
+    TP_REQUIRE(buffer);
+    TP_REQUIRE(cmd);
+    return record_move(&buffer->shared, cmd, queue_family, true);
+}
+
+tp_status tp_buffer_cmd_release(tp_buffer *buffer, VkCommandBuffer cmd, uint32_t queue_family)
+{
+    TP_REQUIRE(buffer);
+    TP_REQUIRE(cmd);
+    return record_move(&buffer->shared, cmd, queue_family, false);
+}
