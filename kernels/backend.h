@@ -85,6 +85,7 @@ struct tp_backend {
     /* For kernels in a Vulkan queue. The CPU leaves these 0. */
     const void *conversions; /* the fatbin of convert.cu */
     size_t conversions_bytes;
+    int capability; /* the major compute capability */
     /* Calls visit for each kernel of a module, whose length has been checked and which ends with a NUL. */
     tp_status (*inspect_module)(tp_backend *backend, const void *code, tp_kernel_visitor visit, void *user);
     /* Whether CUDA has memory at that address. */

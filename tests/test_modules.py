@@ -6,14 +6,19 @@ import shutil
 
 import numpy as np
 import pytest
-from binding import Failure, Handle, Mirror, check, lib, sized, u32, words
+from binding import Failure, Handle, Image, Mirror, check, lib, sized, u32, words
 from support import call, run
 
 pytestmark = pytest.mark.cuda
 
 SOURCE = """
 __constant__ int offsets[2] = {100, 200};
-extern "C" __global__ void square(int *x, int count) { if (int i = threadIdx.x; i < count) x[i] = x[i] * x[i] + offsets[i % 2]; }
+extern "C" __global__ void square(int *x, int count) {
+    if (int i = threadIdx.x; i < count) x[i] = x[i] * x[i] + offsets[i % 2];
+}
+extern "C" __global__ void sample(float *x, cudaTextureObject_t row) {
+    x[threadIdx.x] = tex2D<float>(row, threadIdx.x, 0);
+}
 #if __CUDA_ARCH__ >= 900
 extern "C" __global__ void __cluster_dims__(2, 1, 1) pairs() {}
 #endif
@@ -24,7 +29,7 @@ class Arg(c.Structure):
     _fields_ = [*words("kind member"), ("object", c.c_void_p), ("value", c.c_uint64)]
 
 
-lib.tp_arg_buffer.restype = lib.tp_arg_i32.restype = lib.tp_arg_i64.restype = Arg
+lib.tp_arg_texture.restype = lib.tp_arg_buffer.restype = lib.tp_arg_i32.restype = lib.tp_arg_i64.restype = Arg
 ModuleDesc = sized(("reserved", u32), ("code", c.c_char_p), ("bytes", c.c_size_t))
 Launch = sized(
     ("grid", u32 * 3), ("block", u32 * 3), ("shared", u32), ("args", c.POINTER(Arg)), *words("count reserved")
@@ -42,12 +47,12 @@ class Module(Handle):
         check(lib.tp_module_kernel(self, name.encode(), c.byref(kernel := c.c_void_p())))
         return kernel
 
-    def apply(self, name, array, blocks, threads, *more, shared=0):
+    def apply(self, name, array, blocks, threads, *more, shared=0, images=()):
         """Launches a kernel whose first argument is the array."""
         with Mirror(array, context=self.context) as mirror:
             args = (Arg * (1 + len(more)))(lib.tp_arg_buffer(mirror.buffer, c.c_uint64(0)), *more)
             launch, kernel = Launch((blocks, 1, 1), (threads, 1, 1), shared, args, len(args)), self.kernel(name)
-            self.context.run(lambda cmd: lib.tp_kernel_cmd_launch(kernel, cmd, c.byref(launch)), mirror.buffer)
+            self.context.run(lambda cmd: lib.tp_kernel_cmd_launch(kernel, cmd, c.byref(launch)), mirror.buffer, *images)
             mirror.fetch()
 
 
@@ -79,6 +84,18 @@ def test_each_kind_runs_whole_and_is_refused_when_cut(launching_context, nvcc, o
     for length in (len(code) - 9, len(code) * 3 // 4):
         with pytest.raises(Failure, match="PTX does not compile: .*line" if options == "-ptx" else "truncated"):
             Module(launching_context, code[:length])
+
+
+@pytest.mark.parametrize("options", [*KINDS, *(f"{KINDS[i]} -Xptxas=--set-texmode-raw=true" for i in (0, 3))])
+def test_a_texture_has_its_sampler_or_is_refused(launching_context, nvcc, options):
+    row, got = np.float32([5, 7, 11]).reshape(1, 1, 3, 1), np.zeros(5, "f4")
+    with Module(launching_context, nvcc(options)) as module, Image(launching_context, 100, row) as image:
+        if "-ptx" in options.split() or "texmode" in options:
+            module.apply("sample", got, 1, 5, lib.tp_arg_texture(image), images=[image])
+            assert got.tolist() == [5, 7, 11, 11, 11]
+        else:
+            with pytest.raises(Failure, match="sampler"):
+                module.apply("sample", got, 1, 5, lib.tp_arg_texture(image), images=[image])
 
 
 def test_what_this_gpu_cannot_run_is_named(launching_context, nvcc):

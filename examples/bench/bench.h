@@ -150,6 +150,7 @@ typedef struct vk_plan {
     bool on_graphics; /* compute draws go to the graphics queue */
     bool prerecorded;
     bool linear;
+    bool sleeps; /* the host waits with vkQueueWaitIdle */
 } vk_plan;
 
 way *vk_frames(bench *b, VkExtent2D size, vk_plan plan);

@@ -2,7 +2,6 @@
 #include "bench.h"
 #include "kernels.h"
 
-#include <stdlib.h>
 #include <string.h>
 
 enum { RUN_AHEAD = 8, HOLD_US = 1500 };
@@ -40,13 +39,13 @@ void device_sync(const bench *b)
     IF_CUDA(b, cudaStreamSynchronize(b->stream));
 }
 
+/* glFinish and cudaStreamSynchronize spin, so this does too. Vulkan's own waits put the thread to sleep. */
 void queue_drain(host *vk, const host_queue *queue)
 {
-    if (getenv("SPIN"))
-        while (vkGetFenceStatus(vk->device, queue->fences[(queue->next - 1) % HOST_IN_FLIGHT]) == VK_NOT_READY)
-            continue;
-    else
-        VK_CHECK(vkQueueWaitIdle(queue->handle));
+    VkResult result;
+    while ((result = vkGetFenceStatus(vk->device, queue->fences[(queue->next - 1) % HOST_IN_FLIGHT])) == VK_NOT_READY)
+        continue;
+    VK_CHECK(result);
 }
 
 void device_copy(const bench *b, void *to, const void *from, size_t bytes)

@@ -24,6 +24,7 @@ void run_frame_rows(bench *b, VkExtent2D size)
         vk_plan plan;
     } vulkan[] = {
         {"frame/vk-ring-1", {1}},
+        {"frame/vk-ring-1-sleeping", {1, .sleeps = true}},
         {"frame/vk-ring-3", {3}},
         {"frame/vk-ring-8", {8}},
         {"frame/vk-ring-16", {16}},

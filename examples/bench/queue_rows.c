@@ -1,8 +1,6 @@
 /* A frame with no turn: the conversion and the draw are two commands in one command buffer. */
 #include "bench.h"
 
-#include <stdlib.h>
-
 enum { MOST_IMAGES = 2 };
 
 typedef struct queue_way {
@@ -30,22 +28,6 @@ tp_buffer *queue_buffer(bench *b, host_queue *queue, size_t bytes)
     return buffer;
 }
 
-static void barrier(VkCommandBuffer cmd)
-{
-    static int mode = -1;
-    if (mode < 0)
-        mode = getenv("BARRIER") ? atoi(getenv("BARRIER")) : 0;
-    VkMemoryBarrier all = {VK_STRUCTURE_TYPE_MEMORY_BARRIER, NULL, VK_ACCESS_MEMORY_WRITE_BIT,
-                           VK_ACCESS_MEMORY_READ_BIT | VK_ACCESS_MEMORY_WRITE_BIT};
-    VkMemoryBarrier some = {VK_STRUCTURE_TYPE_MEMORY_BARRIER, NULL, VK_ACCESS_SHADER_WRITE_BIT,
-                            VK_ACCESS_SHADER_READ_BIT | VK_ACCESS_SHADER_WRITE_BIT};
-    VkPipelineStageFlags stage = mode == 2 ? VK_PIPELINE_STAGE_COMPUTE_SHADER_BIT : VK_PIPELINE_STAGE_ALL_COMMANDS_BIT;
-    if (mode == 0)
-        host_barrier(cmd);
-    else
-        vkCmdPipelineBarrier(cmd, stage, stage, 0, 1, mode == 2 ? &some : &all, 0, NULL, 0, NULL);
-}
-
 static void run(way *subject, int first_frame)
 {
     queue_way *self = (queue_way *)subject;
@@ -55,9 +37,9 @@ static void run(way *subject, int first_frame)
     host_batch batch = host_begin(&self->b->vk, self->target.queue, NULL);
     /* With two images, the last frame's barrier already stands between this one's last draw and its next write. */
     if (self->plan.images == 1)
-        barrier(batch.cmd);
+        host_compute_barrier(batch.cmd);
     CHECK(tp_image_cmd_write(image, batch.cmd, self->pool, &input, NULL));
-    barrier(batch.cmd);
+    host_compute_barrier(batch.cmd);
     target_cmd_draw(&self->target, batch.cmd, tp_image_vk(image), tp_image_vk_view(image));
     host_submit(&batch);
 }

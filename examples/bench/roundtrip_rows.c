@@ -101,13 +101,13 @@ static void run_in_queue(way *subject, int first_frame)
         .arg_count = COUNT(args),
     };
     host_batch batch = host_begin(&self->b->vk, self->target.queue, NULL);
-    host_barrier(batch.cmd);
+    host_compute_barrier(batch.cmd);
     record_pattern(self, batch.cmd, self->image.view, first_frame);
     for (size_t i = 0; i < COUNT(self->filters); i++) {
-        host_barrier(batch.cmd);
+        host_compute_barrier(batch.cmd);
         CHECK(tp_kernel_cmd_launch(self->filters[i], batch.cmd, &launch));
     }
-    host_barrier(batch.cmd);
+    host_compute_barrier(batch.cmd);
     target_cmd_draw(&self->target, batch.cmd, self->image.handle, self->image.view);
     host_submit(&batch);
 }

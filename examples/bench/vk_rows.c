@@ -62,7 +62,7 @@ static void run(way *subject, int first_frame)
 static void drain(way *subject)
 {
     vk_way *self = (vk_way *)subject;
-    if (self->plan.prerecorded) /* those submits have no fence */
+    if (self->plan.sleeps || self->plan.prerecorded) /* those submits have no fence to poll */
         VK_CHECK(vkQueueWaitIdle(self->target.queue->handle));
     else
         target_drain(&self->target);

@@ -65,6 +65,14 @@ void host_barrier(VkCommandBuffer cmd)
                          NULL);
 }
 
+void host_compute_barrier(VkCommandBuffer cmd)
+{
+    VkMemoryBarrier barrier = {VK_STRUCTURE_TYPE_MEMORY_BARRIER, NULL, VK_ACCESS_SHADER_WRITE_BIT,
+                               VK_ACCESS_SHADER_READ_BIT | VK_ACCESS_SHADER_WRITE_BIT};
+    vkCmdPipelineBarrier(cmd, VK_PIPELINE_STAGE_COMPUTE_SHADER_BIT, VK_PIPELINE_STAGE_COMPUTE_SHADER_BIT, 0, 1,
+                         &barrier, 0, NULL, 0, NULL);
+}
+
 void host_layout(VkCommandBuffer cmd, VkImage image, VkImageLayout from, VkImageLayout to)
 {
     VkImageMemoryBarrier barrier = {

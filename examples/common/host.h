@@ -91,6 +91,9 @@ void host_wait(host *vk, const host_batch *batch);
 void host_barrier(VkCommandBuffer cmd);
 void host_layout(VkCommandBuffer cmd, VkImage image, VkImageLayout from, VkImageLayout to);
 
+/* The cheapest barrier that orders dispatches and launches among themselves. */
+void host_compute_barrier(VkCommandBuffer cmd);
+
 /* Copies a whole image in GENERAL to a buffer. */
 void host_copy_out(VkCommandBuffer cmd, VkImage image, VkExtent2D size, VkBuffer buffer);
 

@@ -75,7 +75,8 @@ TP_API tp_arg tp_arg_member(size_t offset, tp_arg member);
 /* From the library's objects, which must be on the Vulkan side when the launch is recorded: in a frame that is open
  * there, or after tp_image_cmd_acquire or tp_buffer_cmd_acquire. The kernel sees what it would see on a stream through
  * tp_buffer_tensor, tp_image_surface and tp_image_texture. A surface needs STORAGE usage and a texture SAMPLED, and a
- * wrapped buffer SHADER_DEVICE_ADDRESS; the default usage has them. */
+ * wrapped buffer SHADER_DEVICE_ADDRESS; the default usage has them. A texture, here and below, also needs a module
+ * that is PTX or was built by tensorpane_add_kernels; docs/kernels.md says why. */
 TP_API tp_arg tp_arg_buffer(const tp_buffer *buffer, uint64_t offset);
 TP_API tp_arg tp_arg_surface(const tp_image *image, uint32_t level);
 TP_API tp_arg tp_arg_texture(const tp_image *image);
@@ -90,7 +91,8 @@ TP_API tp_arg tp_arg_vk_texture(VkImageView view, VkSampler sampler);
 
 /* These record one launch, outside a render pass, for a queue that supports compute. Images must be in
  * VK_IMAGE_LAYOUT_GENERAL. They record no barrier: order the launch against other commands and launches with a memory
- * barrier whose stage, on the launch's side, is ALL_COMMANDS, with the accesses MEMORY_READ and MEMORY_WRITE.
+ * barrier, as you would a dispatch. Its stage is COMPUTE_SHADER, and its accesses are SHADER_READ and SHADER_WRITE.
+ * The bound pipelines, descriptors and push constants stay as they are.
  *
  * A call that fails records nothing. The command buffer may be submitted again while the objects and the module live.
  * The thread that holds cmd; do not block or allocate. */

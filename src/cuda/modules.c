@@ -121,6 +121,8 @@ tp_status tp_cuda_init_modules(tp_cuda *cuda)
     cuda->backend.conversions_bytes = sizeof convert_fatbin;
     cuda->backend.inspect_module = cuda->api.cuFuncGetParamInfo ? inspect_module : NULL;
     cuda->backend.has_address = has_address;
+    TP_TRY(TP_CUDA(cuda, cudaDeviceGetAttribute, &cuda->backend.capability, cudaDevAttrComputeCapabilityMajor,
+                   cuda->backend.index));
 
     /* Every kernel is loaded now. A first launch would do it too, and can synchronise the device. */
     CUlibrary library;

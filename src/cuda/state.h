@@ -16,6 +16,7 @@
     X(cudaDestroyExternalSemaphore)              \
     X(cudaDestroySurfaceObject)                  \
     X(cudaDestroyTextureObject)                  \
+    X(cudaDeviceGetAttribute)                    \
     X(cudaExternalMemoryGetMappedBuffer)         \
     X(cudaExternalMemoryGetMappedMipmappedArray) \
     X(cudaFree)                                  \

@@ -142,8 +142,13 @@ static tp_status own_address(tp_gpu *gpu, VkBuffer buffer, uint64_t offset, uint
     return TP_OK;
 }
 
-static tp_status look_up(const tp_context *context, const tp_arg *arg, uint64_t *value)
+static tp_status look_up(const tp_kernel *kernel, const tp_arg *arg, uint64_t *value)
 {
+    const tp_context *context = kernel->context;
+    if ((arg->kind == TEXTURE || arg->kind == VK_TEXTURE) && !kernel->takes_samplers)
+        return tp_fail(TP_ERROR_UNSUPPORTED,
+                       "this machine code would ignore a texture's sampler in a queue; build it with "
+                       "tensorpane_add_kernels or with nvcc -Xptxas=" TP_SAMPLER_OPTION "=true, or load PTX");
     *value = arg->value;
     switch (arg->kind) {
     case BUFFER: return tp_queue_address(context, arg->object, arg->value, value);
@@ -190,7 +195,7 @@ static tp_status refuse_cuda_pointers(const tp_context *context, const char *byt
 
 /* Fills one parameter from args[0] and from the members after it, which makes count in all. On failure, *at is the one
  * at fault. */
-static tp_status fill(const tp_context *context, char *parameter, size_t size, const tp_arg *args, uint32_t count,
+static tp_status fill(const tp_kernel *kernel, char *parameter, size_t size, const tp_arg *args, uint32_t count,
                       uint32_t *at)
 {
     *at = 0;
@@ -217,12 +222,12 @@ static tp_status fill(const tp_context *context, char *parameter, size_t size, c
             memset(parameter + offset, 0, size_of(arg));
     }
     *at = 0;
-    TP_TRY(refuse_cuda_pointers(context, parameter, size));
+    TP_TRY(refuse_cuda_pointers(kernel->context, parameter, size));
     for (; *at < count; ++*at) {
         uint64_t value;
         if (args[*at].kind <= BYTES)
             continue;
-        TP_TRY(look_up(context, &args[*at], &value));
+        TP_TRY(look_up(kernel, &args[*at], &value));
         memcpy(parameter + (*at ? args[*at].member - 1 : 0), &value, sizeof value);
     }
     return TP_OK;
@@ -248,7 +253,7 @@ tp_status tp_parameters_init(tp_parameters *parameters, const tp_kernel *kernel,
             end++;
         uint32_t at;
         size_t size = info->parameter_sizes[index];
-        tp_status status = fill(kernel->context, next, size, args + first, end - first, &at);
+        tp_status status = fill(kernel, next, size, args + first, end - first, &at);
         if (status != TP_OK)
             return tp_fail(status, "args[%u] of %.200s: %s", first + at, info->name, tp_last_error());
         parameters->pointers[index] = next;

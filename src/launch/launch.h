@@ -8,6 +8,7 @@ struct tp_kernel {
     tp_kernel *next;
     tp_context *context;
     tp_kernel_info info;
+    bool takes_samplers;
     VkCuFunctionNVX function; /* made when the kernel is first asked for */
     char name[];
 };
@@ -17,6 +18,10 @@ struct tp_kernel {
 /* Fails unless code is one whole fatbin, cubin or piece of PTX, as far as its header says. CUDA takes no length, and
  * would read past the end of one that is cut short. *used is the length without padding or a final NUL. */
 tp_status tp_container_check(const void *code, size_t bytes, size_t *used, bool *is_text);
+
+/* From Hopper on, ptxas drops the half of a texture's handle that names a Vulkan sampler, unless it has this option. It
+ * notes its options in the code. The Vulkan driver compiles PTX rightly by itself. */
+#define TP_SAMPLER_OPTION "--set-texmode-raw"
 
 /* arguments.c */
 

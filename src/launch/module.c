@@ -8,6 +8,7 @@
 struct tp_module {
     tp_context *context;
     char *code; /* our copy: aligned, and with a NUL after it */
+    bool takes_samplers;
     VkCuModuleNVX handle;
     tp_kernel *kernels;
     pthread_mutex_t mutex; /* guards the kernels' functions */
@@ -20,7 +21,8 @@ static tp_status add_kernel(void *user, const tp_kernel_info *info)
     tp_kernel *kernel = tp_alloc(sizeof *kernel + name_bytes);
     if (!kernel)
         return TP_ERROR_MEMORY;
-    *kernel = (tp_kernel){.next = module->kernels, .context = module->context, .info = *info};
+    *kernel = (tp_kernel){
+        .next = module->kernels, .context = module->context, .info = *info, .takes_samplers = module->takes_samplers};
     kernel->info.name = memcpy(kernel->name, info->name, name_bytes);
     module->kernels = kernel;
     return TP_OK;
@@ -35,6 +37,7 @@ static tp_status load(tp_module *module, const tp_module_desc *desc)
     if (!(module->code = tp_alloc(bytes + 1)))
         return TP_ERROR_MEMORY;
     memcpy(module->code, desc->code, bytes);
+    module->takes_samplers = is_text || memmem(module->code, bytes, TP_SAMPLER_OPTION, strlen(TP_SAMPLER_OPTION));
     TP_TRY(backend->inspect_module(backend, module->code, add_kernel, module));
     if (!module->kernels)
         return tp_fail(TP_ERROR_INVALID, "the module is empty: it has no __global__ function");

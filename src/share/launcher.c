@@ -15,7 +15,7 @@ static tp_status check_support(const tp_context *context)
                        gpu->owned ? "TP_CONTEXT_LAUNCH" : "tp_vk_launch_extensions and tp_vk_launch_features");
     if (!context->backend->inspect_module)
         return tp_fail(TP_ERROR_UNSUPPORTED, "the NVIDIA driver is older than CUDA 12.4");
-    return TP_OK;
+    return tp_physical_check_launch(&gpu->instance, &gpu->physical);
 }
 
 static tp_status load(tp_context *context)
@@ -30,6 +30,7 @@ static tp_status load(tp_context *context)
         .unnormalizedCoordinates = VK_TRUE,
     };
     TP_TRY(check_support(context));
+    gpu->wide_textures = context->backend->capability >= 9;
     TP_TRY(TP_VK(gpu, vkCreateSampler, &sampler, NULL, &launcher->sampler));
     TP_TRY(tp_gpu_module_create(gpu, context->backend->conversions, context->backend->conversions_bytes,
                                 &launcher->module));

@@ -54,6 +54,12 @@ static const char *first_missing(const char *const *wanted, size_t wanted_count,
     return NULL;
 }
 
+/* Revision 1 cannot give a kernel its sampler on Hopper. */
+static bool is_too_old(const VkExtensionProperties *extension)
+{
+    return strcmp(extension->extensionName, VK_NVX_BINARY_IMPORT_EXTENSION_NAME) == 0 && extension->specVersion < 2;
+}
+
 /* Appends those of the wanted extensions that the device offers. */
 static tp_status add_offered(const tp_instance *instance, VkPhysicalDevice physical, const char *const *wanted,
                              size_t wanted_count, const char **names, uint32_t *name_count)
@@ -67,7 +73,7 @@ static tp_status add_offered(const tp_instance *instance, VkPhysicalDevice physi
     VkResult result = enumerate(physical, NULL, &count, offered);
     for (size_t w = 0; w < wanted_count; w++)
         for (uint32_t i = 0; i < count; i++)
-            if (strcmp(offered[i].extensionName, wanted[w]) == 0) {
+            if (strcmp(offered[i].extensionName, wanted[w]) == 0 && !is_too_old(&offered[i])) {
                 names[(*name_count)++] = wanted[w];
                 break;
             }
@@ -88,7 +94,8 @@ tp_status tp_physical_check_launch(const tp_instance *instance, const tp_physica
         instance->vkGetPhysicalDeviceFeatures2(physical->handle, &features);
     if (features12.bufferDeviceAddress)
         return TP_OK;
-    return tp_fail(TP_ERROR_UNSUPPORTED, "%s lacks %s", physical->name, missing ? missing : "bufferDeviceAddress");
+    return tp_fail(TP_ERROR_UNSUPPORTED, "%s lacks %s%s", physical->name, missing ? missing : "bufferDeviceAddress",
+                   missing == for_launch[0] ? ", revision 2" : "");
 }
 
 tp_status tp_vk_check_launch(VkInstance instance, PFN_vkGetInstanceProcAddr get_proc, VkPhysicalDevice physical_device)

@@ -27,6 +27,7 @@ typedef struct tp_gpu {
     /* The first extension or feature that is not enabled, of those that each of these needs; or NULL. */
     const char *lacks_for_cuda, *lacks_for_painter, *lacks_for_launch;
     bool imports_host_memory;
+    bool wide_textures; /* kernels take a texture as 64 bits, with the sampler in the upper half: from Hopper on */
 
     tp_queue *work;     /* computes, and presents if anything does */
     tp_queue *transfer; /* runs beside CUDA where there is such a family; else the same as work */

@@ -1,10 +1,25 @@
 /* CUDA code on a Vulkan device. The extensions check next to nothing, so the callers have. */
 #include "vulkan/gpu.h"
 
+#if VK_NVX_BINARY_IMPORT_SPEC_VERSION < 2
+#define VK_STRUCTURE_TYPE_CU_MODULE_TEXTURING_MODE_CREATE_INFO_NVX ((VkStructureType)1000029004)
+typedef struct VkCuModuleTexturingModeCreateInfoNVX {
+    VkStructureType sType;
+    const void *pNext;
+    VkBool32 use64bitTexturing;
+} VkCuModuleTexturingModeCreateInfoNVX;
+#endif
+
+/* A 32-bit handle has the view's index in its low bits, and the sampler's above them. */
+enum { VIEW_BITS = 20 };
+
 tp_status tp_gpu_module_create(tp_gpu *gpu, const void *code, size_t bytes, VkCuModuleNVX *module)
 {
     VkCuModuleCreateInfoNVX info = {
         .sType = VK_STRUCTURE_TYPE_CU_MODULE_CREATE_INFO_NVX, .dataSize = bytes, .pData = code};
+    VkCuModuleTexturingModeCreateInfoNVX wide = {.sType = VK_STRUCTURE_TYPE_CU_MODULE_TEXTURING_MODE_CREATE_INFO_NVX,
+                                                 .use64bitTexturing = VK_TRUE};
+    info.pNext = gpu->wide_textures ? &wide : NULL;
     VkCuModuleNVX made;
     TP_TRY(TP_VK(gpu, vkCreateCuModuleNVX, &info, NULL, &made));
     *module = made;
@@ -47,7 +62,10 @@ uint64_t tp_gpu_view_handle(tp_gpu *gpu, VkImageView view, VkSampler sampler)
         .descriptorType = sampler ? VK_DESCRIPTOR_TYPE_COMBINED_IMAGE_SAMPLER : VK_DESCRIPTOR_TYPE_STORAGE_IMAGE,
         .sampler = sampler,
     };
-    return gpu->vk.vkGetImageViewHandleNVX(gpu->device, &info);
+    /* vkGetImageViewHandle64NVX gives the same, but a validation layer that does not know it passes on wrapped handles.
+     */
+    uint64_t handle = gpu->vk.vkGetImageViewHandleNVX(gpu->device, &info);
+    return gpu->wide_textures ? handle >> VIEW_BITS << 32 | handle % (1 << VIEW_BITS) : handle;
 }
 
 void tp_cmd_launch(tp_gpu *gpu, VkCommandBuffer cmd, VkCuFunctionNVX function, const uint32_t grid[3],

@@ -40,7 +40,7 @@ static tp_status record(VkCommandBuffer cmd, const char *name, tp_launch launch)
     OK(tp_module_kernel(module, name, &kernel));
     launch.struct_size = sizeof launch;
     tp_status status = tp_kernel_cmd_launch(kernel, cmd, &launch);
-    host_barrier(cmd);
+    host_compute_barrier(cmd);
     return status;
 }
 
@@ -48,6 +48,7 @@ static tp_status record(VkCommandBuffer cmd, const char *name, tp_launch launch)
 
 static void run(host_batch *batch)
 {
+    host_barrier(batch->cmd);
     host_submit(batch);
     host_wait(&vk, batch);
 }
@@ -67,6 +68,7 @@ static void a_recorded_launch_is_submitted_again_on_each_queue(void **state)
                                   .block = {128, 1, 1},
                                   ARGS(tp_arg_vk_buffer(buffer.handle, sizeof *words * SKIPPED), tp_arg_i32(step),
                                        tp_arg_f64(1.5), tp_arg_i64(COUNT))}));
+        host_barrier(cmd);
         VK_CHECK(vkEndCommandBuffer(cmd));
         for (int i = 0; i < SUBMITS; i++) {
             host_submit_recorded(&(host_batch){queues[q], cmd});
@@ -77,6 +79,14 @@ static void a_recorded_launch_is_submitted_again_on_each_queue(void **state)
     }
 }
 
+static void clear(VkCommandBuffer cmd, VkImage image)
+{
+    host_layout(cmd, image, VK_IMAGE_LAYOUT_UNDEFINED, VK_IMAGE_LAYOUT_GENERAL);
+    vkCmdClearColorImage(cmd, image, VK_IMAGE_LAYOUT_GENERAL, &(VkClearColorValue){0}, 1,
+                         &(VkImageSubresourceRange){VK_IMAGE_ASPECT_COLOR_BIT, 0, 1, 0, 1});
+    host_barrier(cmd);
+}
+
 /* The pipeline, its descriptor and its constant are bound once, so a launch must leave them alone. */
 static void launches_and_dispatches_take_turns_on_the_renderers_image(void **state)
 {
@@ -85,14 +95,12 @@ static void launches_and_dispatches_take_turns_on_the_renderers_image(void **sta
     host_buffer into = host_create_buffer(&vk, sizeof(uint32_t) * TEXELS, 0);
     host_pipeline increment = host_create_compute(&vk, HOST_CODE(increment_code));
     host_batch batch = host_begin(&vk, &vk.graphics, NULL);
-    host_layout(batch.cmd, image.handle, VK_IMAGE_LAYOUT_UNDEFINED, VK_IMAGE_LAYOUT_GENERAL);
-    vkCmdClearColorImage(batch.cmd, image.handle, VK_IMAGE_LAYOUT_GENERAL, &(VkClearColorValue){0}, 1,
-                         &(VkImageSubresourceRange){VK_IMAGE_ASPECT_COLOR_BIT, 0, 1, 0, 1});
+    clear(batch.cmd, image.handle);
     vkCmdBindPipeline(batch.cmd, VK_PIPELINE_BIND_POINT_COMPUTE, increment.handle);
     host_bind(&vk, batch.cmd, &increment, image.view, VK_NULL_HANDLE);
     host_push(batch.cmd, &increment, &(uint32_t){FACTOR}, sizeof(uint32_t));
     for (int round = 0; round < ROUNDS; round++) {
-        host_barrier(batch.cmd);
+        host_compute_barrier(batch.cmd);
         OK(record(batch.cmd, "add_place",
                   (tp_launch){.grid = {WIDTH, HEIGHT, 1}, .block = {1, 1, 1}, ARGS(tp_arg_vk_surface(image.view))}));
         vkCmdDispatch(batch.cmd, WIDTH, HEIGHT, 1);
@@ -104,6 +112,31 @@ static void launches_and_dispatches_take_turns_on_the_renderers_image(void **sta
         for (int round = 0; round < ROUNDS; round++)
             expected = (expected + i % WIDTH + 1000 * (i / WIDTH)) * FACTOR + 1;
         assert_int_equal(((uint32_t *)into.mapped)[i], expected);
+    }
+}
+
+/* Without the barriers, launches that add to one image lose some of each other's sums. */
+static void the_barrier_is_what_orders_launches(void **state)
+{
+    enum { LAUNCHES = 20 };
+    host_queue *queues[] = {&vk.graphics, &vk.compute};
+    tp_kernel *kernel;
+    OK(tp_module_kernel(module, "add_place", &kernel));
+    for (int i = 0; i < 4; i++) {
+        bool ordered = i % 2;
+        host_image image = host_create_image(&vk, VK_FORMAT_R32_UINT, SIZE, VK_IMAGE_USAGE_STORAGE_BIT);
+        host_buffer into = host_create_buffer(&vk, sizeof(uint32_t) * TEXELS, 0);
+        tp_launch launch = {sizeof launch, {WIDTH, 2, 1}, {1, 1, 1}, ARGS(tp_arg_vk_surface(image.view))};
+        host_batch batch = host_begin(&vk, queues[i / 2], NULL);
+        clear(batch.cmd, image.handle);
+        for (int n = 0; n < LAUNCHES; n++) {
+            OK(tp_kernel_cmd_launch(kernel, batch.cmd, &launch));
+            if (ordered)
+                host_compute_barrier(batch.cmd);
+        }
+        host_copy_out(batch.cmd, image.handle, SIZE, into.handle);
+        run(&batch);
+        assert_int_equal(((uint32_t *)into.mapped)[WIDTH + 5] == LAUNCHES * 1005, ordered);
     }
 }
 
@@ -251,8 +284,6 @@ static void shared_memory_works_up_to_the_limit(void **state)
     uint32_t *words = buffer.mapped;
     for (size_t c = 0; c < COUNT(cases); c++) {
         uint32_t count = (cases[c].fixed + cases[c].dynamic) / 4, wrong = 0;
-        if (count > MOST)
-            continue;
         print_message("%u static and %u dynamic bytes\n", cases[c].fixed, cases[c].dynamic);
         for (uint32_t i = 0; i < BLOCKS * count; i++)
             words[i] = i;
@@ -274,6 +305,7 @@ int main(int argc, char **argv)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_recorded_launch_is_submitted_again_on_each_queue),
         cmocka_unit_test(launches_and_dispatches_take_turns_on_the_renderers_image),
+        cmocka_unit_test(the_barrier_is_what_orders_launches),
         cmocka_unit_test(one_frame_uses_a_ring_and_a_launch),
         cmocka_unit_test(a_texture_is_the_same_on_a_stream_and_in_the_queue),
         cmocka_unit_test(cuda_says_what_a_kernel_takes),
@@ -282,7 +314,5 @@ int main(int argc, char **argv)
     };
     if (argc > 1)
         cmocka_set_test_filter(argv[1]);
-    if (getenv("SKIP"))
-        cmocka_set_skip_filter(getenv("SKIP"));
     return cmocka_run_group_tests(tests, setup, teardown) != 0;
 }

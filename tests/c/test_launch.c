@@ -5,8 +5,9 @@
 #include <elf.h>
 #include <stdio.h>
 
-enum { SURFACE_HANDLE = 0x51, TEXTURE_HANDLE = 0x7e, BUFFER_BYTES = 4096 };
+enum { SURFACE_HANDLE = 0x51, BUFFER_BYTES = 4096 };
 static const uint64_t QUEUE_ADDRESS = 0xde00000000, CUDA_POINTER = 0x7f1200000000;
+static const uint64_t TEXTURE_HANDLE = 0x30000007e; /* the sampler 3 and the view 0x7e */
 static const char PTX[] = ".version 8.0\n";
 
 typedef struct params {
@@ -78,7 +79,7 @@ static VKAPI_ATTR uint32_t view_handle(VkDevice device, const VkImageViewHandleI
 {
     assert_int_equal(info->descriptorType,
                      info->sampler ? VK_DESCRIPTOR_TYPE_COMBINED_IMAGE_SAMPLER : VK_DESCRIPTOR_TYPE_STORAGE_IMAGE);
-    return info->sampler ? TEXTURE_HANDLE : SURFACE_HANDLE;
+    return info->sampler ? 0x30007e : SURFACE_HANDLE;
 }
 
 static VKAPI_ATTR VkDeviceAddress buffer_address(VkDevice device, const VkBufferDeviceAddressInfo *info)
@@ -101,6 +102,17 @@ static VKAPI_ATTR VkResult allocate_memory(VkDevice device, const VkMemoryAlloca
     VkMemoryAllocateInfo plain = *info;
     plain.pNext = NULL;
     return fake.driver.vkAllocateMemory(device, &plain, callbacks, memory);
+}
+
+static VKAPI_ATTR VkResult list_extensions(VkPhysicalDevice physical, const char *layer, uint32_t *count,
+                                           VkExtensionProperties *list)
+{
+    const char *const *names = tp_vk_launch_extensions(count);
+    for (uint32_t i = 0; list && i < *count; i++) {
+        snprintf(list[i].extensionName, sizeof list[i].extensionName, "%s", names[i]);
+        list[i].specVersion = 2;
+    }
+    return VK_SUCCESS;
 }
 
 static tp_status inspect_module(tp_backend *backend, const void *code, tp_kernel_visitor visit, void *user)
@@ -134,7 +146,9 @@ static int fake_setup(void **state)
     gpu->vk.vkGetBufferDeviceAddress = buffer_address;
     gpu->vk.vkCreateBuffer = create_buffer;
     gpu->vk.vkAllocateMemory = allocate_memory;
+    gpu->instance.vkEnumerateDeviceExtensionProperties = list_extensions;
     gpu->lacks_for_launch = NULL;
+    context->backend->capability = 9;
     context->backend->conversions = PTX;
     context->backend->inspect_module = inspect_module;
     context->backend->has_address = has_address;
@@ -388,6 +402,26 @@ static void wrong_arguments_are_refused(void **state)
     subject_finish(&s);
 }
 
+static void a_texture_needs_code_that_takes_its_sampler(void **state)
+{
+    struct {
+        Elf64_Ehdr header;
+        char options[32];
+    } cubin = {{ELFMAG, .e_machine = EM_CUDA}, "--set-texmode-raw true"};
+    subject s;
+    subject_init(&s);
+    for (int noted = 0; noted < 2; noted++) {
+        tp_module_destroy(s.module);
+        OK(tp_module_create(context,
+                            &(tp_module_desc){sizeof(tp_module_desc), .code = &cubin,
+                                              .bytes = noted ? sizeof cubin : sizeof cubin.header},
+                            &s.module));
+        OK(tp_module_kernel(s.module, "mixed", &s.kernel));
+        FAILS(noted ? TP_OK : TP_ERROR_UNSUPPORTED, "ignore a texture's sampler", launch_with(&s, 0, s.args[0]));
+    }
+    subject_finish(&s);
+}
+
 static void an_object_must_be_on_the_vulkan_side(void **state)
 {
     VkCommandBuffer cmd = fake.recorder.cmd;
@@ -485,6 +519,7 @@ int test_launch(void)
         FAKE_TEST(the_driver_gets_the_queues_own_values),
         FAKE_TEST(wrong_shapes_are_refused),
         FAKE_TEST(wrong_arguments_are_refused),
+        FAKE_TEST(a_texture_needs_code_that_takes_its_sampler),
         FAKE_TEST(an_object_must_be_on_the_vulkan_side),
         FAKE_TEST(a_conversion_gets_the_queues_address_and_surface),
     };
