@@ -17,7 +17,8 @@ function(tensorpane_add_kernels target)
         set(architectures all-major)
     endif()
     separate_arguments(options NATIVE_COMMAND "${CMAKE_CUDA_FLAGS}")
-    list(APPEND options -Xptxas=--set-texmode-raw=true) # or, from Hopper on, textures in a queue lose their sampler
+    # Without the first, a texture in a queue loses its sampler from Hopper on. The second tells tp_module_create.
+    list(APPEND options -Xptxas=--set-texmode-raw=true -Xfatbin=--ident=set-texmode-raw)
     foreach(architecture ${architectures})
         if(NOT architecture MATCHES "^([0-9]+[a-z]?)(-real|-virtual)?$")
             list(APPEND options -arch=${architecture})

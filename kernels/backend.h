@@ -17,18 +17,30 @@ typedef struct tp_memory_export {
 /* A face is what a back end holds of a Vulkan object. The share layer sets the fields marked "in" before the
  * import. Release accepts a face whose import failed or never happened. */
 
+/* One level of an image. That of level 0 also stands for the whole. */
 typedef struct tp_image_face {
-    const tp_format *format;         /* in */
-    tp_extent extent;                /* in */
-    bool attachment;                 /* in */
-    uint64_t row_pitch, layer_pitch; /* in; 0 unless it is linear */
-    char *texels;                    /* if it is linear */
+    const tp_format *format;                 /* in */
+    tp_extent extent;                        /* in */
+    uint64_t offset, row_pitch, layer_pitch; /* in; 0 unless it is linear */
+    char *texels;                            /* if it is linear */
+    struct cudaArray *array;
+    unsigned long long surface;
+
+    bool attachment, cube;      /* in */
+    uint32_t mip_count;         /* in */
+    struct tp_image_face *mips; /* in: the levels after 0 */
     void *mapping;
     struct CUexternalMemory_st *memory;
     struct cudaMipmappedArray *levels;
-    struct cudaArray *array;
-    unsigned long long surface, texture;
+    unsigned long long texture, filtered_texture;
 } tp_image_face;
+
+enum { TP_MAX_LEVELS = 17 }; /* of an image 65536 texels wide */
+
+static inline tp_image_face *tp_face_level(tp_image_face *face, uint32_t level)
+{
+    return level ? &face->mips[level - 1] : face;
+}
 
 typedef struct tp_buffer_face {
     uint64_t bytes; /* in */
@@ -63,11 +75,15 @@ typedef struct tp_backend tp_backend;
 struct tp_backend {
     tp_device device;
     int index;
+    /* The Vulkan device is lost, so streams may wait for ever on its signals, and releasing must not wait for them. */
+    _Atomic bool streams_stuck;
     void (*destroy)(tp_backend *backend);
 
     tp_status (*import_image)(tp_backend *backend, tp_image_face *face, const tp_memory_export *memory);
     tp_status (*import_buffer)(tp_backend *backend, tp_buffer_face *face, const tp_memory_export *memory);
     tp_status (*import_timeline)(tp_backend *backend, tp_timeline_face *face, int fd);
+    /* The other way: gives an fd for the allocation that holds the caller's bytes. NULL on the CPU. */
+    tp_status (*export_memory)(tp_backend *backend, void *data, uint64_t bytes, tp_memory_export *memory);
     void (*release_image)(tp_backend *backend, tp_image_face *face);
     void (*release_buffer)(tp_backend *backend, tp_buffer_face *face);
     void (*release_timeline)(tp_backend *backend, tp_timeline_face *face);
@@ -76,6 +92,8 @@ struct tp_backend {
     tp_status (*check_memory)(tp_backend *backend, tp_span span);
     /* Whether work may be enqueued on stream. Its id is never reused, unlike its address. */
     tp_status (*check_stream)(tp_backend *backend, tp_stream stream, uint64_t *id);
+    /* Both, for a copy, which a graph may capture. */
+    tp_status (*check_copy)(tp_backend *backend, tp_span span, tp_stream stream, bool *capturing);
 
     tp_status (*wait)(tp_backend *backend, tp_timeline_face *face, uint64_t value, tp_stream stream);
     tp_status (*signal)(tp_backend *backend, tp_timeline_face *face, uint64_t value, tp_stream stream);
@@ -107,6 +125,8 @@ tp_status tp_cuda_device_describe(int index, tp_cuda_device *device);
 tp_status tp_cuda_device_of(const void *pointer, int *index);
 /* For a caller that has no back end yet, and must not make one during a capture. */
 tp_status tp_cuda_refuse_capture(tp_stream stream);
+/* TP_ERROR_LOST if a fault has ended the work on that device. */
+tp_status tp_cuda_check_alive(int index);
 tp_status tp_cuda_backend_create(int index, tp_backend **backend);
 
 #endif

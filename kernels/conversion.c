@@ -103,7 +103,8 @@ void tp_conversion_prepare(tp_conversion *conversion, const tp_plan *original, c
                     .surface = image->surface,
                     .texels = image->texels,
                     .row_pitch = image->row_pitch,
-                    .layered = image->extent.layers > 1};
+                    .layered = image->extent.layers > 1,
+                    .volume = image->extent.volume};
     tp_plan *plan = &job->plan;
     merge_channels(plan);
     if (!has_tuned_kernel(plan)) {

@@ -19,7 +19,8 @@ typedef struct tp_job {
     char *texels; /* of a linear image, which has no surface */
     uint64_t row_pitch;
     uint32_t blocks_across; /* a tile; the grid repeats along x when z cannot count all the tiles */
-    bool layered;
+    bool layered;           /* a cube map is, too */
+    bool volume;
     bool lanes_along_y; /* threadIdx.x runs down the tile, because the tensor's memory does */
     bool wide;          /* a thread's pixels are neighbours, and one aligned 16-byte access in the image */
     tp_access access;

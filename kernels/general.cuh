@@ -1,4 +1,5 @@
-/* The kernel for every plan that has no tuned one: 64-bit, unaligned and rarer types, and two-channel images. */
+/* The kernel for every plan that has no tuned one: 64-bit, unaligned and rarer types, and two-channel and packed
+ * images. */
 #include "surface.cuh"
 
 /* Calls access with the texel's size as a constant. */
@@ -24,8 +25,8 @@ TP_INLINE void copy_texels(const tp_job &job)
     uint32_t words[4] = {}, mask = ~0u >> (32 - bits);
 
     if (plan->to_image) {
-        unsigned __int128 texel = 0;
-        for (uint32_t c = 0; c < plan->texel_channels; c++)
+        unsigned __int128 texel = plan->packing ? tp_packed_from_tensor(plan, pixel) : 0;
+        for (uint32_t c = 0; c < plan->texel_channels && !plan->packing; c++)
             texel |= (unsigned __int128)(tp_channel_from_tensor(plan, pixel, c) & mask) << tp_component(plan, c) * bits;
         memcpy(words, &texel, sizeof words);
         with_image(job, tile,
@@ -33,6 +34,8 @@ TP_INLINE void copy_texels(const tp_job &job)
     } else {
         with_image(job, tile,
                    [&](auto image) { with_size(bytes, [&](auto vector) { image.load_words(vector, words, x, y); }); });
+        if (plan->packing)
+            return tp_packed_to_tensor(plan, pixel, words[0]);
         unsigned __int128 texel;
         memcpy(&texel, words, sizeof words);
         for (uint32_t c = 0; c < plan->channels; c++)

@@ -64,7 +64,7 @@ template <> struct Vector<16> {
     }
 };
 
-enum class Storage { LINEAR, FLAT, LAYERED };
+enum class Storage { LINEAR, FLAT, LAYERED, VOLUME };
 
 template <Storage STORAGE> struct Image {
     const tp_job &job;
@@ -76,8 +76,10 @@ template <Storage STORAGE> struct Image {
             __stwb(reinterpret_cast<T *>(job.texels + y * job.row_pitch + x), value);
         else if constexpr (STORAGE == Storage::FLAT)
             surf2Dwrite(value, job.surface, x, y, cudaBoundaryModeZero);
-        else
+        else if constexpr (STORAGE == Storage::LAYERED)
             surf2DLayeredwrite(value, job.surface, x, y, layer, cudaBoundaryModeZero);
+        else
+            surf3Dwrite(value, job.surface, x, y, layer, cudaBoundaryModeZero);
     }
 
     template <typename T> __device__ __forceinline__ T load(T, int x, int y) const
@@ -86,8 +88,10 @@ template <Storage STORAGE> struct Image {
             return __ldg(reinterpret_cast<const T *>(job.texels + y * job.row_pitch + x));
         else if constexpr (STORAGE == Storage::FLAT)
             return surf2Dread<T>(job.surface, x, y, cudaBoundaryModeZero);
-        else
+        else if constexpr (STORAGE == Storage::LAYERED)
             return surf2DLayeredread<T>(job.surface, x, y, layer, cudaBoundaryModeZero);
+        else
+            return surf3Dread<T>(job.surface, x, y, layer, cudaBoundaryModeZero);
     }
 
     template <typename V> __device__ __forceinline__ void store_words(V, const uint32_t *words, int x, int y) const
@@ -106,6 +110,8 @@ template <typename Body> TP_INLINE void with_image(const tp_job &job, const tp_t
 {
     if (job.texels)
         body(Image<Storage::LINEAR>{job});
+    else if (job.volume)
+        body(Image<Storage::VOLUME>{job, tile.layer});
     else if (job.layered)
         body(Image<Storage::LAYERED>{job, tile.layer});
     else

@@ -175,22 +175,78 @@ TP_INLINE uint32_t tp_component(const tp_plan *plan, uint32_t c)
     return plan->bgra && c != 3 ? 2 - c : c;
 }
 
+/* NaN stays NaN. */
+TP_INLINE double tp_at_least(double value, double least)
+{
+    return value < least ? least : value;
+}
+
+/* Channel c of the tensor's pixel as a texel's number, before it is rounded; and the way back. */
+TP_INLINE double tp_value_from_tensor(const tp_plan *plan, const char *pixel, uint32_t c)
+{
+    double value = tp_decode(plan->dtype, tp_bits_load(pixel + c * plan->stride_channel, plan->element_bytes));
+    return tp_at_least(value * plan->scale[c] + plan->bias[c], plan->least_code);
+}
+
+TP_INLINE void tp_value_to_tensor(const tp_plan *plan, char *pixel, uint32_t c, double value)
+{
+    uint64_t bits = tp_encode(plan->dtype, tp_at_least(value, plan->least_code) * plan->scale[c] + plan->bias[c]);
+    tp_bits_store(pixel + c * plan->stride_channel, plan->element_bytes, bits);
+}
+
 /* The bits of channel c of the texel for the tensor's pixel at `pixel`. */
 TP_INLINE uint32_t tp_channel_from_tensor(const tp_plan *plan, const char *pixel, uint32_t c)
 {
     if (c >= plan->channels)
         return plan->fill[c];
-    uint64_t bits = tp_bits_load(pixel + c * plan->stride_channel, plan->element_bytes);
-    if (!plan->verbatim)
-        bits = tp_encode(plan->texel_dtype, tp_decode(plan->dtype, bits) * plan->scale[c] + plan->bias[c]);
-    return (uint32_t)bits;
+    if (plan->verbatim)
+        return (uint32_t)tp_bits_load(pixel + c * plan->stride_channel, plan->element_bytes);
+    return (uint32_t)tp_encode(plan->texel_dtype, tp_value_from_tensor(plan, pixel, c));
 }
 
 TP_INLINE void tp_channel_to_tensor(const tp_plan *plan, char *pixel, uint32_t c, uint64_t bits)
 {
-    if (!plan->verbatim)
-        bits = tp_encode(plan->dtype, tp_decode(plan->texel_dtype, bits) * plan->scale[c] + plan->bias[c]);
-    tp_bits_store(pixel + c * plan->stride_channel, plan->element_bytes, bits);
+    if (plan->verbatim)
+        tp_bits_store(pixel + c * plan->stride_channel, plan->element_bytes, bits);
+    else
+        tp_value_to_tensor(plan, pixel, c, tp_decode(plan->texel_dtype, bits));
+}
+
+/* Channel c of B10G11R11 is a float with no sign, and starts at bit 11 * c. */
+TP_INLINE tp_minifloat tp_packed_float(uint32_t c)
+{
+    const tp_minifloat eleven = {6, 15, 0x800, 0x7c0, 0x7e0}, ten = {5, 15, 0x400, 0x3e0, 0x3f0};
+    return c < 2 ? eleven : ten;
+}
+
+/* As Vulkan converts: a negative value becomes 0, and one that is finite stays so. */
+TP_INLINE uint32_t tp_packed_float_encode(tp_minifloat type, double value)
+{
+    uint32_t bits = value <= 0 ? 0 : tp_minifloat_encode(type, value);
+    return bits == type.first_special && !isinf(value) ? bits - 1 : bits;
+}
+
+TP_INLINE uint32_t tp_packed_from_tensor(const tp_plan *plan, const char *pixel)
+{
+    bool floats = plan->packing == TP_PACKED_11_11_10;
+    uint32_t word = floats || plan->channels == 4 ? 0 : plan->fill[3] << 30;
+    for (uint32_t c = 0; c < plan->channels; c++) {
+        double value = tp_value_from_tensor(plan, pixel, c);
+        word |= floats ? tp_packed_float_encode(tp_packed_float(c), value) << 11 * c
+                       : (uint32_t)tp_saturate(value, 0, c < 3 ? 1023 : 3) << 10 * c;
+    }
+    return word;
+}
+
+TP_INLINE void tp_packed_to_tensor(const tp_plan *plan, char *pixel, uint32_t word)
+{
+    for (uint32_t c = 0; c < plan->channels; c++) {
+        tp_minifloat type = tp_packed_float(c);
+        tp_value_to_tensor(plan, pixel, c,
+                           plan->packing == TP_PACKED_11_11_10
+                               ? tp_minifloat_decode(type, word >> 11 * c & (type.sign - 1))
+                               : word >> 10 * c & 1023);
+    }
 }
 
 #endif

@@ -3,15 +3,16 @@ set(kernels ${PROJECT_SOURCE_DIR}/kernels)
 set(shaders ${PROJECT_SOURCE_DIR}/shaders)
 
 add_library(tensorpane-objects OBJECT
-    base/clock.c base/memory.c base/report.c base/thread.c
+    base/call.c base/clock.c base/memory.c base/report.c base/thread.c
     tensor/axes.c tensor/format.c tensor/plan.c tensor/sheet.c tensor/tensor.c
     ${kernels}/conversion.c host/host.c
-    vulkan/commands.c vulkan/device.c vulkan/features.c vulkan/instance.c vulkan/kernels.c vulkan/memory.c
-    ${TENSORPANE_VOLK_INCLUDE}/volk.c
-    share/buffer.c share/context.c share/crossing.c share/frame.c share/image.c share/launcher.c
-    share/ownership.c share/timeline.c
+    vulkan/buffers.c vulkan/commands.c vulkan/device.c vulkan/features.c vulkan/images.c vulkan/instance.c
+    vulkan/kernels.c vulkan/memory.c ${TENSORPANE_VOLK_INCLUDE}/volk.c
+    share/buffer.c share/context.c share/copy.c share/crossing.c share/external.c share/frame.c share/handover.c
+    share/image.c share/image_desc.c share/launcher.c share/ownership.c share/timeline.c
     launch/arguments.c launch/container.c launch/module.c launch/record.c
-    ring/frames.c ring/modes.c ring/pictures.c ring/relay.c ring/ring.c ring/slots.c
+    ring/frames.c ring/members.c ring/modes.c ring/pictures.c ring/relay.c ring/retire.c ring/ring.c ring/slots.c
+    ring/submit.c
     paint/colormaps.c paint/offscreen.c paint/params.c paint/pipelines.c paint/record.c
     feed/feed.c feed/link.c feed/outlet.c feed/protocol.c feed/publisher.c feed/server.c feed/sockets.c
     viewer/chrome.c viewer/composer.c viewer/describe.c viewer/display.c viewer/input.c viewer/overlay.c
@@ -26,7 +27,8 @@ target_include_directories(tensorpane-objects SYSTEM PUBLIC ${TENSORPANE_VULKAN_
 target_link_libraries(tensorpane-objects PUBLIC Threads::Threads ${CMAKE_DL_LIBS} m)
 
 if(TENSORPANE_HAS_CUDA)
-    target_sources(tensorpane-objects PRIVATE cuda/device.c cuda/import.c cuda/modules.c cuda/stream.c)
+    target_sources(tensorpane-objects PRIVATE cuda/device.c cuda/import.c cuda/modules.c cuda/release.c cuda/stream.c)
+    set_source_files_properties(base/call.c PROPERTIES COMPILE_DEFINITIONS TP_HAVE_NVTX)
     tensorpane_add_kernels(tensorpane-objects ${kernels}/convert.cu OPTIONS -std=c++17 --threads=0)
     target_link_libraries(tensorpane-objects PUBLIC CUDA::cudart_static)
 else()

@@ -143,8 +143,8 @@ class Context(Handle):
         @c.CFUNCTYPE(c.c_int, c.c_void_p, u32)
         def record(address, family):
             cmd = c.c_void_p(address)
-            statuses = [each.acquire(each, cmd, family) for each in objects]
-            return min(command(cmd), *statuses, *[each.release(each, cmd, family) for each in objects])
+            statuses = [each.acquire(each, cmd, family, None) for each in objects]
+            return min(command(cmd), *statuses, *[each.release(each, cmd, family, None) for each in objects])
 
         check(lib.probe_run(self, record))
 

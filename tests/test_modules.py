@@ -72,6 +72,7 @@ def nvcc(tmp_path_factory):
     return compile
 
 
+SAMPLERS = "-Xptxas=--set-texmode-raw=true -Xfatbin=--ident=set-texmode-raw"
 KINDS = ["-cubin -arch=native", "-ptx", "-fatbin -arch=native -Xfatbin=-compress-all", "-fatbin -arch=compute_75"]
 
 
@@ -86,11 +87,11 @@ def test_each_kind_runs_whole_and_is_refused_when_cut(launching_context, nvcc, o
             Module(launching_context, code[:length])
 
 
-@pytest.mark.parametrize("options", [*KINDS, *(f"{KINDS[i]} -Xptxas=--set-texmode-raw=true" for i in (0, 3))])
+@pytest.mark.parametrize("options", [*KINDS, f"{KINDS[2]} {SAMPLERS}", f"{KINDS[3]} {SAMPLERS}"])
 def test_a_texture_has_its_sampler_or_is_refused(launching_context, nvcc, options):
     row, got = np.float32([5, 7, 11]).reshape(1, 1, 3, 1), np.zeros(5, "f4")
     with Module(launching_context, nvcc(options)) as module, Image(launching_context, 100, row) as image:
-        if "-ptx" in options.split() or "texmode" in options:
+        if "-ptx" in options.split() or SAMPLERS in options:
             module.apply("sample", got, 1, 5, lib.tp_arg_texture(image), images=[image])
             assert got.tolist() == [5, 7, 11, 11, 11]
         else:

@@ -64,7 +64,7 @@ def test_folders_use_only_what_is_beneath_them():
         "tensor": {"base"},
         "cuda": set(),
         "host": set(),
-        "vulkan": {"base"},
+        "vulkan": {"base", "tensor"},
         "share": core,
         "launch": core,
         "ring": core,

@@ -23,7 +23,7 @@ tp_buffer *queue_buffer(bench *b, host_queue *queue, size_t bytes)
     device_copy(b, all.data, b->pool, bytes);
     device_sync(b);
     host_batch batch = host_begin(&b->vk, queue, NULL);
-    CHECK(tp_buffer_cmd_acquire(buffer, batch.cmd, queue->family));
+    CHECK(tp_buffer_cmd_acquire(buffer, batch.cmd, queue->family, NULL));
     host_submit(&batch);
     return buffer;
 }
@@ -78,7 +78,7 @@ way *queue_frames(bench *b, VkExtent2D size, queue_plan plan)
         CHECK(tp_image_create(b->vk.context,
                               &(tp_image_desc){sizeof(tp_image_desc), TP_FORMAT_RGBA8, size.width, size.height},
                               &self->images[i]));
-        CHECK(tp_image_cmd_acquire(self->images[i], batch.cmd, queue->family));
+        CHECK(tp_image_cmd_acquire(self->images[i], batch.cmd, queue->family, NULL));
     }
     host_submit(&batch);
     return &self->way;

@@ -114,7 +114,7 @@ static bool check_buffer(way *subject, int last_frame)
     queue_readback *self = (queue_readback *)subject;
     host *vk = &self->b->vk;
     host_batch batch = host_begin(vk, &vk->graphics, NULL);
-    CHECK(tp_buffer_cmd_release(self->buffer, batch.cmd, vk->graphics.family));
+    CHECK(tp_buffer_cmd_release(self->buffer, batch.cmd, vk->graphics.family, NULL));
     host_submit(&batch);
     host_wait(vk, &batch);
     return cameras_match(self->b, &self->all);
@@ -141,7 +141,7 @@ static void run_queue(bench *b, const cameras *all, const scene *world)
     self.framebuffer = host_create_framebuffer(
         vk, &world->pipeline, (VkImageView[]){tp_image_vk_view(self.atlas), world->depth.view}, all->atlas);
     host_batch batch = host_begin(vk, &vk->graphics, NULL);
-    CHECK(tp_image_cmd_acquire(self.atlas, batch.cmd, vk->graphics.family));
+    CHECK(tp_image_cmd_acquire(self.atlas, batch.cmd, vk->graphics.family, NULL));
     host_submit(&batch);
     measure(b, &result, &self.way);
 }

@@ -132,10 +132,10 @@ static void find_errors_in_queue(renderer *self, tp_module *module)
 
     host_batch batch = host_begin(vk, &vk->graphics, NULL);
     batch.wait = (tp_vk_point){tp_timeline_vk(uploaded), 1};
-    CHECK(tp_buffer_cmd_acquire(self->buffer, batch.cmd, vk->graphics.family));
+    CHECK(tp_buffer_cmd_acquire(self->buffer, batch.cmd, vk->graphics.family, NULL));
     for (int i = 0; i < TARGETS; i++) {
         CHECK(tp_image_create(vk->context, &TARGET, &targets[i]));
-        CHECK(tp_image_cmd_acquire(targets[i], batch.cmd, vk->graphics.family));
+        CHECK(tp_image_cmd_acquire(targets[i], batch.cmd, vk->graphics.family, NULL));
     }
     VkFramebuffer framebuffer = create_framebuffer(self, targets);
     for (int index = 0; index < NUDGES; index++) {
@@ -146,7 +146,7 @@ static void find_errors_in_queue(renderer *self, tp_module *module)
         tp_tensor plane = last_drawn(self, i);
         CHECK(tp_image_cmd_read(targets[i], batch.cmd, self->buffer, &plane, NULL));
     }
-    CHECK(tp_buffer_cmd_release(self->buffer, batch.cmd, vk->graphics.family));
+    CHECK(tp_buffer_cmd_release(self->buffer, batch.cmd, vk->graphics.family, NULL));
     host_submit(&batch);
     host_wait(vk, &batch);
 

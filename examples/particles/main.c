@@ -47,8 +47,8 @@ static void run_in_queue(renderer *self, tp_module *module)
     while (screen_running(&self->window)) {
         host_batch batch = host_begin(vk, &vk->graphics, NULL);
         if (self->window.frame == 0) {
-            CHECK(tp_buffer_cmd_acquire(self->points, batch.cmd, vk->graphics.family));
-            CHECK(tp_buffer_cmd_acquire(self->command, batch.cmd, vk->graphics.family));
+            CHECK(tp_buffer_cmd_acquire(self->points, batch.cmd, vk->graphics.family, NULL));
+            CHECK(tp_buffer_cmd_acquire(self->command, batch.cmd, vk->graphics.family, NULL));
             queue_launch(batch.cmd, scatter_kernel, self->all.count, args, COUNT(args));
         }
         self->all.time = 0.025f * (float)self->window.frame;

@@ -28,6 +28,9 @@ typedef enum tp_status {
     TP_ERROR_MEMORY = -7,      /* out of host or device memory */
     TP_ERROR_TIMEOUT = -8,     /* work that was enqueued did not finish */
     TP_ERROR_DRIVER = -9,      /* a CUDA or Vulkan call failed */
+    /* The Vulkan device is lost, or a kernel has faulted and ended the CUDA context. All that is left is to destroy the
+     * context and its objects, which then waits for nothing. */
+    TP_ERROR_LOST = -10,
 } tp_status;
 
 /* The cause of the last error on the calling thread, as a sentence. Valid until that thread's next failing call.

@@ -62,13 +62,38 @@ enum {
     TP_FORMAT_R32I = 99,
     TP_FORMAT_RG32I = 102,
     TP_FORMAT_RGBA32I = 108,
+    TP_FORMAT_R8I = 14,
+    TP_FORMAT_RG8I = 21,
+    TP_FORMAT_RGBA8I = 42,
+    TP_FORMAT_R16I = 75,
+    TP_FORMAT_RG16I = 82,
+    TP_FORMAT_RGBA16I = 96,
+    TP_FORMAT_R8_SNORM = 10,
+    TP_FORMAT_RG8_SNORM = 17,
+    TP_FORMAT_RGBA8_SNORM = 38,
+    TP_FORMAT_R16_SNORM = 71,
+    TP_FORMAT_RG16_SNORM = 78,
+    TP_FORMAT_RGBA16_SNORM = 92,
+    /* Packed: a copy converts each channel, and your own kernels see one unsigned 32-bit word. */
+    TP_FORMAT_A2B10G10R10 = 64, /* UNORM */
+    TP_FORMAT_B10G11R11F = 122,
+    TP_FORMAT_D16 = 124, /* UNORM */
+    TP_FORMAT_D32F = 126,
 };
 
 enum {
     /* Rows in plain memory, so the image is a tensor and has no surface. CUDA writes it a little faster; Vulkan can
-     * sample and copy it, but seldom draw into it. It has one layer. In a CPU context every image is linear. */
+     * sample and copy it, but seldom draw into it. It is 2D, with one layer and one level. In a CPU context every
+     * image is linear. */
     TP_IMAGE_LINEAR = 1 << 0,
+    /* A cube map: six square layers, in the order +X, -X, +Y, -Y, +Z, -Z. */
+    TP_IMAGE_CUBE = 1 << 1,
+    /* Making the image submits nothing and never blocks. It belongs to neither side until its first barrier: record
+     * tp_image_cmd_acquire or tp_image_cmd_release, or give it to a ring, which sees to that. */
+    TP_IMAGE_DEFERRED = 1 << 2,
 };
+
+#define TP_ALL_LEVELS 0xffffffffu /* a whole mip chain, down to one texel */
 
 typedef struct tp_image_desc {
     uint32_t struct_size;
@@ -78,24 +103,41 @@ typedef struct tp_image_desc {
     uint32_t layers; /* 0: one. More than one makes an array image. */
     uint32_t usage;  /* VkImageUsageFlags; 0: sampled and transfer, and storage if the context can launch */
     uint32_t flags;
+    uint32_t depth; /* 0: a 2D image. Otherwise it is 3D, and has one layer. */
+    /* Of mips; 0: one. An array image or a cube map has one level or TP_ALL_LEVELS: with part of a chain, CUDA and
+     * Vulkan disagree on where its layers are. */
+    uint32_t levels;
+    uint32_t reserved;
+    const char *label; /* its name in debuggers and validation messages; NULL: one that says what it is */
 } tp_image_desc;
 
-/* Makes a 2D image with undefined contents. It starts on the tensor side, in VK_IMAGE_LAYOUT_GENERAL.
- * Any thread; submits a barrier and blocks until it has run. */
+/* Makes an image with undefined contents. It starts on the tensor side, in VK_IMAGE_LAYOUT_GENERAL.
+ * Any thread; submits a barrier and blocks until it has run, unless it is deferred. If the queue is still busy after
+ * ten seconds, it fails and has submitted nothing that uses the image. */
 TP_API tp_status tp_image_create(tp_context *context, const tp_image_desc *desc, tp_image **image);
 
 /* Both sides must have finished with the image. Any thread; CUDA may block until the device is idle. */
 TP_API void tp_image_destroy(tp_image *image);
 
-/* The image as your own kernels see it: a cudaSurfaceObject_t, a cudaTextureObject_t (point sampling in texel
- * coordinates, clamped, UNORM read as float) and a cudaArray_t. All are layered for an array image, live as long as
- * the image, and are 0 for a linear one. Any thread; do not block. */
+/* Fills in as much of desc as desc->struct_size has room for, with no defaults left and no label. It is good for making
+ * another such image. Any thread; does not block. */
+TP_API tp_status tp_image_get_desc(const tp_image *image, tp_image_desc *desc);
+
+/* Level 0 as your own kernels see it: a cudaSurfaceObject_t, a cudaTextureObject_t (point sampling in texel
+ * coordinates, clamped, UNORM and SNORM read as float) and a cudaArray_t. All are layered, 3D or a cube map as the
+ * image is, live as long as it does, and are 0 for a linear one. Any thread; do not block. */
 TP_API unsigned long long tp_image_surface(const tp_image *image);
 TP_API unsigned long long tp_image_texture(const tp_image *image);
 TP_API struct cudaArray *tp_image_array(const tp_image *image);
 
-/* A linear image's texels as a [layers, height, width, channels] tensor, with no copy. Fails for any other image,
- * which has no address. Any thread; does not block. */
+/* The same for every level: its surface, or 0 if there is no such level; a texture with linear and mip filtering, in
+ * coordinates from 0 to 1, or 0 for an integer or packed format; and a cudaMipmappedArray_t, for other sampling. */
+TP_API unsigned long long tp_image_level_surface(const tp_image *image, uint32_t level);
+TP_API unsigned long long tp_image_filtered_texture(const tp_image *image);
+TP_API struct cudaMipmappedArray *tp_image_mipmapped_array(const tp_image *image);
+
+/* Level 0 of a linear image as a [layers or depth, height, width, channels] tensor, with no copy. Fails for any other
+ * image, which has no address. Any thread; does not block. */
 TP_API tp_status tp_image_tensor(const tp_image *image, tp_tensor *tensor);
 
 enum {
@@ -105,26 +147,30 @@ enum {
 };
 
 /* Where a tensor lies in an image. Each picture of a batch is a tile. Tiles fill the region with no gap, and go on
- * in the next layer when it is full, so a batch maps to an atlas and to an array image alike. */
+ * in the next layer when it is full, so a batch maps to an atlas, an array image and a cube map alike. In a 3D image
+ * the tiles are the slices of a [D, H, W], [D, H, W, C] or [C, D, H, W] tensor, one behind the other. */
 typedef struct tp_copy {
     uint32_t struct_size;
     uint32_t flags;
     tp_layout layout;       /* AUTO: the axis that fits the image's channels holds them; refused if two do */
     uint32_t x, y;          /* the region's corner */
     uint32_t width, height; /* its size; 0: the tensor's for one picture, up to the image's edge for a batch */
-    uint32_t layer;         /* the first layer */
+    uint32_t layer;         /* the first layer, or the first slice of a 3D image */
     float scale[4];         /* destination = source * scale + bias, for each of R, G, B and A */
     float bias[4];
+    uint32_t level; /* of mips; the region is in its texels */
 } tp_copy;
 
 /* Copy a tensor into an image, or an image into a tensor, in one kernel ordered on stream.
  *
  * Numbers keep their value, and integers are rounded to nearest and saturated, with NaN as 0. A UNORM texel is 0..1
- * to a float or bool tensor, and its code (0..255 or 0..65535) to an integer tensor. Equal types are copied bit for
- * bit. Writing fills channels that the tensor lacks with 0, and alpha with 1, but one channel fills R, G and B of a
- * four-channel image. Reading takes as many channels as the tensor has, so three drop alpha.
+ * to a float or bool tensor, and its code (0..255 or 0..65535) to an integer tensor; likewise SNORM, from -1 to 1.
+ * Equal types are copied bit for bit. Writing fills channels that the tensor lacks with 0, and alpha with 1, but one
+ * channel fills R, G and B of an image that has them. Reading takes as many channels as the tensor has, so three drop
+ * alpha.
  *
- * Any thread; do not block. */
+ * The stream may be capturing a graph, which must not be launched once the image is destroyed. Any thread; do not
+ * block. */
 TP_API tp_status tp_image_write(tp_image *image, const tp_tensor *tensor, const tp_copy *copy, tp_stream stream);
 TP_API tp_status tp_image_read(tp_image *image, const tp_tensor *tensor, const tp_copy *copy, tp_stream stream);
 
@@ -132,15 +178,28 @@ TP_API tp_status tp_image_read(tp_image *image, const tp_tensor *tensor, const t
 
 typedef struct tp_buffer tp_buffer;
 
+enum { TP_BUFFER_DEFERRED = 1 << 0 }; /* as TP_IMAGE_DEFERRED */
+
 typedef struct tp_buffer_desc {
     uint32_t struct_size;
     uint32_t usage; /* VkBufferUsageFlags; 0: storage and transfer. A context that can launch adds the address. */
     uint64_t bytes;
+    uint32_t flags;
+    uint32_t reserved;
+    const char *label; /* as in tp_image_desc */
 } tp_buffer_desc;
 
-/* Makes a buffer with undefined contents, on the tensor side. Any thread; submits a barrier and blocks until it has
- * run. */
+/* Makes a buffer with undefined contents, on the tensor side. Any thread; blocks as tp_image_create does. */
 TP_API tp_status tp_buffer_create(tp_context *context, const tp_buffer_desc *desc, tp_buffer **buffer);
+
+/* Makes a buffer of CUDA memory of yours, with its contents and no copy. It starts on the tensor side, where its
+ * address stays data. The bytes must lie in one allocation from cuMemCreate, made with
+ * CU_MEM_HANDLE_TYPE_POSIX_FILE_DESCRIPTOR and mapped whole; keep it mapped while the buffer lives. Any thread; submits
+ * nothing and does not wait for the GPU. */
+TP_API tp_status tp_buffer_import(tp_context *context, void *data, const tp_buffer_desc *desc, tp_buffer **buffer);
+
+/* As tp_image_get_desc. */
+TP_API tp_status tp_buffer_get_desc(const tp_buffer *buffer, tp_buffer_desc *desc);
 
 /* Both sides must have finished with the buffer. Any thread; CUDA may block until the device is idle. */
 TP_API void tp_buffer_destroy(tp_buffer *buffer);

@@ -23,7 +23,7 @@ typedef enum tp_ring_mode {
      * Each side may hold several frames. */
     TP_RING_EVERY = 0,
     /* The writer never waits. The reader gets the newest finished frame, or the same one again, and must not change
-     * it. Each side holds one frame at a time. */
+     * it. The writer holds one frame at a time, and the reader up to two, which it may close in either order. */
     TP_RING_LATEST,
     /* One frame, whose contents persist and which both sides may change. On either side begin_write takes it
      * whenever it is not held, and begin_read only once the other side has had a turn. */
@@ -40,6 +40,13 @@ typedef struct tp_ring_desc {
      * and one that carries pictures grows by itself when its writer runs far ahead. TURNS has one. */
     uint32_t depth;
     uint32_t timeout_ms; /* how long begin waits for the other side; 0: not at all */
+    uint32_t reserved;
+    const char *label; /* names its semaphores in debuggers and validation messages */
+    /* Called once for each image or buffer, with NULL for the other, when the GPU has finished with it for good: on a
+     * thread of the ring's after tp_ring_resize, and in tp_ring_destroy. Destroy your framebuffers of it here. If you
+     * attached it, it is yours again; otherwise the ring destroys it next. It must not call the ring. */
+    void (*on_retire)(void *user, tp_image *image, tp_buffer *buffer);
+    void *user;
 } tp_ring_desc;
 
 /* Makes a ring whose frames are empty. Either add images and buffers to it, or leave it so and let it carry
@@ -50,17 +57,39 @@ TP_API tp_status tp_ring_create(tp_context *context, const tp_ring_desc *desc, t
  * over ten seconds it logs an error and leaks the memory, which the GPU may still be using. */
 TP_API void tp_ring_destroy(tp_ring *ring);
 
+/* Fills in as much of desc as desc->struct_size has room for, with the depth as it is now and no label. Does not
+ * block. */
+TP_API tp_status tp_ring_get_desc(tp_ring *ring, tp_ring_desc *desc);
+
 /* Give every frame one more image or buffer. Only before the first begin. Block as tp_image_create does. */
 TP_API tp_status tp_ring_add_image(tp_ring *ring, const tp_image_desc *desc);
 TP_API tp_status tp_ring_add_buffer(tp_ring *ring, const tp_buffer_desc *desc);
 
 /* The same with objects of yours, such as wrapped ones: count of them, one for each frame. They must be on the
- * tensor side, belong to no other ring, and outlive this one. Do not block. */
+ * tensor side or deferred, belong to no other ring, and live until it retires them. Do not block.
+ *
+ * A deferred object needs one barrier before the tensor side uses it. A ring that goes to Vulkan submits that now, and
+ * a TURNS ring when the tensor side is first to begin. Neither waits for it. */
 TP_API tp_status tp_ring_attach_images(tp_ring *ring, tp_image *const *images, uint32_t count);
 TP_API tp_status tp_ring_attach_buffers(tp_ring *ring, tp_buffer *const *buffers, uint32_t count);
 
-/* The index-th image or buffer of the frame in a slot, or NULL: for making framebuffers and descriptor sets ahead
- * of time. Do not block. */
+/* What takes the place of each image and buffer, by its index. Where both entries are NULL, the object stays. */
+typedef struct tp_resize {
+    uint32_t struct_size;
+    uint32_t reserved;
+    const tp_image_desc *images[TP_MAX_FRAME_OBJECTS]; /* for the ring to make */
+    const tp_buffer_desc *buffers[TP_MAX_FRAME_OBJECTS];
+    tp_image *const *attached_images[TP_MAX_FRAME_OBJECTS]; /* or objects of yours, one for each frame */
+    tp_buffer *const *attached_buffers[TP_MAX_FRAME_OBJECTS];
+} tp_resize;
+
+/* Replaces objects, all at once, while frames are open or in flight. Each frame begun for writing from now on has the
+ * new ones, with undefined contents. Frames written before keep theirs, so a reader asks each frame for its size. An
+ * old object is retired when its last use ends. Allocates, and submits as attaching does; waits for nothing. */
+TP_API tp_status tp_ring_resize(tp_ring *ring, const tp_resize *resize);
+
+/* The newest index-th image or buffer of a slot, or NULL: for making framebuffers and descriptor sets ahead of time.
+ * Do not block. */
 TP_API tp_image *tp_ring_image(const tp_ring *ring, uint32_t slot, uint32_t index);
 TP_API tp_buffer *tp_ring_buffer(const tp_ring *ring, uint32_t slot, uint32_t index);
 

@@ -7,7 +7,7 @@
 #define TP_MAX_AXES 8
 
 /* A cudaStream_t or CUstream. NULL is the legacy default stream. Work on the CPU ignores the stream and is done
- * when the call returns. A stream that is capturing a graph is refused. */
+ * when the call returns. Only tp_image_write and tp_image_read accept a stream that is capturing a graph. */
 typedef struct CUstream_st *tp_stream;
 
 typedef enum tp_dtype {
@@ -44,6 +44,7 @@ typedef enum tp_layout {
     TP_LAYOUT_NHW,
     TP_LAYOUT_NHWC,
     TP_LAYOUT_NCHW,
+    TP_LAYOUT_CDHW, /* a volume with its channels first; for tp_copy, not for pictures */
 } tp_layout;
 
 /* Owns nothing, and will never grow. A tensor is read where it lies, in the order of the stream passed with it, so

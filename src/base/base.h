@@ -26,11 +26,24 @@ enum {
             return tried_;                                                                                             \
     } while (0)
 
-#define TP_REQUIRE(pointer)                                                                                            \
+/* The first line of each public function that can fail or wait. Until that returns, it is an NVTX range, and errors
+ * have its name. */
+#define TP_ENTER() const char *outer_call_ __attribute__((cleanup(tp_call_leave), unused)) = tp_call_enter(__func__)
+const char *tp_call_enter(const char *name);
+void tp_call_leave(const char *const *outer);
+const char *tp_call_name(void);
+
+/* Once a wait has timed out, the rest of that public call waits no more. Cleaning up would only double the delay. */
+void tp_call_note_timeout(void);
+bool tp_call_has_timed_out(void);
+
+/* Fails if an argument is NULL. name is what the public header calls it. */
+#define TP_REQUIRE_AS(pointer, name)                                                                                   \
     do {                                                                                                               \
         if (!(pointer))                                                                                                \
-            return tp_fail(TP_ERROR_INVALID, "%s: %s is NULL", __func__, #pointer);                                    \
+            return tp_fail(TP_ERROR_INVALID, "%s: %s is NULL", tp_call_name(), name);                                  \
     } while (0)
+#define TP_REQUIRE(pointer) TP_REQUIRE_AS(pointer, #pointer)
 
 /* Sets the thread's error text, and is status. tp_last_error() may be among the arguments. */
 #define tp_fail(status, ...) (tp_set_error(__VA_ARGS__), (status))

@@ -33,3 +33,8 @@ tp_status tp_cuda_backend_create(int index, tp_backend **backend)
     *backend = NULL;
     return absent();
 }
+
+tp_status tp_cuda_check_alive(int index)
+{
+    return absent();
+}

@@ -7,12 +7,32 @@
 /* The oldest driver interface with all of our calls, so that a newer driver keeps their signatures. */
 enum { DRIVER_INTERFACE = 12000, MODULE_INTERFACE = 12040 };
 
+/* The errors after which CUDA's documentation says that the process must be restarted. */
+static bool ends_context(cudaError_t error)
+{
+    switch (error) {
+    case cudaErrorAssert:
+    case cudaErrorECCUncorrectable:
+    case cudaErrorHardwareStackError:
+    case cudaErrorIllegalAddress:
+    case cudaErrorIllegalInstruction:
+    case cudaErrorInvalidAddressSpace:
+    case cudaErrorInvalidPc:
+    case cudaErrorLaunchFailure:
+    case cudaErrorLaunchTimeout:
+    case cudaErrorMisalignedAddress: return true;
+    default: return false;
+    }
+}
+
 tp_status tp_cuda_check(cudaError_t error, const char *call)
 {
     if (error == cudaSuccess)
         return TP_OK;
-    return tp_fail(error == cudaErrorMemoryAllocation ? TP_ERROR_MEMORY : TP_ERROR_DRIVER, "%s failed: %s (%s)", call,
-                   cudaGetErrorString(error), cudaGetErrorName(error));
+    tp_status status = error == cudaErrorMemoryAllocation ? TP_ERROR_MEMORY
+                       : ends_context(error)              ? TP_ERROR_LOST
+                                                          : TP_ERROR_DRIVER;
+    return tp_fail(status, "%s failed: %s (%s)", call, cudaGetErrorString(error), cudaGetErrorName(error));
 }
 
 tp_status tp_cuda_device_count(int *count)

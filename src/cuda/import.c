@@ -1,4 +1,4 @@
-/* Giving Vulkan's memory and semaphores a CUDA face. */
+/* Giving Vulkan's memory and semaphores a CUDA face, and CUDA's memory to Vulkan. */
 #include "cuda/state.h"
 
 #include <unistd.h>
@@ -34,21 +34,46 @@ static struct cudaChannelFormatDesc channel_format(const tp_format *format)
         .y = format->channels > 1 ? bits : 0,
         .z = format->channels > 2 ? bits : 0,
         .w = format->channels > 2 ? bits : 0,
-        .f = format->dtype == TP_I32              ? cudaChannelFormatKindSigned
-             : tp_dtype_is_integer(format->dtype) ? cudaChannelFormatKindUnsigned
-                                                  : cudaChannelFormatKindFloat,
+        .f = format->dtype >= TP_I8 && format->dtype <= TP_I32 ? cudaChannelFormatKindSigned
+             : tp_dtype_is_integer(format->dtype)              ? cudaChannelFormatKindUnsigned
+                                                               : cudaChannelFormatKindFloat,
     };
 }
 
 static tp_status map_linear_image(tp_cuda *cuda, tp_image_face *face, const tp_memory_export *memory)
 {
-    if ((memory->offset | face->row_pitch) % TP_UNIT_BYTES)
+    if (((memory->offset + face->offset) | face->row_pitch) % TP_UNIT_BYTES)
         return tp_fail(TP_ERROR_UNSUPPORTED, "the rows of this linear image are not aligned to %d bytes",
                        TP_UNIT_BYTES);
     struct cudaExternalMemoryBufferDesc desc = {.size = memory->size};
     TP_TRY(TP_CUDA(cuda, cudaExternalMemoryGetMappedBuffer, &face->mapping, face->memory, &desc));
-    face->texels = (char *)face->mapping + memory->offset;
+    face->texels = (char *)face->mapping + memory->offset + face->offset;
     return TP_OK;
+}
+
+static struct cudaResourceDesc array_resource(cudaArray_t array)
+{
+    return (struct cudaResourceDesc){.resType = cudaResourceTypeArray, .res.array.array = array};
+}
+
+static tp_status create_textures(tp_cuda *cuda, tp_image_face *face)
+{
+    bool normalized = face->format->encoding != TP_PLAIN && !face->format->packing;
+    struct cudaResourceDesc resource = array_resource(face->array);
+    struct cudaTextureDesc sampling = {
+        .addressMode = {cudaAddressModeClamp, cudaAddressModeClamp, cudaAddressModeClamp},
+        .readMode = normalized ? cudaReadModeNormalizedFloat : cudaReadModeElementType,
+        .normalizedCoords = face->cube,
+    };
+    TP_TRY(TP_CUDA(cuda, cudaCreateTextureObject, &face->texture, &resource, &sampling, NULL));
+    if (!tp_format_filters(face->format))
+        return TP_OK;
+    resource = (struct cudaResourceDesc){.resType = cudaResourceTypeMipmappedArray, .res.mipmap.mipmap = face->levels};
+    sampling.filterMode = sampling.mipmapFilterMode = cudaFilterModeLinear;
+    sampling.normalizedCoords = true;
+    sampling.seamlessCubemap = face->cube; /* as in Vulkan */
+    sampling.maxMipmapLevelClamp = (float)face->mip_count;
+    return TP_CUDA(cuda, cudaCreateTextureObject, &face->filtered_texture, &resource, &sampling, NULL);
 }
 
 static tp_status map_image(tp_cuda *cuda, tp_image_face *face, const tp_memory_export *memory)
@@ -56,25 +81,24 @@ static tp_status map_image(tp_cuda *cuda, tp_image_face *face, const tp_memory_e
     TP_TRY(import_memory(cuda, memory, &face->memory));
     if (face->row_pitch)
         return map_linear_image(cuda, face, memory);
-    bool layered = face->extent.layers > 1;
+    tp_extent extent = face->extent;
+    bool layered = extent.layers > 1 && !extent.volume && !face->cube;
     struct cudaExternalMemoryMipmappedArrayDesc desc = {
         .offset = memory->offset,
         .formatDesc = channel_format(face->format),
-        .extent = {face->extent.width, face->extent.height, layered ? face->extent.layers : 0},
-        .flags = cudaArraySurfaceLoadStore | (layered ? cudaArrayLayered : 0) |
+        .extent = {extent.width, extent.height, extent.layers > 1 || extent.volume ? extent.layers : 0},
+        .flags = cudaArraySurfaceLoadStore | (layered ? cudaArrayLayered : 0) | (face->cube ? cudaArrayCubemap : 0) |
                  (face->attachment ? cudaArrayColorAttachment : 0),
-        .numLevels = 1,
+        .numLevels = 1 + face->mip_count,
     };
     TP_TRY(TP_CUDA(cuda, cudaExternalMemoryGetMappedMipmappedArray, &face->levels, face->memory, &desc));
-    TP_TRY(TP_CUDA(cuda, cudaGetMipmappedArrayLevel, &face->array, face->levels, 0));
-
-    struct cudaResourceDesc resource = {.resType = cudaResourceTypeArray, .res.array.array = face->array};
-    struct cudaTextureDesc sampling = {
-        .addressMode = {cudaAddressModeClamp, cudaAddressModeClamp, cudaAddressModeClamp},
-        .readMode = face->format->unorm ? cudaReadModeNormalizedFloat : cudaReadModeElementType,
-    };
-    TP_TRY(TP_CUDA(cuda, cudaCreateSurfaceObject, &face->surface, &resource));
-    return TP_CUDA(cuda, cudaCreateTextureObject, &face->texture, &resource, &sampling, NULL);
+    for (uint32_t i = 0; i < desc.numLevels; i++) {
+        tp_image_face *level = tp_face_level(face, i);
+        TP_TRY(TP_CUDA(cuda, cudaGetMipmappedArrayLevel, &level->array, face->levels, i));
+        struct cudaResourceDesc resource = array_resource(level->array);
+        TP_TRY(TP_CUDA(cuda, cudaCreateSurfaceObject, &level->surface, &resource));
+    }
+    return create_textures(cuda, face);
 }
 
 static tp_status import_image(tp_backend *backend, tp_image_face *face, const tp_memory_export *memory)
@@ -109,49 +133,51 @@ static tp_status import_timeline(tp_backend *backend, tp_timeline_face *face, in
     return tp_cuda_leave_relaxed(cuda, status);
 }
 
-/* Releasing cannot fail, so if our context cannot be made current it makes do with the caller's. */
-
-static void release_image(tp_backend *backend, tp_image_face *face)
+static tp_status export_allocation(tp_cuda *cuda, CUmemGenericAllocationHandle handle, CUdeviceptr address,
+                                   uint64_t bytes, tp_memory_export *memory)
 {
-    tp_cuda *cuda = (tp_cuda *)backend;
-    if (!face->memory)
-        return;
-    bool entered = tp_cuda_enter_relaxed(cuda) == TP_OK;
-    if (face->texture)
-        cuda->api.cudaDestroyTextureObject(face->texture);
-    if (face->surface)
-        cuda->api.cudaDestroySurfaceObject(face->surface);
-    if (face->mapping)
-        cuda->api.cudaFree(face->mapping);
-    if (face->levels)
-        cuda->api.cudaFreeMipmappedArray(face->levels);
-    cuda->api.cudaDestroyExternalMemory(face->memory);
-    if (entered)
-        tp_cuda_leave_relaxed(cuda, TP_OK);
+    CUmemAllocationProp about;
+    CUdeviceptr start = 0;
+    size_t size = 0;
+    CUpointer_attribute names[] = {CU_POINTER_ATTRIBUTE_MAPPING_BASE_ADDR, CU_POINTER_ATTRIBUTE_MAPPING_SIZE};
+    void *values[] = {&start, &size};
+    TP_TRY(TP_CUDA(cuda, cuMemGetAllocationPropertiesFromHandle, &about, handle));
+    TP_TRY(TP_CUDA(cuda, cuPointerGetAttributes, TP_COUNT(names), names, values, address));
+    if (about.location.type != CU_MEM_LOCATION_TYPE_DEVICE || about.location.id != cuda->backend.index)
+        return tp_fail(TP_ERROR_DEVICE, "the memory is not that of CUDA device %d, which the context is on",
+                       cuda->backend.index);
+    if (!(about.requestedHandleTypes & CU_MEM_HANDLE_TYPE_POSIX_FILE_DESCRIPTOR))
+        return tp_fail(
+            TP_ERROR_UNSUPPORTED,
+            "the memory cannot be exported; give cuMemCreate the handle type CU_MEM_HANDLE_TYPE_POSIX_FILE_DESCRIPTOR");
+    if (about.allocFlags.compressionType != CU_MEM_ALLOCATION_COMP_NONE)
+        return tp_fail(TP_ERROR_UNSUPPORTED, "the memory is compressed, which Vulkan would not know");
+    if (bytes > start + size - address)
+        return tp_fail(TP_ERROR_INVALID,
+                       "the buffer has %" PRIu64 " bytes, and its allocation ends after %llu; it cannot span two",
+                       bytes, start + size - address);
+    *memory = (tp_memory_export){.size = size, .offset = address - start};
+    return TP_CUDA(cuda, cuMemExportToShareableHandle, &memory->fd, handle, CU_MEM_HANDLE_TYPE_POSIX_FILE_DESCRIPTOR,
+                   0);
 }
 
-static void release_buffer(tp_backend *backend, tp_buffer_face *face)
+static tp_status export_memory(tp_backend *backend, void *data, uint64_t bytes, tp_memory_export *memory)
 {
     tp_cuda *cuda = (tp_cuda *)backend;
-    if (!face->memory)
-        return;
-    bool entered = tp_cuda_enter_relaxed(cuda) == TP_OK;
-    if (face->data)
-        cuda->api.cudaFree(face->data);
-    cuda->api.cudaDestroyExternalMemory(face->memory);
-    if (entered)
-        tp_cuda_leave_relaxed(cuda, TP_OK);
-}
-
-static void release_timeline(tp_backend *backend, tp_timeline_face *face)
-{
-    tp_cuda *cuda = (tp_cuda *)backend;
-    if (!face->semaphore)
-        return;
-    bool entered = tp_cuda_enter_relaxed(cuda) == TP_OK;
-    cuda->api.cudaDestroyExternalSemaphore(face->semaphore);
-    if (entered)
-        tp_cuda_leave_relaxed(cuda, TP_OK);
+    CUmemGenericAllocationHandle handle;
+    TP_TRY(tp_cuda_enter_relaxed(cuda));
+    CUresult result = cuda->api.cuMemRetainAllocationHandle(&handle, data);
+    tp_status status = result == CUDA_ERROR_INVALID_VALUE
+                           ? tp_fail(TP_ERROR_UNSUPPORTED,
+                                     "%p is not memory from cuMemCreate, and no other can be exported; make the buffer "
+                                     "with tp_buffer_create, and use its address",
+                                     data)
+                           : tp_cuda_check((cudaError_t)result, "cuMemRetainAllocationHandle");
+    if (status == TP_OK) {
+        status = export_allocation(cuda, handle, (CUdeviceptr)(uintptr_t)data, bytes, memory);
+        cuda->api.cuMemRelease(handle);
+    }
+    return tp_cuda_leave_relaxed(cuda, status);
 }
 
 void tp_cuda_init_imports(tp_backend *backend)
@@ -159,7 +185,5 @@ void tp_cuda_init_imports(tp_backend *backend)
     backend->import_image = import_image;
     backend->import_buffer = import_buffer;
     backend->import_timeline = import_timeline;
-    backend->release_image = release_image;
-    backend->release_buffer = release_buffer;
-    backend->release_timeline = release_timeline;
+    backend->export_memory = export_memory;
 }

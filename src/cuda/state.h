@@ -31,17 +31,22 @@
     X(cudaWaitExternalSemaphoresAsync)
 
 /* The runtime cannot leave a thread with no current context, or ask about a pointer without making one. */
-#define TP_CUDA_DRIVER_CALLS(X)  \
-    X(cuCtxPopCurrent)           \
-    X(cuCtxPushCurrent)          \
-    X(cuDeviceGet)               \
-    X(cuDevicePrimaryCtxRetain)  \
-    X(cuKernelGetFunction)       \
-    X(cuLaunchKernel)            \
-    X(cuLibraryGetKernel)        \
-    X(cuLibraryLoadData)         \
-    X(cuPointerGetAttributes)    \
-    X(cuStreamIsCapturing)
+#define TP_CUDA_DRIVER_CALLS(X)               \
+    X(cuCtxPopCurrent)                        \
+    X(cuCtxPushCurrent)                       \
+    X(cuDeviceGet)                            \
+    X(cuDevicePrimaryCtxRetain)               \
+    X(cuKernelGetFunction)                    \
+    X(cuLaunchKernel)                         \
+    X(cuLibraryGetKernel)                     \
+    X(cuLibraryLoadData)                      \
+    X(cuMemExportToShareableHandle)           \
+    X(cuMemGetAllocationPropertiesFromHandle) \
+    X(cuMemRelease)                           \
+    X(cuMemRetainAllocationHandle)            \
+    X(cuPointerGetAttributes)                 \
+    X(cuStreamIsCapturing)                    \
+    X(cuStreamQuery)
 
 /* For looking into a user's module. They are NULL with a driver older than CUDA 12.4. */
 #define TP_CUDA_MODULE_CALLS(X)   \
@@ -90,8 +95,9 @@ tp_status tp_cuda_leave(tp_cuda *cuda, tp_status status);
 tp_status tp_cuda_enter_relaxed(tp_cuda *cuda);
 tp_status tp_cuda_leave_relaxed(tp_cuda *cuda, tp_status status);
 
-/* Sets the table's import and release entries. */
+/* Set the table's import and export entries, and its release entries. */
 void tp_cuda_init_imports(tp_backend *backend);
+void tp_cuda_init_releases(tp_backend *backend);
 
 /* Loads the library's kernels, and sets the table's entries for kernels in a queue. */
 tp_status tp_cuda_init_modules(tp_cuda *cuda);

@@ -87,6 +87,19 @@ static tp_status check_stream(tp_backend *backend, tp_stream stream, uint64_t *i
     return tp_cuda_leave(cuda, inspect_stream(cuda, stream, id));
 }
 
+static tp_status check_copy(tp_backend *backend, tp_span span, tp_stream stream, bool *capturing)
+{
+    tp_cuda *cuda = (tp_cuda *)backend;
+    CUstreamCaptureStatus capture = CU_STREAM_CAPTURE_STATUS_NONE;
+    uint64_t id;
+    TP_TRY(tp_cuda_enter(cuda));
+    /* Asking more of a capturing stream would spoil its graph. A launch on another device's stream fails anyway. */
+    *capturing =
+        cuda->api.cuStreamIsCapturing(stream, &capture) == CUDA_SUCCESS && capture == CU_STREAM_CAPTURE_STATUS_ACTIVE;
+    TP_TRY(tp_cuda_leave(cuda, *capturing ? TP_OK : inspect_stream(cuda, stream, &id)));
+    return check_memory(backend, span);
+}
+
 static tp_status enqueue_wait(tp_backend *backend, tp_timeline_face *face, uint64_t value, tp_stream stream)
 {
     tp_cuda *cuda = (tp_cuda *)backend;
@@ -115,6 +128,7 @@ static tp_status enqueue_copy(tp_backend *backend, const tp_plan *plan, const tp
                                        grid[2], block[0], block[1], block[2], 0, stream, arguments, NULL));
 }
 
+/* On success it has entered the device, as tp_cuda_enter_relaxed does. */
 static tp_status open_device(tp_cuda *cuda)
 {
     CUdevice device;
@@ -122,8 +136,20 @@ static tp_status open_device(tp_cuda *cuda)
     TP_TRY(TP_CUDA(cuda, cuDeviceGet, &device, cuda->backend.index));
     /* Never released: the runtime linked into this library holds the context from now on in any case. */
     TP_TRY(TP_CUDA(cuda, cuDevicePrimaryCtxRetain, &cuda->context, device));
-    TP_TRY(tp_cuda_enter_relaxed(cuda));
-    return tp_cuda_leave_relaxed(cuda, tp_cuda_init_modules(cuda));
+    return tp_cuda_enter_relaxed(cuda);
+}
+
+tp_status tp_cuda_check_alive(int index)
+{
+    tp_cuda cuda = {.backend.index = index};
+    CUstreamCaptureStatus capture;
+    TP_TRY(open_device(&cuda));
+    /* After a fault, every stream reports it. */
+    CUresult result = cuda.api.cuStreamIsCapturing(CU_STREAM_PER_THREAD, &capture);
+    if (result == CUDA_SUCCESS && capture == CU_STREAM_CAPTURE_STATUS_NONE)
+        result = cuda.api.cuStreamQuery(CU_STREAM_PER_THREAD);
+    return tp_cuda_leave_relaxed(
+        &cuda, result == CUDA_ERROR_NOT_READY ? TP_OK : tp_cuda_check((cudaError_t)result, "a kernel"));
 }
 
 static void destroy(tp_backend *backend)
@@ -143,12 +169,16 @@ tp_status tp_cuda_backend_create(int index, tp_backend **backend)
         .destroy = destroy,
         .check_memory = check_memory,
         .check_stream = check_stream,
+        .check_copy = check_copy,
         .wait = enqueue_wait,
         .signal = enqueue_signal,
         .copy = enqueue_copy,
     };
     tp_cuda_init_imports(&cuda->backend);
+    tp_cuda_init_releases(&cuda->backend);
     tp_status status = open_device(cuda);
+    if (status == TP_OK)
+        status = tp_cuda_leave_relaxed(cuda, tp_cuda_init_modules(cuda));
     if (status == TP_OK)
         *backend = &cuda->backend;
     else

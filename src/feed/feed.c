@@ -82,6 +82,7 @@ static entry *hear_all(entry *found, const tp_feed_filter *filter)
 tp_status tp_feed_list(const tp_feed_filter *user_filter, void (*visit)(void *user, const tp_feed_info *feed),
                        void *user)
 {
+    TP_ENTER();
     TP_REQUIRE(visit);
     tp_feed_filter filter;
     listing self = {0};
@@ -128,7 +129,8 @@ static tp_status connect_to(const char *address, int *socket)
 
 tp_status tp_feed_attach(const char *address, tp_feed **out)
 {
-    TP_REQUIRE(out);
+    TP_ENTER();
+    TP_REQUIRE_AS(out, "feed");
     *out = NULL;
     TP_REQUIRE(address);
     tp_feed *feed = tp_alloc(sizeof *feed);
@@ -145,6 +147,7 @@ tp_status tp_feed_attach(const char *address, tp_feed **out)
 
 void tp_feed_destroy(tp_feed *feed)
 {
+    TP_ENTER();
     if (!feed)
         return;
     tp_painter_destroy(feed->painter);
@@ -171,6 +174,7 @@ static tp_status keep(tp_feed *feed, tp_letter *letter)
 
 tp_status tp_feed_next(tp_feed *feed, uint32_t timeout_ms, uint32_t *width, uint32_t *height)
 {
+    TP_ENTER();
     TP_REQUIRE(feed);
     TP_REQUIRE(width);
     TP_REQUIRE(height);
@@ -190,6 +194,7 @@ tp_status tp_feed_next(tp_feed *feed, uint32_t timeout_ms, uint32_t *width, uint
 
 tp_status tp_feed_render(tp_feed *feed, uint8_t *rgba, size_t bytes)
 {
+    TP_ENTER();
     TP_REQUIRE(feed);
     TP_REQUIRE(rgba);
     if (!feed->painter)

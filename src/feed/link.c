@@ -66,11 +66,7 @@ static tp_status import_image(tp_import *import, int fd, tp_gpu *gpu)
     const tp_frame_note *note = &import->note;
     tp_image_desc desc = {sizeof desc, import->format->id, note->width, note->height, 1, TP_USUAL_IMAGE_USAGE};
     import->gpu = tp_gpu_retain(gpu);
-    import->image =
-        (tp_image){.layout = VK_IMAGE_LAYOUT_GENERAL, .face.extent = {note->width, note->height, 1}, .shared = {
-                       .is_image = true,
-                       .handover.seen_from_vulkan = true
-                   }};
+    import->image = (tp_image){.shared = {.is_image = true, .layout = VK_IMAGE_LAYOUT_GENERAL}, .desc = desc};
     return tp_gpu_image_import(gpu, &import->image.vk, &desc,
                                note->linear ? TP_MEMORY_EXPORTABLE_LINEAR : TP_MEMORY_EXPORTABLE,
                                (tp_foreign_memory){fd, note->memory_bytes, note->memory_type});

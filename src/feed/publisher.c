@@ -88,8 +88,9 @@ static tp_status start(tp_publisher *self)
 
 tp_status tp_publisher_create(tp_publisher **out)
 {
+    TP_ENTER();
     static pthread_once_t once = PTHREAD_ONCE_INIT;
-    TP_REQUIRE(out);
+    TP_REQUIRE_AS(out, "publisher");
     tp_publisher *self = *out = tp_alloc(sizeof *self);
     if (!self)
         return TP_ERROR_MEMORY;
@@ -111,6 +112,7 @@ tp_status tp_publisher_create(tp_publisher **out)
 
 void tp_publisher_destroy(tp_publisher *self)
 {
+    TP_ENTER();
     if (!self || self->forked)
         return;
     if (self->running) {
@@ -193,6 +195,7 @@ static tp_status find_context(tp_publisher *self, int cuda_index, tp_stream stre
 tp_status tp_publish(tp_publisher *publisher, const char *name, const tp_tensor *tensor, const tp_picture *picture,
                      tp_stream stream)
 {
+    TP_ENTER();
     TP_REQUIRE(publisher);
     TP_REQUIRE(name);
     tp_sheet sheet;

@@ -14,7 +14,8 @@ static void destroy(tp_backend *backend)
 
 static tp_status import_image(tp_backend *backend, tp_image_face *face, const tp_memory_export *memory)
 {
-    face->texels = memory->mapped + memory->offset;
+    for (uint32_t level = 0; level <= face->mip_count; level++)
+        tp_face_level(face, level)->texels = memory->mapped + memory->offset + tp_face_level(face, level)->offset;
     return TP_OK;
 }
 
@@ -62,6 +63,12 @@ static tp_status check_stream(tp_backend *backend, tp_stream stream, uint64_t *i
 {
     *id = 0;
     return TP_OK;
+}
+
+static tp_status check_copy(tp_backend *backend, tp_span span, tp_stream stream, bool *capturing)
+{
+    *capturing = false;
+    return check_memory(backend, span);
 }
 
 static tp_status wait_now(tp_backend *backend, tp_timeline_face *face, uint64_t value, tp_stream stream)
@@ -116,16 +123,33 @@ static void copy_channel(const tp_plan *plan, char *pixels, char *texels, uint32
     }
 }
 
+static void copy_packed_row(const tp_plan *plan, char *pixels, char *texels)
+{
+    for (uint32_t x = 0; x < plan->width; x++, pixels += plan->stride_x, texels += sizeof(uint32_t)) {
+        if (plan->to_image)
+            tp_bits_store(texels, sizeof(uint32_t), tp_packed_from_tensor(plan, pixels));
+        else
+            tp_packed_to_tensor(plan, pixels, (uint32_t)tp_bits_load(texels, sizeof(uint32_t)));
+    }
+}
+
+static void copy_row(const tp_plan *plan, char *pixels, char *texels)
+{
+    if (plan->packing)
+        copy_packed_row(plan, pixels, texels);
+    else
+        for (uint32_t c = 0; c < (plan->to_image ? plan->texel_channels : plan->channels); c++)
+            copy_channel(plan, pixels, texels, c);
+}
+
 static tp_status copy(tp_backend *backend, const tp_plan *plan, const tp_image_face *face, tp_stream stream)
 {
-    uint32_t channels = plan->to_image ? plan->texel_channels : plan->channels;
     for (uint32_t index = 0; index < plan->tiles; index++) {
         tp_tile tile = tp_tile_locate(plan, index);
         char *corner = face->texels + (size_t)tile.layer * face->layer_pitch + (size_t)tile.y * face->row_pitch +
                        (size_t)tile.x * plan->component_bytes * plan->texel_channels;
         for (uint32_t y = 0; y < plan->height; y++)
-            for (uint32_t c = 0; c < channels; c++)
-                copy_channel(plan, tile.data + y * plan->stride_y, corner + y * face->row_pitch, c);
+            copy_row(plan, tile.data + y * plan->stride_y, corner + y * face->row_pitch);
     }
     return TP_OK;
 }
@@ -145,6 +169,7 @@ tp_status tp_host_backend_create(tp_backend **backend)
         .release_timeline = release_timeline,
         .check_memory = check_memory,
         .check_stream = check_stream,
+        .check_copy = check_copy,
         .wait = wait_now,
         .signal = signal_now,
         .copy = copy,

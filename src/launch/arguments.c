@@ -3,7 +3,7 @@
 
 #include <string.h>
 
-enum { NUMBER_32 = 1, NUMBER_64, BYTES, BUFFER, SURFACE, TEXTURE, VK_BUFFER, VK_SURFACE, VK_TEXTURE };
+enum { NUMBER_32 = 1, NUMBER_64, BYTES, BUFFER, SURFACE, TEXTURE, FILTERED_TEXTURE, VK_BUFFER, VK_SURFACE, VK_TEXTURE };
 
 /* CUDA's allocators give addresses above this, apart from its pools. Two small numbers side by side stay below it, so
  * they are never taken for a pointer. */
@@ -60,6 +60,11 @@ tp_arg tp_arg_texture(const tp_image *image)
     return (tp_arg){TEXTURE, .object = image};
 }
 
+tp_arg tp_arg_filtered_texture(const tp_image *image)
+{
+    return (tp_arg){FILTERED_TEXTURE, .object = image};
+}
+
 tp_arg tp_arg_vk_buffer(VkBuffer buffer, VkDeviceSize offset)
 {
     return (tp_arg){VK_BUFFER, .object = buffer, .value = offset};
@@ -83,7 +88,9 @@ static tp_status check_usable(const tp_context *context, const tp_shared *object
     if (!object->acquires && object->in_ring)
         return tp_fail(TP_ERROR_STATE, "the %s's frame is not open on the Vulkan side", noun);
     if (!object->acquires)
-        return tp_fail(TP_ERROR_STATE, "the %s is on the tensor side; record tp_%s_cmd_acquire first", noun, noun);
+        return tp_fail(TP_ERROR_STATE, "the %s is %s; record %s first", noun,
+                       object->fresh ? "deferred" : "on the tensor side",
+                       object->is_image ? "tp_image_cmd_acquire" : "tp_buffer_cmd_acquire");
     uint32_t family = object->family;
     if (!(context->gpu->physical.families[family].queueFlags & VK_QUEUE_COMPUTE_BIT))
         return tp_fail(TP_ERROR_STATE, "the %s was acquired for queue family %u, which does not support compute", noun,
@@ -112,24 +119,30 @@ tp_status tp_queue_address(const tp_context *context, const tp_buffer *buffer, u
 tp_status tp_queue_surface(const tp_context *context, const tp_image *image, uint64_t level, uint64_t *surface)
 {
     TP_TRY(check_usable(context, &image->shared));
-    if (level)
-        return tp_fail(TP_ERROR_INVALID, "the image has no level %" PRIu64, level);
-    if (!image->queue_surface.view)
-        return tp_fail(TP_ERROR_INVALID,
-                       "the image has no surface in a queue: its usage lacks VK_IMAGE_USAGE_STORAGE_BIT");
-    *surface = image->queue_surface.handle;
+    TP_TRY(tp_image_check_level(image, level));
+    if (!image->queue_surfaces[level].view)
+        return tp_fail(TP_ERROR_INVALID, "the image has no surface in a queue: %s",
+                       tp_format_is_depth(image->desc.format)
+                           ? "it is a depth image; use tp_arg_texture, or vkCmdCopyImageToBuffer"
+                           : "its usage lacks VK_IMAGE_USAGE_STORAGE_BIT");
+    *surface = image->queue_surfaces[level].handle;
     return TP_OK;
 }
 
-static tp_status queue_texture(const tp_context *context, const tp_image *image, uint64_t *texture)
+static tp_status queue_texture(const tp_context *context, const tp_image *image, bool filtered, uint64_t *texture)
 {
+    const tp_kernel_view *view = filtered ? &image->queue_filtered_texture : &image->queue_texture;
     TP_TRY(check_usable(context, &image->shared));
-    if (!image->queue_texture.view)
+    if (filtered && !tp_format_filters(image->face.format))
+        return tp_fail(TP_ERROR_INVALID, "a texture of format %s reads integers, which cannot be filtered",
+                       image->face.format->name);
+    if (!view->view)
         return tp_fail(TP_ERROR_INVALID, "the image has no texture in a queue: %s",
                        image->desc.usage & VK_IMAGE_USAGE_SAMPLED_BIT
-                           ? "Vulkan would decode its format, and CUDA would not; use tp_arg_vk_texture"
+                           ? "Vulkan would decode its format, and CUDA would not; wrap it with MUTABLE_FORMAT, or use "
+                             "tp_arg_vk_texture"
                            : "its usage lacks VK_IMAGE_USAGE_SAMPLED_BIT");
-    *texture = image->queue_texture.handle;
+    *texture = view->handle;
     return TP_OK;
 }
 
@@ -145,15 +158,16 @@ static tp_status own_address(tp_gpu *gpu, VkBuffer buffer, uint64_t offset, uint
 static tp_status look_up(const tp_kernel *kernel, const tp_arg *arg, uint64_t *value)
 {
     const tp_context *context = kernel->context;
-    if ((arg->kind == TEXTURE || arg->kind == VK_TEXTURE) && !kernel->takes_samplers)
-        return tp_fail(TP_ERROR_UNSUPPORTED,
-                       "this machine code would ignore a texture's sampler in a queue; build it with "
-                       "tensorpane_add_kernels or with nvcc -Xptxas=" TP_SAMPLER_OPTION "=true, or load PTX");
+    if ((arg->kind == TEXTURE || arg->kind == FILTERED_TEXTURE || arg->kind == VK_TEXTURE) && !kernel->takes_samplers)
+        return tp_fail(
+            TP_ERROR_UNSUPPORTED,
+            "this module may ignore a texture's sampler in a queue; build it with tensorpane_add_kernels, or load PTX");
     *value = arg->value;
     switch (arg->kind) {
     case BUFFER: return tp_queue_address(context, arg->object, arg->value, value);
     case SURFACE: return tp_queue_surface(context, arg->object, arg->value, value);
-    case TEXTURE: return queue_texture(context, arg->object, value);
+    case TEXTURE:
+    case FILTERED_TEXTURE: return queue_texture(context, arg->object, arg->kind == FILTERED_TEXTURE, value);
     case VK_BUFFER: return own_address(context->gpu, (VkBuffer)arg->object, arg->value, value);
     case VK_SURFACE:
     case VK_TEXTURE:

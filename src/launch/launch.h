@@ -19,10 +19,6 @@ struct tp_kernel {
  * would read past the end of one that is cut short. *used is the length without padding or a final NUL. */
 tp_status tp_container_check(const void *code, size_t bytes, size_t *used, bool *is_text);
 
-/* From Hopper on, ptxas drops the half of a texture's handle that names a Vulkan sampler, unless it has this option. It
- * notes its options in the code. The Vulkan driver compiles PTX rightly by itself. */
-#define TP_SAMPLER_OPTION "--set-texmode-raw"
-
 /* arguments.c */
 
 /* A launch's arguments as the driver takes them. */

@@ -5,6 +5,10 @@
 #include <stdlib.h>
 #include <string.h>
 
+/* From Hopper on, ptxas drops the half of a texture's handle that names a Vulkan sampler, unless it has this option.
+ * tensorpane_add_kernels sets it, and notes so in the fatbin. The Vulkan driver compiles PTX rightly by itself. */
+static const char SAMPLER_OPTION[] = "set-texmode-raw";
+
 struct tp_module {
     tp_context *context;
     char *code; /* our copy: aligned, and with a NUL after it */
@@ -37,7 +41,7 @@ static tp_status load(tp_module *module, const tp_module_desc *desc)
     if (!(module->code = tp_alloc(bytes + 1)))
         return TP_ERROR_MEMORY;
     memcpy(module->code, desc->code, bytes);
-    module->takes_samplers = is_text || memmem(module->code, bytes, TP_SAMPLER_OPTION, strlen(TP_SAMPLER_OPTION));
+    module->takes_samplers = is_text || memmem(module->code, bytes, SAMPLER_OPTION, strlen(SAMPLER_OPTION));
     TP_TRY(backend->inspect_module(backend, module->code, add_kernel, module));
     if (!module->kernels)
         return tp_fail(TP_ERROR_INVALID, "the module is empty: it has no __global__ function");
@@ -50,6 +54,7 @@ static tp_status load(tp_module *module, const tp_module_desc *desc)
 
 tp_status tp_module_create(tp_context *context, const tp_module_desc *desc, tp_module **module)
 {
+    TP_ENTER();
     TP_REQUIRE(module);
     *module = NULL;
     TP_REQUIRE(context);
@@ -71,6 +76,7 @@ tp_status tp_module_create(tp_context *context, const tp_module_desc *desc, tp_m
 
 void tp_module_destroy(tp_module *module)
 {
+    TP_ENTER();
     if (!module)
         return;
     tp_gpu *gpu = module->context->gpu;
@@ -121,6 +127,7 @@ static tp_status check_launchable(const tp_kernel_info *info)
 
 tp_status tp_module_kernel(tp_module *module, const char *name, tp_kernel **kernel)
 {
+    TP_ENTER();
     TP_REQUIRE(kernel);
     *kernel = NULL;
     TP_REQUIRE(module);

@@ -34,6 +34,7 @@ static tp_status check_shape(const tp_kernel_info *info, const tp_launch *launch
 
 tp_status tp_kernel_cmd_launch(const tp_kernel *kernel, VkCommandBuffer cmd, const tp_launch *launch)
 {
+    TP_ENTER();
     TP_REQUIRE(kernel);
     TP_REQUIRE(cmd);
     tp_launch ours;
@@ -71,11 +72,12 @@ static tp_status record_conversion(tp_image *image, VkCommandBuffer cmd, const t
     const tp_context *context = image->shared.context;
     tp_tensor moved;
     tp_plan plan;
+    uint32_t level;
     uint64_t surface;
     TP_TRY(tp_context_check_launch(context));
     TP_TRY(move_to_queue(context, buffer, tensor, &moved));
-    TP_TRY(tp_plan_copy(&plan, &moved, copy, image->face.format, image->face.extent, to_image));
-    TP_TRY(tp_queue_surface(context, image, 0, &surface));
+    TP_TRY(tp_image_plan_copy(image, &moved, copy, to_image, &plan, &level));
+    TP_TRY(tp_queue_surface(context, image, level, &surface));
 
     tp_conversion conversion;
     tp_conversion_prepare(&conversion, &plan, &(tp_image_face){.extent = image->face.extent, .surface = surface});
@@ -87,6 +89,7 @@ static tp_status record_conversion(tp_image *image, VkCommandBuffer cmd, const t
 tp_status tp_image_cmd_write(tp_image *image, VkCommandBuffer cmd, const tp_buffer *buffer, const tp_tensor *tensor,
                              const tp_copy *copy)
 {
+    TP_ENTER();
     TP_REQUIRE(image);
     TP_REQUIRE(cmd);
     TP_REQUIRE(buffer);
@@ -96,6 +99,7 @@ tp_status tp_image_cmd_write(tp_image *image, VkCommandBuffer cmd, const tp_buff
 tp_status tp_image_cmd_read(tp_image *image, VkCommandBuffer cmd, const tp_buffer *buffer, const tp_tensor *tensor,
                             const tp_copy *copy)
 {
+    TP_ENTER();
     TP_REQUIRE(image);
     TP_REQUIRE(cmd);
     TP_REQUIRE(buffer);

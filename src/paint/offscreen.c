@@ -142,6 +142,7 @@ tp_status tp_painter_render_frame(tp_painter *painter, tp_frame *frame, uint8_t 
 tp_status tp_painter_render(tp_painter *painter, const tp_tensor *tensor, const tp_picture *picture, tp_stream stream,
                             uint8_t *rgba, size_t bytes)
 {
+    TP_ENTER();
     TP_REQUIRE(painter);
     TP_REQUIRE(rgba);
     tp_context *context = painter->context;

@@ -24,12 +24,13 @@ static const uint32_t paint_code[] = {
 static const struct {
     const uint32_t *code;
     size_t bytes;
+    const char *name;
 } shaders[TP_PASS_COUNT] = {
-    [TP_PASS_MEASURE] = {measure_code, sizeof measure_code},
-    [TP_PASS_RESOLVE] = {resolve_code, sizeof resolve_code},
-    [TP_PASS_HISTOGRAM] = {histogram_code, sizeof histogram_code},
-    [TP_PASS_PAINT] = {paint_code, sizeof paint_code},
-    [TP_PASS_OVERLAY] = {overlay_code, sizeof overlay_code},
+    [TP_PASS_MEASURE] = {measure_code, sizeof measure_code, "measure"},
+    [TP_PASS_RESOLVE] = {resolve_code, sizeof resolve_code, "resolve"},
+    [TP_PASS_HISTOGRAM] = {histogram_code, sizeof histogram_code, "histogram"},
+    [TP_PASS_PAINT] = {paint_code, sizeof paint_code, "paint"},
+    [TP_PASS_OVERLAY] = {overlay_code, sizeof overlay_code, "overlay"},
 };
 
 _Static_assert(sizeof(struct tp_paint_params) <= 128, "no device has to take more push constants");
@@ -83,6 +84,8 @@ static tp_status create_pipeline(tp_painter *painter, const tp_variant *variant,
     TP_TRY(TP_VK(gpu, vkCreateShaderModule, &module, NULL, &info.stage.module));
     tp_status status = TP_VK(gpu, vkCreateComputePipelines, VK_NULL_HANDLE, 1, &info, NULL, pipeline);
     gpu->vk.vkDestroyShaderModule(gpu->device, info.stage.module, NULL);
+    if (status == TP_OK)
+        tp_gpu_name(gpu, VK_OBJECT_TYPE_PIPELINE, *pipeline, "tensorpane %s", shaders[pass].name);
     return status;
 }
 
@@ -103,7 +106,8 @@ VkPipeline tp_painter_pipeline(tp_painter *painter, tp_pass pass, const struct t
 
 tp_status tp_painter_create(tp_context *context, tp_painter **out)
 {
-    TP_REQUIRE(out);
+    TP_ENTER();
+    TP_REQUIRE_AS(out, "painter");
     *out = NULL;
     TP_REQUIRE(context);
     if (context->gpu->lacks_for_painter)
@@ -125,6 +129,7 @@ tp_status tp_painter_create(tp_context *context, tp_painter **out)
 
 void tp_painter_destroy(tp_painter *painter)
 {
+    TP_ENTER();
     if (!painter || !tp_offscreen_destroy(painter))
         return;
     tp_gpu *gpu = painter->context->gpu;

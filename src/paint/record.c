@@ -217,6 +217,7 @@ static tp_status check_target(const tp_paint_target *target)
 tp_status tp_painter_cmd_paint(tp_painter *painter, VkCommandBuffer cmd, const tp_frame *frame,
                                const tp_paint_target *user_target)
 {
+    TP_ENTER();
     TP_REQUIRE(painter);
     TP_REQUIRE(cmd);
     TP_TRY(tp_frame_check(frame, true));

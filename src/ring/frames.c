@@ -36,17 +36,20 @@ static tp_status check_role(const tp_ring *ring, bool on_vulkan, bool reading)
 
 static void open_frame(tp_hold *hold, bool on_vulkan, bool reading)
 {
-    const tp_slot *slot = hold->ring->slots[hold->slot];
+    tp_slot *slot = hold->ring->slots[hold->slot];
     tp_frame *frame = &hold->frame;
     hold->reading = reading;
     frame->open = true;
     frame->on_vulkan = on_vulkan;
-    frame->objects = slot->objects;
+    hold->acquired_on = VK_NULL_HANDLE;
+    frame->objects = tp_slot_open_objects(hold->ring, slot, !reading);
     frame->has_sheet = slot->storage != NULL;
     if (frame->has_sheet) {
         frame->objects = (tp_objects){.images = {slot->storage->image}, .image_count = 1};
         frame->sheet = slot->sheet;
     }
+    for (uint32_t i = 0; on_vulkan && i < tp_objects_count(&frame->objects); i++)
+        tp_shared_note_acquire(tp_objects_at(&frame->objects, i), hold->ring->family);
     frame->sync.wait = tp_timeline_point(&hold->waits->timeline, hold->wait_value);
     frame->sync.signal = tp_timeline_point(&hold->signals->timeline, hold->signals->value + 1);
 }
@@ -54,6 +57,7 @@ static void open_frame(tp_hold *hold, bool on_vulkan, bool reading)
 static tp_status begin(tp_ring *ring, bool on_vulkan, bool reading, tp_hold **hold)
 {
     TP_TRY(check_role(ring, on_vulkan, reading));
+    TP_TRY(tp_gpu_check_alive(ring->context->gpu));
     uint64_t deadline = ring->desc.timeout_ms ? tp_deadline(ring->desc.timeout_ms) : 0;
     pthread_mutex_lock(&ring->mutex);
     tp_status status, waited = TP_OK;
@@ -63,6 +67,7 @@ static tp_status begin(tp_ring *ring, bool on_vulkan, bool reading, tp_hold **ho
         ring->started = true;
         open_frame(*hold, on_vulkan, reading);
     }
+    tp_ring_settle_resize(ring);
     pthread_mutex_unlock(&ring->mutex);
     return status > TP_OK && waited < TP_OK ? waited : status;
 }
@@ -73,8 +78,13 @@ static void close_frame(tp_hold *hold, bool cancelled)
     bool wrote = !cancelled && !hold->reading;
     pthread_mutex_lock(&ring->mutex);
     hold->frame.open = false;
-    if (hold->frame.on_vulkan)
-        tp_frame_note_release(&hold->frame);
+    for (uint32_t i = 0; i < tp_objects_count(&hold->frame.objects); i++) {
+        tp_shared *object = tp_objects_at(&hold->frame.objects, i);
+        if (hold->frame.on_vulkan)
+            tp_shared_note_release(object);
+        else if (!cancelled)
+            object->handover.behind_frames = true;
+    }
     if (!hold->reading && !ring->has_objects)
         tp_hold_settle_storage(hold, cancelled);
     if (!cancelled)
@@ -82,6 +92,9 @@ static void close_frame(tp_hold *hold, bool cancelled)
     if (!cancelled && hold->frame.on_vulkan)
         hold->signals->vulkan_value = hold->signals->value;
     tp_ring_rules_of(ring)->close(hold, cancelled);
+    if (!hold->reading)
+        tp_slot_close_objects(ring, ring->slots[hold->slot], cancelled);
+    tp_ring_settle_resize(ring);
     pthread_cond_broadcast(&ring->changed);
     pthread_mutex_unlock(&ring->mutex);
     if (wrote && ring->on_write)
@@ -91,6 +104,10 @@ static void close_frame(tp_hold *hold, bool cancelled)
 static tp_status enqueue_waits(tp_hold *hold)
 {
     tp_ring *ring = hold->ring;
+    for (uint32_t i = 0; ring->has_objects && i < tp_objects_count(&hold->frame.objects); i++) {
+        TP_TRY(tp_handover_submit(tp_objects_at(&hold->frame.objects, i)));
+        TP_TRY(tp_handover_enqueue_wait(tp_objects_at(&hold->frame.objects, i), hold->stream));
+    }
     bool latest = ring->desc.mode == TP_RING_LATEST;
     /* A LATEST slot is known to be idle, so its writer waits only to keep frame numbers in order across streams. */
     if (latest && !hold->reading && hold->stream_id == ring->latest.writer_stream)
@@ -110,6 +127,24 @@ tp_status tp_ring_begin_on_stream(tp_ring *ring, bool reading, tp_stream stream,
     return status == TP_OK ? TP_OK : tp_frame_abandon(&(*hold)->frame, status);
 }
 
+static tp_status begin_on_vulkan(tp_ring *ring, bool reading, tp_hold **hold)
+{
+    TP_TRY(begin(ring, true, reading, hold));
+    tp_frame *frame = &(*hold)->frame;
+    for (uint32_t i = 0; i < tp_objects_count(&frame->objects); i++) {
+        tp_shared *object = tp_objects_at(&frame->objects, i);
+        /* A frame has one wait, so none is left for a handover whose own frame was cancelled. */
+        tp_status status = tp_handover_wait(object);
+        if (status != TP_OK)
+            return tp_frame_abandon(frame, status);
+        /* The first open frame takes a new CPU picture out of PREINITIALIZED. */
+        if (*hold == &ring->latest.second_hold)
+            tp_shared_note_barrier(object);
+    }
+    tp_frame_prepare_barriers(frame, ring->family);
+    return TP_OK;
+}
+
 static tp_status begin_for_user(tp_ring *ring, bool on_vulkan, bool reading, tp_stream stream, tp_frame **frame)
 {
     if (frame)
@@ -120,9 +155,7 @@ static tp_status begin_for_user(tp_ring *ring, bool on_vulkan, bool reading, tp_
         return tp_fail(TP_ERROR_STATE, "the ring's frames are empty; add an image or a buffer, or use tp_ring_show");
     tp_hold *hold;
     if (on_vulkan) {
-        TP_TRY(begin(ring, true, reading, &hold));
-        tp_frame_prepare_barriers(&hold->frame, ring->family);
-        tp_frame_note_acquire(&hold->frame, ring->family);
+        TP_TRY(begin_on_vulkan(ring, reading, &hold));
     } else {
         tp_backend *backend = ring->context->backend;
         uint64_t stream_id;
@@ -135,21 +168,25 @@ static tp_status begin_for_user(tp_ring *ring, bool on_vulkan, bool reading, tp_
 
 tp_status tp_ring_begin_write(tp_ring *ring, tp_stream stream, tp_frame **frame)
 {
+    TP_ENTER();
     return begin_for_user(ring, false, false, stream, frame);
 }
 
 tp_status tp_ring_begin_read(tp_ring *ring, tp_stream stream, tp_frame **frame)
 {
+    TP_ENTER();
     return begin_for_user(ring, false, true, stream, frame);
 }
 
 tp_status tp_ring_vk_begin_write(tp_ring *ring, tp_frame **frame)
 {
+    TP_ENTER();
     return begin_for_user(ring, true, false, NULL, frame);
 }
 
 tp_status tp_ring_vk_begin_read(tp_ring *ring, tp_frame **frame)
 {
+    TP_ENTER();
     return begin_for_user(ring, true, true, NULL, frame);
 }
 
@@ -163,6 +200,7 @@ static tp_status recheck_stream(const tp_hold *hold)
 
 tp_status tp_frame_end(tp_frame *frame)
 {
+    TP_ENTER();
     TP_TRY(tp_frame_check(frame, false));
     tp_hold *hold = (tp_hold *)frame;
     TP_TRY(recheck_stream(hold));
@@ -174,6 +212,7 @@ tp_status tp_frame_end(tp_frame *frame)
 
 tp_status tp_frame_vk_submitted(tp_frame *frame)
 {
+    TP_ENTER();
     TP_TRY(tp_frame_check(frame, true));
     tp_frame_crossed(frame);
     close_frame((tp_hold *)frame, false);
@@ -186,14 +225,20 @@ static tp_status mark_stream(tp_hold *hold)
     TP_TRY(recheck_stream(hold));
     TP_TRY(tp_timeline_enqueue_wait(&cancels->timeline, cancels->value, hold->stream));
     TP_TRY(tp_timeline_enqueue_signal(&cancels->timeline, cancels->value + 1, hold->stream));
+    pthread_mutex_lock(&hold->ring->mutex); /* a resize reads it */
     cancels->value++;
+    pthread_mutex_unlock(&hold->ring->mutex);
     return TP_OK;
 }
 
 tp_status tp_frame_cancel(tp_frame *frame)
 {
+    TP_ENTER();
     TP_TRY(tp_frame_check(frame, frame && frame->on_vulkan));
     tp_hold *hold = (tp_hold *)frame;
+    if (hold->acquired_on && !frame->context->gpu->lost_at)
+        return tp_fail(TP_ERROR_STATE,
+                       "the frame's acquire has been submitted, so tp_frame_vk_submit_release must close it");
     if (!frame->on_vulkan) {
         /* Cancelling is the way out of every failure, so it goes ahead without the mark. */
         pthread_mutex_lock(&hold->ring->cancel_mutex);
@@ -202,6 +247,14 @@ tp_status tp_frame_cancel(tp_frame *frame)
     }
     close_frame(hold, true);
     return TP_OK;
+}
+
+void tp_hold_force_close(tp_hold *hold)
+{
+    if (hold->frame.open && hold->acquired_on && tp_frame_vk_submit_release(&hold->frame, hold->acquired_on) != TP_OK)
+        hold->acquired_on = VK_NULL_HANDLE;
+    if (hold->frame.open)
+        tp_frame_cancel(&hold->frame);
 }
 
 tp_status tp_frame_abandon(tp_frame *frame, tp_status status)
@@ -219,6 +272,7 @@ uint32_t tp_frame_slot(const tp_frame *frame)
 
 tp_status tp_ring_wait(tp_ring *ring, uint32_t timeout_ms)
 {
+    TP_ENTER();
     TP_REQUIRE(ring);
     uint64_t deadline = tp_deadline(timeout_ms);
     pthread_mutex_lock(&ring->mutex);

@@ -1,7 +1,10 @@
 /* The three modes: who gets which slot, and what they wait for and signal. */
 #include "ring/ring.h"
 
-enum { READER = 0 }; /* a ring has one */
+enum {
+    READER = 0,     /* a ring has one */
+    MOST_READS = 2, /* frames that a LATEST reader has open */
+};
 
 /* Readies a hold that takes its turn on the slot's own timeline. */
 static tp_hold *hold_slot(tp_ring *ring, int slot, bool on_vulkan, uint64_t number)
@@ -34,6 +37,11 @@ static tp_status every_peek(tp_ring *ring)
     return tp_fifo_next(&ring->fifo, true) == TP_NO_SLOT ? TP_EMPTY : TP_OK;
 }
 
+static bool every_discard(tp_ring *ring, int slot)
+{
+    return ring->fifo.slots[slot].state == TP_FIFO_FREE;
+}
+
 static tp_status turns_claim(tp_ring *ring, bool on_vulkan, bool reading, tp_hold **hold)
 {
     if (ring->turns.held || (reading && (!ring->turns.count || ring->turns.last_on_vulkan == on_vulkan)))
@@ -58,16 +66,31 @@ static tp_status turns_peek(tp_ring *ring)
     return tp_fail(TP_ERROR_STATE, "a TURNS ring has no one reader to wait for; give it a timeout_ms, and begin");
 }
 
+/* Either side may still read the frame, so it stays until the next write. */
+static bool turns_discard(tp_ring *ring, int slot)
+{
+    return false;
+}
+
+static bool is_being_read(const tp_ring *ring, int slot)
+{
+    const tp_hold *holds = ring->slots[slot]->holds, *second = &ring->latest.second_hold;
+    return holds[0].frame.open || holds[1].frame.open || (second->frame.open && second->slot == slot);
+}
+
 /* Gives back the slots that the reader has moved on from, once its work on them has finished. */
 static tp_status latest_reclaim(tp_ring *ring)
 {
     for (int i = 0; i < (int)ring->depth; i++) {
         tp_slot *slot = ring->slots[i];
-        if (!slot->held || i == ring->latest.current)
+        if (!slot->held || i == ring->latest.current || is_being_read(ring, i))
             continue;
-        uint64_t reached;
+        uint64_t reached, second_reached = 0;
         TP_TRY(tp_timeline_value(&slot->counter.timeline, &reached));
-        if (reached >= slot->counter.value) {
+        if (slot->second_value)
+            TP_TRY(tp_timeline_value(&ring->latest.second_reads.timeline, &second_reached));
+        if (reached >= slot->counter.value && second_reached >= slot->second_value) {
+            slot->second_value = 0;
             slot->held = false;
             tp_latest_let_go(&ring->latest.words[i], READER);
         }
@@ -109,11 +132,23 @@ static tp_status latest_advance(tp_ring *ring)
     return TP_OK;
 }
 
+static tp_hold *hold_slot_again(tp_ring *ring, int slot)
+{
+    tp_hold *hold = &ring->latest.second_hold;
+    hold->slot = slot;
+    hold->signals = &ring->latest.second_reads;
+    hold->frame.number = latest_number_in(ring, slot);
+    return hold;
+}
+
 static tp_status latest_claim(tp_ring *ring, bool on_vulkan, bool reading, tp_hold **hold)
 {
-    if (ring->latest.open[reading])
-        return tp_fail(TP_ERROR_STATE, "the %s of a LATEST ring holds one frame at a time, and the last is still open",
-                       reading ? "reader" : "writer");
+    if (!reading && ring->latest.open[reading])
+        return tp_fail(TP_ERROR_STATE,
+                       "the writer of a LATEST ring holds one frame at a time, and the last is still open");
+    if (ring->latest.open[reading] == MOST_READS)
+        return tp_fail(TP_ERROR_STATE,
+                       "the reader of a LATEST ring holds two frames at a time, and both are still open");
     int slot;
     if (reading) {
         tp_status status = ring->latest.stepped ? TP_OK : latest_advance(ring);
@@ -127,8 +162,10 @@ static tp_status latest_claim(tp_ring *ring, bool on_vulkan, bool reading, tp_ho
             return TP_FULL;
     }
 
-    ring->latest.open[reading] = true;
-    *hold = hold_slot(ring, slot, on_vulkan, latest_number_in(ring, slot));
+    ring->latest.open[reading]++;
+    *hold = reading && ring->slots[slot]->holds[on_vulkan].frame.open
+                ? hold_slot_again(ring, slot)
+                : hold_slot(ring, slot, on_vulkan, latest_number_in(ring, slot));
     (*hold)->waits = &ring->latest.written;
     (*hold)->wait_value = reading ? (*hold)->frame.number : ring->latest.written.value;
     if (!reading)
@@ -139,7 +176,9 @@ static tp_status latest_claim(tp_ring *ring, bool on_vulkan, bool reading, tp_ho
 static void latest_close(tp_hold *hold, bool cancelled)
 {
     tp_ring *ring = hold->ring;
-    ring->latest.open[hold->reading] = false;
+    ring->latest.open[hold->reading]--;
+    if (!cancelled && hold == &ring->latest.second_hold)
+        ring->slots[hold->slot]->second_value = hold->signals->value;
     if (!hold->reading)
         tp_latest_publish(&ring->latest.words[hold->slot], cancelled ? hold->frame.number : ring->latest.written.value);
     if (!cancelled && hold->reading)
@@ -155,6 +194,16 @@ static tp_status latest_peek(tp_ring *ring)
     TP_TRY(latest_pick(ring, true, &slot, &word));
     return slot != TP_NO_SLOT || latest_number_in(ring, ring->latest.current) > ring->latest.last_read ? TP_OK
                                                                                                        : TP_EMPTY;
+}
+
+static bool latest_discard(tp_ring *ring, int slot)
+{
+    tp_latest_word *word = &ring->latest.words[slot];
+    uint64_t seen = atomic_load(word);
+    if (ring->slots[slot]->held || seen & TP_LATEST_WRITING || tp_latest_number(seen) > ring->latest.last_read)
+        return false;
+    tp_latest_publish(word, 0);
+    return true;
 }
 
 tp_status tp_ring_advance(tp_ring *ring, tp_sheet *sheet, bool *pending)
@@ -179,9 +228,9 @@ void tp_ring_skip(tp_ring *ring)
 const tp_ring_rules *tp_ring_rules_of(const tp_ring *ring)
 {
     static const tp_ring_rules rules[] = {
-        [TP_RING_EVERY] = {every_claim, every_close, every_peek},
-        [TP_RING_LATEST] = {latest_claim, latest_close, latest_peek},
-        [TP_RING_TURNS] = {turns_claim, turns_close, turns_peek},
+        [TP_RING_EVERY] = {every_claim, every_close, every_peek, every_discard},
+        [TP_RING_LATEST] = {latest_claim, latest_close, latest_peek, latest_discard},
+        [TP_RING_TURNS] = {turns_claim, turns_close, turns_peek, turns_discard},
     };
     return &rules[ring->desc.mode];
 }

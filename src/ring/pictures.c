@@ -199,6 +199,7 @@ tp_status tp_ring_write_sheet(tp_ring *ring, const tp_sheet *sheet, const tp_ten
 
 tp_status tp_ring_show(tp_ring *ring, const tp_tensor *tensor, const tp_picture *picture, tp_stream stream)
 {
+    TP_ENTER();
     TP_REQUIRE(ring);
     tp_sheet sheet;
     TP_TRY(tp_sheet_init(&sheet, tensor, picture));

@@ -25,6 +25,24 @@ typedef struct tp_storage {
     uint64_t spare_since;
 } tp_storage;
 
+/* An image or a buffer of a ring's. */
+typedef struct tp_member {
+    tp_shared *object;
+    bool owned; /* the ring made it */
+    /* Once it is retired: the next in that list, and the points after which nothing uses it. */
+    struct tp_member *next;
+    tp_vk_point last_uses[7];
+} tp_member;
+
+/* One image or buffer of a slot, through a resize. */
+typedef struct tp_versions {
+    tp_member *current;
+    tp_member *opened;  /* the open writer has it, and it becomes current if that frame is ended */
+    tp_member *pending; /* the next writer will have it */
+} tp_versions;
+
+enum { TP_IMAGES, TP_BUFFERS, TP_KINDS };
+
 /* A frame as the ring hands it out. Each side of a slot has its own, so a stale handle cannot close the other's. */
 typedef struct tp_hold {
     tp_frame frame;
@@ -35,16 +53,17 @@ typedef struct tp_hold {
     uint64_t stream_id;
     tp_counter *waits, *signals;
     uint64_t wait_value;
+    VkQueue acquired_on;     /* if the library has submitted its acquire */
     tp_storage *replacement; /* takes the place of the slot's storage if the frame is ended */
 } tp_hold;
 
 typedef struct tp_slot {
     tp_counter counter;
-    tp_objects objects;
-    uint32_t own_images, own_buffers; /* bit masks of those to destroy */
+    tp_versions objects[TP_KINDS][TP_MAX_FRAME_OBJECTS];
     tp_storage *storage;
     tp_sheet sheet;
-    bool held; /* LATEST: by the reader */
+    bool held;             /* LATEST: by the reader */
+    uint64_t second_value; /* LATEST: of second_reads, when the second hold last had this slot */
     tp_hold holds[2];
 } tp_slot;
 
@@ -53,6 +72,8 @@ struct tp_ring {
     tp_ring_desc desc;
     uint32_t family;
     bool has_objects; /* or else it carries pictures */
+    uint32_t counts[TP_KINDS];
+    char label[64];
 
     /* Called after each write, on the writer's thread. */
     void (*on_write)(void *user);
@@ -69,6 +90,21 @@ struct tp_ring {
     uint32_t depth;
     tp_slot *slots[TP_MAX_DEPTH];
     tp_storage *spares;
+    bool resizing; /* some slot has a pending member */
+
+    /* A thread that retires what a resize has replaced, since CUDA's frees can wait for its streams. */
+    struct {
+        pthread_t thread;
+        pthread_cond_t changed;
+        bool running, stopping;
+        tp_member *first, **end;
+    } retirer;
+
+    /* The command buffers of the library's own submits for frames, oldest first. */
+    struct {
+        struct tp_submitter *first, **end;
+        uint32_t count;
+    } submitters;
 
     tp_fifo fifo;
 
@@ -83,8 +119,11 @@ struct tp_ring {
         tp_counter written;
         uint64_t finished; /* written's value when it was last read */
         uint64_t writer_stream;
-        bool open[2]; /* writing, reading */
-        int current;  /* the reader's slot */
+        uint32_t open[2]; /* frames open for writing, and for reading */
+        /* For a second open frame in the slot of the first. The two may run in either order, so each has a timeline. */
+        tp_hold second_hold;
+        tp_counter second_reads;
+        int current; /* the reader's slot */
         uint64_t last_read;
         bool starved; /* frames finished, and were overwritten before the reader could have them */
         bool may_grow;
@@ -99,6 +138,8 @@ typedef struct tp_ring_rules {
     void (*close)(tp_hold *hold, bool cancelled);
     /* TP_OK if the reader would get a frame that it has not had. */
     tp_status (*peek)(tp_ring *ring);
+    /* If nobody holds the slot or will read what is in it, empties it and returns true. */
+    bool (*discard)(tp_ring *ring, int slot);
 } tp_ring_rules;
 
 const tp_ring_rules *tp_ring_rules_of(const tp_ring *ring);
@@ -108,10 +149,44 @@ const tp_ring_rules *tp_ring_rules_of(const tp_ring *ring);
 tp_status tp_slot_create(tp_ring *ring, tp_slot **slot);
 void tp_slot_destroy(tp_slot *slot);
 
+/* Fails for NULL, and once a frame has been begun. */
+tp_status tp_ring_check_unstarted(const tp_ring *ring);
+
+/* Makes a timeline that has the ring's label and this in its name. */
+tp_status tp_counter_init(tp_counter *counter, tp_ring *ring, const char *name);
+
+/* members.c. All but the last are called with the mutex held. */
+
+/* The objects for a frame in that slot. A writer gets the pending ones. */
+tp_objects tp_slot_open_objects(tp_ring *ring, tp_slot *slot, bool writing);
+/* Makes those the slot's own, or puts them back. */
+void tp_slot_close_objects(tp_ring *ring, tp_slot *slot, bool cancelled);
+/* Moves each slot that has nothing left to read on to its pending objects. */
+void tp_ring_settle_resize(tp_ring *ring);
+/* Gives up a member that nothing uses: reports it if asked to, and destroys its object if the ring made that. */
+void tp_member_destroy(tp_ring *ring, tp_member *member, bool report);
+
+/* retire.c */
+
+/* Both with the mutex held. The second gives a member, which may be NULL, to the thread, for when its uses have ended.
+ */
+tp_status tp_ring_start_retirer(tp_ring *ring);
+void tp_ring_retire(tp_ring *ring, tp_slot *slot, tp_member *member);
+/* Ends the thread. What it has not retired stays in its list. */
+void tp_ring_stop_retirer(tp_ring *ring);
+
+/* submit.c */
+
+/* Returns false if one of the library's submits is stuck. */
+bool tp_ring_finish_submitters(tp_ring *ring);
+
 /* frames.c */
 
 /* Opens a frame on the tensor side, whose stream has been checked. */
 tp_status tp_ring_begin_on_stream(tp_ring *ring, bool reading, tp_stream stream, uint64_t stream_id, tp_hold **hold);
+
+/* Closes a frame of either side that is still open when its ring is destroyed. */
+void tp_hold_force_close(tp_hold *hold);
 
 /* Cancels, and keeps the error text of the failure that led here. Returns status. */
 tp_status tp_frame_abandon(tp_frame *frame, tp_status status);

@@ -9,18 +9,55 @@ enum {
     KNOWN_USAGE = 2 * VK_BUFFER_USAGE_INDIRECT_BUFFER_BIT - 1, /* the flags of Vulkan 1.0 */
 };
 
-static tp_status make(tp_buffer *buffer)
+/* Reads the description, and makes a buffer with nothing behind it yet. */
+static tp_status allocate(tp_context *context, const tp_buffer_desc *their_desc, tp_buffer **out)
 {
-    tp_context *context = buffer->shared.context;
-    tp_buffer_desc *desc = &buffer->desc;
-    VkBufferUsageFlags address = context->launcher.ready ? VK_BUFFER_USAGE_SHADER_DEVICE_ADDRESS_BIT : 0;
-    if (desc->usage & ~(KNOWN_USAGE | address))
+    TP_REQUIRE(context);
+    tp_buffer_desc desc;
+    TP_TRY(tp_desc_read(&desc, sizeof desc, their_desc, "tp_buffer_desc"));
+    if (!desc.bytes)
+        return tp_fail(TP_ERROR_INVALID, "the buffer is empty: tp_buffer_desc.bytes is 0");
+    if (desc.flags & ~(uint32_t)TP_BUFFER_DEFERRED)
+        return tp_fail(TP_ERROR_INVALID, "tp_buffer_desc.flags is %#x, which has unknown bits", desc.flags);
+    tp_buffer *buffer = *out = tp_alloc(sizeof *buffer);
+    if (!buffer)
+        return TP_ERROR_MEMORY;
+    buffer->shared = (tp_shared){.context = tp_context_retain(context), .fresh = true};
+    buffer->desc = desc;
+    buffer->desc.usage = desc.usage ? desc.usage : DEFAULT_USAGE;
+    buffer->face.bytes = desc.bytes;
+    return TP_OK;
+}
+
+/* For a VkBuffer that the library is about to make. */
+static tp_status settle_usage(tp_buffer *buffer)
+{
+    VkBufferUsageFlags address = buffer->shared.context->launcher.ready ? VK_BUFFER_USAGE_SHADER_DEVICE_ADDRESS_BIT : 0;
+    if (buffer->desc.usage & ~(KNOWN_USAGE | address))
         return tp_fail(TP_ERROR_UNSUPPORTED,
                        "the usage %#x goes beyond Vulkan 1.0's; make the buffer yourself, and "
                        "use tp_buffer_wrap",
-                       desc->usage);
-    desc->usage |= address;
-    return tp_gpu_buffer_init(context->gpu, &buffer->vk, desc->bytes, desc->usage, tp_context_memory_kind(context));
+                       buffer->desc.usage);
+    buffer->desc.usage |= address;
+    return TP_OK;
+}
+
+static tp_status share(tp_buffer *buffer)
+{
+    tp_context *context = buffer->shared.context;
+    tp_memory_export export;
+    TP_TRY(tp_memory_export_init(context, &buffer->vk.memory, &export));
+    TP_TRY(context->backend->import_buffer(context->backend, &buffer->face, &export));
+    return buffer->desc.flags & TP_BUFFER_DEFERRED ? TP_OK : tp_handover_run(&buffer->shared);
+}
+
+static tp_status make(tp_buffer *buffer)
+{
+    tp_context *context = buffer->shared.context;
+    TP_TRY(settle_usage(buffer));
+    TP_TRY(tp_gpu_buffer_init(context->gpu, &buffer->vk, buffer->desc.bytes, buffer->desc.usage,
+                              tp_context_memory_kind(context)));
+    return share(buffer);
 }
 
 static tp_status wrap(tp_buffer *buffer, VkBuffer handle, const tp_vk_memory *memory)
@@ -33,74 +70,92 @@ static tp_status wrap(tp_buffer *buffer, VkBuffer handle, const tp_vk_memory *me
     if (buffer->face.bytes > needs.size)
         return tp_fail(TP_ERROR_INVALID, "tp_buffer_desc describes more than the %" PRIu64 " bytes of this VkBuffer",
                        needs.size);
-    return tp_memory_read(buffer->shared.context, &buffer->vk.memory, memory, needs);
+    TP_TRY(tp_memory_read(buffer->shared.context, &buffer->vk.memory, memory, needs));
+    return share(buffer);
 }
 
-static tp_status share(tp_buffer *buffer)
+static tp_status import(tp_buffer *buffer, void *data)
 {
+    tp_context *context = buffer->shared.context;
+    tp_backend *backend = context->backend;
+    tp_memory_export memory;
+    if (!backend->export_memory)
+        return tp_fail(TP_ERROR_UNSUPPORTED, "only a CUDA context can import memory, and this one is for the CPU");
+    TP_TRY(settle_usage(buffer));
+    TP_TRY(backend->export_memory(backend, data, buffer->desc.bytes, &memory));
+    buffer->face.data = data;
+    tp_shared_note_barrier(&buffer->shared); /* the tensor side has had it all along */
+    return tp_gpu_buffer_import(context->gpu, &buffer->vk, buffer->desc.bytes, buffer->desc.usage, memory.fd,
+                                memory.size, memory.offset);
+}
+
+/* Ends a public call that has got this far with a buffer. */
+static tp_status keep_if_made(tp_status status, tp_buffer **out)
+{
+    tp_buffer *buffer = *out;
+    if (status != TP_OK) {
+        tp_buffer_destroy(buffer);
+        *out = NULL;
+        return status;
+    }
     tp_context *context = buffer->shared.context;
     if (context->launcher.ready && buffer->desc.usage & VK_BUFFER_USAGE_SHADER_DEVICE_ADDRESS_BIT)
         buffer->queue_address = tp_gpu_buffer_address(context->gpu, buffer->vk.handle);
-    tp_memory_export export;
-    TP_TRY(tp_memory_export_init(context, &buffer->vk.memory, &export));
-    TP_TRY(context->backend->import_buffer(context->backend, &buffer->face, &export));
-    TP_TRY(tp_handover_submit(&buffer->shared));
-    return tp_handover_wait(&buffer->shared);
-}
-
-/* Wraps handle, or makes a buffer if there is none. */
-static tp_status create(tp_context *context, VkBuffer handle, const tp_buffer_desc *user_desc,
-                        const tp_vk_memory *memory, tp_buffer **out)
-{
-    TP_REQUIRE(context);
-    tp_buffer_desc desc;
-    TP_TRY(tp_desc_read(&desc, sizeof desc, user_desc, "tp_buffer_desc"));
-    if (!desc.bytes)
-        return tp_fail(TP_ERROR_INVALID, "the buffer is empty: tp_buffer_desc.bytes is 0");
-    tp_buffer *buffer = tp_alloc(sizeof *buffer);
-    if (!buffer)
-        return TP_ERROR_MEMORY;
-    buffer->shared.context = tp_context_retain(context);
-    buffer->desc = desc;
-    buffer->desc.usage = desc.usage ? desc.usage : DEFAULT_USAGE;
-    buffer->face.bytes = desc.bytes;
-
-    tp_status status = handle ? wrap(buffer, handle, memory) : make(buffer);
-    if (status == TP_OK)
-        status = share(buffer);
-    if (status == TP_OK)
-        *out = buffer;
-    else
-        tp_buffer_destroy(buffer);
-    return status;
+    if (buffer->desc.label && !buffer->shared.wrapped)
+        tp_gpu_buffer_name(context->gpu, &buffer->vk, buffer->desc.label);
+    buffer->desc.label = NULL;
+    return TP_OK;
 }
 
 tp_status tp_buffer_create(tp_context *context, const tp_buffer_desc *desc, tp_buffer **buffer)
 {
+    TP_ENTER();
     TP_REQUIRE(buffer);
     *buffer = NULL;
-    return create(context, VK_NULL_HANDLE, desc, NULL, buffer);
+    TP_TRY(allocate(context, desc, buffer));
+    return keep_if_made(make(*buffer), buffer);
 }
 
 tp_status tp_buffer_wrap(tp_context *context, VkBuffer handle, const tp_buffer_desc *desc, const tp_vk_memory *memory,
                          tp_buffer **buffer)
 {
+    TP_ENTER();
     TP_REQUIRE(buffer);
     *buffer = NULL;
     TP_REQUIRE(handle);
-    return create(context, handle, desc, memory, buffer);
+    TP_TRY(allocate(context, desc, buffer));
+    return keep_if_made(wrap(*buffer, handle, memory), buffer);
+}
+
+tp_status tp_buffer_import(tp_context *context, void *data, const tp_buffer_desc *desc, tp_buffer **buffer)
+{
+    TP_ENTER();
+    TP_REQUIRE(buffer);
+    *buffer = NULL;
+    TP_REQUIRE(data);
+    TP_TRY(allocate(context, desc, buffer));
+    return keep_if_made(import(*buffer, data), buffer);
 }
 
 void tp_buffer_destroy(tp_buffer *buffer)
 {
+    TP_ENTER();
     if (!buffer || !tp_handover_finish(&buffer->shared))
         return;
     tp_context *context = buffer->shared.context;
-    context->backend->release_buffer(context->backend, &buffer->face);
+    context->backend->release_buffer(tp_context_releaser(context), &buffer->face);
     if (!buffer->shared.wrapped)
         tp_gpu_buffer_finish(context->gpu, &buffer->vk);
     free(buffer);
     tp_context_destroy(context);
+}
+
+tp_status tp_buffer_get_desc(const tp_buffer *buffer, tp_buffer_desc *desc)
+{
+    TP_ENTER();
+    TP_REQUIRE(buffer);
+    TP_REQUIRE(desc);
+    return tp_desc_write(desc, &buffer->desc, sizeof buffer->desc, "tp_buffer_desc");
 }
 
 VkBuffer tp_buffer_vk(const tp_buffer *buffer)
@@ -110,6 +165,7 @@ VkBuffer tp_buffer_vk(const tp_buffer *buffer)
 
 tp_status tp_buffer_tensor(const tp_buffer *buffer, tp_dtype dtype, int ndim, const int64_t *shape, tp_tensor *tensor)
 {
+    TP_ENTER();
     TP_REQUIRE(buffer);
     TP_REQUIRE(tensor);
     tp_tensor view = tp_context_tensor(buffer->shared.context, buffer->face.data, dtype, ndim, shape);

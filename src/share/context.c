@@ -13,11 +13,11 @@ static tp_status init(tp_context *context, int cuda_index)
     TP_TRY(cuda_index >= 0 ? tp_cuda_backend_create(cuda_index, &context->backend)
                            : tp_host_backend_create(&context->backend));
     tp_launcher_init(context);
-    /* A CPU object is never released to the outside, so it starts in the family that will most likely use it. */
-    context->handover_queue = cuda_index >= 0 ? gpu->transfer : gpu->work;
-    TP_TRY(tp_gpu_pool_create(gpu, context->handover_queue, &context->handover_pool));
-    TP_TRY(tp_gpu_timeline_create(gpu, false, &context->private_handovers));
-    return tp_timeline_init(&context->handovers, context);
+    if (cuda_index >= 0) {
+        gpu->cuda_index = cuda_index;
+        gpu->check_cuda = tp_cuda_check_alive;
+    }
+    return tp_handovers_init(context);
 }
 
 tp_status tp_context_create_on(tp_gpu *gpu, int cuda_index, tp_context **out)
@@ -45,18 +45,44 @@ tp_context *tp_context_retain(tp_context *context)
 
 void tp_context_destroy(tp_context *context)
 {
+    TP_ENTER();
     if (!context || atomic_fetch_sub(&context->references, 1) > 1)
         return;
     tp_gpu *gpu = context->gpu;
+    if (!tp_handovers_finish(context))
+        return;
     tp_launcher_finish(context);
-    tp_timeline_finish(&context->handovers);
-    gpu->vk.vkDestroySemaphore(gpu->device, context->private_handovers, NULL);
-    gpu->vk.vkDestroyCommandPool(gpu->device, context->handover_pool, NULL);
     if (context->backend)
         context->backend->destroy(context->backend);
     pthread_mutex_destroy(&context->handover_mutex);
     free(context);
     tp_gpu_release(gpu);
+}
+
+tp_backend *tp_context_releaser(tp_context *context)
+{
+    if (context->gpu->lost_at)
+        context->backend->streams_stuck = true;
+    return context->backend;
+}
+
+tp_status tp_context_get_vk_handles(const tp_context *context, tp_vk_handles *handles)
+{
+    TP_ENTER();
+    TP_REQUIRE(context);
+    TP_REQUIRE(handles);
+    const tp_gpu *gpu = context->gpu;
+    tp_vk_handles ours = {
+        .get_proc = gpu->instance.get_proc,
+        .instance = gpu->instance.handle,
+        .physical_device = gpu->physical.handle,
+        .device = gpu->device,
+        .queue = gpu->work->handle,
+        .transfer_queue = gpu->transfer->handle,
+        .queue_family = gpu->work->family,
+        .transfer_queue_family = gpu->transfer->family,
+    };
+    return tp_desc_write(handles, &ours, sizeof ours, "tp_vk_handles");
 }
 
 tp_device tp_context_device(const tp_context *context)
@@ -76,18 +102,19 @@ tp_status tp_match_cuda(const tp_physicals *list, int cuda_index, const tp_physi
     return TP_OK;
 }
 
-tp_status tp_vk_physical_device(VkInstance handle, PFN_vkGetInstanceProcAddr get_proc, int32_t device_index,
+tp_status tp_vk_physical_device(VkInstance instance, PFN_vkGetInstanceProcAddr get_proc, int32_t device_index,
                                 VkPhysicalDevice *physical_device)
 {
+    TP_ENTER();
     TP_REQUIRE(physical_device);
     *physical_device = VK_NULL_HANDLE;
-    TP_REQUIRE(handle);
+    TP_REQUIRE(instance);
     TP_REQUIRE(get_proc);
-    tp_instance instance;
+    tp_instance borrowed;
     tp_physicals *list;
     const tp_physical *match;
-    TP_TRY(tp_instance_borrow(&instance, handle, get_proc));
-    TP_TRY(tp_physicals_create(&instance, &list));
+    TP_TRY(tp_instance_borrow(&borrowed, instance, get_proc));
+    TP_TRY(tp_physicals_create(&borrowed, &list));
     tp_status status = tp_match_cuda(list, device_index, &match);
     if (status == TP_OK)
         *physical_device = match->handle;
@@ -154,6 +181,7 @@ static tp_status create(const tp_context_desc *desc, const uint8_t *uuid, tp_con
 
 tp_status tp_context_create(const tp_context_desc *user_desc, tp_context **context)
 {
+    TP_ENTER();
     TP_REQUIRE(context);
     *context = NULL;
     tp_context_desc desc;
@@ -185,6 +213,7 @@ static tp_status find_cuda_index(const tp_physical *physical, int *index)
 
 tp_status tp_context_adopt(const tp_adopt_desc *user_desc, tp_context **context)
 {
+    TP_ENTER();
     TP_REQUIRE(context);
     *context = NULL;
     tp_adopt_desc desc;
@@ -210,11 +239,10 @@ tp_tensor tp_context_tensor(const tp_context *context, void *data, tp_dtype dtyp
     return tensor;
 }
 
-tp_status tp_context_check_tensor(tp_context *context, const tp_tensor *tensor)
+tp_status tp_context_check_claim(const tp_context *context, const tp_tensor *tensor, tp_span *span)
 {
-    tp_backend *backend = context->backend;
-    tp_span span;
-    TP_TRY(tp_tensor_check(tensor, &span));
+    const tp_backend *backend = context->backend;
+    TP_TRY(tp_tensor_check(tensor, span));
     if (tensor->device != backend->device)
         return tp_fail(TP_ERROR_DEVICE, "the tensor is on %s, and the context is for tensors on %s",
                        tensor->device == TP_DEVICE_CUDA ? "CUDA" : "the CPU",
@@ -222,7 +250,14 @@ tp_status tp_context_check_tensor(tp_context *context, const tp_tensor *tensor)
     if (tp_context_is_cuda(context) && tensor->device_index != -1 && tensor->device_index != backend->index)
         return tp_fail(TP_ERROR_DEVICE, "the tensor is said to be on CUDA device %d, and the context is on device %d",
                        tensor->device_index, backend->index);
-    return backend->check_memory(backend, span);
+    return TP_OK;
+}
+
+tp_status tp_context_check_tensor(tp_context *context, const tp_tensor *tensor)
+{
+    tp_span span;
+    TP_TRY(tp_context_check_claim(context, tensor, &span));
+    return context->backend->check_memory(context->backend, span);
 }
 
 tp_status tp_context_check_sheet(const tp_context *context, const tp_sheet *sheet)

@@ -1,97 +1,169 @@
-/* How memory, and the ownership of what is in it, cross between Vulkan and the tensor side. */
+/* The barriers by which images and buffers cross between Vulkan and the tensor side. */
 #include "share/share.h"
 
-tp_status tp_memory_read(tp_context *context, tp_vk_memory *memory, const tp_vk_memory *theirs,
-                         VkMemoryRequirements needs)
+#define ANY_ACCESS (VK_ACCESS_2_MEMORY_READ_BIT | VK_ACCESS_2_MEMORY_WRITE_BIT)
+#define DEFAULT_USE                                                                                                    \
+    ((tp_vk_use){sizeof(tp_vk_use), VK_IMAGE_LAYOUT_GENERAL, VK_IMAGE_LAYOUT_GENERAL, 0,                               \
+                 VK_PIPELINE_STAGE_2_ALL_COMMANDS_BIT, ANY_ACCESS})
+
+static tp_status check_layout(const tp_image *image, VkImageLayout layout)
 {
-    TP_TRY(tp_desc_read(memory, sizeof *memory, theirs, "tp_vk_memory"));
-    TP_REQUIRE(memory->memory);
-    if (memory->flags & ~(uint32_t)TP_MEMORY_DEDICATED)
-        return tp_fail(TP_ERROR_INVALID, "tp_vk_memory.flags is %#x, which has unknown bits", memory->flags);
-    if (memory->offset > memory->size || needs.size > memory->size - memory->offset || memory->offset % needs.alignment)
-        return tp_fail(TP_ERROR_INVALID,
-                       "the object needs %" PRIu64 " bytes aligned to %" PRIu64 ", so it cannot be at "
-                       "offset %" PRIu64 " of an allocation of %" PRIu64,
-                       needs.size, needs.alignment, memory->offset, memory->size);
-    if (memory->flags & TP_MEMORY_DEDICATED && memory->offset)
-        return tp_fail(TP_ERROR_INVALID, "an object in dedicated memory is at offset 0");
-    if (!tp_context_is_cuda(context) && !memory->mapped)
-        return tp_fail(TP_ERROR_INVALID, "a CPU context can only wrap mapped memory; set tp_vk_memory.mapped");
+    const VkImageUsageFlags read_only = VK_IMAGE_USAGE_SAMPLED_BIT | VK_IMAGE_USAGE_INPUT_ATTACHMENT_BIT,
+                            depth = VK_IMAGE_USAGE_DEPTH_STENCIL_ATTACHMENT_BIT;
+    VkImageUsageFlags one_of;
+    switch (layout) {
+    case VK_IMAGE_LAYOUT_GENERAL: return TP_OK;
+    case VK_IMAGE_LAYOUT_COLOR_ATTACHMENT_OPTIMAL: one_of = VK_IMAGE_USAGE_COLOR_ATTACHMENT_BIT; break;
+    case VK_IMAGE_LAYOUT_DEPTH_ATTACHMENT_OPTIMAL:
+    case VK_IMAGE_LAYOUT_DEPTH_READ_ONLY_OPTIMAL:
+    case VK_IMAGE_LAYOUT_DEPTH_STENCIL_ATTACHMENT_OPTIMAL:
+    case VK_IMAGE_LAYOUT_DEPTH_STENCIL_READ_ONLY_OPTIMAL: one_of = depth; break;
+    case VK_IMAGE_LAYOUT_ATTACHMENT_OPTIMAL: one_of = VK_IMAGE_USAGE_COLOR_ATTACHMENT_BIT | depth; break;
+    case VK_IMAGE_LAYOUT_SHADER_READ_ONLY_OPTIMAL: one_of = read_only; break;
+    case VK_IMAGE_LAYOUT_READ_ONLY_OPTIMAL: one_of = read_only | depth; break;
+    case VK_IMAGE_LAYOUT_TRANSFER_SRC_OPTIMAL: one_of = VK_IMAGE_USAGE_TRANSFER_SRC_BIT; break;
+    case VK_IMAGE_LAYOUT_TRANSFER_DST_OPTIMAL: one_of = VK_IMAGE_USAGE_TRANSFER_DST_BIT; break;
+    default: return tp_fail(TP_ERROR_INVALID, "a shared image cannot be in VkImageLayout %d", (int)layout);
+    }
+    if (!(image->desc.usage & one_of))
+        return tp_fail(TP_ERROR_INVALID, "VkImageLayout %d needs some of the usage %#x, and the image has %#x",
+                       (int)layout, one_of, image->desc.usage);
     return TP_OK;
 }
 
-tp_status tp_memory_export_init(tp_context *context, const tp_vk_memory *memory, tp_memory_export *export)
+tp_status tp_use_read(tp_vk_use *use, const tp_vk_use *theirs, const tp_shared *object)
 {
-    *export = (tp_memory_export){
-        .fd = -1,
-        .mapped = memory->mapped,
-        .size = memory->size,
-        .offset = memory->offset,
-        .dedicated = memory->flags & TP_MEMORY_DEDICATED,
-    };
-    if (!tp_context_is_cuda(context))
+    TP_TRY(tp_desc_read(use, sizeof *use, theirs, "tp_vk_use"));
+    if (use->access && !use->stages)
+        return tp_fail(TP_ERROR_INVALID, "tp_vk_use has accesses, but no stages");
+    if (use->stages & VK_PIPELINE_STAGE_2_HOST_BIT)
+        return tp_fail(TP_ERROR_INVALID, "tp_vk_use.stages has HOST, at which no queue can wait");
+    use->stages = use->stages ? use->stages : DEFAULT_USE.stages;
+    use->access = use->access ? use->access : DEFAULT_USE.access;
+    use->layout = use->layout ? use->layout : DEFAULT_USE.layout;
+    use->final_layout = use->final_layout ? use->final_layout : use->layout;
+    if (!object->is_image)
         return TP_OK;
-    VkMemoryGetFdInfoKHR info = {
-        .sType = VK_STRUCTURE_TYPE_MEMORY_GET_FD_INFO_KHR,
-        .memory = memory->memory,
-        .handleType = VK_EXTERNAL_MEMORY_HANDLE_TYPE_OPAQUE_FD_BIT,
-    };
-    return TP_VK(context->gpu, vkGetMemoryFdKHR, &info, &export->fd);
+    TP_TRY(check_layout((const tp_image *)object, use->layout));
+    return check_layout((const tp_image *)object, use->final_layout);
 }
 
 void tp_crossing_init(tp_crossing *crossing, bool cuda, uint32_t family, bool acquire)
 {
+    crossing->cuda = cuda;
+    crossing->acquire = acquire;
+    crossing->family = family;
+    crossing->dependency = (VkDependencyInfo){
+        .sType = VK_STRUCTURE_TYPE_DEPENDENCY_INFO,
+        .pBufferMemoryBarriers = crossing->buffers2,
+        .pImageMemoryBarriers = crossing->images2,
+    };
+    crossing->barriers = (tp_vk_barriers){.buffers = crossing->buffers, .images = crossing->images};
+}
+
+/* One end of a barrier. */
+typedef struct scope {
+    VkPipelineStageFlags2 stages;
+    VkAccessFlags2 access;
+    VkImageLayout layout;
+    uint32_t family;
+} scope;
+
+/* The first form of barrier has only the low half of each mask, so what is in the high half widens it to all. */
+static scope for_first_form(scope end)
+{
+    if (end.stages >> 32 || end.access >> 32)
+        end.access = end.access ? ANY_ACCESS : 0;
+    if (end.stages >> 32)
+        end.stages = VK_PIPELINE_STAGE_2_ALL_COMMANDS_BIT;
+    return end;
+}
+
+static void add_barriers(tp_crossing *crossing, const tp_shared *object, scope from, scope to)
+{
+    scope old_from = for_first_form(from), old_to = for_first_form(to);
+    crossing->barriers.src_stages |= (VkPipelineStageFlags)old_from.stages;
+    crossing->barriers.dst_stages |= (VkPipelineStageFlags)old_to.stages;
+    if (object->is_image) {
+        const tp_image *image = (const tp_image *)object;
+        VkImageSubresourceRange range = tp_image_desc_range(&image->desc);
+        crossing->images2[crossing->dependency.imageMemoryBarrierCount++] =
+            (VkImageMemoryBarrier2){VK_STRUCTURE_TYPE_IMAGE_MEMORY_BARRIER_2,
+                                    NULL,
+                                    from.stages,
+                                    from.access,
+                                    to.stages,
+                                    to.access,
+                                    from.layout,
+                                    to.layout,
+                                    from.family,
+                                    to.family,
+                                    image->vk.handle,
+                                    range};
+        crossing->images[crossing->barriers.image_count++] =
+            (VkImageMemoryBarrier){VK_STRUCTURE_TYPE_IMAGE_MEMORY_BARRIER,
+                                   NULL,
+                                   (VkAccessFlags)old_from.access,
+                                   (VkAccessFlags)old_to.access,
+                                   from.layout,
+                                   to.layout,
+                                   from.family,
+                                   to.family,
+                                   image->vk.handle,
+                                   range};
+    } else {
+        VkBuffer buffer = ((const tp_buffer *)object)->vk.handle;
+        crossing->buffers2[crossing->dependency.bufferMemoryBarrierCount++] =
+            (VkBufferMemoryBarrier2){VK_STRUCTURE_TYPE_BUFFER_MEMORY_BARRIER_2,
+                                     NULL,
+                                     from.stages,
+                                     from.access,
+                                     to.stages,
+                                     to.access,
+                                     from.family,
+                                     to.family,
+                                     buffer,
+                                     0,
+                                     VK_WHOLE_SIZE};
+        crossing->buffers[crossing->barriers.buffer_count++] =
+            (VkBufferMemoryBarrier){VK_STRUCTURE_TYPE_BUFFER_MEMORY_BARRIER,
+                                    NULL,
+                                    (VkAccessFlags)old_from.access,
+                                    (VkAccessFlags)old_to.access,
+                                    from.family,
+                                    to.family,
+                                    buffer,
+                                    0,
+                                    VK_WHOLE_SIZE};
+    }
+}
+
+void tp_crossing_add(tp_crossing *crossing, const tp_shared *object, const tp_vk_use *use, bool unacquired)
+{
+    const VkPipelineStageFlags2 all = VK_PIPELINE_STAGE_2_ALL_COMMANDS_BIT;
+    const uint32_t nobody = VK_QUEUE_FAMILY_IGNORED;
+    const tp_vk_use how = use ? *use : DEFAULT_USE;
     /* CUDA is the external queue family. The CPU owns nothing, but needs to see Vulkan's writes. */
-    uint32_t ours = cuda ? family : VK_QUEUE_FAMILY_IGNORED;
-    uint32_t theirs = cuda ? VK_QUEUE_FAMILY_EXTERNAL : VK_QUEUE_FAMILY_IGNORED;
-    crossing->src_family = acquire ? theirs : ours;
-    crossing->dst_family = acquire ? ours : theirs;
-    crossing->src_access = acquire ? 0 : VK_ACCESS_MEMORY_WRITE_BIT;
-    crossing->dst_access = acquire ? VK_ACCESS_MEMORY_READ_BIT | VK_ACCESS_MEMORY_WRITE_BIT
-                           : cuda  ? 0
-                                   : VK_ACCESS_HOST_READ_BIT | VK_ACCESS_HOST_WRITE_BIT;
-    crossing->barriers = (tp_vk_barriers){
-        .src_stages = VK_PIPELINE_STAGE_ALL_COMMANDS_BIT,
-        .dst_stages = VK_PIPELINE_STAGE_ALL_COMMANDS_BIT | (acquire || cuda ? 0 : VK_PIPELINE_STAGE_HOST_BIT),
-        .buffers = crossing->buffers,
-        .images = crossing->images,
-    };
-}
+    uint32_t ours = crossing->cuda ? crossing->family : nobody,
+             theirs = crossing->cuda ? VK_QUEUE_FAMILY_EXTERNAL : nobody;
+    /* A fresh object is still Vulkan's, and any earlier command may have written it. */
+    scope fresh = {all, VK_ACCESS_2_MEMORY_WRITE_BIT, object->layout, ours};
 
-static void add_image(tp_crossing *crossing, const tp_image *image, VkImageLayout from)
-{
-    crossing->images[crossing->barriers.image_count++] = (VkImageMemoryBarrier){
-        .sType = VK_STRUCTURE_TYPE_IMAGE_MEMORY_BARRIER,
-        .srcAccessMask = crossing->src_access,
-        .dstAccessMask = crossing->dst_access,
-        .oldLayout = from,
-        .newLayout = VK_IMAGE_LAYOUT_GENERAL,
-        .srcQueueFamilyIndex = crossing->src_family,
-        .dstQueueFamilyIndex = crossing->dst_family,
-        .image = image->vk.handle,
-        .subresourceRange = TP_COLOR_RANGE(image->face.extent.layers),
-    };
-}
-
-static void add_buffer(tp_crossing *crossing, const tp_buffer *buffer)
-{
-    crossing->buffers[crossing->barriers.buffer_count++] = (VkBufferMemoryBarrier){
-        .sType = VK_STRUCTURE_TYPE_BUFFER_MEMORY_BARRIER,
-        .srcAccessMask = crossing->src_access,
-        .dstAccessMask = crossing->dst_access,
-        .srcQueueFamilyIndex = crossing->src_family,
-        .dstQueueFamilyIndex = crossing->dst_family,
-        .buffer = buffer->vk.handle,
-        .size = VK_WHOLE_SIZE,
-    };
-}
-
-void tp_crossing_add(tp_crossing *crossing, const tp_shared *object, VkImageLayout from)
-{
-    if (object->is_image)
-        add_image(crossing, (const tp_image *)object, from);
-    else
-        add_buffer(crossing, (const tp_buffer *)object);
+    if (crossing->acquire && object->fresh) {
+        add_barriers(crossing, object, fresh, (scope){how.stages, how.access, how.layout, ours});
+    } else if (crossing->acquire) {
+        /* It starts at the stages of the semaphore wait, and so follows that. */
+        add_barriers(crossing, object, (scope){how.stages, 0, object->layout, theirs},
+                     (scope){how.stages, how.access, how.layout, ours});
+    } else {
+        scope tensor_side = {all, 0, VK_IMAGE_LAYOUT_GENERAL, theirs};
+        if (!crossing->cuda) {
+            tensor_side.stages |= VK_PIPELINE_STAGE_2_HOST_BIT;
+            tensor_side.access = VK_ACCESS_2_HOST_READ_BIT | VK_ACCESS_2_HOST_WRITE_BIT;
+        }
+        add_barriers(crossing, object, unacquired ? fresh : (scope){how.stages, how.access, how.final_layout, ours},
+                     tensor_side);
+    }
 }
 
 void tp_crossing_record(const tp_crossing *crossing, tp_gpu *gpu, VkCommandBuffer cmd)
@@ -99,78 +171,4 @@ void tp_crossing_record(const tp_crossing *crossing, tp_gpu *gpu, VkCommandBuffe
     const tp_vk_barriers *barriers = &crossing->barriers;
     gpu->vk.vkCmdPipelineBarrier(cmd, barriers->src_stages, barriers->dst_stages, 0, 0, NULL, barriers->buffer_count,
                                  barriers->buffers, barriers->image_count, barriers->images);
-}
-
-static tp_status submit_locked(tp_context *context, tp_handover *handover, const tp_crossing *release)
-{
-    tp_gpu *gpu = context->gpu;
-    TP_TRY(tp_gpu_cmd_create(gpu, context->handover_pool, &handover->cmd));
-    TP_TRY(tp_gpu_cmd_begin(gpu, handover->cmd));
-    tp_crossing_record(release, gpu, handover->cmd);
-    tp_points waits = {0}, signals = {0};
-    tp_points_add(&signals, tp_timeline_point(&context->handovers, context->handover_count + 1));
-    tp_points_add(&signals, (tp_vk_point){context->private_handovers, context->handover_count + 1});
-    TP_TRY(tp_gpu_submit(gpu, context->handover_queue, handover->cmd, &waits, &signals));
-    handover->value = ++context->handover_count;
-    return TP_OK;
-}
-
-tp_status tp_handover_submit(tp_shared *object)
-{
-    tp_context *context = object->context;
-    tp_crossing release;
-    tp_crossing_init(&release, tp_context_is_cuda(context), context->handover_queue->family, false);
-    tp_crossing_add(&release, object, VK_IMAGE_LAYOUT_UNDEFINED);
-    pthread_mutex_lock(&context->handover_mutex);
-    tp_status status = submit_locked(context, &object->handover, &release);
-    pthread_mutex_unlock(&context->handover_mutex);
-    return status;
-}
-
-tp_status tp_handover_wait(tp_shared *object)
-{
-    tp_context *context = object->context;
-    tp_handover *handover = &object->handover;
-    TP_TRY(tp_gpu_wait(context->gpu, (tp_vk_point){context->private_handovers, handover->value}));
-    handover->behind_streams = handover->seen_from_vulkan = true;
-    return TP_OK;
-}
-
-void tp_handover_observe(tp_shared *object)
-{
-    tp_context *context = object->context;
-    tp_handover *handover = &object->handover;
-    if (handover->seen_from_vulkan)
-        return;
-    tp_gpu *gpu = context->gpu;
-    /* A borrowed queue may be held up by its owner's work. */
-    uint64_t timeout_ns = UINT64_C(1000000) * (gpu->owned ? gpu->patience_ms : 5);
-    if (gpu->transfer != gpu->work)
-        (void)tp_gpu_wait_for(gpu, (tp_vk_point){context->private_handovers, handover->value}, timeout_ns);
-    handover->seen_from_vulkan = true;
-}
-
-tp_status tp_handover_enqueue_wait(tp_shared *object, tp_stream stream)
-{
-    tp_context *context = object->context;
-    tp_handover *handover = &object->handover;
-    if (handover->behind_streams || !handover->value)
-        return TP_OK;
-    uint64_t reached;
-    TP_TRY(TP_VK(context->gpu, vkGetSemaphoreCounterValue, context->private_handovers, &reached));
-    handover->behind_streams = reached >= handover->value;
-    return handover->behind_streams ? TP_OK : tp_timeline_enqueue_wait(&context->handovers, handover->value, stream);
-}
-
-bool tp_handover_finish(tp_shared *object)
-{
-    tp_context *context = object->context;
-    tp_handover *handover = &object->handover;
-    tp_gpu *gpu = context->gpu;
-    if (!tp_gpu_drain(gpu, (tp_vk_point){context->private_handovers, handover->value}, "a new image or buffer"))
-        return false;
-    pthread_mutex_lock(&context->handover_mutex);
-    gpu->vk.vkFreeCommandBuffers(gpu->device, context->handover_pool, 1, &handover->cmd);
-    pthread_mutex_unlock(&context->handover_mutex);
-    return true;
 }

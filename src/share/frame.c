@@ -1,23 +1,74 @@
 /* What the holder of an open frame may ask of it. */
 #include "share/share.h"
 
-void tp_frame_prepare_barriers(tp_frame *frame, uint32_t family)
+/* NULL unless the holder has given one. */
+static const tp_vk_use *use_of(const tp_frame *frame, uint32_t index)
 {
-    const tp_objects *objects = &frame->objects;
+    uint32_t images = frame->objects.image_count;
+    const tp_vk_use *use = index < images ? &frame->image_uses[index] : &frame->buffer_uses[index - images];
+    return use->stages ? use : NULL;
+}
+
+static VkSemaphoreSubmitInfo submit_info(tp_vk_point point, VkPipelineStageFlags2 stages)
+{
+    return (VkSemaphoreSubmitInfo){VK_STRUCTURE_TYPE_SEMAPHORE_SUBMIT_INFO, NULL, point.semaphore, point.value, stages};
+}
+
+static void work_out_barriers(tp_frame *frame, uint32_t family)
+{
     bool cuda = frame->foreign || tp_context_is_cuda(frame->context);
+    VkPipelineStageFlags2 stages = 0;
     tp_crossing_init(&frame->acquire, cuda, family, true);
     tp_crossing_init(&frame->release, cuda, family, false);
-    for (uint32_t i = 0; i < objects->image_count; i++) {
-        tp_handover_observe(&objects->images[i]->shared);
-        tp_crossing_add(&frame->acquire, &objects->images[i]->shared, objects->images[i]->layout);
-        tp_crossing_add(&frame->release, &objects->images[i]->shared, VK_IMAGE_LAYOUT_GENERAL);
-    }
-    for (uint32_t i = 0; i < objects->buffer_count; i++) {
-        tp_crossing_add(&frame->acquire, &objects->buffers[i]->shared, 0);
-        tp_crossing_add(&frame->release, &objects->buffers[i]->shared, 0);
+    for (uint32_t i = 0; i < tp_objects_count(&frame->objects); i++) {
+        const tp_vk_use *use = use_of(frame, i);
+        tp_crossing_add(&frame->acquire, tp_objects_at(&frame->objects, i), use, false);
+        tp_crossing_add(&frame->release, tp_objects_at(&frame->objects, i), use, false);
+        stages |= use ? use->stages : VK_PIPELINE_STAGE_2_ALL_COMMANDS_BIT;
     }
     frame->sync.acquire = frame->acquire.barriers;
     frame->sync.release = frame->release.barriers;
+    frame->sync.wait_stages = frame->acquire.barriers.src_stages;
+    frame->sync2 = (tp_vk_sync2){
+        .wait = submit_info(frame->sync.wait, stages),
+        .signal = submit_info(frame->sync.signal, VK_PIPELINE_STAGE_2_ALL_COMMANDS_BIT),
+        .acquire = frame->acquire.dependency,
+        .release = frame->release.dependency,
+    };
+}
+
+void tp_frame_prepare_barriers(tp_frame *frame, uint32_t family)
+{
+    for (uint32_t i = 0; i < tp_objects_count(&frame->objects); i++)
+        tp_handover_observe(tp_objects_at(&frame->objects, i));
+    for (uint32_t i = 0; i < TP_MAX_FRAME_OBJECTS; i++)
+        frame->image_uses[i].stages = frame->buffer_uses[i].stages = 0;
+    work_out_barriers(frame, family);
+}
+
+static tp_status set_use(tp_frame *frame, bool image, uint32_t index, const tp_vk_use *their_use)
+{
+    TP_TRY(tp_frame_check(frame, true));
+    tp_vk_use use;
+    const tp_objects *objects = &frame->objects;
+    if (index >= (image ? objects->image_count : objects->buffer_count))
+        return tp_fail(TP_ERROR_INVALID, "the frame has no %s %u", image ? "image" : "buffer", index);
+    TP_TRY(tp_use_read(&use, their_use, tp_objects_at(objects, image ? index : objects->image_count + index)));
+    (image ? frame->image_uses : frame->buffer_uses)[index] = use;
+    work_out_barriers(frame, frame->acquire.family);
+    return TP_OK;
+}
+
+tp_status tp_frame_vk_use_image(tp_frame *frame, uint32_t index, const tp_vk_use *use)
+{
+    TP_ENTER();
+    return set_use(frame, true, index, use);
+}
+
+tp_status tp_frame_vk_use_buffer(tp_frame *frame, uint32_t index, const tp_vk_use *use)
+{
+    TP_ENTER();
+    return set_use(frame, false, index, use);
 }
 
 tp_status tp_frame_submit(const tp_frame *frame, tp_recorder *recorder)
@@ -28,26 +79,10 @@ tp_status tp_frame_submit(const tp_frame *frame, tp_recorder *recorder)
     return tp_recorder_submit(frame->context->gpu, recorder, &waits, &signals);
 }
 
-void tp_frame_note_acquire(tp_frame *frame, uint32_t family)
-{
-    for (uint32_t i = 0; i < frame->objects.image_count; i++)
-        tp_shared_note_acquire(&frame->objects.images[i]->shared, family);
-    for (uint32_t i = 0; i < frame->objects.buffer_count; i++)
-        tp_shared_note_acquire(&frame->objects.buffers[i]->shared, family);
-}
-
-void tp_frame_note_release(tp_frame *frame)
-{
-    for (uint32_t i = 0; i < frame->objects.image_count; i++)
-        tp_shared_note_release(&frame->objects.images[i]->shared);
-    for (uint32_t i = 0; i < frame->objects.buffer_count; i++)
-        tp_shared_note_release(&frame->objects.buffers[i]->shared);
-}
-
 void tp_frame_crossed(tp_frame *frame)
 {
-    for (uint32_t i = 0; i < frame->objects.image_count; i++)
-        frame->objects.images[i]->layout = VK_IMAGE_LAYOUT_GENERAL;
+    for (uint32_t i = 0; i < tp_objects_count(&frame->objects); i++)
+        tp_shared_note_barrier(tp_objects_at(&frame->objects, i));
 }
 
 tp_status tp_frame_check(const tp_frame *frame, bool on_vulkan)
@@ -83,8 +118,14 @@ const tp_vk_sync *tp_frame_vk_sync(const tp_frame *frame)
     return frame && frame->open && frame->on_vulkan ? &frame->sync : NULL;
 }
 
+const tp_vk_sync2 *tp_frame_vk_sync2(const tp_frame *frame)
+{
+    return tp_frame_vk_sync(frame) ? &frame->sync2 : NULL;
+}
+
 tp_status tp_frame_cmd_acquire(tp_frame *frame, VkCommandBuffer cmd)
 {
+    TP_ENTER();
     TP_TRY(tp_frame_check(frame, true));
     TP_REQUIRE(cmd);
     tp_crossing_record(&frame->acquire, frame->context->gpu, cmd);
@@ -93,6 +134,7 @@ tp_status tp_frame_cmd_acquire(tp_frame *frame, VkCommandBuffer cmd)
 
 tp_status tp_frame_cmd_release(tp_frame *frame, VkCommandBuffer cmd)
 {
+    TP_ENTER();
     TP_TRY(tp_frame_check(frame, true));
     TP_REQUIRE(cmd);
     tp_crossing_record(&frame->release, frame->context->gpu, cmd);

@@ -1,6 +1,20 @@
 /* Which side has an image or a buffer, and moving one that is in no ring. */
 #include "share/share.h"
 
+void tp_shared_destroy(tp_shared *object)
+{
+    if (object && object->is_image)
+        tp_image_destroy((tp_image *)object);
+    else
+        tp_buffer_destroy((tp_buffer *)object);
+}
+
+void tp_shared_note_barrier(tp_shared *object)
+{
+    object->fresh = false;
+    object->layout = VK_IMAGE_LAYOUT_GENERAL;
+}
+
 void tp_shared_note_acquire(tp_shared *object, uint32_t family)
 {
     object->family = family;
@@ -17,8 +31,10 @@ static tp_status check_move(const tp_shared *object, uint32_t family, bool acqui
     const char *noun = tp_shared_noun(object);
     TP_TRY(tp_physical_check_family(&object->context->gpu->physical, family));
     if (object->in_ring)
-        return tp_fail(TP_ERROR_STATE, "the %s is in a ring, and crosses with its frame; use tp_frame_cmd_%s", noun,
-                       acquire ? "acquire" : "release");
+        return tp_fail(TP_ERROR_STATE, "the %s is in a ring, and crosses with its frame; use %s", noun,
+                       acquire ? "tp_frame_cmd_acquire" : "tp_frame_cmd_release");
+    if (object->fresh)
+        return TP_OK;
     if (acquire == (object->acquires > 0))
         return tp_fail(TP_ERROR_STATE, "the %s is on the %s side already", noun, acquire ? "Vulkan" : "tensor");
     if (!acquire && family != object->family)
@@ -27,44 +43,53 @@ static tp_status check_move(const tp_shared *object, uint32_t family, bool acqui
     return TP_OK;
 }
 
-static tp_status record_move(tp_shared *object, VkCommandBuffer cmd, uint32_t family, bool acquire)
+static tp_status record_move(tp_shared *object, VkCommandBuffer cmd, uint32_t family, const tp_vk_use *their_use,
+                             bool acquire)
 {
-    TP_TRY(check_move(object, family, acquire));
+    tp_vk_use use;
     tp_crossing crossing;
+    TP_TRY(check_move(object, family, acquire));
+    TP_TRY(tp_use_read(&use, their_use, object));
+    TP_TRY(tp_handover_wait(object));
     tp_crossing_init(&crossing, tp_context_is_cuda(object->context), family, acquire);
-    tp_crossing_add(&crossing, object, VK_IMAGE_LAYOUT_GENERAL);
+    tp_crossing_add(&crossing, object, &use, object->fresh);
     tp_crossing_record(&crossing, object->context->gpu, cmd);
     if (acquire)
         tp_shared_note_acquire(object, family);
-    else
+    else if (!object->fresh)
         tp_shared_note_release(object);
+    tp_shared_note_barrier(object);
     return TP_OK;
 }
 
-tp_status tp_image_cmd_acquire(tp_image *image, VkCommandBuffer cmd, uint32_t queue_family)
+tp_status tp_image_cmd_acquire(tp_image *image, VkCommandBuffer cmd, uint32_t queue_family, const tp_vk_use *use)
 {
+    TP_ENTER();
     TP_REQUIRE(image);
     TP_REQUIRE(cmd);
-    return record_move(&image->shared, cmd, queue_family, true);
+    return record_move(&image->shared, cmd, queue_family, use, true);
 }
 
-tp_status tp_image_cmd_release(tp_image *image, VkCommandBuffer cmd, uint32_t queue_family)
+tp_status tp_image_cmd_release(tp_image *image, VkCommandBuffer cmd, uint32_t queue_family, const tp_vk_use *use)
 {
+    TP_ENTER();
     TP_REQUIRE(image);
     TP_REQUIRE(cmd);
-    return record_move(&image->shared, cmd, queue_family, false);
+    return record_move(&image->shared, cmd, queue_family, use, false);
 }
 
-tp_status tp_buffer_cmd_acquire(tp_buffer *buffer, VkCommandBuffer cmd, uint32_t queue_family)
+tp_status tp_buffer_cmd_acquire(tp_buffer *buffer, VkCommandBuffer cmd, uint32_t queue_family, const tp_vk_use *use)
 {
+    TP_ENTER();
     TP_REQUIRE(buffer);
     TP_REQUIRE(cmd);
-    return record_move(&buffer->shared, cmd, queue_family, true);
+    return record_move(&buffer->shared, cmd, queue_family, use, true);
 }
 
-tp_status tp_buffer_cmd_release(tp_buffer *buffer, VkCommandBuffer cmd, uint32_t queue_family)
+tp_status tp_buffer_cmd_release(tp_buffer *buffer, VkCommandBuffer cmd, uint32_t queue_family, const tp_vk_use *use)
 {
+    TP_ENTER();
     TP_REQUIRE(buffer);
     TP_REQUIRE(cmd);
-    return record_move(&buffer->shared, cmd, queue_family, false);
+    return record_move(&buffer->shared, cmd, queue_family, use, false);
 }

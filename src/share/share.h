@@ -14,14 +14,28 @@ struct tp_timeline {
     tp_timeline_face face;
 };
 
+/* They sample as tp_image_texture does, as it does for a cube map, and as tp_image_filtered_texture does. */
+enum { TP_SAMPLER_TEXELS, TP_SAMPLER_CUBE, TP_SAMPLER_FILTERED, TP_SAMPLER_COUNT };
+
 /* What a context needs to launch kernels in a queue. */
 typedef struct tp_launcher {
     bool ready;
     char cause[TP_MESSAGE_SIZE]; /* if it is not */
-    VkSampler sampler;           /* samples as tp_image_texture does */
+    VkSampler samplers[TP_SAMPLER_COUNT];
     VkCuModuleNVX module;
     VkCuFunctionNVX conversions[TP_KERNEL_COUNT];
 } tp_launcher;
+
+/* For the submits, to one queue, that first hand each new object to the tensor side. */
+typedef struct tp_handover_queue {
+    tp_queue *queue;
+    VkCommandPool pool;
+    tp_timeline timeline;
+    /* The same values for the host to wait on. Synchronization validation ignores a semaphore that was exported, and
+     * would report each object's first use as a race. */
+    VkSemaphore private_timeline;
+    uint64_t count;
+} tp_handover_queue;
 
 struct tp_context {
     atomic_uint references;
@@ -29,23 +43,19 @@ struct tp_context {
     tp_backend *backend;
     tp_launcher launcher;
 
-    /* For the submit that first hands each new object to the tensor side. */
-    tp_queue *handover_queue;
     pthread_mutex_t handover_mutex;
-    VkCommandPool handover_pool;
-    tp_timeline handovers;
-    /* The same values for the host to wait on. Synchronization validation ignores a semaphore that was exported, and
-     * would report each object's first use as a race. */
-    VkSemaphore private_handovers;
-    uint64_t handover_count;
+    tp_handover_queue handovers;
+    tp_handover_queue content_handovers; /* on the queue that owns a wrapped image's contents; made when first needed */
 };
 
-/* That submit. */
+/* One such submit. */
 typedef struct tp_handover {
+    tp_handover_queue *on; /* NULL if there was none */
     VkCommandBuffer cmd;
-    uint64_t value;        /* of context->handovers; 0 if there was none */
-    bool behind_streams;   /* it has run, so no stream needs to wait for it */
-    bool seen_from_vulkan; /* the Vulkan side has waited for it on the host */
+    uint64_t value;
+    atomic_bool behind_streams;   /* it has run, so no stream needs to wait for it */
+    atomic_bool behind_frames;    /* it has run, or a frame was ended behind it, so no queue needs to */
+    atomic_bool seen_from_vulkan; /* the Vulkan side has waited for it on the host */
 } tp_handover;
 
 enum {
@@ -59,6 +69,9 @@ typedef struct tp_shared {
     bool is_image;
     bool wrapped; /* the Vulkan object and its memory are the caller's */
     bool in_ring;
+    atomic_bool fresh; /* it has had no barrier of ours, and belongs to neither side */
+    /* Of an image that Vulkan has not acquired: GENERAL, except before its first barrier. */
+    _Atomic VkImageLayout layout;
     tp_handover handover;
     atomic_uint acquires; /* open Vulkan frames that hold it; outside a ring, 1 from acquire to release */
     atomic_uint family;   /* of the last of them */
@@ -74,9 +87,8 @@ struct tp_image {
     tp_shared shared;
     tp_image_desc desc; /* with no defaults left in it */
     tp_gpu_image vk;
-    VkImageLayout layout; /* on the tensor side: GENERAL, or PREINITIALIZED before a lazy CPU image's first acquire */
     tp_image_face face;
-    tp_kernel_view queue_surface, queue_texture;
+    tp_kernel_view queue_surfaces[TP_MAX_LEVELS], queue_texture, queue_filtered_texture;
 
     /* A CPU image's texels as another device sees them, so that a relay copies straight into them. */
     tp_gpu *visitor; /* NULL until that has been tried */
@@ -116,8 +128,12 @@ tp_status tp_match_cuda(const tp_physicals *list, int cuda_index, const tp_physi
 /* A contiguous tensor on this context's device. */
 tp_tensor tp_context_tensor(const tp_context *context, void *data, tp_dtype dtype, int ndim, const int64_t *shape);
 
-/* tp_tensor_check, and that the tensor is on this context's device. */
+/* tp_tensor_check, and that the tensor is on this context's device. The first believes what the tensor says. */
+tp_status tp_context_check_claim(const tp_context *context, const tp_tensor *tensor, tp_span *span);
 tp_status tp_context_check_tensor(tp_context *context, const tp_tensor *tensor);
+
+/* The back end, for releasing a face. */
+tp_backend *tp_context_releaser(tp_context *context);
 
 /* Whether the device has images large enough. */
 tp_status tp_context_check_sheet(const tp_context *context, const tp_sheet *sheet);
@@ -142,43 +158,87 @@ static inline const char *tp_shared_noun(const tp_shared *object)
     return object->is_image ? "image" : "buffer";
 }
 
+/* Notes that a barrier has left the object in GENERAL. */
+void tp_shared_note_barrier(tp_shared *object);
+
 /* Notes that a queue family has taken the object, or has given it back. */
 void tp_shared_note_acquire(tp_shared *object, uint32_t family);
 void tp_shared_note_release(tp_shared *object);
 
-/* crossing.c: memory and barriers between the two sides */
+/* Destroys an image or a buffer. */
+void tp_shared_destroy(tp_shared *object);
+
+/* external.c: memory that the two sides share */
 
 /* Reads a caller's description of memory that must hold `needs`. */
 tp_status tp_memory_read(tp_context *context, tp_vk_memory *memory, const tp_vk_memory *theirs,
                          VkMemoryRequirements needs);
 tp_status tp_memory_export_init(tp_context *context, const tp_vk_memory *memory, tp_memory_export *export);
 
+/* crossing.c: the barriers between the two sides */
+
+/* Reads a caller's tp_vk_use for an object, and fills in its defaults. */
+tp_status tp_use_read(tp_vk_use *use, const tp_vk_use *theirs, const tp_shared *object);
+
+/* The barriers that acquire objects for a queue family, or release them from it, in both of Vulkan's forms. */
 typedef struct tp_crossing {
-    tp_vk_barriers barriers; /* points into the arrays below */
+    bool cuda, acquire;
+    uint32_t family;
+    VkDependencyInfo dependency; /* these two point into the arrays below */
+    tp_vk_barriers barriers;
+    VkImageMemoryBarrier2 images2[TP_MAX_FRAME_OBJECTS];
+    VkBufferMemoryBarrier2 buffers2[TP_MAX_FRAME_OBJECTS];
     VkImageMemoryBarrier images[TP_MAX_FRAME_OBJECTS];
     VkBufferMemoryBarrier buffers[TP_MAX_FRAME_OBJECTS];
-    VkAccessFlags src_access, dst_access;
-    uint32_t src_family, dst_family;
 } tp_crossing;
 
-/* Starts the barriers that acquire objects for a queue family, or release them from it. */
 void tp_crossing_init(tp_crossing *crossing, bool cuda, uint32_t family, bool acquire);
-/* An image goes from that layout to GENERAL. */
-void tp_crossing_add(tp_crossing *crossing, const tp_shared *object, VkImageLayout from);
+/* use has been through tp_use_read, or is NULL for the defaults. unacquired marks the release of a fresh object, with
+ * no acquire before it. */
+void tp_crossing_add(tp_crossing *crossing, const tp_shared *object, const tp_vk_use *use, bool unacquired);
 void tp_crossing_record(const tp_crossing *crossing, tp_gpu *gpu, VkCommandBuffer cmd);
 
-/* Submits an object's first release. */
+/* handover.c: the submit that first hands a new object to the tensor side */
+
+tp_status tp_handovers_init(tp_context *context);
+/* Returns false if a submit is stuck, and the context must be leaked. */
+bool tp_handovers_finish(tp_context *context);
+
+/* Submits it, unless the object has had a barrier. */
 tp_status tp_handover_submit(tp_shared *object);
-/* Blocks until it has run. */
-tp_status tp_handover_wait(tp_shared *object);
-/* Makes a stream wait for it instead. */
+/* Submits it, and blocks until it has run. If that fails, nothing that uses the object is pending. */
+tp_status tp_handover_run(tp_shared *object);
+/* Make a stream wait for it, or the caller on behalf of a queue, if they need to. */
 tp_status tp_handover_enqueue_wait(tp_shared *object, tp_stream stream);
+tp_status tp_handover_wait(tp_shared *object);
 /* Before the first acquire. That is behind it already, by way of the stream, but validation cannot see so. */
 void tp_handover_observe(tp_shared *object);
+/* The host's view of its end; the value is 0 if there was none. */
+tp_vk_point tp_handover_point(const tp_shared *object);
 /* Returns false if it is stuck, and the object must be leaked. */
 bool tp_handover_finish(tp_shared *object);
 
-/* image.c */
+/* image_desc.c */
+
+/* Checks a description that has been through tp_desc_read, and fills in its defaults, apart from the usage. */
+tp_status tp_image_desc_resolve(tp_image_desc *desc, const tp_format **format);
+
+/* Whether it is a CPU context on lavapipe, whose optimal images are in rows too. */
+bool tp_context_maps_optimal(const tp_context *context);
+
+/* The description of an image that was made with this info, with the library's own flags. */
+tp_status tp_image_desc_from_info(const tp_context *context, const VkImageCreateInfo *info, tp_image_desc *desc);
+
+tp_extent tp_image_level_extent(const tp_image_desc *desc, uint32_t level);
+
+/* image.c and copy.c */
+
+/* Fails unless the image has that level. */
+tp_status tp_image_check_level(const tp_image *image, uint64_t level);
+
+/* Plans a copy for a tensor that has passed tp_tensor_check, and says which level it is for. */
+tp_status tp_image_plan_copy(const tp_image *image, const tp_tensor *tensor, const tp_copy *copy, bool to_image,
+                             tp_plan *plan, uint32_t *level);
 
 /* An image for sheets, made without waiting for anything. A stream must tp_handover_enqueue_wait before using it. */
 tp_status tp_image_create_lazy(tp_context *context, const tp_sheet *sheet, VkExtent2D size, tp_image **image);
@@ -221,19 +281,29 @@ struct tp_frame {
     bool has_sheet; /* then the first image holds it */
     tp_sheet sheet;
     uint64_t number;
+    tp_vk_use image_uses[TP_MAX_FRAME_OBJECTS], buffer_uses[TP_MAX_FRAME_OBJECTS];
     tp_vk_sync sync;
+    tp_vk_sync2 sync2;
     tp_crossing acquire, release;
 };
 
-/* Works out the frame's barriers for a queue family. */
+static inline uint32_t tp_objects_count(const tp_objects *objects)
+{
+    return objects->image_count + objects->buffer_count;
+}
+
+/* The images, and then the buffers. */
+static inline tp_shared *tp_objects_at(const tp_objects *objects, uint32_t index)
+{
+    return index < objects->image_count ? &objects->images[index]->shared
+                                        : &objects->buffers[index - objects->image_count]->shared;
+}
+
+/* Works out the frame's barriers for a queue family, with the default uses. */
 void tp_frame_prepare_barriers(tp_frame *frame, uint32_t family);
 
 /* Submits what the recorder holds, with this one frame's wait and signal. */
 tp_status tp_frame_submit(const tp_frame *frame, tp_recorder *recorder);
-
-/* Notes for each of its objects that the Vulkan side has opened the frame, or closed it. */
-void tp_frame_note_acquire(tp_frame *frame, uint32_t family);
-void tp_frame_note_release(tp_frame *frame);
 
 /* Notes that the barriers were submitted. */
 void tp_frame_crossed(tp_frame *frame);

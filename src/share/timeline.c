@@ -46,14 +46,15 @@ void tp_timeline_finish(tp_timeline *timeline)
     tp_context *context = timeline->context;
     if (!context)
         return;
-    context->backend->release_timeline(context->backend, &timeline->face);
+    context->backend->release_timeline(tp_context_releaser(context), &timeline->face);
     context->gpu->vk.vkDestroySemaphore(context->gpu->device, timeline->semaphore, NULL);
     *timeline = (tp_timeline){0};
 }
 
 tp_status tp_timeline_create(tp_context *context, tp_timeline **out)
 {
-    TP_REQUIRE(out);
+    TP_ENTER();
+    TP_REQUIRE_AS(out, "timeline");
     *out = NULL;
     TP_REQUIRE(context);
     tp_timeline *timeline = tp_alloc(sizeof *timeline);
@@ -69,6 +70,7 @@ tp_status tp_timeline_create(tp_context *context, tp_timeline **out)
 
 void tp_timeline_destroy(tp_timeline *timeline)
 {
+    TP_ENTER();
     if (!timeline)
         return;
     tp_context *context = timeline->context;
@@ -85,6 +87,7 @@ VkSemaphore tp_timeline_vk(const tp_timeline *timeline)
 tp_status tp_timeline_enqueue_wait(tp_timeline *timeline, uint64_t value, tp_stream stream)
 {
     tp_backend *backend = timeline->context->backend;
+    TP_TRY(tp_gpu_check_alive(timeline->context->gpu)); /* its signal would never come */
     return value ? backend->wait(backend, &timeline->face, value, stream) : TP_OK;
 }
 
@@ -104,12 +107,14 @@ static tp_status check_stream(const tp_timeline *timeline, tp_stream stream)
 
 tp_status tp_timeline_wait(tp_timeline *timeline, uint64_t value, tp_stream stream)
 {
+    TP_ENTER();
     TP_TRY(check_stream(timeline, stream));
     return tp_timeline_enqueue_wait(timeline, value, stream);
 }
 
 tp_status tp_timeline_signal(tp_timeline *timeline, uint64_t value, tp_stream stream)
 {
+    TP_ENTER();
     uint64_t reached;
     TP_TRY(check_stream(timeline, stream));
     TP_TRY(tp_timeline_value(timeline, &reached));

@@ -3,24 +3,32 @@
 #include "tensor/tensor.h"
 
 /* clang-format off */
-#define FORMAT(name, dtype, channels, unorm, bgra) {#name, TP_FORMAT_##name, dtype, channels, unorm, bgra}
-#define FAMILY(suffix, dtype, unorm)            \
-    FORMAT(R##suffix, dtype, 1, unorm, false),  \
-    FORMAT(RG##suffix, dtype, 2, unorm, false), \
-    FORMAT(RGBA##suffix, dtype, 4, unorm, false)
+#define FORMAT(name, ...) {#name, TP_FORMAT_##name, __VA_ARGS__}
+#define FAMILY(suffix, dtype, encoding)     \
+    FORMAT(R##suffix, dtype, 1, encoding),  \
+    FORMAT(RG##suffix, dtype, 2, encoding), \
+    FORMAT(RGBA##suffix, dtype, 4, encoding)
 
 static const tp_format formats[] = {
-    FAMILY(8UI, TP_U8, false), /* tp_format_raw counts on the first three families */
-    FAMILY(16UI, TP_U16, false),
-    FAMILY(32UI, TP_U32, false),
-    FAMILY(32I, TP_I32, false),
-    FAMILY(8, TP_U8, true),
-    FAMILY(16, TP_U16, true),
-    FAMILY(16F, TP_F16, false),
-    FAMILY(32F, TP_F32, false),
-    FORMAT(RGBA8_SRGB, TP_U8, 4, true, false),
-    FORMAT(BGRA8, TP_U8, 4, true, true),
-    FORMAT(BGRA8_SRGB, TP_U8, 4, true, true),
+    FAMILY(8UI, TP_U8, TP_PLAIN), /* tp_format_raw counts on the first three families */
+    FAMILY(16UI, TP_U16, TP_PLAIN),
+    FAMILY(32UI, TP_U32, TP_PLAIN),
+    FAMILY(8I, TP_I8, TP_PLAIN),
+    FAMILY(16I, TP_I16, TP_PLAIN),
+    FAMILY(32I, TP_I32, TP_PLAIN),
+    FAMILY(8, TP_U8, TP_UNORM),
+    FAMILY(16, TP_U16, TP_UNORM),
+    FAMILY(8_SNORM, TP_I8, TP_SNORM),
+    FAMILY(16_SNORM, TP_I16, TP_SNORM),
+    FAMILY(16F, TP_F16, TP_PLAIN),
+    FAMILY(32F, TP_F32, TP_PLAIN),
+    FORMAT(RGBA8_SRGB, TP_U8, 4, TP_UNORM),
+    FORMAT(BGRA8, TP_U8, 4, TP_UNORM, .bgra = true),
+    FORMAT(BGRA8_SRGB, TP_U8, 4, TP_UNORM, .bgra = true),
+    FORMAT(A2B10G10R10, TP_U32, 1, TP_UNORM, .packing = TP_PACKED_10_10_10_2),
+    FORMAT(B10G11R11F, TP_U32, 1, TP_PLAIN, .packing = TP_PACKED_11_11_10),
+    FORMAT(D16, TP_U16, 1, TP_UNORM),
+    FORMAT(D32F, TP_F32, 1, TP_PLAIN),
 };
 /* clang-format on */
 
@@ -35,8 +43,8 @@ tp_status tp_format_find(uint32_t id, const tp_format **format)
             return TP_OK;
         }
     if (id >= FIRST_DEPTH_FORMAT && id <= LAST_DEPTH_FORMAT)
-        return tp_fail(TP_ERROR_UNSUPPORTED, "a depth or stencil image cannot be shared; copy it into a shared buffer "
-                                             "with vkCmdCopyImageToBuffer");
+        return tp_fail(TP_ERROR_UNSUPPORTED, "a stencil or 24-bit depth image cannot be shared; use D32_SFLOAT or "
+                                             "D16_UNORM, or copy it into a shared buffer with vkCmdCopyImageToBuffer");
     return tp_fail(TP_ERROR_UNSUPPORTED, "VkFormat %u cannot be shared; use one of TP_FORMAT_*", id);
 }
 

@@ -4,13 +4,20 @@
 
 #include <tensorpane/context.h>
 
+/* What a texel's numbers mean. */
+typedef enum tp_encoding { TP_PLAIN, TP_UNORM, TP_SNORM } tp_encoding;
+
+/* Several channels in one 32-bit word. */
+typedef enum tp_packing { TP_UNPACKED, TP_PACKED_10_10_10_2, TP_PACKED_11_11_10 } tp_packing;
+
 typedef struct tp_format {
     const char *name;
     uint32_t id; /* the VkFormat */
     tp_dtype dtype;
-    uint32_t channels;
-    bool unorm;
+    uint32_t channels; /* in memory, so 1 if it is packed */
+    tp_encoding encoding;
     bool bgra;
+    tp_packing packing;
 } tp_format;
 
 tp_status tp_format_find(uint32_t id, const tp_format **format);
@@ -23,9 +30,28 @@ static inline bool tp_format_is_bgra(uint32_t id)
     return id == TP_FORMAT_BGRA8 || id == TP_FORMAT_BGRA8_SRGB;
 }
 
-/* The VkFormat in which a kernel sees the texels. CUDA neither decodes sRGB nor swaps red and blue. */
+static inline bool tp_format_is_depth(uint32_t id)
+{
+    return id == TP_FORMAT_D16 || id == TP_FORMAT_D32F;
+}
+
+/* The channels that a tensor can have of it. */
+static inline uint32_t tp_format_values(const tp_format *format)
+{
+    return format->packing == TP_PACKED_10_10_10_2 ? 4 : format->packing ? 3 : format->channels;
+}
+
+/* Whether a kernel's texture reads floats, which can be filtered. */
+static inline bool tp_format_filters(const tp_format *format)
+{
+    return !format->packing && (format->encoding != TP_PLAIN || format->dtype == TP_F16 || format->dtype == TP_F32);
+}
+
+/* The VkFormat in which a kernel sees the texels. CUDA does not decode sRGB, swap red and blue, or unpack. */
 static inline uint32_t tp_format_for_kernels(const tp_format *format)
 {
+    if (format->packing)
+        return TP_FORMAT_R32UI;
     return format->bgra || format->id == TP_FORMAT_RGBA8_SRGB ? TP_FORMAT_RGBA8 : format->id;
 }
 

@@ -38,21 +38,25 @@ void tp_plan_set_texels(tp_plan *plan, tp_dtype dtype, uint32_t channels)
     plan->component_bytes = (uint32_t)tp_dtype_size(dtype);
     plan->texel_channels = channels;
     plan->verbatim = dtype == plan->dtype;
+    plan->least_code = -INFINITY;
     for (int c = 0; c < 4; c++) {
         plan->scale[c] = 1;
         plan->bias[c] = -0.0; /* adding +0 would lose the sign of a zero */
     }
 }
 
-static uint32_t largest_code(const tp_format *format)
+/* The code that means 1 in a channel of a UNORM or SNORM format. */
+static uint32_t largest_code(const tp_format *format, uint32_t channel)
 {
-    return format->dtype == TP_U8 ? UINT8_MAX : UINT16_MAX;
+    if (format->packing)
+        return channel == 3 ? 3 : 1023;
+    return (UINT32_C(1) << (8 * tp_dtype_size(format->dtype) - (format->encoding == TP_SNORM))) - 1;
 }
 
-static uint32_t bits_of_one(const tp_format *format)
+static uint32_t bits_of_opaque(const tp_format *format)
 {
-    if (format->unorm)
-        return largest_code(format);
+    if (format->encoding != TP_PLAIN)
+        return largest_code(format, 3);
     return format->dtype == TP_F32 ? 0x3f800000 : format->dtype == TP_F16 ? 0x3c00 : 1;
 }
 
@@ -60,12 +64,17 @@ static tp_status plan_values(tp_plan *plan, const tp_copy *copy, const tp_format
 {
     tp_plan_set_texels(plan, format->dtype, format->channels);
     plan->bgra = format->bgra;
-    plan->fill[3] = bits_of_one(format);
-    if (plan->to_image && plan->channels == 1 && format->channels == 4)
+    plan->packing = format->packing;
+    plan->verbatim &= !format->packing;
+    plan->fill[3] = bits_of_opaque(format);
+    if (plan->to_image && plan->channels == 1 && tp_format_values(format) >= 3)
         plan->channels = 3; /* grey: the stride of the one channel is 0 */
 
-    double unit = format->unorm && !tp_dtype_is_integer(plan->dtype) ? largest_code(format) : 1;
+    bool in_units = format->encoding != TP_PLAIN && !tp_dtype_is_integer(plan->dtype);
+    if (in_units && format->encoding == TP_SNORM)
+        plan->least_code = -(double)largest_code(format, 0);
     for (uint32_t c = 0; c < plan->channels; c++) {
+        double unit = in_units ? largest_code(format, c) : 1;
         double scale = copy->flags & TP_COPY_SCALE ? copy->scale[c] : 1;
         double bias = copy->flags & TP_COPY_SCALE ? copy->bias[c] : 0;
         if (!isfinite(scale) || !isfinite(bias))
@@ -91,9 +100,14 @@ static tp_status plan_region(tp_plan *plan, const tp_tensor *tensor, tp_axes axe
         return tp_fail(TP_ERROR_INVALID, "the region %ux%u at (%u, %u), layer %u, leaves the %ux%u image of %u layers",
                        copy->width, copy->height, copy->x, copy->y, copy->layer, extent.width, extent.height,
                        extent.layers);
-    int64_t width = copy->width ? copy->width : tiles > 1 ? room_x : TP_MIN(tile_width, room_x);
-    int64_t height = copy->height ? copy->height : tiles > 1 ? room_y : TP_MIN(tile_height, room_y);
+    bool atlas = tiles > 1 && !extent.volume;
+    int64_t width = copy->width ? copy->width : atlas ? room_x : TP_MIN(tile_width, room_x);
+    int64_t height = copy->height ? copy->height : atlas ? room_y : TP_MIN(tile_height, room_y);
     int64_t columns = width / tile_width, rows = height / tile_height;
+    if (extent.volume) {
+        columns = TP_MIN(columns, 1);
+        rows = TP_MIN(rows, 1);
+    }
     int64_t capacity = TP_MIN(columns * rows * (extent.layers - copy->layer), INT32_MAX);
     if (tiles > capacity)
         return tp_fail(TP_ERROR_LIMIT,
@@ -113,26 +127,28 @@ static tp_status plan_region(tp_plan *plan, const tp_tensor *tensor, tp_axes axe
     return TP_OK;
 }
 
-tp_status tp_plan_copy(tp_plan *plan, const tp_tensor *tensor, const tp_copy *user_copy, const tp_format *format,
+tp_status tp_plan_copy(tp_plan *plan, const tp_tensor *tensor, const tp_copy *copy, const tp_format *format,
                        tp_extent extent, bool to_image)
 {
-    tp_copy copy;
-    TP_TRY(tp_desc_read(&copy, sizeof copy, user_copy, "tp_copy"));
-    if (copy.flags & ~(uint32_t)(TP_COPY_SCALE | TP_COPY_FLIP_Y | TP_COPY_COLUMN_MAJOR))
-        return tp_fail(TP_ERROR_INVALID, "tp_copy.flags is %#x, which has unknown bits", copy.flags);
-    if (copy.layout == TP_LAYOUT_AUTO)
-        TP_TRY(tp_layout_for_image(tensor, format->channels, &copy.layout));
+    tp_layout layout = copy->layout;
+    uint32_t channels = tp_format_values(format);
+    if (copy->flags & ~(uint32_t)(TP_COPY_SCALE | TP_COPY_FLIP_Y | TP_COPY_COLUMN_MAJOR))
+        return tp_fail(TP_ERROR_INVALID, "tp_copy.flags is %#x, which has unknown bits", copy->flags);
+    if (layout == TP_LAYOUT_AUTO)
+        TP_TRY(tp_layout_for_image(tensor, channels, extent.volume, &layout));
     tp_axes axes;
-    TP_TRY(tp_axes_from_layout(tensor, copy.layout, &axes));
-    if (tp_axis_size(tensor, axes.channel) > format->channels)
+    TP_TRY(tp_axes_from_layout(tensor, layout, &axes));
+    if (tp_axis_size(tensor, axes.channel) > channels)
         return tp_fail(TP_ERROR_INVALID, "the tensor %s has %" PRId64 " channels, and an image of format %s has %u",
-                       tp_shape_format(tensor).text, tp_axis_size(tensor, axes.channel), format->name,
-                       format->channels);
+                       tp_shape_format(tensor).text, tp_axis_size(tensor, axes.channel), format->name, channels);
     for (int axis = 0; axis < tensor->ndim && !to_image; axis++)
         if (tensor->shape[axis] > 1 && tensor->strides[axis] == 0)
             return tp_fail(TP_ERROR_INVALID, "cannot read into a broadcast tensor: the stride of axis %d is 0", axis);
 
-    TP_TRY(plan_region(plan, tensor, axes, &copy, extent));
+    TP_TRY(plan_region(plan, tensor, axes, copy, extent));
+    if (extent.volume && plan->batch_axes > 1)
+        return tp_fail(TP_ERROR_INVALID, "the tensor %s is more than one volume for an image of format %s",
+                       tp_shape_format(tensor).text, format->name);
     plan->to_image = to_image;
-    return plan_values(plan, &copy, format);
+    return plan_values(plan, copy, format);
 }

@@ -25,6 +25,7 @@ typedef struct tp_plan {
     uint32_t component_bytes, texel_channels;
     bool column_major;
     bool bgra;
+    tp_packing packing; /* then a texel is one component, whatever the channels */
 
     /* The values. */
     bool to_image;
@@ -32,16 +33,19 @@ typedef struct tp_plan {
     uint32_t fill[4]; /* the bits written to channels that the tensor lacks */
     double scale[4];  /* destination = source * scale + bias, with UNORM texels counted in codes */
     double bias[4];
+    double least_code; /* SNORM: the code of -1, which the one below it means too. Otherwise -infinity. */
 } tp_plan;
 
 typedef struct tp_extent {
     uint32_t width, height, layers;
+    bool volume; /* the layers are the slices of a 3D image */
 } tp_extent;
 
 #ifndef __cplusplus
 #include "tensor/tensor.h"
 
-/* Plans tp_image_write or tp_image_read, for a tensor that has passed tp_tensor_check. */
+/* Plans tp_image_write or tp_image_read, for a tensor that has passed tp_tensor_check. copy has been through
+ * tp_desc_read, and extent is that of its level. */
 tp_status tp_plan_copy(tp_plan *plan, const tp_tensor *tensor, const tp_copy *copy, const tp_format *format,
                        tp_extent extent, bool to_image);
 

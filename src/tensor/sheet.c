@@ -52,6 +52,8 @@ tp_status tp_sheet_init(tp_sheet *sheet, const tp_tensor *tensor, const tp_pictu
     TP_TRY(check_options(options));
     if (options->layout == TP_LAYOUT_AUTO)
         options->layout = tp_layout_for_picture(tensor);
+    if (options->layout == TP_LAYOUT_CDHW)
+        return tp_fail(TP_ERROR_INVALID, "the layout cdhw is for copies to a 3D image, not for pictures");
     TP_TRY(tp_axes_from_layout(tensor, options->layout, &sheet->axes));
     int64_t channels = tp_axis_size(tensor, sheet->axes.channel);
     if (channels != 3 && channels != 4)
@@ -134,6 +136,7 @@ void tp_sheet_plan(const tp_sheet *sheet, const tp_tensor *tensor, tp_plan *plan
 
 tp_status tp_picture_size(const tp_tensor *tensor, const tp_picture *picture, uint32_t *width, uint32_t *height)
 {
+    TP_ENTER();
     TP_REQUIRE(width);
     TP_REQUIRE(height);
     tp_sheet sheet;

@@ -38,7 +38,7 @@ tp_status tp_axes_from_layout(const tp_tensor *tensor, tp_layout layout, tp_axes
 
 /* AUTO for a picture, and for a copy to or from an image with that many channels. */
 tp_layout tp_layout_for_picture(const tp_tensor *tensor);
-tp_status tp_layout_for_image(const tp_tensor *tensor, uint32_t channels, tp_layout *layout);
+tp_status tp_layout_for_image(const tp_tensor *tensor, uint32_t channels, bool volume, tp_layout *layout);
 
 static inline int64_t tp_axis_size(const tp_tensor *tensor, int axis)
 {

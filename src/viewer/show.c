@@ -168,6 +168,7 @@ static tp_status find_ring(tp_viewer *viewer, const char *name, const tp_sheet *
 tp_status tp_viewer_show_as(tp_viewer *viewer, const char *name, const tp_tensor *tensor, const tp_picture *picture,
                             tp_stream stream)
 {
+    TP_ENTER();
     TP_REQUIRE(viewer);
     TP_REQUIRE(name);
     tp_sheet sheet;
@@ -181,12 +182,14 @@ tp_status tp_viewer_show_as(tp_viewer *viewer, const char *name, const tp_tensor
 
 tp_status tp_viewer_show(tp_viewer *viewer, const tp_tensor *tensor, const tp_picture *picture, tp_stream stream)
 {
+    TP_ENTER();
     return tp_viewer_show_as(viewer, "", tensor, picture, stream);
 }
 
 tp_status tp_viewer_begin(tp_viewer *viewer, const tp_tensor *shape, const tp_picture *picture, tp_stream stream,
                           tp_frame **frame)
 {
+    TP_ENTER();
     TP_REQUIRE(frame);
     *frame = NULL;
     TP_REQUIRE(viewer);

@@ -168,6 +168,7 @@ static void look(surveyor *self, tp_route forced)
 
 tp_status tp_survey_create(tp_route route, const tp_survey **survey)
 {
+    TP_ENTER();
     TP_REQUIRE(survey);
     *survey = NULL;
     TP_TRY(tp_route_resolve(&route));
@@ -182,5 +183,6 @@ tp_status tp_survey_create(tp_route route, const tp_survey **survey)
 
 void tp_survey_destroy(const tp_survey *survey)
 {
+    TP_ENTER();
     free((void *)survey);
 }

@@ -183,7 +183,7 @@ tp_status tp_swapchain_acquire(tp_swapchain *swapchain)
     swapchain->stale |= result == VK_ERROR_OUT_OF_DATE_KHR || result == VK_SUBOPTIMAL_KHR;
     if (result == VK_ERROR_OUT_OF_DATE_KHR || result == VK_TIMEOUT || result == VK_NOT_READY)
         return TP_EMPTY;
-    return tp_vk_check(result, "vkAcquireNextImageKHR");
+    return tp_gpu_check(gpu, result, "vkAcquireNextImageKHR");
 }
 
 void tp_swapchain_cmd_copy(tp_swapchain *swapchain, VkCommandBuffer cmd, VkImage canvas, tp_points *waits,
@@ -221,6 +221,6 @@ tp_status tp_swapchain_present(tp_swapchain *swapchain)
     tp_queue_unlock(gpu, gpu->work);
     swapchain->stale |= result == VK_ERROR_OUT_OF_DATE_KHR || result == VK_SUBOPTIMAL_KHR;
     if (result != VK_ERROR_OUT_OF_DATE_KHR)
-        TP_TRY(tp_vk_check(result, "vkQueuePresentKHR"));
+        TP_TRY(tp_gpu_check(gpu, result, "vkQueuePresentKHR"));
     return swapchain->stale ? TP_EMPTY : TP_OK;
 }

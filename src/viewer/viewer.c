@@ -42,7 +42,8 @@ static tp_status open_window(tp_viewer *viewer, const tp_viewer_desc *desc)
 
 tp_status tp_viewer_create(const tp_viewer_desc *user_desc, tp_viewer **out)
 {
-    TP_REQUIRE(out);
+    TP_ENTER();
+    TP_REQUIRE_AS(out, "viewer");
     *out = NULL;
     tp_viewer_desc desc;
     TP_TRY(tp_desc_read(&desc, sizeof desc, user_desc, "tp_viewer_desc"));
@@ -68,6 +69,7 @@ tp_status tp_viewer_create(const tp_viewer_desc *user_desc, tp_viewer **out)
 
 void tp_viewer_destroy(tp_viewer *viewer)
 {
+    TP_ENTER();
     if (!viewer)
         return;
     if (viewer->recording && tp_viewer_record(viewer, NULL, 0) != TP_OK)
@@ -93,6 +95,7 @@ void tp_viewer_destroy(tp_viewer *viewer)
 
 tp_status tp_viewer_wait(tp_viewer *viewer, uint32_t timeout_ms)
 {
+    TP_ENTER();
     TP_REQUIRE(viewer);
     tp_board *board = &viewer->board;
     tp_window_state window = tp_window_pump(viewer->display.window, timeout_ms);
@@ -118,6 +121,7 @@ tp_status tp_viewer_wait(tp_viewer *viewer, uint32_t timeout_ms)
 
 tp_status tp_viewer_poll(tp_viewer *viewer)
 {
+    TP_ENTER();
     return tp_viewer_wait(viewer, 0);
 }
 
@@ -135,6 +139,7 @@ static bool check_drawn(tp_board *board)
 
 tp_status tp_viewer_wait_frame(tp_viewer *viewer, uint32_t timeout_ms)
 {
+    TP_ENTER();
     uint64_t deadline = tp_deadline(timeout_ms);
     TP_TRY(tp_viewer_poll(viewer));
     while (!check_drawn(&viewer->board)) {
@@ -148,6 +153,7 @@ tp_status tp_viewer_wait_frame(tp_viewer *viewer, uint32_t timeout_ms)
 
 tp_status tp_viewer_next_event(tp_viewer *viewer, tp_event *event)
 {
+    TP_ENTER();
     TP_REQUIRE(viewer);
     TP_REQUIRE(event);
     TP_TRY(tp_desc_write(event, &(tp_event){0}, sizeof *event, "tp_event"));
@@ -164,6 +170,7 @@ bool tp_viewer_wanted(tp_viewer *viewer)
 
 tp_status tp_viewer_set_title(tp_viewer *viewer, const char *title)
 {
+    TP_ENTER();
     TP_REQUIRE(viewer);
     TP_REQUIRE(title);
     tp_window_set_title(viewer->display.window, title);
@@ -172,6 +179,7 @@ tp_status tp_viewer_set_title(tp_viewer *viewer, const char *title)
 
 tp_status tp_viewer_set_flags(tp_viewer *viewer, uint32_t flags)
 {
+    TP_ENTER();
     TP_REQUIRE(viewer);
     if (flags & ~(uint32_t)KNOWN_FLAGS)
         return tp_fail(TP_ERROR_INVALID, "the viewer's flags are %#x, which has unknown bits", flags);
@@ -183,6 +191,7 @@ tp_status tp_viewer_set_flags(tp_viewer *viewer, uint32_t flags)
 
 tp_status tp_viewer_get_info(tp_viewer *viewer, tp_viewer_info *info)
 {
+    TP_ENTER();
     TP_REQUIRE(viewer);
     TP_REQUIRE(info);
     tp_board *board = &viewer->board;
@@ -205,6 +214,7 @@ tp_status tp_viewer_get_info(tp_viewer *viewer, tp_viewer_info *info)
 
 tp_status tp_viewer_capture(tp_viewer *viewer, uint32_t width, uint32_t height, uint8_t *rgba, size_t bytes)
 {
+    TP_ENTER();
     TP_REQUIRE(viewer);
     TP_REQUIRE(rgba);
     if (!width || !height)
@@ -256,6 +266,7 @@ static tp_status stop_recording(tp_viewer *viewer)
 
 tp_status tp_viewer_record(tp_viewer *viewer, const char *path, uint32_t frames_per_second)
 {
+    TP_ENTER();
     TP_REQUIRE(viewer);
     if (!path)
         return stop_recording(viewer);

@@ -202,6 +202,7 @@ static tp_status start(tp_watch *self, const char *const *names, size_t count)
 
 tp_status tp_viewer_watch(tp_viewer *viewer, const tp_feed_filter *user_filter)
 {
+    TP_ENTER();
     TP_REQUIRE(viewer);
     tp_feed_filter filter;
     TP_TRY(tp_feed_filter_read(&filter, user_filter));

@@ -1,6 +1,10 @@
 /* Recording, submitting and waiting. */
 #include "vulkan/gpu.h"
 
+/* A long wait looks this often whether a device is lost. Waits on a lost device, which the driver is meant to end by
+ * itself, get a grace period in all. */
+static const uint64_t WAIT_SLICE_NS = 100000000, LOST_GRACE_NS = 1000000000;
+
 void tp_queue_lock(tp_gpu *gpu, tp_queue *queue)
 {
     if (gpu->lock_queue)
@@ -24,7 +28,8 @@ void tp_points_add(tp_points *points, tp_vk_point point)
 tp_status tp_gpu_submit(tp_gpu *gpu, tp_queue *queue, VkCommandBuffer cmd, const tp_points *waits,
                         const tp_points *signals)
 {
-    TP_TRY(TP_VK_ON(gpu, vkEndCommandBuffer, cmd));
+    if (cmd)
+        TP_TRY(TP_VK_ON(gpu, vkEndCommandBuffer, cmd));
     VkPipelineStageFlags stages[TP_MAX_POINTS];
     for (uint32_t i = 0; i < waits->count; i++)
         stages[i] = VK_PIPELINE_STAGE_ALL_COMMANDS_BIT;
@@ -41,7 +46,7 @@ tp_status tp_gpu_submit(tp_gpu *gpu, tp_queue *queue, VkCommandBuffer cmd, const
         .waitSemaphoreCount = waits->count,
         .pWaitSemaphores = waits->semaphores,
         .pWaitDstStageMask = stages,
-        .commandBufferCount = 1,
+        .commandBufferCount = cmd ? 1 : 0,
         .pCommandBuffers = &cmd,
         .signalSemaphoreCount = signals->count,
         .pSignalSemaphores = signals->semaphores,
@@ -62,7 +67,9 @@ tp_status tp_gpu_timeline_create(tp_gpu *gpu, bool exportable, VkSemaphore *sema
         .semaphoreType = VK_SEMAPHORE_TYPE_TIMELINE,
     };
     VkSemaphoreCreateInfo info = {.sType = VK_STRUCTURE_TYPE_SEMAPHORE_CREATE_INFO, .pNext = &type};
-    return TP_VK(gpu, vkCreateSemaphore, &info, NULL, semaphore);
+    TP_TRY(TP_VK(gpu, vkCreateSemaphore, &info, NULL, semaphore));
+    tp_gpu_name(gpu, VK_OBJECT_TYPE_SEMAPHORE, *semaphore, "tensorpane timeline");
+    return TP_OK;
 }
 
 tp_status tp_gpu_wait_for(tp_gpu *gpu, tp_vk_point point, uint64_t timeout_ns)
@@ -76,24 +83,36 @@ tp_status tp_gpu_wait_for(tp_gpu *gpu, tp_vk_point point, uint64_t timeout_ns)
         .pValues = &point.value,
     };
     VkResult result = gpu->vk.vkWaitSemaphores(gpu->device, &info, timeout_ns);
-    return result == VK_TIMEOUT ? TP_EMPTY : tp_vk_check(result, "vkWaitSemaphores");
+    return result == VK_TIMEOUT ? TP_EMPTY : tp_gpu_check(gpu, result, "vkWaitSemaphores");
 }
 
 tp_status tp_gpu_wait(tp_gpu *gpu, tp_vk_point point)
 {
-    tp_status status = tp_gpu_wait_for(gpu, point, gpu->patience_ms * UINT64_C(1000000));
-    if (status == TP_EMPTY)
-        return tp_fail(TP_ERROR_TIMEOUT,
-                       "work that was enqueued did not finish in %u ms: a kernel is stuck or has "
-                       "faulted, or a frame was declared submitted and was not",
-                       gpu->patience_ms);
-    return status;
+    uint64_t deadline = tp_deadline(tp_call_has_timed_out() ? 0 : gpu->patience_ms);
+    for (uint64_t now = tp_now();; now = tp_now()) {
+        if (gpu->lost_at)
+            deadline = TP_MIN(deadline, gpu->lost_at + LOST_GRACE_NS);
+        tp_status status = tp_gpu_wait_for(gpu, point, now < deadline ? TP_MIN(deadline - now, WAIT_SLICE_NS) : 0);
+        if (status != TP_EMPTY)
+            return status;
+        if (gpu->check_cuda && gpu->check_cuda(gpu->cuda_index) == TP_ERROR_LOST)
+            return TP_ERROR_LOST;
+        if (now >= deadline)
+            break;
+    }
+    TP_TRY(tp_gpu_check_alive(gpu));
+    tp_call_note_timeout();
+    return tp_fail(TP_ERROR_TIMEOUT,
+                   "work that was enqueued did not finish in %u ms: a kernel or a queue is stuck, or a frame was "
+                   "declared submitted and was not",
+                   gpu->patience_ms);
 }
 
 bool tp_gpu_drain(tp_gpu *gpu, tp_vk_point point, const char *what)
 {
-    /* Any other failure means that the device is lost, and then its objects may be destroyed. */
-    if (tp_gpu_wait(gpu, point) != TP_ERROR_TIMEOUT)
+    /* A lost device's objects may be destroyed. If only CUDA is lost, Vulkan still has work that waits for it. */
+    tp_status status = tp_gpu_wait(gpu, point);
+    if (gpu->lost_at || (status != TP_ERROR_TIMEOUT && status != TP_ERROR_LOST))
         return true;
     tp_log(TP_LOG_ERROR, "leaking %s, which the GPU may still use: %s", what, tp_last_error());
     tp_gpu_retain(gpu);
@@ -107,14 +126,18 @@ tp_status tp_gpu_pool_create(tp_gpu *gpu, const tp_queue *queue, VkCommandPool *
         .flags = VK_COMMAND_POOL_CREATE_RESET_COMMAND_BUFFER_BIT,
         .queueFamilyIndex = queue->family,
     };
-    return TP_VK(gpu, vkCreateCommandPool, &info, NULL, pool);
+    TP_TRY(TP_VK(gpu, vkCreateCommandPool, &info, NULL, pool));
+    tp_gpu_name(gpu, VK_OBJECT_TYPE_COMMAND_POOL, *pool, "tensorpane command pool");
+    return TP_OK;
 }
 
 tp_status tp_gpu_cmd_create(tp_gpu *gpu, VkCommandPool pool, VkCommandBuffer *cmd)
 {
     VkCommandBufferAllocateInfo info = {
         .sType = VK_STRUCTURE_TYPE_COMMAND_BUFFER_ALLOCATE_INFO, .commandPool = pool, .commandBufferCount = 1};
-    return TP_VK(gpu, vkAllocateCommandBuffers, &info, cmd);
+    TP_TRY(TP_VK(gpu, vkAllocateCommandBuffers, &info, cmd));
+    tp_gpu_name(gpu, VK_OBJECT_TYPE_COMMAND_BUFFER, *cmd, "tensorpane commands");
+    return TP_OK;
 }
 
 tp_status tp_gpu_cmd_begin(tp_gpu *gpu, VkCommandBuffer cmd)

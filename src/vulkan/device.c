@@ -1,7 +1,39 @@
 /* Making or adopting a device. */
 #include "vulkan/gpu.h"
 
+#include <stdarg.h>
+#include <stdio.h>
 #include <stdlib.h>
+
+tp_status tp_gpu_check(tp_gpu *gpu, VkResult result, const char *call)
+{
+    if (result == VK_ERROR_DEVICE_LOST && !gpu->lost_at)
+        gpu->lost_at = tp_now();
+    return tp_vk_check(result, call);
+}
+
+tp_status tp_gpu_check_alive(const tp_gpu *gpu)
+{
+    return gpu->lost_at ? tp_fail(TP_ERROR_LOST, "the Vulkan device %s is lost", gpu->physical.name) : TP_OK;
+}
+
+void tp_gpu_name(tp_gpu *gpu, VkObjectType type, const void *handle, const char *format, ...)
+{
+    if (!gpu->instance.vkSetDebugUtilsObjectNameEXT || !handle)
+        return;
+    char name[256];
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(name, sizeof name, format, arguments);
+    va_end(arguments);
+    VkDebugUtilsObjectNameInfoEXT info = {
+        .sType = VK_STRUCTURE_TYPE_DEBUG_UTILS_OBJECT_NAME_INFO_EXT,
+        .objectType = type,
+        .objectHandle = (uintptr_t)handle,
+        .pObjectName = name,
+    };
+    (void)gpu->instance.vkSetDebugUtilsObjectNameEXT(gpu->device, &info);
+}
 
 static tp_status allocate(const tp_instance *instance, VkPhysicalDevice physical, tp_gpu **out)
 {
@@ -104,10 +136,13 @@ tp_status tp_gpu_create(tp_instance *instance, const tp_physical *physical, cons
     return keep_if_made(status, gpu);
 }
 
-static tp_status borrow_queue(tp_queue *queue, VkQueue handle, uint32_t family, const VkDeviceCreateInfo *info)
+static tp_status borrow_queue(tp_gpu *gpu, tp_queue *queue, VkQueue handle, uint32_t family,
+                              const VkDeviceCreateInfo *info)
 {
     queue->handle = handle;
     queue->family = family;
+    if (!info)
+        return tp_physical_check_family(&gpu->physical, family);
     for (uint32_t i = 0; i < info->queueCreateInfoCount; i++)
         if (info->pQueueCreateInfos[i].queueFamilyIndex == family)
             return TP_OK;
@@ -116,14 +151,17 @@ static tp_status borrow_queue(tp_queue *queue, VkQueue handle, uint32_t family, 
 
 static tp_status borrow_device(tp_gpu *gpu, const tp_adopt_desc *desc)
 {
-    TP_TRY(tp_gpu_note_enabled(gpu, desc->device_info));
-    TP_TRY(borrow_queue(gpu->work, desc->queue, desc->queue_family, desc->device_info));
+    const VkDeviceCreateInfo declared = {.pNext = desc->features,
+                                         .enabledExtensionCount = desc->extension_count,
+                                         .ppEnabledExtensionNames = desc->extensions};
+    TP_TRY(tp_gpu_note_enabled(gpu, desc->device_info ? desc->device_info : &declared));
+    TP_TRY(borrow_queue(gpu, gpu->work, desc->queue, desc->queue_family, desc->device_info));
     if (desc->queue_family >= gpu->physical.family_count ||
         !(gpu->physical.families[desc->queue_family].queueFlags & VK_QUEUE_COMPUTE_BIT))
         return tp_fail(TP_ERROR_INVALID, "queue family %u does not support compute", desc->queue_family);
     if (desc->transfer_queue && desc->transfer_queue != desc->queue) {
         gpu->transfer = &gpu->queues[1];
-        TP_TRY(borrow_queue(gpu->transfer, desc->transfer_queue, desc->transfer_queue_family, desc->device_info));
+        TP_TRY(borrow_queue(gpu, gpu->transfer, desc->transfer_queue, desc->transfer_queue_family, desc->device_info));
     }
     gpu->device = desc->device;
     gpu->lock_queue = desc->lock_queue;
@@ -143,8 +181,12 @@ tp_status tp_gpu_adopt(const tp_adopt_desc *desc, tp_gpu **gpu)
     TP_REQUIRE(desc->instance);
     TP_REQUIRE(desc->physical_device);
     TP_REQUIRE(desc->device);
-    TP_REQUIRE(desc->device_info);
     TP_REQUIRE(desc->queue);
+    if (!desc->device_info == !desc->features || (desc->device_info && desc->extension_count))
+        return tp_fail(TP_ERROR_INVALID,
+                       "say what the device has enabled in one way: by device_info, or by features and extensions");
+    if (desc->extension_count)
+        TP_REQUIRE(desc->extensions);
     if (!desc->lock_queue != !desc->unlock_queue)
         return tp_fail(TP_ERROR_INVALID, "set both lock_queue and unlock_queue, or neither");
 

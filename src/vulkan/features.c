@@ -100,6 +100,7 @@ tp_status tp_physical_check_launch(const tp_instance *instance, const tp_physica
 
 tp_status tp_vk_check_launch(VkInstance instance, PFN_vkGetInstanceProcAddr get_proc, VkPhysicalDevice physical_device)
 {
+    TP_ENTER();
     TP_REQUIRE(instance);
     TP_REQUIRE(get_proc);
     TP_REQUIRE(physical_device);

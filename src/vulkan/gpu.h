@@ -38,11 +38,25 @@ typedef struct tp_gpu {
 
     _Atomic(VkDeviceMemory) spare; /* see tp_gpu_spare_renew */
     uint32_t patience_ms;          /* TP_PATIENCE_MS */
+
+    _Atomic uint64_t lost_at; /* the time when a call first said that the device is lost; 0 if none has */
+    /* Work here may wait for CUDA, which signals nothing after a fault. NULL without a CUDA context. */
+    tp_status (*_Atomic check_cuda)(int index);
+    atomic_int cuda_index;
 } tp_gpu;
 
+/* tp_vk_check, which also notes a lost device. */
+tp_status tp_gpu_check(tp_gpu *gpu, VkResult result, const char *call);
+
+/* TP_ERROR_LOST once that has been noted. */
+tp_status tp_gpu_check_alive(const tp_gpu *gpu);
+
+/* Names an object of ours for debuggers and validation messages. */
+void tp_gpu_name(tp_gpu *gpu, VkObjectType type, const void *handle, const char *format, ...) TP_PRINTF(4);
+
 /* Calls a device function that returns a VkResult, with or without the device as its first argument. */
-#define TP_VK(gpu, call, ...) tp_vk_check((gpu)->vk.call((gpu)->device, __VA_ARGS__), #call)
-#define TP_VK_ON(gpu, call, ...) tp_vk_check((gpu)->vk.call(__VA_ARGS__), #call)
+#define TP_VK(gpu, call, ...) tp_gpu_check(gpu, (gpu)->vk.call((gpu)->device, __VA_ARGS__), #call)
+#define TP_VK_ON(gpu, call, ...) tp_gpu_check(gpu, (gpu)->vk.call(__VA_ARGS__), #call)
 
 /* Makes a device, and on success takes the instance over. With a present_family, that is the work queue's family,
  * and swapchains are enabled. With launch, so are kernels in a queue, if the device has them. */
@@ -82,7 +96,7 @@ uint64_t tp_gpu_view_handle(tp_gpu *gpu, VkImageView view, VkSampler sampler);
 void tp_cmd_launch(tp_gpu *gpu, VkCommandBuffer cmd, VkCuFunctionNVX function, const uint32_t grid[3],
                    const uint32_t block[3], uint32_t shared_bytes, const void *const *parameters, uint32_t count);
 
-/* memory.c. Finish functions accept a zeroed or half-made object. */
+/* memory.c, images.c and buffers.c. Finish functions accept a zeroed or half-made object. */
 
 /* Once an allocation has failed, NVIDIA's driver 580 refuses every one as large until this device frees something on
  * that heap, however much CUDA has given back meanwhile. So a device keeps one byte there. This frees it, and takes
@@ -97,9 +111,31 @@ typedef enum tp_memory_kind {
     TP_MEMORY_MAPPED, /* coherent, and cached if possible */
 } tp_memory_kind;
 
-/* A flag of tp_image_desc that only the library sets: views may have another format of the same size, and the usage
- * need only suit one of the formats. */
-enum { TP_IMAGE_MUTABLE = 1 << 30 };
+/* Flags of tp_image_desc that only the library sets. */
+enum {
+    /* Views may have another format of the same size, and the usage need only suit one of the formats. */
+    TP_IMAGE_MUTABLE = 1 << 30,
+    /* A mapped image with optimal tiling, which lavapipe lays out in rows too. It has no linear depth images. */
+    TP_IMAGE_MAPPED_OPTIMAL = 1 << 29,
+};
+
+typedef struct tp_allocation {
+    VkMemoryRequirements needs;
+    tp_memory_kind kind;
+    VkImage image; /* one of these two */
+    VkBuffer buffer;
+    bool addressed;
+} tp_allocation;
+
+#define TP_HANDLE_TYPE VK_EXTERNAL_MEMORY_HANDLE_TYPE_OPAQUE_FD_BIT
+
+static inline bool tp_memory_is_exportable(tp_memory_kind kind)
+{
+    return kind == TP_MEMORY_EXPORTABLE || kind == TP_MEMORY_EXPORTABLE_LINEAR;
+}
+
+bool tp_gpu_find_memory_type(const tp_gpu *gpu, uint32_t allowed, VkMemoryPropertyFlags flags, uint32_t *type);
+tp_status tp_gpu_allocate(tp_gpu *gpu, const tp_allocation *allocation, tp_vk_memory *memory, uint32_t *type);
 
 typedef struct tp_gpu_image {
     VkImage handle;
@@ -115,8 +151,7 @@ typedef struct tp_gpu_buffer {
     VkDeviceSize bytes;
 } tp_gpu_buffer;
 
-/* A mapped image is linear and starts PREINITIALIZED; any other starts UNDEFINED. desc has no
- * defaults left in it. */
+/* A mapped image starts PREINITIALIZED, and any other UNDEFINED. desc has no defaults left in it, apart from levels. */
 tp_status tp_gpu_image_init(tp_gpu *gpu, tp_gpu_image *image, const tp_image_desc *desc, tp_memory_kind kind);
 void tp_gpu_image_finish(tp_gpu *gpu, tp_gpu_image *image);
 
@@ -137,12 +172,25 @@ tp_status tp_gpu_canvas_init(tp_gpu *gpu, tp_gpu_image *image, VkExtent2D size);
 /* Whether the device can make that image. */
 tp_status tp_gpu_image_check(tp_gpu *gpu, const tp_image_desc *desc, tp_memory_kind kind);
 
-/* A view with desc's format and usage. Leaves VK_NULL_HANDLE if the usage allows no view. */
-tp_status tp_gpu_view_create(tp_gpu *gpu, VkImage image, const tp_image_desc *desc, VkImageView *view);
+/* Every layer and level. */
+VkImageSubresourceRange tp_image_desc_range(const tp_image_desc *desc);
+
+/* A view with desc's format and usage, of desc->levels from first_level on. Leaves VK_NULL_HANDLE if the usage allows
+ * no view. */
+tp_status tp_gpu_view_create(tp_gpu *gpu, VkImage image, const tp_image_desc *desc, uint32_t first_level,
+                             VkImageView *view);
+
+/* Where each level lies in an image that is in rows. */
+tp_status tp_gpu_image_rows(tp_gpu *gpu, VkImage image, const tp_image_desc *desc, VkSubresourceLayout *levels);
 
 tp_status tp_gpu_buffer_init(tp_gpu *gpu, tp_gpu_buffer *buffer, VkDeviceSize bytes, VkBufferUsageFlags usage,
                              tp_memory_kind kind);
 void tp_gpu_buffer_finish(tp_gpu *gpu, tp_gpu_buffer *buffer);
+void tp_gpu_buffer_name(tp_gpu *gpu, const tp_gpu_buffer *buffer, const char *name);
+
+/* A buffer at an offset in an allocation that CUDA has exported. It takes the fd, whether or not it succeeds. */
+tp_status tp_gpu_buffer_import(tp_gpu *gpu, tp_gpu_buffer *buffer, VkDeviceSize bytes, VkBufferUsageFlags usage, int fd,
+                               VkDeviceSize size, VkDeviceSize offset);
 
 /* A buffer to copy into, over the whole pages that hold some host memory. That starts at buffer->memory.offset in it.
  */
@@ -167,6 +215,7 @@ typedef struct tp_points {
 
 void tp_points_add(tp_points *points, tp_vk_point point);
 
+/* Ends and submits cmd, which may be VK_NULL_HANDLE. */
 tp_status tp_gpu_submit(tp_gpu *gpu, tp_queue *queue, VkCommandBuffer cmd, const tp_points *waits,
                         const tp_points *signals);
 
@@ -175,7 +224,7 @@ tp_status tp_gpu_timeline_create(tp_gpu *gpu, bool exportable, VkSemaphore *sema
 /* Waits on the host: TP_EMPTY after timeout_ns. */
 tp_status tp_gpu_wait_for(tp_gpu *gpu, tp_vk_point point, uint64_t timeout_ns);
 
-/* Waits for work that has been enqueued: an error after patience_ms. */
+/* Waits for work that has been enqueued: an error after patience_ms, or sooner if either device is lost. */
 tp_status tp_gpu_wait(tp_gpu *gpu, tp_vk_point point);
 
 /* Waits so before freeing `what`. If the work is stuck, logs that `what` is leaked and returns false. */

@@ -36,8 +36,10 @@ tp_status tp_vk_check(VkResult result, const char *call)
     if (result >= VK_SUCCESS)
         return TP_OK;
     bool memory = result == VK_ERROR_OUT_OF_HOST_MEMORY || result == VK_ERROR_OUT_OF_DEVICE_MEMORY;
-    return tp_fail(memory ? TP_ERROR_MEMORY : TP_ERROR_DRIVER, "%s failed with %s (%d)", call, result_name(result),
-                   (int)result);
+    return tp_fail(memory                           ? TP_ERROR_MEMORY
+                   : result == VK_ERROR_DEVICE_LOST ? TP_ERROR_LOST
+                                                    : TP_ERROR_DRIVER,
+                   "%s failed with %s (%d)", call, result_name(result), (int)result);
 }
 
 tp_status tp_loader_open(PFN_vkGetInstanceProcAddr *get_proc)
@@ -88,13 +90,18 @@ tp_status tp_instance_init(tp_instance *instance, const char *const *extensions,
     *instance = (tp_instance){0};
     PFN_vkGetInstanceProcAddr get_proc;
     TP_TRY(tp_loader_open(&get_proc));
+    /* The loader itself provides debug utils. A window needs two extensions. */
+    const char *names[8] = {VK_EXT_DEBUG_UTILS_EXTENSION_NAME};
+    uint32_t name_count = 1;
+    for (uint32_t i = 0; i < extension_count && name_count < TP_COUNT(names); i++)
+        names[name_count++] = extensions[i];
     VkInstanceCreateInfo info = {
         .sType = VK_STRUCTURE_TYPE_INSTANCE_CREATE_INFO,
         .pApplicationInfo = &(VkApplicationInfo){.sType = VK_STRUCTURE_TYPE_APPLICATION_INFO,
                                                  .pEngineName = "tensorpane",
                                                  .apiVersion = VK_API_VERSION_1_2},
-        .enabledExtensionCount = extension_count,
-        .ppEnabledExtensionNames = extensions,
+        .enabledExtensionCount = name_count,
+        .ppEnabledExtensionNames = names,
     };
     VkInstance handle;
     VkResult result = ((PFN_vkCreateInstance)get_proc(NULL, "vkCreateInstance"))(&info, NULL, &handle);

@@ -25,7 +25,8 @@
     X(vkGetPhysicalDeviceSurfaceCapabilitiesKHR) \
     X(vkGetPhysicalDeviceSurfaceFormatsKHR)      \
     X(vkGetPhysicalDeviceSurfacePresentModesKHR) \
-    X(vkGetPhysicalDeviceSurfaceSupportKHR)
+    X(vkGetPhysicalDeviceSurfaceSupportKHR)      \
+    X(vkSetDebugUtilsObjectNameEXT) /* NULL unless the instance has VK_EXT_debug_utils */
 /* clang-format on */
 
 typedef struct tp_instance {

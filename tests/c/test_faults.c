@@ -26,6 +26,7 @@ static void fail_each_call(tp_status (*scenario)(void), int repeats, int least_c
         faults_arm();
         tp_status status = scenario();
         faults_disarm();
+        context->gpu->lost_at = 0; /* it was only said to be */
         if (!faults_failed_call()) {
             OK(status);
             break;

@@ -384,7 +384,7 @@ static void the_host_submits_from_a_second_thread(void **state)
     }
     pthread_join(thread, NULL);
     assert_int_equal(self.good_frames, THREAD_FRAMES);
-    assert_int_equal(self.locks, THREAD_FRAMES / 10);
+    assert_int_equal(self.locks, 2 * THREAD_FRAMES / 10); /* an empty submit, and the barrier */
     tp_ring_destroy(self.ring);
     compute_free(device(), scratch);
     host_finish(&self.vk);

@@ -180,13 +180,13 @@ static const float *sample_in_the_queue(tp_image *image, const sampling *job, tp
 {
     host_buffer into = host_create_buffer(&vk, sizeof(float4) * TEXELS, ADDRESSED);
     host_batch batch = host_begin(&vk, &vk.graphics, NULL);
-    OK(tp_image_cmd_acquire(image, batch.cmd, vk.graphics.family));
+    OK(tp_image_cmd_acquire(image, batch.cmd, vk.graphics.family, NULL));
     OK(record(batch.cmd, "sample",
               (tp_launch){.grid = {WIDTH, HEIGHT, 1},
                           .block = {1, 1, 1},
                           ARGS(tp_arg_bytes(job, sizeof *job), tp_arg_member(offsetof(sampling, texture), texture),
                                tp_arg_member(offsetof(sampling, samples), tp_arg_vk_buffer(into.handle, 0)))}));
-    OK(tp_image_cmd_release(image, batch.cmd, vk.graphics.family));
+    OK(tp_image_cmd_release(image, batch.cmd, vk.graphics.family, NULL));
     run(&batch);
     return into.mapped;
 }

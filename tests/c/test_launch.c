@@ -283,8 +283,8 @@ static void subject_init(subject *self)
     OK(tp_module_kernel(self->module, "mixed", &self->kernel));
     OK(tp_image_create(context, &(tp_image_desc){sizeof(tp_image_desc), TP_FORMAT_RGBA8, 9, 5}, &self->image));
     OK(tp_buffer_create(context, &(tp_buffer_desc){sizeof(tp_buffer_desc), .bytes = BUFFER_BYTES}, &self->buffer));
-    OK(tp_image_cmd_acquire(self->image, cmd, 0));
-    OK(tp_buffer_cmd_acquire(self->buffer, cmd, 0));
+    OK(tp_image_cmd_acquire(self->image, cmd, 0, NULL));
+    OK(tp_buffer_cmd_acquire(self->buffer, cmd, 0, NULL));
     self->members = (params){9, 5, CUDA_POINTER, 1}; /* as they were for a stream */
     const tp_arg args[TP_COUNT(self->args)] = {
         tp_arg_buffer(self->buffer, 16),
@@ -335,7 +335,7 @@ static void the_driver_gets_the_queues_own_values(void **state)
     VkImageView view = tp_image_vk_view(s.image);
     OK(launch_with(&s, 0, tp_arg_vk_surface(view)));
     assert_int_equal(fake.words[0][0], SURFACE_HANDLE);
-    OK(launch_with(&s, 0, tp_arg_vk_texture(view, context->launcher.sampler)));
+    OK(launch_with(&s, 0, tp_arg_vk_texture(view, context->launcher.samplers[0])));
     assert_int_equal(fake.words[0][0], TEXTURE_HANDLE);
     OK(launch_with(&s, 0, tp_arg_i64(-3)));
     assert_int_equal(fake.words[0][0], -3);
@@ -432,16 +432,16 @@ static void an_object_must_be_on_the_vulkan_side(void **state)
     subject s;
     subject_init(&s);
     OK(tp_buffer_tensor(s.buffer, TP_U8, 2, (int64_t[]){5, 9}, &tensor));
-    FAILS(TP_ERROR_STATE, "tp_image_cmd_release gives it back", tp_image_write(s.image, &tensor, NULL, NULL));
-    FAILS(TP_ERROR_STATE, "on the Vulkan side already", tp_buffer_cmd_acquire(s.buffer, cmd, 0));
-    FAILS(TP_ERROR_INVALID, "no queue family 7", tp_image_cmd_release(s.image, cmd, 7));
+    FAILS(TP_ERROR_STATE, "tp_image_cmd_release gives it", tp_image_write(s.image, &tensor, NULL, NULL));
+    FAILS(TP_ERROR_STATE, "on the Vulkan side already", tp_buffer_cmd_acquire(s.buffer, cmd, 0, NULL));
+    FAILS(TP_ERROR_INVALID, "no queue family 7", tp_image_cmd_release(s.image, cmd, 7, NULL));
     context->gpu->physical.families[0].queueFlags = VK_QUEUE_TRANSFER_BIT;
     FAILS(TP_ERROR_STATE, "does not support compute", launch_with(&s, 0, s.args[0]));
     context->gpu->physical.families[0].queueFlags = VK_QUEUE_COMPUTE_BIT;
 
     tp_ring *ring = rig_ring(TP_RING_EVERY, TP_RING_FROM_VULKAN, 1, 0);
     tp_arg in_ring = tp_arg_surface(tp_ring_image(ring, 0, 0), 0);
-    FAILS(TP_ERROR_STATE, "crosses with its frame", tp_image_cmd_acquire(tp_ring_image(ring, 0, 0), cmd, 0));
+    FAILS(TP_ERROR_STATE, "crosses with its frame", tp_image_cmd_acquire(tp_ring_image(ring, 0, 0), cmd, 0, NULL));
     OK(tp_ring_vk_begin_write(ring, &frame));
     OK(launch_with(&s, 0, in_ring));
     OK(tp_frame_cancel(frame));
@@ -459,10 +459,10 @@ static void an_object_must_be_on_the_vulkan_side(void **state)
     tp_image_destroy(foreign);
     tp_context_destroy(other);
 
-    OK(tp_image_cmd_release(s.image, cmd, 0));
-    FAILS(TP_ERROR_STATE, "on the tensor side already", tp_image_cmd_release(s.image, cmd, 0));
+    OK(tp_image_cmd_release(s.image, cmd, 0, NULL));
+    FAILS(TP_ERROR_STATE, "on the tensor side already", tp_image_cmd_release(s.image, cmd, 0, NULL));
     FAILS(TP_ERROR_STATE, "args[2] of mixed: the image is on the tensor side", launch_with(&s, 0, s.args[0]));
-    OK(tp_buffer_cmd_release(s.buffer, cmd, 0));
+    OK(tp_buffer_cmd_release(s.buffer, cmd, 0, NULL));
     FAILS(TP_ERROR_STATE, "record tp_buffer_cmd_acquire first", launch_with(&s, 0, s.args[0]));
     OK(tp_image_write(s.image, &tensor, NULL, NULL));
     assert_int_equal(fake.launches, 1);
@@ -494,7 +494,7 @@ static void a_conversion_gets_the_queues_address_and_surface(void **state)
         context,
         &(tp_image_desc){sizeof(tp_image_desc), TP_FORMAT_RGBA8, 9, 5, .usage = VK_IMAGE_USAGE_TRANSFER_SRC_BIT},
         &plain));
-    OK(tp_image_cmd_acquire(plain, cmd, 0));
+    OK(tp_image_cmd_acquire(plain, cmd, 0, NULL));
     FAILS(TP_ERROR_INVALID, "lacks VK_IMAGE_USAGE_STORAGE_BIT",
           tp_image_cmd_write(plain, cmd, s.buffer, &tensor, NULL));
     FAILS(TP_ERROR_INVALID, "lacks VK_IMAGE_USAGE_SAMPLED_BIT", launch_with(&s, 2, tp_arg_texture(plain)));

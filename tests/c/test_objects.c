@@ -30,7 +30,7 @@ static void impossible_objects_are_refused(void **state)
     FAILS(TP_ERROR_LIMIT, "layers",
           tp_image_create(context, &(tp_image_desc){size, TP_FORMAT_R8, 4, 4, 1 << 20}, &image));
     FAILS(TP_ERROR_UNSUPPORTED, "vkCmdCopyImageToBuffer",
-          tp_image_create(context, &(tp_image_desc){size, VK_FORMAT_D32_SFLOAT, 4, 4}, &image));
+          tp_image_create(context, &(tp_image_desc){size, VK_FORMAT_D24_UNORM_S8_UINT, 4, 4}, &image));
     FAILS(TP_ERROR_UNSUPPORTED, "VkFormat 23",
           tp_image_create(context, &(tp_image_desc){size, VK_FORMAT_R8G8B8_UNORM, 4, 4}, &image));
     FAILS(TP_ERROR_INVALID, "empty", tp_buffer_create(context, NULL, &buffer));
@@ -89,8 +89,8 @@ static void a_buffer_is_a_tensor_and_a_timeline_orders_it(void **state)
     tp_points waits = {0}, signals = {0};
     tp_crossing_init(&acquire, testing_cuda(), gpu->work->family, true);
     tp_crossing_init(&release, testing_cuda(), gpu->work->family, false);
-    tp_crossing_add(&acquire, &buffer->shared, 0);
-    tp_crossing_add(&release, &buffer->shared, 0);
+    tp_crossing_add(&acquire, &buffer->shared, NULL, false);
+    tp_crossing_add(&release, &buffer->shared, NULL, false);
     tp_points_add(&waits, (tp_vk_point){tp_timeline_vk(timeline), 5});
     tp_points_add(&signals, (tp_vk_point){tp_timeline_vk(timeline), 6});
     OK(tp_recorder_init(gpu, &recorder, gpu->work));
