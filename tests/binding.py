@@ -14,7 +14,7 @@ u32 = c.c_uint32
 
 DTYPES = [np.dtype(name) for name in ("?", "i1", "i2", "i4", "i8", "u1", "u2", "u4", "u8", "f2")]
 DTYPES += map(np.dtype, (ml_dtypes.bfloat16, "f4", "f8", ml_dtypes.float8_e4m3fn, ml_dtypes.float8_e5m2, "c8"))
-LAYOUTS = [None, "hw", "hwc", "chw", "nhw", "nhwc", "nchw"]
+LAYOUTS = [None, "hw", "hwc", "chw", "nhw", "nhwc", "nchw", "cdhw"]
 COLORMAPS = ["viridis", "magma", "inferno", "plasma", "cividis", "turbo", "gray", "coolwarm", "labels"]
 ROUTES = ["auto", "direct", "relay", "host"]
 
@@ -49,8 +49,10 @@ def sized(*fields):
 
 ContextDesc = sized(*words("device device_index flags"))
 BufferDesc = sized(("usage", u32), ("bytes", c.c_uint64))
-ImageDesc = sized(*words("format width height layers usage flags"))
-Copy = sized(*words("flags layout x y width height layer"), ("scale", c.c_float * 4), ("bias", c.c_float * 4))
+ImageDesc = sized(*words("format width height layers usage flags depth levels"))
+Copy = sized(
+    *words("flags layout x y width height layer"), ("scale", c.c_float * 4), ("bias", c.c_float * 4), ("level", u32)
+)
 Picture = sized(
     *words("flags layout colormap"),
     ("vmin", c.c_double),
@@ -161,19 +163,24 @@ class Buffer(Handle):
 class Image(Handle):
     destroy, acquire, release = lib.tp_image_destroy, lib.tp_image_cmd_acquire, lib.tp_image_cmd_release
 
-    def __init__(self, context, vk_format, texels, linear=False):
-        """Starts with the texels, which are [layers, height, width, channels]."""
-        layers, height, width, _ = texels.shape
-        check(
-            lib.tp_image_create(context, c.byref(ImageDesc(vk_format, width, height, layers, 0, linear)), c.byref(self))
-        )
-        self.like = texels.copy()
-        check(lib.probe_transfer(self, c.c_void_p(self.like.ctypes.data), c.c_size_t(texels.nbytes), True))
+    def __init__(self, context, vk_format, texels, kind="2d", level=0):
+        """That level starts with the texels, which are [layers or depth, height, width, channels].
+
+        The kind is 2d, linear, cube or 3d. Level 0 is as large as it can be for that."""
+        depth, height, width = (((size + 1) << level) - 1 for size in texels.shape[:3])
+        layers, depth = (1, depth) if kind == "3d" else (len(texels), 0)
+        flags = {"linear": 1, "cube": 2}.get(kind, 0)
+        desc = ImageDesc(vk_format, width, height, layers, 0, flags, depth, 2**32 - 1 if level else 1)
+        check(lib.tp_image_create(context, c.byref(desc), c.byref(self)))
+        self.like, self.level = texels.copy(), level
+        self.transfer(self.like, upload=True)
+
+    def transfer(self, texels, upload):
+        check(lib.probe_transfer(self, c.c_void_p(texels.ctypes.data), c.c_size_t(texels.nbytes), self.level, upload))
+        return texels
 
     def texels(self):
-        result = np.zeros_like(self.like)
-        check(lib.probe_transfer(self, c.c_void_p(result.ctypes.data), c.c_size_t(result.nbytes), False))
-        return result
+        return self.transfer(np.zeros_like(self.like), upload=False)
 
     def convert(self, on_stream, in_queue, tensor, copy, buffer):
         if buffer:

@@ -17,6 +17,7 @@ def test_every_row_runs_and_is_right(x_server):
     assert all(0 < row["min_us"] <= row["median_us"] <= row["max_us"] and "x" in row["size"] for row in report["rows"])
     assert {"convert/copy", "convert/tensorpane", "frame/vk-ring-8", "frame/vk-transfer", "readback/vk-ring-3"} <= names
     assert ({"frame/gl-host", "readback/gl-surface", "producer/vk-relay", "producer/vk-feed"} <= names) == CUDA
+    assert {"ring/resize", "convert/volume"} <= names and ("convert/mip" in names) == CUDA
     queue_rows = {"frame/vk-queue", "frame/gl-no-cuda", "roundtrip/gl", "roundtrip/vk-turns", "roundtrip/vk-queue"}
     assert (queue_rows | {"readback/vk-queue"} <= names) == CUDA
     assert ("no GPU" in done.stderr) != CUDA

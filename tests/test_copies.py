@@ -18,14 +18,15 @@ class Format(NamedTuple):
     vk: int
     dtype: np.dtype
     channels: int
-    unorm: bool = False
+    normalised: bool = False
     bgra: bool = False
 
 
 FAMILIES = {"u1": (13, 20, 41), "u2": (74, 81, 95), "u4": (98, 101, 107), "i4": (99, 102, 108)}
 FAMILIES |= {"f2": (76, 83, 97), "f4": (100, 103, 109), "u1 unorm": (9, 16, 37), "u2 unorm": (70, 77, 91)}
+FAMILIES |= {"i1": (14, 21, 42), "i2": (75, 82, 96), "i1 snorm": (10, 17, 38), "i2 snorm": (71, 78, 92)}
 FORMATS = [
-    Format(vk, np.dtype(name[:2]), channels, "unorm" in name)
+    Format(vk, np.dtype(name[:2]), channels, "norm" in name)
     for name, ids in FAMILIES.items()
     for vk, channels in zip(ids, (1, 2, 4), strict=True)
 ]
@@ -57,7 +58,7 @@ def convert(numbers, dtype):
     return numbers if dtype == np.float64 else numbers.astype("f4").astype("f8")
 
 
-def assert_converted(got, source, scale, bias):
+def assert_converted(got, source, scale, bias, least=None):
     """Exact, unless there is arithmetic, which a GPU does in 32 bits."""
     plain = np.all(scale == 1) and np.all(bias == 0)
     if plain and got.dtype == source.dtype:
@@ -67,7 +68,7 @@ def assert_converted(got, source, scale, bias):
         numbers = as_numbers(source) * scale + bias
         error = np.nan_to_num((np.abs(numbers - bias) + np.abs(bias)) * 2.0**-22 + 2.0**-149, posinf=0)
         error = error if not plain or source.dtype.kind == "c" else 0
-        low, exact, high = (convert(numbers + sign * error, got.dtype) for sign in (-1, 0, 1))
+        low, exact, high = (convert(np.clip(numbers + sign * error, least, np.inf), got.dtype) for sign in (-1, 0, 1))
         values = got.real.astype("f8") if got.dtype.kind == "c" else as_numbers(got)
     good = (values >= low) & (values <= high) | (values == exact) | (values == low) | (values == high)
     good |= np.isnan(values) & (np.isnan(low) | np.isnan(high))
@@ -95,7 +96,8 @@ class Case:
         region = columns * self.width + spare_x % self.width, rows * self.height + spare_y % self.height
         self.extent = (layer + layers, y + region[1] + spare_y, x + region[0] + spare_x, form.channels)
 
-        self.linear = self.extent[0] == 1 and rng.random() < 0.3
+        self.kind = "linear" if self.extent[0] == 1 and rng.random() < 0.3 else "2d"
+        self.level = int(rng.choice([0, 0, 0, 1, 2])) if self.kind == "2d" and math.prod(self.extent) < 10**5 else 0
         self.tiles = []
         for index in range(count):
             cell = index % (columns * rows)
@@ -112,12 +114,15 @@ class Case:
 
         scaled = rng.random() < 0.3
         scale, bias = (rng.uniform(-2, 2, 4).astype("f4") for _ in range(2)) if scaled else (np.ones(4), np.zeros(4))
-        self.copy = Copy(scaled | flip << 1 | column_major << 2, LAYOUTS.index(self.layout), x, y, *region, layer)
+        self.copy = Copy(
+            scaled | flip << 1 | column_major << 2, LAYOUTS.index(self.layout), x, y, *region, layer, level=self.level
+        )
         if scaled:
             self.copy.scale, self.copy.bias = tuple(scale), tuple(bias)
-        unit = np.iinfo(form.dtype).max if form.unorm and not is_integer(self.dtype) else 1
+        unit = np.iinfo(form.dtype).max if form.normalised and not is_integer(self.dtype) else 1
         self.scale = scale.astype("f8") * (unit if to_image else 1 / unit)
         self.bias = bias.astype("f8") * (unit if to_image else 1)
+        self.snorm = unit if form.dtype.kind == "i" and unit > 1 else None  # then its least code is below -1
         self.order = [2, 1, 0, 3] if form.bgra else list(range(form.channels))
 
     def tensor(self, rng, writable):
@@ -137,7 +142,7 @@ class Case:
 def check_write(context, form, rng, queue=None):
     case = Case(rng, form, True)
     array, before = case.tensor(rng, False), random_values(rng, form.dtype, case.extent)
-    with Image(context, form.vk, before, case.linear) as image, Mirror(array, context=queue) as mirror:
+    with Image(context, form.vk, before, case.kind, case.level) as image, Mirror(array, context=queue) as mirror:
         image.write(mirror.tensor, case.copy, mirror.buffer)
         after = image.texels()
 
@@ -145,8 +150,11 @@ def check_write(context, form, rng, queue=None):
     if case.channels == 1 and form.channels == 4:
         source = source.repeat(3, -1)
     given = source.shape[-1]
-    assert_converted(got[..., :given], source, case.scale[:given], case.bias[:given])
-    assert (got[..., given:] == [0, 0, 0, np.iinfo(form.dtype).max if form.unorm else 1][given : form.channels]).all()
+    assert not case.snorm or got.min() >= -case.snorm
+    assert_converted(got[..., :given], source, case.scale[:given], case.bias[:given], case.snorm and -case.snorm)
+    assert (
+        got[..., given:] == [0, 0, 0, np.iinfo(form.dtype).max if form.normalised else 1][given : form.channels]
+    ).all()
     for tile in case.tiles:
         after[tile] = before[tile]
     assert after.tobytes() == before.tobytes(), "texels outside the tiles changed"
@@ -156,12 +164,15 @@ def check_write(context, form, rng, queue=None):
 def check_read(context, form, rng, queue=None):
     case = Case(rng, form, False)
     array, texels = case.tensor(rng, True), random_values(rng, form.dtype, case.extent)
-    with Image(context, form.vk, texels, case.linear) as image, Mirror(array, context=queue) as mirror:
+    with Image(context, form.vk, texels, case.kind, case.level) as image, Mirror(array, context=queue) as mirror:
         bytes_before, values_before = mirror.base.tobytes(), array.copy()
         image.read(mirror.tensor, case.copy, mirror.buffer)
         mirror.fetch()
     taken, got = case.channels, array.tobytes()
-    assert_converted(case.as_nhwc(array), case.gather(texels)[..., :taken], case.scale[:taken], case.bias[:taken])
+    source = case.gather(texels)[..., :taken]
+    assert_converted(
+        case.as_nhwc(array), source.clip(-case.snorm) if case.snorm else source, case.scale[:taken], case.bias[:taken]
+    )
     array[...] = values_before
     assert mirror.base.tobytes() == bytes_before, "bytes between the elements changed"
     return got
@@ -187,6 +198,88 @@ def test_a_queue_converts_as_a_stream_does(launching_context, form):
                 for queue in (None, launching_context)
             )
             assert on_stream == in_queue, seed
+
+
+class Way:
+    """Copies on a stream, or in the queue."""
+
+    def __init__(self, context, in_queue):
+        self.context, self.queue = context, context if in_queue else None
+
+    def write(self, image, array, **copy):
+        with Mirror(array, context=self.queue) as mirror:
+            image.write(mirror.tensor, Copy(**copy), mirror.buffer)
+        return image.texels()
+
+    def read(self, image, shape, dtype, **copy):
+        with Mirror(array := np.zeros(shape, dtype), context=self.queue) as mirror:
+            image.read(mirror.tensor, Copy(**copy), mirror.buffer)
+            mirror.fetch()
+        return array
+
+
+@pytest.fixture(params=["stream", pytest.param("queue", marks=pytest.mark.cuda)])
+def way(request):
+    in_queue = request.param == "queue"
+    return Way(request.getfixturevalue("launching_context" if in_queue else "context"), in_queue)
+
+
+@pytest.mark.parametrize("level", [0, 2])
+def test_volumes_in_each_order_of_axes(way, level):
+    rng = np.random.default_rng(level)
+    codes = rng.integers(0, 256, (5, 6, 19, 3), np.uint8)
+    with Image(way.context, 37, np.zeros((9, 7, 23, 4), "u1"), "3d", level) as image:
+        channels_first = np.moveaxis(codes / np.float32(255), -1, 0)[None].copy()
+        texels = way.write(image, channels_first, x=4, y=1, layer=3, level=level)
+        assert (texels[3:8, 1:, 4:, :3] == codes).all() and texels.sum() == codes.sum() + 255 * codes[..., 0].size
+        assert (way.read(image, codes.shape, "u1", x=4, y=1, layer=3, level=level) == codes).all()
+        slices = way.read(image, (9, 4, 7, 23), "i4", layout=LAYOUTS.index("nchw"), level=level)
+        assert (np.moveaxis(slices, 1, -1) == texels).all()
+    for depth in (1, 3, 33):
+        field = rng.random((depth, 13, 48), "f4")
+        with Image(way.context, 100, np.zeros((*field.shape, 1), "f4"), "3d", level) as image:
+            assert (way.write(image, field, level=level)[..., 0] == field).all()
+            assert (way.read(image, field.shape, "f8", flags=2, level=level) == field[:, ::-1]).all()
+
+
+@pytest.mark.parametrize("level", [0, 1])
+def test_a_batch_of_six_is_a_cube_map(way, level):
+    faces = np.random.default_rng(0).random((6, 4, 21, 21)).astype("f2")
+    with Image(way.context, 97, np.zeros((6, 21, 21, 4), "f2"), "cube", level) as image:
+        assert (way.write(image, faces, level=level) == np.moveaxis(faces, 1, -1)).all()
+        assert (way.read(image, (4, 21, 21), "f4", layer=4, level=level) == faces[4]).all()
+
+
+def test_ten_bit_colour(way):
+    rng = np.random.default_rng(0)
+    codes, ones = rng.integers(0, [1024, 1024, 1024, 4], (7, 19, 4)), np.array([1023, 1023, 1023, 3])
+    words = (codes << [0, 10, 20, 30]).sum(-1)
+    with Image(way.context, 64, np.zeros((1, 7, 19, 1), "u4")) as image:
+        assert (way.write(image, codes / ones)[0, ..., 0] == words).all()
+        assert (way.read(image, codes.shape, "i2") == codes).all()
+        assert np.allclose(way.read(image, (4, 7, 19), "f4"), np.moveaxis(codes / ones, -1, 0), 1e-6, 0)
+        grey = way.write(image, np.float32([[-1, np.nan, 0.25, 7]]))[0, 0, :4, 0]
+        assert grey.tolist() == [3 << 30 | code * 0x100401 for code in (0, 0, 256, 1023)]
+
+
+def test_packed_floats(way):
+    """Each is a half with no sign and a shorter mantissa."""
+    codes = np.random.default_rng(0).integers(0, [0x7C0, 0x7C0, 0x3E0], (7, 19, 3))
+    values = (codes << [4, 4, 5]).astype("u2").view("f2")
+    with Image(way.context, 122, np.zeros((1, 7, 19, 1), "u4")) as image:
+        assert (way.write(image, values * np.float32(1.003))[0, ..., 0] == (codes << [0, 11, 22]).sum(-1)).all()
+        assert (way.read(image, values.shape, "f2") == values).all()
+        way.write(image, np.float32([[-2, -0.0, 1e9, np.inf, np.nan]]))
+        got = way.read(image, (3, 1, 5), "f4")[:, 0]
+        assert np.array_equal(got, [[0, 0, most, np.inf, np.nan] for most in (65024, 65024, 64512)], equal_nan=True)
+
+
+@pytest.mark.parametrize(("vk_format", "dtype", "one"), [(124, "u2", 65535), (126, "f4", 1)])
+def test_depth_is_written_and_read(context, vk_format, dtype, one):
+    way, depths = Way(context, False), np.random.default_rng(0).random((2, 7, 19), "f4")
+    with Image(context, vk_format, np.zeros((2, 7, 19, 1), dtype)) as image:
+        assert np.abs(way.write(image, depths)[..., 0] / one - depths).max() <= (one > 1) * 0.51 / one
+        assert np.abs(way.read(image, depths.shape, "f4") - depths).max() <= (one > 1) * 0.51 / one
 
 
 def test_the_defaults_put_a_batch_in_an_atlas_and_take_it_out(context):

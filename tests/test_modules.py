@@ -91,7 +91,7 @@ def test_each_kind_runs_whole_and_is_refused_when_cut(launching_context, nvcc, o
 def test_a_texture_has_its_sampler_or_is_refused(launching_context, nvcc, options):
     row, got = np.float32([5, 7, 11]).reshape(1, 1, 3, 1), np.zeros(5, "f4")
     with Module(launching_context, nvcc(options)) as module, Image(launching_context, 100, row) as image:
-        if "-ptx" in options.split() or SAMPLERS in options:
+        if options == "-ptx" or SAMPLERS in options:
             module.apply("sample", got, 1, 5, lib.tp_arg_texture(image), images=[image])
             assert got.tolist() == [5, 7, 11, 11, 11]
         else:

@@ -13,7 +13,10 @@ GROUPS = [
     pytest.param("slots", marks=pytest.mark.host),
     pytest.param("frames", marks=pytest.mark.threads),
     pytest.param("ring", marks=pytest.mark.threads),
+    pytest.param("resize", marks=pytest.mark.threads),
     "objects",
+    "kinds",
+    "stuck",
     pytest.param("launch", marks=pytest.mark.host),
     "steady",
     pytest.param("cuda", marks=pytest.mark.cuda),
@@ -26,7 +29,7 @@ def test_core(group):
 
 
 @pytest.mark.threads
-@pytest.mark.parametrize("program", ["test-guest", "test-guest-volk"])
+@pytest.mark.parametrize("program", ["test-guest", "test-guest-volk", "test-renderer"])
 def test_inside_a_renderer(program):
     assert "PASSED" in run(program).stderr
 

@@ -69,8 +69,9 @@ double device_stop_timer(const bench *b);
 /* Blocks until the stream is at most a few calls of this behind. */
 void device_pace(const bench *b);
 
-/* An image's texels in host memory, to free, by a way that owes nothing to the library's kernels. */
-void *device_fetch_image(const bench *b, const tp_image *image, size_t row_bytes, uint32_t height);
+/* A level's texels in host memory, to free, by a way that owes nothing to the library's kernels. */
+void *device_fetch_image(const bench *b, const tp_image *image, uint32_t level, size_t row_bytes, uint32_t height,
+                         uint32_t depth);
 
 /* inputs.c */
 
@@ -181,6 +182,7 @@ enum { ROUND_FRAMES = 48 }; /* a multiple of every batch */
 
 void run_convert_rows(bench *b, VkExtent2D size, bool all);
 void run_frame_rows(bench *b, VkExtent2D size);
+void run_resize_row(bench *b, VkExtent2D size);
 void run_roundtrip_rows(bench *b, VkExtent2D size);
 void run_readback_rows(bench *b, VkExtent2D atlas, uint32_t columns);
 void run_producer_rows(bench *b, VkExtent2D size);

@@ -6,7 +6,7 @@
 
 enum { MOST_IMAGES = 24, LAUNCHES = 48, ROUNDS = 9, SAMPLES = 20000, CROP = 3 };
 
-typedef enum arrangement { HW, HWC, CHW, TILES } arrangement;
+typedef enum arrangement { HW, HWC, CHW, TILES, VOLUME } arrangement;
 typedef enum view { WHOLE, FLIPPED, MIRRORED, CROPPED, TRANSPOSED } view;
 
 typedef struct job {
@@ -16,6 +16,7 @@ typedef struct job {
     bool wide_texels; /* the image has the tensor's type, as a viewer's frames do; or else 8 bits */
     bool linear;
     bool reading;
+    uint32_t level; /* of an image with a whole mip chain, if it is not 0 */
 } job;
 
 typedef struct subject {
@@ -24,6 +25,7 @@ typedef struct subject {
     VkExtent2D size;
     tp_tensor tensor; /* its data is an offset into a piece of the pool */
     size_t first_element, piece_bytes, moved_bytes;
+    uint32_t depth; /* of a volume; otherwise 1 */
     size_t texel_channels, component_bytes;
     int image_count;
     tp_image *images[MOST_IMAGES];
@@ -35,10 +37,10 @@ static void lay_out(subject *self)
     int64_t margin = what.seen == CROPPED ? 2 * CROP : 0, height = self->size.height, width = self->size.width;
     int64_t rows = (what.seen == TRANSPOSED ? width : height) + margin,
             columns = (what.seen == TRANSPOSED ? height : width) + margin;
-    int64_t channels = what.axes == HW ? 1 : 3, tile = self->b->quick ? 8 : 128;
+    int64_t channels = what.axes == HW || what.axes == VOLUME ? 1 : 3, tile = self->b->quick ? 8 : 128;
     tp_tensor *t = &self->tensor;
-    *t = (self->b->device == TP_DEVICE_CUDA ? tp_tensor_cuda : tp_tensor_cpu)(NULL, what.dtype, 4,
-                                                                              (int64_t[]){1, channels, rows, columns});
+    *t = (self->b->device == TP_DEVICE_CUDA ? tp_tensor_cuda : tp_tensor_cpu)(
+        NULL, what.dtype, 4, (int64_t[]){self->depth, channels, rows, columns});
     if (what.axes == HWC) {
         t->strides[1] = 1;
         t->strides[2] *= channels;
@@ -59,8 +61,9 @@ static void lay_out(subject *self)
     size_t element = tp_dtype_size(what.dtype);
     self->texel_channels = channels == 1 ? 1 : 4;
     self->component_bytes = what.wide_texels ? element : 1;
-    self->piece_bytes = element * channels * rows * columns;
-    self->moved_bytes = (element * channels + self->component_bytes * self->texel_channels) * height * width;
+    self->piece_bytes = element * channels * rows * columns * self->depth;
+    self->moved_bytes =
+        (element * channels + self->component_bytes * self->texel_channels) * height * width * self->depth;
 }
 
 /* Enough images that together they outgrow the cache, as the tensors do. */
@@ -68,10 +71,14 @@ static void create_images(subject *self)
 {
     static const uint32_t formats[3][2] = {
         {TP_FORMAT_R8, TP_FORMAT_RGBA8}, {TP_FORMAT_R16F, TP_FORMAT_RGBA16F}, {TP_FORMAT_R32F, TP_FORMAT_RGBA32F}};
-    size_t bytes = self->component_bytes * self->texel_channels * self->size.width * self->size.height;
+    size_t bytes = self->component_bytes * self->texel_channels * self->size.width * self->size.height * self->depth;
     size_t count = pool_bytes(self->b) / 3 / bytes + 1;
     tp_image_desc desc = {sizeof desc, formats[self->component_bytes / 2][self->texel_channels / 4], self->size.width,
                           self->size.height, .flags = self->what.linear ? TP_IMAGE_LINEAR : 0};
+    desc.width <<= self->what.level;
+    desc.height <<= self->what.level;
+    desc.levels = self->what.level ? TP_ALL_LEVELS : 1;
+    desc.depth = self->what.axes == VOLUME ? self->depth : 0;
     do
         CHECK(tp_image_create(self->b->vk.context, &desc, &self->images[self->image_count++]));
     while (self->image_count < (int)count && self->image_count < MOST_IMAGES);
@@ -83,8 +90,9 @@ static void launch(const subject *self, bool reading, int index)
     tp_tensor tensor = self->tensor;
     tensor.data = (reading ? b->scratch : b->pool) + pool_offset(b, self->piece_bytes, index) +
                   self->first_element * tp_dtype_size(tensor.dtype);
-    CHECK((reading ? tp_image_read : tp_image_write)(self->images[index % self->image_count], &tensor,
-                                                     &(tp_copy){sizeof(tp_copy), .layout = TP_LAYOUT_NCHW}, b->stream));
+    CHECK((reading ? tp_image_read : tp_image_write)(
+        self->images[index % self->image_count], &tensor,
+        &(tp_copy){sizeof(tp_copy), .layout = TP_LAYOUT_NCHW, .level = self->what.level}, b->stream));
 }
 
 /* From 0 to 255. */
@@ -107,9 +115,9 @@ static bool check(const subject *self)
     if (reading)
         launch(self, true, 0);
     void *got = reading ? compute_alloc(TP_DEVICE_CPU, self->piece_bytes)
-                        : device_fetch_image(self->b, self->images[0],
+                        : device_fetch_image(self->b, self->images[0], self->what.level,
                                              self->component_bytes * self->texel_channels * self->size.width,
-                                             self->size.height);
+                                             self->size.height, self->depth);
     device_sync(self->b);
     if (reading)
         compute_copy(self->b->device, got, self->b->scratch, self->piece_bytes);
@@ -151,7 +159,7 @@ static void run(bench *b, const char *name, VkExtent2D size, job what, const cha
     row result, copy;
     if (!report_begin(b, &result, name, size))
         return;
-    subject self = {b, what, size};
+    subject self = {b, what, size, .depth = what.axes == VOLUME ? size.width : 1};
     pool_fill(b, what.dtype);
     lay_out(&self);
     create_images(&self);
@@ -196,6 +204,15 @@ void run_convert_rows(bench *b, VkExtent2D size, bool all)
 {
     static const tp_dtype dtypes[] = {TP_F32, TP_BF16, TP_F16, TP_U8};
     run(b, "convert/tensorpane", size, (job){TP_F32, CHW}, "convert/copy");
+    if (all) {
+        VkExtent2D slice = b->quick ? (VkExtent2D){32, 32} : (VkExtent2D){256, 256};
+        run(b, "convert/volume", slice, (job){TP_F32, VOLUME, .wide_texels = true}, NULL);
+        run(b, "convert/volume-read", slice, (job){TP_F32, VOLUME, .wide_texels = true, .reading = true}, NULL);
+    }
+    if (all && b->device == TP_DEVICE_CUDA) { /* only there can the check fetch a level by itself */
+        run(b, "convert/mip", size, (job){TP_F32, CHW, .level = 1}, NULL);
+        run(b, "convert/mip-read", size, (job){TP_F32, CHW, .reading = true, .level = 1}, NULL);
+    }
     for (size_t d = 0; d < COUNT(dtypes) && all; d++) {
         tp_dtype dtype = dtypes[d];
         for (arrangement axes = HW; axes <= TILES; axes++) {

@@ -80,19 +80,28 @@ void device_pace(const bench *b)
     IF_CUDA(b, cudaEventRecord(paces[next], b->stream));
 }
 
-void *device_fetch_image(const bench *b, const tp_image *image, size_t row_bytes, uint32_t height)
+void *device_fetch_image(const bench *b, const tp_image *image, uint32_t level, size_t row_bytes, uint32_t height,
+                         uint32_t depth)
 {
-    char *texels = compute_alloc(TP_DEVICE_CPU, row_bytes * height);
+    char *texels = compute_alloc(TP_DEVICE_CPU, row_bytes * height * depth);
     device_sync(b);
+#ifdef EXAMPLES_HAVE_CUDA
     if (tp_image_array(image)) {
-        IF_CUDA(b, cudaMemcpy2DFromArray(texels, row_bytes, tp_image_array(image), 0, 0, row_bytes, height,
-                                         cudaMemcpyDeviceToHost));
+        struct cudaMemcpy3DParms copy = {.dstPtr = {texels, row_bytes, row_bytes, height},
+                                         .kind = cudaMemcpyDeviceToHost};
+        IF_CUDA(b, cudaGetMipmappedArrayLevel(&copy.srcArray, tp_image_mipmapped_array(image), level));
+        IF_CUDA(b, cudaArrayGetInfo(NULL, &copy.extent, NULL, copy.srcArray));
+        copy.extent.depth = depth;
+        IF_CUDA(b, cudaMemcpy3D(&copy));
         return texels;
     }
+#endif
     tp_tensor rows;
     CHECK(tp_image_tensor(image, &rows));
-    for (uint32_t y = 0; y < height; y++)
+    for (uint32_t y = 0; y < height * depth; y++)
         compute_copy(b->device, texels + y * row_bytes,
-                     (char *)rows.data + y * rows.strides[1] * tp_dtype_size(rows.dtype), row_bytes);
+                     (char *)rows.data +
+                         (y / height * rows.strides[0] + y % height * rows.strides[1]) * tp_dtype_size(rows.dtype),
+                     row_bytes);
     return texels;
 }

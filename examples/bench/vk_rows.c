@@ -95,3 +95,34 @@ way *vk_frames(bench *b, VkExtent2D size, vk_plan plan)
                                                              size.height, .flags = plan.linear ? TP_IMAGE_LINEAR : 0}));
     return &self->way;
 }
+
+/* Between frames that run flat out, the ring changes between two heights. The time is the host's, for each of its
+ * frames. */
+void run_resize_row(bench *b, VkExtent2D size)
+{
+    enum { DEPTH = 3, FRAMES_BETWEEN = 24 };
+    row result;
+    if (!report_begin(b, &result, "ring/resize", size))
+        return;
+    pool_fill(b, TP_F32);
+    vk_way *self = (vk_way *)vk_frames(b, size, (vk_plan){DEPTH});
+    double samples[MOST_ROUNDS], longest_frames[MOST_ROUNDS];
+    int rounds = b->quick ? 2 : MOST_ROUNDS;
+    for (int i = 0; i < rounds; i++) {
+        tp_image_desc desc = {sizeof desc, TP_FORMAT_RGBA8, size.width, size.height + i % 2 * 8};
+        double start = now_us();
+        CHECK(tp_ring_resize(self->ring, &(tp_resize){sizeof(tp_resize), .images = {&desc}}));
+        samples[i] = (now_us() - start) / DEPTH;
+        longest_frames[i] = 0;
+        for (int frame = 0; frame < FRAMES_BETWEEN; frame++) {
+            start = now_us();
+            run(&self->way, frame);
+            longest_frames[i] = fmax(longest_frames[i], now_us() - start);
+        }
+    }
+    drain(&self->way);
+    summarise(&result, samples, rounds);
+    result.host_us = median(longest_frames, rounds);
+    report_end(&result, check(&self->way, FRAMES_BETWEEN - 1));
+    destroy(&self->way);
+}

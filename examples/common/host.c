@@ -100,6 +100,8 @@ static tp_status adopt(host *vk, const host_desc *desc, const VkDeviceCreateInfo
         .unlock_queue = desc->unlock_queue,
         .user = desc->user,
     };
+    if (desc->edit_adoption)
+        desc->edit_adoption(&adoption);
     tp_status status = tp_context_adopt(&adoption, &vk->context);
     vk->can_launch = status == TP_OK && vk->tensors == TP_DEVICE_CUDA && tp_context_check_launch(vk->context) == TP_OK;
     return status;

@@ -24,6 +24,7 @@ typedef struct host_desc {
     void *user;
     /* Lets a program change what the device is made with. */
     void (*edit_device)(VkDeviceCreateInfo *info);
+    void (*edit_adoption)(tp_adopt_desc *adoption);
 } host_desc;
 
 typedef struct host_queue {
@@ -141,10 +142,10 @@ typedef struct host_pipeline {
 typedef struct host_pipeline_desc {
     host_code vertex, fragment;
     VkFormat colors[HOST_MOST_TARGETS]; /* up to the first that is 0 */
-    bool depth;
-    bool points;    /* and they add up; or else triangles */
-    bool covers;    /* every pixel is drawn, so the targets are not cleared */
-    uint32_t vec4s; /* in each vertex of the vertex buffer; 0: none is bound */
+    VkFormat depth;                     /* 0: no depth test */
+    bool points;                        /* and they add up; or else triangles */
+    bool covers;                        /* every pixel is drawn, so the targets are not cleared */
+    uint32_t vec4s;                     /* in each vertex of the vertex buffer; 0: none is bound */
 } host_pipeline_desc;
 
 host_pipeline host_create_graphics(host *vk, const host_pipeline_desc *desc);

@@ -46,7 +46,7 @@ static VkRenderPass create_pass(host *vk, const host_pipeline_desc *desc, uint32
     for (uint32_t i = 0; i <= color_count; i++) {
         bool depth = i == color_count;
         targets[i] = (VkAttachmentDescription){
-            .format = depth ? HOST_DEPTH_FORMAT : desc->colors[i],
+            .format = depth ? desc->depth : desc->colors[i],
             .samples = VK_SAMPLE_COUNT_1_BIT,
             .loadOp = desc->covers ? VK_ATTACHMENT_LOAD_OP_DONT_CARE : VK_ATTACHMENT_LOAD_OP_CLEAR,
             .stencilLoadOp = VK_ATTACHMENT_LOAD_OP_DONT_CARE,
@@ -66,7 +66,7 @@ static VkRenderPass create_pass(host *vk, const host_pipeline_desc *desc, uint32
     VkRenderPassCreateInfo info = {VK_STRUCTURE_TYPE_RENDER_PASS_CREATE_INFO,
                                    NULL,
                                    0,
-                                   color_count + desc->depth,
+                                   color_count + (desc->depth != 0),
                                    targets,
                                    1,
                                    &subpass,
@@ -81,7 +81,7 @@ static VkRenderPass create_pass(host *vk, const host_pipeline_desc *desc, uint32
 host_pipeline host_create_graphics(host *vk, const host_pipeline_desc *desc)
 {
     host_pipeline pipeline = {
-        .layout = create_layout(vk), .bind_point = VK_PIPELINE_BIND_POINT_GRAPHICS, .depth = desc->depth};
+        .layout = create_layout(vk), .bind_point = VK_PIPELINE_BIND_POINT_GRAPHICS, .depth = desc->depth != 0};
     VkPipelineColorBlendAttachmentState blends[HOST_MOST_TARGETS];
     for (; pipeline.color_count < HOST_MOST_TARGETS && desc->colors[pipeline.color_count]; pipeline.color_count++)
         blends[pipeline.color_count] = (VkPipelineColorBlendAttachmentState){
@@ -117,9 +117,9 @@ host_pipeline host_create_graphics(host *vk, const host_pipeline_desc *desc)
             &(VkPipelineMultisampleStateCreateInfo){VK_STRUCTURE_TYPE_PIPELINE_MULTISAMPLE_STATE_CREATE_INFO,
                                                     .rasterizationSamples = VK_SAMPLE_COUNT_1_BIT},
         .pDepthStencilState =
-            &(VkPipelineDepthStencilStateCreateInfo){VK_STRUCTURE_TYPE_PIPELINE_DEPTH_STENCIL_STATE_CREATE_INFO,
-                                                     .depthTestEnable = desc->depth, .depthWriteEnable = desc->depth,
-                                                     .depthCompareOp = VK_COMPARE_OP_LESS},
+            &(VkPipelineDepthStencilStateCreateInfo){
+                VK_STRUCTURE_TYPE_PIPELINE_DEPTH_STENCIL_STATE_CREATE_INFO, .depthTestEnable = pipeline.depth,
+                .depthWriteEnable = pipeline.depth, .depthCompareOp = VK_COMPARE_OP_LESS},
         .pColorBlendState =
             &(VkPipelineColorBlendStateCreateInfo){VK_STRUCTURE_TYPE_PIPELINE_COLOR_BLEND_STATE_CREATE_INFO,
                                                    .attachmentCount = pipeline.color_count, .pAttachments = blends},

@@ -18,16 +18,22 @@ scene scene_lay_out(uint32_t cameras, VkExtent2D tile)
     return (scene){cameras, columns, rows, tile, {columns * tile.width, rows * tile.height}};
 }
 
-void scene_init(scene *self, host *vk, uint32_t cameras, VkExtent2D tile, VkFormat colour, bool ids)
+void scene_init_pipeline(scene *self, host *vk, uint32_t cameras, VkExtent2D tile, VkFormat colour, bool ids,
+                         VkFormat depth)
 {
     *self = scene_lay_out(cameras, tile);
     host_pipeline_desc desc = {
         .vertex = HOST_CODE(vertex_code),
         .fragment = ids ? HOST_CODE(fragment_ids_code) : HOST_CODE(fragment_code),
         .colors = {colour, ids ? VK_FORMAT_R32_UINT : VK_FORMAT_UNDEFINED},
-        .depth = true,
+        .depth = depth,
     };
     self->pipeline = host_create_graphics(vk, &desc);
+}
+
+void scene_init(scene *self, host *vk, uint32_t cameras, VkExtent2D tile, VkFormat colour, bool ids)
+{
+    scene_init_pipeline(self, vk, cameras, tile, colour, ids, HOST_DEPTH_FORMAT);
     self->depth = host_create_image(vk, HOST_DEPTH_FORMAT, self->atlas, VK_IMAGE_USAGE_DEPTH_STENCIL_ATTACHMENT_BIT);
 }
 

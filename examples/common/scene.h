@@ -19,6 +19,10 @@ scene scene_lay_out(uint32_t cameras, VkExtent2D tile);
 /* The targets are the colour, then the object ids as R32_UINT if wanted, then self->depth. */
 void scene_init(scene *self, host *vk, uint32_t cameras, VkExtent2D tile, VkFormat colour, bool ids);
 
+/* The same for a depth image of your own. */
+void scene_init_pipeline(scene *self, host *vk, uint32_t cameras, VkExtent2D tile, VkFormat colour, bool ids,
+                         VkFormat depth);
+
 /* A camera's tile, and what scene.vert is given for it. */
 VkRect2D scene_view(const scene *self, uint32_t camera, float time, float view[4]);
 

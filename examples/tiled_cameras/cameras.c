@@ -10,7 +10,6 @@ struct cameras {
     scene scene;
     tp_ring *ring;
     VkFramebuffer framebuffers[DEPTH];
-    VkBufferImageCopy depth_tiles[];
 };
 
 static void create_ring(cameras *self, uint32_t count, VkExtent2D tile)
@@ -19,36 +18,30 @@ static void create_ring(cameras *self, uint32_t count, VkExtent2D tile)
     tp_ring_desc ring = {sizeof ring, TP_RING_EVERY, TP_RING_FROM_VULKAN, DEPTH};
     tp_image_desc colour = {sizeof colour, VK_FORMAT_R32G32B32A32_SFLOAT, atlas.width, atlas.height,
                             .usage = VK_IMAGE_USAGE_COLOR_ATTACHMENT_BIT};
-    tp_image_desc ids = colour;
+    tp_image_desc ids = colour, depth = colour;
     ids.format = VK_FORMAT_R32_UINT;
-    tp_buffer_desc depth = {sizeof depth, .bytes = sizeof(float) * count * tile.width * tile.height};
+    depth.format = VK_FORMAT_D32_SFLOAT;
+    depth.usage = VK_IMAGE_USAGE_DEPTH_STENCIL_ATTACHMENT_BIT;
     CHECK(tp_ring_create(self->vk.context, &ring, &self->ring));
     CHECK(tp_ring_add_image(self->ring, &colour));
     CHECK(tp_ring_add_image(self->ring, &ids));
-    CHECK(tp_ring_add_buffer(self->ring, &depth));
+    CHECK(tp_ring_add_image(self->ring, &depth));
 }
 
 cameras *cameras_create(tp_device tensors, uint32_t count, uint32_t width, uint32_t height)
 {
-    cameras *self = compute_alloc(TP_DEVICE_CPU, sizeof *self + count * sizeof *self->depth_tiles);
+    cameras *self = compute_alloc(TP_DEVICE_CPU, sizeof *self);
     VkExtent2D tile = {width, height};
     CHECK(host_init(&self->vk, &(host_desc){tensors}));
     create_ring(self, count, tile);
-    scene_init(&self->scene, &self->vk, count, tile, VK_FORMAT_R32G32B32A32_SFLOAT, true);
+    scene_init_pipeline(&self->scene, &self->vk, count, tile, VK_FORMAT_R32G32B32A32_SFLOAT, true,
+                        VK_FORMAT_D32_SFLOAT);
     for (uint32_t slot = 0; slot < DEPTH; slot++) {
         VkImageView views[] = {tp_image_vk_view(tp_ring_image(self->ring, slot, CAMERAS_COLOUR_IMAGE)),
                                tp_image_vk_view(tp_ring_image(self->ring, slot, CAMERAS_ID_IMAGE)),
-                               self->scene.depth.view};
+                               tp_image_vk_view(tp_ring_image(self->ring, slot, CAMERAS_DEPTH_IMAGE))};
         self->framebuffers[slot] = host_create_framebuffer(&self->vk, &self->scene.pipeline, views, self->scene.atlas);
     }
-    /* CUDA cannot map a depth image, so depth is copied to a buffer: tile by tile, which leaves it as [N, 1, H, W]. */
-    for (uint32_t i = 0; i < count; i++)
-        self->depth_tiles[i] = (VkBufferImageCopy){
-            .bufferOffset = sizeof(float) * i * width * height,
-            .imageSubresource = {VK_IMAGE_ASPECT_DEPTH_BIT, 0, 0, 1},
-            .imageOffset = {(int)(i % self->scene.columns * width), (int)(i / self->scene.columns * height)},
-            .imageExtent = {width, height, 1},
-        };
     return self;
 }
 
@@ -75,8 +68,5 @@ void cameras_draw(cameras *self, float time)
     CHECK(tp_ring_vk_begin_write(self->ring, &frame));
     host_batch batch = host_begin(&self->vk, &self->vk.graphics, frame);
     scene_draw(&self->scene, batch.cmd, self->framebuffers[tp_frame_slot(frame)], time);
-    vkCmdCopyImageToBuffer(batch.cmd, self->scene.depth.handle, VK_IMAGE_LAYOUT_GENERAL,
-                           tp_buffer_vk(tp_frame_buffer(frame, CAMERAS_DEPTH_BUFFER)), self->scene.cameras,
-                           self->depth_tiles);
     host_submit(&batch);
 }

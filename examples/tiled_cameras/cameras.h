@@ -4,8 +4,8 @@
 
 #include <tensorpane/ring.h>
 
-/* A frame has two atlases, and the depth of each camera in turn. */
-enum { CAMERAS_COLOUR_IMAGE = 0, CAMERAS_ID_IMAGE = 1, CAMERAS_DEPTH_BUFFER = 0 };
+/* A frame has three atlases. */
+enum { CAMERAS_COLOUR_IMAGE, CAMERAS_ID_IMAGE, CAMERAS_DEPTH_IMAGE };
 
 typedef struct cameras cameras;
 

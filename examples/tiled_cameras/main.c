@@ -22,7 +22,7 @@ int main(int argc, char **argv)
     cameras *renderer = cameras_create(options.tensors, options.count, options.width, options.height);
     tp_device device = cameras_device(renderer);
     tp_tensor colour = create_batch(device, TP_F32, 3, &options), ids = create_batch(device, TP_U32, 1, &options),
-              depth;
+              depth = create_batch(device, TP_F32, 1, &options);
     const tp_copy nchw = {sizeof nchw, .layout = TP_LAYOUT_NCHW};
     const tp_picture picture = {sizeof picture, .layout = TP_LAYOUT_NCHW};
 
@@ -40,10 +40,7 @@ int main(int argc, char **argv)
         /* One launch each. Three channels drop the atlas's alpha. */
         CHECK(tp_image_read(tp_frame_image(frame, CAMERAS_COLOUR_IMAGE), &colour, &nchw, NULL));
         CHECK(tp_image_read(tp_frame_image(frame, CAMERAS_ID_IMAGE), &ids, &nchw, NULL));
-        /* No launch: the buffer is the tensor, for as long as the frame is open. */
-        CHECK(tp_buffer_tensor(tp_frame_buffer(frame, CAMERAS_DEPTH_BUFFER), TP_F32, 4, ids.shape, &depth));
-        if (step + 1 == frames)
-            flags_save(&options, "depth", &depth);
+        CHECK(tp_image_read(tp_frame_image(frame, CAMERAS_DEPTH_IMAGE), &depth, &nchw, NULL));
         CHECK(tp_frame_end(frame));
 
         if (viewer)
@@ -51,10 +48,12 @@ int main(int argc, char **argv)
     }
     flags_save(&options, "colour", &colour);
     flags_save(&options, "ids", &ids);
+    flags_save(&options, "depth", &depth);
 
     tp_viewer_destroy(viewer);
     cameras_destroy(renderer);
     compute_free(device, colour.data);
     compute_free(device, ids.data);
+    compute_free(device, depth.data);
     return 0;
 }

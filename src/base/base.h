@@ -27,11 +27,15 @@ enum {
     } while (0)
 
 /* The first line of each public function that can fail or wait. Until that returns, it is an NVTX range, and errors
- * have its name. */
+ * have its name, unless it was called from another such function. */
 #define TP_ENTER() const char *outer_call_ __attribute__((cleanup(tp_call_leave), unused)) = tp_call_enter(__func__)
 const char *tp_call_enter(const char *name);
 void tp_call_leave(const char *const *outer);
 const char *tp_call_name(void);
+
+/* Around a callback that may make public calls of its own. */
+const char *tp_call_pause(void);
+void tp_call_resume(const char *name);
 
 /* Once a wait has timed out, the rest of that public call waits no more. Cleaning up would only double the delay. */
 void tp_call_note_timeout(void);

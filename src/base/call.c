@@ -14,7 +14,7 @@ static _Thread_local bool timed_out;
 const char *tp_call_enter(const char *name)
 {
     const char *outer = current;
-    current = name;
+    current = outer ? outer : name;
     nvtxRangePushA(name);
     return outer;
 }
@@ -24,6 +24,18 @@ void tp_call_leave(const char *const *outer)
     nvtxRangePop();
     current = *outer;
     timed_out &= current != NULL;
+}
+
+const char *tp_call_pause(void)
+{
+    const char *name = current;
+    current = NULL;
+    return name;
+}
+
+void tp_call_resume(const char *name)
+{
+    current = name;
 }
 
 const char *tp_call_name(void)

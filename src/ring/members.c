@@ -24,10 +24,12 @@ void tp_member_destroy(tp_ring *ring, tp_member *member, bool report)
     free(member);
     object->in_ring = false;
     /* The callback may destroy the Vulkan object of one that is wrapped, so its first barrier must have run. */
-    if (report && ring->desc.on_retire &&
-        tp_gpu_drain(ring->context->gpu, tp_handover_point(object), "a new image or buffer"))
+    if (report && ring->desc.on_retire && tp_handover_drain(object)) {
+        const char *call = tp_call_pause();
         ring->desc.on_retire(ring->desc.user, object->is_image ? (tp_image *)object : NULL,
                              object->is_image ? NULL : (tp_buffer *)object);
+        tp_call_resume(call);
+    }
     if (owned)
         tp_shared_destroy(object);
 }

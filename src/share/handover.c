@@ -107,7 +107,7 @@ tp_status tp_handover_wait(tp_shared *object)
     if (!handover->on || handover->behind_frames)
         return TP_OK;
     TP_TRY(tp_gpu_wait(object->context->gpu, point_of(handover)));
-    handover->behind_streams = handover->behind_frames = handover->seen_from_vulkan = true;
+    handover->has_run = handover->behind_frames = handover->seen_from_vulkan = true;
     return TP_OK;
 }
 
@@ -145,14 +145,20 @@ void tp_handover_observe(tp_shared *object)
 tp_status tp_handover_enqueue_wait(tp_shared *object, tp_stream stream)
 {
     tp_handover *handover = &object->handover;
-    if (!handover->on || handover->behind_streams)
+    if (!handover->on || handover->has_run)
         return TP_OK;
     uint64_t reached;
     TP_TRY(TP_VK(object->context->gpu, vkGetSemaphoreCounterValue, handover->on->private_timeline, &reached));
     if (reached < handover->value)
         return tp_timeline_enqueue_wait(&handover->on->timeline, handover->value, stream);
-    handover->behind_streams = true;
+    handover->has_run = true;
     return TP_OK;
+}
+
+bool tp_handover_drain(const tp_shared *object)
+{
+    return object->handover.has_run ||
+           tp_gpu_drain(object->context->gpu, point_of(&object->handover), "a new image or buffer");
 }
 
 bool tp_handover_finish(tp_shared *object)
@@ -161,7 +167,7 @@ bool tp_handover_finish(tp_shared *object)
     tp_handover *handover = &object->handover;
     if (!handover->on)
         return true;
-    if (!tp_gpu_drain(context->gpu, point_of(handover), "a new image or buffer"))
+    if (!tp_handover_drain(object))
         return false;
     pthread_mutex_lock(&context->handover_mutex);
     context->gpu->vk.vkFreeCommandBuffers(context->gpu->device, handover->on->pool, 1, &handover->cmd);

@@ -53,7 +53,7 @@ typedef struct tp_handover {
     tp_handover_queue *on; /* NULL if there was none */
     VkCommandBuffer cmd;
     uint64_t value;
-    atomic_bool behind_streams;   /* it has run, so no stream needs to wait for it */
+    atomic_bool has_run;          /* so no stream needs to wait for it */
     atomic_bool behind_frames;    /* it has run, or a frame was ended behind it, so no queue needs to */
     atomic_bool seen_from_vulkan; /* the Vulkan side has waited for it on the host */
 } tp_handover;
@@ -215,7 +215,8 @@ tp_status tp_handover_wait(tp_shared *object);
 void tp_handover_observe(tp_shared *object);
 /* The host's view of its end; the value is 0 if there was none. */
 tp_vk_point tp_handover_point(const tp_shared *object);
-/* Returns false if it is stuck, and the object must be leaked. */
+/* Both wait for it, and return false if it is stuck and the object must be leaked. The second frees its commands. */
+bool tp_handover_drain(const tp_shared *object);
 bool tp_handover_finish(tp_shared *object);
 
 /* image_desc.c */

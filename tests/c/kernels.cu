@@ -28,6 +28,20 @@ void sample_on_a_stream(sampling job, int width, int height)
     sample<<<dim3(width, height), 1>>>(job);
 }
 
+extern "C" __global__ void look_up(cudaTextureObject_t texture, shape kind, float4 *points)
+{
+    float4 &p = points[threadIdx.x];
+    p = kind == FLAT      ? tex2DLod<float4>(texture, p.x, p.y, p.w)
+        : kind == LAYERED ? tex2DLayeredLod<float4>(texture, p.x, p.y, static_cast<int>(p.z), p.w)
+        : kind == VOLUME  ? tex3DLod<float4>(texture, p.x, p.y, p.z, p.w)
+                          : texCubemapLod<float4>(texture, p.x, p.y, p.z, p.w);
+}
+
+void look_up_on_a_stream(unsigned long long texture, shape kind, float4 *points, int count)
+{
+    look_up<<<1, count>>>(texture, kind, points);
+}
+
 /* Each block reverses its words through shared memory: STATIC of them, and then the dynamic ones. */
 template <int STATIC> static __device__ void reverse(uint32_t *words, int count)
 {

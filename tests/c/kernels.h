@@ -11,10 +11,16 @@ typedef struct sampling {
     float4 *samples;
 } sampling;
 
+typedef enum shape { FLAT, LAYERED, VOLUME, CUBE } shape;
+
 #ifdef __cplusplus
-extern "C"
+extern "C" {
 #endif
-    void
-    sample_on_a_stream(sampling job, int width, int height);
+void sample_on_a_stream(sampling job, int width, int height);
+/* Replaces each of the points, (x, y, z or layer, level), with the texture's value there. */
+void look_up_on_a_stream(unsigned long long texture, shape kind, float4 *points, int count);
+#ifdef __cplusplus
+}
+#endif
 
 #endif

@@ -14,13 +14,14 @@ PROBE const test_side *probe_side(bool cuda)
 }
 
 static tp_status transfer(tp_image *image, tp_recorder *recorder, tp_gpu_buffer *staging, tp_timeline *timeline,
-                          bool upload)
+                          uint32_t level, bool upload)
 {
     tp_gpu *gpu = image->shared.context->gpu;
-    tp_extent extent = image->face.extent;
+    tp_extent extent = tp_image_level_extent(&image->desc, level);
     tp_frame frame = {image->shared.context, true, true, .objects = {.images = {image}, .image_count = 1}};
-    VkBufferImageCopy region = {.imageSubresource = TP_COLOR_LAYERS(extent.layers),
-                                .imageExtent = {extent.width, extent.height, 1}};
+    VkBufferImageCopy region = {
+        .imageSubresource = {tp_image_desc_range(&image->desc).aspectMask, level, 0, image->desc.layers},
+        .imageExtent = {extent.width, extent.height, extent.volume ? extent.layers : 1}};
     tp_frame_prepare_barriers(&frame, gpu->work->family);
     frame.sync.wait = tp_timeline_point(timeline, 1);
     frame.sync.signal = tp_timeline_point(timeline, 2);
@@ -43,8 +44,8 @@ static tp_status transfer(tp_image *image, tp_recorder *recorder, tp_gpu_buffer 
     return tp_gpu_wait(gpu, tp_timeline_point(timeline, 3));
 }
 
-/* Copies every texel to or from host memory with Vulkan, in the order of the default stream. */
-PROBE tp_status probe_transfer(tp_image *image, void *texels, size_t bytes, bool upload)
+/* Copies a level's texels to or from host memory with Vulkan, in the order of the default stream. */
+PROBE tp_status probe_transfer(tp_image *image, void *texels, size_t bytes, uint32_t level, bool upload)
 {
     tp_gpu *gpu = image->shared.context->gpu;
     tp_recorder recorder = {0};
@@ -55,7 +56,7 @@ PROBE tp_status probe_transfer(tp_image *image, void *texels, size_t bytes, bool
     if (status == TP_OK && (status = tp_timeline_create(image->shared.context, &timeline)) == TP_OK &&
         (status = tp_recorder_init(gpu, &recorder, gpu->work)) == TP_OK) {
         memcpy(staging.memory.mapped, texels, bytes);
-        status = transfer(image, &recorder, &staging, timeline, upload);
+        status = transfer(image, &recorder, &staging, timeline, level, upload);
         memcpy(texels, staging.memory.mapped, bytes);
     }
     tp_recorder_finish(gpu, &recorder);

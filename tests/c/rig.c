@@ -41,18 +41,24 @@ tp_ring *rig_ring(tp_ring_mode mode, tp_ring_direction direction, uint32_t depth
     return ring;
 }
 
+VkExtent2D rig_size(const tp_frame *frame)
+{
+    return frame->has_sheet ? (VkExtent2D){frame->sheet.width, frame->sheet.height} : tp_frame_image(frame, 0)->vk.size;
+}
+
 tp_status rig_write(tp_ring *ring, tp_stream on, uint32_t number, uint32_t delay_us)
 {
     tp_frame *frame;
     TP_TRY(tp_ring_begin_write(ring, on, &frame));
     uint32_t *words = scratch + (size_t)tp_frame_slot(frame) * (TEXELS + 2);
-    tp_tensor top = rig_tensor(words, TP_U32, HEIGHT / 2, WIDTH),
-              rest = rig_tensor(words, TP_U32, HEIGHT - HEIGHT / 2, WIDTH);
+    VkExtent2D size = rig_size(frame);
+    tp_tensor top = rig_tensor(words, TP_U32, size.height / 2, size.width),
+              rest = rig_tensor(words, TP_U32, size.height - size.height / 2, size.width);
     side->fill(on, words, TEXELS, number);
     TP_TRY(tp_image_write(tp_frame_image(frame, 0), &top, NULL, on));
     if (delay_us)
         side->delay(on, delay_us);
-    TP_TRY(tp_image_write(tp_frame_image(frame, 0), &rest, &(tp_copy){sizeof(tp_copy), .y = HEIGHT / 2}, on));
+    TP_TRY(tp_image_write(tp_frame_image(frame, 0), &rest, &(tp_copy){sizeof(tp_copy), .y = size.height / 2}, on));
     return tp_frame_end(frame);
 }
 
@@ -60,11 +66,12 @@ uint32_t rig_read(tp_ring *ring)
 {
     tp_frame *frame;
     uint32_t ends[2], *words = scratch + (size_t)TP_MAX_DEPTH * (TEXELS + 2);
-    tp_tensor whole = rig_tensor(words, TP_U32, HEIGHT, WIDTH);
     OK(tp_ring_begin_read(ring, stream, &frame));
+    VkExtent2D size = rig_size(frame);
+    tp_tensor whole = rig_tensor(words, TP_U32, size.height, size.width);
     OK(tp_image_read(tp_frame_image(frame, 0), &whole, NULL, stream));
     OK(tp_frame_end(frame));
-    side->span(stream, words, TEXELS, words + TEXELS);
+    side->span(stream, words, size.width * size.height, words + TEXELS);
     side->stream_finish(stream);
     side->copy(ends, words + TEXELS, sizeof ends);
     return ends[0] == ends[1] ? ends[0] : 0;
@@ -151,8 +158,7 @@ static tp_status submit(vk_end *end, tp_frame *frame)
 tp_status vk_end_read_frame(vk_end *end, tp_frame *frame, uint64_t expected)
 {
     uint32_t index = end->next % IN_FLIGHT;
-    VkExtent2D size =
-        frame->has_sheet ? (VkExtent2D){frame->sheet.width, frame->sheet.height} : (VkExtent2D){WIDTH, HEIGHT};
+    VkExtent2D size = rig_size(frame);
     VkCommandBuffer cmd;
     TP_TRY(begin(end, frame, &cmd));
     tp_cmd_readback(end->gpu, cmd, tp_image_vk(tp_frame_image(frame, 0)), (VkRect2D){.extent = size},
@@ -173,7 +179,8 @@ tp_status vk_end_read(vk_end *end)
 tp_status vk_end_write_frame(vk_end *end, tp_frame *frame, uint32_t number)
 {
     const tp_gpu_buffer *pixels = &end->flights[end->next % IN_FLIGHT].pixels;
-    VkBufferImageCopy region = {.imageSubresource = TP_COLOR_LAYERS(1), .imageExtent = {WIDTH, HEIGHT, 1}};
+    VkBufferImageCopy region = {.imageSubresource = TP_COLOR_LAYERS(1),
+                                .imageExtent = {rig_size(frame).width, rig_size(frame).height, 1}};
     VkCommandBuffer cmd;
     TP_TRY(begin(end, frame, &cmd));
     for (int i = 0; i < TEXELS; i++)
@@ -197,7 +204,8 @@ int main(int argc, char **argv)
         const char *name;
         int (*run)(void);
     } groups[] = {{"slots", test_slots},     {"frames", test_frames}, {"ring", test_ring},
-                  {"objects", test_objects}, {"launch", test_launch}, {"steady", test_steady},
+                  {"objects", test_objects}, {"launch", test_launch}, {"resize", test_resize},
+                  {"kinds", test_kinds},     {"stuck", test_stuck},   {"steady", test_steady},
                   {"soak", test_soak},       {"cuda", test_cuda},     {"cuda-full", test_cuda_full}};
     side = testing_cuda() ? &cuda_side : &cpu_side;
     if (argc > 2)

@@ -26,6 +26,9 @@ tp_tensor rig_tensor(void *data, tp_dtype dtype, int64_t height, int64_t width);
 /* A ring with one numbered image in each frame. */
 tp_ring *rig_ring(tp_ring_mode mode, tp_ring_direction direction, uint32_t depth, uint32_t timeout_ms);
 
+/* Of an open frame's picture or first image. A numbered one has at most TEXELS, and at least two rows. */
+VkExtent2D rig_size(const tp_frame *frame);
+
 /* Writes the next frame from the tensor side, with a delay halfway through it. */
 tp_status rig_write(tp_ring *ring, tp_stream on, uint32_t number, uint32_t delay_us);
 
@@ -65,6 +68,9 @@ int test_frames(void);
 int test_ring(void);
 int test_objects(void);
 int test_launch(void);
+int test_resize(void);
+int test_kinds(void);
+int test_stuck(void);
 int test_steady(void);
 int test_soak(void);
 int test_cuda(void) __attribute__((weak));

@@ -19,7 +19,6 @@ static void a_capturing_stream_is_refused_and_its_graph_survives(void **state)
     side->fill(stream, words, TEXELS, 1);
     FAILS(TP_ERROR_STATE, "capturing", tp_ring_show(pictures, &tensor, NULL, stream));
     FAILS(TP_ERROR_STATE, "capturing", tp_ring_begin_write(ring, stream, &none));
-    FAILS(TP_ERROR_STATE, "capturing", tp_image_write(tp_frame_image(frame, 0), &tensor, NULL, stream));
     FAILS(TP_ERROR_STATE, "capturing", tp_frame_end(frame));
     CUDA_OK(cudaStreamEndCapture(stream, &graph));
     CUDA_OK(cudaGraphDestroy(graph));
@@ -36,6 +35,98 @@ static void a_capturing_stream_is_refused_and_its_graph_survives(void **state)
     tp_ring_destroy(pictures);
     tp_ring_destroy(ring);
     side->release(words);
+}
+
+/* The graph takes a tensor through an image and into memory that the graph itself allocates. */
+static void copies_are_captured_and_replayed(void **state)
+{
+    tp_image *image;
+    cudaGraph_t graph;
+    cudaGraphExec_t runnable;
+    uint32_t *own, ends[2], *words = side->alloc(sizeof *words * (TEXELS + 2));
+    tp_tensor from = rig_tensor(words, TP_U32, HEIGHT, WIDTH), on_host = rig_tensor(ends, TP_U32, 1, 2);
+    OK(tp_image_create(context, &(tp_image_desc){sizeof(tp_image_desc), TP_FORMAT_R32UI, WIDTH, HEIGHT}, &image));
+    CUDA_OK(cudaStreamBeginCapture(stream, cudaStreamCaptureModeGlobal));
+    CUDA_OK(cudaMallocAsync((void **)&own, sizeof *own * TEXELS, stream));
+    tp_tensor into = rig_tensor(own, TP_U32, HEIGHT, WIDTH);
+    FAILS(TP_ERROR_DEVICE, "not CUDA device memory", tp_image_write(image, &on_host, NULL, stream));
+    OK(tp_image_write(image, &from, NULL, stream));
+    OK(tp_image_read(image, &into, NULL, stream));
+    side->span(stream, own, TEXELS, words + TEXELS);
+    CUDA_OK(cudaFreeAsync(own, stream));
+    CUDA_OK(cudaStreamEndCapture(stream, &graph));
+    CUDA_OK(cudaGraphInstantiate(&runnable, graph, 0));
+    for (uint32_t number = 5; number < 8; number++) {
+        side->fill(stream, words, TEXELS, number);
+        CUDA_OK(cudaGraphLaunch(runnable, stream));
+        side->stream_finish(stream);
+        side->copy(ends, words + TEXELS, sizeof ends);
+        assert_true(ends[0] == number && ends[1] == number);
+    }
+    CUDA_OK(cudaGraphExecDestroy(runnable));
+    CUDA_OK(cudaGraphDestroy(graph));
+    tp_image_destroy(image);
+    side->release(words);
+}
+
+static void *driver_call(const char *name)
+{
+    void *address;
+    CUDA_OK(cudaGetDriverEntryPointByVersion(name, &address, 12000, cudaEnableDefault, NULL));
+    return address;
+}
+
+#define DRIVER(name, ...) CUDA_OK(((__typeof__(name) *)driver_call(#name))(__VA_ARGS__))
+
+/* Three allocations side by side, as a growing allocator maps them. The last cannot be exported. */
+static void memory_from_cumemcreate_becomes_a_buffer(void **state)
+{
+    const size_t piece = 4 << 20, offset = piece + 4096;
+    CUdeviceptr start;
+    DRIVER(cuMemAddressReserve, &start, 3 * piece, 0, 0, 0);
+    for (size_t i = 0; i < 3; i++) {
+        CUmemGenericAllocationHandle handle;
+        CUmemAllocationProp kind = {CU_MEM_ALLOCATION_TYPE_PINNED,
+                                    i < 2 ? CU_MEM_HANDLE_TYPE_POSIX_FILE_DESCRIPTOR : 0,
+                                    {CU_MEM_LOCATION_TYPE_DEVICE}};
+        DRIVER(cuMemCreate, &handle, piece, &kind, 0);
+        DRIVER(cuMemMap, start + i * piece, piece, 0, handle, 0);
+        DRIVER(cuMemRelease, handle);
+    }
+    DRIVER(cuMemSetAccess, start, 3 * piece,
+           &(CUmemAccessDesc){{CU_MEM_LOCATION_TYPE_DEVICE}, CU_MEM_ACCESS_FLAGS_PROT_READWRITE}, 1);
+
+    tp_buffer *buffer;
+    tp_tensor tensor;
+    char *bytes = (char *)start;
+    uint32_t words[4] = {1, 2, 3, 4}, *plain = side->alloc(sizeof words);
+    const tp_buffer_desc desc = {sizeof desc, .bytes = sizeof words}, large = {sizeof large, .bytes = piece};
+    FAILS(TP_ERROR_UNSUPPORTED, "not memory from cuMemCreate", tp_buffer_import(context, plain, &desc, &buffer));
+    FAILS(TP_ERROR_UNSUPPORTED, "not memory from cuMemCreate", tp_buffer_import(context, words, &desc, &buffer));
+    FAILS(TP_ERROR_UNSUPPORTED, "POSIX_FILE_DESCRIPTOR", tp_buffer_import(context, bytes + 2 * piece, &desc, &buffer));
+    FAILS(TP_ERROR_INVALID, "cannot span two", tp_buffer_import(context, bytes + 4096, &large, &buffer));
+    FAILS(TP_ERROR_INVALID, "multiple of", tp_buffer_import(context, bytes + 1, &desc, &buffer));
+    side->copy(bytes + offset, words, sizeof words);
+    OK(tp_buffer_import(context, bytes + offset, &desc, &buffer));
+    OK(tp_buffer_tensor(buffer, TP_U32, 1, (int64_t[]){4}, &tensor));
+    assert_ptr_equal(tensor.data, bytes + offset);
+
+    /* Vulkan copies the first word over the last. */
+    tp_gpu *gpu = context->gpu;
+    tp_recorder recorder;
+    OK(tp_recorder_init(gpu, &recorder, gpu->work));
+    OK(tp_recorder_begin(gpu, &recorder));
+    OK(tp_buffer_cmd_acquire(buffer, recorder.cmd, gpu->work->family, NULL));
+    gpu->vk.vkCmdCopyBuffer(recorder.cmd, tp_buffer_vk(buffer), tp_buffer_vk(buffer), 1, &(VkBufferCopy){0, 12, 4});
+    OK(tp_buffer_cmd_release(buffer, recorder.cmd, gpu->work->family, NULL));
+    OK(tp_recorder_submit(gpu, &recorder, &(tp_points){0}, &(tp_points){0}));
+    assert_true(tp_recorder_finish(gpu, &recorder));
+    tp_buffer_destroy(buffer);
+    side->copy(words, bytes + offset, sizeof words);
+    assert_memory_equal(words, ((uint32_t[]){1, 2, 3, 1}), sizeof words);
+    DRIVER(cuMemUnmap, start, 3 * piece);
+    DRIVER(cuMemAddressFree, start, 3 * piece);
+    side->release(plain);
 }
 
 static void memory_that_is_not_this_devices_is_refused(void **state)
@@ -98,6 +189,9 @@ static void an_image_is_an_array_and_a_texture(void **state)
     assert_memory_equal(received, sent, sizeof sent);
     CUDA_OK(cudaGetTextureObjectResourceDesc(&resource, tp_image_texture(image)));
     assert_ptr_equal(resource.res.array.array, tp_image_array(image));
+    CUDA_OK(cudaGetTextureObjectResourceDesc(&resource, tp_image_filtered_texture(image)));
+    assert_ptr_equal(resource.res.mipmap.mipmap, tp_image_mipmapped_array(image));
+    assert_true(tp_image_level_surface(image, 0) == tp_image_surface(image) && !tp_image_level_surface(image, 1));
     side->release(tensor.data);
     FAILS(TP_ERROR_UNSUPPORTED, "no linear address", tp_image_tensor(image, &tensor));
     tp_image_destroy(image);
@@ -203,6 +297,8 @@ int test_cuda(void)
 {
     const struct CMUnitTest tests[] = {
         RIG_TEST(a_capturing_stream_is_refused_and_its_graph_survives),
+        RIG_TEST(copies_are_captured_and_replayed),
+        RIG_TEST(memory_from_cumemcreate_becomes_a_buffer),
         RIG_TEST(memory_that_is_not_this_devices_is_refused),
         RIG_TEST(a_thread_with_no_cuda_context_is_left_without_one),
         RIG_TEST(an_image_is_an_array_and_a_texture),

@@ -61,6 +61,12 @@ static tp_status use_rings(tp_ring **objects, tp_ring **pictures)
     TP_TRY(tp_ring_begin_write(*objects, NULL, &frame));
     TP_TRY(tp_image_write(tp_frame_image(frame, 0), &small, NULL, NULL));
     TP_TRY(tp_frame_end(frame));
+    const tp_image_desc volume = {sizeof volume, TP_FORMAT_R8, 3, 2, .depth = 2, .levels = 2};
+    const tp_buffer_desc larger = {sizeof larger, .bytes = 128};
+    TP_TRY(tp_ring_resize(*objects, &(tp_resize){sizeof(tp_resize), .images = {&volume}, .buffers = {&larger}}));
+    TP_TRY(tp_ring_vk_begin_read(*objects, &frame));
+    TP_TRY(tp_frame_vk_submit_acquire(frame, context->gpu->work->handle));
+    TP_TRY(tp_frame_vk_submit_release(frame, context->gpu->work->handle));
     TP_TRY(tp_ring_create(context, &(tp_ring_desc){sizeof(tp_ring_desc), TP_RING_LATEST, .depth = 3}, pictures));
     for (int i = 0; i < 6; i++)
         TP_TRY(tp_ring_show(*pictures, i < 3 ? &small : &large, NULL, NULL));

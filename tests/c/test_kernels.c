@@ -224,6 +224,76 @@ static void a_texture_is_the_same_on_a_stream_and_in_the_queue(void **state)
     compute_free(TP_DEVICE_CUDA, tensor.data);
 }
 
+/* Each texel of each level holds its own (x, y, z or layer, level), so a filtered sample tells where it was taken. */
+static tp_image *create_map(tp_image_desc desc)
+{
+    tp_image *image;
+    OK(tp_image_create(vk.context, &desc, &image));
+    OK(tp_image_get_desc(image, &desc));
+    for (uint32_t level = 0; level < desc.levels; level++) {
+        static float texels[8 * 8 * 8][4];
+        uint32_t side = 8 >> level, slices = desc.depth ? side : desc.layers;
+        for (uint32_t i = 0; i < side * side * slices; i++) {
+            const uint32_t place[] = {i % side, i / side % side, i / side / side, level};
+            for (int c = 0; c < 4; c++)
+                texels[i][c] = (float)place[c];
+        }
+        tp_tensor tensor =
+            tp_tensor_cuda(compute_alloc(TP_DEVICE_CUDA, sizeof texels), TP_F32, 4, (int64_t[]){slices, side, side, 4});
+        compute_copy(TP_DEVICE_CUDA, tensor.data, texels, sizeof texels);
+        OK(tp_image_write(image, &tensor, &(tp_copy){sizeof(tp_copy), .layout = TP_LAYOUT_NHWC, .level = level}, NULL));
+        compute_free(TP_DEVICE_CUDA, tensor.data);
+    }
+    return image;
+}
+
+static void each_kind_of_texture_is_sampled_and_filtered_alike_both_ways(void **state)
+{
+    const struct {
+        shape kind;
+        bool filtered;
+        float4 point, expected;
+    } cases[] = {
+        {FLAT, false, {5.5f, 99, 0, 0}, {5, 7, 0, 0}},
+        {FLAT, true, {0.5f, 0.25f, 0, 0.5f}, {2.5f, 1, 0, 0.5f}},
+        {LAYERED, false, {5.5f, 2.5f, 2, 0}, {5, 2, 2, 0}},
+        {LAYERED, true, {0.5f, 0.25f, 1, 1}, {1.5f, 0.5f, 1, 1}},
+        {VOLUME, false, {5.5f, 2.5f, 6.5f, 0}, {5, 2, 6, 0}},
+        {VOLUME, true, {0.5f, 0.25f, 0.75f, 0.5f}, {2.5f, 1, 4, 0.5f}},
+        {CUBE, false, {0.3f, -0.6f, 1, 0}, {5, 6, 4, 0}},
+        {CUBE, true, {0, -1, 0.5f, 1}, {1.5f, 0.5f, 3, 1}},
+    };
+    float4 *on_device = compute_alloc(TP_DEVICE_CUDA, sizeof *on_device), got[2];
+    host_buffer in_queue = host_create_buffer(&vk, sizeof *got, ADDRESSED);
+    for (size_t i = 0; i < COUNT(cases); i++) {
+        shape kind = cases[i].kind;
+        tp_image *image = create_map((tp_image_desc){sizeof(tp_image_desc), TP_FORMAT_RGBA32F, 8, 8,
+                                                     kind == LAYERED ? 3 : 0, .flags = kind == CUBE ? TP_IMAGE_CUBE : 0,
+                                                     .depth = kind == VOLUME ? 8 : 0, .levels = TP_ALL_LEVELS});
+        compute_copy(TP_DEVICE_CUDA, on_device, &cases[i].point, sizeof *got);
+        look_up_on_a_stream((cases[i].filtered ? tp_image_filtered_texture : tp_image_texture)(image), kind, on_device,
+                            1);
+        compute_copy(TP_DEVICE_CUDA, &got[0], on_device, sizeof *got);
+
+        *(float4 *)in_queue.mapped = cases[i].point;
+        host_batch batch = host_begin(&vk, &vk.graphics, NULL);
+        OK(tp_image_cmd_acquire(image, batch.cmd, vk.graphics.family, NULL));
+        tp_arg texture = (cases[i].filtered ? tp_arg_filtered_texture : tp_arg_texture)(image);
+        OK(record(batch.cmd, "look_up",
+                  (tp_launch){.grid = {1, 1, 1},
+                              .block = {1, 1, 1},
+                              ARGS(texture, tp_arg_i32(kind), tp_arg_vk_buffer(in_queue.handle, 0))}));
+        run(&batch);
+        got[1] = *(float4 *)in_queue.mapped;
+        tp_image_destroy(image);
+        print_message("%g %g %g %g on a stream, and %g %g %g %g in the queue\n", got[0].x, got[0].y, got[0].z, got[0].w,
+                      got[1].x, got[1].y, got[1].z, got[1].w);
+        for (int c = 0; c < 8; c++)
+            assert_float_equal(((float *)got)[c], ((const float *)&cases[i].expected)[c % 4], 0.02);
+    }
+    compute_free(TP_DEVICE_CUDA, on_device);
+}
+
 static void cuda_says_what_a_kernel_takes(void **state)
 {
     tp_kernel *kernel;
@@ -308,6 +378,7 @@ int main(int argc, char **argv)
         cmocka_unit_test(the_barrier_is_what_orders_launches),
         cmocka_unit_test(one_frame_uses_a_ring_and_a_launch),
         cmocka_unit_test(a_texture_is_the_same_on_a_stream_and_in_the_queue),
+        cmocka_unit_test(each_kind_of_texture_is_sampled_and_filtered_alike_both_ways),
         cmocka_unit_test(cuda_says_what_a_kernel_takes),
         cmocka_unit_test(what_the_device_lacks_is_named),
         cmocka_unit_test(shared_memory_works_up_to_the_limit),

@@ -387,6 +387,11 @@ static void wrong_arguments_are_refused(void **state)
     FAILS(invalid, "made from NULL", launch_with(&s, 0, tp_arg_vk_texture(tp_image_vk_view(s.image), NULL)));
     FAILS(invalid, "past the buffer", launch_with(&s, 0, tp_arg_buffer(s.buffer, BUFFER_BYTES)));
     FAILS(invalid, "past the buffer", launch_with(&s, 0, tp_arg_vk_buffer(tp_buffer_vk(s.buffer), 1 << 20)));
+    tp_image *integers;
+    OK(tp_image_create(context, &(tp_image_desc){sizeof(tp_image_desc), TP_FORMAT_R32UI, 9, 5}, &integers));
+    OK(tp_image_cmd_acquire(integers, fake.recorder.cmd, 0, NULL));
+    FAILS(invalid, "cannot be filtered", launch_with(&s, 2, tp_arg_filtered_texture(integers)));
+    tp_image_destroy(integers);
     FAILS(invalid, "no level 1", launch_with(&s, 0, tp_arg_surface(s.image, 1)));
     FAILS(invalid, "args[5] of mixed: a member at offset 17", launch_with(&s, 5, tp_arg_member(17, tp_arg_i64(0))));
     FAILS(invalid, "a member at offset", launch_with(&s, 5, tp_arg_member(SIZE_MAX, tp_arg_i32(0))));

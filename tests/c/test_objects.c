@@ -1,6 +1,8 @@
 /* Contexts, images, buffers and timelines without a ring. tests/test_copies.py checks what copies do to values. */
 #include "rig.h"
 
+#include <stdio.h>
+
 static void option_structs_may_be_older_or_newer(void **state)
 {
     struct {
@@ -113,6 +115,46 @@ static void a_buffer_is_a_tensor_and_a_timeline_orders_it(void **state)
     tp_buffer_destroy(buffer);
 }
 
+static char names[4096];
+
+static VKAPI_ATTR VkResult keep_name(VkDevice device, const VkDebugUtilsObjectNameInfoEXT *info)
+{
+    snprintf(names + strlen(names), sizeof names - strlen(names), "%d %s\n", (int)info->objectType, info->pObjectName);
+    return VK_SUCCESS;
+}
+
+static void objects_have_names_and_tell_how_they_were_made(void **state)
+{
+    tp_ring *ring;
+    tp_buffer *buffer;
+    tp_painter *painter;
+    tp_ring_desc desc = {sizeof desc, TP_RING_LATEST, .label = "100%s"};
+    tp_vk_handles handles = {sizeof handles};
+    assert_non_null(context->gpu->instance.vkSetDebugUtilsObjectNameEXT);
+    context->gpu->instance.vkSetDebugUtilsObjectNameEXT = keep_name;
+    OK(tp_ring_create(context, &desc, &ring));
+    OK(tp_ring_add_image(ring, &(tp_image_desc){sizeof(tp_image_desc), TP_FORMAT_R8, 3, 2, .label = "%n mask"}));
+    OK(tp_buffer_create(context, &(tp_buffer_desc){sizeof(tp_buffer_desc), .bytes = 64, .label = "weights"}, &buffer));
+    OK(tp_painter_create(context, &painter));
+    /* The numbers are of VkObjectType: semaphore, image, view, memory, buffer and pipeline. */
+    const char *expected[] = {"5 100%s: writes",   "10 %n mask, slot 3", "14 %n mask, slot 0",
+                              "8 %n mask, slot 1", "9 weights",          "19 tensorpane paint"};
+    for (size_t i = 0; i < TP_COUNT(expected); i++)
+        assert_non_null(strstr(names, expected[i]));
+
+    OK(tp_ring_get_desc(ring, &desc));
+    assert_true(desc.mode == TP_RING_LATEST && desc.depth == 4 && !desc.label);
+    OK(tp_context_get_vk_handles(context, &handles));
+    assert_true(handles.device == context->gpu->device && handles.transfer_queue == context->gpu->transfer->handle);
+    assert_non_null(handles.get_proc(handles.instance, "vkGetDeviceProcAddr"));
+    tp_painter_destroy(painter);
+    tp_buffer_destroy(buffer);
+    if (!testing_cuda())
+        FAILS(TP_ERROR_UNSUPPORTED, "only a CUDA context",
+              tp_buffer_import(context, names, &(tp_buffer_desc){sizeof(tp_buffer_desc), .bytes = 64}, &buffer));
+    tp_ring_destroy(ring);
+}
+
 static void objects_outlive_their_context(void **state)
 {
     tp_context *second;
@@ -138,8 +180,11 @@ static void objects_outlive_their_context(void **state)
 int test_objects(void)
 {
     const struct CMUnitTest tests[] = {
-        RIG_TEST(option_structs_may_be_older_or_newer), RIG_TEST(impossible_objects_are_refused),
-        RIG_TEST(impossible_copies_are_refused),        RIG_TEST(a_buffer_is_a_tensor_and_a_timeline_orders_it),
+        RIG_TEST(option_structs_may_be_older_or_newer),
+        RIG_TEST(impossible_objects_are_refused),
+        RIG_TEST(impossible_copies_are_refused),
+        RIG_TEST(a_buffer_is_a_tensor_and_a_timeline_orders_it),
+        RIG_TEST(objects_have_names_and_tell_how_they_were_made),
         RIG_TEST(objects_outlive_their_context),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -109,12 +109,47 @@ static void closing_twice_or_from_the_wrong_side_is_refused(void **state)
     tp_ring_destroy(ring); /* with a frame that was never submitted */
 }
 
-static void latest_holds_one_frame_a_side(void **state)
+static void a_latest_writer_holds_one_frame(void **state)
 {
     tp_ring *ring = rig_ring(TP_RING_LATEST, TP_RING_TO_VULKAN, 0, 0);
     tp_frame *frame;
     OK(tp_ring_begin_write(ring, stream, &frame));
     FAILS(TP_ERROR_STATE, "one frame at a time", tp_ring_begin_write(ring, stream, &frame));
+    tp_ring_destroy(ring);
+}
+
+/* The two are the same frame or neighbours, and are closed in either order, or one is cancelled. */
+static void a_latest_reader_holds_two_frames(void **state)
+{
+    tp_ring *ring = rig_ring(TP_RING_LATEST, TP_RING_TO_VULKAN, 4, 10000);
+    vk_end reader;
+    uint32_t written = 0;
+    vk_end_init(&reader, ring, false);
+    for (int round = 0; round < 48; round++) {
+        tp_frame *frames[3];
+        uint64_t numbers[2];
+        for (int i = 0; i < 2; i++) {
+            if (i == 0 || round & 1) {
+                OK(rig_write(ring, stream, ++written, 0));
+                side->stream_finish(stream);
+            }
+            OK(tp_ring_vk_begin_read(ring, &frames[i]));
+            assert_int_equal(numbers[i] = tp_frame_number(frames[i]), written);
+        }
+        FAILS(TP_ERROR_STATE, "two frames at a time", tp_ring_vk_begin_read(ring, &frames[2]));
+        for (int i = 0; i < 5; i++) /* these must overwrite neither */
+            OK(rig_write(ring, stream, ++written, 0));
+        side->stream_finish(stream);
+        int first = round >> 1 & 1;
+        OK(round & 4 ? tp_frame_cancel(frames[first]) : vk_end_read_frame(&reader, frames[first], numbers[first]));
+        OK(vk_end_read_frame(&reader, frames[!first], numbers[!first]));
+        vk_end_flush(&reader);
+    }
+    vk_end_finish(&reader);
+    assert_true(reader.distinct >= 48 && !reader.wrong);
+    tp_frame *open;
+    for (int i = 0; i < 2; i++)
+        OK(tp_ring_vk_begin_read(ring, &open));
     tp_ring_destroy(ring);
 }
 
@@ -296,7 +331,8 @@ int test_ring(void)
         RIG_TEST(a_cancelled_frame_uses_no_timeline_value),
         RIG_TEST(turns_keep_their_contents_and_their_order),
         RIG_TEST(closing_twice_or_from_the_wrong_side_is_refused),
-        RIG_TEST(latest_holds_one_frame_a_side),
+        RIG_TEST(a_latest_writer_holds_one_frame),
+        RIG_TEST(a_latest_reader_holds_two_frames),
         RIG_TEST(destroy_waits_for_pending_work),
         RIG_TEST(a_frame_declared_submitted_in_error_is_reported),
         RIG_TEST(bad_set_up_is_refused),
