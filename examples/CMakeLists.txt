@@ -54,4 +54,5 @@ if(TARGET CUDA::nvrtc)
     target_link_libraries(example-nvrtc PRIVATE example-common CUDA::nvrtc)
 endif()
 
+add_subdirectory(placebo)
 add_subdirectory(bench)

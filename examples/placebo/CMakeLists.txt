@@ -1,0 +1,15 @@
+find_package(PkgConfig)
+if(PKG_CONFIG_FOUND)
+    pkg_check_modules(PLACEBO IMPORTED_TARGET libplacebo>=4.208)
+endif()
+if(NOT PLACEBO_FOUND OR NOT PLACEBO_VERSION MATCHES "^[47]\\.") # the versions that it has been tested with
+    message(STATUS "tensorpane: no libplacebo 4.208 or 7, so example-placebo is left out")
+    return()
+endif()
+
+add_executable(example-placebo main.c)
+target_link_libraries(example-placebo PRIVATE example-common PkgConfig::PLACEBO)
+if(TENSORPANE_HAS_CUDA)
+    target_sources(example-placebo PRIVATE ../common/kernels.cu)
+    target_include_directories(example-placebo PRIVATE .)
+endif()
