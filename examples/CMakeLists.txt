@@ -43,6 +43,7 @@ add_renderer(particles)
 tensorpane_add_shaders(example-particles particles/point.vert particles/point.frag)
 add_renderer(own_viewer)
 add_renderer(paint)
+add_subdirectory(volume)
 
 if(TENSORPANE_HAS_CUDA)
     foreach(name jacobian particles postprocess)

@@ -1,0 +1,7 @@
+add_executable(example-volume main.c)
+tensorpane_add_shaders(example-volume march.comp)
+target_link_libraries(example-volume PRIVATE example-common)
+if(TENSORPANE_HAS_CUDA)
+    target_sources(example-volume PRIVATE ../common/kernels.cu)
+    target_include_directories(example-volume PRIVATE .)
+endif()
