@@ -44,6 +44,7 @@ tensorpane_add_shaders(example-particles particles/point.vert particles/point.fr
 add_renderer(own_viewer)
 add_renderer(paint)
 add_subdirectory(volume)
+add_subdirectory(vma)
 
 if(TENSORPANE_HAS_CUDA)
     foreach(name jacobian particles postprocess)

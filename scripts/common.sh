@@ -41,10 +41,26 @@ build() {
     cmake --build "$folder" >&2
 }
 
+# Installs VulkanMemoryAllocator, for example-vma, where CMake will find it. Debian 12 has no package of it.
+prepare_vma() {
+    if apt-cache show libvulkan-memory-allocator-dev >/dev/null 2>&1; then
+        install_packages libvulkan-memory-allocator-dev
+    elif command -v micromamba >/dev/null; then
+        if [ ! -f build/vma/include/vma/vk_mem_alloc.h ]; then
+            say "Installing VulkanMemoryAllocator into build/vma"
+            micromamba create -y -q -p "$PWD/build/vma" --override-channels -c conda-forge vulkan-memory-allocator >&2
+        fi
+        export CMAKE_INCLUDE_PATH="$PWD/build/vma/include${CMAKE_INCLUDE_PATH:+:$CMAKE_INCLUDE_PATH}"
+    else
+        say "apt has no VulkanMemoryAllocator and there is no micromamba, so example-vma may be left out"
+    fi
+}
+
 # Sets $python.
 prepare_for_tests() {
     # shellcheck disable=SC2086
     install_packages $BUILD_PACKAGES $TEST_PACKAGES
+    prepare_vma
     python=$PWD/build/venv/bin/python
     if ! cmp -s tests/requirements.txt build/venv/requirements.txt; then
         say "Installing tests/requirements.txt into build/venv"

@@ -1,0 +1,13 @@
+find_path(TENSORPANE_VMA_INCLUDE vk_mem_alloc.h HINTS ENV VULKAN_SDK PATH_SUFFIXES vma include/vma)
+if(NOT TENSORPANE_VMA_INCLUDE)
+    message(STATUS "tensorpane: no VulkanMemoryAllocator, so example-vma is left out")
+    return()
+endif()
+
+enable_language(CXX)
+add_executable(example-vma main.cpp renderer.cpp vma.cpp)
+tensorpane_add_shaders(example-vma ../common/scene.vert ../common/scene.frag)
+target_compile_features(example-vma PRIVATE cxx_std_20)
+target_compile_options(example-vma PRIVATE -Wall -Wextra -Wshadow -Wno-unused-parameter -Wno-missing-field-initializers)
+target_include_directories(example-vma SYSTEM PRIVATE ${TENSORPANE_VMA_INCLUDE})
+target_link_libraries(example-vma PRIVATE example-common Threads::Threads)
