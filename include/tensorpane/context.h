@@ -125,7 +125,8 @@ TP_API tp_status tp_image_get_desc(const tp_image *image, tp_image_desc *desc);
 
 /* Level 0 as your own kernels see it: a cudaSurfaceObject_t, a cudaTextureObject_t (point sampling in texel
  * coordinates, clamped, UNORM and SNORM read as float) and a cudaArray_t. All are layered, 3D or a cube map as the
- * image is, live as long as it does, and are 0 for a linear one. Any thread; do not block. */
+ * image is, live as long as it does, and are 0 for a linear one. An array image with mips has no such texture,
+ * since CUDA would misplace its layers; use one of the next two. Any thread; do not block. */
 TP_API unsigned long long tp_image_surface(const tp_image *image);
 TP_API unsigned long long tp_image_texture(const tp_image *image);
 TP_API struct cudaArray *tp_image_array(const tp_image *image);

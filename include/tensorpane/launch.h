@@ -74,9 +74,9 @@ TP_API tp_arg tp_arg_member(size_t offset, tp_arg member);
 
 /* From the library's objects, which must be on the Vulkan side when the launch is recorded: in a frame that is open
  * there, or after tp_image_cmd_acquire or tp_buffer_cmd_acquire. The kernel sees what it would see on a stream through
- * tp_buffer_tensor, tp_image_level_surface, tp_image_texture and tp_image_filtered_texture. A depth image has no
- * surface here. A surface needs STORAGE usage and a texture SAMPLED, and a
- * wrapped buffer SHADER_DEVICE_ADDRESS; the default usage has them. A texture, here and below, also needs a module
+ * tp_buffer_tensor, tp_image_level_surface, tp_image_texture and tp_image_filtered_texture. Here a depth image has no
+ * surface, and an array or 3D image only the filtered texture. A surface needs STORAGE usage and a texture SAMPLED, and
+ * a wrapped buffer SHADER_DEVICE_ADDRESS; the default usage has them. A texture, here and below, also needs a module
  * that is PTX or was built by tensorpane_add_kernels; docs/kernels.md says why. */
 TP_API tp_arg tp_arg_buffer(const tp_buffer *buffer, uint64_t offset);
 TP_API tp_arg tp_arg_surface(const tp_image *image, uint32_t level);

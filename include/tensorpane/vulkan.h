@@ -17,7 +17,8 @@ TP_API tp_status tp_vk_physical_device(VkInstance instance, PFN_vkGetInstancePro
 /* The device extensions to enable for tensors on device. The list is static. Any thread; does not block. */
 TP_API const char *const *tp_vk_device_extensions(tp_device device, uint32_t *count);
 
-/* Switches on the features to enable, and leaves the others as they are. Any thread; does not block. */
+/* Switches on the features to enable, and leaves the others as they are. Either pointer may be NULL: timelineSemaphore
+ * may come from its own struct instead. Any thread; does not block. */
 TP_API void tp_vk_device_features(VkPhysicalDeviceFeatures *features, VkPhysicalDeviceVulkan12Features *features12);
 
 /* Adoption ----------------------------------------------------------------------------------------------------- */
@@ -75,7 +76,7 @@ enum { TP_MEMORY_DEDICATED = 1 << 0 }; /* allocated with VkMemoryDedicatedAlloca
 
 /* Where an image or buffer is bound. In a CUDA context the object and its memory must be made exportable as
  * OPAQUE_FD, and an image is optimal unless TP_IMAGE_LINEAR says otherwise. In a CPU context the memory is
- * host-coherent and mapped, and an image is linear. */
+ * host-coherent and mapped, and an image is linear; on lavapipe, tp_image_wrap_info takes an optimal one too. */
 typedef struct tp_vk_memory {
     uint32_t struct_size;
     uint32_t flags;
@@ -201,8 +202,9 @@ TP_API const tp_vk_sync2 *tp_frame_vk_sync2(const tp_frame *frame);
 TP_API tp_status tp_frame_vk_submitted(tp_frame *frame);
 
 /* For an engine that does its own submit, and lets nobody add a wait. The first submits the frame's wait and its
- * acquire. Let the engine submit its work to the same queue, which is of the ring's family. The second then submits the
- * release and the signal, and closes the frame. Between the two, the frame cannot be cancelled.
+ * acquire. The engine must then submit its work, not just record it, to the same queue, which is of the ring's family.
+ * The second submits the release and the signal, and closes the frame. Between the two, the frame cannot be cancelled.
+ * Acquire each image in the layout that the engine believes it has, with tp_frame_vk_use_image.
  * The thread that holds the frame; they call lock_queue, and block only if 64 such submits are still running. */
 TP_API tp_status tp_frame_vk_submit_acquire(tp_frame *frame, VkQueue queue);
 TP_API tp_status tp_frame_vk_submit_release(tp_frame *frame, VkQueue queue);

@@ -59,21 +59,24 @@ static struct cudaResourceDesc array_resource(cudaArray_t array)
 static tp_status create_textures(tp_cuda *cuda, tp_image_face *face)
 {
     bool normalized = face->format->encoding != TP_PLAIN && !face->format->packing;
-    struct cudaResourceDesc resource = array_resource(face->array);
+    struct cudaResourceDesc first = array_resource(face->array);
+    struct cudaResourceDesc all = {.resType = cudaResourceTypeMipmappedArray, .res.mipmap.mipmap = face->levels};
     struct cudaTextureDesc sampling = {
         .addressMode = {cudaAddressModeClamp, cudaAddressModeClamp, cudaAddressModeClamp},
         .readMode = normalized ? cudaReadModeNormalizedFloat : cudaReadModeElementType,
         .normalizedCoords = face->cube,
     };
-    TP_TRY(TP_CUDA(cuda, cudaCreateTextureObject, &face->texture, &resource, &sampling, NULL));
+    /* A texture of one level spaces its layers as if there were no others, and silently reads the wrong texels. One of
+     * all the levels cannot have texel coordinates, which a cube map has no use for. */
+    if (face->cube || face->extent.volume || face->extent.layers == 1 || !face->mip_count)
+        TP_TRY(TP_CUDA(cuda, cudaCreateTextureObject, &face->texture, face->cube ? &all : &first, &sampling, NULL));
     if (!tp_format_filters(face->format))
         return TP_OK;
-    resource = (struct cudaResourceDesc){.resType = cudaResourceTypeMipmappedArray, .res.mipmap.mipmap = face->levels};
     sampling.filterMode = sampling.mipmapFilterMode = cudaFilterModeLinear;
     sampling.normalizedCoords = true;
     sampling.seamlessCubemap = face->cube; /* as in Vulkan */
     sampling.maxMipmapLevelClamp = (float)face->mip_count;
-    return TP_CUDA(cuda, cudaCreateTextureObject, &face->filtered_texture, &resource, &sampling, NULL);
+    return TP_CUDA(cuda, cudaCreateTextureObject, &face->filtered_texture, &all, &sampling, NULL);
 }
 
 static tp_status map_image(tp_cuda *cuda, tp_image_face *face, const tp_memory_export *memory)

@@ -97,6 +97,9 @@ static tp_status check_copy(tp_backend *backend, tp_span span, tp_stream stream,
     *capturing =
         cuda->api.cuStreamIsCapturing(stream, &capture) == CUDA_SUCCESS && capture == CU_STREAM_CAPTURE_STATUS_ACTIVE;
     TP_TRY(tp_cuda_leave(cuda, *capturing ? TP_OK : inspect_stream(cuda, stream, &id)));
+    /* What the graph itself allocates has an address, but CUDA knows of no memory there until the graph runs. */
+    if (*capturing && !backend->has_address(backend, (uintptr_t)span.first) && tp_span_is_unreadable(span))
+        return TP_OK;
     return check_memory(backend, span);
 }
 

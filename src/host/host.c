@@ -2,10 +2,7 @@
 #include "backend.h"
 #include "texel.h"
 
-#include <errno.h>
 #include <stdlib.h>
-#include <sys/uio.h>
-#include <unistd.h>
 
 static void destroy(tp_backend *backend)
 {
@@ -44,14 +41,9 @@ static void release_timeline(tp_backend *backend, tp_timeline_face *face)
 {
 }
 
-/* Lets the kernel read both ends, so that a CUDA pointer or a wild stride is an error and not a crash. A sandbox
- * that forbids the call gives another errno, and the tensor is trusted. */
 static tp_status check_memory(tp_backend *backend, tp_span span)
 {
-    char bytes[2];
-    struct iovec into = {bytes, sizeof bytes}, ends[] = {{(void *)span.first, 1}, {(void *)span.last, 1}};
-    ssize_t count = process_vm_readv(getpid(), &into, 1, ends, TP_COUNT(ends), 0);
-    if (count == 1 || (count < 0 && errno == EFAULT))
+    if (tp_span_is_unreadable(span))
         return tp_fail(TP_ERROR_DEVICE,
                        "the CPU cannot read the tensor from %p to %p; is it CUDA memory, or are its "
                        "shape or strides wrong?",

@@ -136,6 +136,9 @@ static tp_status queue_texture(const tp_context *context, const tp_image *image,
     if (filtered && !tp_format_filters(image->face.format))
         return tp_fail(TP_ERROR_INVALID, "a texture of format %s reads integers, which cannot be filtered",
                        image->face.format->name);
+    if (!filtered && !image->face.cube && (image->desc.layers > 1 || image->desc.depth))
+        return tp_fail(TP_ERROR_UNSUPPORTED, "a queue has no texel coordinates for an array or 3D texture; use "
+                                             "tp_arg_surface or tp_arg_filtered_texture");
     if (!view->view)
         return tp_fail(TP_ERROR_INVALID, "the image has no texture in a queue: %s",
                        image->desc.usage & VK_IMAGE_USAGE_SAMPLED_BIT

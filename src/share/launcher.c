@@ -113,6 +113,9 @@ tp_status tp_image_init_kernel_views(tp_image *image)
     texture.usage &= VK_IMAGE_USAGE_SAMPLED_BIT;
     if (tp_format_filters(image->face.format))
         TP_TRY(init_view(image, &image->queue_filtered_texture, texture, 0, launcher->samplers[TP_SAMPLER_FILTERED]));
+    /* Vulkan has texel coordinates only for a plain 2D view. */
+    if (!image->face.cube && (image->desc.layers > 1 || image->desc.depth))
+        return TP_OK;
     texture.levels = 1;
     return init_view(image, &image->queue_texture, texture, 0,
                      launcher->samplers[image->face.cube ? TP_SAMPLER_CUBE : TP_SAMPLER_TEXELS]);

@@ -1,6 +1,9 @@
 #include "tensor/tensor.h"
 
+#include <errno.h>
 #include <stdio.h>
+#include <sys/uio.h>
+#include <unistd.h>
 
 static const struct {
     const char *name;
@@ -127,4 +130,12 @@ tp_status tp_tensor_check(const tp_tensor *tensor, tp_span *span)
     span->first = (const char *)(intptr_t)first;
     span->last = (const char *)(intptr_t)last;
     return TP_OK;
+}
+
+bool tp_span_is_unreadable(tp_span span)
+{
+    char bytes[2];
+    struct iovec into = {bytes, sizeof bytes}, ends[] = {{(void *)span.first, 1}, {(void *)span.last, 1}};
+    ssize_t count = process_vm_readv(getpid(), &into, 1, ends, TP_COUNT(ends), 0);
+    return count == 1 || (count < 0 && errno == EFAULT);
 }

@@ -28,6 +28,10 @@ typedef struct tp_span {
 /* Checks all that can be checked without a device. After it, no element's byte offset overflows. */
 tp_status tp_tensor_check(const tp_tensor *tensor, tp_span *span);
 
+/* Whether the CPU would fault on either end, as on a CUDA pointer or a wild stride. The kernel does the reading. In a
+ * sandbox that forbids that, the answer is no. */
+bool tp_span_is_unreadable(tp_span span);
+
 /* Which axis is what; -1 for one that the tensor lacks. Every other axis is part of the batch. */
 typedef struct tp_axes {
     int y, x, channel;

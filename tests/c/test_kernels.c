@@ -267,9 +267,11 @@ static void each_kind_of_texture_is_sampled_and_filtered_alike_both_ways(void **
     host_buffer in_queue = host_create_buffer(&vk, sizeof *got, ADDRESSED);
     for (size_t i = 0; i < COUNT(cases); i++) {
         shape kind = cases[i].kind;
-        tp_image *image = create_map((tp_image_desc){sizeof(tp_image_desc), TP_FORMAT_RGBA32F, 8, 8,
-                                                     kind == LAYERED ? 3 : 0, .flags = kind == CUBE ? TP_IMAGE_CUBE : 0,
-                                                     .depth = kind == VOLUME ? 8 : 0, .levels = TP_ALL_LEVELS});
+        tp_image *image =
+            create_map((tp_image_desc){sizeof(tp_image_desc), TP_FORMAT_RGBA32F, 8, 8, kind == LAYERED ? 3 : 0,
+                                       .flags = kind == CUBE ? TP_IMAGE_CUBE : 0, .depth = kind == VOLUME ? 8 : 0,
+                                       .levels = kind == LAYERED && !cases[i].filtered ? 1 : TP_ALL_LEVELS});
+        assert_int_equal(!tp_image_texture(image), kind == LAYERED && cases[i].filtered);
         compute_copy(TP_DEVICE_CUDA, on_device, &cases[i].point, sizeof *got);
         look_up_on_a_stream((cases[i].filtered ? tp_image_filtered_texture : tp_image_texture)(image), kind, on_device,
                             1);
@@ -279,16 +281,18 @@ static void each_kind_of_texture_is_sampled_and_filtered_alike_both_ways(void **
         host_batch batch = host_begin(&vk, &vk.graphics, NULL);
         OK(tp_image_cmd_acquire(image, batch.cmd, vk.graphics.family, NULL));
         tp_arg texture = (cases[i].filtered ? tp_arg_filtered_texture : tp_arg_texture)(image);
-        OK(record(batch.cmd, "look_up",
-                  (tp_launch){.grid = {1, 1, 1},
-                              .block = {1, 1, 1},
-                              ARGS(texture, tp_arg_i32(kind), tp_arg_vk_buffer(in_queue.handle, 0))}));
+        bool refused = !cases[i].filtered && (kind == LAYERED || kind == VOLUME);
+        FAILS(refused ? TP_ERROR_UNSUPPORTED : TP_OK, refused ? "no texel coordinates" : "",
+              record(batch.cmd, "look_up",
+                     (tp_launch){.grid = {1, 1, 1},
+                                 .block = {1, 1, 1},
+                                 ARGS(texture, tp_arg_i32(kind), tp_arg_vk_buffer(in_queue.handle, 0))}));
         run(&batch);
         got[1] = *(float4 *)in_queue.mapped;
         tp_image_destroy(image);
         print_message("%g %g %g %g on a stream, and %g %g %g %g in the queue\n", got[0].x, got[0].y, got[0].z, got[0].w,
                       got[1].x, got[1].y, got[1].z, got[1].w);
-        for (int c = 0; c < 8; c++)
+        for (int c = 0; c < (refused ? 4 : 8); c++)
             assert_float_equal(((float *)got)[c], ((const float *)&cases[i].expected)[c % 4], 0.02);
     }
     compute_free(TP_DEVICE_CUDA, on_device);

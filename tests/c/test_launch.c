@@ -422,7 +422,8 @@ static void a_texture_needs_code_that_takes_its_sampler(void **state)
                                               .bytes = noted ? sizeof cubin : sizeof cubin.header},
                             &s.module));
         OK(tp_module_kernel(s.module, "mixed", &s.kernel));
-        FAILS(noted ? TP_OK : TP_ERROR_UNSUPPORTED, "ignore a texture's sampler", launch_with(&s, 0, s.args[0]));
+        FAILS(noted ? TP_OK : TP_ERROR_UNSUPPORTED, noted ? "" : "ignore a texture's sampler",
+              launch_with(&s, 0, s.args[0]));
     }
     subject_finish(&s);
 }
