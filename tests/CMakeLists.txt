@@ -58,3 +58,5 @@ target_link_libraries(test-watcher PRIVATE tensorpane)
 add_library(test-fuzz-targets OBJECT fuzz/feed_message.c fuzz/npy_header.c)
 target_link_libraries(test-fuzz-targets PRIVATE tensorpane-objects)
 target_compile_options(test-fuzz-targets PRIVATE -UNDEBUG)
+
+include(ctest.cmake)

@@ -1,5 +1,6 @@
 """Rules about the source and the built library."""
 
+import json
 import re
 import sys
 from pathlib import Path
@@ -15,7 +16,7 @@ FUNCTIONS = set(re.findall(r"^function (\w+)", ABI, re.M))
 
 
 def sources(*folders):
-    suffixes = (".c", ".h", ".cu", ".cuh")
+    suffixes = (".c", ".h", ".cpp", ".cu", ".cuh")
     return {
         str(p.relative_to(ROOT)): p.read_text() for f in folders for p in (ROOT / f).rglob("*") if p.suffix in suffixes
     }
@@ -51,6 +52,16 @@ def test_the_docs_links_and_names_exist():
         text = page.read_text()
         assert [link for link in re.findall(r"\]\(([^)#]*)", text) if not (page.parent / link).exists()] == [], page
         assert set(re.findall(r"\btp_\w+", text)) - {"tp_message"} <= set(re.findall(r"tp_\w+", ABI)), page
+
+
+def test_ctest_has_every_example_and_native_test():
+    names = {test["name"] for test in json.loads(call("ctest", "--show-only=json-v1", cwd=BUILD))["tests"]}
+    programs = {path.name for pattern in ("example-*", "test-*") for path in (BUILD / "bin").glob(pattern)}
+    groups = re.findall(r'\{"([\w-]+)", test_', (ROOT / "tests" / "c" / "rig.c").read_text())
+    assert programs - {name.split(".")[0] for name in names} == {"test-watcher"}  # a part of test_feeds.py
+    assert {f"test-core.{group}" for group in groups} <= names
+    printed = call("ctest", "-j2", "-R", "^example-|objects", cwd=BUILD, VK_INSTANCE_LAYERS=None)
+    assert printed.count(" Passed ") >= 9 and "100% tests passed" in printed
 
 
 def test_no_driver_is_linked():

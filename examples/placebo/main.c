@@ -56,12 +56,18 @@ static void create_device(player *p, tp_device tensors)
         .num_extensions = (int)count,
         .features = &features,
         /* One queue: shared images are exclusive to a family, and only the order of submits keeps libplacebo's work
-         * between a frame's acquire and its release. */
+         * between a frame's acquire and its release. But without async_compute, libplacebo 4 takes a compute-only
+         * family for its graphics. With it, the passes used here still all run on the graphics queue. */
         .async_transfer = false,
-        .async_compute = false,
+        .async_compute = PL_MAJOR_VER == 4,
         .queue_count = 1,
     };
     PL_CHECK(p->vk = pl_vulkan_create(p->log, &params));
+
+    /* A draw on any other queue can hang the GPU. */
+    VkQueueFamilyProperties families[16];
+    vkGetPhysicalDeviceQueueFamilyProperties(p->vk->phys_device, &(uint32_t){COUNT(families)}, families);
+    PL_CHECK(families[p->vk->queue_graphics.index].queueFlags & VK_QUEUE_GRAPHICS_BIT);
     vkGetDeviceQueue(p->vk->device, p->vk->queue_graphics.index, 0, &p->queue);
 }
 

@@ -22,13 +22,14 @@ ring = tp.Ring.from_handle(library.cameras_ring(cameras))
 network = nn.Sequential(nn.Conv2d(3, 16, 5, padding=2), nn.ReLU(), nn.Conv2d(16, 1, 5, padding=2)).to(device)
 optimiser = torch.optim.Adam(network.parameters(), 0.003)
 colour = torch.empty(COUNT, 3, HEIGHT, WIDTH, device=device)
+depth = torch.empty(COUNT, 1, HEIGHT, WIDTH, device=device)
 
 for step in range(int(sys.argv[2]) if sys.argv[2:] else 2000):
     library.cameras_draw(cameras, ctypes.c_float(0.02 * step))
     with ring.read() as frame:
         frame.read_image(0, colour, layout="nchw")
-        depth = torch.from_dlpack(frame.buffer(0, (COUNT, 1, HEIGHT, WIDTH), "float32"))  # no copy
-        nearness = 10 * (1 - depth)
+        frame.read_image(2, depth, layout="nchw")
+    nearness = 10 * (1 - depth)
     guess = network(colour)
     loss = (guess - nearness).square().mean()
     optimiser.zero_grad()
