@@ -197,8 +197,10 @@ def test_a_renderers_ring():
     with ring.write() as frame:
         frame.write_image(0, torch.tensor(RGB, device=DEVICE), flip_y=True)
         frame.read_image(0, out)
-        with pytest.raises(ValueError, match="no buffer 0"):
-            frame.buffer(0, [1], "uint8")
+        torch.from_dlpack(frame.buffer(0, [6], "int32")).copy_(torch.arange(6))
+        assert torch.from_dlpack(frame.buffer(0, [2, 3], "int32")).tolist() == [[0, 1, 2], [3, 4, 5]]
+        with pytest.raises(ValueError, match="no buffer 1"):
+            frame.buffer(1, [1], "uint8")
     assert (out.cpu().numpy() * 255).round().astype("u1").tolist() == RGB[::-1].transpose(2, 0, 1).tolist()
     with pytest.raises(tp.Error, match="not open"):
         frame.read_image(0, out)
