@@ -13,11 +13,13 @@ ROWS = {
     "frame/gl-surface": "OpenGL: surface write",
     "frame/gl-batch-3": "OpenGL: 3 frames to a map",
     "frame/gl-batch-8": "OpenGL: 8 frames to a map",
+    "frame/gl-no-cuda": "OpenGL: no CUDA, the conversion in GLSL",
     "frame/vk-ring-1": "tensorpane: ring of 1",
     "frame/vk-ring-3": "tensorpane: ring of 3",
     "frame/vk-ring-8": "tensorpane: ring of 8",
     "frame/vk-batch-8-ring-3": "tensorpane: ring of 3, 8 images a frame",
     "frame/vk-transfer": "tensorpane: transfer queue (copy, no draw)",
+    "frame/vk-queue": "tensorpane: kernel in the queue",
 }
 
 
@@ -32,7 +34,7 @@ def main() -> None:
 
     matplotlib.rcParams["svg.fonttype"] = "none"
     matplotlib.rcParams["svg.hashsalt"] = "tensorpane"
-    figure = Figure((8, 3.4), layout="constrained")
+    figure = Figure((8, 3.9), layout="constrained")
     axes = figure.subplots()
     colours = ["#9aa0ab" if "/gl-" in name else "#21918c" for name in names]
     bars = axes.barh([ROWS[name] for name in names], [times[name] for name in names], color=colours)

@@ -54,10 +54,11 @@ static tp_status submit_locked(const tp_shared *object, bool with_release, tp_ha
     tp_context *context = object->context;
     tp_gpu *gpu = context->gpu;
     tp_handover_queue *on = &context->handovers;
-    if (object->layout != VK_IMAGE_LAYOUT_UNDEFINED && on->queue != gpu->work)
+    if (object->layout != VK_IMAGE_LAYOUT_UNDEFINED && on->queue != gpu->work) {
         on = &context->content_handovers;
-    if (!on->queue)
-        TP_TRY(init_queue(context, on, gpu->work));
+        if (!on->queue)
+            TP_TRY(init_queue(context, on, gpu->work));
+    }
 
     VkCommandBuffer cmd = VK_NULL_HANDLE;
     tp_points waits = {0}, signals = {0};

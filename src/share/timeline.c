@@ -11,9 +11,10 @@ tp_status tp_timeline_value(const tp_timeline *timeline, uint64_t *value)
 static tp_status host_signal(void *owner, uint64_t value)
 {
     tp_timeline *timeline = owner;
+    tp_gpu *gpu = timeline->context->gpu; /* after the signal, another thread may destroy the timeline */
     VkSemaphoreSignalInfo info = {
         .sType = VK_STRUCTURE_TYPE_SEMAPHORE_SIGNAL_INFO, .semaphore = timeline->semaphore, .value = value};
-    return TP_VK(timeline->context->gpu, vkSignalSemaphore, &info);
+    return TP_VK(gpu, vkSignalSemaphore, &info);
 }
 
 static tp_status host_wait(void *owner, uint64_t value)
