@@ -39,13 +39,9 @@ void device_sync(const bench *b)
     IF_CUDA(b, cudaStreamSynchronize(b->stream));
 }
 
-/* glFinish and cudaStreamSynchronize spin, so this does too. Vulkan's own waits put the thread to sleep. */
 void queue_drain(host *vk, const host_queue *queue)
 {
-    VkResult result;
-    while ((result = vkGetFenceStatus(vk->device, queue->fences[(queue->next - 1) % HOST_IN_FLIGHT])) == VK_NOT_READY)
-        continue;
-    VK_CHECK(result);
+    host_wait(vk, &(host_batch){.fence = queue->fences[(queue->next - 1) % HOST_IN_FLIGHT]});
 }
 
 void device_copy(const bench *b, void *to, const void *from, size_t bytes)

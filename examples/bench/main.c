@@ -1,6 +1,7 @@
 #include "bench.h"
 
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 
 static const struct {
@@ -54,6 +55,8 @@ int main(int argc, char **argv)
         return run_feed_watcher(&b, b.quick ? quick[0].size : full[1].size);
     CHECK(host_init(&b.vk, &(host_desc){0}));
     b.device = b.vk.tensors;
+    /* glFinish and cudaStreamSynchronize spin, so this does too. Vulkan's own waits put the thread to sleep. */
+    b.vk.spins = b.device == TP_DEVICE_CUDA;
     if (b.device != TP_DEVICE_CUDA) {
         fprintf(stderr,
                 "There is no GPU to measure: %s.\nThe host back end's rows run briefly instead; their times say "

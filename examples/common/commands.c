@@ -2,9 +2,13 @@
 #include "host.h"
 
 static const uint64_t TIMEOUT_NS = 30000000000;
+enum { MOST_POLLS = 1 << 24 };
 
 void host_wait(host *vk, const host_batch *batch)
 {
+    for (int polls = 0; vk->spins && polls < MOST_POLLS; polls++)
+        if (vkGetFenceStatus(vk->device, batch->fence) != VK_NOT_READY)
+            break;
     host_check(vkWaitForFences(vk->device, 1, &batch->fence, VK_TRUE, TIMEOUT_NS) == VK_SUCCESS, "vkWaitForFences",
                NULL);
 }

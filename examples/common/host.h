@@ -46,6 +46,7 @@ typedef struct host {
     tp_device tensors;
     tp_context *context;
     bool can_launch; /* CUDA kernels in its queues */
+    bool spins;      /* waits poll before they sleep */
 
     uint32_t object_count;
     struct {

@@ -120,7 +120,7 @@ TP_API tp_status tp_image_create(tp_context *context, const tp_image_desc *desc,
 TP_API void tp_image_destroy(tp_image *image);
 
 /* Fills in as much of desc as desc->struct_size has room for, with no defaults left and no label. It is good for making
- * another such image. Any thread; does not block. */
+ * another such image; levels is a count, so set TP_ALL_LEVELS again for another size. Any thread; does not block. */
 TP_API tp_status tp_image_get_desc(const tp_image *image, tp_image_desc *desc);
 
 /* Level 0 as your own kernels see it: a cudaSurfaceObject_t, a cudaTextureObject_t (point sampling in texel
@@ -166,6 +166,7 @@ typedef struct tp_copy {
  *
  * Numbers keep their value, and integers are rounded to nearest and saturated, with NaN as 0. A UNORM texel is 0..1
  * to a float or bool tensor, and its code (0..255 or 0..65535) to an integer tensor; likewise SNORM, from -1 to 1.
+ * The codes of A2B10G10R10 are 0..1023, and 0..3 for alpha, so a u8 tensor needs a scale.
  * Equal types are copied bit for bit. Writing fills channels that the tensor lacks with 0, and alpha with 1, but one
  * channel fills R, G and B of an image that has them. Reading takes as many channels as the tensor has, so three drop
  * alpha.

@@ -143,8 +143,8 @@ TP_API tp_status tp_ring_vk_set_queue_family(tp_ring *ring, uint32_t family);
 
 /* Open a frame, and record nothing. One submit must then wait, acquire, work, release and signal, after which you
  * call tp_frame_vk_submitted; or call tp_frame_cancel. Unless you say otherwise, images are in VK_IMAGE_LAYOUT_GENERAL
- * after the acquire, and must be so again before the release. The frames of a LATEST ring go to one queue. Block for
- * at most timeout_ms. */
+ * after the acquire, and must be so again before the release. The frames of a LATEST ring go to one queue, where
+ * one's release must come before the next one's acquire. Block for at most timeout_ms. */
 TP_API tp_status tp_ring_vk_begin_write(tp_ring *ring, tp_frame **frame);
 TP_API tp_status tp_ring_vk_begin_read(tp_ring *ring, tp_frame **frame);
 
@@ -203,8 +203,8 @@ TP_API tp_status tp_frame_vk_submitted(tp_frame *frame);
 
 /* For an engine that does its own submit, and lets nobody add a wait. The first submits the frame's wait and its
  * acquire. The engine must then submit its work, not just record it, to the same queue, which is of the ring's family.
- * The second submits the release and the signal, and closes the frame. Between the two, the frame cannot be cancelled.
- * Acquire each image in the layout that the engine believes it has, with tp_frame_vk_use_image.
+ * The second submits the release and the signal, and closes the frame. Between the two, nothing else can close it.
+ * Before the first, give each image the layout that the engine believes it has, with tp_frame_vk_use_image.
  * The thread that holds the frame; they call lock_queue, and block only if 64 such submits are still running. */
 TP_API tp_status tp_frame_vk_submit_acquire(tp_frame *frame, VkQueue queue);
 TP_API tp_status tp_frame_vk_submit_release(tp_frame *frame, VkQueue queue);

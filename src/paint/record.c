@@ -225,6 +225,9 @@ tp_status tp_painter_cmd_paint(tp_painter *painter, VkCommandBuffer cmd, const t
         return tp_fail(TP_ERROR_INVALID, "the frame has no picture; the painter takes frames written by tp_ring_show");
     if (frame->context->gpu->device != painter->context->gpu->device)
         return tp_fail(TP_ERROR_DEVICE, "the frame and the painter are on different Vulkan devices");
+    if (frame->image_uses[0].stages && frame->image_uses[0].layout != VK_IMAGE_LAYOUT_GENERAL)
+        return tp_fail(TP_ERROR_STATE,
+                       "the painter reads the frame in VK_IMAGE_LAYOUT_GENERAL, and its use has another");
     tp_paint_target target;
     TP_TRY(tp_desc_read(&target, sizeof target, user_target, "tp_paint_target"));
     TP_TRY(check_target(&target));

@@ -41,7 +41,7 @@ static void open_frame(tp_hold *hold, bool on_vulkan, bool reading)
     hold->reading = reading;
     frame->open = true;
     frame->on_vulkan = on_vulkan;
-    hold->acquired_on = VK_NULL_HANDLE;
+    hold->frame.acquired_on = VK_NULL_HANDLE;
     frame->objects = tp_slot_open_objects(hold->ring, slot, !reading);
     frame->has_sheet = slot->storage != NULL;
     if (frame->has_sheet) {
@@ -213,7 +213,7 @@ tp_status tp_frame_end(tp_frame *frame)
 tp_status tp_frame_vk_submitted(tp_frame *frame)
 {
     TP_ENTER();
-    TP_TRY(tp_frame_check(frame, true));
+    TP_TRY(tp_frame_check_unsubmitted(frame));
     tp_frame_crossed(frame);
     close_frame((tp_hold *)frame, false);
     return TP_OK;
@@ -236,9 +236,8 @@ tp_status tp_frame_cancel(tp_frame *frame)
     TP_ENTER();
     TP_TRY(tp_frame_check(frame, frame && frame->on_vulkan));
     tp_hold *hold = (tp_hold *)frame;
-    if (hold->acquired_on && !frame->context->gpu->lost_at)
-        return tp_fail(TP_ERROR_STATE,
-                       "the frame's acquire has been submitted, so tp_frame_vk_submit_release must close it");
+    if (frame->on_vulkan && !frame->context->gpu->lost_at)
+        TP_TRY(tp_frame_check_unsubmitted(frame));
     if (!frame->on_vulkan) {
         /* Cancelling is the way out of every failure, so it goes ahead without the mark. */
         pthread_mutex_lock(&hold->ring->cancel_mutex);
@@ -251,8 +250,9 @@ tp_status tp_frame_cancel(tp_frame *frame)
 
 void tp_hold_force_close(tp_hold *hold)
 {
-    if (hold->frame.open && hold->acquired_on && tp_frame_vk_submit_release(&hold->frame, hold->acquired_on) != TP_OK)
-        hold->acquired_on = VK_NULL_HANDLE;
+    if (hold->frame.open && hold->frame.acquired_on &&
+        tp_frame_vk_submit_release(&hold->frame, hold->frame.acquired_on) != TP_OK)
+        hold->frame.acquired_on = VK_NULL_HANDLE;
     if (hold->frame.open)
         tp_frame_cancel(&hold->frame);
 }

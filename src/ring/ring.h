@@ -53,7 +53,6 @@ typedef struct tp_hold {
     uint64_t stream_id;
     tp_counter *waits, *signals;
     uint64_t wait_value;
-    VkQueue acquired_on;     /* if the library has submitted its acquire */
     tp_storage *replacement; /* takes the place of the slot's storage if the frame is ended */
 } tp_hold;
 

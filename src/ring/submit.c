@@ -95,16 +95,42 @@ static tp_status submit(tp_hold *hold, VkQueue handle, bool acquire)
     return status;
 }
 
+static void set_acquired_on(tp_hold *hold, VkQueue queue)
+{
+    pthread_mutex_lock(&hold->ring->mutex);
+    hold->frame.acquired_on = queue;
+    pthread_mutex_unlock(&hold->ring->mutex);
+}
+
+static bool is_acquired(const tp_hold *hold)
+{
+    return hold->frame.open && hold->frame.acquired_on;
+}
+
+/* Two frames of a LATEST ring may be one slot, which cannot be acquired twice over. Whether they are depends on timing,
+ * so the overlap is always refused. */
+static tp_status check_no_overlap(tp_ring *ring)
+{
+    if (ring->desc.mode != TP_RING_LATEST)
+        return TP_OK;
+    pthread_mutex_lock(&ring->mutex);
+    bool overlaps = is_acquired(&ring->latest.second_hold);
+    for (uint32_t i = 0; i < ring->depth; i++)
+        overlaps |= is_acquired(&ring->slots[i]->holds[true]);
+    pthread_mutex_unlock(&ring->mutex);
+    return overlaps ? tp_fail(TP_ERROR_STATE, "the other frame of this LATEST ring is acquired; release that first")
+                    : TP_OK;
+}
+
 tp_status tp_frame_vk_submit_acquire(tp_frame *frame, VkQueue queue)
 {
     TP_ENTER();
-    TP_TRY(tp_frame_check(frame, true));
+    TP_TRY(tp_frame_check_unsubmitted(frame));
     TP_REQUIRE(queue);
     tp_hold *hold = (tp_hold *)frame;
-    if (hold->acquired_on)
-        return tp_fail(TP_ERROR_STATE, "the frame's acquire has been submitted already");
+    TP_TRY(check_no_overlap(hold->ring));
     TP_TRY(submit(hold, queue, true));
-    hold->acquired_on = queue;
+    set_acquired_on(hold, queue);
     return TP_OK;
 }
 
@@ -114,8 +140,9 @@ tp_status tp_frame_vk_submit_release(tp_frame *frame, VkQueue queue)
     TP_TRY(tp_frame_check(frame, true));
     TP_REQUIRE(queue);
     tp_hold *hold = (tp_hold *)frame;
-    if (hold->acquired_on != queue)
+    if (hold->frame.acquired_on != queue)
         return tp_fail(TP_ERROR_STATE, "tp_frame_vk_submit_acquire comes first, with the same queue");
     TP_TRY(submit(hold, queue, false));
+    set_acquired_on(hold, VK_NULL_HANDLE);
     return tp_frame_vk_submitted(frame);
 }

@@ -8,27 +8,38 @@
 
 static tp_status check_layout(const tp_image *image, VkImageLayout layout)
 {
-    const VkImageUsageFlags read_only = VK_IMAGE_USAGE_SAMPLED_BIT | VK_IMAGE_USAGE_INPUT_ATTACHMENT_BIT,
-                            depth = VK_IMAGE_USAGE_DEPTH_STENCIL_ATTACHMENT_BIT;
-    VkImageUsageFlags one_of;
-    switch (layout) {
-    case VK_IMAGE_LAYOUT_GENERAL: return TP_OK;
-    case VK_IMAGE_LAYOUT_COLOR_ATTACHMENT_OPTIMAL: one_of = VK_IMAGE_USAGE_COLOR_ATTACHMENT_BIT; break;
-    case VK_IMAGE_LAYOUT_DEPTH_ATTACHMENT_OPTIMAL:
-    case VK_IMAGE_LAYOUT_DEPTH_READ_ONLY_OPTIMAL:
-    case VK_IMAGE_LAYOUT_DEPTH_STENCIL_ATTACHMENT_OPTIMAL:
-    case VK_IMAGE_LAYOUT_DEPTH_STENCIL_READ_ONLY_OPTIMAL: one_of = depth; break;
-    case VK_IMAGE_LAYOUT_ATTACHMENT_OPTIMAL: one_of = VK_IMAGE_USAGE_COLOR_ATTACHMENT_BIT | depth; break;
-    case VK_IMAGE_LAYOUT_SHADER_READ_ONLY_OPTIMAL: one_of = read_only; break;
-    case VK_IMAGE_LAYOUT_READ_ONLY_OPTIMAL: one_of = read_only | depth; break;
-    case VK_IMAGE_LAYOUT_TRANSFER_SRC_OPTIMAL: one_of = VK_IMAGE_USAGE_TRANSFER_SRC_BIT; break;
-    case VK_IMAGE_LAYOUT_TRANSFER_DST_OPTIMAL: one_of = VK_IMAGE_USAGE_TRANSFER_DST_BIT; break;
-    default: return tp_fail(TP_ERROR_INVALID, "a shared image cannot be in VkImageLayout %d", (int)layout);
-    }
-    if (!(image->desc.usage & one_of))
-        return tp_fail(TP_ERROR_INVALID, "VkImageLayout %d needs some of the usage %#x, and the image has %#x",
-                       (int)layout, one_of, image->desc.usage);
-    return TP_OK;
+    enum {
+        COLOR = VK_IMAGE_USAGE_COLOR_ATTACHMENT_BIT,
+        DEPTH = VK_IMAGE_USAGE_DEPTH_STENCIL_ATTACHMENT_BIT,
+        READ_ONLY = VK_IMAGE_USAGE_SAMPLED_BIT | VK_IMAGE_USAGE_INPUT_ATTACHMENT_BIT,
+    };
+    static const struct {
+        VkImageLayout layout;
+        VkImageUsageFlags one_of;
+        const char *usage;
+    } needs[] = {
+        {VK_IMAGE_LAYOUT_GENERAL, ~0u, ""},
+        {VK_IMAGE_LAYOUT_COLOR_ATTACHMENT_OPTIMAL, COLOR, "COLOR_ATTACHMENT"},
+        {VK_IMAGE_LAYOUT_DEPTH_ATTACHMENT_OPTIMAL, DEPTH, "DEPTH_STENCIL_ATTACHMENT"},
+        {VK_IMAGE_LAYOUT_DEPTH_READ_ONLY_OPTIMAL, DEPTH, "DEPTH_STENCIL_ATTACHMENT"},
+        {VK_IMAGE_LAYOUT_DEPTH_STENCIL_ATTACHMENT_OPTIMAL, DEPTH, "DEPTH_STENCIL_ATTACHMENT"},
+        {VK_IMAGE_LAYOUT_DEPTH_STENCIL_READ_ONLY_OPTIMAL, DEPTH, "DEPTH_STENCIL_ATTACHMENT"},
+        {VK_IMAGE_LAYOUT_ATTACHMENT_OPTIMAL, COLOR | DEPTH, "COLOR_ATTACHMENT or DEPTH_STENCIL_ATTACHMENT"},
+        {VK_IMAGE_LAYOUT_SHADER_READ_ONLY_OPTIMAL, READ_ONLY, "SAMPLED"},
+        {VK_IMAGE_LAYOUT_READ_ONLY_OPTIMAL, READ_ONLY | DEPTH, "SAMPLED"},
+        {VK_IMAGE_LAYOUT_TRANSFER_SRC_OPTIMAL, VK_IMAGE_USAGE_TRANSFER_SRC_BIT, "TRANSFER_SRC"},
+        {VK_IMAGE_LAYOUT_TRANSFER_DST_OPTIMAL, VK_IMAGE_USAGE_TRANSFER_DST_BIT, "TRANSFER_DST"},
+    };
+    for (size_t i = 0; i < TP_COUNT(needs); i++)
+        if (needs[i].layout == layout)
+            return image->desc.usage & needs[i].one_of
+                       ? TP_OK
+                       : tp_fail(TP_ERROR_INVALID, "that layout needs the usage %s; add it to tp_image_desc.usage",
+                                 needs[i].usage);
+    return tp_fail(TP_ERROR_INVALID,
+                   "a shared image cannot be in VkImageLayout %d; use GENERAL, or an attachment, read-only or "
+                   "transfer layout",
+                   (int)layout);
 }
 
 tp_status tp_use_read(tp_vk_use *use, const tp_vk_use *theirs, const tp_shared *object)

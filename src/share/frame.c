@@ -43,12 +43,15 @@ void tp_frame_prepare_barriers(tp_frame *frame, uint32_t family)
         tp_handover_observe(tp_objects_at(&frame->objects, i));
     for (uint32_t i = 0; i < TP_MAX_FRAME_OBJECTS; i++)
         frame->image_uses[i].stages = frame->buffer_uses[i].stages = 0;
+    frame->acquire_recorded = false;
     work_out_barriers(frame, family);
 }
 
 static tp_status set_use(tp_frame *frame, bool image, uint32_t index, const tp_vk_use *their_use)
 {
     TP_TRY(tp_frame_check(frame, true));
+    if (frame->acquire_recorded || frame->acquired_on)
+        return tp_fail(TP_ERROR_STATE, "the frame's acquire has been recorded already; give the uses before it");
     tp_vk_use use;
     const tp_objects *objects = &frame->objects;
     if (index >= (image ? objects->image_count : objects->buffer_count))
@@ -98,6 +101,15 @@ tp_status tp_frame_check(const tp_frame *frame, bool on_vulkan)
     return TP_OK;
 }
 
+tp_status tp_frame_check_unsubmitted(const tp_frame *frame)
+{
+    TP_TRY(tp_frame_check(frame, true));
+    if (frame->acquired_on)
+        return tp_fail(TP_ERROR_STATE,
+                       "the frame's acquire has been submitted already, so tp_frame_vk_submit_release must close it");
+    return TP_OK;
+}
+
 tp_image *tp_frame_image(const tp_frame *frame, uint32_t index)
 {
     return frame && frame->open && index < frame->objects.image_count ? frame->objects.images[index] : NULL;
@@ -126,16 +138,17 @@ const tp_vk_sync2 *tp_frame_vk_sync2(const tp_frame *frame)
 tp_status tp_frame_cmd_acquire(tp_frame *frame, VkCommandBuffer cmd)
 {
     TP_ENTER();
-    TP_TRY(tp_frame_check(frame, true));
+    TP_TRY(tp_frame_check_unsubmitted(frame));
     TP_REQUIRE(cmd);
     tp_crossing_record(&frame->acquire, frame->context->gpu, cmd);
+    frame->acquire_recorded = true;
     return TP_OK;
 }
 
 tp_status tp_frame_cmd_release(tp_frame *frame, VkCommandBuffer cmd)
 {
     TP_ENTER();
-    TP_TRY(tp_frame_check(frame, true));
+    TP_TRY(tp_frame_check_unsubmitted(frame));
     TP_REQUIRE(cmd);
     tp_crossing_record(&frame->release, frame->context->gpu, cmd);
     return TP_OK;

@@ -193,7 +193,7 @@ tp_status tp_image_wrap_info(tp_context *context, VkImage handle, const VkImageC
     TP_REQUIRE(handle);
     TP_REQUIRE(info);
     if (flags & ~(uint32_t)TP_IMAGE_DEFERRED)
-        return tp_fail(TP_ERROR_INVALID, "the flags are %#x, and only TP_IMAGE_DEFERRED is not in the info", flags);
+        return tp_fail(TP_ERROR_INVALID, "the flags are %#x; they must be 0 or TP_IMAGE_DEFERRED", flags);
     tp_image_desc desc;
     TP_TRY(tp_image_desc_from_info(context, info, &desc));
     desc.flags |= flags;

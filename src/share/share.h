@@ -286,6 +286,8 @@ struct tp_frame {
     tp_vk_sync sync;
     tp_vk_sync2 sync2;
     tp_crossing acquire, release;
+    bool acquire_recorded;
+    VkQueue acquired_on; /* if the library has submitted its acquire */
 };
 
 static inline uint32_t tp_objects_count(const tp_objects *objects)
@@ -305,6 +307,9 @@ void tp_frame_prepare_barriers(tp_frame *frame, uint32_t family);
 
 /* Submits what the recorder holds, with this one frame's wait and signal. */
 tp_status tp_frame_submit(const tp_frame *frame, tp_recorder *recorder);
+
+/* Fails unless the frame is open on the Vulkan side, and its barriers and signal are the holder's to submit. */
+tp_status tp_frame_check_unsubmitted(const tp_frame *frame);
 
 /* Notes that the barriers were submitted. */
 void tp_frame_crossed(tp_frame *frame);

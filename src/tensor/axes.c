@@ -68,8 +68,9 @@ tp_status tp_layout_for_image(const tp_tensor *tensor, uint32_t channels, bool v
     bool channels_first = first <= channels, channels_last = last <= channels;
     /* A renderer's pixels in the wrong order are worse than a question. One element has no order. */
     if (channels_first && channels_last && tp_axes_batch(tensor, (tp_axes){-1, -1, -1}) > 1)
-        return tp_fail(TP_ERROR_INVALID, "the shape %s could have its channels first or last; set tp_copy.layout",
-                       tp_shape_format(tensor).text);
+        return tp_fail(TP_ERROR_INVALID,
+                       "the shape %s could have its channels first or last; set tp_copy.layout to %s or TP_LAYOUT_NHWC",
+                       tp_shape_format(tensor).text, volume ? "TP_LAYOUT_CDHW" : "TP_LAYOUT_NCHW");
     if (channels_first || channels_last)
         *layout = channels_last ? TP_LAYOUT_NHWC : volume ? TP_LAYOUT_CDHW : TP_LAYOUT_NCHW;
     return TP_OK;

@@ -45,7 +45,8 @@ tp_status tp_format_find(uint32_t id, const tp_format **format)
     if (id >= FIRST_DEPTH_FORMAT && id <= LAST_DEPTH_FORMAT)
         return tp_fail(TP_ERROR_UNSUPPORTED, "a stencil or 24-bit depth image cannot be shared; use D32_SFLOAT or "
                                              "D16_UNORM, or copy it into a shared buffer with vkCmdCopyImageToBuffer");
-    return tp_fail(TP_ERROR_UNSUPPORTED, "VkFormat %u cannot be shared; use one of TP_FORMAT_*", id);
+    return tp_fail(TP_ERROR_UNSUPPORTED,
+                   "VkFormat %u cannot be shared; use one of TP_FORMAT_*, and for RGB an RGBA format", id);
 }
 
 const tp_format *tp_format_raw(size_t bytes, uint32_t channels)

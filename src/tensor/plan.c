@@ -111,7 +111,7 @@ static tp_status plan_region(tp_plan *plan, const tp_tensor *tensor, tp_axes axe
     int64_t capacity = TP_MIN(columns * rows * (extent.layers - copy->layer), INT32_MAX);
     if (tiles > capacity)
         return tp_fail(TP_ERROR_LIMIT,
-                       "the tensor %s does not fit: it is %" PRId64 " of %" PRId64 "x%" PRId64
+                       "the tensor %s does not fit: it is %" PRId64 " tiles of %" PRId64 "x%" PRId64
                        " texels, and a region of %" PRId64 "x%" PRId64 " in this image holds %" PRId64,
                        tp_shape_format(tensor).text, tiles, tile_width, tile_height, width, height, capacity);
 

@@ -256,9 +256,9 @@ static void drop_features(VkDeviceCreateInfo *info)
     info->pEnabledFeatures = NULL;
 }
 
-static void drop_last_extension(VkDeviceCreateInfo *info)
+static void drop_extensions(VkDeviceCreateInfo *info)
 {
-    info->enabledExtensionCount--;
+    info->enabledExtensionCount = 0;
 }
 
 static void what_the_device_lacks_is_named(void **state)
@@ -271,8 +271,8 @@ static void what_the_device_lacks_is_named(void **state)
     OK(host_init(&vk, &(host_desc){device(), .edit_device = drop_features}));
     FAILS(TP_ERROR_UNSUPPORTED, "shaderStorageImageWriteWithoutFormat", tp_painter_create(vk.context, &painter));
     host_finish(&vk);
-    tp_status status = host_init(&vk, &(host_desc){device(), .edit_device = drop_last_extension});
-    FAILS(TP_ERROR_UNSUPPORTED, testing_cuda() ? "VK_KHR_external_semaphore_fd" : "VK_KHR_push_descriptor",
+    tp_status status = host_init(&vk, &(host_desc){device(), .edit_device = drop_extensions});
+    FAILS(TP_ERROR_UNSUPPORTED, testing_cuda() ? "VK_KHR_external_memory_fd" : "VK_KHR_push_descriptor",
           status == TP_OK ? tp_painter_create(vk.context, &painter) : status);
     host_finish(&vk);
     FAILS(TP_ERROR_INVALID, "get_proc is NULL", tp_context_adopt(NULL, &vk.context));
@@ -309,6 +309,9 @@ static void the_painter_fills_its_area_of_any_target(void **state)
                                   {{LEFT, TOP}, {ZOOM * WIDTH, ZOOM * HEIGHT}}};
         tp_frame *frame;
         OK(tp_ring_vk_begin_read(ring, &frame));
+        OK(tp_frame_vk_use_image(frame, 0, &(tp_vk_use){sizeof(tp_vk_use), VK_IMAGE_LAYOUT_TRANSFER_SRC_OPTIMAL}));
+        FAILS(TP_ERROR_STATE, "GENERAL", tp_painter_cmd_paint(painter, vk.graphics.cmds[0], frame, &target));
+        OK(tp_frame_vk_use_image(frame, 0, NULL));
         host_batch batch = host_begin(&vk, &vk.graphics, frame);
         host_layout(batch.cmd, image.handle, VK_IMAGE_LAYOUT_UNDEFINED, VK_IMAGE_LAYOUT_GENERAL);
         vkCmdClearColorImage(batch.cmd, image.handle, VK_IMAGE_LAYOUT_GENERAL, &(VkClearColorValue){0}, 1,

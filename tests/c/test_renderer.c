@@ -362,12 +362,15 @@ static void a_render_graph_gets_synchronization2_for_its_own_stages(void **state
     const uint32_t size = sizeof(tp_vk_use);
     tp_frame *frame = next_frame(&frames, 0, VK_PIPELINE_STAGE_2_COPY_BIT);
     FAILS(TP_ERROR_INVALID, "no buffer 1", tp_frame_vk_use_buffer(frame, 1, NULL));
-    FAILS(TP_ERROR_INVALID, "needs some of the usage",
+    FAILS(TP_ERROR_INVALID, "needs the usage COLOR_ATTACHMENT",
           tp_frame_vk_use_image(frame, 0, &(tp_vk_use){size, VK_IMAGE_LAYOUT_COLOR_ATTACHMENT_OPTIMAL}));
     FAILS(TP_ERROR_INVALID, "cannot be in",
           tp_frame_vk_use_image(frame, 0, &(tp_vk_use){size, .final_layout = VK_IMAGE_LAYOUT_PRESENT_SRC_KHR}));
     FAILS(TP_ERROR_INVALID, "no stages",
           tp_frame_vk_use_image(frame, 0, &(tp_vk_use){size, .access = VK_ACCESS_2_SHADER_READ_BIT}));
+    host_batch batch = host_begin(&vk, &vk.graphics, frame);
+    FAILS(TP_ERROR_STATE, "give the uses before it", tp_frame_vk_use_image(frame, 0, NULL));
+    host_submit(&batch);
     tp_ring_destroy(frames.ring);
 }
 
@@ -386,7 +389,11 @@ static void the_library_submits_around_an_engine(void **state)
             OK(tp_frame_vk_submit_acquire(frame, queue));
             FAILS(TP_ERROR_STATE, "already", tp_frame_vk_submit_acquire(frame, queue));
             FAILS(TP_ERROR_STATE, "tp_frame_vk_submit_release must close it", tp_frame_cancel(frame));
+            FAILS(TP_ERROR_STATE, "tp_frame_vk_submit_release must close it", tp_frame_vk_submitted(frame));
+            FAILS(TP_ERROR_STATE, "give the uses before it", tp_frame_vk_use_buffer(frame, 0, NULL));
             host_batch batch = host_begin(&vk, queues[q], NULL);
+            FAILS(TP_ERROR_STATE, "submitted already", tp_frame_cmd_acquire(frame, batch.cmd));
+            FAILS(TP_ERROR_STATE, "submitted already", tp_frame_cmd_release(frame, batch.cmd));
             record_copies(&frames, batch.cmd, frame);
             host_submit(&batch);
             OK(tp_frame_vk_submit_release(frame, queue));
@@ -402,6 +409,30 @@ static void the_library_submits_around_an_engine(void **state)
     }
 }
 
+static void an_engine_has_one_latest_frame_at_a_time(void **state)
+{
+    VkQueue queue = vk.graphics.handle;
+    tp_ring *ring;
+    tp_frame *frames[2];
+    OK(tp_ring_create(vk.context, &(tp_ring_desc){sizeof(tp_ring_desc), TP_RING_LATEST, .timeout_ms = 10000}, &ring));
+    OK(tp_ring_add_image(ring, &(tp_image_desc){sizeof(tp_image_desc), TP_FORMAT_RGBA8, 5, 3}));
+    OK(tp_ring_begin_write(ring, NULL, &frames[0]));
+    OK(tp_frame_end(frames[0]));
+    for (int first = 0; first < 2; first++) {
+        for (int i = 0; i < 2; i++) {
+            OK(tp_ring_vk_begin_read(ring, &frames[i]));
+            OK(tp_frame_vk_use_image(frames[i], 0,
+                                     &(tp_vk_use){sizeof(tp_vk_use), VK_IMAGE_LAYOUT_TRANSFER_SRC_OPTIMAL}));
+        }
+        OK(tp_frame_vk_submit_acquire(frames[first], queue));
+        FAILS(TP_ERROR_STATE, "release that first", tp_frame_vk_submit_acquire(frames[!first], queue));
+        OK(tp_frame_vk_submit_release(frames[first], queue));
+        OK(tp_frame_vk_submit_acquire(frames[!first], queue));
+        OK(tp_frame_vk_submit_release(frames[!first], queue));
+    }
+    tp_ring_destroy(ring);
+}
+
 int main(int argc, char **argv)
 {
     const struct CMUnitTest tests[] = {
@@ -411,6 +442,7 @@ int main(int argc, char **argv)
         cmocka_unit_test(an_info_that_cannot_be_shared_is_refused),
         cmocka_unit_test(a_render_graph_gets_synchronization2_for_its_own_stages),
         cmocka_unit_test(the_library_submits_around_an_engine),
+        cmocka_unit_test(an_engine_has_one_latest_frame_at_a_time),
     };
     if (argc > 1)
         cmocka_set_test_filter(argv[1]);
