@@ -34,7 +34,7 @@ def message_seeds():
     ("target", "source", "seeds", "deepest"),
     [
         ("npy_header", "cli/npy_header.c", npy_seeds, "lay_out"),
-        ("feed_message", "feed/protocol.c", message_seeds, "tp_sheet_format"),
+        ("feed_message", "feed/protocol.c", message_seeds, "tp_tiling_format"),
     ],
 )
 def test_fuzz(target, source, seeds, deepest, tmp_path):

@@ -33,7 +33,7 @@ def test_only_the_benchmarks_baseline_synchronises_the_device():
 
 def test_the_library_waits_for_no_stream_event_or_device():
     assert files_that_call(r"cu\w+Synchronize|vkDeviceWaitIdle", "src", "kernels") == []
-    assert files_that_call(r"vkQueueWaitIdle", "src") == ["src/viewer/swapchain.c"]
+    assert files_that_call(r"vkQueueWaitIdle", "src") == ["src/output/swapchain.c"]
 
 
 def test_the_headers_and_the_exports_are_as_recorded():
@@ -80,8 +80,13 @@ def test_folders_use_only_what_is_beneath_them():
         "launch": core,
         "ring": core,
         "paint": core,
-        "feed": core | {"ring", "paint"},
-        "viewer": core | {"ring", "paint", "feed"},
+        "channel": core | {"ring"},
+        "feed": core | {"ring", "channel", "paint"},
+        "scene": {"base", "tensor"},
+        "compose": core | {"channel", "paint", "scene"},
+        "output": {"base", "vulkan"},
+        "survey": core | {"output"},
+        "viewer": core | {"ring", "channel", "feed", "scene", "compose", "output", "survey"},
         "cli": set(),
         "python": set(),
     }

@@ -75,13 +75,13 @@ bool tp_cond_wait_until(pthread_cond_t *cond, pthread_mutex_t *mutex, uint64_t d
 tp_status tp_thread_start(pthread_t *thread, const char *name, void *(*run)(void *user), void *user);
 
 /* A short-lived thread, for freeing: CUDA may make that wait for all of the program's kernels. Zero is idle. */
-typedef struct tp_errand {
+typedef struct tp_background_task {
     pthread_t thread;
     bool running;
-} tp_errand;
+} tp_background_task;
 
-/* False if the last errand is still out, or if there is no thread to be had. */
-bool tp_errand_start(tp_errand *errand, void *(*run)(void *user), void *user);
-void tp_errand_finish(tp_errand *errand);
+/* False if the last task is still running, or if there is no thread to be had. */
+bool tp_background_task_start(tp_background_task *task, void *(*run)(void *user), void *user);
+void tp_background_task_finish(tp_background_task *task);
 
 #endif

@@ -18,16 +18,16 @@ tp_status tp_thread_start(pthread_t *thread, const char *name, void *(*run)(void
     return TP_OK;
 }
 
-bool tp_errand_start(tp_errand *errand, void *(*run)(void *user), void *user)
+bool tp_background_task_start(tp_background_task *task, void *(*run)(void *user), void *user)
 {
-    if (errand->running && pthread_tryjoin_np(errand->thread, NULL) != 0)
+    if (task->running && pthread_tryjoin_np(task->thread, NULL) != 0)
         return false;
-    return errand->running = tp_thread_start(&errand->thread, "tp-errand", run, user) == TP_OK;
+    return task->running = tp_thread_start(&task->thread, "tp-errand", run, user) == TP_OK;
 }
 
-void tp_errand_finish(tp_errand *errand)
+void tp_background_task_finish(tp_background_task *task)
 {
-    if (errand->running)
-        pthread_join(errand->thread, NULL);
-    errand->running = false;
+    if (task->running)
+        pthread_join(task->thread, NULL);
+    task->running = false;
 }

@@ -14,7 +14,7 @@ typedef struct entry {
     struct entry *next;
     char address[TP_ADDRESS_SIZE];
     int socket, pid;
-    tp_letter hello;
+    tp_packet hello;
 } entry;
 
 typedef struct listing {
@@ -57,7 +57,7 @@ static entry *hear_all(entry *found, const tp_feed_filter *filter)
         found = next->next;
         bool asked = !filter->pid || filter->pid == next->pid;
         tp_status status =
-            asked ? tp_letter_receive(next->socket, (uint32_t)((deadline - TP_MIN(tp_now(), deadline)) / 1000000),
+            asked ? tp_packet_receive(next->socket, (uint32_t)((deadline - TP_MIN(tp_now(), deadline)) / 1000000),
                                       &next->hello)
                   : TP_CLOSED;
         close(next->socket);
@@ -93,8 +93,8 @@ tp_status tp_feed_list(const tp_feed_filter *user_filter, void (*visit)(void *us
     for (entry *feed = hear_all(self.found, &filter), *next; feed; feed = next) {
         const tp_message *hello = &feed->hello.message;
         char contents[sizeof(tp_shape_text) + 32];
-        snprintf(contents, sizeof contents, "%s %s on %s", tp_sheet_shape_text(&feed->hello.sheet).text,
-                 tp_dtype_name(feed->hello.sheet.dtype), hello->frame.device == TP_DEVICE_CUDA ? "CUDA" : "the CPU");
+        snprintf(contents, sizeof contents, "%s %s on %s", tp_tiling_shape_text(&feed->hello.tiling).text,
+                 tp_dtype_name(feed->hello.tiling.dtype), hello->frame.device == TP_DEVICE_CUDA ? "CUDA" : "the CPU");
         const char *call_name = tp_call_pause();
         if (self.status == TP_OK)
             visit(user, &(tp_feed_info){feed->address, hello->text, hello->frame.number ? contents : NULL, feed->pid,
@@ -115,12 +115,12 @@ struct tp_feed {
 static tp_status connect_to(const char *address, int *socket)
 {
     int directory;
-    tp_letter hello = {.fd = -1};
+    tp_packet hello = {.fd = -1};
     TP_TRY(tp_directory_open(&directory));
     tp_status status = tp_socket_connect(directory, address, socket);
     close(directory);
     if (status == TP_OK)
-        status = tp_letter_receive(*socket, ANSWER_MS, &hello);
+        status = tp_packet_receive(*socket, ANSWER_MS, &hello);
     if (hello.fd >= 0)
         close(hello.fd);
     if (status == TP_CLOSED)
@@ -157,17 +157,17 @@ void tp_feed_destroy(tp_feed *feed)
     free(feed);
 }
 
-static tp_status keep(tp_feed *feed, tp_letter *letter)
+static tp_status keep(tp_feed *feed, tp_packet *packet)
 {
     tp_painter *painter = feed->painter;
-    if (!painter || !tp_context_suits_note(painter->context, &letter->message.frame)) {
+    if (!painter || !tp_context_suits_note(painter->context, &packet->message.frame)) {
         tp_context *context;
-        TP_TRY(tp_context_for_note(&letter->message.frame, &context));
+        TP_TRY(tp_context_for_note(&packet->message.frame, &context));
         tp_status status = tp_painter_create(context, &painter);
         tp_context_destroy(context);
         TP_TRY(status);
     }
-    tp_status status = tp_link_keep(&feed->link, letter, painter->context, painter->context->gpu->work->family);
+    tp_status status = tp_link_keep(&feed->link, packet, painter->context, painter->context->gpu->work->family);
     if (painter != feed->painter)
         tp_painter_destroy(status == TP_OK ? feed->painter : painter);
     feed->painter = status == TP_OK ? painter : feed->painter;
@@ -180,17 +180,17 @@ tp_status tp_feed_next(tp_feed *feed, uint32_t timeout_ms, uint32_t *width, uint
     TP_REQUIRE(feed);
     TP_REQUIRE(width);
     TP_REQUIRE(height);
-    tp_letter letter;
+    tp_packet packet;
     if (!feed->asked)
         tp_link_request(&feed->link);
     feed->asked = true;
-    TP_TRY(tp_letter_receive(feed->link.socket, timeout_ms, &letter));
+    TP_TRY(tp_packet_receive(feed->link.socket, timeout_ms, &packet));
     feed->asked = false;
-    tp_status status = keep(feed, &letter);
-    if (letter.fd >= 0)
-        close(letter.fd);
-    *width = feed->link.frame.sheet.width;
-    *height = feed->link.frame.sheet.height;
+    tp_status status = keep(feed, &packet);
+    if (packet.fd >= 0)
+        close(packet.fd);
+    *width = feed->link.frame.tiling.width;
+    *height = feed->link.frame.tiling.height;
     return status;
 }
 

@@ -9,19 +9,19 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-tp_status tp_letter_receive(int socket, uint32_t timeout_ms, tp_letter *letter)
+tp_status tp_packet_receive(int socket, uint32_t timeout_ms, tp_packet *packet)
 {
     uint64_t deadline = tp_deadline(timeout_ms);
     tp_status status;
     for (uint64_t now;
-         (status = tp_message_receive(socket, &letter->message, &letter->sheet, &letter->fd)) == TP_EMPTY &&
+         (status = tp_message_receive(socket, &packet->message, &packet->tiling, &packet->fd)) == TP_EMPTY &&
          (now = tp_now()) < deadline;)
         poll(&(struct pollfd){socket, POLLIN}, 1, (int)TP_MIN(TP_DIV_UP(deadline - now, 1000000), INT32_MAX));
-    if (status != TP_OK || letter->message.kind != TP_REFUSAL)
+    if (status != TP_OK || packet->message.kind != TP_REFUSAL)
         return status;
-    for (char *c = letter->message.text; *c; c++) /* it may be printed */
+    for (char *c = packet->message.text; *c; c++) /* it may be printed */
         *c = *c >= ' ' && *c <= '~' ? *c : '?';
-    return tp_fail(TP_ERROR_STATE, "the job refused: %s", letter->message.text);
+    return tp_fail(TP_ERROR_STATE, "the job refused: %s", packet->message.text);
 }
 
 void tp_link_request(tp_link *link)
@@ -72,25 +72,25 @@ static tp_status import_image(tp_import *import, int fd, tp_gpu *gpu)
                                (tp_foreign_memory){fd, note->memory_bytes, note->memory_type});
 }
 
-static tp_status copy_rows(tp_link *link, const tp_import *import, const tp_sheet *sheet, tp_context *context)
+static tp_status copy_rows(tp_link *link, const tp_import *import, const tp_tiling *tiling, tp_context *context)
 {
-    if (!link->copy || link->copy->shared.context != context || !tp_image_holds(link->copy, sheet)) {
+    if (!link->copy || link->copy->shared.context != context || !tp_image_holds(link->copy, tiling)) {
         tp_image *image;
-        TP_TRY(tp_image_create_lazy(context, sheet, (VkExtent2D){sheet->width, sheet->height}, &image));
+        TP_TRY(tp_image_create_lazy(context, tiling, (VkExtent2D){tiling->width, tiling->height}, &image));
         tp_image_destroy(link->copy);
         link->copy = image;
     }
     size_t texel = tp_format_bytes(import->format);
-    for (size_t y = 0; y < sheet->height; y++)
+    for (size_t y = 0; y < tiling->height; y++)
         memcpy(link->copy->face.texels + y * link->copy->face.row_pitch,
-               import->mapping + y * import->note.width * texel, sheet->width * texel);
+               import->mapping + y * import->note.width * texel, tiling->width * texel);
     return TP_OK;
 }
 
-static tp_status take_memory(tp_import *import, const tp_letter *letter, int fd, tp_gpu *gpu)
+static tp_status take_memory(tp_import *import, const tp_packet *packet, int fd, tp_gpu *gpu)
 {
-    const tp_frame_note *note = &letter->message.frame;
-    tp_import made = {*note, tp_sheet_format(&letter->sheet)};
+    const tp_frame_note *note = &packet->message.frame;
+    tp_import made = {*note, tp_tiling_format(&packet->tiling)};
     tp_status status = note->device == TP_DEVICE_CPU ? map_memory(&made, fd) : import_image(&made, fd, gpu);
     forget(status == TP_OK ? import : &made);
     if (status == TP_OK)
@@ -98,28 +98,28 @@ static tp_status take_memory(tp_import *import, const tp_letter *letter, int fd,
     return status;
 }
 
-tp_status tp_link_keep(tp_link *link, tp_letter *letter, tp_context *context, uint32_t family)
+tp_status tp_link_keep(tp_link *link, tp_packet *packet, tp_context *context, uint32_t family)
 {
-    const tp_frame_note *note = &letter->message.frame;
+    const tp_frame_note *note = &packet->message.frame;
     tp_import *import = &link->imports[note->slot];
-    int fd = letter->fd;
-    letter->fd = -1;
+    int fd = packet->fd;
+    packet->fd = -1;
     /* The job lends no slot that is still kept, whose image the last frame needs if this one fails. */
-    tp_status status = letter->message.kind != TP_FRAME || note->number <= link->kept.number ||
+    tp_status status = packet->message.kind != TP_FRAME || note->number <= link->kept.number ||
                                (link->kept.number && note->slot == link->kept.slot)
                            ? tp_fail(TP_ERROR_INVALID, "the job sent something other than a new frame")
-                           : tp_context_check_sheet(context, &letter->sheet);
+                           : tp_context_check_tiling(context, &packet->tiling);
     if (status != TP_OK && fd >= 0)
         close(fd);
     TP_TRY(status);
     if (fd >= 0)
-        TP_TRY(take_memory(import, letter, fd, context->gpu));
+        TP_TRY(take_memory(import, packet, fd, context->gpu));
     if (import->note.memory_id != note->memory_id || import->note.width != note->width ||
-        import->note.height != note->height || import->format != tp_sheet_format(&letter->sheet) ||
+        import->note.height != note->height || import->format != tp_tiling_format(&packet->tiling) ||
         (import->gpu && import->gpu != context->gpu))
         return tp_fail(TP_ERROR_INVALID, "the job sent a frame that is not in the memory that it named");
     if (import->mapping)
-        TP_TRY(copy_rows(link, import, &letter->sheet, context));
+        TP_TRY(copy_rows(link, import, &packet->tiling, context));
 
     link->kept = *note;
     link->frame = (tp_frame){
@@ -128,8 +128,8 @@ tp_status tp_link_keep(tp_link *link, tp_letter *letter, tp_context *context, ui
         .on_vulkan = true,
         .foreign = !import->mapping,
         .objects = {.images = {import->mapping ? link->copy : &import->image}, .image_count = 1},
-        .has_sheet = true,
-        .sheet = letter->sheet,
+        .has_tiling = true,
+        .tiling = packet->tiling,
         .number = note->number,
     };
     tp_frame_prepare_barriers(&link->frame, family);

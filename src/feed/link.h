@@ -5,11 +5,11 @@
 #include "feed/protocol.h"
 
 /* A message that has come, and what came with it. */
-typedef struct tp_letter {
+typedef struct tp_packet {
     tp_message message;
-    tp_sheet sheet;
+    tp_tiling tiling;
     int fd;
-} tp_letter;
+} tp_packet;
 
 /* One of the producer's slots, as this process sees it. */
 typedef struct tp_import {
@@ -29,14 +29,14 @@ typedef struct tp_link {
 } tp_link;
 
 /* A refusal is an error. TP_EMPTY and TP_CLOSED are as for tp_message_receive. */
-tp_status tp_letter_receive(int socket, uint32_t timeout_ms, tp_letter *letter);
+tp_status tp_packet_receive(int socket, uint32_t timeout_ms, tp_packet *packet);
 
 /* Asks for a frame newer than the one kept, and gives back every other. */
 void tp_link_request(tp_link *link);
 
-/* Makes the frame in a letter link->frame, on a CPU context whose device, for a CUDA frame, has that frame's UUID.
+/* Makes the frame in a packet link->frame, on a CPU context whose device, for a CUDA frame, has that frame's UUID.
  * It takes the fd. Work on the last frame must have finished. The frame needs no semaphore, as it has finished too. */
-tp_status tp_link_keep(tp_link *link, tp_letter *letter, tp_context *context, uint32_t family);
+tp_status tp_link_keep(tp_link *link, tp_packet *packet, tp_context *context, uint32_t family);
 
 void tp_link_finish(tp_link *link);
 

@@ -12,24 +12,24 @@ static tp_status malformed(const char *what)
     return tp_fail(TP_ERROR_INVALID, "the peer sent a malformed message: %s", what);
 }
 
-/* The sheet is worked out afresh from the shape and the options, so nothing in it rests on the peer's word. */
-static tp_status check_frame(const tp_frame_note *note, tp_sheet *sheet)
+/* The tiling is worked out afresh from the shape and the options, so nothing in it rests on the peer's word. */
+static tp_status check_frame(const tp_frame_note *note, tp_tiling *tiling)
 {
     tp_tensor shape = {.dtype = note->dtype, .device = note->device, .ndim = note->ndim};
     memcpy(shape.shape, note->shape, sizeof shape.shape);
     if (note->picture.struct_size != sizeof note->picture || note->picture.layout == TP_LAYOUT_AUTO ||
         note->slot >= TP_MAX_DEPTH)
         return malformed("its options or its slot");
-    if (tp_tensor_check_device(&shape) != TP_OK || tp_sheet_init(sheet, &shape, &note->picture) != TP_OK)
+    if (tp_tensor_check_device(&shape) != TP_OK || tp_tiling_init(tiling, &shape, &note->picture) != TP_OK)
         return malformed(tp_last_error());
-    if (note->width < sheet->width || note->height < sheet->height || note->width > TP_MAX_PICTURE_SIDE ||
+    if (note->width < tiling->width || note->height < tiling->height || note->width > TP_MAX_PICTURE_SIDE ||
         note->height > TP_MAX_PICTURE_SIDE || !note->memory_id ||
-        note->memory_bytes < (uint64_t)note->width * note->height * tp_format_bytes(tp_sheet_format(sheet)))
+        note->memory_bytes < (uint64_t)note->width * note->height * tp_format_bytes(tp_tiling_format(tiling)))
         return malformed("its picture does not fit its memory");
     return TP_OK;
 }
 
-tp_status tp_message_check(const tp_message *message, size_t bytes, tp_sheet *sheet)
+tp_status tp_message_check(const tp_message *message, size_t bytes, tp_tiling *tiling)
 {
     if (bytes < offsetof(tp_message, kind) || message->magic != TP_PROTOCOL_MAGIC)
         return malformed("it is not of this protocol");
@@ -46,7 +46,7 @@ tp_status tp_message_check(const tp_message *message, size_t bytes, tp_sheet *sh
     if (message->kind == TP_FRAME && !message->frame.number)
         return malformed("its frame has no number");
     bool has_frame = message->frame.number && (message->kind == TP_HELLO || message->kind == TP_FRAME);
-    return has_frame ? check_frame(&message->frame, sheet) : TP_OK;
+    return has_frame ? check_frame(&message->frame, tiling) : TP_OK;
 }
 
 typedef union control {
@@ -68,7 +68,7 @@ bool tp_message_send(int socket, tp_message message, int fd)
     return sendmsg(socket, &header, MSG_DONTWAIT | MSG_NOSIGNAL) == sizeof message;
 }
 
-tp_status tp_message_receive(int socket, tp_message *message, tp_sheet *sheet, int *fd)
+tp_status tp_message_receive(int socket, tp_message *message, tp_tiling *tiling, int *fd)
 {
     control extra = {.bytes = {0}};
     struct msghdr header = {.msg_iov = &(struct iovec){message, sizeof *message},
@@ -85,7 +85,7 @@ tp_status tp_message_receive(int socket, tp_message *message, tp_sheet *sheet, i
     if (header.msg_controllen >= CMSG_LEN(sizeof(int)) && extra.header.cmsg_type == SCM_RIGHTS)
         memcpy(fds, extra.bytes + CMSG_LEN(0), TP_MIN(extra.header.cmsg_len - CMSG_LEN(0), sizeof fds));
     tp_status status =
-        bytes ? tp_message_check(message, (size_t)bytes + (header.msg_flags & MSG_TRUNC ? 1 : 0), sheet) : TP_CLOSED;
+        bytes ? tp_message_check(message, (size_t)bytes + (header.msg_flags & MSG_TRUNC ? 1 : 0), tiling) : TP_CLOSED;
     if (status == TP_OK && (fds[1] >= 0 || header.msg_flags & MSG_CTRUNC || (fds[0] >= 0 && message->kind != TP_FRAME)))
         status = malformed("it came with the wrong file descriptors");
     if (status == TP_OK)

@@ -37,13 +37,13 @@ typedef struct tp_message {
     uint64_t memory_ids[TP_MAX_DEPTH]; /* REQUEST: whose fd the watcher has, for each slot */
 } tp_message;
 
-/* Checks bytes from a peer, with no system call. *sheet is filled in if the message describes a frame. */
-tp_status tp_message_check(const tp_message *message, size_t bytes, tp_sheet *sheet);
+/* Checks bytes from a peer, with no system call. *tiling is filled in if the message describes a frame. */
+tp_status tp_message_check(const tp_message *message, size_t bytes, tp_tiling *tiling);
 
 /* Neither blocks. fd is -1 for none. Sending fails if the peer has gone or has stopped reading. Receiving gives
  * TP_EMPTY if nothing has come and TP_CLOSED if the peer has gone, and hands over the fd only with TP_OK. */
 bool tp_message_send(int socket, tp_message message, int fd);
-tp_status tp_message_receive(int socket, tp_message *message, tp_sheet *sheet, int *fd);
+tp_status tp_message_receive(int socket, tp_message *message, tp_tiling *tiling, int *fd);
 
 /* sockets.c */
 

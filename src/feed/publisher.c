@@ -20,8 +20,8 @@ static void close_sockets(const tp_publisher *self)
 {
     for (uint32_t i = 0; i < self->peer_count; i++)
         close(self->peers[i].socket);
-    for (uint32_t i = 0; i < self->outlet_count; i++)
-        close(self->outlets[i]->listener);
+    for (uint32_t i = 0; i < self->published_feed_count; i++)
+        close(self->published_feeds[i]->listener);
     close_if_open(self->bell);
     close_if_open(self->directory);
 }
@@ -45,9 +45,9 @@ static void in_child(void)
 {
     for (tp_publisher *self = all; self; self = self->next) {
         close_sockets(self);
-        for (uint32_t i = 0; i < self->outlet_count * TP_MAX_DEPTH; i++)
-            if (self->outlets[i / TP_MAX_DEPTH]->stores[i % TP_MAX_DEPTH])
-                close_if_open(self->outlets[i / TP_MAX_DEPTH]->stores[i % TP_MAX_DEPTH]->fd);
+        for (uint32_t i = 0; i < self->published_feed_count * TP_MAX_DEPTH; i++)
+            if (self->published_feeds[i / TP_MAX_DEPTH]->stores[i % TP_MAX_DEPTH])
+                close_if_open(self->published_feeds[i / TP_MAX_DEPTH]->stores[i % TP_MAX_DEPTH]->fd);
         self->forked = true;
     }
     all = NULL;
@@ -127,13 +127,13 @@ void tp_publisher_destroy(tp_publisher *self)
     while (*link != self)
         link = &(*link)->next;
     *link = self->next;
-    for (uint32_t i = 0; i < self->outlet_count; i++)
-        unlinkat(self->directory, self->outlets[i]->address, 0);
+    for (uint32_t i = 0; i < self->published_feed_count; i++)
+        unlinkat(self->directory, self->published_feeds[i]->address, 0);
     close_sockets(self);
     pthread_mutex_unlock(&all_mutex);
 
-    for (uint32_t i = 0; i < self->outlet_count; i++)
-        tp_outlet_destroy(self->outlets[i]);
+    for (uint32_t i = 0; i < self->published_feed_count; i++)
+        tp_published_feed_destroy(self->published_feeds[i]);
     for (tp_cuda_lane *lane; (lane = self->lanes); free(lane)) {
         self->lanes = lane->next;
         tp_context_destroy(lane->context);
@@ -144,32 +144,32 @@ void tp_publisher_destroy(tp_publisher *self)
     free(self);
 }
 
-/* Only the publishing thread adds outlets, so it may look for one without the mutex. */
-static tp_status find_outlet(tp_publisher *self, const char *name, tp_outlet **out)
+/* Only the publishing thread adds published feeds, so it may look for one without the mutex. */
+static tp_status find_published_feed(tp_publisher *self, const char *name, tp_published_feed **out)
 {
     if (self->forked)
         return tp_fail(TP_ERROR_STATE,
                        "the publisher belongs to the process that this one was forked from; make another");
-    for (uint32_t i = 0; i < self->outlet_count; i++)
-        if (strcmp((*out = self->outlets[i])->name, name) == 0)
+    for (uint32_t i = 0; i < self->published_feed_count; i++)
+        if (strcmp((*out = self->published_feeds[i])->name, name) == 0)
             return TP_OK;
     size_t length = strnlen(name, TP_MAX_NAME + 1);
     if (length == 0 || length > TP_MAX_NAME)
         return tp_fail(length ? TP_ERROR_LIMIT : TP_ERROR_INVALID, "the name of a feed is from 1 to %d bytes long",
                        TP_MAX_NAME);
-    if (self->outlet_count == TP_MAX_FEEDS)
+    if (self->published_feed_count == TP_MAX_FEEDS)
         return tp_fail(TP_ERROR_LIMIT, "a publisher has at most %d feeds", TP_MAX_FEEDS);
-    tp_outlet *outlet = tp_alloc(sizeof *outlet);
-    if (!outlet)
+    tp_published_feed *published_feed = tp_alloc(sizeof *published_feed);
+    if (!published_feed)
         return TP_ERROR_MEMORY;
-    memcpy(outlet->name, name, length + 1);
-    outlet->depth = TP_LEAST_FEED_DEPTH;
+    memcpy(published_feed->name, name, length + 1);
+    published_feed->depth = TP_LEAST_FEED_DEPTH;
     pthread_mutex_lock(&self->mutex);
-    tp_status status = tp_socket_listen(self->directory, outlet->address, &outlet->listener);
+    tp_status status = tp_socket_listen(self->directory, published_feed->address, &published_feed->listener);
     if (status == TP_OK)
-        *out = self->outlets[self->outlet_count++] = outlet;
+        *out = self->published_feeds[self->published_feed_count++] = published_feed;
     else
-        free(outlet);
+        free(published_feed);
     pthread_mutex_unlock(&self->mutex);
     tp_publisher_ring_bell(self);
     return status;
@@ -198,27 +198,28 @@ tp_status tp_publish(tp_publisher *publisher, const char *name, const tp_tensor 
     TP_ENTER();
     TP_REQUIRE(publisher);
     TP_REQUIRE(name);
-    tp_sheet sheet;
+    tp_tiling tiling;
     tp_span span;
-    tp_outlet *outlet;
+    tp_published_feed *published_feed;
     tp_context *context = NULL;
     int cuda_index;
-    TP_TRY(tp_sheet_init(&sheet, tensor, picture));
-    TP_TRY(find_outlet(publisher, name, &outlet));
+    TP_TRY(tp_tiling_init(&tiling, tensor, picture));
+    TP_TRY(find_published_feed(publisher, name, &published_feed));
     TP_TRY(tp_tensor_locate(tensor, &cuda_index));
     if (cuda_index >= 0) {
         TP_TRY(find_context(publisher, cuda_index, stream, &context));
-        TP_TRY(tp_context_check_sheet(context, &sheet));
+        TP_TRY(tp_context_check_tiling(context, &tiling));
         TP_TRY(tp_context_check_tensor(context, tensor));
     } else {
         TP_TRY(tp_tensor_check(tensor, &span));
         TP_TRY(publisher->host->check_memory(publisher->host, span));
     }
-    return tp_outlet_write(publisher, outlet, context, &sheet, tensor, stream);
+    return tp_published_feed_write(publisher, published_feed, context, &tiling, tensor, stream);
 }
 
 bool tp_publisher_wanted(tp_publisher *publisher, const char *name)
 {
-    tp_outlet *outlet;
-    return publisher && name && find_outlet(publisher, name, &outlet) == TP_OK && atomic_load(&outlet->wanted);
+    tp_published_feed *published_feed;
+    return publisher && name && find_published_feed(publisher, name, &published_feed) == TP_OK &&
+           atomic_load(&published_feed->wanted);
 }

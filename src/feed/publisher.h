@@ -21,7 +21,7 @@ typedef struct tp_store {
     size_t bytes;
 } tp_store;
 
-typedef struct tp_outlet {
+typedef struct tp_published_feed {
     char name[TP_MAX_NAME + 1];
     char address[TP_ADDRESS_SIZE];
     int listener;
@@ -38,11 +38,11 @@ typedef struct tp_outlet {
 
     uint32_t readers; /* a bit for each that is taken */
     bool starved;     /* a watcher went without for lack of a slot */
-} tp_outlet;
+} tp_published_feed;
 
 typedef struct tp_peer {
     int socket;
-    tp_outlet *outlet;
+    tp_published_feed *published_feed;
     int reader;   /* -1 until its first request */
     bool waiting; /* for an answer to this: */
     tp_message request;
@@ -59,26 +59,26 @@ struct tp_publisher {
     int directory, bell; /* the bell, an eventfd, wakes the server */
     int32_t rank;
     pthread_t thread;
-    tp_errand freeing; /* the server's */
+    tp_background_task freeing; /* the server's */
     tp_backend *host;
     tp_cuda_lane *lanes;
     uint64_t stores_made;
 
-    /* Guards what follows, and the outlets. It is never held across a wait or a call on a stream. */
+    /* Guards what follows, and the published feeds. It is never held across a wait or a call on a stream. */
     pthread_mutex_t mutex;
     bool stop;
-    uint32_t outlet_count, peer_count;
-    tp_outlet *outlets[TP_MAX_FEEDS];
+    uint32_t published_feed_count, peer_count;
+    tp_published_feed *published_feeds[TP_MAX_FEEDS];
     tp_peer peers[TP_MOST_PEERS];
 };
 
-/* outlet.c */
+/* published_feed.c */
 
-tp_status tp_outlet_write(tp_publisher *publisher, tp_outlet *outlet, tp_context *context, const tp_sheet *sheet,
-                          const tp_tensor *tensor, tp_stream stream);
+tp_status tp_published_feed_write(tp_publisher *publisher, tp_published_feed *published_feed, tp_context *context,
+                                  const tp_tiling *tiling, const tp_tensor *tensor, tp_stream stream);
 
 /* The number up to which its frames have finished, with the mutex held. */
-uint64_t tp_outlet_finished(const tp_outlet *outlet);
+uint64_t tp_published_feed_finished(const tp_published_feed *published_feed);
 
 /* A new fd for a store's memory, or -1. */
 int tp_store_export(const tp_store *store);
@@ -86,7 +86,7 @@ int tp_store_export(const tp_store *store);
 void tp_store_destroy(tp_store *store);
 
 /* Waits for its stream, and frees its frames. */
-void tp_outlet_destroy(tp_outlet *outlet);
+void tp_published_feed_destroy(tp_published_feed *published_feed);
 
 /* server.c */
 

@@ -48,9 +48,9 @@ static tp_status create_offscreen(tp_painter *painter)
     return status;
 }
 
-static VkExtent2D band_of(const tp_sheet *sheet)
+static VkExtent2D band_of(const tp_tiling *tiling)
 {
-    return (VkExtent2D){sheet->width, TP_MIN(BAND_PIXELS / sheet->width, sheet->height)};
+    return (VkExtent2D){tiling->width, TP_MIN(BAND_PIXELS / tiling->width, tiling->height)};
 }
 
 tp_status tp_check_rgba_room(const char *what, uint32_t width, uint32_t height, size_t room)
@@ -63,10 +63,10 @@ tp_status tp_check_rgba_room(const char *what, uint32_t width, uint32_t height, 
 }
 
 /* Leaves the offscreen state idle, and large enough. */
-static tp_status prepare(tp_painter *painter, const tp_sheet *sheet, size_t room)
+static tp_status prepare(tp_painter *painter, const tp_tiling *tiling, size_t room)
 {
-    VkExtent2D band = band_of(sheet);
-    TP_TRY(tp_check_rgba_room("picture", sheet->width, sheet->height, room));
+    VkExtent2D band = band_of(tiling);
+    TP_TRY(tp_check_rgba_room("picture", tiling->width, tiling->height, room));
     if (!painter->offscreen)
         TP_TRY(create_offscreen(painter));
     tp_offscreen *offscreen = painter->offscreen;
@@ -81,16 +81,16 @@ static tp_status prepare(tp_painter *painter, const tp_sheet *sheet, size_t room
     return tp_gpu_readback_reserve(gpu, &offscreen->readback, (VkDeviceSize)band.width * band.height * PIXEL_BYTES);
 }
 
-static tp_status write_values(tp_painter *painter, const tp_sheet *sheet, const tp_tensor *tensor, tp_stream stream)
+static tp_status write_values(tp_painter *painter, const tp_tiling *tiling, const tp_tensor *tensor, tp_stream stream)
 {
     tp_offscreen *offscreen = painter->offscreen;
-    if (!offscreen->values || !tp_image_holds(offscreen->values, sheet)) {
+    if (!offscreen->values || !tp_image_holds(offscreen->values, tiling)) {
         tp_image_destroy(offscreen->values);
-        TP_TRY(tp_image_create_lazy(painter->context, sheet, (VkExtent2D){sheet->width, sheet->height},
+        TP_TRY(tp_image_create_lazy(painter->context, tiling, (VkExtent2D){tiling->width, tiling->height},
                                     &offscreen->values));
     }
     TP_TRY(tp_handover_enqueue_wait(&offscreen->values->shared, stream));
-    TP_TRY(tp_image_write_sheet(offscreen->values, sheet, tensor, stream));
+    TP_TRY(tp_image_write_tiling(offscreen->values, tiling, tensor, stream));
     TP_TRY(tp_timeline_enqueue_signal(&offscreen->timeline, offscreen->value + 1, stream));
     offscreen->value++;
     return TP_OK;
@@ -123,11 +123,11 @@ static tp_status paint_band(tp_painter *painter, tp_frame *frame, uint32_t top, 
 
 static tp_status paint_bands(tp_painter *painter, tp_frame *frame, uint8_t *rgba)
 {
-    const tp_sheet *sheet = &frame->sheet;
-    size_t row_bytes = (size_t)sheet->width * PIXEL_BYTES;
-    for (uint32_t top = 0; top < sheet->height; top += band_of(sheet).height) {
-        uint32_t rows = TP_MIN(band_of(sheet).height, sheet->height - top);
-        TP_TRY(paint_band(painter, frame, top, (VkExtent2D){sheet->width, rows}));
+    const tp_tiling *tiling = &frame->tiling;
+    size_t row_bytes = (size_t)tiling->width * PIXEL_BYTES;
+    for (uint32_t top = 0; top < tiling->height; top += band_of(tiling).height) {
+        uint32_t rows = TP_MIN(band_of(tiling).height, tiling->height - top);
+        TP_TRY(paint_band(painter, frame, top, (VkExtent2D){tiling->width, rows}));
         memcpy(rgba + top * row_bytes, painter->offscreen->readback.memory.mapped, rows * row_bytes);
     }
     return TP_OK;
@@ -135,7 +135,7 @@ static tp_status paint_bands(tp_painter *painter, tp_frame *frame, uint8_t *rgba
 
 tp_status tp_painter_render_frame(tp_painter *painter, tp_frame *frame, uint8_t *rgba, size_t bytes)
 {
-    TP_TRY(prepare(painter, &frame->sheet, bytes));
+    TP_TRY(prepare(painter, &frame->tiling, bytes));
     return paint_bands(painter, frame, rgba);
 }
 
@@ -146,14 +146,14 @@ tp_status tp_painter_render(tp_painter *painter, const tp_tensor *tensor, const 
     TP_REQUIRE(painter);
     TP_REQUIRE(rgba);
     tp_context *context = painter->context;
-    tp_frame frame = {.context = context, .open = true, .on_vulkan = true, .has_sheet = true};
+    tp_frame frame = {.context = context, .open = true, .on_vulkan = true, .has_tiling = true};
     uint64_t stream_id;
-    TP_TRY(tp_sheet_init(&frame.sheet, tensor, picture));
+    TP_TRY(tp_tiling_init(&frame.tiling, tensor, picture));
     TP_TRY(context->backend->check_stream(context->backend, stream, &stream_id));
     TP_TRY(tp_context_check_tensor(context, tensor));
-    TP_TRY(tp_context_check_sheet(context, &frame.sheet));
-    TP_TRY(prepare(painter, &frame.sheet, bytes));
-    TP_TRY(write_values(painter, &frame.sheet, tensor, stream));
+    TP_TRY(tp_context_check_tiling(context, &frame.tiling));
+    TP_TRY(prepare(painter, &frame.tiling, bytes));
+    TP_TRY(write_values(painter, &frame.tiling, tensor, stream));
     frame.objects = (tp_objects){.images = {painter->offscreen->values}, .image_count = 1};
     return paint_bands(painter, &frame, rgba);
 }

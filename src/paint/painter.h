@@ -3,6 +3,7 @@
 #define TP_PAINTER_H
 
 #include "share/share.h"
+#include "tensor/view.h"
 
 #include "interface.h"
 
@@ -50,22 +51,13 @@ struct tp_painter {
 /* A picture to paint, and how a viewer's user has asked to see it. */
 typedef struct tp_subject {
     VkImageView values;
-    tp_sheet sheet;
+    tp_tiling tiling;
     tp_gpu_buffer *scratch; /* a tp_paint_header, then the ranges: what measuring leaves for painting */
-    uint32_t channel;       /* of the texels, for a sheet of one channel */
+    uint32_t channel;       /* of the texels, for a tiling of one channel */
     float exposure;         /* each stop halves the range */
     bool symmetric;
     bool statistics; /* fill in the header's counts and histogram */
 } tp_subject;
-
-/* Which part of the picture fills the target's area. */
-typedef struct tp_view {
-    double x, y;    /* the point of the picture at the area's corner, in texels */
-    double zoom;    /* pixels for each texel */
-    uint32_t gap;   /* texels between tiles, which count as part of the picture */
-    uint32_t rule;  /* with no gap: pixels of line over each seam */
-    uint32_t flags; /* TP_PAINT_* */
-} tp_view;
 
 extern const uint32_t tp_colormaps[TP_COLORMAP_LABELS][256];
 
@@ -73,12 +65,6 @@ extern const uint32_t tp_colormaps[TP_COLORMAP_LABELS][256];
 
 /* An acquired frame's picture as its options say, with the painter's own scratch. */
 tp_subject tp_subject_of(tp_painter *painter, const tp_frame *frame);
-
-/* The size of a picture with gaps between its tiles. */
-VkExtent2D tp_sheet_spread(const tp_sheet *sheet, uint32_t gap);
-
-/* The whole of a picture of that size, centred. */
-tp_view tp_view_fit(VkExtent2D picture, VkExtent2D area);
 
 /* The push constants that depend on the subject alone. */
 void tp_paint_params_init(struct tp_paint_params *params, const tp_subject *subject);

@@ -41,40 +41,40 @@ static void set_end(tp_dtype dtype, double value, uint32_t *key, float *rest)
 }
 
 /* The top of a range that starts at 0 and does not depend on the values; or 0 if it does depend on them. */
-static double fixed_top(const tp_sheet *sheet)
+static double fixed_top(const tp_tiling *tiling)
 {
-    if (tp_sheet_denormalises(sheet))
+    if (tp_tiling_denormalises(tiling))
         return 1;
-    if (sheet->channels == 1)
+    if (tiling->channels == 1)
         return 0;
-    return sheet->stored == TP_U8 ? UINT8_MAX : sheet->stored == TP_U16 ? UINT16_MAX : sheet->stored == TP_BOOL;
+    return tiling->stored == TP_U8 ? UINT8_MAX : tiling->stored == TP_U16 ? UINT16_MAX : tiling->stored == TP_BOOL;
 }
 
 void tp_paint_params_init(struct tp_paint_params *params, const tp_subject *subject)
 {
-    const tp_sheet *sheet = &subject->sheet;
-    const tp_picture *options = &sheet->options;
-    double top = fixed_top(sheet);
-    bool labels = options->colormap == TP_COLORMAP_LABELS && sheet->channels == 1;
+    const tp_tiling *tiling = &subject->tiling;
+    const tp_picture *options = &tiling->options;
+    double top = fixed_top(tiling);
+    bool labels = options->colormap == TP_COLORMAP_LABELS && tiling->channels == 1;
     bool low_set = labels || top > 0 || options->flags & TP_PICTURE_VMIN;
     bool high_set = labels || top > 0 || options->flags & TP_PICTURE_VMAX;
     bool per_tile = options->flags & TP_PICTURE_PER_TILE && !(low_set && high_set);
     *params = (struct tp_paint_params){
         .flags = (low_set ? TP_PAINT_LOW_SET : 0) | (high_set ? TP_PAINT_HIGH_SET : 0) |
-                 (per_tile ? TP_PAINT_PER_TILE : 0) | (tp_sheet_denormalises(sheet) ? TP_PAINT_DENORMALISE : 0) |
+                 (per_tile ? TP_PAINT_PER_TILE : 0) | (tp_tiling_denormalises(tiling) ? TP_PAINT_DENORMALISE : 0) |
                  (labels ? TP_PAINT_LABELS : 0) | (subject->symmetric ? TP_PAINT_SYMMETRIC : 0) |
-                 (subject->statistics ? TP_PAINT_COUNT : 0) | (sheet->columns * sheet->rows > 1 ? TP_PAINT_TILED : 0) |
-                 subject->channel << TP_PAINT_CHANNEL_SHIFT,
-        .type = type_word(sheet->stored),
-        .channels = sheet->channels,
-        .tiles = sheet->tiles,
-        .columns = sheet->columns,
-        .tile_width = sheet->tile_width,
-        .tile_height = sheet->tile_height,
+                 (subject->statistics ? TP_PAINT_COUNT : 0) |
+                 (tiling->columns * tiling->rows > 1 ? TP_PAINT_TILED : 0) | subject->channel << TP_PAINT_CHANNEL_SHIFT,
+        .type = type_word(tiling->stored),
+        .channels = tiling->channels,
+        .tiles = tiling->tiles,
+        .columns = tiling->columns,
+        .tile_width = tiling->tile_width,
+        .tile_height = tiling->tile_height,
         .gain = exp2f(subject->exposure),
     };
-    set_end(sheet->stored, options->vmin, &params->low_key, &params->low_rest);
-    set_end(sheet->stored, options->flags & TP_PICTURE_VMAX ? options->vmax : top, &params->high_key,
+    set_end(tiling->stored, options->vmin, &params->low_key, &params->low_rest);
+    set_end(tiling->stored, options->flags & TP_PICTURE_VMAX ? options->vmax : top, &params->high_key,
             &params->high_rest);
     for (int c = 0; c < 3; c++) {
         params->mean[c] = options->mean[c];
@@ -92,21 +92,5 @@ void tp_paint_range_ends(const struct tp_paint_range *range, tp_dtype stored, do
 
 tp_subject tp_subject_of(tp_painter *painter, const tp_frame *frame)
 {
-    return (tp_subject){frame->objects.images[0]->vk.view, frame->sheet, &painter->scratch};
-}
-
-VkExtent2D tp_sheet_spread(const tp_sheet *sheet, uint32_t gap)
-{
-    return (VkExtent2D){sheet->width + (sheet->columns - 1) * gap, sheet->height + (sheet->rows - 1) * gap};
-}
-
-tp_view tp_view_fit(VkExtent2D picture, VkExtent2D area)
-{
-    double zoom = fmin((double)area.width / picture.width, (double)area.height / picture.height);
-    /* Margins of whole pixels keep a picture at 1:1 sharp. */
-    return (tp_view){
-        .x = -floor(fmax(area.width - picture.width * zoom, 0) / 2) / zoom,
-        .y = -floor(fmax(area.height - picture.height * zoom, 0) / 2) / zoom,
-        .zoom = zoom,
-    };
+    return (tp_subject){frame->objects.images[0]->vk.view, frame->tiling, &painter->scratch};
 }

@@ -102,31 +102,31 @@ static VkExtent2D in_rows(uint32_t groups)
 tp_status tp_painter_cmd_measure(tp_painter *painter, VkCommandBuffer cmd, const tp_subject *subject)
 {
     tp_gpu *gpu = painter->context->gpu;
-    const tp_sheet *sheet = &subject->sheet;
+    const tp_tiling *tiling = &subject->tiling;
     struct tp_paint_params params;
     tp_paint_params_init(&params, subject);
-    uint32_t ranges = params.flags & TP_PAINT_PER_TILE ? sheet->tiles : 1;
+    uint32_t ranges = params.flags & TP_PAINT_PER_TILE ? tiling->tiles : 1;
     VkDeviceSize bytes = sizeof(struct tp_paint_header) + (VkDeviceSize)ranges * sizeof(struct tp_paint_range);
     TP_TRY(reserve_scratch(painter, subject->scratch, bytes));
     bindings bound = {subject->values, subject->scratch->handle};
 
     tp_cmd_barrier(gpu, cmd, COMPUTE | TRANSFER, TRANSFER); /* the last picture's passes are done with the scratch */
-    if (sheet->options.colormap != TP_COLORMAP_LABELS)
-        gpu->vk.vkCmdUpdateBuffer(cmd, bound.buffer, 0, sizeof *tp_colormaps, tp_colormaps[sheet->options.colormap]);
+    if (tiling->options.colormap != TP_COLORMAP_LABELS)
+        gpu->vk.vkCmdUpdateBuffer(cmd, bound.buffer, 0, sizeof *tp_colormaps, tp_colormaps[tiling->options.colormap]);
     gpu->vk.vkCmdFillBuffer(cmd, bound.buffer, sizeof *tp_colormaps, bytes - sizeof *tp_colormaps, 0);
     tp_cmd_barrier(gpu, cmd, TRANSFER, COMPUTE);
 
     bool counts = subject->statistics && (params.type & 255) >= TP_KIND_FLOAT;
     if (counts || ~params.flags & (TP_PAINT_LOW_SET | TP_PAINT_HIGH_SET)) {
-        VkExtent2D strips = {sheet->width, sheet->rows * TP_DIV_UP(sheet->tile_height, TP_MEASURE_ROWS)};
-        dispatch(painter, cmd, TP_PASS_MEASURE, bound, &params, strips, (uint64_t)sheet->width * sheet->height);
+        VkExtent2D strips = {tiling->width, tiling->rows * TP_DIV_UP(tiling->tile_height, TP_MEASURE_ROWS)};
+        dispatch(painter, cmd, TP_PASS_MEASURE, bound, &params, strips, (uint64_t)tiling->width * tiling->height);
         tp_cmd_barrier(gpu, cmd, COMPUTE, COMPUTE);
     }
     dispatch(painter, cmd, TP_PASS_RESOLVE, bound, &params,
              in_rows(TP_DIV_UP(ranges, TP_GROUP_WIDTH * TP_GROUP_HEIGHT)), 0);
     tp_cmd_barrier(gpu, cmd, COMPUTE, COMPUTE);
     if (subject->statistics) {
-        VkExtent2D samples = {TP_MIN(sheet->width, TP_HISTOGRAM_SIDE), TP_MIN(sheet->height, TP_HISTOGRAM_SIDE)};
+        VkExtent2D samples = {TP_MIN(tiling->width, TP_HISTOGRAM_SIDE), TP_MIN(tiling->height, TP_HISTOGRAM_SIDE)};
         dispatch(painter, cmd, TP_PASS_HISTOGRAM, bound, &params, samples, 0);
         tp_cmd_barrier(gpu, cmd, COMPUTE, COMPUTE | TRANSFER);
     }
@@ -221,7 +221,7 @@ tp_status tp_painter_cmd_paint(tp_painter *painter, VkCommandBuffer cmd, const t
     TP_REQUIRE(painter);
     TP_REQUIRE(cmd);
     TP_TRY(tp_frame_check(frame, true));
-    if (!frame->has_sheet)
+    if (!frame->has_tiling)
         return tp_fail(TP_ERROR_INVALID, "the frame has no picture; the painter takes frames written by tp_ring_show");
     if (frame->context->gpu->device != painter->context->gpu->device)
         return tp_fail(TP_ERROR_DEVICE, "the frame and the painter are on different Vulkan devices");
@@ -234,5 +234,6 @@ tp_status tp_painter_cmd_paint(tp_painter *painter, VkCommandBuffer cmd, const t
     tp_subject subject = tp_subject_of(painter, frame);
     TP_TRY(tp_painter_cmd_measure(painter, cmd, &subject));
     return tp_painter_cmd_draw(painter, cmd, &subject, &target,
-                               tp_view_fit(tp_sheet_spread(&frame->sheet, 0), target.area.extent));
+                               tp_view_fit(tp_tiling_spread(&frame->tiling, 0),
+                                           (tp_size){target.area.extent.width, target.area.extent.height}));
 }

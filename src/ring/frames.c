@@ -34,66 +34,66 @@ static tp_status check_role(const tp_ring *ring, bool on_vulkan, bool reading)
     return TP_OK;
 }
 
-static void open_frame(tp_hold *hold, bool on_vulkan, bool reading)
+static void open_frame(tp_open_frame *opened, bool on_vulkan, bool reading)
 {
-    tp_slot *slot = hold->ring->slots[hold->slot];
-    tp_frame *frame = &hold->frame;
-    hold->reading = reading;
+    tp_slot *slot = opened->ring->slots[opened->slot];
+    tp_frame *frame = &opened->frame;
+    opened->reading = reading;
     frame->open = true;
     frame->on_vulkan = on_vulkan;
-    hold->frame.acquired_on = VK_NULL_HANDLE;
-    frame->objects = tp_slot_open_objects(hold->ring, slot, !reading);
-    frame->has_sheet = slot->storage != NULL;
-    if (frame->has_sheet) {
+    opened->frame.acquired_on = VK_NULL_HANDLE;
+    frame->objects = tp_slot_open_objects(opened->ring, slot, !reading);
+    frame->has_tiling = slot->storage != NULL;
+    if (frame->has_tiling) {
         frame->objects = (tp_objects){.images = {slot->storage->image}, .image_count = 1};
-        frame->sheet = slot->sheet;
+        frame->tiling = slot->tiling;
     }
     for (uint32_t i = 0; on_vulkan && i < tp_objects_count(&frame->objects); i++)
-        tp_shared_note_acquire(tp_objects_at(&frame->objects, i), hold->ring->family);
-    frame->sync.wait = tp_timeline_point(&hold->waits->timeline, hold->wait_value);
-    frame->sync.signal = tp_timeline_point(&hold->signals->timeline, hold->signals->value + 1);
+        tp_shared_note_acquire(tp_objects_at(&frame->objects, i), opened->ring->family);
+    frame->sync.wait = tp_timeline_point(&opened->waits->timeline, opened->wait_value);
+    frame->sync.signal = tp_timeline_point(&opened->signals->timeline, opened->signals->value + 1);
 }
 
-static tp_status begin(tp_ring *ring, bool on_vulkan, bool reading, tp_hold **hold)
+static tp_status begin(tp_ring *ring, bool on_vulkan, bool reading, tp_open_frame **opened)
 {
     TP_TRY(check_role(ring, on_vulkan, reading));
     TP_TRY(tp_gpu_check_alive(ring->context->gpu));
     uint64_t deadline = ring->desc.timeout_ms ? tp_deadline(ring->desc.timeout_ms) : 0;
     pthread_mutex_lock(&ring->mutex);
     tp_status status, waited = TP_OK;
-    while ((status = tp_ring_rules_of(ring)->claim(ring, on_vulkan, reading, hold)) > TP_OK && waited == TP_OK)
+    while ((status = tp_ring_rules_of(ring)->claim(ring, on_vulkan, reading, opened)) > TP_OK && waited == TP_OK)
         waited = await_change(ring, deadline);
     if (status == TP_OK) {
         ring->started = true;
-        open_frame(*hold, on_vulkan, reading);
+        open_frame(*opened, on_vulkan, reading);
     }
     tp_ring_settle_resize(ring);
     pthread_mutex_unlock(&ring->mutex);
     return status > TP_OK && waited < TP_OK ? waited : status;
 }
 
-static void close_frame(tp_hold *hold, bool cancelled)
+static void close_frame(tp_open_frame *opened, bool cancelled)
 {
-    tp_ring *ring = hold->ring;
-    bool wrote = !cancelled && !hold->reading;
+    tp_ring *ring = opened->ring;
+    bool wrote = !cancelled && !opened->reading;
     pthread_mutex_lock(&ring->mutex);
-    hold->frame.open = false;
-    for (uint32_t i = 0; i < tp_objects_count(&hold->frame.objects); i++) {
-        tp_shared *object = tp_objects_at(&hold->frame.objects, i);
-        if (hold->frame.on_vulkan)
+    opened->frame.open = false;
+    for (uint32_t i = 0; i < tp_objects_count(&opened->frame.objects); i++) {
+        tp_shared *object = tp_objects_at(&opened->frame.objects, i);
+        if (opened->frame.on_vulkan)
             tp_shared_note_release(object);
         else if (!cancelled)
             object->handover.behind_frames = true;
     }
-    if (!hold->reading && !ring->has_objects)
-        tp_hold_settle_storage(hold, cancelled);
+    if (!opened->reading && !ring->has_objects)
+        tp_open_frame_settle_storage(opened, cancelled);
     if (!cancelled)
-        hold->signals->value++;
-    if (!cancelled && hold->frame.on_vulkan)
-        hold->signals->vulkan_value = hold->signals->value;
-    tp_ring_rules_of(ring)->close(hold, cancelled);
-    if (!hold->reading)
-        tp_slot_close_objects(ring, ring->slots[hold->slot], cancelled);
+        opened->signals->value++;
+    if (!cancelled && opened->frame.on_vulkan)
+        opened->signals->vulkan_value = opened->signals->value;
+    tp_ring_rules_of(ring)->close(opened, cancelled);
+    if (!opened->reading)
+        tp_slot_close_objects(ring, ring->slots[opened->slot], cancelled);
     tp_ring_settle_resize(ring);
     pthread_cond_broadcast(&ring->changed);
     pthread_mutex_unlock(&ring->mutex);
@@ -101,36 +101,38 @@ static void close_frame(tp_hold *hold, bool cancelled)
         ring->on_write(ring->user);
 }
 
-static tp_status enqueue_waits(tp_hold *hold)
+static tp_status enqueue_waits(tp_open_frame *opened)
 {
-    tp_ring *ring = hold->ring;
-    for (uint32_t i = 0; ring->has_objects && i < tp_objects_count(&hold->frame.objects); i++) {
-        TP_TRY(tp_handover_submit(tp_objects_at(&hold->frame.objects, i)));
-        TP_TRY(tp_handover_enqueue_wait(tp_objects_at(&hold->frame.objects, i), hold->stream));
+    tp_ring *ring = opened->ring;
+    for (uint32_t i = 0; ring->has_objects && i < tp_objects_count(&opened->frame.objects); i++) {
+        TP_TRY(tp_handover_submit(tp_objects_at(&opened->frame.objects, i)));
+        TP_TRY(tp_handover_enqueue_wait(tp_objects_at(&opened->frame.objects, i), opened->stream));
     }
     bool latest = ring->desc.mode == TP_RING_LATEST;
     /* A LATEST slot is known to be idle, so its writer waits only to keep frame numbers in order across streams. */
-    if (latest && !hold->reading && hold->stream_id == ring->latest.writer_stream)
+    if (latest && !opened->reading && opened->stream_id == ring->latest.writer_stream)
         return TP_OK;
     /* Likewise for a reader that comes back to its slot on another stream. */
-    if (latest && hold->reading)
-        TP_TRY(tp_timeline_enqueue_wait(&hold->signals->timeline, hold->frame.sync.signal.value - 1, hold->stream));
-    return tp_timeline_enqueue_wait(&hold->waits->timeline, hold->wait_value, hold->stream);
+    if (latest && opened->reading)
+        TP_TRY(
+            tp_timeline_enqueue_wait(&opened->signals->timeline, opened->frame.sync.signal.value - 1, opened->stream));
+    return tp_timeline_enqueue_wait(&opened->waits->timeline, opened->wait_value, opened->stream);
 }
 
-tp_status tp_ring_begin_on_stream(tp_ring *ring, bool reading, tp_stream stream, uint64_t stream_id, tp_hold **hold)
+tp_status tp_ring_begin_on_stream(tp_ring *ring, bool reading, tp_stream stream, uint64_t stream_id,
+                                  tp_open_frame **opened)
 {
-    TP_TRY(begin(ring, false, reading, hold));
-    (*hold)->stream = stream;
-    (*hold)->stream_id = stream_id;
-    tp_status status = enqueue_waits(*hold);
-    return status == TP_OK ? TP_OK : tp_frame_abandon(&(*hold)->frame, status);
+    TP_TRY(begin(ring, false, reading, opened));
+    (*opened)->stream = stream;
+    (*opened)->stream_id = stream_id;
+    tp_status status = enqueue_waits(*opened);
+    return status == TP_OK ? TP_OK : tp_frame_abandon(&(*opened)->frame, status);
 }
 
-static tp_status begin_on_vulkan(tp_ring *ring, bool reading, tp_hold **hold)
+static tp_status begin_on_vulkan(tp_ring *ring, bool reading, tp_open_frame **opened)
 {
-    TP_TRY(begin(ring, true, reading, hold));
-    tp_frame *frame = &(*hold)->frame;
+    TP_TRY(begin(ring, true, reading, opened));
+    tp_frame *frame = &(*opened)->frame;
     for (uint32_t i = 0; i < tp_objects_count(&frame->objects); i++) {
         tp_shared *object = tp_objects_at(&frame->objects, i);
         /* A frame has one wait, so none is left for a handover whose own frame was cancelled. */
@@ -138,7 +140,7 @@ static tp_status begin_on_vulkan(tp_ring *ring, bool reading, tp_hold **hold)
         if (status != TP_OK)
             return tp_frame_abandon(frame, status);
         /* The first open frame takes a new CPU picture out of PREINITIALIZED. */
-        if (*hold == &ring->latest.second_hold)
+        if (*opened == &ring->latest.second_frame)
             tp_shared_note_barrier(object);
     }
     tp_frame_prepare_barriers(frame, ring->family);
@@ -153,16 +155,16 @@ static tp_status begin_for_user(tp_ring *ring, bool on_vulkan, bool reading, tp_
         return tp_fail(TP_ERROR_INVALID, "the ring, or the place for the frame, is NULL");
     if (!ring->has_objects && !(on_vulkan && reading))
         return tp_fail(TP_ERROR_STATE, "the ring's frames are empty; add an image or a buffer, or use tp_ring_show");
-    tp_hold *hold;
+    tp_open_frame *opened;
     if (on_vulkan) {
-        TP_TRY(begin_on_vulkan(ring, reading, &hold));
+        TP_TRY(begin_on_vulkan(ring, reading, &opened));
     } else {
         tp_backend *backend = ring->context->backend;
         uint64_t stream_id;
         TP_TRY(backend->check_stream(backend, stream, &stream_id));
-        TP_TRY(tp_ring_begin_on_stream(ring, reading, stream, stream_id, &hold));
+        TP_TRY(tp_ring_begin_on_stream(ring, reading, stream, stream_id, &opened));
     }
-    *frame = &hold->frame;
+    *frame = &opened->frame;
     return TP_OK;
 }
 
@@ -191,22 +193,22 @@ tp_status tp_ring_vk_begin_read(tp_ring *ring, tp_frame **frame)
 }
 
 /* The stream may have begun a capture since the frame was opened. */
-static tp_status recheck_stream(const tp_hold *hold)
+static tp_status recheck_stream(const tp_open_frame *opened)
 {
-    tp_backend *backend = hold->ring->context->backend;
+    tp_backend *backend = opened->ring->context->backend;
     uint64_t id;
-    return backend->check_stream(backend, hold->stream, &id);
+    return backend->check_stream(backend, opened->stream, &id);
 }
 
 tp_status tp_frame_end(tp_frame *frame)
 {
     TP_ENTER();
     TP_TRY(tp_frame_check(frame, false));
-    tp_hold *hold = (tp_hold *)frame;
-    TP_TRY(recheck_stream(hold));
+    tp_open_frame *opened = (tp_open_frame *)frame;
+    TP_TRY(recheck_stream(opened));
     /* The signal goes first: once the frame is closed, the other side may enqueue its wait. */
-    TP_TRY(tp_timeline_enqueue_signal(&hold->signals->timeline, frame->sync.signal.value, hold->stream));
-    close_frame(hold, false);
+    TP_TRY(tp_timeline_enqueue_signal(&opened->signals->timeline, frame->sync.signal.value, opened->stream));
+    close_frame(opened, false);
     return TP_OK;
 }
 
@@ -215,19 +217,19 @@ tp_status tp_frame_vk_submitted(tp_frame *frame)
     TP_ENTER();
     TP_TRY(tp_frame_check_unsubmitted(frame));
     tp_frame_crossed(frame);
-    close_frame((tp_hold *)frame, false);
+    close_frame((tp_open_frame *)frame, false);
     return TP_OK;
 }
 
-static tp_status mark_stream(tp_hold *hold)
+static tp_status mark_stream(tp_open_frame *opened)
 {
-    tp_counter *cancels = &hold->ring->cancels;
-    TP_TRY(recheck_stream(hold));
-    TP_TRY(tp_timeline_enqueue_wait(&cancels->timeline, cancels->value, hold->stream));
-    TP_TRY(tp_timeline_enqueue_signal(&cancels->timeline, cancels->value + 1, hold->stream));
-    pthread_mutex_lock(&hold->ring->mutex); /* a resize reads it */
+    tp_counter *cancels = &opened->ring->cancels;
+    TP_TRY(recheck_stream(opened));
+    TP_TRY(tp_timeline_enqueue_wait(&cancels->timeline, cancels->value, opened->stream));
+    TP_TRY(tp_timeline_enqueue_signal(&cancels->timeline, cancels->value + 1, opened->stream));
+    pthread_mutex_lock(&opened->ring->mutex); /* a resize reads it */
     cancels->value++;
-    pthread_mutex_unlock(&hold->ring->mutex);
+    pthread_mutex_unlock(&opened->ring->mutex);
     return TP_OK;
 }
 
@@ -235,26 +237,26 @@ tp_status tp_frame_cancel(tp_frame *frame)
 {
     TP_ENTER();
     TP_TRY(tp_frame_check(frame, frame && frame->on_vulkan));
-    tp_hold *hold = (tp_hold *)frame;
+    tp_open_frame *opened = (tp_open_frame *)frame;
     if (frame->on_vulkan && !frame->context->gpu->lost_at)
         TP_TRY(tp_frame_check_unsubmitted(frame));
     if (!frame->on_vulkan) {
         /* Cancelling is the way out of every failure, so it goes ahead without the mark. */
-        pthread_mutex_lock(&hold->ring->cancel_mutex);
-        (void)mark_stream(hold);
-        pthread_mutex_unlock(&hold->ring->cancel_mutex);
+        pthread_mutex_lock(&opened->ring->cancel_mutex);
+        (void)mark_stream(opened);
+        pthread_mutex_unlock(&opened->ring->cancel_mutex);
     }
-    close_frame(hold, true);
+    close_frame(opened, true);
     return TP_OK;
 }
 
-void tp_hold_force_close(tp_hold *hold)
+void tp_open_frame_force_close(tp_open_frame *opened)
 {
-    if (hold->frame.open && hold->frame.acquired_on &&
-        tp_frame_vk_submit_release(&hold->frame, hold->frame.acquired_on) != TP_OK)
-        hold->frame.acquired_on = VK_NULL_HANDLE;
-    if (hold->frame.open)
-        tp_frame_cancel(&hold->frame);
+    if (opened->frame.open && opened->frame.acquired_on &&
+        tp_frame_vk_submit_release(&opened->frame, opened->frame.acquired_on) != TP_OK)
+        opened->frame.acquired_on = VK_NULL_HANDLE;
+    if (opened->frame.open)
+        tp_frame_cancel(&opened->frame);
 }
 
 tp_status tp_frame_abandon(tp_frame *frame, tp_status status)
@@ -267,7 +269,7 @@ tp_status tp_frame_abandon(tp_frame *frame, tp_status status)
 
 uint32_t tp_frame_slot(const tp_frame *frame)
 {
-    return frame ? (uint32_t)((const tp_hold *)frame)->slot : 0;
+    return frame ? (uint32_t)((const tp_open_frame *)frame)->slot : 0;
 }
 
 tp_status tp_ring_wait(tp_ring *ring, uint32_t timeout_ms)

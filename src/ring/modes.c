@@ -6,30 +6,30 @@ enum {
     MOST_READS = 2, /* frames that a LATEST reader has open */
 };
 
-/* Readies a hold that takes its turn on the slot's own timeline. */
-static tp_hold *hold_slot(tp_ring *ring, int slot, bool on_vulkan, uint64_t number)
+/* Sets up an open frame that takes its turn on the slot's own timeline. */
+static tp_open_frame *open_slot(tp_ring *ring, int slot, bool on_vulkan, uint64_t number)
 {
-    tp_hold *hold = &ring->slots[slot]->holds[on_vulkan];
-    hold->slot = slot;
-    hold->waits = hold->signals = &ring->slots[slot]->counter;
-    hold->wait_value = hold->waits->value;
-    hold->frame.number = number;
-    return hold;
+    tp_open_frame *opened = &ring->slots[slot]->open_frames[on_vulkan];
+    opened->slot = slot;
+    opened->waits = opened->signals = &ring->slots[slot]->counter;
+    opened->wait_value = opened->waits->value;
+    opened->frame.number = number;
+    return opened;
 }
 
-static tp_status every_claim(tp_ring *ring, bool on_vulkan, bool reading, tp_hold **hold)
+static tp_status every_claim(tp_ring *ring, bool on_vulkan, bool reading, tp_open_frame **opened)
 {
     int slot = tp_fifo_next(&ring->fifo, reading);
     if (slot == TP_NO_SLOT)
         return reading ? TP_EMPTY : TP_FULL;
     tp_fifo_begin(&ring->fifo, slot);
-    *hold = hold_slot(ring, slot, on_vulkan, reading ? ring->fifo.slots[slot].number : 0);
+    *opened = open_slot(ring, slot, on_vulkan, reading ? ring->fifo.slots[slot].number : 0);
     return TP_OK;
 }
 
-static void every_close(tp_hold *hold, bool cancelled)
+static void every_close(tp_open_frame *opened, bool cancelled)
 {
-    (cancelled ? tp_fifo_cancel : tp_fifo_end)(&hold->ring->fifo, hold->slot);
+    (cancelled ? tp_fifo_cancel : tp_fifo_end)(&opened->ring->fifo, opened->slot);
 }
 
 static tp_status every_peek(tp_ring *ring)
@@ -42,22 +42,22 @@ static bool every_discard(tp_ring *ring, int slot)
     return ring->fifo.slots[slot].state == TP_FIFO_FREE;
 }
 
-static tp_status turns_claim(tp_ring *ring, bool on_vulkan, bool reading, tp_hold **hold)
+static tp_status turns_claim(tp_ring *ring, bool on_vulkan, bool reading, tp_open_frame **opened)
 {
     if (ring->turns.held || (reading && (!ring->turns.count || ring->turns.last_on_vulkan == on_vulkan)))
         return reading ? TP_EMPTY : TP_FULL;
     ring->turns.held = true;
-    *hold = hold_slot(ring, 0, on_vulkan, ring->turns.count);
+    *opened = open_slot(ring, 0, on_vulkan, ring->turns.count);
     return TP_OK;
 }
 
-static void turns_close(tp_hold *hold, bool cancelled)
+static void turns_close(tp_open_frame *opened, bool cancelled)
 {
-    tp_ring *ring = hold->ring;
+    tp_ring *ring = opened->ring;
     ring->turns.held = false;
     if (!cancelled) {
         ring->turns.count++;
-        ring->turns.last_on_vulkan = hold->frame.on_vulkan;
+        ring->turns.last_on_vulkan = opened->frame.on_vulkan;
     }
 }
 
@@ -74,8 +74,8 @@ static bool turns_discard(tp_ring *ring, int slot)
 
 static bool is_being_read(const tp_ring *ring, int slot)
 {
-    const tp_hold *holds = ring->slots[slot]->holds, *second = &ring->latest.second_hold;
-    return holds[0].frame.open || holds[1].frame.open || (second->frame.open && second->slot == slot);
+    const tp_open_frame *open_frames = ring->slots[slot]->open_frames, *second = &ring->latest.second_frame;
+    return open_frames[0].frame.open || open_frames[1].frame.open || (second->frame.open && second->slot == slot);
 }
 
 /* Gives back the slots that the reader has moved on from, once its work on them has finished. */
@@ -132,16 +132,16 @@ static tp_status latest_advance(tp_ring *ring)
     return TP_OK;
 }
 
-static tp_hold *hold_slot_again(tp_ring *ring, int slot)
+static tp_open_frame *open_slot_again(tp_ring *ring, int slot)
 {
-    tp_hold *hold = &ring->latest.second_hold;
-    hold->slot = slot;
-    hold->signals = &ring->latest.second_reads;
-    hold->frame.number = latest_number_in(ring, slot);
-    return hold;
+    tp_open_frame *opened = &ring->latest.second_frame;
+    opened->slot = slot;
+    opened->signals = &ring->latest.second_reads;
+    opened->frame.number = latest_number_in(ring, slot);
+    return opened;
 }
 
-static tp_status latest_claim(tp_ring *ring, bool on_vulkan, bool reading, tp_hold **hold)
+static tp_status latest_claim(tp_ring *ring, bool on_vulkan, bool reading, tp_open_frame **opened)
 {
     if (!reading && ring->latest.open[reading])
         return tp_fail(TP_ERROR_STATE,
@@ -163,28 +163,29 @@ static tp_status latest_claim(tp_ring *ring, bool on_vulkan, bool reading, tp_ho
     }
 
     ring->latest.open[reading]++;
-    *hold = reading && ring->slots[slot]->holds[on_vulkan].frame.open
-                ? hold_slot_again(ring, slot)
-                : hold_slot(ring, slot, on_vulkan, latest_number_in(ring, slot));
-    (*hold)->waits = &ring->latest.written;
-    (*hold)->wait_value = reading ? (*hold)->frame.number : ring->latest.written.value;
+    *opened = reading && ring->slots[slot]->open_frames[on_vulkan].frame.open
+                  ? open_slot_again(ring, slot)
+                  : open_slot(ring, slot, on_vulkan, latest_number_in(ring, slot));
+    (*opened)->waits = &ring->latest.written;
+    (*opened)->wait_value = reading ? (*opened)->frame.number : ring->latest.written.value;
     if (!reading)
-        (*hold)->signals = &ring->latest.written;
+        (*opened)->signals = &ring->latest.written;
     return TP_OK;
 }
 
-static void latest_close(tp_hold *hold, bool cancelled)
+static void latest_close(tp_open_frame *opened, bool cancelled)
 {
-    tp_ring *ring = hold->ring;
-    ring->latest.open[hold->reading]--;
-    if (!cancelled && hold == &ring->latest.second_hold)
-        ring->slots[hold->slot]->second_value = hold->signals->value;
-    if (!hold->reading)
-        tp_latest_publish(&ring->latest.words[hold->slot], cancelled ? hold->frame.number : ring->latest.written.value);
-    if (!cancelled && hold->reading)
-        ring->latest.last_read = TP_MAX(ring->latest.last_read, hold->frame.number);
-    if (!cancelled && !hold->reading)
-        ring->latest.writer_stream = hold->stream_id;
+    tp_ring *ring = opened->ring;
+    ring->latest.open[opened->reading]--;
+    if (!cancelled && opened == &ring->latest.second_frame)
+        ring->slots[opened->slot]->second_value = opened->signals->value;
+    if (!opened->reading)
+        tp_latest_publish(&ring->latest.words[opened->slot],
+                          cancelled ? opened->frame.number : ring->latest.written.value);
+    if (!cancelled && opened->reading)
+        ring->latest.last_read = TP_MAX(ring->latest.last_read, opened->frame.number);
+    if (!cancelled && !opened->reading)
+        ring->latest.writer_stream = opened->stream_id;
 }
 
 static tp_status latest_peek(tp_ring *ring)
@@ -206,12 +207,12 @@ static bool latest_discard(tp_ring *ring, int slot)
     return true;
 }
 
-tp_status tp_ring_advance(tp_ring *ring, tp_sheet *sheet, bool *pending)
+tp_status tp_ring_advance(tp_ring *ring, tp_tiling *tiling, bool *pending)
 {
     pthread_mutex_lock(&ring->mutex);
     tp_status status = latest_advance(ring);
     if (status == TP_OK)
-        *sheet = ring->slots[ring->latest.current]->sheet;
+        *tiling = ring->slots[ring->latest.current]->tiling;
     ring->latest.last_read = TP_MAX(ring->latest.last_read, latest_number_in(ring, ring->latest.current));
     *pending = ring->latest.written.value > ring->latest.last_read;
     pthread_mutex_unlock(&ring->mutex);

@@ -16,8 +16,8 @@ tp_status tp_slot_create(tp_ring *ring, tp_slot **out)
     tp_slot *slot = *out = tp_alloc(sizeof *slot);
     if (!slot)
         return TP_ERROR_MEMORY;
-    for (size_t side = 0; side < TP_COUNT(slot->holds); side++)
-        slot->holds[side] = (tp_hold){.frame.context = ring->context, .ring = ring};
+    for (size_t side = 0; side < TP_COUNT(slot->open_frames); side++)
+        slot->open_frames[side] = (tp_open_frame){.frame.context = ring->context, .ring = ring};
     return tp_counter_init(&slot->counter, ring, "slot");
 }
 
@@ -27,8 +27,8 @@ void tp_slot_destroy(tp_slot *slot)
         return;
     for (int kind = 0; kind < TP_KINDS; kind++)
         for (int i = 0; i < TP_MAX_FRAME_OBJECTS; i++) {
-            tp_member_destroy(slot->holds[0].ring, slot->objects[kind][i].current, true);
-            tp_member_destroy(slot->holds[0].ring, slot->objects[kind][i].pending, true);
+            tp_member_destroy(slot->open_frames[0].ring, slot->objects[kind][i].current, true);
+            tp_member_destroy(slot->open_frames[0].ring, slot->objects[kind][i].pending, true);
         }
     tp_storage_destroy(slot->storage);
     tp_timeline_finish(&slot->counter.timeline);
@@ -85,7 +85,7 @@ tp_status tp_ring_create(tp_context *context, const tp_ring_desc *user_desc, tp_
     ring->desc.label = NULL;
     ring->retirer.end = &ring->retirer.first;
     ring->submitters.end = &ring->submitters.first;
-    ring->latest.second_hold = (tp_hold){.frame.context = context, .ring = ring};
+    ring->latest.second_frame = (tp_open_frame){.frame.context = context, .ring = ring};
     ring->family = context->gpu->work->family;
     ring->depth = ring->fifo.depth = desc.depth;
     ring->latest.current = TP_NO_SLOT;
@@ -113,10 +113,10 @@ static bool drain_counter(tp_ring *ring, const tp_counter *counter)
 
 static bool drain(tp_ring *ring)
 {
-    tp_hold_force_close(&ring->latest.second_hold);
+    tp_open_frame_force_close(&ring->latest.second_frame);
     for (uint32_t i = 0; i < ring->depth && ring->slots[i]; i++)
-        for (size_t side = 0; side < TP_COUNT(ring->slots[i]->holds); side++)
-            tp_hold_force_close(&ring->slots[i]->holds[side]);
+        for (size_t side = 0; side < TP_COUNT(ring->slots[i]->open_frames); side++)
+            tp_open_frame_force_close(&ring->slots[i]->open_frames[side]);
     for (uint32_t i = 0; i < ring->depth && ring->slots[i]; i++)
         if (!drain_counter(ring, &ring->slots[i]->counter))
             return false;

@@ -44,7 +44,7 @@ typedef struct tp_versions {
 enum { TP_IMAGES, TP_BUFFERS, TP_KINDS };
 
 /* A frame as the ring hands it out. Each side of a slot has its own, so a stale handle cannot close the other's. */
-typedef struct tp_hold {
+typedef struct tp_open_frame {
     tp_frame frame;
     tp_ring *ring;
     int slot;
@@ -54,16 +54,16 @@ typedef struct tp_hold {
     tp_counter *waits, *signals;
     uint64_t wait_value;
     tp_storage *replacement; /* takes the place of the slot's storage if the frame is ended */
-} tp_hold;
+} tp_open_frame;
 
 typedef struct tp_slot {
     tp_counter counter;
     tp_versions objects[TP_KINDS][TP_MAX_FRAME_OBJECTS];
     tp_storage *storage;
-    tp_sheet sheet;
+    tp_tiling tiling;
     bool held;             /* LATEST: by the reader */
-    uint64_t second_value; /* LATEST: of second_reads, when the second hold last had this slot */
-    tp_hold holds[2];
+    uint64_t second_value; /* LATEST: of second_reads, when second_frame last had this slot */
+    tp_open_frame open_frames[2];
 } tp_slot;
 
 struct tp_ring {
@@ -120,7 +120,7 @@ struct tp_ring {
         uint64_t writer_stream;
         uint32_t open[2]; /* frames open for writing, and for reading */
         /* For a second open frame in the slot of the first. The two may run in either order, so each has a timeline. */
-        tp_hold second_hold;
+        tp_open_frame second_frame;
         tp_counter second_reads;
         int current; /* the reader's slot */
         uint64_t last_read;
@@ -132,9 +132,9 @@ struct tp_ring {
 
 /* What each mode does, with the mutex held. */
 typedef struct tp_ring_rules {
-    /* Takes a slot and sets up the hold's points and number, or returns TP_FULL or TP_EMPTY. */
-    tp_status (*claim)(tp_ring *ring, bool on_vulkan, bool reading, tp_hold **hold);
-    void (*close)(tp_hold *hold, bool cancelled);
+    /* Takes a slot and sets up the open frame's points and number, or returns TP_FULL or TP_EMPTY. */
+    tp_status (*claim)(tp_ring *ring, bool on_vulkan, bool reading, tp_open_frame **opened);
+    void (*close)(tp_open_frame *opened, bool cancelled);
     /* TP_OK if the reader would get a frame that it has not had. */
     tp_status (*peek)(tp_ring *ring);
     /* If nobody holds the slot or will read what is in it, empties it and returns true. */
@@ -182,33 +182,34 @@ bool tp_ring_finish_submitters(tp_ring *ring);
 /* frames.c */
 
 /* Opens a frame on the tensor side, whose stream has been checked. */
-tp_status tp_ring_begin_on_stream(tp_ring *ring, bool reading, tp_stream stream, uint64_t stream_id, tp_hold **hold);
+tp_status tp_ring_begin_on_stream(tp_ring *ring, bool reading, tp_stream stream, uint64_t stream_id,
+                                  tp_open_frame **opened);
 
 /* Closes a frame of either side that is still open when its ring is destroyed. */
-void tp_hold_force_close(tp_hold *hold);
+void tp_open_frame_force_close(tp_open_frame *opened);
 
 /* Cancels, and keeps the error text of the failure that led here. Returns status. */
 tp_status tp_frame_abandon(tp_frame *frame, tp_status status);
 
 /* modes.c */
 
-/* Moves the reader of a stepped LATEST ring on to the newest finished frame, and gives its sheet; or returns
+/* Moves the reader of a stepped LATEST ring on to the newest finished frame, and gives its tiling; or returns
  * TP_EMPTY. *pending says whether a later one is on its way. */
-tp_status tp_ring_advance(tp_ring *ring, tp_sheet *sheet, bool *pending);
+tp_status tp_ring_advance(tp_ring *ring, tp_tiling *tiling, bool *pending);
 
 /* Makes that reader pass over every frame written so far. */
 void tp_ring_skip(tp_ring *ring);
 
 /* pictures.c */
 
-/* Opens a frame for writing, whose image holds the sheet. */
-tp_status tp_ring_begin_sheet(tp_ring *ring, const tp_sheet *sheet, tp_stream stream, tp_frame **frame);
+/* Opens a frame for writing, whose image holds the tiling. */
+tp_status tp_ring_begin_tiling(tp_ring *ring, const tp_tiling *tiling, tp_stream stream, tp_frame **frame);
 
-/* tp_ring_show, for a tensor whose sheet is known. */
-tp_status tp_ring_write_sheet(tp_ring *ring, const tp_sheet *sheet, const tp_tensor *tensor, tp_stream stream);
+/* tp_ring_show, for a tensor whose tiling is known. */
+tp_status tp_ring_write_tiling(tp_ring *ring, const tp_tiling *tiling, const tp_tensor *tensor, tp_stream stream);
 
 /* Settles a closing frame's storage, with the mutex held. */
-void tp_hold_settle_storage(tp_hold *hold, bool cancelled);
+void tp_open_frame_settle_storage(tp_open_frame *opened, bool cancelled);
 
 /* Frees idle spares that have gone unused for that long. Freeing can synchronise CUDA, so it is for a thread that
  * is not making frames. */

@@ -73,9 +73,9 @@ static tp_status record_and_submit(tp_frame *frame, tp_recorder *recorder, bool 
     return tp_recorder_submit(gpu, recorder, &waits, &signals);
 }
 
-static tp_status submit(tp_hold *hold, VkQueue handle, bool acquire)
+static tp_status submit(tp_open_frame *opened, VkQueue handle, bool acquire)
 {
-    tp_ring *ring = hold->ring;
+    tp_ring *ring = opened->ring;
     tp_gpu *gpu = ring->context->gpu;
     tp_queue other = {handle, ring->family, PTHREAD_MUTEX_INITIALIZER};
     tp_queue *queue = handle == gpu->work->handle       ? gpu->work
@@ -89,22 +89,22 @@ static tp_status submit(tp_hold *hold, VkQueue handle, bool acquire)
     tp_submitter *submitter;
     TP_TRY(take_submitter(ring, queue, &submitter));
     submitter->recorder.queue = queue;
-    tp_status status = record_and_submit(&hold->frame, &submitter->recorder, acquire);
+    tp_status status = record_and_submit(&opened->frame, &submitter->recorder, acquire);
     submitter->recorder.queue = NULL;
     put_submitter(ring, submitter);
     return status;
 }
 
-static void set_acquired_on(tp_hold *hold, VkQueue queue)
+static void set_acquired_on(tp_open_frame *opened, VkQueue queue)
 {
-    pthread_mutex_lock(&hold->ring->mutex);
-    hold->frame.acquired_on = queue;
-    pthread_mutex_unlock(&hold->ring->mutex);
+    pthread_mutex_lock(&opened->ring->mutex);
+    opened->frame.acquired_on = queue;
+    pthread_mutex_unlock(&opened->ring->mutex);
 }
 
-static bool is_acquired(const tp_hold *hold)
+static bool is_acquired(const tp_open_frame *opened)
 {
-    return hold->frame.open && hold->frame.acquired_on;
+    return opened->frame.open && opened->frame.acquired_on;
 }
 
 /* Two frames of a LATEST ring may be one slot, which cannot be acquired twice over. Whether they are depends on timing,
@@ -114,9 +114,9 @@ static tp_status check_no_overlap(tp_ring *ring)
     if (ring->desc.mode != TP_RING_LATEST)
         return TP_OK;
     pthread_mutex_lock(&ring->mutex);
-    bool overlaps = is_acquired(&ring->latest.second_hold);
+    bool overlaps = is_acquired(&ring->latest.second_frame);
     for (uint32_t i = 0; i < ring->depth; i++)
-        overlaps |= is_acquired(&ring->slots[i]->holds[true]);
+        overlaps |= is_acquired(&ring->slots[i]->open_frames[true]);
     pthread_mutex_unlock(&ring->mutex);
     return overlaps ? tp_fail(TP_ERROR_STATE, "the other frame of this LATEST ring is acquired; release that first")
                     : TP_OK;
@@ -127,10 +127,10 @@ tp_status tp_frame_vk_submit_acquire(tp_frame *frame, VkQueue queue)
     TP_ENTER();
     TP_TRY(tp_frame_check_unsubmitted(frame));
     TP_REQUIRE(queue);
-    tp_hold *hold = (tp_hold *)frame;
-    TP_TRY(check_no_overlap(hold->ring));
-    TP_TRY(submit(hold, queue, true));
-    set_acquired_on(hold, queue);
+    tp_open_frame *opened = (tp_open_frame *)frame;
+    TP_TRY(check_no_overlap(opened->ring));
+    TP_TRY(submit(opened, queue, true));
+    set_acquired_on(opened, queue);
     return TP_OK;
 }
 
@@ -139,10 +139,10 @@ tp_status tp_frame_vk_submit_release(tp_frame *frame, VkQueue queue)
     TP_ENTER();
     TP_TRY(tp_frame_check(frame, true));
     TP_REQUIRE(queue);
-    tp_hold *hold = (tp_hold *)frame;
-    if (hold->frame.acquired_on != queue)
+    tp_open_frame *opened = (tp_open_frame *)frame;
+    if (opened->frame.acquired_on != queue)
         return tp_fail(TP_ERROR_STATE, "tp_frame_vk_submit_acquire comes first, with the same queue");
-    TP_TRY(submit(hold, queue, false));
-    set_acquired_on(hold, VK_NULL_HANDLE);
+    TP_TRY(submit(opened, queue, false));
+    set_acquired_on(opened, VK_NULL_HANDLE);
     return tp_frame_vk_submitted(frame);
 }

@@ -260,11 +260,11 @@ tp_status tp_context_check_tensor(tp_context *context, const tp_tensor *tensor)
     return context->backend->check_memory(context->backend, span);
 }
 
-tp_status tp_context_check_sheet(const tp_context *context, const tp_sheet *sheet)
+tp_status tp_context_check_tiling(const tp_context *context, const tp_tiling *tiling)
 {
     uint32_t limit = context->gpu->limits.maxImageDimension2D;
-    if (sheet->width > limit || sheet->height > limit)
-        return tp_fail(TP_ERROR_LIMIT, "the picture is %ux%u, and %s allows %u a side", sheet->width, sheet->height,
+    if (tiling->width > limit || tiling->height > limit)
+        return tp_fail(TP_ERROR_LIMIT, "the picture is %ux%u, and %s allows %u a side", tiling->width, tiling->height,
                        context->gpu->physical.name, limit);
     return TP_OK;
 }

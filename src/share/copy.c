@@ -57,23 +57,23 @@ tp_status tp_image_read(tp_image *image, const tp_tensor *tensor, const tp_copy 
     return copy_tensor(image, tensor, copy, stream, false);
 }
 
-bool tp_face_holds(const tp_image_face *face, const tp_sheet *sheet)
+bool tp_face_holds(const tp_image_face *face, const tp_tiling *tiling)
 {
-    return face->format == tp_sheet_format(sheet) && face->extent.width >= sheet->width &&
-           face->extent.height >= sheet->height;
+    return face->format == tp_tiling_format(tiling) && face->extent.width >= tiling->width &&
+           face->extent.height >= tiling->height;
 }
 
-bool tp_image_holds(const tp_image *image, const tp_sheet *sheet)
+bool tp_image_holds(const tp_image *image, const tp_tiling *tiling)
 {
-    if (sheet->surface && tp_context_is_cuda(image->shared.context) && !image->face.surface)
+    if (tiling->surface && tp_context_is_cuda(image->shared.context) && !image->face.surface)
         return false;
-    return tp_face_holds(&image->face, sheet);
+    return tp_face_holds(&image->face, tiling);
 }
 
-tp_status tp_image_write_sheet(tp_image *image, const tp_sheet *sheet, const tp_tensor *tensor, tp_stream stream)
+tp_status tp_image_write_tiling(tp_image *image, const tp_tiling *tiling, const tp_tensor *tensor, tp_stream stream)
 {
     tp_backend *backend = image->shared.context->backend;
     tp_plan plan;
-    tp_sheet_plan(sheet, tensor, &plan);
+    tp_tiling_plan(tiling, tensor, &plan);
     return backend->copy(backend, &plan, &image->face, stream);
 }

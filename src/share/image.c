@@ -124,12 +124,12 @@ tp_status tp_image_create(tp_context *context, const tp_image_desc *desc, tp_ima
     return hand_over(make(context, ours, image), image);
 }
 
-tp_status tp_image_create_lazy(tp_context *context, const tp_sheet *sheet, VkExtent2D size, tp_image **image)
+tp_status tp_image_create_lazy(tp_context *context, const tp_tiling *tiling, VkExtent2D size, tp_image **image)
 {
     *image = NULL;
-    tp_image_desc desc = {sizeof desc, tp_sheet_format(sheet)->id, size.width, size.height, 1, TP_USUAL_IMAGE_USAGE};
+    tp_image_desc desc = {sizeof desc, tp_tiling_format(tiling)->id, size.width, size.height, 1, TP_USUAL_IMAGE_USAGE};
     /* Plain stores are faster than surface stores, and every frame is written while few are drawn. */
-    if (!sheet->surface &&
+    if (!tiling->surface &&
         tp_gpu_image_check(context->gpu, &desc,
                            tp_context_is_cuda(context) ? TP_MEMORY_EXPORTABLE_LINEAR : TP_MEMORY_MAPPED) == TP_OK)
         desc.flags = TP_IMAGE_LINEAR;
@@ -206,9 +206,9 @@ void tp_image_destroy(tp_image *image)
     if (!image || !tp_handover_finish(&image->shared))
         return;
     tp_context *context = image->shared.context;
-    if (image->visitor)
-        tp_gpu_buffer_finish(image->visitor, &image->visitors_buffer);
-    tp_gpu_release(image->visitor);
+    if (image->import_device)
+        tp_gpu_buffer_finish(image->import_device, &image->imported_buffer);
+    tp_gpu_release(image->import_device);
     context->backend->release_image(tp_context_releaser(context), &image->face);
     tp_image_finish_kernel_views(image);
     if (image->shared.wrapped)

@@ -6,7 +6,7 @@
 
 #include "backend.h"
 #include "conversion.h"
-#include "tensor/sheet.h"
+#include "tensor/tiling.h"
 
 struct tp_timeline {
     tp_context *context;
@@ -91,8 +91,8 @@ struct tp_image {
     tp_kernel_view queue_surfaces[TP_MAX_LEVELS], queue_texture, queue_filtered_texture;
 
     /* A CPU image's texels as another device sees them, so that a relay copies straight into them. */
-    tp_gpu *visitor; /* NULL until that has been tried */
-    tp_gpu_buffer visitors_buffer;
+    tp_gpu *import_device; /* NULL until that has been tried */
+    tp_gpu_buffer imported_buffer;
 };
 
 struct tp_buffer {
@@ -136,7 +136,7 @@ tp_status tp_context_check_tensor(tp_context *context, const tp_tensor *tensor);
 tp_backend *tp_context_releaser(tp_context *context);
 
 /* Whether the device has images large enough. */
-tp_status tp_context_check_sheet(const tp_context *context, const tp_sheet *sheet);
+tp_status tp_context_check_tiling(const tp_context *context, const tp_tiling *tiling);
 
 /* tp_tensor_check, and the CUDA device that the tensor is on, or -1 for the CPU. */
 tp_status tp_tensor_locate(const tp_tensor *tensor, int *cuda_index);
@@ -241,14 +241,14 @@ tp_status tp_image_check_level(const tp_image *image, uint64_t level);
 tp_status tp_image_plan_copy(const tp_image *image, const tp_tensor *tensor, const tp_copy *copy, bool to_image,
                              tp_plan *plan, uint32_t *level);
 
-/* An image for sheets, made without waiting for anything. A stream must tp_handover_enqueue_wait before using it. */
-tp_status tp_image_create_lazy(tp_context *context, const tp_sheet *sheet, VkExtent2D size, tp_image **image);
-bool tp_image_holds(const tp_image *image, const tp_sheet *sheet);
-/* Whether its format and size suit the sheet, which is all that matters unless the caller writes a surface. */
-bool tp_face_holds(const tp_image_face *face, const tp_sheet *sheet);
+/* An image for tilings, made without waiting for anything. A stream must tp_handover_enqueue_wait before using it. */
+tp_status tp_image_create_lazy(tp_context *context, const tp_tiling *tiling, VkExtent2D size, tp_image **image);
+bool tp_image_holds(const tp_image *image, const tp_tiling *tiling);
+/* Whether its format and size suit the tiling, which is all that matters unless the caller writes a surface. */
+bool tp_face_holds(const tp_image_face *face, const tp_tiling *tiling);
 
-/* Enqueues the copy of a tensor, which has passed tp_context_check_tensor, into an image that holds its sheet. */
-tp_status tp_image_write_sheet(tp_image *image, const tp_sheet *sheet, const tp_tensor *tensor, tp_stream stream);
+/* Enqueues the copy of a tensor, which has passed tp_context_check_tensor, into an image that holds its tiling. */
+tp_status tp_image_write_tiling(tp_image *image, const tp_tiling *tiling, const tp_tensor *tensor, tp_stream stream);
 
 /* timeline.c */
 
@@ -279,8 +279,8 @@ struct tp_frame {
     bool open, on_vulkan;
     bool foreign; /* CUDA in another process wrote it */
     tp_objects objects;
-    bool has_sheet; /* then the first image holds it */
-    tp_sheet sheet;
+    bool has_tiling; /* then the first image holds it */
+    tp_tiling tiling;
     uint64_t number;
     tp_vk_use image_uses[TP_MAX_FRAME_OBJECTS], buffer_uses[TP_MAX_FRAME_OBJECTS];
     tp_vk_sync sync;

@@ -12,15 +12,15 @@ enum {
 };
 
 struct tp_presenter {
-    tp_board *board;
+    tp_draw_state *state;
     const tp_display *display;
     pthread_t thread;
     bool running;
     tp_swapchain swapchain;
     tp_composer composer;
 
-    tp_stage stage;           /* a copy, for this step */
-    bool screenshot, capture; /* were asked for by then; a later request may need a later stage */
+    tp_scene scene;           /* a copy, for this step */
+    bool screenshot, capture; /* were asked for by then; a later request may need a later scene */
     bool redraw;
     bool fresh;                   /* a frame has not reached the window */
     uint32_t poll_ms;             /* how soon to look again without being told; 0: no need */
@@ -28,55 +28,55 @@ struct tp_presenter {
     uint64_t next_draw, last_tick, ticked_frames, frames, message_until;
 };
 
-void tp_board_announce(tp_board *board, uint32_t pane, tp_source *source)
+void tp_draw_state_announce(tp_draw_state *state, uint32_t pane, tp_source *source)
 {
-    atomic_store(&board->mailboxes[pane].source, source);
-    atomic_fetch_add(&board->mailboxes[pane].written, 1);
-    if (atomic_exchange(&board->news, true))
+    atomic_store(&state->mailboxes[pane].source, source);
+    atomic_fetch_add(&state->mailboxes[pane].written, 1);
+    if (atomic_exchange(&state->news, true))
         return;
-    pthread_mutex_lock(&board->mutex);
-    pthread_cond_signal(&board->changed);
-    pthread_mutex_unlock(&board->mutex);
+    pthread_mutex_lock(&state->mutex);
+    pthread_cond_signal(&state->changed);
+    pthread_mutex_unlock(&state->mutex);
 }
 
-void tp_board_unlock_changed(tp_board *board)
+void tp_draw_state_unlock_changed(tp_draw_state *state)
 {
-    board->dirty = true;
-    pthread_cond_signal(&board->changed);
-    pthread_mutex_unlock(&board->mutex);
+    state->dirty = true;
+    pthread_cond_signal(&state->changed);
+    pthread_mutex_unlock(&state->mutex);
 }
 
-tp_status tp_board_failure(const tp_board *board)
+tp_status tp_draw_state_failure(const tp_draw_state *state)
 {
-    return board->failure ? tp_fail(board->failure, "the window can no longer be drawn: %s", board->failure_text)
+    return state->failure ? tp_fail(state->failure, "the window can no longer be drawn: %s", state->failure_text)
                           : TP_OK;
 }
 
 static tp_status take_frame(tp_presenter *self, uint32_t pane, bool *any_new, bool *any_pending)
 {
-    tp_mailbox *mailbox = &self->board->mailboxes[pane];
-    tp_easel *easel = &self->composer.easels[pane];
+    tp_mailbox *mailbox = &self->state->mailboxes[pane];
+    tp_pane_cache *cache = &self->composer.caches[pane];
     uint64_t written = atomic_load(&mailbox->written);
     tp_source *retired = atomic_exchange(&mailbox->retired, NULL), *source = atomic_load(&mailbox->source);
-    if (retired && easel->source == retired) {
-        easel->source = NULL;
-        easel->box = (tp_box){0};
+    if (retired && cache->source == retired) {
+        cache->source = NULL;
+        cache->box = (tp_box){0};
         self->composer.reports[pane] = (tp_report){0};
-        self->stage.panes[pane].has_frame = false;
+        self->scene.panes[pane].has_frame = false;
         self->redraw = true;
     }
     if (retired)
         retired->destroy(retired);
     bool pending = false;
-    tp_status status = source ? source->advance(source, &self->stage.panes[pane].sheet, &pending) : TP_EMPTY;
+    tp_status status = source ? source->advance(source, &self->scene.panes[pane].tiling, &pending) : TP_EMPTY;
     if (status == TP_ERROR_MEMORY)
         tp_log(TP_LOG_ERROR, "a frame was dropped: %s", tp_last_error());
     else if (status < TP_OK)
         return status;
     if (status == TP_OK) {
-        easel->source = source;
-        self->stage.route = source->route ? source->route : self->stage.route;
-        easel->fresh = self->stage.panes[pane].has_frame = *any_new = true;
+        cache->source = source;
+        self->scene.route = source->route ? source->route : self->scene.route;
+        cache->fresh = self->scene.panes[pane].has_frame = *any_new = true;
     }
     self->taken[pane] = pending ? self->taken[pane] : written;
     *any_pending |= pending;
@@ -86,8 +86,8 @@ static tp_status take_frame(tp_presenter *self, uint32_t pane, bool *any_new, bo
 static tp_status take_frames(tp_presenter *self, bool *any_new)
 {
     bool pending = false;
-    atomic_store(&self->board->news, false);
-    for (uint32_t pane = 0; pane < self->stage.pane_count; pane++)
+    atomic_store(&self->state->news, false);
+    for (uint32_t pane = 0; pane < self->scene.pane_count; pane++)
         TP_TRY(take_frame(self, pane, any_new, &pending));
     self->poll_ms = pending ? TP_MIN(*any_new ? 1 : self->poll_ms + 1, LONGEST_POLL_MS) : 0;
     return TP_OK;
@@ -99,7 +99,7 @@ static void tick(tp_presenter *self)
     if (now < self->last_tick + (uint64_t)TICK_MS * NS_PER_SECOND / 1000)
         return;
     double rate = (double)(self->frames - self->ticked_frames) * NS_PER_SECOND / (double)(now - self->last_tick);
-    self->redraw |= rate != self->composer.frame_rate && !(self->stage.flags & TP_VIEWER_BARE);
+    self->redraw |= rate != self->composer.frame_rate && !(self->scene.flags & TP_VIEWER_BARE);
     self->composer.frame_rate = rate;
     self->ticked_frames = self->frames;
     self->last_tick = now;
@@ -107,32 +107,39 @@ static void tick(tp_presenter *self)
         *self->composer.message = '\0';
         self->redraw = true;
     }
-    for (uint32_t pane = 0; pane < self->stage.pane_count; pane++)
-        if (self->composer.easels[pane].source)
-            self->composer.easels[pane].source->trim(self->composer.easels[pane].source);
+    for (uint32_t pane = 0; pane < self->scene.pane_count; pane++)
+        if (self->composer.caches[pane].source)
+            self->composer.caches[pane].source->trim(self->composer.caches[pane].source);
+}
+
+static void copy_to_swapchain(void *swapchain, VkCommandBuffer cmd, VkImage image, tp_points *waits, tp_points *signals)
+{
+    tp_swapchain_cmd_copy(swapchain, cmd, image, waits, signals);
 }
 
 /* TP_EMPTY if it has to be tried again. */
 static tp_status present(tp_presenter *self)
 {
-    TP_TRY(tp_swapchain_fit(&self->swapchain, self->stage.window.size, !(self->stage.flags & TP_VIEWER_NO_VSYNC)));
+    tp_size *size = &self->scene.window.size;
+    TP_TRY(tp_swapchain_fit(&self->swapchain, (VkExtent2D){size->width, size->height},
+                            !(self->scene.flags & TP_VIEWER_NO_VSYNC)));
     TP_TRY(tp_swapchain_acquire(&self->swapchain));
-    self->stage.window.size = self->swapchain.size;
-    TP_TRY(tp_compose(&self->composer, &self->stage, &self->swapchain, NULL));
+    *size = (tp_size){self->swapchain.size.width, self->swapchain.size.height};
+    TP_TRY(tp_compose(&self->composer, &self->scene, &(tp_image_sink){copy_to_swapchain, &self->swapchain}, NULL));
     return tp_swapchain_present(&self->swapchain);
 }
 
 /* Composes for memory, with text that is up to date. */
-static tp_status photograph(tp_presenter *self, VkExtent2D size, tp_pixels *pixels)
+static tp_status compose_to_memory(tp_presenter *self, tp_size size, tp_pixels *pixels)
 {
-    tp_stage *stage = &self->stage;
-    VkExtent2D window = stage->window.size;
-    stage->has_cursor &= size.width == window.width && size.height == window.height;
-    stage->window.size = size;
-    tp_status status = tp_compose(&self->composer, stage, NULL, pixels);
+    tp_scene *scene = &self->scene;
+    tp_size window = scene->window.size;
+    scene->has_cursor &= size.width == window.width && size.height == window.height;
+    scene->window.size = size;
+    tp_status status = tp_compose(&self->composer, scene, NULL, pixels);
     if (status == TP_OK && self->composer.lags)
-        status = tp_compose(&self->composer, stage, NULL, pixels);
-    stage->window.size = window;
+        status = tp_compose(&self->composer, scene, NULL, pixels);
+    scene->window.size = window;
     return status;
 }
 
@@ -140,7 +147,7 @@ static tp_status save_screenshot(tp_presenter *self)
 {
     char name[64];
     tp_pixels pixels;
-    TP_TRY(photograph(self, self->stage.window.size, &pixels));
+    TP_TRY(compose_to_memory(self, self->scene.window.size, &pixels));
     bool saved = tp_screenshot_save(&pixels, name, sizeof name) == TP_OK;
     snprintf(self->composer.message, sizeof self->composer.message, "%s%s", saved ? "saved " : "",
              saved ? name : tp_last_error());
@@ -149,41 +156,41 @@ static tp_status save_screenshot(tp_presenter *self)
     return TP_OK;
 }
 
-/* Answers the requests on the board, with its mutex held except while it works. */
+/* Answers requests for pixels, with the mutex held except while it works. */
 static tp_status serve(tp_presenter *self, bool any_new)
 {
-    tp_board *board = self->board;
-    bool screenshot = self->screenshot, record = any_new && self->stage.recording, capture = self->capture;
-    for (uint32_t pane = 0; pane < TP_MAX_PANES && !self->stage.paused; pane++)
-        capture &= self->taken[pane] >= board->capture.after[pane];
-    VkExtent2D capture_size = board->capture.size, video_size = board->video_size;
-    uint8_t *rgba = board->capture.rgba;
-    tp_video *video = board->video;
-    pthread_mutex_unlock(&board->mutex);
+    tp_draw_state *state = self->state;
+    bool screenshot = self->screenshot, record = any_new && self->scene.recording, capture = self->capture;
+    for (uint32_t pane = 0; pane < TP_MAX_PANES && !self->scene.paused; pane++)
+        capture &= self->taken[pane] >= state->capture.after[pane];
+    tp_size capture_size = state->capture.size, video_size = state->video_size;
+    uint8_t *rgba = state->capture.rgba;
+    tp_video *video = state->video;
+    pthread_mutex_unlock(&state->mutex);
 
     tp_pixels pixels;
     tp_status status = screenshot ? save_screenshot(self) : TP_OK;
-    bool video_ended = record && status == TP_OK && (status = photograph(self, video_size, &pixels)) == TP_OK &&
+    bool video_ended = record && status == TP_OK && (status = compose_to_memory(self, video_size, &pixels)) == TP_OK &&
                        !tp_video_write(video, &pixels);
-    if (capture && status == TP_OK && (status = photograph(self, capture_size, &pixels)) == TP_OK)
+    if (capture && status == TP_OK && (status = compose_to_memory(self, capture_size, &pixels)) == TP_OK)
         memcpy(rgba, pixels.rgba, (size_t)4 * pixels.width * pixels.height);
     self->redraw |= screenshot;
 
-    pthread_mutex_lock(&board->mutex);
-    board->stage.recording &= !video_ended;
+    pthread_mutex_lock(&state->mutex);
+    state->scene.recording &= !video_ended;
     if (capture && status == TP_OK)
-        board->capture.rgba = NULL;
+        state->capture.rgba = NULL;
     return status;
 }
 
 static tp_status draw(tp_presenter *self)
 {
-    if (!self->stage.window.visible || !(self->fresh || self->redraw))
+    if (!self->scene.window.visible || !(self->fresh || self->redraw))
         return TP_OK;
     /* A software or remote swapchain has no vertical blank to wait for, so keep time here as well. */
-    uint64_t period = NS_PER_SECOND / self->stage.window.refresh_hz, now = tp_now();
+    uint64_t period = NS_PER_SECOND / self->scene.window.refresh_hz, now = tp_now();
     tp_status status = present(self);
-    bool hurry = (self->stage.flags & TP_VIEWER_NO_VSYNC || self->stage.recording) && status == TP_OK;
+    bool hurry = (self->scene.flags & TP_VIEWER_NO_VSYNC || self->scene.recording) && status == TP_OK;
     self->next_draw = hurry ? 0 : TP_MAX(self->next_draw + period, now + period / 2);
     self->redraw = status != TP_OK || self->composer.lags;
     self->frames += status == TP_OK && self->fresh;
@@ -192,58 +199,58 @@ static tp_status draw(tp_presenter *self)
 }
 
 /* Whether a new frame would be of use to anyone, with the mutex held. */
-static bool is_watched(const tp_board *board)
+static bool is_watched(const tp_draw_state *state)
 {
-    const tp_stage *stage = &board->stage;
-    return (stage->window.visible || stage->recording || board->capture.rgba) && !stage->paused;
+    const tp_scene *scene = &state->scene;
+    return (scene->window.visible || scene->recording || state->capture.rgba) && !scene->paused;
 }
 
 /* Called and returns with the mutex held. */
 static tp_status step(tp_presenter *self)
 {
-    tp_board *board = self->board;
-    self->stage = board->stage;
-    self->redraw |= board->dirty;
-    self->screenshot = board->screenshot;
-    self->capture = board->capture.rgba;
-    board->dirty = board->screenshot = false;
-    bool watched = is_watched(board);
+    tp_draw_state *state = self->state;
+    self->scene = state->scene;
+    self->redraw |= state->dirty;
+    self->screenshot = state->screenshot;
+    self->capture = state->capture.rgba;
+    state->dirty = state->screenshot = false;
+    bool watched = is_watched(state);
     bool any_new = false;
-    board->busy = true;
-    pthread_mutex_unlock(&board->mutex);
+    state->busy = true;
+    pthread_mutex_unlock(&state->mutex);
 
     self->poll_ms = 0;
     tp_status status = watched ? take_frames(self, &any_new) : TP_OK;
     self->fresh |= any_new;
     tick(self);
-    VkExtent2D size = self->stage.window.size;
+    tp_size size = self->scene.window.size;
     if (status == TP_OK)
         status = draw(self);
-    self->stage.window.size = size;
+    self->scene.window.size = size;
 
-    pthread_mutex_lock(&board->mutex);
+    pthread_mutex_lock(&state->mutex);
     if (status == TP_OK)
         status = serve(self, any_new);
-    for (uint32_t pane = 0; pane < self->stage.pane_count; pane++) {
-        board->stage.panes[pane].has_frame = self->stage.panes[pane].has_frame;
-        board->stage.panes[pane].sheet = self->stage.panes[pane].sheet;
-        if (!self->fresh || !self->stage.window.visible || self->stage.recording)
-            atomic_store(&board->mailboxes[pane].drawn, self->taken[pane]);
+    for (uint32_t pane = 0; pane < self->scene.pane_count; pane++) {
+        state->scene.panes[pane].has_frame = self->scene.panes[pane].has_frame;
+        state->scene.panes[pane].tiling = self->scene.panes[pane].tiling;
+        if (!self->fresh || !self->scene.window.visible || self->scene.recording)
+            atomic_store(&state->mailboxes[pane].drawn, self->taken[pane]);
     }
-    if (self->stage.pane_count && self->stage.panes[0].from_feed)
-        board->stage.route = self->stage.route;
-    board->frames_drawn = self->frames;
-    board->busy = false;
-    board->steps++;
+    if (self->scene.pane_count && self->scene.panes[0].from_feed)
+        state->scene.route = self->scene.route;
+    state->frames_drawn = self->frames;
+    state->busy = false;
+    state->steps++;
     return status;
 }
 
 /* When the next step is due, with the mutex held. */
 static uint64_t due(const tp_presenter *self, uint64_t poll_at)
 {
-    const tp_board *board = self->board;
-    bool redraw = board->stage.window.visible && (self->redraw || self->fresh);
-    if (board->dirty || redraw || (is_watched(board) && atomic_load(&board->news)))
+    const tp_draw_state *state = self->state;
+    bool redraw = state->scene.window.visible && (self->redraw || self->fresh);
+    if (state->dirty || redraw || (is_watched(state) && atomic_load(&state->news)))
         return self->next_draw;
     return TP_MAX(self->next_draw, poll_at);
 }
@@ -251,21 +258,21 @@ static uint64_t due(const tp_presenter *self, uint64_t poll_at)
 static void *run(void *user)
 {
     tp_presenter *self = user;
-    tp_board *board = self->board;
-    pthread_mutex_lock(&board->mutex);
-    while (!board->failure) {
+    tp_draw_state *state = self->state;
+    pthread_mutex_lock(&state->mutex);
+    while (!state->failure) {
         uint64_t poll_at = tp_deadline(self->poll_ms ? self->poll_ms : TICK_MS);
-        while (!board->stop && tp_cond_wait_until(&board->changed, &board->mutex, due(self, poll_at)))
+        while (!state->stop && tp_cond_wait_until(&state->changed, &state->mutex, due(self, poll_at)))
             continue;
-        if (board->stop)
+        if (state->stop)
             break;
-        if ((board->failure = step(self)) != TP_OK)
-            snprintf(board->failure_text, sizeof board->failure_text, "%s", tp_last_error());
-        pthread_cond_broadcast(&board->answered);
-        if (board->wake_window || board->failure)
+        if ((state->failure = step(self)) != TP_OK)
+            snprintf(state->failure_text, sizeof state->failure_text, "%s", tp_last_error());
+        pthread_cond_broadcast(&state->answered);
+        if (state->wake_window || state->failure)
             tp_window_wake(self->display->window);
     }
-    pthread_mutex_unlock(&board->mutex);
+    pthread_mutex_unlock(&state->mutex);
     return NULL;
 }
 
@@ -278,13 +285,13 @@ static tp_status start(tp_presenter *self, tp_context *context)
     return TP_OK;
 }
 
-tp_status tp_presenter_create(tp_board *board, const tp_display *display, tp_context *context, tp_presenter **out)
+tp_status tp_presenter_create(tp_draw_state *state, const tp_display *display, tp_context *context, tp_presenter **out)
 {
     *out = NULL;
     tp_presenter *self = tp_alloc(sizeof *self);
     if (!self)
         return TP_ERROR_MEMORY;
-    self->board = board;
+    self->state = state;
     self->display = display;
     tp_status status = start(self, context);
     if (status == TP_OK)
@@ -299,9 +306,9 @@ bool tp_presenter_destroy(tp_presenter *self)
     if (!self)
         return true;
     if (self->running) {
-        pthread_mutex_lock(&self->board->mutex);
-        self->board->stop = true;
-        tp_board_unlock_changed(self->board);
+        pthread_mutex_lock(&self->state->mutex);
+        self->state->stop = true;
+        tp_draw_state_unlock_changed(self->state);
         pthread_join(self->thread, NULL);
     }
     if (!tp_composer_finish(&self->composer))

@@ -20,13 +20,13 @@ static tp_status check_size(const char *what, uint32_t width, uint32_t height)
 static void on_event(void *user, const tp_event *event)
 {
     tp_viewer *viewer = user;
-    tp_board *board = &viewer->board;
-    pthread_mutex_lock(&board->mutex);
-    tp_wish wish = tp_input_handle(&viewer->input, &board->stage, event);
-    board->screenshot |= wish == TP_WISH_SCREENSHOT;
-    tp_board_unlock_changed(board);
-    viewer->closed |= wish == TP_WISH_CLOSE;
-    viewer->toggle_full_screen ^= wish == TP_WISH_FULL_SCREEN;
+    tp_draw_state *state = &viewer->state;
+    pthread_mutex_lock(&state->mutex);
+    tp_window_request request = tp_input_handle(&viewer->input, &state->scene, event);
+    state->screenshot |= request == TP_REQUEST_SCREENSHOT;
+    tp_draw_state_unlock_changed(state);
+    viewer->closed |= request == TP_REQUEST_CLOSE;
+    viewer->toggle_full_screen ^= request == TP_REQUEST_FULL_SCREEN;
 }
 
 static tp_status open_window(tp_viewer *viewer, const tp_viewer_desc *desc)
@@ -56,9 +56,9 @@ tp_status tp_viewer_create(const tp_viewer_desc *user_desc, tp_viewer **out)
         return TP_ERROR_MEMORY;
     viewer->forced = desc.route;
     pthread_mutex_init(&viewer->start_mutex, NULL);
-    pthread_mutex_init(&viewer->board.mutex, NULL);
-    tp_cond_init(&viewer->board.changed);
-    tp_cond_init(&viewer->board.answered);
+    pthread_mutex_init(&viewer->state.mutex, NULL);
+    tp_cond_init(&viewer->state.changed);
+    tp_cond_init(&viewer->state.answered);
     tp_status status = open_window(viewer, &desc);
     if (status == TP_OK)
         *out = viewer;
@@ -78,7 +78,7 @@ void tp_viewer_destroy(tp_viewer *viewer)
     if (!tp_presenter_destroy(viewer->presenter))
         return;
     tp_watch_destroy(viewer->watch);
-    tp_viewer_close_lanes(viewer);
+    tp_viewer_close_routes(viewer);
     /* A ring that had to be leaked keeps the device, and that must keep the instance. */
     if (viewer->context &&
         atomic_load(&viewer->context->gpu->references) + atomic_load(&viewer->context->references) > 2)
@@ -86,9 +86,9 @@ void tp_viewer_destroy(tp_viewer *viewer)
     tp_context_destroy(viewer->context);
     tp_display_finish(&viewer->display);
     tp_input_finish(&viewer->input);
-    pthread_cond_destroy(&viewer->board.changed);
-    pthread_cond_destroy(&viewer->board.answered);
-    pthread_mutex_destroy(&viewer->board.mutex);
+    pthread_cond_destroy(&viewer->state.changed);
+    pthread_cond_destroy(&viewer->state.answered);
+    pthread_mutex_destroy(&viewer->state.mutex);
     pthread_mutex_destroy(&viewer->start_mutex);
     free(viewer);
 }
@@ -97,25 +97,27 @@ tp_status tp_viewer_wait(tp_viewer *viewer, uint32_t timeout_ms)
 {
     TP_ENTER();
     TP_REQUIRE(viewer);
-    tp_board *board = &viewer->board;
+    tp_draw_state *state = &viewer->state;
     tp_window_state window = tp_window_pump(viewer->display.window, timeout_ms);
     if (viewer->toggle_full_screen)
         tp_window_toggle_full_screen(viewer->display.window);
     viewer->toggle_full_screen = false;
 
-    pthread_mutex_lock(&board->mutex);
-    tp_stage *stage = &board->stage;
-    bool changed = window.damage != stage->window.damage || window.visible != stage->window.visible ||
-                   window.size.width != stage->window.size.width || window.size.height != stage->window.size.height;
-    stage->window = window;
-    tp_status status = board->failure ? tp_board_failure(board) : window.closed || viewer->closed ? TP_CLOSED : TP_OK;
-    uint64_t period = stage->flags & TP_VIEWER_NO_VSYNC || stage->recording ? 1 : 1000000000 / window.refresh_hz;
+    pthread_mutex_lock(&state->mutex);
+    tp_scene *scene = &state->scene;
+    bool changed = window.damage != scene->window.damage || window.visible != scene->window.visible ||
+                   window.size.width != scene->window.size.width || window.size.height != scene->window.size.height;
+    scene->window = window;
+    tp_status status = state->failure                    ? tp_draw_state_failure(state)
+                       : window.closed || viewer->closed ? TP_CLOSED
+                                                         : TP_OK;
+    uint64_t period = scene->flags & TP_VIEWER_NO_VSYNC || scene->recording ? 1 : 1000000000 / window.refresh_hz;
     atomic_store(&viewer->period,
-                 (window.visible || stage->recording) && !stage->paused && status == TP_OK ? period : 0);
+                 (window.visible || scene->recording) && !scene->paused && status == TP_OK ? period : 0);
     if (changed)
-        tp_board_unlock_changed(board);
+        tp_draw_state_unlock_changed(state);
     else
-        pthread_mutex_unlock(&board->mutex);
+        pthread_mutex_unlock(&state->mutex);
     return status;
 }
 
@@ -126,14 +128,14 @@ tp_status tp_viewer_poll(tp_viewer *viewer)
 }
 
 /* Whether every frame has been drawn. Until then the presenter wakes the window after each step. */
-static bool check_drawn(tp_board *board)
+static bool check_drawn(tp_draw_state *state)
 {
     bool drawn = true;
-    pthread_mutex_lock(&board->mutex);
-    for (uint32_t pane = 0; pane < board->stage.pane_count; pane++)
-        drawn &= atomic_load(&board->mailboxes[pane].drawn) == atomic_load(&board->mailboxes[pane].written);
-    board->wake_window = !drawn;
-    pthread_mutex_unlock(&board->mutex);
+    pthread_mutex_lock(&state->mutex);
+    for (uint32_t pane = 0; pane < state->scene.pane_count; pane++)
+        drawn &= atomic_load(&state->mailboxes[pane].drawn) == atomic_load(&state->mailboxes[pane].written);
+    state->wake_window = !drawn;
+    pthread_mutex_unlock(&state->mutex);
     return drawn;
 }
 
@@ -142,7 +144,7 @@ tp_status tp_viewer_wait_frame(tp_viewer *viewer, uint32_t timeout_ms)
     TP_ENTER();
     uint64_t deadline = tp_deadline(timeout_ms);
     TP_TRY(tp_viewer_poll(viewer));
-    while (!check_drawn(&viewer->board)) {
+    while (!check_drawn(&viewer->state)) {
         uint64_t now = tp_now();
         if (now >= deadline)
             return TP_EMPTY;
@@ -183,9 +185,9 @@ tp_status tp_viewer_set_flags(tp_viewer *viewer, uint32_t flags)
     TP_REQUIRE(viewer);
     if (flags & ~(uint32_t)KNOWN_FLAGS)
         return tp_fail(TP_ERROR_INVALID, "the viewer's flags are %#x, which has unknown bits", flags);
-    pthread_mutex_lock(&viewer->board.mutex);
-    viewer->board.stage.flags = flags;
-    tp_board_unlock_changed(&viewer->board);
+    pthread_mutex_lock(&viewer->state.mutex);
+    viewer->state.scene.flags = flags;
+    tp_draw_state_unlock_changed(&viewer->state);
     return TP_OK;
 }
 
@@ -194,21 +196,21 @@ tp_status tp_viewer_get_info(tp_viewer *viewer, tp_viewer_info *info)
     TP_ENTER();
     TP_REQUIRE(viewer);
     TP_REQUIRE(info);
-    tp_board *board = &viewer->board;
-    const tp_lane *lane = atomic_load(&viewer->last_lane);
-    pthread_mutex_lock(&board->mutex);
+    tp_draw_state *state = &viewer->state;
+    const tp_device_route *route = atomic_load(&viewer->last_route);
+    pthread_mutex_lock(&state->mutex);
     tp_viewer_info ours = {
-        .route = board->stage.route,
-        .route_reason = lane                 ? lane->decision.reason
-                        : board->stage.route ? "it suits the feed's device"
+        .route = state->scene.route,
+        .route_reason = route                ? route->decision.reason
+                        : state->scene.route ? "it suits the feed's device"
                                              : "no tensor has been shown yet",
-        .frames_drawn = board->frames_drawn,
-        .width = board->stage.window.size.width,
-        .height = board->stage.window.size.height,
+        .frames_drawn = state->frames_drawn,
+        .width = state->scene.window.size.width,
+        .height = state->scene.window.size.height,
     };
-    for (uint32_t pane = 0; pane < board->stage.pane_count; pane++)
-        ours.frames_shown += atomic_load(&board->mailboxes[pane].written);
-    pthread_mutex_unlock(&board->mutex);
+    for (uint32_t pane = 0; pane < state->scene.pane_count; pane++)
+        ours.frames_shown += atomic_load(&state->mailboxes[pane].written);
+    pthread_mutex_unlock(&state->mutex);
     return tp_desc_write(info, &ours, sizeof ours, "tp_viewer_info");
 }
 
@@ -222,44 +224,44 @@ tp_status tp_viewer_capture(tp_viewer *viewer, uint32_t width, uint32_t height, 
     TP_TRY(check_size("capture", width, height));
     TP_TRY(tp_check_rgba_room("capture", width, height, bytes));
     TP_TRY(tp_viewer_start(viewer, NULL));
-    tp_board *board = &viewer->board;
+    tp_draw_state *state = &viewer->state;
     uint64_t deadline = tp_deadline(TP_PATIENCE_MS);
-    pthread_mutex_lock(&board->mutex);
-    board->capture.rgba = rgba;
-    board->capture.size = (VkExtent2D){width, height};
+    pthread_mutex_lock(&state->mutex);
+    state->capture.rgba = rgba;
+    state->capture.size = (tp_size){width, height};
     for (uint32_t pane = 0; pane < TP_MAX_PANES; pane++)
-        board->capture.after[pane] = atomic_load(&board->mailboxes[pane].written);
-    tp_board_unlock_changed(board);
+        state->capture.after[pane] = atomic_load(&state->mailboxes[pane].written);
+    tp_draw_state_unlock_changed(state);
 
     /* The presenter may be writing to rgba for as long as it is busy. */
-    pthread_mutex_lock(&board->mutex);
-    while (board->capture.rgba && !board->failure &&
-           tp_cond_wait_until(&board->answered, &board->mutex, board->busy ? UINT64_MAX / 2 : deadline))
+    pthread_mutex_lock(&state->mutex);
+    while (state->capture.rgba && !state->failure &&
+           tp_cond_wait_until(&state->answered, &state->mutex, state->busy ? UINT64_MAX / 2 : deadline))
         continue;
-    tp_status status = !board->capture.rgba ? TP_OK
-                       : board->failure
-                           ? tp_board_failure(board)
+    tp_status status = !state->capture.rgba ? TP_OK
+                       : state->failure
+                           ? tp_draw_state_failure(state)
                            : tp_fail(TP_ERROR_TIMEOUT, "the frame to capture is still waiting for its stream");
-    board->capture.rgba = NULL;
-    pthread_mutex_unlock(&board->mutex);
+    state->capture.rgba = NULL;
+    pthread_mutex_unlock(&state->mutex);
     return status;
 }
 
 static tp_status stop_recording(tp_viewer *viewer)
 {
-    tp_board *board = &viewer->board;
+    tp_draw_state *state = &viewer->state;
     if (!viewer->recording)
         return tp_fail(TP_ERROR_STATE, "the viewer is not recording");
     tp_status status = TP_OK;
     for (uint32_t pane = 0; pane < TP_MAX_PANES && status == TP_OK; pane++)
         status = tp_viewer_await_recorded(viewer, pane);
-    pthread_mutex_lock(&board->mutex);
-    board->stage.recording = viewer->recording = false;
-    for (uint64_t step = board->steps; board->busy && board->steps == step;)
-        pthread_cond_wait(&board->answered, &board->mutex);
-    tp_video *video = board->video;
-    board->video = NULL;
-    tp_board_unlock_changed(board);
+    pthread_mutex_lock(&state->mutex);
+    state->scene.recording = viewer->recording = false;
+    for (uint64_t step = state->steps; state->busy && state->steps == step;)
+        pthread_cond_wait(&state->answered, &state->mutex);
+    tp_video *video = state->video;
+    state->video = NULL;
+    tp_draw_state_unlock_changed(state);
     tp_status closed = tp_video_close(video);
     return closed == TP_OK ? status : closed;
 }
@@ -275,17 +277,17 @@ tp_status tp_viewer_record(tp_viewer *viewer, const char *path, uint32_t frames_
     if (frames_per_second < 1 || frames_per_second > FASTEST_VIDEO)
         return tp_fail(TP_ERROR_INVALID, "the frame rate is %u; it must be from 1 to %d", frames_per_second,
                        FASTEST_VIDEO);
-    tp_board *board = &viewer->board;
+    tp_draw_state *state = &viewer->state;
     tp_viewer_info window = {sizeof window};
     tp_video *video;
     TP_TRY(tp_viewer_get_info(viewer, &window));
-    VkExtent2D size = {TP_MAX(window.width, 1), TP_MAX(window.height, 1)};
+    tp_size size = {TP_MAX(window.width, 1), TP_MAX(window.height, 1)};
     TP_TRY(tp_video_create(path, frames_per_second, size.width, size.height, &video));
-    pthread_mutex_lock(&board->mutex);
-    board->video = video;
-    board->video_size = size;
-    board->stage.recording = viewer->recording = true;
-    board->stage.paused = false;
-    tp_board_unlock_changed(board);
+    pthread_mutex_lock(&state->mutex);
+    state->video = video;
+    state->video_size = size;
+    state->scene.recording = viewer->recording = true;
+    state->scene.paused = false;
+    tp_draw_state_unlock_changed(state);
     return TP_OK;
 }

@@ -2,50 +2,50 @@
 #ifndef TP_VIEWER_H
 #define TP_VIEWER_H
 
-#include "viewer/input.h"
+#include "scene/input.h"
+#include "survey/route.h"
 #include "viewer/presenter.h"
-#include "viewer/route.h"
 
 /* The way from one device's tensors to the window. */
-typedef struct tp_lane {
-    struct tp_lane *next;
+typedef struct tp_device_route {
+    struct tp_device_route *next;
     int cuda_index; /* -1: the CPU */
     tp_decision decision;
     tp_context *context;
-} tp_lane;
+} tp_device_route;
 
-/* A pane's ring on one lane. */
-typedef struct tp_inlet {
-    struct tp_inlet *next;
+/* A pane's ring for one device. */
+typedef struct tp_pane_ring {
+    struct tp_pane_ring *next;
     tp_viewer *viewer;
     uint32_t pane;
-    const tp_lane *lane;
+    const tp_device_route *route;
     tp_ring *ring;
     tp_source *source;
-} tp_inlet;
+} tp_pane_ring;
 
 typedef struct tp_watch tp_watch;
 
 struct tp_viewer {
     tp_display display;
-    tp_board board;
+    tp_draw_state state;
     tp_route forced;
     tp_input input;
     bool closed, toggle_full_screen;
 
     /* Made when they are first needed, with start_mutex held. */
     pthread_mutex_t start_mutex;
-    const tp_physical *drawer;
-    tp_context *context; /* for CPU tensors, on the drawer */
+    const tp_physical *draw_device;
+    tp_context *context; /* for CPU tensors, on draw_device */
     tp_presenter *presenter;
 
     /* The showing thread's. */
-    tp_lane *lanes;
-    tp_inlet *inlets;
+    tp_device_route *routes;
+    tp_pane_ring *pane_rings;
     bool recording;
     tp_watch *watch;
 
-    _Atomic(const tp_lane *) last_lane;
+    _Atomic(const tp_device_route *) last_route;
     _Atomic uint64_t shown_at;
     _Atomic uint64_t period; /* nanoseconds between frames that are wanted; 0 while none is */
 };
@@ -57,11 +57,11 @@ void tp_watch_destroy(tp_watch *watch);
 
 /* show.c */
 
-/* Starts the presenter, unless it is running, on `wished` if that can present. wished may be NULL. */
-tp_status tp_viewer_start(tp_viewer *viewer, const tp_physical *wished);
+/* Starts the presenter, unless it is running, on `preferred` if that can present. preferred may be NULL. */
+tp_status tp_viewer_start(tp_viewer *viewer, const tp_physical *preferred);
 
-/* Destroys the inlets and the lanes, once the presenter has gone. */
-void tp_viewer_close_lanes(tp_viewer *viewer);
+/* Destroys the pane rings and the routes, once the presenter has gone. */
+void tp_viewer_close_routes(tp_viewer *viewer);
 
 /* Blocks until a pane's frames so far have been drawn, or the recording has stopped. */
 tp_status tp_viewer_await_recorded(tp_viewer *viewer, uint32_t pane);

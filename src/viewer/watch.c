@@ -1,5 +1,5 @@
-/* The thread that finds feeds, gives them panes, and receives their letters. */
-#include "viewer/feed_source.h"
+/* The thread that finds feeds, gives them panes, and receives their packets. */
+#include "feed/feed_source.h"
 #include "viewer/viewer.h"
 
 #include <poll.h>
@@ -73,7 +73,7 @@ static bool retire_former(tp_watch *self, uint32_t index)
     watched_pane *pane = &self->panes[index];
     tp_source *none = NULL;
     if (pane->former &&
-        atomic_compare_exchange_strong(&self->viewer->board.mailboxes[index].retired, &none, pane->former))
+        atomic_compare_exchange_strong(&self->viewer->state.mailboxes[index].retired, &none, pane->former))
         pane->former = NULL;
     return !pane->former;
 }
@@ -118,51 +118,51 @@ static void greet(tp_watch *self, seen_feed *feed, const tp_message *hello)
     memcpy(pane->name, hello->text, sizeof pane->name);
     self->pane_count = TP_MAX(self->pane_count, (uint32_t)index + 1);
 
-    pthread_mutex_lock(&viewer->board.mutex);
-    tp_pane *shown = &viewer->board.stage.panes[index];
+    pthread_mutex_lock(&viewer->state.mutex);
+    tp_pane *shown = &viewer->state.scene.panes[index];
     memcpy(shown->name, hello->text, sizeof shown->name);
     shown->pid = self->filter.pid ? 0 : pid;
     shown->rank = hello->rank;
     shown->from_feed = true;
     shown->note = NULL;
-    viewer->board.stage.pane_count = self->pane_count;
-    tp_board_unlock_changed(&viewer->board);
-    tp_board_announce(&viewer->board, (uint32_t)index, source);
+    viewer->state.scene.pane_count = self->pane_count;
+    tp_draw_state_unlock_changed(&viewer->state);
+    tp_draw_state_announce(&viewer->state, (uint32_t)index, source);
     retire_former(self, (uint32_t)index);
 }
 
 static void part(tp_watch *self, seen_feed *feed, bool failed)
 {
-    tp_board *board = &self->viewer->board;
+    tp_draw_state *state = &self->viewer->state;
     if (feed->pane < 0) {
         close(feed->socket);
     } else {
         shutdown(feed->socket, SHUT_RDWR);
         self->panes[feed->pane].gone = true;
-        pthread_mutex_lock(&board->mutex);
-        board->stage.panes[feed->pane].note =
+        pthread_mutex_lock(&state->mutex);
+        state->scene.panes[feed->pane].note =
             failed || atomic_load(&self->panes[feed->pane].source->failed) ? "cannot be shown" : "producer gone";
-        tp_board_unlock_changed(board);
+        tp_draw_state_unlock_changed(state);
     }
     feed->socket = -1;
 }
 
 static void hear(tp_watch *self, seen_feed *feed)
 {
-    tp_letter letter;
-    tp_status status = tp_letter_receive(feed->socket, 0, &letter);
+    tp_packet packet;
+    tp_status status = tp_packet_receive(feed->socket, 0, &packet);
     if (status == TP_OK && feed->pane < 0)
-        greet(self, feed, &letter.message);
-    else if (status == TP_OK && tp_feed_source_deliver(self->panes[feed->pane].source, &letter))
-        tp_board_announce(&self->viewer->board, (uint32_t)feed->pane, self->panes[feed->pane].source);
+        greet(self, feed, &packet.message);
+    else if (status == TP_OK && tp_feed_source_deliver(self->panes[feed->pane].source, &packet))
+        tp_draw_state_announce(&self->viewer->state, (uint32_t)feed->pane, self->panes[feed->pane].source);
     else if (status == TP_OK)
         status = tp_fail(TP_ERROR_INVALID, "it sent a frame that was not asked for");
     if (status < TP_OK)
         tp_log(TP_LOG_WARNING, "a feed of process %d is left: %s", tp_socket_peer(feed->socket), tp_last_error());
     if (status < TP_OK || status == TP_CLOSED)
         part(self, feed, status < TP_OK);
-    if (letter.fd >= 0)
-        close(letter.fd);
+    if (packet.fd >= 0)
+        close(packet.fd);
 }
 
 static void *run(void *user)
@@ -206,7 +206,7 @@ tp_status tp_viewer_watch(tp_viewer *viewer, const tp_feed_filter *user_filter)
     TP_REQUIRE(viewer);
     tp_feed_filter filter;
     TP_TRY(tp_feed_filter_read(&filter, user_filter));
-    if (viewer->watch || viewer->inlets)
+    if (viewer->watch || viewer->pane_rings)
         return tp_fail(TP_ERROR_STATE, "the viewer is watching already, or has been shown a tensor");
     size_t count = 0;
     while (filter.names && filter.names[count])
@@ -243,7 +243,7 @@ void tp_watch_destroy(tp_watch *self)
             close(self->seen[i].socket);
     for (uint32_t i = 0; i < self->pane_count; i++) {
         tp_source *sources[] = {self->panes[i].source, self->panes[i].former,
-                                atomic_load(&self->viewer->board.mailboxes[i].retired)};
+                                atomic_load(&self->viewer->state.mailboxes[i].retired)};
         for (size_t k = 0; k < TP_COUNT(sources); k++)
             if (sources[k])
                 sources[k]->destroy(sources[k]);

@@ -43,7 +43,8 @@ tp_ring *rig_ring(tp_ring_mode mode, tp_ring_direction direction, uint32_t depth
 
 VkExtent2D rig_size(const tp_frame *frame)
 {
-    return frame->has_sheet ? (VkExtent2D){frame->sheet.width, frame->sheet.height} : tp_frame_image(frame, 0)->vk.size;
+    return frame->has_tiling ? (VkExtent2D){frame->tiling.width, frame->tiling.height}
+                             : tp_frame_image(frame, 0)->vk.size;
 }
 
 tp_status rig_write(tp_ring *ring, tp_stream on, uint32_t number, uint32_t delay_us)

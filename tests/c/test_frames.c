@@ -1,7 +1,7 @@
 /* Frames that carry their number in every texel cross from a writer's thread to a reader's. */
 #include "rig.h"
 
-#include "ring/relay.h"
+#include "channel/relay.h"
 
 #include <unistd.h>
 

@@ -7,10 +7,10 @@
 int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t count)
 {
     tp_message message = {0};
-    tp_sheet sheet = {0};
+    tp_tiling tiling = {0};
     memcpy(&message, bytes, TP_MIN(count, sizeof message));
     tp_set_error("%s", "");
-    if (tp_message_check(&message, count, &sheet) != TP_OK) {
+    if (tp_message_check(&message, count, &tiling) != TP_OK) {
         assert(*tp_last_error());
         return 0;
     }
@@ -18,9 +18,11 @@ int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t count)
     assert(memchr(message.text, 0, sizeof message.text));
     assert(note->slot < TP_MAX_DEPTH || message.kind == TP_REFUSAL || (message.kind == TP_HELLO && !note->number));
     if (message.kind == TP_FRAME) {
-        uint64_t last = (uint64_t)(sheet.height - 1) * note->width + sheet.width;
-        assert(sheet.width && sheet.height && last * tp_format_bytes(tp_sheet_format(&sheet)) <= note->memory_bytes);
-        assert((uint64_t)sheet.columns * sheet.rows >= sheet.tiles && sheet.columns * sheet.tile_width == sheet.width);
+        uint64_t last = (uint64_t)(tiling.height - 1) * note->width + tiling.width;
+        assert(tiling.width && tiling.height &&
+               last * tp_format_bytes(tp_tiling_format(&tiling)) <= note->memory_bytes);
+        assert((uint64_t)tiling.columns * tiling.rows >= tiling.tiles &&
+               tiling.columns * tiling.tile_width == tiling.width);
     }
     return 0;
 }

@@ -1,0 +1,29 @@
+/* The plain data that a scene, its composer and the outputs pass between them. */
+#ifndef TP_SCREEN_H
+#define TP_SCREEN_H
+
+#include "base/base.h"
+
+typedef struct tp_size {
+    uint32_t width, height;
+} tp_size;
+
+typedef struct tp_box {
+    int x, y, width, height;
+} tp_box;
+
+typedef struct tp_pixels {
+    const uint8_t *rgba; /* with no padding */
+    uint32_t width, height;
+} tp_pixels;
+
+typedef struct tp_window_state {
+    tp_size size; /* in pixels */
+    float scale;  /* of text: 2 on a HiDPI screen */
+    uint32_t refresh_hz;
+    uint32_t damage; /* rises when the window's contents are lost */
+    bool visible;
+    bool closed;
+} tp_window_state;
+
+#endif

@@ -1,0 +1,258 @@
+#include "compose/chrome.h"
+
+#include "compose/describe.h"
+#include "scene/input.h"
+
+#include <math.h>
+
+static const uint32_t BAR = 0xff23252a, PANEL = 0xf21d1f23, EDGE = 0xff3a3d45, BRIGHT = 0xfff0f1f3, PLAIN = 0xffaeb3bd,
+                      FAINT = 0xff7d838f, ACCENT = 0xffffc857, ALARM = 0xffff66ff;
+
+enum { CELL_CHARACTERS = 7, LARGEST_LABEL = 11 };
+
+/* A line of text that is filled from both ends, and drops what does not fit. */
+typedef struct line {
+    tp_overlay *overlay;
+    int left, right, y;
+} line;
+
+static line line_in(tp_overlay *overlay, tp_box box)
+{
+    int margin = overlay->metrics.advance;
+    tp_overlay_clip(overlay, box);
+    return (line){overlay, box.x + margin, box.x + box.width - margin,
+                  box.y + (box.height - overlay->metrics.height) / 2};
+}
+
+static int room(const line *on)
+{
+    return (on->right - on->left) / TP_MAX(on->overlay->metrics.advance, 1);
+}
+
+static void put_left(line *on, uint32_t colour, const char *text, int most)
+{
+    if (*text)
+        on->left = tp_overlay_text(on->overlay, on->left, on->y, colour, text, TP_MIN(most, room(on))) +
+                   2 * on->overlay->metrics.advance;
+}
+
+static void put_right(line *on, uint32_t colour, const char *text)
+{
+    int length = tp_text_length(text);
+    if (!length || length > room(on))
+        return;
+    on->right -= length * on->overlay->metrics.advance;
+    tp_overlay_text(on->overlay, on->right, on->y, colour, text, length);
+    on->right -= 2 * on->overlay->metrics.advance;
+}
+
+static void draw_header(tp_overlay *overlay, tp_box box, const tp_pane *pane, const tp_report *report)
+{
+    line on = line_in(overlay, box);
+    tp_overlay_fill(overlay, box, BAR);
+    tp_text counts = {""}, about = pane->has_frame ? tp_describe_tiling(&pane->tiling) : (tp_text){"no frame yet"};
+    const struct tp_paint_header *found = report->findings ? &report->findings->header : NULL;
+    bool floats = found && !tp_dtype_is_integer(report->tiling.stored) && report->tiling.stored != TP_BOOL;
+    bool alarming = floats && (found->nan_count || found->infinity_count);
+    if (floats)
+        tp_text_add(&counts, "%u NaN, %u inf", found->nan_count, found->infinity_count);
+    if (alarming)
+        put_right(&on, ALARM, counts.text);
+    put_right(&on, ACCENT, pane->note ? pane->note : "");
+    put_left(&on, BRIGHT, pane->name, TP_MAX(room(&on) - tp_text_length(about.text) - 2, room(&on) / 2));
+    tp_text job = {""};
+    if (pane->from_feed && pane->rank >= 0)
+        tp_text_add(&job, "rank %d", pane->rank);
+    else if (pane->from_feed && pane->pid)
+        tp_text_add(&job, "pid %d", pane->pid);
+    put_left(&on, ACCENT, job.text, INT32_MAX);
+    put_left(&on, PLAIN, about.text, INT32_MAX);
+    if (!alarming)
+        put_right(&on, FAINT, counts.text);
+}
+
+/* Heights are square roots, so that a rare value still shows. */
+static void draw_histogram(tp_overlay *overlay, tp_box box, const tp_report *report)
+{
+    static const uint32_t colours[] = {0xb0ff5c5c, 0xa05cdc6c, 0x905c9cff};
+    const struct tp_paint_header *found = &report->findings->header;
+    uint32_t channels = TP_MIN(report->subject.tiling.channels, 3), most = 1;
+    for (uint32_t i = 0; i < channels * TP_HISTOGRAM_BINS; i++)
+        most = TP_MAX(most, found->histogram[i / TP_HISTOGRAM_BINS][i % TP_HISTOGRAM_BINS]);
+    for (uint32_t c = 0; c < channels; c++)
+        for (int bin = 0; bin < (int)TP_HISTOGRAM_BINS; bin++) {
+            int left = bin * box.width / (int)TP_HISTOGRAM_BINS, right = (bin + 1) * box.width / (int)TP_HISTOGRAM_BINS;
+            int height = (int)ceil(box.height * sqrt((double)found->histogram[c][bin] / most));
+            tp_overlay_fill(overlay, (tp_box){box.x + left, box.y + box.height - height, right - left, height},
+                            channels == 1 ? FAINT : colours[c]);
+        }
+}
+
+static void draw_footer(tp_overlay *overlay, tp_box box, const tp_report *report)
+{
+    const tp_tiling *shown = &report->subject.tiling;
+    int advance = overlay->metrics.advance, text_height = overlay->metrics.height;
+    line on = line_in(overlay, box);
+    if (shown->channels == 1 && shown->options.colormap == TP_COLORMAP_LABELS) {
+        put_left(&on, FAINT, "labels: each integer has its own colour", INT32_MAX);
+        return;
+    }
+    int width = TP_MAX(TP_MIN(box.width - 2 * (LARGEST_LABEL + 1) * advance, 64 * advance), 0);
+    tp_box bar = {box.x + (box.width - width) / 2, box.y + box.height - text_height + 1, width, text_height / 2};
+    draw_histogram(overlay, (tp_box){bar.x, box.y + advance / 2, width, bar.y - box.y - advance / 2 - 1}, report);
+    const uint32_t *colours = tp_colormaps[shown->channels == 1 ? shown->options.colormap : TP_COLORMAP_GRAY];
+    for (int x = 0; x < width; x++)
+        tp_overlay_fill(overlay, (tp_box){bar.x + x, bar.y, 1, bar.height}, 0xff000000 | colours[256 * x / width]);
+
+    double ends[2];
+    tp_paint_range_ends(&report->findings->range, shown->stored, ends);
+    for (int end = 0; end < 2; end++) {
+        tp_text label = {""};
+        tp_text_add(&label, ends[end] == floor(ends[end]) && fabs(ends[end]) < 1e10 ? "%.0f" : "%.4g", ends[end]);
+        int x = end ? bar.x + width + advance : bar.x - (tp_text_length(label.text) + 1) * advance;
+        tp_overlay_text(overlay, x, bar.y + (bar.height - text_height) / 2, PLAIN, label.text, LARGEST_LABEL);
+    }
+}
+
+/* The first and the end texel, along one axis, of a stretch of the picture with its gaps. */
+static void visible_texels(double from, double length, uint32_t tile, uint32_t gap, uint32_t size, int32_t *first,
+                           uint32_t *count)
+{
+    double ends[2] = {fmax(floor(from), 0), fmax(ceil(from + length), 0)};
+    for (int i = 0; i < 2; i++)
+        ends[i] = fmin(floor(ends[i] / (tile + gap)) * tile + fmin(fmod(ends[i], tile + gap), tile), size);
+    *first = (int32_t)ends[0];
+    *count = (uint32_t)(ends[1] - ends[0]);
+}
+
+VkRect2D tp_chrome_cells(const tp_scene *scene, uint32_t pane)
+{
+    const tp_tiling *tiling = &scene->panes[pane].tiling;
+    tp_pane_layout layout = scene->layouts[pane];
+    tp_view view = layout.view;
+    VkRect2D cells = {0};
+    double font = tp_scene_font_pixels(scene);
+    if (scene->flags & TP_VIEWER_BARE || view.zoom < font * fmax(0.62 * CELL_CHARACTERS, 1.25 * tiling->channels))
+        return cells;
+    visible_texels(view.x, layout.picture.width / view.zoom, tiling->tile_width, view.gap, tiling->width,
+                   &cells.offset.x, &cells.extent.width);
+    visible_texels(view.y, layout.picture.height / view.zoom, tiling->tile_height, view.gap, tiling->height,
+                   &cells.offset.y, &cells.extent.height);
+    return cells.extent.width * cells.extent.height <= TP_MOST_CELLS ? cells : (VkRect2D){0};
+}
+
+static void draw_cell(tp_overlay *overlay, const tp_tiling *tiling, const void *texel, double middle_x, double middle_y,
+                      double zoom)
+{
+    tp_font_metrics font = overlay->metrics;
+    int y = (int)(middle_y - tiling->channels * font.height / 2.0), shadow = TP_DIV_UP(font.advance, 8);
+    for (uint32_t c = 0; c < tiling->channels; c++, y += font.height) {
+        tp_text value = tp_describe_value(tiling, tp_texel_value(tiling, texel, c), (int)zoom / font.advance - 1);
+        int width = tp_text_length(value.text) * font.advance, x = (int)(middle_x - width / 2.0);
+        tp_overlay_fill(overlay, (tp_box){x - 2 * shadow, y, width + 4 * shadow, font.height}, 0x78000000);
+        tp_overlay_text(overlay, x, y, 0xffffffff, value.text, INT32_MAX);
+    }
+}
+
+static void draw_cells(tp_overlay *overlay, const tp_pane_layout *layout, const tp_report *report)
+{
+    const tp_tiling *tiling = &report->tiling;
+    const tp_view *view = &layout->view;
+    size_t texel_bytes = tp_format_bytes(tp_tiling_format(tiling));
+    tp_overlay_clip(overlay, layout->picture);
+    for (uint32_t i = 0; i < report->cells.extent.width * report->cells.extent.height; i++) {
+        uint32_t x = (uint32_t)report->cells.offset.x + i % report->cells.extent.width, column = x / tiling->tile_width;
+        uint32_t y = (uint32_t)report->cells.offset.y + i / report->cells.extent.width, row = y / tiling->tile_height;
+        if (row * tiling->columns + column < tiling->tiles)
+            draw_cell(overlay, tiling, report->findings->cells + i * texel_bytes,
+                      layout->picture.x + (x + column * view->gap + 0.5 - view->x) * view->zoom,
+                      layout->picture.y + (y + row * view->gap + 0.5 - view->y) * view->zoom, view->zoom);
+    }
+}
+
+static tp_text describe_look(const tp_scene *scene, const tp_report *report)
+{
+    static const char *const colormaps[] = {"viridis", "magma", "inferno",  "plasma", "cividis",
+                                            "turbo",   "gray",  "coolwarm", "labels"};
+    static const char *const ranges[] = {"auto", "hold", "per tile", "symmetric"};
+    const tp_look *look = &scene->look;
+    tp_text text = {""};
+    if (look->channel)
+        tp_text_add(&text, "channel %c  ", "RGBA"[look->channel - 1]);
+    if (look->exposure != 0)
+        tp_text_add(&text, "exposure %+g  ", look->exposure);
+    if (report && report->findings && report->subject.tiling.channels == 1)
+        tp_text_add(&text, "%s  ", colormaps[report->subject.tiling.options.colormap]);
+    tp_text_add(&text, "range %s", ranges[look->range]);
+    return text;
+}
+
+static void draw_status(tp_overlay *overlay, const tp_scene *scene, const tp_report *reports, double frame_rate,
+                        const char *message)
+{
+    tp_box box = tp_scene_status_box(scene);
+    line on = line_in(overlay, box);
+    tp_overlay_fill(overlay, box, BAR);
+    uint32_t pane = 0;
+    tp_text readout = {""}, zoom = {""}, rate = {""};
+    for (uint32_t i = 0; i < scene->pane_count; i++)
+        if (reports[i].findings && reports[i].cursor.tile >= 0) {
+            pane = i;
+            readout = tp_describe_element(&reports[i].tiling, &reports[i].cursor, reports[i].findings->cursor_texel);
+        }
+    put_left(&on, ACCENT, scene->recording ? "recording" : scene->paused ? "paused" : "", INT32_MAX);
+    put_left(&on, *message ? ACCENT : BRIGHT, *message ? message : readout.text, INT32_MAX);
+
+    if (scene->route)
+        tp_text_add(&rate, "%s  %.0f fps", tp_route_name(scene->route), frame_rate);
+    if (scene->pane_count)
+        tp_text_add(&zoom, "%.0f%%", 100 * scene->layouts[pane].view.zoom);
+    put_right(&on, FAINT, scene->flags & TP_VIEWER_NO_NAVIGATION ? "" : "H: help");
+    put_right(&on, PLAIN, rate.text);
+    put_right(&on, PLAIN, zoom.text);
+    put_right(&on, PLAIN, describe_look(scene, scene->pane_count ? &reports[pane] : NULL).text);
+}
+
+static void draw_help(tp_overlay *overlay, const tp_scene *scene)
+{
+    enum { KEY_COLUMNS = 14, COLUMNS = 64 };
+    tp_font_metrics font = overlay->metrics;
+    int count = 0, spacing = font.height * 5 / 4, margin = 3 * font.advance;
+    while (tp_help_lines[count].keys)
+        count++;
+    tp_box box = {0, 0, COLUMNS * font.advance + 2 * margin, count * spacing + 2 * margin};
+    box.x = TP_MAX((int)scene->window.size.width - box.width, 0) / 2;
+    box.y = TP_MAX((int)scene->window.size.height - box.height, 0) / 2;
+    tp_box border = {box.x - 1, box.y - 1, box.width + 2, box.height + 2};
+    tp_overlay_clip(overlay, border);
+    tp_overlay_fill(overlay, border, EDGE);
+    tp_overlay_fill(overlay, box, PANEL);
+    for (int i = 0, y = box.y + margin; i < count; i++, y += spacing) {
+        tp_overlay_text(overlay, box.x + margin, y, ACCENT, tp_help_lines[i].keys, KEY_COLUMNS);
+        tp_overlay_text(overlay, box.x + margin + KEY_COLUMNS * font.advance, y, BRIGHT, tp_help_lines[i].effect,
+                        COLUMNS - KEY_COLUMNS);
+    }
+}
+
+void tp_chrome_draw(tp_overlay *overlay, const tp_scene *scene, const tp_report *reports, double frame_rate,
+                    const char *message)
+{
+    for (uint32_t i = 0; i < scene->pane_count; i++) {
+        tp_pane_layout layout = scene->layouts[i];
+        if (reports[i].findings && tp_chrome_cells(scene, i).extent.width)
+            draw_cells(overlay, &layout, &reports[i]);
+        if (layout.header.height)
+            draw_header(overlay, layout.header, &scene->panes[i], &reports[i]);
+        if (layout.footer.height && reports[i].findings)
+            draw_footer(overlay, layout.footer, &reports[i]);
+    }
+    if (!scene->pane_count && !(scene->flags & TP_VIEWER_BARE)) {
+        const char *waiting = "waiting for a tensor";
+        tp_overlay_text(overlay, ((int)overlay->size.width - tp_text_length(waiting) * overlay->metrics.advance) / 2,
+                        ((int)overlay->size.height - overlay->metrics.height) / 2, FAINT, waiting, INT32_MAX);
+    }
+    if (tp_scene_status_box(scene).height)
+        draw_status(overlay, scene, reports, frame_rate, message);
+    if (scene->help)
+        draw_help(overlay, scene);
+}

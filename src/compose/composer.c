@@ -1,0 +1,261 @@
+#include "compose/composer.h"
+
+#include <math.h>
+#include <string.h>
+
+enum { ANY_STAGE = VK_PIPELINE_STAGE_ALL_COMMANDS_BIT, CANVAS_STEP = 256 };
+
+tp_status tp_composer_init(tp_composer *composer, tp_context *context, bool bgra)
+{
+    *composer = (tp_composer){.gpu = context->gpu, .bgra = bgra};
+    TP_TRY(tp_painter_create(context, &composer->painter));
+    return tp_recorder_init(composer->gpu, &composer->recorder, composer->gpu->work);
+}
+
+bool tp_composer_finish(tp_composer *composer)
+{
+    tp_gpu *gpu = composer->gpu;
+    if (!gpu || !tp_recorder_finish(gpu, &composer->recorder))
+        return !gpu;
+    for (int i = 0; i < TP_MAX_PANES; i++) {
+        tp_gpu_buffer_finish(gpu, &composer->caches[i].scratch);
+        tp_gpu_buffer_finish(gpu, &composer->caches[i].findings);
+    }
+    tp_overlay_finish(&composer->overlay, gpu);
+    tp_gpu_buffer_finish(gpu, &composer->readback);
+    tp_gpu_image_finish(gpu, &composer->pictures);
+    tp_gpu_image_finish(gpu, &composer->canvas);
+    tp_painter_destroy(composer->painter);
+    return true;
+}
+
+/* The images only grow, and in steps, so that dragging a window's corner seldom allocates. */
+static tp_status reserve_images(tp_composer *self, tp_size size)
+{
+    VkExtent2D had = self->canvas.size;
+    if (self->canvas.view && size.width <= had.width && size.height <= had.height)
+        return TP_OK;
+    VkExtent2D grown = {TP_DIV_UP(TP_MAX(size.width, had.width), CANVAS_STEP) * CANVAS_STEP,
+                        TP_DIV_UP(TP_MAX(size.height, had.height), CANVAS_STEP) * CANVAS_STEP};
+    self->painted = (tp_size){0};
+    tp_gpu_image_finish(self->gpu, &self->pictures);
+    tp_gpu_image_finish(self->gpu, &self->canvas);
+    TP_TRY(tp_gpu_canvas_init(self->gpu, &self->pictures, grown));
+    return tp_gpu_canvas_init(self->gpu, &self->canvas, grown);
+}
+
+/* Whether the pictures are still where they were painted. */
+static bool layout_holds(const tp_composer *self, const tp_scene *scene)
+{
+    bool holds = self->painted.width == scene->window.size.width && self->painted.height == scene->window.size.height &&
+                 self->painted_panes == scene->pane_count;
+    for (uint32_t i = 0; i < scene->pane_count; i++) {
+        tp_box box = scene->layouts[i].picture;
+        holds &= memcmp(&box, &self->caches[i].box, sizeof box) == 0;
+    }
+    return holds;
+}
+
+static void clear(tp_composer *self, VkCommandBuffer cmd)
+{
+    const float red = TP_GROUND_RED / 255.f, green = TP_GROUND_GREEN / 255.f, blue = TP_GROUND_BLUE / 255.f;
+    VkClearColorValue ground = {{self->bgra ? blue : red, green, self->bgra ? red : blue, 1}};
+    tp_cmd_layout(self->gpu, cmd, self->pictures.handle, VK_IMAGE_LAYOUT_UNDEFINED, VK_IMAGE_LAYOUT_GENERAL);
+    self->gpu->vk.vkCmdClearColorImage(cmd, self->pictures.handle, VK_IMAGE_LAYOUT_GENERAL, &ground, 1,
+                                       &TP_COLOR_RANGE(1));
+}
+
+/* The frame's picture, as the user's keys have changed it. */
+static tp_subject subject_for(tp_composer *self, tp_pane_cache *cache, const tp_frame *frame, tp_look look)
+{
+    tp_subject subject = tp_subject_of(self->painter, frame);
+    tp_tiling *tiling = &subject.tiling;
+    tp_picture *options = &tiling->options;
+    subject.scratch = &cache->scratch;
+    subject.statistics = true;
+    subject.exposure = look.exposure;
+    subject.symmetric = look.range == TP_RANGE_SYMMETRIC;
+    options->colormap = (options->colormap + look.colormap_steps) % (TP_COLORMAP_LABELS + 1);
+    if (look.channel && look.channel <= tiling->channels) {
+        subject.channel = look.channel - 1;
+        tiling->channels = 1;
+        float mean = look.channel <= 3 ? options->mean[subject.channel] : 0,
+              std = look.channel <= 3 ? options->std[subject.channel] : 0;
+        for (int c = 0; c < 3; c++) {
+            options->mean[c] = mean;
+            options->std[c] = std;
+        }
+    }
+    if (look.range == TP_RANGE_PER_TILE) {
+        options->flags = (options->flags & TP_PICTURE_ORIGIN_LOWER) | TP_PICTURE_PER_TILE;
+        options->vmin = options->vmax = 0;
+    }
+    if (look.range == TP_RANGE_HOLD && cache->has_held) {
+        options->flags |= TP_PICTURE_VMIN | TP_PICTURE_VMAX;
+        options->vmin = cache->held[0];
+        options->vmax = cache->held[1];
+    }
+    return subject;
+}
+
+static void read_back(tp_composer *self, VkCommandBuffer cmd, const tp_pane_cache *cache, const tp_report *report,
+                      VkImage values)
+{
+    struct tp_paint_params params;
+    tp_paint_params_init(&params, &report->subject);
+    VkDeviceSize tile =
+        params.flags & TP_PAINT_PER_TILE && report->cursor.tile > 0 ? (VkDeviceSize)report->cursor.tile : 0;
+    const size_t header = sizeof(struct tp_paint_header), range = sizeof(struct tp_paint_range);
+    const VkBufferCopy parts[] = {{0, offsetof(tp_findings, header), header},
+                                  {header + tile * range, offsetof(tp_findings, range), range}};
+    tp_cmd_barrier(self->gpu, cmd, ANY_STAGE, VK_PIPELINE_STAGE_TRANSFER_BIT);
+    self->gpu->vk.vkCmdCopyBuffer(cmd, cache->scratch.handle, cache->findings.handle, TP_COUNT(parts), parts);
+    if (report->cursor.tile >= 0)
+        tp_cmd_readback(self->gpu, cmd, values, (VkRect2D){{report->cursor.texel.x, report->cursor.texel.y}, {1, 1}},
+                        &cache->findings, offsetof(tp_findings, cursor_texel));
+    if (report->cells.extent.width && report->cells.extent.height)
+        tp_cmd_readback(self->gpu, cmd, values, report->cells, &cache->findings, offsetof(tp_findings, cells));
+    tp_cmd_barrier(self->gpu, cmd, VK_PIPELINE_STAGE_TRANSFER_BIT, VK_PIPELINE_STAGE_HOST_BIT);
+}
+
+static bool same_view(tp_view a, tp_view b)
+{
+    return a.x == b.x && a.y == b.y && a.zoom == b.zoom && a.gap == b.gap && a.rule == b.rule;
+}
+
+static bool same_look(tp_look a, tp_look b)
+{
+    return a.colormap_steps == b.colormap_steps && a.range == b.range && a.exposure == b.exposure &&
+           a.channel == b.channel;
+}
+
+static tp_status record_pane(tp_composer *self, const tp_scene *scene, uint32_t index, tp_frame *frame, bool cleared)
+{
+    VkCommandBuffer cmd = self->recorder.cmd;
+    tp_pane_cache *cache = &self->caches[index];
+    tp_pane_layout layout = scene->layouts[index];
+    tp_hit cursor = scene->has_cursor ? tp_scene_hit(scene, scene->cursor) : (tp_hit){-1, -1};
+    TP_TRY(tp_gpu_readback_reserve(self->gpu, &cache->findings, sizeof(tp_findings)));
+    tp_report report = {cache->findings.memory.mapped, frame->tiling, subject_for(self, cache, frame, scene->look),
+                        cursor.pane == (int)index ? cursor : (tp_hit){-1, -1}, tp_chrome_cells(scene, index)};
+    const tp_report *last = &self->reports[index];
+
+    bool measure = cache->fresh || !same_look(cache->look, scene->look);
+    TP_TRY(tp_frame_cmd_acquire(frame, cmd));
+    if (measure)
+        TP_TRY(tp_painter_cmd_measure(self->painter, cmd, &report.subject));
+    if ((measure || cleared || !same_view(cache->view, layout.view)) && layout.picture.width > 0 &&
+        layout.picture.height > 0) {
+        tp_paint_target target = {.view = self->pictures.view,
+                                  .area = {{layout.picture.x, layout.picture.y},
+                                           {(uint32_t)layout.picture.width, (uint32_t)layout.picture.height}}};
+        layout.view.flags = TP_PAINT_BACKDROP | (self->bgra ? TP_PAINT_SWAP_RED_BLUE : 0);
+        TP_TRY(tp_painter_cmd_draw(self->painter, cmd, &report.subject, &target, layout.view));
+    }
+    read_back(self, cmd, cache, &report, tp_image_vk(tp_frame_image(frame, 0)));
+
+    self->lags |= measure || report.cursor.tile != last->cursor.tile ||
+                  memcmp(&report.cursor.texel, &last->cursor.texel, sizeof report.cursor.texel) != 0 ||
+                  memcmp(&report.cells, &last->cells, sizeof report.cells) != 0;
+    self->reports[index] = report;
+    cache->fresh = false;
+    cache->look = scene->look;
+    cache->view = layout.view;
+    return tp_frame_cmd_release(frame, cmd);
+}
+
+static void record_canvas(tp_composer *self, tp_size size)
+{
+    VkCommandBuffer cmd = self->recorder.cmd;
+    VkImageCopy whole = {TP_COLOR_LAYERS(1), {0}, TP_COLOR_LAYERS(1), {0}, {size.width, size.height, 1}};
+    tp_cmd_layout(self->gpu, cmd, self->canvas.handle, VK_IMAGE_LAYOUT_UNDEFINED, VK_IMAGE_LAYOUT_GENERAL);
+    self->gpu->vk.vkCmdCopyImage(cmd, self->pictures.handle, VK_IMAGE_LAYOUT_GENERAL, self->canvas.handle,
+                                 VK_IMAGE_LAYOUT_GENERAL, 1, &whole);
+    tp_cmd_barrier(self->gpu, cmd, ANY_STAGE, ANY_STAGE);
+    tp_painter_cmd_overlay(self->painter, cmd, self->overlay.squares.handle, self->overlay.count,
+                           &(tp_paint_target){.view = self->canvas.view, .area.extent = {size.width, size.height}},
+                           self->bgra ? TP_PAINT_SWAP_RED_BLUE : 0);
+}
+
+static tp_status submit(tp_composer *self, const tp_scene *scene, tp_frame **frames, const tp_image_sink *sink,
+                        bool read)
+{
+    VkCommandBuffer cmd = self->recorder.cmd;
+    tp_size size = scene->window.size;
+    tp_points waits = {0}, signals = {0};
+    bool cleared = !layout_holds(self, scene);
+    TP_TRY(tp_recorder_begin(self->gpu, &self->recorder));
+    if (cleared)
+        clear(self, cmd);
+    self->lags = false;
+    for (uint32_t i = 0; i < scene->pane_count; i++) {
+        tp_pane_cache *cache = &self->caches[i];
+        cache->box = scene->layouts[i].picture;
+        if (!cache->source)
+            continue;
+        TP_TRY(cache->source->open(cache->source, &frames[i]));
+        tp_cmd_barrier(self->gpu, cmd, ANY_STAGE, ANY_STAGE);
+        TP_TRY(record_pane(self, scene, i, frames[i], cleared));
+        tp_points_add(&waits, frames[i]->sync.wait);
+        tp_points_add(&signals, frames[i]->sync.signal);
+    }
+    self->painted = size;
+    self->painted_panes = scene->pane_count;
+
+    tp_cmd_barrier(self->gpu, cmd, ANY_STAGE, ANY_STAGE);
+    if (self->overlay.count)
+        record_canvas(self, size);
+    VkImage result = self->overlay.count ? self->canvas.handle : self->pictures.handle;
+    if (sink)
+        sink->cmd_copy(sink->user, cmd, result, &waits, &signals);
+    if (read)
+        tp_cmd_readback(self->gpu, cmd, result, (VkRect2D){.extent = {size.width, size.height}}, &self->readback, 0);
+    return tp_recorder_submit(self->gpu, &self->recorder, &waits, &signals);
+}
+
+/* Keeps each pane's range as it is without exposure, for when the user asks to hold it. */
+static void remember_ranges(tp_composer *self, const tp_scene *scene)
+{
+    for (uint32_t i = 0; i < scene->pane_count; i++) {
+        tp_pane_cache *cache = &self->caches[i];
+        if (!self->reports[i].findings || scene->look.range > TP_RANGE_HOLD ||
+            (scene->look.range == TP_RANGE_HOLD && cache->has_held))
+            continue;
+        tp_paint_range_ends(&self->reports[i].findings->range, self->reports[i].tiling.stored, cache->held);
+        cache->held[1] = cache->held[0] + (cache->held[1] - cache->held[0]) * exp2f(scene->look.exposure);
+        cache->has_held = true;
+    }
+}
+
+static tp_pixels read_as_rgba(tp_composer *self, tp_size size)
+{
+    uint32_t *pixels = self->readback.memory.mapped;
+    for (size_t i = 0; i < (size_t)size.width * size.height && self->bgra; i++)
+        pixels[i] = (pixels[i] & 0xff00ff00) | (pixels[i] >> 16 & 0xff) | (pixels[i] & 0xff) << 16;
+    return (tp_pixels){(const uint8_t *)pixels, size.width, size.height};
+}
+
+tp_status tp_compose(tp_composer *self, tp_scene *scene, const tp_image_sink *sink, tp_pixels *pixels)
+{
+    tp_scene_lay_out(scene);
+    tp_size size = scene->window.size;
+    TP_TRY(tp_gpu_wait(self->gpu, self->recorder.done));
+    TP_TRY(reserve_images(self, size));
+    if (pixels)
+        TP_TRY(tp_gpu_readback_reserve(self->gpu, &self->readback, (VkDeviceSize)4 * size.width * size.height));
+    TP_TRY(tp_overlay_begin(&self->overlay, self->gpu, size, tp_scene_font_pixels(scene)));
+    tp_chrome_draw(&self->overlay, scene, self->reports, self->frame_rate, self->message);
+
+    tp_frame *frames[TP_MAX_PANES] = {0};
+    tp_status status = submit(self, scene, frames, sink, pixels);
+    for (uint32_t i = 0; i < scene->pane_count; i++)
+        if (frames[i])
+            self->caches[i].source->close(self->caches[i].source, frames[i], status == TP_OK);
+    TP_TRY(status);
+    TP_TRY(tp_gpu_wait(self->gpu, self->recorder.done));
+    remember_ranges(self, scene);
+    self->lags &= self->overlay.count > 0;
+    if (pixels)
+        *pixels = read_as_rgba(self, size);
+    return TP_OK;
+}

@@ -1,0 +1,84 @@
+#include "compose/font.h"
+
+#include <ft2build.h>
+#include FT_FREETYPE_H
+
+#include <stdlib.h>
+#include <string.h>
+
+/* The build names the file. With it inside the library, a window looks the same on a machine with no fonts. */
+__asm__(".pushsection .rodata\n"
+        "tp_font_file: .incbin \"" TP_FONT_FILE "\"\n"
+        "tp_font_file_end:\n"
+        ".popsection");
+extern const FT_Byte tp_font_file[] __attribute__((visibility("hidden")));
+extern const FT_Byte tp_font_file_end[] __attribute__((visibility("hidden")));
+
+enum { CACHED = 509 };
+
+struct tp_font {
+    FT_Library library;
+    FT_Face face;
+    int pixels;
+    tp_font_metrics metrics;
+    tp_glyph cache[CACHED];
+};
+
+tp_status tp_font_create(tp_font **out)
+{
+    tp_font *font = *out = tp_alloc(sizeof *font);
+    if (!font)
+        return TP_ERROR_MEMORY;
+    FT_Error error = FT_Init_FreeType(&font->library);
+    if (!error)
+        error = FT_New_Memory_Face(font->library, tp_font_file,
+                                   (FT_Long)((uintptr_t)tp_font_file_end - (uintptr_t)tp_font_file), 0, &font->face);
+    return error ? tp_fail(TP_ERROR_UNSUPPORTED, "FreeType could not open the built-in font (error %d)", error) : TP_OK;
+}
+
+static void forget_glyphs(tp_font *font)
+{
+    for (int i = 0; i < CACHED; i++) {
+        free(font->cache[i].coverage);
+        font->cache[i] = (tp_glyph){0};
+    }
+}
+
+void tp_font_destroy(tp_font *font)
+{
+    if (!font)
+        return;
+    forget_glyphs(font);
+    FT_Done_FreeType(font->library);
+    free(font);
+}
+
+tp_font_metrics tp_font_set_size(tp_font *font, int pixels)
+{
+    if (pixels != font->pixels && FT_Set_Pixel_Sizes(font->face, 0, (FT_UInt)pixels) == 0 &&
+        FT_Load_Char(font->face, '0', FT_LOAD_DEFAULT) == 0) {
+        const FT_Size_Metrics *size = &font->face->size->metrics;
+        forget_glyphs(font);
+        font->pixels = pixels;
+        font->metrics = (tp_font_metrics){(int)(font->face->glyph->advance.x + 32) / 64, (int)size->ascender / 64,
+                                          (int)(size->ascender - size->descender) / 64};
+    }
+    return font->metrics;
+}
+
+const tp_glyph *tp_font_glyph(tp_font *font, uint32_t code)
+{
+    tp_glyph *glyph = &font->cache[code % CACHED];
+    if (glyph->coverage && glyph->code == code)
+        return glyph;
+    if (FT_Load_Char(font->face, code, FT_LOAD_RENDER | FT_LOAD_NO_BITMAP) != 0)
+        return NULL;
+    FT_GlyphSlot slot = font->face->glyph;
+    size_t width = slot->bitmap.width, height = slot->bitmap.rows;
+    free(glyph->coverage);
+    *glyph =
+        (tp_glyph){code, slot->bitmap_left, slot->bitmap_top, (int)width, (int)height, tp_alloc(width * height + 1)};
+    for (size_t y = 0; y < height && width && glyph->coverage; y++)
+        memcpy(glyph->coverage + y * width, slot->bitmap.buffer + y * (size_t)slot->bitmap.pitch, width);
+    return glyph->coverage ? glyph : NULL;
+}

@@ -1,0 +1,99 @@
+#include "output/display.h"
+
+#include <stdlib.h>
+#include <unistd.h>
+
+enum { MOST_FORMATS = 128 };
+
+VkSurfaceFormatKHR tp_display_format(const tp_display *display, VkPhysicalDevice physical)
+{
+    /* Pixels are copied into the swapchain, and a copy encodes nothing, so an sRGB format will do as well. */
+    static const VkFormat usable[] = {VK_FORMAT_B8G8R8A8_UNORM, VK_FORMAT_R8G8B8A8_UNORM, VK_FORMAT_B8G8R8A8_SRGB,
+                                      VK_FORMAT_R8G8B8A8_SRGB};
+    VkSurfaceFormatKHR offered[MOST_FORMATS];
+    uint32_t count = MOST_FORMATS;
+    if (display->instance.vkGetPhysicalDeviceSurfaceFormatsKHR(physical, display->surface, &count, offered) < 0)
+        count = 0;
+    for (size_t rank = 0; rank < TP_COUNT(usable); rank++)
+        for (uint32_t i = 0; i < count; i++)
+            if (offered[i].format == usable[rank] && offered[i].colorSpace == VK_COLOR_SPACE_SRGB_NONLINEAR_KHR)
+                return offered[i];
+    return (VkSurfaceFormatKHR){VK_FORMAT_UNDEFINED};
+}
+
+static bool find_family(const tp_display *display, const tp_physical *physical, uint32_t *family)
+{
+    for (*family = 0; *family < physical->family_count; ++*family) {
+        VkBool32 presents = VK_FALSE;
+        if (physical->families[*family].queueFlags & VK_QUEUE_COMPUTE_BIT &&
+            display->instance.vkGetPhysicalDeviceSurfaceSupportKHR(physical->handle, *family, display->surface,
+                                                                   &presents) == VK_SUCCESS &&
+            presents)
+            return true;
+    }
+    return false;
+}
+
+static const char *probe(const tp_display *display, const tp_physical *physical, uint32_t *family)
+{
+    const tp_instance *instance = &display->instance;
+    if (!physical->rank)
+        return "it lacks Vulkan 1.2";
+    /* NVIDIA's driver crashes if it is so much as asked, on a machine that lacks either of these. */
+    if (physical->vendor == TP_VENDOR_NVIDIA && tp_window_lacks_glx(display->window))
+        return "the X server has no GLX, which its driver needs";
+    if (physical->vendor == TP_VENDOR_NVIDIA && access("/dev/nvidia-modeset", F_OK) != 0)
+        return "there is no /dev/nvidia-modeset, which its driver needs";
+    if (!find_family(display, physical, family))
+        return "its driver declines this display";
+
+    /* A driver may say yes above, and fail here. */
+    uint32_t modes = 0;
+    VkSurfaceCapabilitiesKHR can;
+    if (instance->vkGetPhysicalDeviceSurfacePresentModesKHR(physical->handle, display->surface, &modes, NULL) < 0 ||
+        !modes || instance->vkGetPhysicalDeviceSurfaceCapabilitiesKHR(physical->handle, display->surface, &can) < 0)
+        return "its driver accepts this display, but has no way to present to it";
+    if (!(can.supportedUsageFlags & VK_IMAGE_USAGE_TRANSFER_DST_BIT) ||
+        tp_display_format(display, physical->handle).format == VK_FORMAT_UNDEFINED)
+        return "it offers no 8-bit swapchain that can be copied to";
+    return NULL;
+}
+
+tp_status tp_display_init(tp_display *display, uint32_t width, uint32_t height, const char *title)
+{
+    *display = (tp_display){0};
+    TP_TRY(tp_window_create(width, height, title, &display->window));
+    TP_TRY(tp_window_connect(display->window, &display->instance, &display->surface));
+    TP_TRY(tp_physicals_create(&display->instance, &display->physicals));
+    for (uint32_t i = 0; i < display->physicals->count; i++)
+        display->presents[i].cannot = probe(display, &display->physicals->devices[i], &display->presents[i].family);
+    return TP_OK;
+}
+
+void tp_display_finish(tp_display *display)
+{
+    if (display->surface)
+        display->instance.vkDestroySurfaceKHR(display->instance.handle, display->surface, NULL);
+    tp_instance_finish(&display->instance);
+    tp_window_destroy(display->window);
+    free(display->physicals);
+    *display = (tp_display){0};
+}
+
+tp_status tp_display_choose(const tp_display *display, const tp_physical *preferred, const tp_physical **chosen)
+{
+    const tp_physical *devices = display->physicals->devices;
+    *chosen = preferred;
+    if (preferred && !tp_display_objection(display, preferred))
+        return TP_OK;
+    *chosen = NULL;
+    for (uint32_t i = 0; i < display->physicals->count; i++)
+        if (!display->presents[i].cannot && (!*chosen || devices[i].rank > (*chosen)->rank))
+            *chosen = &devices[i];
+    if (!*chosen)
+        return tp_fail(TP_ERROR_UNSUPPORTED,
+                       "no Vulkan device can present here (%s: %s); install mesa-vulkan-drivers, "
+                       "whose lavapipe can",
+                       devices[0].name, display->presents[0].cannot);
+    return TP_OK;
+}

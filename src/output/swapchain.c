@@ -1,0 +1,226 @@
+#include "output/swapchain.h"
+
+static const uint64_t ACQUIRE_TIMEOUT_NS = 50000000;
+
+static tp_status create_semaphore(tp_gpu *gpu, VkSemaphore *semaphore)
+{
+    VkSemaphoreCreateInfo info = {.sType = VK_STRUCTURE_TYPE_SEMAPHORE_CREATE_INFO};
+    return TP_VK(gpu, vkCreateSemaphore, &info, NULL, semaphore);
+}
+
+tp_status tp_swapchain_init(tp_swapchain *swapchain, tp_gpu *gpu, const tp_display *display)
+{
+    *swapchain = (tp_swapchain){
+        .gpu = gpu,
+        .display = display,
+        .format = tp_display_format(display, gpu->physical.handle),
+        .stale = true,
+    };
+    if (swapchain->format.format == VK_FORMAT_UNDEFINED)
+        return tp_fail(TP_ERROR_DRIVER, "%s no longer offers a format for the window", gpu->physical.name);
+    return create_semaphore(gpu, &swapchain->acquired);
+}
+
+static void retire(tp_swapchain *swapchain)
+{
+    tp_gpu *gpu = swapchain->gpu;
+    if (!swapchain->handle)
+        return;
+    /* Core Vulkan has no other way to learn that presents have finished. The device is the viewer's own, and nothing
+     * on this queue waits for unfinished CUDA work. */
+    tp_queue_lock(gpu, gpu->work);
+    gpu->vk.vkQueueWaitIdle(gpu->work->handle);
+    tp_queue_unlock(gpu, gpu->work);
+    gpu->vk.vkDestroySwapchainKHR(gpu->device, swapchain->handle, NULL);
+    swapchain->handle = VK_NULL_HANDLE;
+    for (uint32_t i = 0; i < TP_MAX_SWAPCHAIN_IMAGES; i++) {
+        gpu->vk.vkDestroySemaphore(gpu->device, swapchain->drawn[i], NULL);
+        swapchain->drawn[i] = VK_NULL_HANDLE;
+    }
+}
+
+void tp_swapchain_finish(tp_swapchain *swapchain)
+{
+    if (!swapchain->gpu)
+        return;
+    retire(swapchain);
+    swapchain->gpu->vk.vkDestroySemaphore(swapchain->gpu->device, swapchain->acquired, NULL);
+    *swapchain = (tp_swapchain){0};
+}
+
+/* Without vsync, mailbox comes before immediate because it does not tear. Wayland, which leaves the size to us, gets
+ * it in any case: a FIFO present blocks there for as long as the window is hidden. The presenter keeps time itself. */
+static VkPresentModeKHR choose_mode(const tp_swapchain *swapchain, const VkSurfaceCapabilitiesKHR *can, bool vsync)
+{
+    VkPresentModeKHR offered[16], best = VK_PRESENT_MODE_FIFO_KHR;
+    uint32_t count = TP_COUNT(offered);
+    if ((vsync && can->currentExtent.width != UINT32_MAX) ||
+        swapchain->display->instance.vkGetPhysicalDeviceSurfacePresentModesKHR(
+            swapchain->gpu->physical.handle, swapchain->display->surface, &count, offered) < 0)
+        return best;
+    for (uint32_t i = 0; i < count && best != VK_PRESENT_MODE_MAILBOX_KHR; i++)
+        if (offered[i] == VK_PRESENT_MODE_MAILBOX_KHR || offered[i] == VK_PRESENT_MODE_IMMEDIATE_KHR)
+            best = offered[i];
+    return best;
+}
+
+static VkExtent2D choose_size(const VkSurfaceCapabilitiesKHR *can, VkExtent2D window)
+{
+    if (can->currentExtent.width != UINT32_MAX)
+        return can->currentExtent;
+    return (VkExtent2D){TP_MIN(TP_MAX(window.width, can->minImageExtent.width), can->maxImageExtent.width),
+                        TP_MIN(TP_MAX(window.height, can->minImageExtent.height), can->maxImageExtent.height)};
+}
+
+static tp_status ask_surface(const tp_swapchain *swapchain, VkSurfaceCapabilitiesKHR *can)
+{
+    return tp_vk_check(swapchain->display->instance.vkGetPhysicalDeviceSurfaceCapabilitiesKHR(
+                           swapchain->gpu->physical.handle, swapchain->display->surface, can),
+                       "vkGetPhysicalDeviceSurfaceCapabilitiesKHR");
+}
+
+static bool was_resized(const tp_swapchain *swapchain, const VkSurfaceCapabilitiesKHR *before)
+{
+    VkSurfaceCapabilitiesKHR now;
+    return ask_surface(swapchain, &now) == TP_OK && (now.currentExtent.width != before->currentExtent.width ||
+                                                     now.currentExtent.height != before->currentExtent.height);
+}
+
+static tp_status remake(tp_swapchain *swapchain, const VkSurfaceCapabilitiesKHR *can, VkExtent2D size, bool vsync)
+{
+    tp_gpu *gpu = swapchain->gpu;
+    VkCompositeAlphaFlagsKHR alphas = can->supportedCompositeAlpha;
+    VkSwapchainCreateInfoKHR info = {
+        .sType = VK_STRUCTURE_TYPE_SWAPCHAIN_CREATE_INFO_KHR,
+        .surface = swapchain->display->surface,
+        .minImageCount = can->minImageCount,
+        .imageFormat = swapchain->format.format,
+        .imageColorSpace = swapchain->format.colorSpace,
+        .imageExtent = size,
+        .imageArrayLayers = 1,
+        .imageUsage = VK_IMAGE_USAGE_TRANSFER_DST_BIT,
+        .preTransform = can->currentTransform,
+        .compositeAlpha = (VkCompositeAlphaFlagBitsKHR)(alphas & -alphas), /* opaque is the lowest bit */
+        .presentMode = choose_mode(swapchain, can, vsync),
+        .clipped = VK_TRUE,
+        .oldSwapchain = swapchain->handle,
+    };
+    VkSwapchainKHR handle = VK_NULL_HANDLE;
+    VkResult result = gpu->vk.vkCreateSwapchainKHR(gpu->device, &info, NULL, &handle);
+    retire(swapchain);
+    /* Some drivers have no better word for a window that has changed size since they were asked. */
+    if (result == VK_ERROR_OUT_OF_DATE_KHR || (result == VK_ERROR_INITIALIZATION_FAILED && was_resized(swapchain, can)))
+        return TP_EMPTY;
+    TP_TRY(tp_vk_check(result, "vkCreateSwapchainKHR"));
+    swapchain->handle = handle;
+    swapchain->size = size;
+
+    uint32_t count = 0;
+    TP_TRY(TP_VK(gpu, vkGetSwapchainImagesKHR, handle, &count, NULL));
+    if (count > TP_MAX_SWAPCHAIN_IMAGES)
+        return tp_fail(TP_ERROR_LIMIT, "the swapchain has %u images; the limit is %d", count, TP_MAX_SWAPCHAIN_IMAGES);
+    TP_TRY(TP_VK(gpu, vkGetSwapchainImagesKHR, handle, &count, swapchain->images));
+    for (uint32_t i = 0; i < count; i++)
+        TP_TRY(create_semaphore(gpu, &swapchain->drawn[i]));
+    return TP_OK;
+}
+
+tp_status tp_swapchain_fit(tp_swapchain *swapchain, VkExtent2D window_size, bool vsync)
+{
+    swapchain->stale |= window_size.width != swapchain->window_size.width ||
+                        window_size.height != swapchain->window_size.height || vsync != swapchain->vsync;
+    if (!swapchain->stale)
+        return TP_OK;
+    VkSurfaceCapabilitiesKHR can;
+    TP_TRY(ask_surface(swapchain, &can));
+    VkExtent2D size = choose_size(&can, window_size);
+    if (!size.width || !size.height)
+        return TP_EMPTY;
+    TP_TRY(remake(swapchain, &can, size, vsync));
+    swapchain->window_size = window_size;
+    swapchain->vsync = vsync;
+    swapchain->stale = false;
+    return TP_OK;
+}
+
+static tp_status try_swapchain(tp_gpu *gpu, const tp_display *display)
+{
+    tp_swapchain trial;
+    tp_status status = tp_swapchain_init(&trial, gpu, display);
+    if (status == TP_OK)
+        status = tp_swapchain_fit(&trial, (VkExtent2D){1, 1}, true);
+    tp_swapchain_finish(&trial);
+    return TP_MIN(status, TP_OK);
+}
+
+tp_status tp_swapchain_find_gpu(tp_display *display, const tp_physical *preferred, const tp_physical **chosen,
+                                tp_gpu **gpu)
+{
+    tp_instance borrowed = display->instance;
+    borrowed.owned = false;
+    for (*gpu = NULL;;) {
+        TP_TRY(tp_display_choose(display, preferred, chosen));
+        ptrdiff_t index = *chosen - display->physicals->devices;
+        TP_TRY(tp_gpu_create(&borrowed, *chosen, &display->presents[index].family, false, gpu));
+        tp_status status = try_swapchain(*gpu, display);
+        if (status == TP_OK)
+            return TP_OK;
+        tp_gpu_release(*gpu);
+        *gpu = NULL;
+        if (status == TP_ERROR_MEMORY)
+            return status;
+        tp_log(TP_LOG_INFO, "%s cannot present: %s", (*chosen)->name, tp_last_error());
+        display->presents[index].cannot = "its driver accepts this display, but makes no swapchain for it";
+    }
+}
+
+tp_status tp_swapchain_acquire(tp_swapchain *swapchain)
+{
+    tp_gpu *gpu = swapchain->gpu;
+    VkResult result = gpu->vk.vkAcquireNextImageKHR(gpu->device, swapchain->handle, ACQUIRE_TIMEOUT_NS,
+                                                    swapchain->acquired, VK_NULL_HANDLE, &swapchain->current);
+    /* A suboptimal image has been acquired all the same. */
+    swapchain->stale |= result == VK_ERROR_OUT_OF_DATE_KHR || result == VK_SUBOPTIMAL_KHR;
+    if (result == VK_ERROR_OUT_OF_DATE_KHR || result == VK_TIMEOUT || result == VK_NOT_READY)
+        return TP_EMPTY;
+    return tp_gpu_check(gpu, result, "vkAcquireNextImageKHR");
+}
+
+void tp_swapchain_cmd_copy(tp_swapchain *swapchain, VkCommandBuffer cmd, VkImage canvas, tp_points *waits,
+                           tp_points *signals)
+{
+    tp_gpu *gpu = swapchain->gpu;
+    VkImage image = swapchain->images[swapchain->current];
+    VkImageCopy region = {
+        .srcSubresource = TP_COLOR_LAYERS(1),
+        .dstSubresource = TP_COLOR_LAYERS(1),
+        .extent = {swapchain->size.width, swapchain->size.height, 1},
+    };
+    tp_cmd_barrier(gpu, cmd, VK_PIPELINE_STAGE_ALL_COMMANDS_BIT, VK_PIPELINE_STAGE_TRANSFER_BIT);
+    tp_cmd_layout(gpu, cmd, image, VK_IMAGE_LAYOUT_UNDEFINED, VK_IMAGE_LAYOUT_TRANSFER_DST_OPTIMAL);
+    gpu->vk.vkCmdCopyImage(cmd, canvas, VK_IMAGE_LAYOUT_GENERAL, image, VK_IMAGE_LAYOUT_TRANSFER_DST_OPTIMAL, 1,
+                           &region);
+    tp_cmd_layout(gpu, cmd, image, VK_IMAGE_LAYOUT_TRANSFER_DST_OPTIMAL, VK_IMAGE_LAYOUT_PRESENT_SRC_KHR);
+    tp_points_add(waits, (tp_vk_point){swapchain->acquired, 0});
+    tp_points_add(signals, (tp_vk_point){swapchain->drawn[swapchain->current], 0});
+}
+
+tp_status tp_swapchain_present(tp_swapchain *swapchain)
+{
+    tp_gpu *gpu = swapchain->gpu;
+    VkPresentInfoKHR info = {
+        .sType = VK_STRUCTURE_TYPE_PRESENT_INFO_KHR,
+        .waitSemaphoreCount = 1,
+        .pWaitSemaphores = &swapchain->drawn[swapchain->current],
+        .swapchainCount = 1,
+        .pSwapchains = &swapchain->handle,
+        .pImageIndices = &swapchain->current,
+    };
+    tp_queue_lock(gpu, gpu->work);
+    VkResult result = gpu->vk.vkQueuePresentKHR(gpu->work->handle, &info);
+    tp_queue_unlock(gpu, gpu->work);
+    swapchain->stale |= result == VK_ERROR_OUT_OF_DATE_KHR || result == VK_SUBOPTIMAL_KHR;
+    if (result != VK_ERROR_OUT_OF_DATE_KHR)
+        TP_TRY(tp_gpu_check(gpu, result, "vkQueuePresentKHR"));
+    return swapchain->stale ? TP_EMPTY : TP_OK;
+}

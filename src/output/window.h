@@ -1,0 +1,34 @@
+/* A window, with GLFW hidden behind it. All of this is for the main thread, apart from tp_window_wake. */
+#ifndef TP_WINDOW_H
+#define TP_WINDOW_H
+
+#include "base/screen.h"
+#include "vulkan/instance.h"
+
+#include <tensorpane/viewer.h>
+
+typedef struct tp_window tp_window;
+
+/* Gets the type, key, button, modifiers, scroll and path of each event, and the cursor's place in pixels. */
+typedef void (*tp_window_listener)(void *user, const tp_event *event);
+
+/* TP_ERROR_NO_DISPLAY if there is nowhere to put it. It starts hidden. A size of 0 is the usual one for the screen. */
+tp_status tp_window_create(uint32_t width, uint32_t height, const char *title, tp_window **window);
+void tp_window_destroy(tp_window *window);
+void tp_window_show(tp_window *window, tp_window_listener listener, void *user);
+void tp_window_toggle_full_screen(tp_window *window);
+void tp_window_set_title(tp_window *window, const char *title);
+
+/* Makes an instance that has the window system's extensions, and the window's surface on it. */
+tp_status tp_window_connect(tp_window *window, tp_instance *instance, VkSurfaceKHR *surface);
+
+/* Whether the window is on an X server that has no GLX. */
+bool tp_window_lacks_glx(const tp_window *window);
+
+/* Handles the events of every window, after waiting up to timeout_ms for one. */
+tp_window_state tp_window_pump(tp_window *window, uint32_t timeout_ms);
+
+/* Ends that wait, from any thread. */
+void tp_window_wake(tp_window *window);
+
+#endif

@@ -1,0 +1,276 @@
+#include "output/window.h"
+
+#include "output/x11.h"
+
+#define GLFW_INCLUDE_NONE
+#include <GLFW/glfw3.h>
+
+#include <ctype.h>
+#include <stdlib.h>
+
+enum { USUAL_WIDTH = 1280, USUAL_HEIGHT = 720, USUAL_REFRESH_HZ = 60, VISIBILITY_CHECK_MS = 1000 };
+
+struct tp_window {
+    GLFWwindow *handle;
+    tp_window_state state;
+    uint64_t next_visibility_check;
+    tp_window_listener listener;
+    void *user;
+    double cursor[2]; /* in screen coordinates */
+    int size[2];      /* likewise */
+    int windowed[4];  /* the place and size to come back to from full screen */
+    uint32_t modifiers;
+    tp_x11 x11;
+};
+
+static const char *glfw_error(void)
+{
+    const char *text = NULL;
+    glfwGetError(&text);
+    return text ? text : "GLFW gave no reason";
+}
+
+static tp_window *window_of(GLFWwindow *handle)
+{
+    return glfwGetWindowUserPointer(handle);
+}
+
+static void on_size(GLFWwindow *handle, int width, int height)
+{
+    window_of(handle)->state.size = (tp_size){(uint32_t)width, (uint32_t)height};
+}
+
+static void on_damage(GLFWwindow *handle)
+{
+    window_of(handle)->state.damage++;
+    window_of(handle)->next_visibility_check = 0;
+}
+
+static void on_iconify(GLFWwindow *handle, int iconified)
+{
+    on_damage(handle);
+}
+
+static void on_focus(GLFWwindow *handle, int focused)
+{
+    window_of(handle)->next_visibility_check = 0;
+}
+
+static void on_window_size(GLFWwindow *handle, int width, int height)
+{
+    window_of(handle)->size[0] = width;
+    window_of(handle)->size[1] = height;
+}
+
+static void on_scale(GLFWwindow *handle, float across, float down)
+{
+    window_of(handle)->state.scale = across;
+    on_damage(handle);
+}
+
+static void tell(GLFWwindow *handle, tp_event event)
+{
+    tp_window *window = window_of(handle);
+    event.modifiers = window->modifiers;
+    event.window_x = window->cursor[0] * window->state.size.width / TP_MAX(window->size[0], 1);
+    event.window_y = window->cursor[1] * window->state.size.height / TP_MAX(window->size[1], 1);
+    window->listener(window->user, &event);
+}
+
+_Static_assert(TP_KEY_ESCAPE == GLFW_KEY_ESCAPE && TP_KEY_UP == GLFW_KEY_UP && TP_KEY_F1 == GLFW_KEY_F1 &&
+                   TP_MODIFIER_CONTROL == GLFW_MOD_CONTROL && TP_MODIFIER_ALT == GLFW_MOD_ALT,
+               "keys and modifiers have GLFW's values");
+
+static void on_key(GLFWwindow *handle, int key, int scancode, int action, int modifiers)
+{
+    /* GLFW numbers keys by their place on a US keyboard. A letter should be the one on the cap. */
+    const char *name = key == GLFW_KEY_UNKNOWN ? NULL : glfwGetKeyName(key, scancode);
+    if (name && name[0] > ' ' && !name[1] && (key < GLFW_KEY_0 || key > GLFW_KEY_9))
+        key = toupper(name[0]);
+    window_of(handle)->modifiers = (uint32_t)modifiers;
+    tell(handle, (tp_event){.type = action == GLFW_RELEASE ? TP_EVENT_KEY_UP : TP_EVENT_KEY_DOWN, .key = key});
+}
+
+static void on_button(GLFWwindow *handle, int button, int action, int modifiers)
+{
+    window_of(handle)->modifiers = (uint32_t)modifiers;
+    tell(handle, (tp_event){.type = action == GLFW_RELEASE ? TP_EVENT_BUTTON_UP : TP_EVENT_BUTTON_DOWN,
+                            .button = 1u << button});
+}
+
+static void on_cursor(GLFWwindow *handle, double x, double y)
+{
+    window_of(handle)->cursor[0] = x;
+    window_of(handle)->cursor[1] = y;
+    tell(handle, (tp_event){.type = TP_EVENT_MOVE});
+}
+
+static void on_enter(GLFWwindow *handle, int entered)
+{
+    if (entered)
+        glfwGetCursorPos(handle, &window_of(handle)->cursor[0], &window_of(handle)->cursor[1]);
+    tell(handle, (tp_event){.type = entered ? TP_EVENT_MOVE : TP_EVENT_LEAVE});
+}
+
+static void on_scroll(GLFWwindow *handle, double across, double up)
+{
+    tell(handle, (tp_event){.type = TP_EVENT_SCROLL, .scroll = up});
+}
+
+static void on_drop(GLFWwindow *handle, int count, const char **paths)
+{
+    for (int i = 0; i < count; i++)
+        tell(handle, (tp_event){.type = TP_EVENT_DROP, .path = paths[i]});
+}
+
+/* The fastest monitor's: the window may move to it, and a slower one holds the swapchain back by itself. */
+static uint32_t refresh_hz(void)
+{
+    int count = 0, fastest = 0;
+    GLFWmonitor **monitors = glfwGetMonitors(&count);
+    for (int i = 0; i < count; i++) {
+        const GLFWvidmode *mode = glfwGetVideoMode(monitors[i]);
+        fastest = TP_MAX(fastest, mode ? mode->refreshRate : 0);
+    }
+    return fastest > 0 ? (uint32_t)fastest : USUAL_REFRESH_HZ;
+}
+
+tp_status tp_window_create(uint32_t width, uint32_t height, const char *title, tp_window **out)
+{
+    *out = NULL;
+    /* Never terminated: the program may have windows of its own, and GLFW keeps no count. */
+    if (!glfwInit())
+        return tp_fail(TP_ERROR_NO_DISPLAY, "there is no display to open a window on (%s)", glfw_error());
+    tp_window *window = tp_alloc(sizeof *window);
+    if (!window)
+        return TP_ERROR_MEMORY;
+    glfwDefaultWindowHints();
+    glfwWindowHint(GLFW_CLIENT_API, GLFW_NO_API);
+    glfwWindowHint(GLFW_VISIBLE, GLFW_FALSE);
+    glfwWindowHintString(GLFW_X11_CLASS_NAME, "tensorpane");
+    glfwWindowHintString(GLFW_X11_INSTANCE_NAME, "tensorpane");
+    glfwWindowHint(GLFW_SCALE_TO_MONITOR, !width && !height);
+    glfwWindowHint(GLFW_AUTO_ICONIFY, GLFW_FALSE);
+    window->handle =
+        glfwCreateWindow(width ? (int)width : USUAL_WIDTH, height ? (int)height : USUAL_HEIGHT, title, NULL, NULL);
+    glfwDefaultWindowHints();
+    if (!window->handle) {
+        free(window);
+        return tp_fail(TP_ERROR_NO_DISPLAY, "the window could not be opened (%s)", glfw_error());
+    }
+    glfwSetWindowUserPointer(window->handle, window);
+    glfwSetFramebufferSizeCallback(window->handle, on_size);
+    glfwSetWindowRefreshCallback(window->handle, on_damage);
+    glfwSetWindowIconifyCallback(window->handle, on_iconify);
+    glfwSetWindowFocusCallback(window->handle, on_focus);
+    glfwSetWindowSizeCallback(window->handle, on_window_size);
+    glfwSetWindowContentScaleCallback(window->handle, on_scale);
+    glfwGetWindowSize(window->handle, &window->size[0], &window->size[1]);
+    glfwGetWindowContentScale(window->handle, &window->state.scale, NULL);
+    int pixels[2];
+    glfwGetFramebufferSize(window->handle, &pixels[0], &pixels[1]);
+    on_size(window->handle, pixels[0], pixels[1]);
+    window->state.refresh_hz = refresh_hz();
+    *out = window;
+    return TP_OK;
+}
+
+void tp_window_destroy(tp_window *window)
+{
+    if (!window)
+        return;
+    tp_x11_finish(&window->x11);
+    glfwDestroyWindow(window->handle);
+    free(window);
+}
+
+void tp_window_show(tp_window *window, tp_window_listener listener, void *user)
+{
+    window->listener = listener;
+    window->user = user;
+    glfwSetKeyCallback(window->handle, on_key);
+    glfwSetMouseButtonCallback(window->handle, on_button);
+    glfwSetCursorPosCallback(window->handle, on_cursor);
+    glfwSetCursorEnterCallback(window->handle, on_enter);
+    glfwSetScrollCallback(window->handle, on_scroll);
+    glfwSetDropCallback(window->handle, on_drop);
+    glfwShowWindow(window->handle);
+}
+
+/* The monitor that has that point, or else the first. */
+static GLFWmonitor *monitor_at(int x, int y)
+{
+    int count = 0, left, top, width, height;
+    GLFWmonitor **monitors = glfwGetMonitors(&count);
+    while (count-- > 0) {
+        glfwGetMonitorWorkarea(monitors[count], &left, &top, &width, &height);
+        if (count == 0 || (x >= left && x < left + width && y >= top && y < top + height))
+            return monitors[count];
+    }
+    return NULL;
+}
+
+void tp_window_toggle_full_screen(tp_window *window)
+{
+    int *was = window->windowed;
+    if (glfwGetWindowMonitor(window->handle)) {
+        glfwSetWindowMonitor(window->handle, NULL, was[0], was[1], was[2], was[3], GLFW_DONT_CARE);
+        return;
+    }
+    glfwGetWindowPos(window->handle, &was[0], &was[1]);
+    glfwGetWindowSize(window->handle, &was[2], &was[3]);
+    GLFWmonitor *monitor = monitor_at(was[0] + was[2] / 2, was[1] + was[3] / 2);
+    const GLFWvidmode *mode = monitor ? glfwGetVideoMode(monitor) : NULL;
+    if (mode)
+        glfwSetWindowMonitor(window->handle, monitor, 0, 0, mode->width, mode->height, mode->refreshRate);
+}
+
+void tp_window_set_title(tp_window *window, const char *title)
+{
+    glfwSetWindowTitle(window->handle, title);
+}
+
+/* Only a GLFW that was built for X11 has this. */
+extern unsigned long glfwGetX11Window(GLFWwindow *handle) __attribute__((weak));
+
+tp_status tp_window_connect(tp_window *window, tp_instance *instance, VkSurfaceKHR *surface)
+{
+    uint32_t count = 0;
+    const char **extensions = glfwGetRequiredInstanceExtensions(&count);
+    TP_TRY(tp_instance_init(instance, extensions, count));
+    if (!extensions)
+        return tp_fail(TP_ERROR_UNSUPPORTED, "no Vulkan driver can draw on this display; install mesa-vulkan-drivers");
+    unsigned long id = glfwGetX11Window ? glfwGetX11Window(window->handle) : 0;
+    if (id && tp_x11_init(&window->x11) && instance->get_proc(instance->handle, "vkCreateXcbSurfaceKHR")) {
+        glfwGetWindowAttrib(window->handle, GLFW_VISIBLE); /* a round trip, so that the other connection finds it */
+        return tp_x11_create_surface(&window->x11, instance, (uint32_t)id, surface);
+    }
+    return tp_vk_check(glfwCreateWindowSurface(instance->handle, window->handle, NULL, surface),
+                       "glfwCreateWindowSurface");
+}
+
+bool tp_window_lacks_glx(const tp_window *window)
+{
+    return window->x11.connection && !window->x11.has_glx;
+}
+
+tp_window_state tp_window_pump(tp_window *window, uint32_t timeout_ms)
+{
+    if (timeout_ms)
+        glfwWaitEventsTimeout(timeout_ms / 1000.0);
+    else
+        glfwPollEvents();
+    /* No event says that a window was hidden, and each question is a round trip to the server. */
+    if (tp_now() >= window->next_visibility_check) {
+        window->state.visible =
+            glfwGetWindowAttrib(window->handle, GLFW_VISIBLE) && !glfwGetWindowAttrib(window->handle, GLFW_ICONIFIED);
+        window->next_visibility_check = tp_deadline(VISIBILITY_CHECK_MS);
+    }
+    window->state.closed = glfwWindowShouldClose(window->handle);
+    return window->state;
+}
+
+void tp_window_wake(tp_window *window)
+{
+    glfwPostEmptyEvent();
+}

@@ -1,0 +1,188 @@
+/* The survey asks the questions that a viewer would, and turns each refusal into a finding. */
+#include "survey/route.h"
+
+#include "output/swapchain.h"
+#include "share/share.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+enum { MOST_FINDINGS = 2 * TP_MAX_PHYSICAL + 8 };
+
+typedef struct device_entry {
+    tp_survey_device device;
+    char name[VK_MAX_PHYSICAL_DEVICE_NAME_SIZE];
+    char uuid[2 * TP_UUID_SIZE + 5];
+    char cannot_launch[TP_MESSAGE_SIZE];
+} device_entry;
+
+typedef struct device_list {
+    device_entry entries[TP_MAX_PHYSICAL];
+    const tp_survey_device *pointers[TP_MAX_PHYSICAL + 1];
+} device_list;
+
+typedef struct surveyor {
+    tp_survey survey;
+    device_list cuda, vulkan;
+    uint32_t finding_count;
+    tp_survey_finding findings[MOST_FINDINGS];
+    char causes[MOST_FINDINGS][TP_MESSAGE_SIZE];
+    const tp_survey_finding *finding_pointers[MOST_FINDINGS + 1];
+    tp_decision decision;
+} surveyor;
+
+/* The cause is the last error's text. */
+static void add_finding(surveyor *self, const char *code, const char *remedy)
+{
+    uint32_t i = self->finding_count++;
+    snprintf(self->causes[i], sizeof self->causes[i], "%s", tp_last_error());
+    self->findings[i] = (tp_survey_finding){code, self->causes[i], remedy};
+    self->finding_pointers[i] = &self->findings[i];
+}
+
+static tp_survey_device *add_device(device_list *list, uint32_t index, const char *name, const uint8_t *uuid)
+{
+    device_entry *entry = &list->entries[index];
+    snprintf(entry->name, sizeof entry->name, "%s", name);
+    char *text = entry->uuid;
+    for (int i = 0; i < TP_UUID_SIZE; i++)
+        text += snprintf(text, 4, "%s%02x", i == 4 || i == 6 || i == 8 || i == 10 ? "-" : "", uuid[i]);
+    entry->device = (tp_survey_device){.name = entry->name, .uuid = entry->uuid, .match = -1};
+    list->pointers[index] = &entry->device;
+    return &entry->device;
+}
+
+static void find_launch(device_entry *entry, const tp_instance *instance, const tp_physical *physical)
+{
+    if (tp_physical_check_launch(instance, physical) == TP_OK)
+        return;
+    snprintf(entry->cannot_launch, sizeof entry->cannot_launch, "%s", tp_last_error());
+    entry->device.cannot_launch = entry->cannot_launch;
+}
+
+static void find_vulkan(surveyor *self, tp_instance *instance, tp_physicals **list)
+{
+    PFN_vkGetInstanceProcAddr get_proc;
+    if (tp_loader_open(&get_proc) != TP_OK)
+        add_finding(self, "no-loader", "install the Vulkan loader: libvulkan1 on Debian and Ubuntu");
+    else if (tp_instance_init(instance, NULL, 0) != TP_OK || tp_physicals_create(instance, list) != TP_OK)
+        add_finding(self, "no-driver",
+                    "install your GPU's Vulkan driver, or mesa-vulkan-drivers, which works on any "
+                    "CPU; and check VK_DRIVER_FILES and VK_ICD_FILENAMES if they are set");
+}
+
+/* Starts to draw as a viewer would for CUDA device 0, which marks the devices that fail at the last step. */
+static tp_status try_drawing(tp_display *display)
+{
+    const tp_physical *own = NULL, *chosen;
+    tp_gpu *gpu;
+    (void)tp_match_cuda(display->physicals, 0, &own);
+    TP_TRY(tp_swapchain_find_gpu(display, own, &chosen, &gpu));
+    tp_gpu_release(gpu);
+    return TP_OK;
+}
+
+static void find_display(surveyor *self, tp_display *display, bool has_vulkan)
+{
+    tp_status status = tp_display_init(display, 1, 1, "tensorpane");
+    if (status == TP_ERROR_NO_DISPLAY)
+        add_finding(self, "no-display",
+                    "set DISPLAY to a running X server (ssh -X, VNC and Xvfb all work), or use "
+                    "`tensorpane render`, which needs none");
+    else if (has_vulkan && (status != TP_OK || try_drawing(display) != TP_OK))
+        add_finding(self, "cannot-present", "install mesa-vulkan-drivers, which can present to any X server");
+}
+
+/* Returns the number of CUDA devices. list is NULL without Vulkan. */
+static int find_cuda(surveyor *self, const tp_physicals *list)
+{
+    int count;
+    if (tp_cuda_device_count(&count) != TP_OK)
+        add_finding(self, "no-cuda",
+                    "CPU tensors work as it is. CUDA tensors need an NVIDIA GPU with driver 580 or "
+                    "later (in a container: --gpus all), and a build made with nvcc");
+    count = TP_MIN(count, TP_MAX_PHYSICAL);
+    for (int i = 0; i < count; i++) {
+        tp_cuda_device cuda = {"a device that does not answer"};
+        (void)tp_cuda_device_describe(i, &cuda);
+        tp_survey_device *device = add_device(&self->cuda, (uint32_t)i, cuda.name, cuda.uuid);
+        const tp_physical *match;
+        if (!list)
+            continue;
+        if (tp_match_cuda(list, i, &match) != TP_OK) {
+            tp_set_error("no Vulkan device has the UUID of CUDA device %d (%s)", i, cuda.name);
+            add_finding(self, "no-uuid-match",
+                        "install NVIDIA's Vulkan driver. A container needs graphics in "
+                        "NVIDIA_DRIVER_CAPABILITIES, and libegl1 and libxext6. Most MIG slices have no Vulkan");
+            continue;
+        }
+        device->match = (int32_t)(match - list->devices);
+        tp_survey_device *twin = &self->vulkan.entries[device->match].device;
+        twin->match = i;
+        if (twin->cannot_present && self->decision.draw_device) {
+            tp_set_error("%s cannot present: %s", cuda.name, twin->cannot_present);
+            add_finding(self, "cannot-present",
+                        "none is needed, as windows take the relay. For the direct route, use "
+                        "a display that this GPU drives; a container needs display in NVIDIA_DRIVER_CAPABILITIES");
+        }
+    }
+    return count;
+}
+
+static void find_route(surveyor *self, const tp_display *display, tp_route forced, int cuda_count)
+{
+    bool cuda = cuda_count > 0 && self->cuda.entries[0].device.match >= 0 && forced != TP_ROUTE_HOST;
+    if (!self->decision.draw_device) {
+        self->survey.route_reason = "no window can be drawn here";
+    } else if (tp_route_decide(display, NULL, cuda ? 0 : -1, forced, &self->decision) == TP_OK) {
+        self->survey.route = self->decision.route;
+        self->survey.route_reason = self->decision.reason;
+    } else {
+        add_finding(self, "bad-route", "leave out --route and TENSORPANE_ROUTE, and a route that works is chosen");
+        self->survey.route_reason = self->causes[self->finding_count - 1];
+    }
+}
+
+static void look(surveyor *self, tp_route forced)
+{
+    tp_instance instance = {0};
+    tp_physicals *offscreen = NULL;
+    tp_display display;
+    find_vulkan(self, &instance, &offscreen);
+    find_display(self, &display, offscreen);
+    if (display.physicals)
+        (void)tp_display_choose(&display, NULL, &self->decision.draw_device);
+
+    const tp_physicals *list = display.physicals ? display.physicals : offscreen;
+    for (uint32_t i = 0; list && i < list->count; i++) {
+        add_device(&self->vulkan, i, list->devices[i].name, list->devices[i].uuid)->cannot_present =
+            display.physicals ? display.presents[i].cannot : "there is no window to present to";
+        find_launch(&self->vulkan.entries[i], display.physicals ? &display.instance : &instance, &list->devices[i]);
+    }
+    find_route(self, &display, forced, find_cuda(self, list));
+    tp_display_finish(&display);
+    free(offscreen);
+    tp_instance_finish(&instance);
+}
+
+tp_status tp_survey_create(tp_route route, const tp_survey **survey)
+{
+    TP_ENTER();
+    TP_REQUIRE(survey);
+    *survey = NULL;
+    TP_TRY(tp_route_resolve(&route));
+    surveyor *self = tp_alloc(sizeof *self);
+    if (!self)
+        return TP_ERROR_MEMORY;
+    self->survey = (tp_survey){self->cuda.pointers, self->vulkan.pointers, self->finding_pointers};
+    look(self, route);
+    *survey = &self->survey;
+    return TP_OK;
+}
+
+void tp_survey_destroy(const tp_survey *survey)
+{
+    TP_ENTER();
+    free((void *)survey);
+}

@@ -1,0 +1,147 @@
+#include "tensor/tiling.h"
+
+#include <math.h>
+#include <string.h>
+
+enum { BOTH_ENDS = TP_PICTURE_VMIN | TP_PICTURE_VMAX };
+
+static tp_status check_end(const char *name, const char *flag, bool set, double value)
+{
+    if (!isfinite(value))
+        return tp_fail(TP_ERROR_INVALID, "%s is not finite", name);
+    if (!set && value != 0)
+        return tp_fail(TP_ERROR_INVALID, "tp_picture has a %s, but not the flag %s", name, flag);
+    return TP_OK;
+}
+
+static tp_status check_options(const tp_picture *options)
+{
+    if (options->flags & ~(uint32_t)(BOTH_ENDS | TP_PICTURE_PER_TILE | TP_PICTURE_ORIGIN_LOWER) || options->reserved)
+        return tp_fail(TP_ERROR_INVALID, "tp_picture has unknown bits in flags (%#x) or reserved", options->flags);
+    if ((uint32_t)options->colormap > TP_COLORMAP_LABELS)
+        return tp_fail(TP_ERROR_INVALID, "the colour map is %d, which is no tp_colormap", (int)options->colormap);
+    TP_TRY(check_end("vmin", "TP_PICTURE_VMIN", options->flags & TP_PICTURE_VMIN, options->vmin));
+    TP_TRY(check_end("vmax", "TP_PICTURE_VMAX", options->flags & TP_PICTURE_VMAX, options->vmax));
+    if ((options->flags & BOTH_ENDS) == BOTH_ENDS && options->vmin > options->vmax)
+        return tp_fail(TP_ERROR_INVALID, "vmin (%g) is above vmax (%g)", options->vmin, options->vmax);
+    for (int c = 0; c < 3; c++)
+        if (!isfinite(options->mean[c]) || !isfinite(options->std[c]) || options->std[c] < 0)
+            return tp_fail(TP_ERROR_INVALID, "mean must be finite, and std finite and positive");
+    return TP_OK;
+}
+
+static tp_dtype stored_dtype(tp_dtype dtype)
+{
+    switch (dtype) {
+    case TP_I64: return TP_I32;
+    case TP_U64: return TP_U32;
+    case TP_F64:
+    case TP_COMPLEX64: return TP_F32;
+    default: return dtype;
+    }
+}
+
+tp_status tp_tiling_init(tp_tiling *tiling, const tp_tensor *tensor, const tp_picture *picture)
+{
+    TP_TRY(tp_tensor_check_shape(tensor));
+    *tiling = (tp_tiling){.dtype = tensor->dtype, .stored = stored_dtype(tensor->dtype)};
+    tiling->ndim = tensor->ndim;
+    memcpy(tiling->shape, tensor->shape, sizeof *tiling->shape * (size_t)tensor->ndim);
+    tp_picture *options = &tiling->options;
+    TP_TRY(tp_desc_read(options, sizeof *options, picture, "tp_picture"));
+    TP_TRY(check_options(options));
+    if (options->layout == TP_LAYOUT_AUTO)
+        options->layout = tp_layout_for_picture(tensor);
+    if (options->layout == TP_LAYOUT_CDHW)
+        return tp_fail(TP_ERROR_INVALID, "the layout cdhw is for copies to a 3D image, not for pictures");
+    TP_TRY(tp_axes_from_layout(tensor, options->layout, &tiling->axes));
+    int64_t channels = tp_axis_size(tensor, tiling->axes.channel);
+    if (channels != 3 && channels != 4)
+        tiling->axes.channel = -1;
+
+    int64_t tiles = tp_axes_batch(tensor, tiling->axes);
+    int64_t columns = options->columns ? options->columns : (int64_t)ceil(sqrt((double)tiles));
+    int64_t rows = (tiles - 1) / columns + 1;
+    int64_t tile_width = tp_axis_size(tensor, tiling->axes.x), tile_height = tp_axis_size(tensor, tiling->axes.y);
+    double width = (double)columns * (double)tile_width, height = (double)rows * (double)tile_height;
+    if (width > TP_MAX_PICTURE_SIDE || height > TP_MAX_PICTURE_SIDE || tiles > INT32_MAX)
+        return tp_fail(TP_ERROR_LIMIT, "the picture of a %s tensor is %.0fx%.0f pixels, more than any device allows",
+                       tp_shape_format(tensor).text, width, height);
+
+    tiling->channels = (uint32_t)tp_axis_size(tensor, tiling->axes.channel);
+    tiling->tiles = (uint32_t)tiles;
+    tiling->columns = (uint32_t)columns;
+    tiling->rows = (uint32_t)rows;
+    tiling->tile_width = (uint32_t)tile_width;
+    tiling->tile_height = (uint32_t)tile_height;
+    tiling->width = (uint32_t)width;
+    tiling->height = (uint32_t)height;
+    return TP_OK;
+}
+
+tp_status tp_tiling_init_for_surface(tp_tiling *tiling, const tp_tensor *shape, const tp_picture *picture)
+{
+    tp_picture options;
+    TP_TRY(tp_tensor_check_shape(shape));
+    TP_TRY(tp_tensor_check_device(shape));
+    TP_TRY(tp_desc_read(&options, sizeof options, picture, "tp_picture"));
+    if ((shape->ndim != 2 && (shape->ndim != 3 || shape->shape[2] != 4)) || tp_dtype_size(shape->dtype) > 4)
+        return tp_fail(TP_ERROR_INVALID,
+                       "a surface is [height, width] or [height, width, 4], of a type up to 32 bits; "
+                       "this is %s of %s",
+                       tp_shape_format(shape).text, tp_dtype_name(shape->dtype));
+    if (options.layout || options.flags & TP_PICTURE_ORIGIN_LOWER)
+        return tp_fail(TP_ERROR_INVALID, "a surface has no layout or origin to choose: its row 0 is at the top");
+    options.struct_size = sizeof options;
+    options.layout = shape->ndim == 2 ? TP_LAYOUT_HW : TP_LAYOUT_HWC;
+    TP_TRY(tp_tiling_init(tiling, shape, &options));
+    tiling->surface = true;
+    return TP_OK;
+}
+
+const tp_format *tp_tiling_format(const tp_tiling *tiling)
+{
+    return tp_format_raw(tp_dtype_size(tiling->stored), tiling->channels == 1 ? 1 : 4);
+}
+
+tp_shape_text tp_tiling_shape_text(const tp_tiling *tiling)
+{
+    tp_tensor tensor = {.ndim = tiling->ndim};
+    memcpy(tensor.shape, tiling->shape, sizeof tensor.shape);
+    return tp_shape_format(&tensor);
+}
+
+uint64_t tp_tiling_bytes(const tp_tiling *tiling)
+{
+    return (uint64_t)tiling->width * tiling->height * tp_format_bytes(tp_tiling_format(tiling));
+}
+
+bool tp_tiling_denormalises(const tp_tiling *tiling)
+{
+    for (int c = 0; c < 3; c++)
+        if (tiling->options.mean[c] != 0 || tiling->options.std[c] != 0)
+            return true;
+    return false;
+}
+
+void tp_tiling_plan(const tp_tiling *tiling, const tp_tensor *tensor, tp_plan *plan)
+{
+    tp_plan_init(plan, tensor, tiling->axes, tiling->options.flags & TP_PICTURE_ORIGIN_LOWER);
+    tp_plan_set_texels(plan, tiling->stored, tp_tiling_format(tiling)->channels);
+    plan->to_image = true;
+    plan->columns = tiling->columns;
+    plan->rows = tiling->rows;
+    plan->row_step = (int32_t)tiling->tile_height;
+}
+
+tp_status tp_picture_size(const tp_tensor *tensor, const tp_picture *picture, uint32_t *width, uint32_t *height)
+{
+    TP_ENTER();
+    TP_REQUIRE(width);
+    TP_REQUIRE(height);
+    tp_tiling tiling;
+    TP_TRY(tp_tiling_init(&tiling, tensor, picture));
+    *width = tiling.width;
+    *height = tiling.height;
+    return TP_OK;
+}

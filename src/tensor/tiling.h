@@ -1,0 +1,48 @@
+/* A tiling is a tensor laid out as a picture: its tiles in a grid, each value kept as it is. A frame's image holds
+ * those values, and the painter gives them a range and a colour. A tiling has no pointers. */
+#ifndef TP_TILING_H
+#define TP_TILING_H
+
+#include "tensor/plan.h"
+
+#include <tensorpane/picture.h>
+
+/* No device has larger images; most stop at 16384 or 32768. */
+enum { TP_MAX_PICTURE_SIDE = 65536 };
+
+typedef struct tp_tiling {
+    tp_picture options;
+    int32_t ndim;
+    int64_t shape[TP_MAX_AXES];
+    tp_axes axes;      /* channel is -1 if each channel is a tile */
+    tp_dtype dtype;    /* of the tensor */
+    tp_dtype stored;   /* of the texels: the same, unless the tensor's type has 64 bits */
+    uint32_t channels; /* 1, 3 or 4 */
+    uint32_t tiles, columns, rows;
+    uint32_t tile_width, tile_height;
+    uint32_t width, height;
+    bool surface; /* the caller writes it, through a CUDA surface */
+} tp_tiling;
+
+/* Applies the picture rules to a tensor's shape. */
+tp_status tp_tiling_init(tp_tiling *tiling, const tp_tensor *tensor, const tp_picture *picture);
+
+/* The same for a shape whose texels the caller will write as they are. */
+tp_status tp_tiling_init_for_surface(tp_tiling *tiling, const tp_tensor *shape, const tp_picture *picture);
+
+/* The format of the image that holds it. */
+const tp_format *tp_tiling_format(const tp_tiling *tiling);
+
+/* Its tensor's shape, for messages. */
+tp_shape_text tp_tiling_shape_text(const tp_tiling *tiling);
+
+/* Of its texels, with no padding. */
+uint64_t tp_tiling_bytes(const tp_tiling *tiling);
+
+/* Whether the options undo a normalisation. */
+bool tp_tiling_denormalises(const tp_tiling *tiling);
+
+/* Plans the copy of the same tensor, which has passed tp_tensor_check, into that image. */
+void tp_tiling_plan(const tp_tiling *tiling, const tp_tensor *tensor, tp_plan *plan);
+
+#endif
