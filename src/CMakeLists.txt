@@ -20,7 +20,7 @@ add_library(tensorpane-objects OBJECT
     compose/chrome.c compose/composer.c compose/describe.c compose/overlay.c
     output/display.c output/swapchain.c output/video.c
     survey/route.c survey/survey.c
-    viewer/presenter.c viewer/show.c viewer/viewer.c viewer/watch.c)
+    viewer/presenter.c viewer/recording.c viewer/show.c viewer/viewer.c viewer/watch.c)
 tensorpane_add_shaders(tensorpane-objects ${shaders}/histogram.comp ${shaders}/measure.comp ${shaders}/overlay.comp
                        ${shaders}/paint.comp ${shaders}/resolve.comp)
 set_target_properties(tensorpane-objects PROPERTIES C_VISIBILITY_PRESET hidden)

@@ -243,7 +243,8 @@ class Viewer(Handle):
         return rgba
 
     def record(self, path, rate=30):
-        check(lib.tp_viewer_record(self, path and str(path).encode(), rate))
+        record, kind = (lib.tp_viewer_record, u32) if isinstance(rate, int) else (lib.tp_viewer_record_at, c.c_double)
+        check(record(self, path and str(path).encode(), kind(rate)))
 
 
 class Publisher(Handle):

@@ -80,3 +80,20 @@ def launching_context():
 
     with Context(launch=True) as made:
         yield made
+
+
+@pytest.fixture
+def window(x_server, monkeypatch, request):
+    from window import BARE, Window
+
+    def open_window(width, height, flags=BARE, route="auto"):
+        title = f"window {len(opened)} of {abs(hash(request.node.name))}"
+        opened.append(Window(title, (width, height), flags, route))
+        return opened[-1].attach(x_server, title)
+
+    opened = []
+    monkeypatch.setenv("DISPLAY", x_server.env["DISPLAY"])
+    x_server.xdotool("mousemove", 1919, 1199)
+    yield open_window
+    for made in opened:
+        made.__exit__()

@@ -130,9 +130,13 @@ TP_API tp_status tp_viewer_next_event(tp_viewer *viewer, tp_event *event);
 TP_API tp_status tp_viewer_capture(tp_viewer *viewer, uint32_t width, uint32_t height, uint8_t *rgba, size_t bytes);
 
 /* Starts recording the window, at the size that it has now, through the ffmpeg on the PATH. The path's extension
- * picks the format. Every frame shown from then on is in the video, hidden window or not. A NULL path ends the
- * recording, and reports what ffmpeg made of it. The thread that shows; blocks while ffmpeg starts or ends. */
+ * picks the format. Every frame shown from then on is in the video, hidden window or not: a video frame ends whenever
+ * a pane is shown again. A NULL path ends the recording, and reports what ffmpeg made of it.
+ * The thread that shows; blocks while ffmpeg starts or ends. */
 TP_API tp_status tp_viewer_record(tp_viewer *viewer, const char *path, uint32_t frames_per_second);
+
+/* The same at any rate from 0.1 to 1000, such as 29.97. */
+TP_API tp_status tp_viewer_record_at(tp_viewer *viewer, const char *path, double frames_per_second);
 
 typedef struct tp_viewer_info {
     uint32_t struct_size;

@@ -10,11 +10,10 @@ tp_status tp_screenshot_save(const tp_pixels *pixels, char *name, size_t name_si
 typedef struct tp_video tp_video;
 
 /* Starts ffmpeg, for frames of that size. */
-tp_status tp_video_create(const char *path, uint32_t frames_per_second, uint32_t width, uint32_t height,
-                          tp_video **video);
+tp_status tp_video_create(const char *path, double frames_per_second, tp_size size, tp_video **video);
 
-/* Blocks while ffmpeg is busy. After a failure it does nothing, and closing reports it. */
-bool tp_video_write(tp_video *video, const tp_pixels *pixels);
+/* Blocks while ffmpeg is busy. After a failure it writes nothing, and closing reports the failure too. */
+tp_status tp_video_write(tp_video *video, const tp_pixels *pixels);
 
 /* Waits for ffmpeg, and frees the video. Accepts NULL. */
 tp_status tp_video_close(tp_video *video);

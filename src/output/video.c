@@ -1,8 +1,11 @@
+/* Video, through an ffmpeg process that reads raw frames. */
 #include "output/files.h"
 
 #include <errno.h>
-#include <fcntl.h>
+#include <libgen.h>
 #include <limits.h>
+#include <math.h>
+#include <poll.h>
 #include <signal.h>
 #include <spawn.h>
 #include <stdio.h>
@@ -10,24 +13,68 @@
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/socket.h>
+#include <sys/stat.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
-enum { FINISHING_MS = 6 * TP_PATIENCE_MS, POLL_US = 2000 };
+enum {
+    FINISHING_MS = 6 * TP_PATIENCE_MS,
+    STOPPED_MS = 1000, /* a scheduler that suspends a whole job may resume ffmpeg a moment after us */
+    POLL_MS = 2,
+    FASTEST_GIF = 50,      /* players show a delay of under 20 ms as 100 */
+    RATE_DIVISOR = 1001000 /* both 29.97 and 30000 / 1001 are then exact */
+};
 
 struct tp_video {
     pid_t pid;
-    int input;    /* a socket, since a pipe would raise SIGPIPE and has no timeout */
-    int messages; /* ffmpeg's stderr */
-    int error;    /* of the write that failed */
+    int input;           /* a socket, since a pipe would raise SIGPIPE */
+    int messages;        /* ffmpeg's stderr */
+    const char *failure; /* why it takes no more frames */
 };
 
-/* Most players take these containers only with 4:2:0 chroma, and that needs even sides. */
-static bool wants_420(const char *path)
+/* Left alone, ffmpeg converts by BT.601 and writes no tag, and players then assume BT.709 from 720 lines up. */
+#define TO_BT709 "scale=out_color_matrix=bt709:out_range=tv:flags=accurate_rnd+full_chroma_int"
+#define TAG_BT709 "setparams=colorspace=bt709:color_primaries=bt709:color_trc=iec61966-2-1:range=tv"
+/* Most players need 4:2:0 chroma in these containers, and that needs even sides. */
+#define TO_420 "pad=ceil(iw/2)*2:ceil(ih/2)*2," TO_BT709 ",format=yuv420p," TAG_BT709
+/* A palette for each frame, since one for the whole video would keep every frame in memory. */
+#define TO_PALETTE "split[a][b];[a]palettegen=stats_mode=single[p];[b][p]paletteuse=new=1:dither=none"
+
+static bool has_extension(const char *path, const char *extension)
 {
-    const char *extension = strrchr(path, '.');
-    return extension &&
-           (!strcasecmp(extension, ".mp4") || !strcasecmp(extension, ".mov") || !strcasecmp(extension, ".webm"));
+    const char *dot = strrchr(path, '.');
+    return dot && strcasecmp(dot + 1, extension) == 0;
+}
+
+static char *choose_filter(const char *path)
+{
+    static const struct {
+        char *extension, *filter;
+    } filters[] = {{"mp4", TO_420},
+                   {"m4v", TO_420},
+                   {"mov", TO_420},
+                   {"webm", TO_420},
+                   {"mkv", TO_BT709 ",format=yuv444p," TAG_BT709},
+                   {"gif", TO_PALETTE}};
+    for (size_t i = 0; i < TP_COUNT(filters); i++)
+        if (has_extension(path, filters[i].extension))
+            return filters[i].filter;
+    return "null";
+}
+
+/* ffmpeg opens the file only once it has frames, which may be long after the call that named it. */
+static tp_status check_writable(const char *path)
+{
+    char folder[PATH_MAX];
+    struct stat file;
+    int error = 0;
+    if (snprintf(folder, sizeof folder, "%s", path) >= (int)sizeof folder)
+        error = ENAMETOOLONG;
+    else if (stat(path, &file) == 0)
+        error = S_ISDIR(file.st_mode) ? EISDIR : access(path, W_OK) == 0 ? 0 : errno;
+    else if (errno != ENOENT || !*path || access(dirname(folder), W_OK) != 0)
+        error = errno;
+    return error ? tp_fail(TP_ERROR_STATE, "cannot record to \"%.200s\": %s", path, strerror(error)) : TP_OK;
 }
 
 /* Returns 0 or an errno. */
@@ -51,40 +98,26 @@ static int spawn(tp_video *video, int input, char *const *arguments)
     return error;
 }
 
-static int start(tp_video *video, const char *path, uint32_t frames_per_second, uint32_t width, uint32_t height)
+static int start(tp_video *video, const char *path, double frames_per_second, tp_size size)
 {
-    char size[32], rate[16], target[PATH_MAX + 8];
-    snprintf(size, sizeof size, "%ux%u", width, height);
-    snprintf(rate, sizeof rate, "%u", frames_per_second);
+    char sides[32], rate[32], target[PATH_MAX + 8];
+    if (has_extension(path, "gif"))
+        frames_per_second = fmin(frames_per_second, FASTEST_GIF);
+    snprintf(sides, sizeof sides, "%ux%u", size.width, size.height);
+    snprintf(rate, sizeof rate, "%lld/%d", llround(frames_per_second * RATE_DIVISOR), RATE_DIVISOR);
     /* The prefix keeps ffmpeg from reading the path as an option or a URL. */
-    if (snprintf(target, sizeof target, "file:%s", path) >= (int)sizeof target)
-        return ENAMETOOLONG;
-    char *arguments[] = {"ffmpeg",
-                         "-nostdin",
-                         "-loglevel",
-                         "error",
-                         "-f",
-                         "rawvideo",
-                         "-pixel_format",
-                         "rgb0",
-                         "-video_size",
-                         size,
-                         "-framerate",
-                         rate,
-                         "-i",
-                         "pipe:0",
-                         "-vf",
-                         wants_420(path) ? "pad=ceil(iw/2)*2:ceil(ih/2)*2,format=yuv420p" : "null",
-                         "-y",
-                         target,
-                         NULL};
+    snprintf(target, sizeof target, "file:%s", path);
+    /* clang-format off */
+    char *arguments[] = {"ffmpeg", "-nostdin", "-loglevel", "error",
+                         "-f", "rawvideo", "-pixel_format", "rgb0", "-video_size", sides, "-framerate", rate,
+                         "-i", "pipe:0", "-vf", choose_filter(path), "-y", target, NULL};
+    /* clang-format on */
 
     int ends[2];
     if ((video->messages = memfd_create("ffmpeg", MFD_CLOEXEC)) < 0 ||
         socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) != 0)
         return errno;
     video->input = ends[0];
-    setsockopt(video->input, SOL_SOCKET, SO_SNDTIMEO, &(struct timeval){TP_PATIENCE_MS / 1000}, sizeof(struct timeval));
     int error = spawn(video, ends[1], arguments);
     close(ends[1]);
     return error;
@@ -99,14 +132,15 @@ static void destroy(tp_video *video)
     free(video);
 }
 
-tp_status tp_video_create(const char *path, uint32_t frames_per_second, uint32_t width, uint32_t height, tp_video **out)
+tp_status tp_video_create(const char *path, double frames_per_second, tp_size size, tp_video **out)
 {
     *out = NULL;
+    TP_TRY(check_writable(path));
     tp_video *video = tp_alloc(sizeof *video);
     if (!video)
         return TP_ERROR_MEMORY;
     *video = (tp_video){.input = -1, .messages = -1};
-    int error = start(video, path, frames_per_second, width, height);
+    int error = start(video, path, frames_per_second, size);
     if (!error) {
         *out = video;
         return TP_OK;
@@ -117,28 +151,43 @@ tp_status tp_video_create(const char *path, uint32_t frames_per_second, uint32_t
     return tp_fail(TP_ERROR_UNSUPPORTED, "ffmpeg could not be started: %s", strerror(error));
 }
 
-bool tp_video_write(tp_video *video, const tp_pixels *pixels)
+/* Kills ffmpeg if it has made no progress since then, for longer than it may. */
+static void kill_if_stuck(tp_video *video, uint64_t since, uint32_t patience_ms)
 {
-    size_t bytes = (size_t)4 * pixels->width * pixels->height;
-    for (size_t sent = 0; sent < bytes && !video->error;) {
-        ssize_t count = send(video->input, pixels->rgba + sent, bytes - sent, MSG_NOSIGNAL);
-        video->error = count < 0 && errno != EINTR ? errno : 0;
-        sent += count > 0 ? (size_t)count : 0;
-    }
-    return !video->error;
+    uint64_t waited_ms = (tp_now() - since) / 1000000;
+    siginfo_t child = {0};
+    if (waited_ms >= STOPPED_MS)
+        waitid(P_PID, (id_t)video->pid, &child, WSTOPPED | WNOHANG | WNOWAIT);
+    if (!child.si_pid && waited_ms < patience_ms)
+        return;
+    video->failure = child.si_pid ? "was stopped by a signal" : "stopped taking frames";
+    kill(video->pid, SIGKILL);
 }
 
-/* Its wait status. A program that ignores SIGCHLD leaves none to collect, which counts as success. */
-static int reap(const tp_video *video)
+static tp_status report_failure(const tp_video *video)
 {
-    int status = 0;
-    uint64_t deadline = tp_deadline(video->error == EAGAIN ? 0 : FINISHING_MS);
-    while (waitpid(video->pid, &status, WNOHANG) == 0) {
-        if (tp_now() >= deadline)
-            kill(video->pid, SIGKILL);
-        usleep(POLL_US);
+    char said[TP_MESSAGE_SIZE / 2] = "";
+    bool spoke = pread(video->messages, said, sizeof said - 1, 0) > 0;
+    said[strcspn(said, "\n")] = '\0';
+    return tp_fail(TP_ERROR_STATE, "the recording failed: ffmpeg %s%s", spoke ? "said: " : video->failure, said);
+}
+
+tp_status tp_video_write(tp_video *video, const tp_pixels *pixels)
+{
+    size_t bytes = (size_t)4 * pixels->width * pixels->height;
+    uint64_t progress_at = tp_now();
+    for (size_t sent = 0; sent < bytes && !video->failure;) {
+        ssize_t count = send(video->input, pixels->rgba + sent, bytes - sent, MSG_NOSIGNAL | MSG_DONTWAIT);
+        if (count > 0) {
+            sent += (size_t)count;
+            progress_at = tp_now();
+        } else if (errno != EAGAIN) {
+            video->failure = "ended early";
+        } else if (poll(&(struct pollfd){video->input, POLLOUT}, 1, STOPPED_MS) <= 0) {
+            kill_if_stuck(video, progress_at, TP_PATIENCE_MS);
+        }
     }
-    return status;
+    return video->failure ? report_failure(video) : TP_OK;
 }
 
 tp_status tp_video_close(tp_video *video)
@@ -146,14 +195,13 @@ tp_status tp_video_close(tp_video *video)
     if (!video)
         return TP_OK;
     shutdown(video->input, SHUT_WR);
-    tp_status status = TP_OK;
-    if (reap(video) != 0 || video->error) {
-        char said[TP_MESSAGE_SIZE / 2] = "";
-        bool spoke = pread(video->messages, said, sizeof said - 1, 0) > 0;
-        said[strcspn(said, "\n")] = '\0';
-        status = tp_fail(TP_ERROR_STATE, "the recording failed: ffmpeg %s%s",
-                         spoke ? "said: " : "stopped taking frames", said);
-    }
+    /* A program that ignores SIGCHLD leaves no status to collect, which counts as success. */
+    int exit_status = 0;
+    for (uint64_t since = tp_now(); waitpid(video->pid, &exit_status, WNOHANG) == 0; poll(NULL, 0, POLL_MS))
+        kill_if_stuck(video, since, FINISHING_MS);
+    if (exit_status && !video->failure)
+        video->failure = "ended early";
+    tp_status status = video->failure ? report_failure(video) : TP_OK;
     destroy(video);
     return status;
 }

@@ -247,9 +247,9 @@ FUNCTION(viewer_record)
 {
     tp_viewer *viewer;
     const char *path;
-    uint32_t rate;
-    PARSE("O&zI", HANDLE(viewer), &path, &rate);
-    CALL(tp_viewer_record(viewer, path, rate));
+    double rate;
+    PARSE("O&zd", HANDLE(viewer), &path, &rate);
+    CALL(tp_viewer_record_at(viewer, path, rate));
     Py_RETURN_NONE;
 }
 

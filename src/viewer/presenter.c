@@ -156,11 +156,25 @@ static tp_status save_screenshot(tp_presenter *self)
     return TP_OK;
 }
 
+/* With the mutex held. Feeds come at their own pace, so any new frame of theirs is a video frame. */
+static bool take_video_request(tp_presenter *self, bool any_new)
+{
+    tp_draw_state *state = self->state;
+    if (self->scene.panes[0].from_feed)
+        return any_new && self->scene.recording;
+    for (uint32_t pane = 0; pane < TP_MAX_PANES; pane++)
+        if (!state->video_frame_wanted || self->taken[pane] < atomic_load(&state->mailboxes[pane].written))
+            return false;
+    state->video_frame_wanted = false;
+    pthread_cond_broadcast(&state->answered);
+    return state->scene.recording;
+}
+
 /* Answers requests for pixels, with the mutex held except while it works. */
 static tp_status serve(tp_presenter *self, bool any_new)
 {
     tp_draw_state *state = self->state;
-    bool screenshot = self->screenshot, record = any_new && self->scene.recording, capture = self->capture;
+    bool screenshot = self->screenshot, record = take_video_request(self, any_new), capture = self->capture;
     for (uint32_t pane = 0; pane < TP_MAX_PANES && !self->scene.paused; pane++)
         capture &= self->taken[pane] >= state->capture.after[pane];
     tp_size capture_size = state->capture.size, video_size = state->video_size;
@@ -171,7 +185,9 @@ static tp_status serve(tp_presenter *self, bool any_new)
     tp_pixels pixels;
     tp_status status = screenshot ? save_screenshot(self) : TP_OK;
     bool video_ended = record && status == TP_OK && (status = compose_to_memory(self, video_size, &pixels)) == TP_OK &&
-                       !tp_video_write(video, &pixels);
+                       tp_video_write(video, &pixels) != TP_OK;
+    if (video_ended)
+        tp_log(TP_LOG_ERROR, "%s", tp_last_error());
     if (capture && status == TP_OK && (status = compose_to_memory(self, capture_size, &pixels)) == TP_OK)
         memcpy(rgba, pixels.rgba, (size_t)4 * pixels.width * pixels.height);
     self->redraw |= screenshot;

@@ -34,7 +34,8 @@ typedef struct tp_draw_state {
     } capture;
     tp_video *video; /* the presenter's to write while scene.recording or busy is set */
     tp_size video_size;
-    bool busy; /* it is in a step */
+    bool video_frame_wanted; /* of all that has been written; no more is written until the presenter clears this */
+    bool busy;               /* it is in a step */
     uint64_t steps;
     uint64_t frames_drawn;
     tp_status failure;

@@ -128,21 +128,6 @@ static tp_status find_pane_ring(tp_viewer *viewer, uint32_t pane, const tp_devic
     return TP_OK;
 }
 
-tp_status tp_viewer_await_recorded(tp_viewer *viewer, uint32_t pane)
-{
-    tp_draw_state *state = &viewer->state;
-    tp_mailbox *mailbox = &state->mailboxes[pane];
-    uint64_t deadline = tp_deadline(2 * TP_PATIENCE_MS);
-    tp_status status = TP_OK;
-    pthread_mutex_lock(&state->mutex);
-    while (status == TP_OK && (status = tp_draw_state_failure(state)) == TP_OK && state->scene.recording &&
-           atomic_load(&mailbox->drawn) < atomic_load(&mailbox->written))
-        if (!tp_cond_wait_until(&state->answered, &state->mutex, deadline))
-            status = tp_fail(TP_ERROR_TIMEOUT, "the recording is still waiting for the last frame's stream");
-    pthread_mutex_unlock(&state->mutex);
-    return status;
-}
-
 /* The ring for a tiling from that device. */
 static tp_status find_ring(tp_viewer *viewer, const char *name, const tp_tiling *tiling, int cuda_index,
                            tp_stream stream, tp_ring **ring)
@@ -156,8 +141,7 @@ static tp_status find_ring(tp_viewer *viewer, const char *name, const tp_tiling 
     TP_TRY(find_route(viewer, cuda_index, stream, &route));
     TP_TRY(tp_context_check_tiling(viewer->context, tiling));
     TP_TRY(find_pane_ring(viewer, pane, route, &pane_ring));
-    if (viewer->recording)
-        TP_TRY(tp_viewer_await_recorded(viewer, pane));
+    TP_TRY(tp_viewer_record_pane(viewer, pane));
     /* What this ring still holds is older than what the pane has had from another. */
     if (pane_ring->source != atomic_load(&viewer->state.mailboxes[pane].source))
         tp_ring_skip(pane_ring->ring);

@@ -6,7 +6,6 @@
 enum {
     LARGEST_WINDOW = 16384,
     KNOWN_FLAGS = TP_VIEWER_NO_NAVIGATION | TP_VIEWER_NO_VSYNC | TP_VIEWER_BARE,
-    FASTEST_VIDEO = 1000
 };
 
 static tp_status check_size(const char *what, uint32_t width, uint32_t height)
@@ -245,49 +244,4 @@ tp_status tp_viewer_capture(tp_viewer *viewer, uint32_t width, uint32_t height, 
     state->capture.rgba = NULL;
     pthread_mutex_unlock(&state->mutex);
     return status;
-}
-
-static tp_status stop_recording(tp_viewer *viewer)
-{
-    tp_draw_state *state = &viewer->state;
-    if (!viewer->recording)
-        return tp_fail(TP_ERROR_STATE, "the viewer is not recording");
-    tp_status status = TP_OK;
-    for (uint32_t pane = 0; pane < TP_MAX_PANES && status == TP_OK; pane++)
-        status = tp_viewer_await_recorded(viewer, pane);
-    pthread_mutex_lock(&state->mutex);
-    state->scene.recording = viewer->recording = false;
-    for (uint64_t step = state->steps; state->busy && state->steps == step;)
-        pthread_cond_wait(&state->answered, &state->mutex);
-    tp_video *video = state->video;
-    state->video = NULL;
-    tp_draw_state_unlock_changed(state);
-    tp_status closed = tp_video_close(video);
-    return closed == TP_OK ? status : closed;
-}
-
-tp_status tp_viewer_record(tp_viewer *viewer, const char *path, uint32_t frames_per_second)
-{
-    TP_ENTER();
-    TP_REQUIRE(viewer);
-    if (!path)
-        return stop_recording(viewer);
-    if (viewer->recording)
-        return tp_fail(TP_ERROR_STATE, "the viewer is recording already; a NULL path ends that");
-    if (frames_per_second < 1 || frames_per_second > FASTEST_VIDEO)
-        return tp_fail(TP_ERROR_INVALID, "the frame rate is %u; it must be from 1 to %d", frames_per_second,
-                       FASTEST_VIDEO);
-    tp_draw_state *state = &viewer->state;
-    tp_viewer_info window = {sizeof window};
-    tp_video *video;
-    TP_TRY(tp_viewer_get_info(viewer, &window));
-    tp_size size = {TP_MAX(window.width, 1), TP_MAX(window.height, 1)};
-    TP_TRY(tp_video_create(path, frames_per_second, size.width, size.height, &video));
-    pthread_mutex_lock(&state->mutex);
-    state->video = video;
-    state->video_size = size;
-    state->scene.recording = viewer->recording = true;
-    state->scene.paused = false;
-    tp_draw_state_unlock_changed(state);
-    return TP_OK;
 }

@@ -43,6 +43,7 @@ struct tp_viewer {
     tp_device_route *routes;
     tp_pane_ring *pane_rings;
     bool recording;
+    uint64_t recorded[TP_MAX_PANES]; /* each mailbox's count at the last video frame */
     tp_watch *watch;
 
     _Atomic(const tp_device_route *) last_route;
@@ -63,7 +64,9 @@ tp_status tp_viewer_start(tp_viewer *viewer, const tp_physical *preferred);
 /* Destroys the pane rings and the routes, once the presenter has gone. */
 void tp_viewer_close_routes(tp_viewer *viewer);
 
-/* Blocks until a pane's frames so far have been drawn, or the recording has stopped. */
-tp_status tp_viewer_await_recorded(tp_viewer *viewer, uint32_t pane);
+/* recording.c */
+
+/* Call before writing to a pane. If the video does not have that pane's last frame yet, this ends a video frame. */
+tp_status tp_viewer_record_pane(tp_viewer *viewer, uint32_t pane);
 
 #endif

@@ -133,6 +133,23 @@ with tp.Viewer("own", navigation=False, size=(1280, 720), bare=True) as viewer:
     assert finish(process).stdout == "interrupted\n"
 
 
+@pytest.mark.host
+def test_leaving_a_viewer_raises_for_its_recording(x_server, tmp_path):
+    script = f"""
+for name, steps in [("good.mp4", 1), ("bad.nonsense", 1), ("bad.nonsense", 0)]:
+    try:
+        with tp.Viewer(size=(64, 48)) as viewer:
+            viewer.record("{tmp_path}/" + name, fps=29.97)
+            viewer.show(x)
+            1 / steps
+    except (tp.Error, ZeroDivisionError) as error:
+        print(name, str(error)[:33])
+    viewer.close()"""
+    printed = finish(python("-c", PRELUDE + script, **x_server.env)).stdout.splitlines()
+    assert printed == ["bad.nonsense the recording failed: ffmpeg said", "bad.nonsense division by zero"]
+    assert (tmp_path / "good.mp4").stat().st_size > 0
+
+
 def example(name, *arguments):
     return python(ROOT / "examples" / "python" / name, *arguments, CUDA_VISIBLE_DEVICES=None if CUDA else "")
 

@@ -68,6 +68,7 @@ class Viewer:
         self._check_thread()
         claim_driver()
         self._lock = threading.Lock()
+        self._recording_pid: int | None = None  # a forked child must leave its parent's recording alone
         self._address = _core.viewer_create(title, *size, (not navigation) | (not vsync) << 1 | bare << 2)
         self._finalizer = weakref.finalize(self, _destroy, self._address, os.getpid())
 
@@ -85,14 +86,21 @@ class Viewer:
         return self._address
 
     def close(self) -> None:
+        """Closes the window. Raises if that ends a recording which has failed."""
         self._check_thread()
-        with self._lock:
-            self._finalizer()
+        try:
+            if self._recording_pid == os.getpid():
+                self.record(None)
+        finally:
+            with self._lock:
+                self._finalizer()
 
     def __enter__(self) -> Self:
         return self
 
     def __exit__(self, *error: object) -> None:
+        if any(error):
+            self._recording_pid = None  # a failed recording is then logged, and does not hide that error
         self.close()
 
     def show(self, x: object, name: str = "", *, stream: object = None, **options: Unpack[Options]) -> None:
@@ -165,7 +173,13 @@ class Viewer:
         _core.viewer_capture(self._handle(), picture.width, picture.height, _core.address_of(picture._rgba))
         return picture
 
-    def record(self, path: str | os.PathLike[str] | None, fps: int = 60) -> None:
+    def record(self, path: str | os.PathLike[str] | None, fps: float = 60) -> None:
         """Records every frame through ffmpeg, until this is called with None or the viewer is closed."""
         with self._lock:
-            _core.viewer_record(self._handle(), None if path is None else os.fspath(path), fps)
+            handle = self._handle()
+            if path is None:
+                self._recording_pid = None
+                _core.viewer_record(handle, None, fps)
+            else:
+                _core.viewer_record(handle, os.fspath(path), fps)
+                self._recording_pid = os.getpid()

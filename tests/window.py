@@ -1,0 +1,62 @@
+"""A real window, driven as a user and a program would, and checked by what the X server shows."""
+
+import time
+
+import numpy as np
+from binding import Viewer
+from reading import read
+from reference import assert_picture
+from support import eventually
+
+NO_NAVIGATION, NO_VSYNC, BARE = 1, 2, 4
+GROUND = (24, 25, 28)
+HEADER, BELOW = 24, 64  # the lines above and below a picture
+KEY_DOWN, KEY_UP, BUTTON_DOWN, BUTTON_UP, MOVE, LEAVE, SCROLL = range(1, 8)
+
+
+class Window(Viewer):
+    def attach(self, server, title):
+        self.server, self.id = server, server.find(f"^{title}$", self.wait)
+        return self
+
+    def pixels(self):
+        return self.server.screenshot(self.id)
+
+    def until(self, check):
+        return eventually(lambda: check(self.pixels()), self.wait)
+
+    def shows(self, array, zoom=1, area=np.s_[:, :], **options):
+        """Waits until the area is that picture, magnified."""
+
+        def matches(pixels):
+            picture = pixels[area][::zoom, ::zoom]
+            assert_picture(picture, array, **options)
+            assert (picture.repeat(zoom, 0).repeat(zoom, 1) == pixels[area]).all()
+
+        self.until(matches)
+
+    def says(self, words, area=np.s_[-24:]):
+        def has_words(pixels):
+            assert words in read(pixels[area])
+
+        self.until(has_words)
+
+    def do(self, *arguments):
+        self.server.xdotool(*arguments)
+        self.wait(30)
+
+    def point(self, x, y, *then):
+        self.do("mousemove", "--window", self.id, x, y, *then)
+
+    def press(self, *keys):
+        self.server.press(self.id, *keys)
+        self.wait(30)
+
+    def idle(self, seconds):
+        for _ in range(int(seconds * 20)):
+            time.sleep(0.05)
+            self.wait(0)
+
+
+def field(height, width, seed=0):
+    return np.random.default_rng(seed).normal(size=(height, width)).astype("f4")
