@@ -122,6 +122,7 @@ def test_a_directory_that_others_can_enter_is_refused(runtime):
         Publisher()
 
 
+@pytest.mark.threads
 def test_wanted_follows_the_watcher(publisher):
     assert not publisher.wanted(b"x")
     assert listed()[0][2].startswith("none yet")
@@ -191,6 +192,7 @@ def test_watchers_stopped_and_killed_200_times_cost_the_job_nothing(publisher):
     assert usage()[1] < memory + (1 << 30 if "asan" in str(lib) else 64 << 20)
 
 
+@pytest.mark.threads
 def test_a_dozen_feeds_share_a_window_which_survives_one_that_is_too_wide(publisher, x_server):
     def shown():
         pixels = x_server.screenshot(window)

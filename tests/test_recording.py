@@ -114,6 +114,7 @@ def test_any_rate(window, tmp_path, rate, fraction):
     assert (probe(path)["avg_frame_rate"], probe(path)["nb_frames"]) == (fraction, "5")
 
 
+@pytest.mark.threads
 def test_a_video_frame_ends_when_a_pane_is_shown_again(window, tmp_path):
     view, rng = window(96, 32), np.random.default_rng(0)
     levels, shown, expected = [0, 0, 0], set(), []

@@ -53,6 +53,7 @@ def test_the_relay_copies_straight_into_a_software_devices_image(window, capfd, 
     assert "route relay" in log and "twice" not in log and not re.search(VALIDATION_MESSAGE, log), log
 
 
+@pytest.mark.threads
 def test_shape_type_and_device_may_change_on_every_frame(window):
     view, rng = window(120, 90), np.random.default_rng(0)
     for turn in range(5):
@@ -92,6 +93,7 @@ def test_bad_input_gets_a_sentence_and_the_next_frame_shows(window):
     assert view.capture(640, 480).std() > 30
 
 
+@pytest.mark.threads
 def test_a_capture_follows_the_calls_before_it_while_the_window_is_busy(window):
     view = window(640, 480, 0)
     for turn in range(6):

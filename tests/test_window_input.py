@@ -60,6 +60,7 @@ def test_keys_change_the_look_without_the_producer(window):
 
 
 @pytest.mark.host
+@pytest.mark.threads
 def test_pause_keeps_the_frame_and_never_holds_the_producer(window):
     view = window(64, 48)
     view.show(field(48, 64))

@@ -80,15 +80,20 @@ void tp_display_finish(tp_display *display)
     *display = (tp_display){0};
 }
 
+/* The highest is chosen. */
+static uint64_t priority(const tp_display *display, const tp_physical *physical, const tp_physical *preferred)
+{
+    bool avoided = display->avoid_nvidia && physical->vendor == TP_VENDOR_NVIDIA;
+    return (uint64_t)!avoided << 33 | (uint64_t)(physical == preferred) << 32 | (uint32_t)physical->rank;
+}
+
 tp_status tp_display_choose(const tp_display *display, const tp_physical *preferred, const tp_physical **chosen)
 {
     const tp_physical *devices = display->physicals->devices;
-    *chosen = preferred;
-    if (preferred && !tp_display_objection(display, preferred))
-        return TP_OK;
     *chosen = NULL;
     for (uint32_t i = 0; i < display->physicals->count; i++)
-        if (!display->presents[i].cannot && (!*chosen || devices[i].rank > (*chosen)->rank))
+        if (!display->presents[i].cannot &&
+            (!*chosen || priority(display, &devices[i], preferred) > priority(display, *chosen, preferred)))
             *chosen = &devices[i];
     if (!*chosen)
         return tp_fail(TP_ERROR_UNSUPPORTED,

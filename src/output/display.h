@@ -9,6 +9,7 @@ typedef struct tp_display {
     tp_instance instance;
     VkSurfaceKHR surface;
     tp_physicals *physicals;
+    bool avoid_nvidia; /* set for a forced relay, which is the way around a broken NVIDIA swapchain */
     struct {
         const char *cannot; /* why not, as a static phrase; or NULL */
         uint32_t family;
@@ -28,7 +29,8 @@ static inline const char *tp_display_objection(const tp_display *display, const 
     return display->presents[physical - display->physicals->devices].cannot;
 }
 
-/* The device to draw with: `preferred`, which may be NULL, if it can present, and else the fastest that can. */
+/* The device to draw with: `preferred`, which may be NULL, if it can present, and else the fastest that can.
+ * With avoid_nvidia, any other vendor's comes first. */
 tp_status tp_display_choose(const tp_display *display, const tp_physical *preferred, const tp_physical **chosen);
 
 #endif

@@ -83,9 +83,10 @@ static tp_status try_drawing(tp_display *display)
     return TP_OK;
 }
 
-static void find_display(surveyor *self, tp_display *display, bool has_vulkan)
+static void find_display(surveyor *self, tp_display *display, bool has_vulkan, tp_route forced)
 {
     tp_status status = tp_display_init(display, 1, 1, "tensorpane");
+    display->avoid_nvidia = forced == TP_ROUTE_RELAY;
     if (status == TP_ERROR_NO_DISPLAY)
         add_finding(self, "no-display",
                     "set DISPLAY to a running X server (ssh -X, VNC and Xvfb all work), or use "
@@ -150,7 +151,7 @@ static void look(surveyor *self, tp_route forced)
     tp_physicals *offscreen = NULL;
     tp_display display;
     find_vulkan(self, &instance, &offscreen);
-    find_display(self, &display, offscreen);
+    find_display(self, &display, offscreen, forced);
     if (display.physicals)
         (void)tp_display_choose(&display, NULL, &self->decision.draw_device);
 

@@ -33,6 +33,7 @@ static tp_status open_window(tp_viewer *viewer, const tp_viewer_desc *desc)
     const tp_physical *any;
     TP_TRY(tp_viewer_set_flags(viewer, desc->flags));
     TP_TRY(tp_display_init(&viewer->display, desc->width, desc->height, desc->title ? desc->title : "tensorpane"));
+    viewer->display.avoid_nvidia = desc->route == TP_ROUTE_RELAY;
     TP_TRY(tp_display_choose(&viewer->display, NULL, &any));
     tp_window_show(viewer->display.window, on_event, viewer);
     tp_status status = tp_viewer_poll(viewer);

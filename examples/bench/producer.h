@@ -1,0 +1,45 @@
+/* What the producer rows share: a watcher, and the loop that measures it. */
+#ifndef PRODUCER_H
+#define PRODUCER_H
+
+#include "bench.h"
+
+#include <pthread.h>
+#include <stdatomic.h>
+
+enum { ROUNDS = 5, PERIOD_US = 16667 };
+
+typedef struct watcher watcher;
+struct watcher {
+    bench *b;
+    VkExtent2D size;
+    /* Called after each step. Returns whether it took the frame. */
+    bool (*offer)(watcher *self, int frame);
+    uint64_t (*frames_seen)(watcher *self);
+    /* Waits until that frame, the last one taken, has been drawn, and checks it. */
+    bool (*check)(watcher *self, int frame);
+
+    way *gl;
+    double gl_period, gl_due;
+    _Atomic uint64_t seen;
+    tp_ring *ring;
+    tp_painter *painter;
+    host_image target;
+    host_buffer pixels;
+    pthread_t thread;
+    atomic_bool stop;
+    tp_viewer *viewer;
+    tp_publisher *publisher;
+    int child; /* a socket to the watching process */
+};
+
+/* Runs the producer with and without the watcher, and reports the row. */
+void measure_watcher(bench *b, row *result, watcher *with);
+
+/* A frames_seen for watchers that count in `seen`. */
+uint64_t watcher_seen(watcher *self);
+
+void run_direct_watcher_row(bench *b, VkExtent2D size);
+void run_window_watcher_rows(bench *b, VkExtent2D size);
+
+#endif
