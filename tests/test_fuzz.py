@@ -12,7 +12,7 @@ from support import ROOT, environment
 
 pytestmark = [pytest.mark.host, pytest.mark.plain]
 
-COMMON = [*ROOT.glob("src/tensor/*.c"), ROOT / "src/base/report.c", ROOT / "src/base/memory.c"]
+COMMON = [*ROOT.glob("src/tensor/*.c"), *(ROOT / f"src/base/{name}.c" for name in ("call", "memory", "report"))]
 
 
 def npy_seeds():
