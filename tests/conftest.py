@@ -29,7 +29,8 @@ def enable_validation():
 
 
 def pytest_configure(config):
-    enable_validation()
+    if "TP_NO_VALIDATION" not in os.environ:
+        enable_validation()
     signal.signal(signal.SIGINT, signal.default_int_handler)  # a shell's background job ignores it, as would children
     os.environ["TP_BUILD"] = str(BUILD)  # absolute, for children in other folders
     for name in ("DISPLAY", "WAYLAND_DISPLAY", "TENSORPANE_ROUTE", "TENSORPANE_LOG"):

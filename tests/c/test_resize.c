@@ -194,8 +194,9 @@ typedef struct storm {
     tp_ring *ring;
     atomic_bool over;
     atomic_uint frames;
-    int resizes;
-    tp_status resized, written;
+    atomic_int resizes;
+    _Atomic tp_status resized;
+    tp_status written;
 } storm;
 
 /* Resizes as fast as it can, but at most twice for each frame. */
@@ -210,12 +211,20 @@ static void *resize_all_along(void *user)
     return NULL;
 }
 
+/* On a busy GPU a resize can outlast hundreds of frames, so the writer lets the resizes keep up. */
+static void count_frames(storm *self, uint32_t count)
+{
+    self->frames += count;
+    while (self->resized == TP_OK && self->resizes < (int)self->frames / 40)
+        usleep(100);
+}
+
 static void *write_all(void *user)
 {
     storm *self = user;
     for (uint32_t number = 1; number <= STORM_FRAMES && self->written == TP_OK; number++) {
         self->written = rig_write(self->ring, stream, number, number % 3 * 100);
-        self->frames++;
+        count_frames(self, 1);
         usleep(500);
     }
     return NULL;
@@ -250,7 +259,7 @@ static void storm_from_vulkan(storm *self, uint32_t ahead)
 {
     vk_end writer;
     vk_end_init(&writer, self->ring, false);
-    for (uint32_t number = 1; number <= STORM_FRAMES; number += ahead, self->frames += ahead) {
+    for (uint32_t number = 1; number <= STORM_FRAMES; number += ahead, count_frames(self, ahead)) {
         for (uint32_t i = 0; i < ahead; i++)
             OK(vk_end_write(&writer, number + i));
         for (uint32_t i = 0; i < ahead; i++)
@@ -275,7 +284,7 @@ static void a_storm_of_resizes_loses_and_tears_no_frame(void **state)
         } else {
             vk_end writer;
             vk_end_init(&writer, self.ring, false);
-            for (uint32_t number = 1; number <= STORM_FRAMES; number++, self.frames++) {
+            for (uint32_t number = 1; number <= STORM_FRAMES; number++, count_frames(&self, 1)) {
                 OK(vk_end_write(&writer, number));
                 OK(tp_ring_wait(self.ring, TIMEOUT_MS));
                 assert_int_equal(rig_read(self.ring), number);
