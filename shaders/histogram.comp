@@ -16,8 +16,8 @@ void main()
     uint tile = tile_at(texel);
     if (tile >= p.tiles)
         return;
-    uvec4 keys = keys_at(ivec2(texel));
-    tp_paint_range range = range_at(has(TP_PAINT_PER_TILE) ? tile : 0u);
+    Keys keys = keys_at(ivec2(texel));
+    Range range = range_at(has(TP_PAINT_PER_TILE) ? tile : 0u);
     uvec3 bins = min(uvec3(fraction_of(above_low(keys, range), range.span) * float(TP_HISTOGRAM_BINS)), TP_HISTOGRAM_BINS - 1u);
     for (uint c = 0u; c < min(channels(), 3u); c++)
         if (are_finite(keys)[c])

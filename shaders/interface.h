@@ -16,6 +16,7 @@
 #define TP_KIND_BOOL 2u
 #define TP_KIND_FLOAT 3u /* and up */
 #define TP_KIND_FLOAT_NO_INFINITY 4u
+#define TP_KIND_COMPLEX 5u /* two 32-bit floats, whose magnitude is shown */
 
 #define TP_PAINT_LOW_SET 1u
 #define TP_PAINT_HIGH_SET 2u
@@ -28,7 +29,10 @@
 #define TP_PAINT_TILED 256u     /* there is more than one cell */
 #define TP_PAINT_REDUCED 512u   /* a pixel covers more than a texel */
 #define TP_PAINT_COUNT 1024u    /* of NaN and infinity */
+#define TP_PAINT_LOW_WORDS 2048u /* the second search for the range of 64-bit values */
 #define TP_PAINT_CHANNEL_SHIFT 12u /* two bits: which channel a one-channel picture is */
+#define TP_PAINT_PLANE_BESIDE 16384u /* where the plane of high words is, if there is one */
+#define TP_PAINT_PLANE_BELOW 32768u
 
 #define TP_GROUND_RED 24
 #define TP_GROUND_GREEN 25
@@ -42,14 +46,15 @@
 #define TP_GROUP_HEIGHT 4u
 #define TP_MEASURE_ROWS 16u /* that one invocation scans */
 
-/* A key is a value's bits, changed so that keys compare as unsigned integers in the order of their values. */
+/* A key is a value's bits, changed so that keys compare as unsigned integers in the order of their values. It has
+ * two words, the high one first. A type of up to 32 bits uses only that one. */
 
 /* The push constants. */
 struct tp_paint_params {
     TP_UINT flags;
     TP_UINT type; /* four bytes: the kind, bits in all, mantissa bits, exponent bias */
     TP_UINT channels, tiles, columns, tile_width, tile_height;
-    TP_UINT low_key, high_key; /* vmin and vmax: the nearest key, and what is left over */
+    TP_UINT low_key[2], high_key[2]; /* vmin and vmax: the nearest key, and what is left over */
     float low_rest, high_rest;
     float mean[3], deviation[3];
     TP_INT area_x, area_y;
@@ -63,11 +68,12 @@ struct tp_paint_params {
     float rule;  /* with no gap: the width of a line over each seam, in texels */
 };
 
-/* The range of the picture, or of one tile. A value is measured from `origin` if it is an integer, and in units of
- * 2^exponent if it is a float, so that no range is too narrow, too wide or too far from zero for 32-bit floats. */
+/* The range of the picture, or of one tile. A value is measured from `origin`, and a float in units of 2^exponent, so
+ * that no range is too narrow, too wide or too far from zero for 32-bit floats. Floats of up to 32 bits ignore the
+ * origin. */
 struct tp_paint_range {
-    TP_UINT not_min_key, max_key; /* of the finite values; both start at 0, and only rise */
-    TP_UINT origin;
+    TP_UINT not_min_key[2], max_key[2]; /* of the finite values; both start at 0, and only rise */
+    TP_UINT origin[2];
     TP_INT exponent;
     float low, span;
 };

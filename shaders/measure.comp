@@ -1,4 +1,5 @@
 // Finds the least and the greatest finite value, of the picture or of each tile. Alpha takes no part.
+// Atomics have 32 bits, so 64-bit keys take two runs: the high words, then the low words of the keys that tie on those.
 #version 450
 #define SCRATCH_ACCESS
 #include "values.glsl"
@@ -16,13 +17,17 @@ void main()
     if (any(greaterThanEqual(uvec2(x, top), picture_size())) || tile >= p.tiles)
         return;
 
+    uint index = has(TP_PAINT_PER_TILE) ? tile : 0u, word = uint(WIDE && has(TP_PAINT_LOW_WORDS));
     uvec3 not_min = uvec3(0u), most = uvec3(0u);
     uvec4 nans = uvec4(0u), not_finite = uvec4(0u);
     for (uint y = top; y < bottom; y++) {
-        uvec4 keys = keys_at(ivec2(x, y));
+        Keys keys = keys_at(ivec2(x, y));
         bvec4 finite = are_finite(keys);
-        not_min = max(not_min, mix(uvec3(0u), ~keys.rgb, finite.rgb));
-        most = max(most, mix(uvec3(0u), keys.rgb, finite.rgb));
+        bvec3 may_be_min = word == 0u ? finite.rgb : equal(~keys.high.rgb, uvec3(ranges[index].not_min_key[0]));
+        bvec3 may_be_max = word == 0u ? finite.rgb : equal(keys.high.rgb, uvec3(ranges[index].max_key[0]));
+        uvec3 words = word == 0u ? keys.high.rgb : keys.low.rgb;
+        not_min = max(not_min, mix(uvec3(0u), ~words, may_be_min));
+        most = max(most, mix(uvec3(0u), words, may_be_max));
         nans += uvec4(are_nan(keys));
         not_finite += uvec4(not(finite));
     }
@@ -32,15 +37,14 @@ void main()
     uvec2 counts = uvec2(0u);
     for (uint c = 0u; c < 4u; c++)
         counts += c < channels() ? uvec2(nans[c], not_finite[c] - nans[c]) : uvec2(0u);
-    if (has(TP_PAINT_COUNT) && counts.x + counts.y > 0u) {
+    if (has(TP_PAINT_COUNT) && word == 0u && counts.x + counts.y > 0u) {
         atomicAdd(header.nan_count, counts.x);
         atomicAdd(header.infinity_count, counts.y);
     }
 
     // Most invocations have nothing to add. A stale read costs only an atomic that changes nothing.
-    uint index = has(TP_PAINT_PER_TILE) ? tile : 0u;
-    if (not_min.r > ranges[index].not_min_key)
-        atomicMax(ranges[index].not_min_key, not_min.r);
-    if (most.r > ranges[index].max_key)
-        atomicMax(ranges[index].max_key, most.r);
+    if (not_min.r > ranges[index].not_min_key[word])
+        atomicMax(ranges[index].not_min_key[word], not_min.r);
+    if (most.r > ranges[index].max_key[word])
+        atomicMax(ranges[index].max_key[word], most.r);
 }

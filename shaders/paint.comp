@@ -10,12 +10,20 @@ const vec4 NAN_COLOUR = vec4(1, 0, 1, 1);
 const vec3 GROUND = vec3(TP_GROUND_RED, TP_GROUND_GREEN, TP_GROUND_BLUE) / 255.0;
 const float MOST_TAPS = 60000.0; // in one pixel; a greater reduction skips texels
 
-// A hue a golden angle from the last label's, in one of three shades. Label 0, the usual background, is black.
-vec3 label_colour(uint key)
+// A label that fits 32 bits is itself. In a larger one, the high word is mixed into the low.
+uint label_of(uvec2 key)
 {
-    uint label = key ^ key_of(0u);
+    uvec2 number = key ^ key_of(0.0);
     if (is_float())
-        label = uint(int(roundEven(clamp(measured(uvec4(key), 0u, 0).x, -2147483648.0, 2147483520.0))));
+        number = f64_round(WIDE ? f64_bits(key) : f64_from_f32(float_bits(key.xxxx).x));
+    else if (!WIDE)
+        return number.x;
+    return number.y + (number.x + (kind() == TP_KIND_UNSIGNED ? 0u : number.y >> 31)) * 0x85ebca6bu;
+}
+
+// A hue a golden angle from the last label's, in one of three shades. Label 0, the usual background, is black.
+vec3 label_colour(uint label)
+{
     float hue = float(label * 0x9e3779b9u >> 16) / 65536.0;
     vec3 pure = clamp(abs(mod(hue * 6.0 + vec3(0, 4, 2), 6.0) - 3.0) - 1.0, 0.0, 1.0);
     vec2 shade = label % 3u == 0u ? vec2(0.45, 1) : label % 3u == 1u ? vec2(0.15, 0.95) : vec2(0.1, 0.65);
@@ -31,11 +39,11 @@ vec3 map_colour(float t, float above, float span)
     return unpackUnorm4x8(header.colormap[uint(clamp(index, 0.0, 255.0))]).bgr;
 }
 
-float alpha_of(uvec4 keys)
+float alpha_of(Keys keys)
 {
     bool unit = is_float() || kind() == TP_KIND_BOOL;
     float opaque = unit ? 1.0 : kind() == TP_KIND_UNSIGNED && type_bits() == 16u ? 65535.0 : 255.0;
-    return clamp(measured(keys, key_of(0u), 0).a / opaque, 0.0, 1.0);
+    return clamp(measured(keys, key_of(0.0), 0).a / opaque, 0.0, 1.0);
 }
 
 // The tile that a point of the picture is in, counting the gaps; and none, at or above p.tiles, in a gap.
@@ -50,10 +58,10 @@ uint locate(ivec2 point, out ivec2 texel)
 }
 
 // With straight alpha.
-vec4 colour_of(uvec4 keys, tp_paint_range range)
+vec4 colour_of(Keys keys, Range range)
 {
     if (has(TP_PAINT_LABELS))
-        return vec4(label_colour(keys.r), 1);
+        return vec4(label_colour(label_of(uvec2(keys.high.r, keys.low.r))), 1);
     vec3 above = above_low(keys, range), t = fraction_of(above, range.span);
     if (channels() == 1u)
         return vec4(map_colour(t.r, above.r, range.span), 1);
@@ -75,13 +83,13 @@ struct Sum {
 const Sum NOTHING = Sum(vec4(0), 0.0, false);
 
 // One texel, with straight alpha; or nothing, if the point is outside the picture or in a gap.
-Sum texel_at(ivec2 point, bool inside, tp_paint_range whole)
+Sum texel_at(ivec2 point, bool inside, Range whole)
 {
     ivec2 texel;
     uint tile = locate(point, texel);
     if (!inside || (has(TP_PAINT_TILED) && tile >= p.tiles))
         return NOTHING;
-    uvec4 keys = keys_at(texel);
+    Keys keys = keys_at(texel);
     return Sum(colour_of(keys, has(TP_PAINT_PER_TILE) ? range_at(tile) : whole), 1.0, any(are_nan(keys)));
 }
 
@@ -98,7 +106,7 @@ float last_y = -1e30;
 //
 // The loops suit lavapipe. It runs a body once more after a test at its top has failed, so they test at the bottom.
 // It then miscounts if neighbours in a row leave at different times, so they all take the same number of columns.
-Sum average(ivec2 corner, vec2 from, vec2 to, vec2 most, bool inside, tp_paint_range whole)
+Sum average(ivec2 corner, vec2 from, vec2 to, vec2 most, bool inside, Range whole)
 {
     vec2 first = floor(from);
     float step = ceil(sqrt(most.x * most.y / MOST_TAPS)), y = first.y;
@@ -129,7 +137,7 @@ Sum average(ivec2 corner, vec2 from, vec2 to, vec2 most, bool inside, tp_paint_r
 
 void main()
 {
-    tp_paint_range whole = range_at(0u);
+    Range whole = range_at(0u);
     uint x = gl_GlobalInvocationID.x, y = gl_GlobalInvocationID.y * p.rows, bottom = min(y + p.rows, p.area_height);
     if (x >= p.area_width || y >= bottom)
         return;

@@ -5,7 +5,7 @@
 
 layout(local_size_x = TP_GROUP_WIDTH, local_size_y = TP_GROUP_HEIGHT) in;
 
-int exponent_of(uint key) { return int(float_bits(uvec4(key)).x >> 23 & 255u) - 127; }
+int exponent_of(uvec2 key) { return WIDE ? f64_exponent(f64_bits(key)) : int(float_bits(key.xxxx).x >> 23 & 255u) - 127; }
 
 void main()
 {
@@ -14,37 +14,41 @@ void main()
     if (index >= (has(TP_PAINT_PER_TILE) ? p.tiles : 1u))
         return;
 
-    uint low = ~ranges[index].not_min_key, high = ranges[index].max_key;
-    if (low > high) // nothing is finite
-        low = high = key_of(0u);
-    if (channels() > 1u) { // colour that looks as if it is in the usual range is shown in it
-        uvec2 usual = is_float() ? float_keys(floatBitsToUint(vec4(-0.25, 1.25, 0, 0))).xy : uvec2(key_of(0u), key_of(255u));
-        if (low >= usual.x && high <= usual.y) {
-            low = key_of(0u);
-            high = key_of(is_float() ? 1u : 255u);
-        }
+    uvec2 low = uvec2(~ranges[index].not_min_key[0], WIDE ? ~ranges[index].not_min_key[1] : 0u);
+    uvec2 high = uvec2(ranges[index].max_key[0], ranges[index].max_key[1]);
+    if (less(high, low)) // nothing is finite
+        low = high = key_of(0.0);
+    // Colour that looks as if it is in the usual range is shown in it.
+    if (channels() > 1u && !less(low, key_of(is_float() ? -0.25 : 0.0)) && !less(key_of(is_float() ? 1.25 : 255.0), high)) {
+        low = key_of(0.0);
+        high = key_of(is_float() ? 1.0 : 255.0);
     }
 
     vec2 rests = vec2(0);
     if (has(TP_PAINT_LOW_SET)) {
-        low = p.low_key;
+        low = uvec2(p.low_key[0], p.low_key[1]);
         rests.x = p.low_rest;
     }
     if (has(TP_PAINT_HIGH_SET)) {
-        high = p.high_key;
+        high = uvec2(p.high_key[0], p.high_key[1]);
         rests.y = p.high_rest;
     }
 
+    // In a range that runs backwards only the high end counts, so that is where the precision must go.
+    if (WIDE && is_float() && !has(TP_PAINT_SYMMETRIC) && less(high, low))
+        low = high;
+
     // Mean and deviation apply to the values as they are.
     bool plain = has(TP_PAINT_DENORMALISE);
-    uint origin = plain || has(TP_PAINT_SYMMETRIC) ? key_of(0u) : low;
+    uvec2 origin = plain || has(TP_PAINT_SYMMETRIC) ? key_of(0.0) : low;
     int exponent = plain || !is_float() ? 0 : max(exponent_of(low), exponent_of(high));
-    vec2 ends = measured(uvec4(low, high, low, low), origin, exponent).xy + rests;
+    vec2 ends = measured(Keys(uvec2(low.x, high.x).xyxy, uvec2(low.y, high.y).xyxy), origin, exponent).xy + rests;
     if (has(TP_PAINT_SYMMETRIC))
         ends = vec2(-1, 1) * (max(abs(ends.x), abs(ends.y)) / p.gain);
     else if (p.gain != 1.0)
         ends.y = ends.x + (ends.y - ends.x) / p.gain;
-    ranges[index].origin = origin;
+    ranges[index].origin[0] = origin.x;
+    ranges[index].origin[1] = origin.y;
     ranges[index].exponent = exponent;
     ranges[index].low = ends.x;
     ranges[index].span = ends.y - ends.x;

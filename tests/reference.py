@@ -54,20 +54,26 @@ def opaque(dtype):
     return 65535 if dtype.name == "uint16" else 255 if is_integer(dtype) else 1
 
 
-def label_colour(label):
+def label_colour(value, signed):
+    """A label beyond 32 bits is folded into them, and a float beyond 64 stands for its own bits."""
+    label = int(np.rint(value)) if abs(value) < 2**63 or not signed else int(np.float64(value).view("u8"))
+    label = (label + ((label + 2**31 * signed) >> 32) * 0x85EBCA6B) % 2**32
     if label == 0:
         return (0, 0, 0)
-    low, high = [(0.45, 1), (0.15, 0.95), (0.1, 0.65)][label % 2**32 % 3]
+    low, high = [(0.45, 1), (0.15, 0.95), (0.1, 0.65)][label % 3]
     hue = (label * 0x9E3779B9 % 2**32 >> 16) / 65536
     return tuple(round(255 * part) for part in colorsys.hsv_to_rgb(hue, 1 - low / high, high))
 
 
 def stored(array):
-    values = as_numbers(array)
+    """As long doubles, which hold every 64-bit integer. A complex number's magnitude has 24 bits."""
     if is_integer(array.dtype):
-        return values.clip(-(2**31), 2**31 - 1) if array.dtype.kind == "i" else values.clip(0, 2**32 - 1)
+        return array.astype("g")
     with np.errstate(all="ignore"):
-        return values.astype("f4").astype("f8")
+        if array.dtype.kind != "c":
+            return as_numbers(array).astype("g")
+        fraction, exponent = np.frexp(as_numbers(array.astype("c8")))
+        return np.ldexp(fraction.astype("f4").astype("g"), exponent)
 
 
 def render(
@@ -99,14 +105,13 @@ def render(
         low, high = low if vmin is None else vmin, high if vmax is None else vmax
         with np.errstate(all="ignore"):
             t = (values[index] - low) / (high - low) + slack if high > low else (values[index] > high).astype("f8")
-        t = np.nan_to_num(t).clip(0, 1)
+        t = np.nan_to_num(t).clip(0, 1).astype("f8")
         rgba = np.full((height, width, 4), 255.0)
         if channels > 1:
             rgba[..., :3] = 255 * t
         elif cmap == "labels":
-            labels = np.rint(np.nan_to_num(tiles[index, ..., 0])).astype("f8")
-            labels = labels if is_integer(dtype) else labels.clip(-(2**31), 2147483520)
-            rgba[..., :3] = [[label_colour(int(label)) for label in row] for row in labels]
+            signed = dtype.kind != "u"
+            rgba[..., :3] = [[label_colour(value, signed) for value in row] for row in tiles[index, ..., 0]]
         else:
             rgba = 255 * matplotlib.colormaps[cmap](t[..., 0])
         if channels == 4:
@@ -139,13 +144,16 @@ def random_values(rng, dtype, shape):
     if is_integer(dtype):
         info = np.iinfo(dtype)
         low, high = [(0, 255), (0, 9), (-300, 300), (2**31 - 500, 2**31 + 500), (7, 7)][style - 1]
-        low, high = (min(max(end, info.min), info.max) for end in (low, high))
+        far = [0, 0, 0, 2**31, 2**40, -(2**62), 2**63][rng.integers(7)] if dtype.itemsize == 8 else 0
+        low, high = (min(max(end + far, info.min), info.max) for end in (low, high))
         return np.asarray(rng.integers(low, high, shape, dtype, endpoint=True))
     values = np.asarray(rng.uniform(*[(0, 1), (-0.2, 1.2), (-3, 3), (-100, 400), (0.5, 0.5)][style - 1], shape))
     if style == 3:
         values = np.asarray(
             values * 10.0 ** rng.uniform(-1, 1) * ml_dtypes.finfo(dtype).tiny.astype("f8") ** rng.random()
         )
+    if dtype.itemsize == 8 and rng.random() < 0.4:  # a range that is narrow for its distance from zero
+        values = np.asarray((values + rng.choice([1e9, -(2.0**44)])) * rng.choice([1, 1e-300, 1e290]))
     if rng.random() < 0.3:
         values = np.where(rng.random(shape) < 0.1, rng.choice([np.nan, np.inf, -np.inf, -0.0], shape), values)
     with np.errstate(all="ignore"):

@@ -20,7 +20,7 @@ from reading import read
 from reference import assert_picture, pattern
 from support import CUDA, ROOT, VALIDATION_MESSAGE, eventually, finish, run, start
 
-MAGIC, SIZE = 0x64667074, 488
+MAGIC, VERSION, SIZE = 0x64667074, 2, 488
 HELLO, REQUEST, FRAME, REFUSAL = 1, 2, 3, 4
 
 
@@ -252,7 +252,7 @@ def test_the_window_picks_feeds_up_and_outlives_their_jobs(job, x_server):
     finish(watcher)
 
 
-def message(kind, version=1, text=b"", frame=b""):
+def message(kind, version=VERSION, text=b"", frame=b""):
     return struct.pack("<IIIi128s216s128x", MAGIC, version, kind, -1, text, frame)
 
 
@@ -262,7 +262,7 @@ def call(runtime):
     peer.settimeout(10)
     peer.connect(*os.listdir())
     os.chdir(runtime.parent)
-    assert struct.unpack_from("<III", peer.recv(1000)) == (MAGIC, 1, HELLO)
+    assert struct.unpack_from("<III", peer.recv(1000)) == (MAGIC, VERSION, HELLO)
     return peer
 
 
@@ -271,7 +271,7 @@ def call(runtime):
     ("sent", "words"),
     [
         ([b"GET /"], b"not of this protocol"),
-        ([message(REQUEST, 2)], b"version 2"),
+        ([message(REQUEST, 1)], b"version 1"),
         ([message(REQUEST)[:-1]], b"size"),
         ([message(REQUEST) + b"x"], b"size"),
         ([message(HELLO)], b"one request"),
@@ -287,7 +287,7 @@ def test_a_malformed_message_drops_that_peer_alone(publisher, runtime, sent, wor
         assert words in bad.recv(1000) and bad.recv(1000) == b""
         good.send(message(REQUEST))
         answer, fds, _, _ = socket.recv_fds(good, 1000, 1)
-        assert struct.unpack_from("<III", answer) == (MAGIC, 1, FRAME) and len(answer) == SIZE
+        assert struct.unpack_from("<III", answer) == (MAGIC, VERSION, FRAME) and len(answer) == SIZE
         assert os.pread(fds[0], 3, 0) == pattern(5, 7)[0, 0].tobytes()
         os.close(fds[0])
 

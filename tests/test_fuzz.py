@@ -27,7 +27,7 @@ def message_seeds():
         picture = struct.pack("4I48x", 64, 0, layout, 0)
         frame = struct.pack("3Q8q", 1, 1, 1 << 20, *[*shape, *[0] * 8][:8]) + picture
         frame += struct.pack("6I", len(shape), 12, 1, 2, 64, 64)
-        yield (struct.pack("4I128s", 0x64667074, 1, kind, 0, b"name") + frame).ljust(488, b"\0")
+        yield (struct.pack("4I128s", 0x64667074, 2, kind, 0, b"name") + frame).ljust(488, b"\0")
 
 
 @pytest.mark.parametrize(

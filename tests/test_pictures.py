@@ -96,11 +96,43 @@ def test_worked_values(render):
     assert red([-np.inf, 0.6, np.inf], "f2") == [0, 153, 255]
     assert red([-1, 0, 1], "f4", mean=[0.4] * 3, std=[0.2] * 3) == [51, 102, 153]
     assert red([0.6j, 0.12 + 0.16j], "c8") == [153, 51]
-    assert red([2**31 - 6, 2**31 - 5, 2**40], "i8") == [0, 51, 255]
+    assert red([2**62 - 1, 2**62, 2**62 + 4], "i8") == [0, 51, 255]
     assert red([2**32 - 6, 2**32 - 5, 2**32 - 1], "u4") == [0, 51, 255]
     assert render(np.full(2, 5.0)).tolist() == [[[68, 1, 84, 255]] * 2]
     assert tuple(render(np.array([1, np.nan]))[0, 1]) == MAGENTA
     assert not render(np.ones((5, 6, 7)))[6:, 14:].any()
+
+
+@pytest.mark.parametrize(
+    "values",
+    [
+        1e9 + np.arange(8.0),
+        np.array([1e39, 2e39, 3e39]),
+        np.array([-1.7e308, 0, 1.7e308]),
+        np.array([0, 5e-324, 1e-323]),
+        np.array([1, 1 + 2**-52, 1 + 2**-51]),
+        np.array([2**40, 2**41, 2**42]),
+        np.array([-(2**63), -(2**63) + 1, -(2**63) + 2]),
+        np.array([2**64 - 3, 2**64 - 2, 2**64 - 1], "u8"),
+        np.array([1e38j, 2e38 + 2e38j, 3e38 + 3e38j], "c8"),
+    ],
+    ids=str,
+)
+def test_each_64_bit_value_has_its_own_colour(render, values):
+    grey = render(values, cmap="gray")[0, :, 0]
+    assert grey[0] == 0 and grey[-1] == 255 and (np.diff(grey.astype(int)) > 30).all()
+    assert_picture(render(values), values)
+    for colour in (np.stack([values] * 3, -1)[None], np.stack([values] * 3, -1)[:, None]):  # planes below, and beside
+        assert_picture(render(colour, layout="hwc"), colour, layout="hwc")
+
+
+@pytest.mark.parametrize("dtype", ["i8", "u8", "f8"])
+def test_labels_beyond_32_bits_are_told_apart(render, dtype):
+    labels = np.array([0, 1, 2**31 - 1, 2**31, 2**32, 2**40, 2**40 + 1, 2**41, 2**42], dtype)
+    colours = render(labels, cmap="labels")[0]
+    assert len(np.unique(colours, axis=0)) == len(labels)
+    assert (colours[:3] == render(labels[:3].astype("i4"), cmap="labels")[0]).all()
+    assert (colours[[5, 7]] == render(labels[[5, 7]].astype("f4"), cmap="labels")[0]).all()
 
 
 def test_labels_keep_their_colours(render):

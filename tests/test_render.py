@@ -61,6 +61,12 @@ def test_every_number_type_in_each_order_and_version(render, code):
         assert_picture(render(npy(array, ((CODES.index(code) + index) % 3 + 1, 0))), array)
 
 
+@pytest.mark.parametrize("code", [">f8", "<g", "<i8", ">u8"])
+def test_a_file_keeps_every_digit(render, code):
+    array = (2**52 + np.arange(8)).astype(code)
+    assert render(npy(array), "--cmap", "gray")[0, :, 0].tolist() == pytest.approx(np.linspace(0, 255, 8), abs=1)
+
+
 @pytest.mark.parametrize(
     "text",
     [

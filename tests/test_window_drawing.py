@@ -71,10 +71,10 @@ def test_the_header_the_readout_and_the_colour_bar(window):
         view.point(4 * x + 1, HEADER + 4 * y + 3)
         view.says(words)
 
-    batch = np.arange(2 * 2 * 3 * 10 * 20).reshape(2, 2, 3, 10, 20) + 2**30
+    batch = np.arange(2 * 2 * 3 * 10 * 20).reshape(2, 2, 3, 10, 20) + 2**60
     view.show(batch, "loss λ".encode(), origin="lower")
     view.point(30, HEADER + 230)
-    view.says("[2, 2, 3, 10, 20] i64 as i32 nchw", np.s_[:HEADER])
+    view.says("[2, 2, 3, 10, 20] i64 nchw", np.s_[:HEADER])
     view.says("[1, 0, :, 8, 1] = " + ", ".join(map(str, batch[1, 0, :, 8, 1])))
 
 
@@ -88,6 +88,24 @@ def test_the_histogram_counts_values(window):
         assert np.flatnonzero(bars).tolist() == [0, 20, 40] and abs(bars[20] - 2 * bars[40]) <= 2
 
     view.until(heights)
+
+
+@pytest.mark.parametrize(
+    ("value", "words", "low"),
+    [
+        (np.float64(1e9 + 0.1), "= 1000000000.1 ", "1000000000.1"),
+        (np.float64(0.1 + 0.2), "= 0.30000000000000004 ", "0.3"),
+        (np.uint64(2**64 - 2), "= 18446744073709551614 ", "1.845e+19"),
+        (np.complex64(0.3 - 0.4j), "= 0.3-0.4j (abs 0.5) ", "0.5"),
+    ],
+    ids=str,
+)
+def test_the_readout_has_every_digit(window, value, words, low):
+    view = window(900, 400, 0)
+    view.show(np.array([[value, value + type(value)(1)]]), cmap="gray")
+    view.point(10, 200)
+    view.says(words)
+    view.says(low, np.s_[-44:-24, :193])
 
 
 def test_values_are_printed_in_large_cells(window):

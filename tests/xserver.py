@@ -115,7 +115,8 @@ class XServer(Display):
             self.set_dpi(dpi)
         if shutil.which("openbox"):
             self.processes.append(subprocess.Popen(["openbox", "--sm-disable"], env=environment(**self.env), **quiet))
-            eventually(lambda: bool(self.xdotool("get_num_desktops")))
+            # Openbox can miss a window that is mapped while it starts, so wait until it acts on a request.
+            eventually(lambda: self.xdotool("get_num_desktops") == "1", lambda: self.xdotool("set_num_desktops", 1))
         self.xdotool("mousemove", 1919, 1199)
 
     def __enter__(self):

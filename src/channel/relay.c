@@ -56,7 +56,7 @@ static tp_status submit_download(tp_relay *relay, tp_frame *frame, const tp_imag
         .bufferOffset = buffer->memory.offset,
         .bufferRowLength = (uint32_t)(into->face.row_pitch / tp_format_bytes(into->face.format)),
         .imageSubresource = TP_COLOR_LAYERS(1),
-        .imageExtent = {frame->tiling.width, frame->tiling.height, 1},
+        .imageExtent = {tp_tiling_extent(&frame->tiling).width, tp_tiling_extent(&frame->tiling).height, 1},
     };
     TP_TRY(tp_recorder_begin(gpu, &relay->recorder));
     TP_TRY(tp_frame_cmd_acquire(frame, cmd));
@@ -75,7 +75,7 @@ tp_status tp_relay_copy(tp_relay *relay, tp_frame *frame, bool *submitted)
     TP_TRY(tp_ring_begin_tiling(relay->to, &frame->tiling, NULL, &copy));
     tp_image *into = tp_frame_image(copy, 0);
     const tp_gpu_buffer *direct = visit(relay, into);
-    size_t bytes = into->face.row_pitch * frame->tiling.height;
+    size_t bytes = into->face.row_pitch * tp_tiling_extent(&frame->tiling).height;
     tp_status status = direct ? TP_OK : tp_gpu_readback_reserve(relay->gpu, &relay->staging, bytes);
     if (status == TP_OK)
         status = submit_download(relay, frame, into, direct ? direct : &relay->staging);

@@ -39,17 +39,20 @@ static void swap_bytes(uint8_t *data, uint64_t bytes, uint32_t size)
         }
 }
 
-/* Types that the library lacks become floats, in place, which is how they would be shown in any case. */
-static void narrow(uint8_t *data, uint64_t bytes, uint32_t size)
+/* Narrows each float of a type that the library lacks, in place: longdouble to f64, and complex128 to complex64. */
+static void narrow(uint8_t *data, uint64_t bytes, uint32_t size, size_t narrow_size)
 {
     for (uint64_t i = 0; i < bytes / size; i++) {
         union {
-            double wide;
-            long double wider;
+            float f32;
+            double f64;
+            long double f128;
         } part;
         memcpy(&part, data + i * size, size);
-        float value = size == sizeof(double) ? (float)part.wide : (float)part.wider;
-        memcpy(data + i * sizeof value, &value, sizeof value);
+        part.f64 = size == sizeof(double) ? part.f64 : (double)part.f128;
+        if (narrow_size == sizeof(float))
+            part.f32 = (float)part.f64;
+        memcpy(data + i * narrow_size, &part, narrow_size);
     }
 }
 
@@ -74,7 +77,7 @@ static bool read_array(FILE *file, tp_tensor *tensor, npy_error *error)
     if (header.big_endian)
         swap_bytes(tensor->data, header.data_bytes, header.part_bytes);
     if ((size_t)header.part_bytes * header.parts > tp_dtype_size(tensor->dtype))
-        narrow(tensor->data, header.data_bytes, header.part_bytes);
+        narrow(tensor->data, header.data_bytes, header.part_bytes, tp_dtype_size(tensor->dtype) / header.parts);
     return true;
 }
 

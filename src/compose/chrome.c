@@ -8,7 +8,7 @@
 static const uint32_t BAR = 0xff23252a, PANEL = 0xf21d1f23, EDGE = 0xff3a3d45, BRIGHT = 0xfff0f1f3, PLAIN = 0xffaeb3bd,
                       FAINT = 0xff7d838f, ACCENT = 0xffffc857, ALARM = 0xffff66ff;
 
-enum { CELL_CHARACTERS = 7, LARGEST_LABEL = 11 };
+enum { CELL_CHARACTERS = 7, USUAL_LABEL = 11 };
 
 /* A line of text that is filled from both ends, and drops what does not fit. */
 typedef struct line {
@@ -97,20 +97,21 @@ static void draw_footer(tp_overlay *overlay, tp_box box, const tp_report *report
         put_left(&on, FAINT, "labels: each integer has its own colour", INT32_MAX);
         return;
     }
-    int width = TP_MAX(TP_MIN(box.width - 2 * (LARGEST_LABEL + 1) * advance, 64 * advance), 0);
+    double ends[2];
+    tp_text labels[2];
+    tp_paint_range_ends(&report->findings->range, shown->stored, ends);
+    tp_describe_range(ends, labels);
+    int longest = TP_MAX(TP_MAX(tp_text_length(labels[0].text), tp_text_length(labels[1].text)), USUAL_LABEL);
+    int width = TP_MAX(TP_MIN(box.width - 2 * (longest + 1) * advance, 64 * advance), 0);
     tp_box bar = {box.x + (box.width - width) / 2, box.y + box.height - text_height + 1, width, text_height / 2};
     draw_histogram(overlay, (tp_box){bar.x, box.y + advance / 2, width, bar.y - box.y - advance / 2 - 1}, report);
     const uint32_t *colours = tp_colormaps[shown->channels == 1 ? shown->options.colormap : TP_COLORMAP_GRAY];
     for (int x = 0; x < width; x++)
         tp_overlay_fill(overlay, (tp_box){bar.x + x, bar.y, 1, bar.height}, 0xff000000 | colours[256 * x / width]);
 
-    double ends[2];
-    tp_paint_range_ends(&report->findings->range, shown->stored, ends);
     for (int end = 0; end < 2; end++) {
-        tp_text label = {""};
-        tp_text_add(&label, ends[end] == floor(ends[end]) && fabs(ends[end]) < 1e10 ? "%.0f" : "%.4g", ends[end]);
-        int x = end ? bar.x + width + advance : bar.x - (tp_text_length(label.text) + 1) * advance;
-        tp_overlay_text(overlay, x, bar.y + (bar.height - text_height) / 2, PLAIN, label.text, LARGEST_LABEL);
+        int x = end ? bar.x + width + advance : bar.x - (tp_text_length(labels[end].text) + 1) * advance;
+        tp_overlay_text(overlay, x, bar.y + (bar.height - text_height) / 2, PLAIN, labels[end].text, longest);
     }
 }
 
@@ -141,13 +142,13 @@ VkRect2D tp_chrome_cells(const tp_scene *scene, uint32_t pane)
     return cells.extent.width * cells.extent.height <= TP_MOST_CELLS ? cells : (VkRect2D){0};
 }
 
-static void draw_cell(tp_overlay *overlay, const tp_tiling *tiling, const void *texel, double middle_x, double middle_y,
-                      double zoom)
+static void draw_cell(tp_overlay *overlay, const tp_tiling *tiling, tp_element element, double middle_x,
+                      double middle_y, double zoom)
 {
     tp_font_metrics font = overlay->metrics;
     int y = (int)(middle_y - tiling->channels * font.height / 2.0), shadow = TP_DIV_UP(font.advance, 8);
     for (uint32_t c = 0; c < tiling->channels; c++, y += font.height) {
-        tp_text value = tp_describe_value(tiling, tp_texel_value(tiling, texel, c), (int)zoom / font.advance - 1);
+        tp_text value = tp_describe_value(tiling->stored, element.bits[c], (int)zoom / font.advance - 1);
         int width = tp_text_length(value.text) * font.advance, x = (int)(middle_x - width / 2.0);
         tp_overlay_fill(overlay, (tp_box){x - 2 * shadow, y, width + 4 * shadow, font.height}, 0x78000000);
         tp_overlay_text(overlay, x, y, 0xffffffff, value.text, INT32_MAX);
@@ -164,7 +165,9 @@ static void draw_cells(tp_overlay *overlay, const tp_pane_layout *layout, const 
         uint32_t x = (uint32_t)report->cells.offset.x + i % report->cells.extent.width, column = x / tiling->tile_width;
         uint32_t y = (uint32_t)report->cells.offset.y + i / report->cells.extent.width, row = y / tiling->tile_height;
         if (row * tiling->columns + column < tiling->tiles)
-            draw_cell(overlay, tiling, report->findings->cells + i * texel_bytes,
+            draw_cell(overlay, tiling,
+                      tp_element_load(tiling, report->findings->cells[0] + i * texel_bytes,
+                                      report->findings->cells[1] + i * texel_bytes),
                       layout->picture.x + (x + column * view->gap + 0.5 - view->x) * view->zoom,
                       layout->picture.y + (y + row * view->gap + 0.5 - view->y) * view->zoom, view->zoom);
     }
@@ -198,7 +201,10 @@ static void draw_status(tp_overlay *overlay, const tp_scene *scene, const tp_rep
     for (uint32_t i = 0; i < scene->pane_count; i++)
         if (reports[i].findings && reports[i].cursor.tile >= 0) {
             pane = i;
-            readout = tp_describe_element(&reports[i].tiling, &reports[i].cursor, reports[i].findings->cursor_texel);
+            const tp_tiling *tiling = &reports[i].tiling;
+            const tp_findings *found = reports[i].findings;
+            readout = tp_describe_element(tiling, &reports[i].cursor,
+                                          tp_element_load(tiling, found->cursor_texel[0], found->cursor_texel[1]));
         }
     put_left(&on, ACCENT, scene->recording ? "recording" : scene->paused ? "paused" : "", INT32_MAX);
     put_left(&on, *message ? ACCENT : BRIGHT, *message ? message : readout.text, INT32_MAX);

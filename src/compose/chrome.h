@@ -9,8 +9,8 @@ enum { TP_MOST_CELLS = 8192, TP_LARGEST_TEXEL = 16 };
 
 /* What the GPU found out about a pane, in mapped memory. */
 typedef struct tp_findings {
-    uint8_t cursor_texel[TP_LARGEST_TEXEL];
-    uint8_t cells[TP_MOST_CELLS * TP_LARGEST_TEXEL];
+    uint8_t cursor_texel[TP_MAX_PLANES][TP_LARGEST_TEXEL];
+    uint8_t cells[TP_MAX_PLANES][TP_MOST_CELLS * TP_LARGEST_TEXEL];
     struct tp_paint_header header;
     struct tp_paint_range range; /* with a range for each tile: of the one under the cursor, or the first */
 } tp_findings;

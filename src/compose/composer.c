@@ -110,11 +110,17 @@ static void read_back(tp_composer *self, VkCommandBuffer cmd, const tp_pane_cach
                                   {header + tile * range, offsetof(tp_findings, range), range}};
     tp_cmd_barrier(self->gpu, cmd, ANY_STAGE, VK_PIPELINE_STAGE_TRANSFER_BIT);
     self->gpu->vk.vkCmdCopyBuffer(cmd, cache->scratch.handle, cache->findings.handle, TP_COUNT(parts), parts);
-    if (report->cursor.tile >= 0)
-        tp_cmd_readback(self->gpu, cmd, values, (VkRect2D){{report->cursor.texel.x, report->cursor.texel.y}, {1, 1}},
-                        &cache->findings, offsetof(tp_findings, cursor_texel));
-    if (report->cells.extent.width && report->cells.extent.height)
-        tp_cmd_readback(self->gpu, cmd, values, report->cells, &cache->findings, offsetof(tp_findings, cells));
+    tp_size high = report->subject.high_plane;
+    for (int plane = 0; plane <= (high.width || high.height); plane++) {
+        int32_t x = plane * (int32_t)high.width, y = plane * (int32_t)high.height;
+        VkRect2D cursor = {{x + report->cursor.texel.x, y + report->cursor.texel.y}, {1, 1}};
+        VkRect2D cells = {{x + report->cells.offset.x, y + report->cells.offset.y}, report->cells.extent};
+        if (report->cursor.tile >= 0)
+            tp_cmd_readback(self->gpu, cmd, values, cursor, &cache->findings,
+                            offsetof(tp_findings, cursor_texel[plane]));
+        if (cells.extent.width && cells.extent.height)
+            tp_cmd_readback(self->gpu, cmd, values, cells, &cache->findings, offsetof(tp_findings, cells[plane]));
+    }
     tp_cmd_barrier(self->gpu, cmd, VK_PIPELINE_STAGE_TRANSFER_BIT, VK_PIPELINE_STAGE_HOST_BIT);
 }
 

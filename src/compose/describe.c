@@ -2,6 +2,7 @@
 
 #include "texel.h"
 
+#include <float.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -23,37 +24,69 @@ tp_text tp_describe_tiling(const tp_tiling *tiling)
                                                                              : "hw";
     tp_text text = {""};
     tp_text_add(&text, "%s %s", tp_tiling_shape_text(tiling).text, tp_dtype_name(tiling->dtype));
-    if (tiling->stored != tiling->dtype)
-        tp_text_add(&text, " as %s%s", tiling->dtype == TP_COMPLEX64 ? "abs " : "", tp_dtype_name(tiling->stored));
+    if (tiling->dtype == TP_COMPLEX64)
+        tp_text_add(&text, " as abs f32");
+    else if (tiling->stored != tiling->dtype)
+        tp_text_add(&text, " as %s", tp_dtype_name(tiling->stored));
     tp_text_add(&text, " %s%s", tiling->ndim > (int)strlen(axes) ? "n" : "", axes);
     return text;
 }
 
-double tp_texel_value(const tp_tiling *tiling, const void *texel, uint32_t channel)
+tp_element tp_element_load(const tp_tiling *tiling, const void *low, const void *high)
 {
+    tp_element element = {0};
     uint32_t size = (uint32_t)tp_dtype_size(tiling->stored);
-    return tp_decode(tiling->stored, tp_bits_load((const char *)texel + (size_t)channel * size, size));
+    bool planes = size == 8 && tiling->channels > 1;
+    for (size_t c = 0; c < tiling->channels; c++)
+        element.bits[c] =
+            planes ? tp_bits_load((const char *)low + 4 * c, 4) | tp_bits_load((const char *)high + 4 * c, 4) << 32
+                   : tp_bits_load((const char *)low + c * size, size);
+    return element;
 }
 
-tp_text tp_describe_value(const tp_tiling *tiling, double value, int most)
+static bool is_short_whole_number(double value)
 {
-    enum { F32_DIGITS = 9 };
+    return value == floor(value) && fabs(value) < 1e10;
+}
+
+tp_text tp_describe_value(tp_dtype dtype, uint64_t bits, int most)
+{
     tp_text best = {""}, next;
+    double value = tp_decode(dtype, bits);
+    if (dtype == TP_COMPLEX64) {
+        dtype = value <= FLT_MAX ? TP_F32 : TP_F64;
+        value = tp_decode(dtype, tp_encode(dtype, value));
+    }
     if (!isfinite(value))
         return isnan(value) ? (tp_text){"NaN"} : value > 0 ? (tp_text){"inf"} : (tp_text){"-inf"};
-    if (value == floor(value) && fabs(value) < 1e10 && snprintf(best.text, sizeof best.text, "%.0f", value) <= most)
+    if (dtype == TP_I64)
+        tp_text_add(&best, "%" PRId64, (int64_t)bits);
+    else if (dtype == TP_U64)
+        tp_text_add(&best, "%" PRIu64, bits);
+    else if (is_short_whole_number(value))
+        tp_text_add(&best, "%.0f", value);
+    if (*best.text && (int)strlen(best.text) <= most)
         return best;
-    for (int digits = 1; digits <= F32_DIGITS; digits++) {
+    for (int digits = 1; digits <= DBL_DECIMAL_DIG; digits++) {
         if (snprintf(next.text, sizeof next.text, "%.*g", digits, value) > most && digits > 1)
             break;
         best = next;
-        if (tp_decode(tiling->stored, tp_encode(tiling->stored, strtod(best.text, NULL))) == value)
+        if (tp_decode(dtype, tp_encode(dtype, strtod(best.text, NULL))) == value)
             break;
     }
     return best;
 }
 
-tp_text tp_describe_element(const tp_tiling *tiling, const tp_hit *hit, const void *texel)
+/* "3+4j (abs 5)" */
+static void add_complex(tp_text *text, uint64_t bits)
+{
+    tp_text imaginary = tp_describe_value(TP_F32, bits >> 32, INT32_MAX);
+    tp_text_add(text, "%s%s%sj (abs %s)", tp_describe_value(TP_F32, (uint32_t)bits, INT32_MAX).text,
+                *imaginary.text == '-' ? "" : "+", imaginary.text,
+                tp_describe_value(TP_COMPLEX64, bits, INT32_MAX).text);
+}
+
+tp_text tp_describe_element(const tp_tiling *tiling, const tp_hit *hit, tp_element element)
 {
     int64_t index[TP_MAX_AXES], rest = hit->tile;
     for (int axis = tiling->ndim - 1; axis >= 0; axis--) {
@@ -68,8 +101,26 @@ tp_text tp_describe_element(const tp_tiling *tiling, const tp_hit *hit, const vo
         else
             tp_text_add(&text, "%s%" PRId64, axis ? ", " : "", index[axis]);
     }
-    for (uint32_t c = 0; c < tiling->channels; c++)
-        tp_text_add(&text, "%s%s",
-                    c ? ", " : "] = ", tp_describe_value(tiling, tp_texel_value(tiling, texel, c), INT32_MAX).text);
+    for (uint32_t c = 0; c < tiling->channels; c++) {
+        tp_text_add(&text, c ? ", " : "] = ");
+        if (tiling->stored == TP_COMPLEX64)
+            add_complex(&text, element.bits[c]);
+        else
+            tp_text_add(&text, "%s", tp_describe_value(tiling->stored, element.bits[c], INT32_MAX).text);
+    }
     return text;
+}
+
+void tp_describe_range(const double ends[2], tp_text labels[2])
+{
+    /* Two digits of the span, and at least four in all. */
+    double spans = fmax(fabs(ends[0]), fabs(ends[1])) / fabs(ends[1] - ends[0]);
+    int digits = isfinite(spans) && spans > 100 ? TP_MIN((int)log10(spans) + 2, DBL_DECIMAL_DIG) : 4;
+    for (int end = 0; end < 2; end++) {
+        labels[end] = (tp_text){""};
+        if (is_short_whole_number(ends[end]))
+            tp_text_add(&labels[end], "%.0f", ends[end]);
+        else
+            tp_text_add(&labels[end], "%.*g", digits, ends[end]);
+    }
 }

@@ -76,14 +76,15 @@ static tp_status copy_rows(tp_link *link, const tp_import *import, const tp_tili
 {
     if (!link->copy || link->copy->shared.context != context || !tp_image_holds(link->copy, tiling)) {
         tp_image *image;
-        TP_TRY(tp_image_create_lazy(context, tiling, (VkExtent2D){tiling->width, tiling->height}, &image));
+        TP_TRY(tp_image_create_lazy(
+            context, tiling, (VkExtent2D){tp_tiling_extent(tiling).width, tp_tiling_extent(tiling).height}, &image));
         tp_image_destroy(link->copy);
         link->copy = image;
     }
     size_t texel = tp_format_bytes(import->format);
-    for (size_t y = 0; y < tiling->height; y++)
+    for (size_t y = 0; y < tp_tiling_extent(tiling).height; y++)
         memcpy(link->copy->face.texels + y * link->copy->face.row_pitch,
-               import->mapping + y * import->note.width * texel, tiling->width * texel);
+               import->mapping + y * import->note.width * texel, tp_tiling_extent(tiling).width * texel);
     return TP_OK;
 }
 

@@ -22,7 +22,8 @@ static tp_status check_frame(const tp_frame_note *note, tp_tiling *tiling)
         return malformed("its options or its slot");
     if (tp_tensor_check_device(&shape) != TP_OK || tp_tiling_init(tiling, &shape, &note->picture) != TP_OK)
         return malformed(tp_last_error());
-    if (note->width < tiling->width || note->height < tiling->height || note->width > TP_MAX_PICTURE_SIDE ||
+    tp_size extent = tp_tiling_extent(tiling);
+    if (note->width < extent.width || note->height < extent.height || note->width > TP_MAX_PICTURE_SIDE ||
         note->height > TP_MAX_PICTURE_SIDE || !note->memory_id ||
         note->memory_bytes < (uint64_t)note->width * note->height * tp_format_bytes(tp_tiling_format(tiling)))
         return malformed("its picture does not fit its memory");

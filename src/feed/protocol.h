@@ -7,7 +7,7 @@
 
 #include <tensorpane/feed.h>
 
-enum { TP_PROTOCOL_MAGIC = 0x64667074 /* "tpfd" */, TP_PROTOCOL_VERSION = 1 };
+enum { TP_PROTOCOL_MAGIC = 0x64667074 /* "tpfd" */, TP_PROTOCOL_VERSION = 2 };
 
 typedef enum tp_message_kind { TP_HELLO = 1, TP_REQUEST, TP_FRAME, TP_REFUSAL } tp_message_kind;
 

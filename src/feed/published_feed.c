@@ -57,7 +57,7 @@ static tp_status store_create(tp_publisher *publisher, tp_context *context, cons
     if (!store)
         return TP_ERROR_MEMORY;
     *store = (tp_store){.id = ++publisher->stores_made, .fd = -1};
-    VkExtent2D size = {tiling->width, tiling->height};
+    VkExtent2D size = {tp_tiling_extent(tiling).width, tp_tiling_extent(tiling).height};
     tp_status status =
         context ? tp_image_create_lazy(context, tiling, size, &store->image) : map_shared_memory(store, tiling, size);
     if (status != TP_OK) {
@@ -148,9 +148,10 @@ static tp_status enqueue(tp_publisher *publisher, tp_published_feed *published_f
                          const tp_tiling *tiling, const tp_tensor *tensor, tp_stream stream, uint64_t stream_id)
 {
     if (!store->image) {
-        tp_plan plan;
-        tp_tiling_plan(tiling, tensor, &plan);
-        return publisher->host->copy(publisher->host, &plan, &store->face, NULL);
+        tp_plan plans[TP_MAX_PLANES];
+        for (uint32_t i = 0, count = tp_tiling_plan(tiling, tensor, plans); i < count; i++)
+            TP_TRY(publisher->host->copy(publisher->host, &plans[i], &store->face, NULL));
+        return TP_OK;
     }
     if (stream_id != published_feed->stream_id) /* for its own last frame, so that the numbers stay in order */
         TP_TRY(tp_timeline_enqueue_wait(published_feed->timeline, published_feed->last_on_cuda, stream));

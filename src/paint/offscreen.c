@@ -86,7 +86,8 @@ static tp_status write_values(tp_painter *painter, const tp_tiling *tiling, cons
     tp_offscreen *offscreen = painter->offscreen;
     if (!offscreen->values || !tp_image_holds(offscreen->values, tiling)) {
         tp_image_destroy(offscreen->values);
-        TP_TRY(tp_image_create_lazy(painter->context, tiling, (VkExtent2D){tiling->width, tiling->height},
+        TP_TRY(tp_image_create_lazy(painter->context, tiling,
+                                    (VkExtent2D){tp_tiling_extent(tiling).width, tp_tiling_extent(tiling).height},
                                     &offscreen->values));
     }
     TP_TRY(tp_handover_enqueue_wait(&offscreen->values->shared, stream));

@@ -20,7 +20,7 @@ enum { TP_MOST_VARIANTS = 64 };
 
 /* A pipeline that is fixed to one kind of picture. */
 typedef struct tp_variant {
-    uint32_t flags, type, channels; /* the specialization constants */
+    uint32_t flags, type, channels, wide; /* the specialization constants */
     tp_pass pass;
     VkPipeline pipeline;
 } tp_variant;
@@ -39,7 +39,7 @@ struct tp_painter {
     tp_context *context;
     VkDescriptorSetLayout set_layout;
     VkPipelineLayout layout;
-    VkPipeline pipelines[TP_PASS_COUNT];
+    VkPipeline pipelines[2][TP_PASS_COUNT]; /* for types of up to 32 bits, and for those of 64 */
     uint32_t variant_count;
     tp_variant variants[TP_MOST_VARIANTS];
     tp_gpu_buffer scratch;
@@ -53,6 +53,7 @@ typedef struct tp_subject {
     VkImageView values;
     tp_tiling tiling;
     tp_gpu_buffer *scratch; /* a tp_paint_header, then the ranges: what measuring leaves for painting */
+    tp_size high_plane;     /* of the frame, whichever of its channels the tiling shows */
     uint32_t channel;       /* of the texels, for a tiling of one channel */
     float exposure;         /* each stop halves the range */
     bool symmetric;
@@ -73,6 +74,9 @@ void tp_paint_params_init(struct tp_paint_params *params, const tp_subject *subj
 void tp_paint_range_ends(const struct tp_paint_range *range, tp_dtype stored, double ends[2]);
 
 /* pipelines.c */
+
+/* Compiles the pipelines for 64-bit types, unless it has done so before. */
+tp_status tp_painter_prepare_wide(tp_painter *painter);
 
 /* The best pipeline for a pass over that many texels or pixels. On a software device it may compile one. */
 VkPipeline tp_painter_pipeline(tp_painter *painter, tp_pass pass, const struct tp_paint_params *params, uint64_t work);

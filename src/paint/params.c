@@ -5,7 +5,7 @@
 
 #include <float.h>
 
-static const uint32_t SIGN = UINT32_C(1) << 31;
+static const uint64_t SIGN = UINT64_C(1) << 63;
 
 static uint32_t kind_of(tp_dtype dtype)
 {
@@ -13,10 +13,21 @@ static uint32_t kind_of(tp_dtype dtype)
     case TP_BOOL: return TP_KIND_BOOL;
     case TP_I8:
     case TP_I16:
-    case TP_I32: return TP_KIND_SIGNED;
+    case TP_I32:
+    case TP_I64: return TP_KIND_SIGNED;
     case TP_F8_E4M3: return TP_KIND_FLOAT_NO_INFINITY;
+    case TP_COMPLEX64: return TP_KIND_COMPLEX;
     default: return tp_dtype_is_integer(dtype) ? TP_KIND_UNSIGNED : TP_KIND_FLOAT;
     }
+}
+
+/* The type whose bits a picture's keys are made from. */
+static tp_dtype key_dtype(tp_dtype stored)
+{
+    bool wide = tp_dtype_size(stored) == 8;
+    if (kind_of(stored) >= TP_KIND_FLOAT)
+        return wide ? TP_F64 : TP_F32;
+    return kind_of(stored) == TP_KIND_SIGNED ? (wide ? TP_I64 : TP_I32) : wide ? TP_U64 : TP_U32;
 }
 
 static uint32_t type_word(tp_dtype dtype)
@@ -26,18 +37,20 @@ static uint32_t type_word(tp_dtype dtype)
            (uint32_t)type.bias << 24;
 }
 
-static void set_end(tp_dtype dtype, double value, uint32_t *key, float *rest)
+static void set_end(tp_dtype stored, double value, uint32_t key[2], float *rest)
 {
-    uint32_t kind = kind_of(dtype);
-    if (kind >= TP_KIND_FLOAT) {
-        uint32_t bits = tp_float_to_bits((float)fmax(fmin(value, FLT_MAX), -FLT_MAX));
-        *key = bits & SIGN ? ~bits : bits | SIGN;
-        return;
+    tp_dtype dtype = key_dtype(stored);
+    uint64_t nearest = tp_encode(dtype, dtype == TP_F32 ? fmax(fmin(value, FLT_MAX), -FLT_MAX) : value);
+    uint64_t bits = tp_dtype_size(dtype) == 8 ? nearest : nearest << 32;
+    if (tp_dtype_is_integer(dtype)) {
+        bits ^= kind_of(dtype) == TP_KIND_SIGNED ? SIGN : 0;
+        long double whole = kind_of(dtype) == TP_KIND_SIGNED ? (long double)(int64_t)nearest : (long double)nearest;
+        *rest = (float)fmaxl(fminl(value - whole, 1e30), -1e30);
+    } else {
+        bits = bits & SIGN ? ~bits : bits | SIGN;
     }
-    tp_dtype wide = kind == TP_KIND_SIGNED ? TP_I32 : TP_U32;
-    uint32_t nearest = (uint32_t)tp_encode(wide, value);
-    *key = kind == TP_KIND_SIGNED ? nearest ^ SIGN : nearest;
-    *rest = (float)fmax(fmin(value - tp_decode(wide, nearest), 1e30), -1e30);
+    key[0] = (uint32_t)(bits >> 32);
+    key[1] = (uint32_t)bits;
 }
 
 /* The top of a range that starts at 0 and does not depend on the values; or 0 if it does depend on them. */
@@ -63,7 +76,8 @@ void tp_paint_params_init(struct tp_paint_params *params, const tp_subject *subj
         .flags = (low_set ? TP_PAINT_LOW_SET : 0) | (high_set ? TP_PAINT_HIGH_SET : 0) |
                  (per_tile ? TP_PAINT_PER_TILE : 0) | (tp_tiling_denormalises(tiling) ? TP_PAINT_DENORMALISE : 0) |
                  (labels ? TP_PAINT_LABELS : 0) | (subject->symmetric ? TP_PAINT_SYMMETRIC : 0) |
-                 (subject->statistics ? TP_PAINT_COUNT : 0) |
+                 (subject->statistics ? TP_PAINT_COUNT : 0) | (subject->high_plane.width ? TP_PAINT_PLANE_BESIDE : 0) |
+                 (subject->high_plane.height ? TP_PAINT_PLANE_BELOW : 0) |
                  (tiling->columns * tiling->rows > 1 ? TP_PAINT_TILED : 0) | subject->channel << TP_PAINT_CHANNEL_SHIFT,
         .type = type_word(tiling->stored),
         .channels = tiling->channels,
@@ -73,8 +87,8 @@ void tp_paint_params_init(struct tp_paint_params *params, const tp_subject *subj
         .tile_height = tiling->tile_height,
         .gain = exp2f(subject->exposure),
     };
-    set_end(tiling->stored, options->vmin, &params->low_key, &params->low_rest);
-    set_end(tiling->stored, options->flags & TP_PICTURE_VMAX ? options->vmax : top, &params->high_key,
+    set_end(tiling->stored, options->vmin, params->low_key, &params->low_rest);
+    set_end(tiling->stored, options->flags & TP_PICTURE_VMAX ? options->vmax : top, params->high_key,
             &params->high_rest);
     for (int c = 0; c < 3; c++) {
         params->mean[c] = options->mean[c];
@@ -84,13 +98,17 @@ void tp_paint_params_init(struct tp_paint_params *params, const tp_subject *subj
 
 void tp_paint_range_ends(const struct tp_paint_range *range, tp_dtype stored, double ends[2])
 {
-    uint32_t kind = kind_of(stored);
-    double origin = kind >= TP_KIND_FLOAT ? 0 : kind == TP_KIND_SIGNED ? (double)range->origin - SIGN : range->origin;
-    ends[0] = origin + ldexp(range->low, range->exponent);
-    ends[1] = ends[0] + ldexp(range->span, range->exponent);
+    tp_dtype dtype = key_dtype(stored);
+    uint64_t bits = (uint64_t)range->origin[0] << 32 | range->origin[1];
+    bits ^= dtype == TP_F64 && !(bits & SIGN) ? UINT64_MAX : kind_of(dtype) == TP_KIND_UNSIGNED ? 0 : SIGN;
+    double origin = dtype == TP_F32 ? 0 : tp_decode(dtype, tp_dtype_size(dtype) == 8 ? bits : bits >> 32);
+    double low = ldexp(origin, -range->exponent) + range->low;
+    for (int end = 0; end < 2; end++)
+        ends[end] = fmax(fmin(ldexp(low + (end ? range->span : 0), range->exponent), DBL_MAX), -DBL_MAX);
 }
 
 tp_subject tp_subject_of(tp_painter *painter, const tp_frame *frame)
 {
-    return (tp_subject){frame->objects.images[0]->vk.view, frame->tiling, &painter->scratch};
+    return (tp_subject){frame->objects.images[0]->vk.view, frame->tiling, &painter->scratch,
+                        tp_tiling_high_plane(&frame->tiling)};
 }

@@ -66,7 +66,8 @@ static tp_status create_pipeline(tp_painter *painter, const tp_variant *variant,
 {
     static const VkSpecializationMapEntry constants[] = {{0, offsetof(tp_variant, flags), sizeof(uint32_t)},
                                                          {1, offsetof(tp_variant, type), sizeof(uint32_t)},
-                                                         {2, offsetof(tp_variant, channels), sizeof(uint32_t)}};
+                                                         {2, offsetof(tp_variant, channels), sizeof(uint32_t)},
+                                                         {3, offsetof(tp_variant, wide), sizeof(uint32_t)}};
     tp_gpu *gpu = painter->context->gpu;
     tp_pass pass = variant->pass;
     VkShaderModuleCreateInfo module = {.sType = VK_STRUCTURE_TYPE_SHADER_MODULE_CREATE_INFO,
@@ -89,17 +90,33 @@ static tp_status create_pipeline(tp_painter *painter, const tp_variant *variant,
     return status;
 }
 
+static tp_status create_pipelines(tp_painter *painter, bool wide)
+{
+    for (tp_pass pass = 0; pass < (wide ? TP_PASS_OVERLAY : TP_PASS_COUNT); pass++)
+        if (!painter->pipelines[wide][pass])
+            TP_TRY(
+                create_pipeline(painter, &(tp_variant){.wide = wide, .pass = pass}, &painter->pipelines[wide][pass]));
+    return TP_OK;
+}
+
+tp_status tp_painter_prepare_wide(tp_painter *painter)
+{
+    return create_pipelines(painter, true);
+}
+
 VkPipeline tp_painter_pipeline(tp_painter *painter, tp_pass pass, const struct tp_paint_params *params, uint64_t work)
 {
     const uint64_t worth_compiling = 1 << 17;
+    bool wide = (params->type >> 8 & 255) == 64;
     if (!painter->context->gpu->physical.software || work < worth_compiling)
-        return painter->pipelines[pass];
-    tp_variant wanted = {params->flags & ~(TP_PAINT_LOW_SET | TP_PAINT_HIGH_SET), params->type, params->channels, pass};
+        return painter->pipelines[wide][pass];
+    tp_variant wanted = {params->flags & ~(TP_PAINT_LOW_SET | TP_PAINT_HIGH_SET), params->type, params->channels, wide,
+                         pass};
     for (uint32_t i = 0; i < painter->variant_count; i++)
         if (memcmp(&painter->variants[i], &wanted, offsetof(tp_variant, pipeline)) == 0)
             return painter->variants[i].pipeline;
     if (painter->variant_count == TP_MOST_VARIANTS || create_pipeline(painter, &wanted, &wanted.pipeline) != TP_OK)
-        return painter->pipelines[pass];
+        return painter->pipelines[wide][pass];
     painter->variants[painter->variant_count++] = wanted;
     return wanted.pipeline;
 }
@@ -118,8 +135,8 @@ tp_status tp_painter_create(tp_context *context, tp_painter **out)
         return TP_ERROR_MEMORY;
     painter->context = tp_context_retain(context);
     tp_status status = create_layout(painter);
-    for (tp_pass pass = 0; pass < TP_PASS_COUNT && status == TP_OK; pass++)
-        status = create_pipeline(painter, &(tp_variant){.pass = pass}, &painter->pipelines[pass]);
+    if (status == TP_OK)
+        status = create_pipelines(painter, false);
     if (status == TP_OK)
         *out = painter;
     else
@@ -142,8 +159,9 @@ void tp_painter_destroy(tp_painter *painter)
     }
     tp_gpu_buffer_finish(gpu, &painter->scratch);
     tp_gpu_image_finish(gpu, &painter->intermediate);
-    for (tp_pass pass = 0; pass < TP_PASS_COUNT; pass++)
-        gpu->vk.vkDestroyPipeline(gpu->device, painter->pipelines[pass], NULL);
+    for (int wide = 0; wide < 2; wide++)
+        for (tp_pass pass = 0; pass < TP_PASS_COUNT; pass++)
+            gpu->vk.vkDestroyPipeline(gpu->device, painter->pipelines[wide][pass], NULL);
     for (uint32_t i = 0; i < painter->variant_count; i++)
         gpu->vk.vkDestroyPipeline(gpu->device, painter->variants[i].pipeline, NULL);
     gpu->vk.vkDestroyPipelineLayout(gpu->device, painter->layout, NULL);

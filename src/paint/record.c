@@ -107,7 +107,10 @@ tp_status tp_painter_cmd_measure(tp_painter *painter, VkCommandBuffer cmd, const
     tp_paint_params_init(&params, subject);
     uint32_t ranges = params.flags & TP_PAINT_PER_TILE ? tiling->tiles : 1;
     VkDeviceSize bytes = sizeof(struct tp_paint_header) + (VkDeviceSize)ranges * sizeof(struct tp_paint_range);
+    bool wide = tp_dtype_size(tiling->stored) == 8;
     TP_TRY(reserve_scratch(painter, subject->scratch, bytes));
+    if (wide)
+        TP_TRY(tp_painter_prepare_wide(painter));
     bindings bound = {subject->values, subject->scratch->handle};
 
     tp_cmd_barrier(gpu, cmd, COMPUTE | TRANSFER, TRANSFER); /* the last picture's passes are done with the scratch */
@@ -119,8 +122,12 @@ tp_status tp_painter_cmd_measure(tp_painter *painter, VkCommandBuffer cmd, const
     bool counts = subject->statistics && (params.type & 255) >= TP_KIND_FLOAT;
     if (counts || ~params.flags & (TP_PAINT_LOW_SET | TP_PAINT_HIGH_SET)) {
         VkExtent2D strips = {tiling->width, tiling->rows * TP_DIV_UP(tiling->tile_height, TP_MEASURE_ROWS)};
-        dispatch(painter, cmd, TP_PASS_MEASURE, bound, &params, strips, (uint64_t)tiling->width * tiling->height);
-        tp_cmd_barrier(gpu, cmd, COMPUTE, COMPUTE);
+        struct tp_paint_params search = params;
+        for (int word = 0; word <= wide; word++) {
+            dispatch(painter, cmd, TP_PASS_MEASURE, bound, &search, strips, (uint64_t)tiling->width * tiling->height);
+            tp_cmd_barrier(gpu, cmd, COMPUTE, COMPUTE);
+            search.flags |= TP_PAINT_LOW_WORDS;
+        }
     }
     dispatch(painter, cmd, TP_PASS_RESOLVE, bound, &params,
              in_rows(TP_DIV_UP(ranges, TP_GROUP_WIDTH * TP_GROUP_HEIGHT)), 0);

@@ -96,13 +96,16 @@ static tp_status replace_storage(tp_open_frame *opened, const tp_image *old, con
         tp_ring_trim(ring, 0);
     uint32_t limit = ring->context->gpu->limits.maxImageDimension2D;
     bool outgrown = old && old->face.format == tp_tiling_format(tiling);
-    uint32_t width = outgrown ? grown(tiling->width, old->face.extent.width, limit) : tiling->width;
-    uint32_t height = outgrown ? grown(tiling->height, old->face.extent.height, limit) : tiling->height;
+    uint32_t width = outgrown ? grown(tp_tiling_extent(tiling).width, old->face.extent.width, limit)
+                              : tp_tiling_extent(tiling).width;
+    uint32_t height = outgrown ? grown(tp_tiling_extent(tiling).height, old->face.extent.height, limit)
+                               : tp_tiling_extent(tiling).height;
     tp_status status = storage_create(ring, tiling, width, height, &opened->replacement);
     if (status != TP_ERROR_MEMORY || (!spares && !outgrown))
         return status;
     tp_ring_trim(ring, 0);
-    return storage_create(ring, tiling, tiling->width, tiling->height, &opened->replacement);
+    return storage_create(ring, tiling, tp_tiling_extent(tiling).width, tp_tiling_extent(tiling).height,
+                          &opened->replacement);
 }
 
 void tp_open_frame_settle_storage(tp_open_frame *opened, bool cancelled)
@@ -144,7 +147,8 @@ static void grow_if_starved(tp_ring *ring, const tp_tiling *tiling)
 
     tp_slot *slot;
     if (tp_slot_create(ring, &slot) != TP_OK ||
-        storage_create(ring, tiling, tiling->width, tiling->height, &slot->storage) != TP_OK) {
+        storage_create(ring, tiling, tp_tiling_extent(tiling).width, tp_tiling_extent(tiling).height, &slot->storage) !=
+            TP_OK) {
         tp_log(TP_LOG_INFO, "the ring stays as deep as it is: %s", tp_last_error());
         tp_slot_destroy(slot);
         return;

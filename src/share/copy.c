@@ -59,8 +59,9 @@ tp_status tp_image_read(tp_image *image, const tp_tensor *tensor, const tp_copy 
 
 bool tp_face_holds(const tp_image_face *face, const tp_tiling *tiling)
 {
-    return face->format == tp_tiling_format(tiling) && face->extent.width >= tiling->width &&
-           face->extent.height >= tiling->height;
+    tp_size needed = tp_tiling_extent(tiling);
+    return face->format == tp_tiling_format(tiling) && face->extent.width >= needed.width &&
+           face->extent.height >= needed.height;
 }
 
 bool tp_image_holds(const tp_image *image, const tp_tiling *tiling)
@@ -73,7 +74,8 @@ bool tp_image_holds(const tp_image *image, const tp_tiling *tiling)
 tp_status tp_image_write_tiling(tp_image *image, const tp_tiling *tiling, const tp_tensor *tensor, tp_stream stream)
 {
     tp_backend *backend = image->shared.context->backend;
-    tp_plan plan;
-    tp_tiling_plan(tiling, tensor, &plan);
-    return backend->copy(backend, &plan, &image->face, stream);
+    tp_plan plans[TP_MAX_PLANES];
+    for (uint32_t i = 0, count = tp_tiling_plan(tiling, tensor, plans); i < count; i++)
+        TP_TRY(backend->copy(backend, &plans[i], &image->face, stream));
+    return TP_OK;
 }

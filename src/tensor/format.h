@@ -22,7 +22,7 @@ typedef struct tp_format {
 
 tp_status tp_format_find(uint32_t id, const tp_format **format);
 
-/* The unsigned integer format that holds 1 or 4 channels of 1, 2 or 4 bytes, whatever their bits mean. */
+/* The unsigned integer format that holds 1, 2 or 4 channels of 1, 2 or 4 bytes, whatever their bits mean. */
 const tp_format *tp_format_raw(size_t bytes, uint32_t channels);
 
 static inline bool tp_format_is_bgra(uint32_t id)

@@ -30,7 +30,7 @@ static tp_status check_options(const tp_picture *options)
     return TP_OK;
 }
 
-static tp_dtype stored_dtype(tp_dtype dtype)
+static tp_dtype narrowed(tp_dtype dtype)
 {
     switch (dtype) {
     case TP_I64: return TP_I32;
@@ -44,7 +44,7 @@ static tp_dtype stored_dtype(tp_dtype dtype)
 tp_status tp_tiling_init(tp_tiling *tiling, const tp_tensor *tensor, const tp_picture *picture)
 {
     TP_TRY(tp_tensor_check_shape(tensor));
-    *tiling = (tp_tiling){.dtype = tensor->dtype, .stored = stored_dtype(tensor->dtype)};
+    *tiling = (tp_tiling){.dtype = tensor->dtype, .stored = tensor->dtype};
     tiling->ndim = tensor->ndim;
     memcpy(tiling->shape, tensor->shape, sizeof *tiling->shape * (size_t)tensor->ndim);
     tp_picture *options = &tiling->options;
@@ -76,6 +76,9 @@ tp_status tp_tiling_init(tp_tiling *tiling, const tp_tensor *tensor, const tp_pi
     tiling->tile_height = (uint32_t)tile_height;
     tiling->width = (uint32_t)width;
     tiling->height = (uint32_t)height;
+    /* Drivers limit an image to 2 GiB. Below that, two planes also fit in 16384 texels a side. */
+    if (tp_tiling_bytes(tiling) >= UINT64_C(1) << 31)
+        tiling->stored = narrowed(tensor->dtype);
     return TP_OK;
 }
 
@@ -99,9 +102,27 @@ tp_status tp_tiling_init_for_surface(tp_tiling *tiling, const tp_tensor *shape, 
     return TP_OK;
 }
 
+static bool is_wide(const tp_tiling *tiling)
+{
+    return tp_dtype_size(tiling->stored) == 8;
+}
+
 const tp_format *tp_tiling_format(const tp_tiling *tiling)
 {
-    return tp_format_raw(tp_dtype_size(tiling->stored), tiling->channels == 1 ? 1 : 4);
+    return tp_format_raw(TP_MIN(tp_dtype_size(tiling->stored), 4), tiling->channels > 1 ? 4 : is_wide(tiling) ? 2 : 1);
+}
+
+tp_size tp_tiling_high_plane(const tp_tiling *tiling)
+{
+    if (!is_wide(tiling) || tiling->channels == 1)
+        return (tp_size){0};
+    return tiling->width < tiling->height ? (tp_size){.width = tiling->width} : (tp_size){.height = tiling->height};
+}
+
+tp_size tp_tiling_extent(const tp_tiling *tiling)
+{
+    tp_size high = tp_tiling_high_plane(tiling);
+    return (tp_size){high.width + tiling->width, high.height + tiling->height};
 }
 
 tp_shape_text tp_tiling_shape_text(const tp_tiling *tiling)
@@ -113,7 +134,8 @@ tp_shape_text tp_tiling_shape_text(const tp_tiling *tiling)
 
 uint64_t tp_tiling_bytes(const tp_tiling *tiling)
 {
-    return (uint64_t)tiling->width * tiling->height * tp_format_bytes(tp_tiling_format(tiling));
+    tp_size extent = tp_tiling_extent(tiling);
+    return (uint64_t)extent.width * extent.height * tp_format_bytes(tp_tiling_format(tiling));
 }
 
 bool tp_tiling_denormalises(const tp_tiling *tiling)
@@ -124,14 +146,31 @@ bool tp_tiling_denormalises(const tp_tiling *tiling)
     return false;
 }
 
-void tp_tiling_plan(const tp_tiling *tiling, const tp_tensor *tensor, tp_plan *plan)
+uint32_t tp_tiling_plan(const tp_tiling *tiling, const tp_tensor *tensor, tp_plan plans[TP_MAX_PLANES])
 {
+    tp_plan *plan = &plans[0];
     tp_plan_init(plan, tensor, tiling->axes, tiling->options.flags & TP_PICTURE_ORIGIN_LOWER);
-    tp_plan_set_texels(plan, tiling->stored, tp_tiling_format(tiling)->channels);
+    if (is_wide(tiling)) { /* the strides are in bytes, so the words can be copied as a u32 tensor */
+        plan->dtype = TP_U32;
+        plan->element_bytes = sizeof(uint32_t);
+    }
+    tp_plan_set_texels(plan, is_wide(tiling) ? TP_U32 : tiling->stored, tp_tiling_format(tiling)->channels);
     plan->to_image = true;
     plan->columns = tiling->columns;
     plan->rows = tiling->rows;
     plan->row_step = (int32_t)tiling->tile_height;
+    if (!is_wide(tiling))
+        return 1;
+    if (tiling->channels == 1) {
+        plan->channels = 2;
+        plan->stride_channel = sizeof(uint32_t);
+        return 1;
+    }
+    plans[1] = *plan;
+    plans[1].data += sizeof(uint32_t);
+    plans[1].x = (int32_t)tp_tiling_high_plane(tiling).width;
+    plans[1].y = (int32_t)tp_tiling_high_plane(tiling).height;
+    return 2;
 }
 
 tp_status tp_picture_size(const tp_tensor *tensor, const tp_picture *picture, uint32_t *width, uint32_t *height)

@@ -1,14 +1,18 @@
 /* A tiling is a tensor laid out as a picture: its tiles in a grid, each value kept as it is. A frame's image holds
- * those values, and the painter gives them a range and a colour. A tiling has no pointers. */
+ * those values, and the painter gives them a range and a colour. A tiling has no pointers.
+ *
+ * A texel is one element's raw bits, with 1 or 4 channels. A 64-bit value is two 32-bit words: the two channels of
+ * its texel if the picture has one channel, and otherwise a texel in each of two planes. */
 #ifndef TP_TILING_H
 #define TP_TILING_H
 
+#include "base/screen.h"
 #include "tensor/plan.h"
 
 #include <tensorpane/picture.h>
 
 /* No device has larger images; most stop at 16384 or 32768. */
-enum { TP_MAX_PICTURE_SIDE = 65536 };
+enum { TP_MAX_PICTURE_SIDE = 65536, TP_MAX_PLANES = 2 };
 
 typedef struct tp_tiling {
     tp_picture options;
@@ -16,7 +20,7 @@ typedef struct tp_tiling {
     int64_t shape[TP_MAX_AXES];
     tp_axes axes;      /* channel is -1 if each channel is a tile */
     tp_dtype dtype;    /* of the tensor */
-    tp_dtype stored;   /* of the texels: the same, unless the tensor's type has 64 bits */
+    tp_dtype stored;   /* of the texels: the same, unless 64-bit values would need 2 GiB or more */
     uint32_t channels; /* 1, 3 or 4 */
     uint32_t tiles, columns, rows;
     uint32_t tile_width, tile_height;
@@ -33,6 +37,10 @@ tp_status tp_tiling_init_for_surface(tp_tiling *tiling, const tp_tensor *shape, 
 /* The format of the image that holds it. */
 const tp_format *tp_tiling_format(const tp_tiling *tiling);
 
+/* The size of that image, and where its plane of high words starts: (0, 0) if it has one plane. */
+tp_size tp_tiling_extent(const tp_tiling *tiling);
+tp_size tp_tiling_high_plane(const tp_tiling *tiling);
+
 /* Its tensor's shape, for messages. */
 tp_shape_text tp_tiling_shape_text(const tp_tiling *tiling);
 
@@ -42,7 +50,8 @@ uint64_t tp_tiling_bytes(const tp_tiling *tiling);
 /* Whether the options undo a normalisation. */
 bool tp_tiling_denormalises(const tp_tiling *tiling);
 
-/* Plans the copy of the same tensor, which has passed tp_tensor_check, into that image. */
-void tp_tiling_plan(const tp_tiling *tiling, const tp_tensor *tensor, tp_plan *plan);
+/* Plans the copy of the same tensor, which has passed tp_tensor_check, into that image. Returns the number of plans:
+ * one for each plane. */
+uint32_t tp_tiling_plan(const tp_tiling *tiling, const tp_tensor *tensor, tp_plan plans[TP_MAX_PLANES]);
 
 #endif

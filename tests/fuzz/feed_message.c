@@ -18,7 +18,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t count)
     assert(memchr(message.text, 0, sizeof message.text));
     assert(note->slot < TP_MAX_DEPTH || message.kind == TP_REFUSAL || (message.kind == TP_HELLO && !note->number));
     if (message.kind == TP_FRAME) {
-        uint64_t last = (uint64_t)(tiling.height - 1) * note->width + tiling.width;
+        tp_size extent = tp_tiling_extent(&tiling);
+        uint64_t last = (uint64_t)(extent.height - 1) * note->width + extent.width;
         assert(tiling.width && tiling.height &&
                last * tp_format_bytes(tp_tiling_format(&tiling)) <= note->memory_bytes);
         assert((uint64_t)tiling.columns * tiling.rows >= tiling.tiles &&

@@ -1,0 +1,65 @@
+// 64-bit integers and floats as uvec2(high word, low word), so that the device needs no 64-bit feature.
+
+const uint SIGN = 0x80000000u, F32_INFINITY = 0x7f800000u, F64_INFINITY = 0x7ff00000u;
+
+bool less(uvec2 a, uvec2 b) { return a.x < b.x || (a.x == b.x && a.y < b.y); }
+uvec2 plus(uvec2 a, uvec2 b) { return a + b + uvec2(a.y + b.y < a.y, 0u); }
+uvec2 minus(uvec2 a, uvec2 b) { return a - b - uvec2(a.y < b.y, 0u); }
+float to_float(uvec2 a) { return float(a.x) * 4294967296.0 + float(a.y); }
+float difference(uvec2 a, uvec2 b) { return less(a, b) ? -to_float(minus(b, a)) : to_float(minus(a, b)); }
+
+uvec2 square(uint a)
+{
+    uvec2 product;
+    umulExtended(a, a, product.x, product.y);
+    return product;
+}
+
+// To the left by up to 63 bits, or to the right by any number if count is negative.
+uvec2 shift(uvec2 a, int count)
+{
+    uint n = uint(min(abs(count), 63)), rest = n & 31u;
+    uvec2 left = uvec2(a.x << rest | a.y >> 1 >> 31u - rest, a.y << rest);
+    uvec2 right = uvec2(a.x >> rest, a.y >> rest | a.x << 1 << 31u - rest);
+    if (count >= 0)
+        return n < 32u ? left : uvec2(left.y, 0u);
+    return n < 32u ? right : uvec2(0u, right.x);
+}
+
+// A double is sign * f64_mantissa * 2^(f64_exponent - 52).
+uvec2 f64_mantissa(uvec2 bits) { return uvec2(bits.x & 0xfffffu | min(bits.x & F64_INFINITY, 0x100000u), bits.y); }
+int f64_exponent(uvec2 bits) { return max(int(bits.x >> 20 & 0x7ffu), 1) - 1023; }
+uvec2 with_sign_of(uvec2 bits, uvec2 size) { return bits.x >= SIGN ? minus(uvec2(0u), size) : size; }
+
+// A subnormal becomes 0.
+uvec2 f64_from_f32(uint bits)
+{
+    uint size = bits & ~SIGN, bias = size >= F32_INFINITY ? F64_INFINITY - (F32_INFINITY >> 3) : 1023u - 127u << 20;
+    return size < 0x800000u ? uvec2(0u) : uvec2(bits & SIGN | (size >> 3) + bias, size << 29);
+}
+
+// The nearest integer, with ties to even. A double that no int64 can hold gives its own bits.
+uvec2 f64_round(uvec2 bits)
+{
+    int count = f64_exponent(bits) - 52;
+    uvec2 size = f64_mantissa(bits);
+    if (count < 0) {
+        uvec2 almost_half = minus(shift(uvec2(0u, 1u), min(-count, 60) - 1), uvec2(0u, 1u));
+        size = plus(plus(size, almost_half), shift(size, count) & uvec2(0u, 1u));
+    }
+    return f64_exponent(bits) >= 63 ? bits : with_sign_of(bits, shift(size, count));
+}
+
+// (value - origin) / 2^exponent, where the origin's own exponent is no greater. A value that may be near the origin is
+// subtracted in fixed point, which is exact. Infinities come out very large.
+float f64_measured(uvec2 value, uvec2 origin, int exponent)
+{
+    const float FIXED_UNIT = exp2(-60.0);
+    const uvec2 BIAS = uvec2(SIGN, 0u);
+    uvec2 from = with_sign_of(origin, shift(f64_mantissa(origin), f64_exponent(origin) - exponent + 8)) ^ BIAS;
+    int above = (value.x & F64_INFINITY) == F64_INFINITY ? 80 : f64_exponent(value) - exponent;
+    if (above <= 1 && from != BIAS)
+        return difference(with_sign_of(value, shift(f64_mantissa(value), above + 8)) ^ BIAS, from) * FIXED_UNIT;
+    float scale = uintBitsToFloat(uint(clamp(above, -70, 80) - 52 + 127) << 23 | value.x & SIGN);
+    return to_float(f64_mantissa(value)) * scale - difference(from, BIAS) * FIXED_UNIT;
+}
