@@ -25,13 +25,16 @@ include(cmake/shaders.cmake)
 find_package(Threads REQUIRED)
 find_path(TENSORPANE_VULKAN_INCLUDE vulkan/vulkan_core.h HINTS ENV VULKAN_SDK PATH_SUFFIXES include REQUIRED)
 find_path(TENSORPANE_VOLK_INCLUDE volk.c HINTS ENV VULKAN_SDK PATH_SUFFIXES include include/volk volk REQUIRED)
+# The window needs FreeType and the font. Without a window, they still give the offscreen viewer if they are there.
+set(for_window)
 if(TENSORPANE_VIEWER)
+    set(for_window REQUIRED)
     find_package(glfw3 3.3 REQUIRED)
-    find_package(Freetype REQUIRED)
     find_package(PNG REQUIRED)
-    find_file(TENSORPANE_FONT DejaVuSansMono.ttf DOC "A monospaced font, which is built into the library" REQUIRED
-              PATHS /usr/share/fonts PATH_SUFFIXES truetype/dejavu dejavu dejavu-sans-mono-fonts truetype TTF)
 endif()
+find_package(Freetype ${for_window})
+find_file(TENSORPANE_FONT DejaVuSansMono.ttf DOC "A monospaced font, which is built into the library" ${for_window}
+          PATHS /usr/share/fonts PATH_SUFFIXES truetype/dejavu dejavu dejavu-sans-mono-fonts truetype TTF)
 
 add_subdirectory(src)
 if(TENSORPANE_CLI)

@@ -110,7 +110,9 @@ struct tp_backend {
     bool (*has_address)(tp_backend *backend, uint64_t address);
 };
 
+/* The CPU's table: a context's own copy, and the one for copies that have no context. Never destroy that one. */
 tp_status tp_host_backend_create(tp_backend **backend);
+tp_backend *tp_host_backend(void);
 
 /* A build without nvcc has these too, and they say so. */
 

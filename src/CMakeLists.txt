@@ -9,18 +9,19 @@ add_library(tensorpane-objects OBJECT
     vulkan/buffers.c vulkan/commands.c vulkan/device.c vulkan/features.c vulkan/images.c vulkan/instance.c
     vulkan/kernels.c vulkan/memory.c ${TENSORPANE_VOLK_INCLUDE}/volk.c
     share/buffer.c share/context.c share/copy.c share/crossing.c share/external.c share/frame.c share/handover.c
-    share/image.c share/image_desc.c share/launcher.c share/ownership.c share/timeline.c
+    share/image.c share/image_desc.c share/launcher.c share/ownership.c share/pool.c share/storage.c
+    share/timeline.c
     launch/arguments.c launch/container.c launch/module.c launch/record.c
     ring/frames.c ring/members.c ring/modes.c ring/pictures.c ring/retire.c ring/ring.c ring/slots.c ring/submit.c
-    channel/relay.c channel/source.c
-    paint/colormaps.c paint/offscreen.c paint/params.c paint/pipelines.c paint/record.c
-    feed/feed.c feed/feed_source.c feed/link.c feed/protocol.c feed/published_feed.c feed/publisher.c feed/server.c
-    feed/sockets.c
+    channel/channel.c channel/relay.c channel/writer.c
+    paint/colormaps.c paint/params.c paint/pipelines.c paint/record.c paint/render.c
+    feed/feed.c feed/link.c feed/protocol.c feed/publisher.c feed/server.c feed/sockets.c
     scene/input.c scene/scene.c
     compose/chrome.c compose/composer.c compose/describe.c compose/overlay.c
     output/display.c output/swapchain.c output/video.c
-    survey/route.c survey/survey.c
-    viewer/presenter.c viewer/recording.c viewer/show.c viewer/viewer.c viewer/watch.c)
+    survey/devices.c survey/route.c survey/survey.c
+    viewer/capture.c viewer/events.c viewer/feed_source.c viewer/group.c viewer/presenter.c viewer/recording.c
+    viewer/show.c viewer/thread.c viewer/viewer.c viewer/watch.c)
 tensorpane_add_shaders(tensorpane-objects ${shaders}/histogram.comp ${shaders}/measure.comp ${shaders}/overlay.comp
                        ${shaders}/paint.comp ${shaders}/resolve.comp)
 set_target_properties(tensorpane-objects PROPERTIES C_VISIBILITY_PRESET hidden)
@@ -38,12 +39,19 @@ else()
     target_sources(tensorpane-objects PRIVATE cuda/absent.c)
 endif()
 
-if(TENSORPANE_VIEWER)
-    target_sources(tensorpane-objects PRIVATE compose/font.c output/screenshot.c output/window_glfw.c output/x11.c)
-    target_link_libraries(tensorpane-objects PUBLIC glfw Freetype::Freetype PNG::PNG)
+if(FREETYPE_FOUND AND TENSORPANE_FONT)
+    target_sources(tensorpane-objects PRIVATE compose/font.c)
+    target_link_libraries(tensorpane-objects PUBLIC Freetype::Freetype)
     set_source_files_properties(compose/font.c PROPERTIES COMPILE_DEFINITIONS TP_FONT_FILE="${TENSORPANE_FONT}")
 else()
-    target_sources(tensorpane-objects PRIVATE compose/font_none.c output/window_none.c)
+    target_sources(tensorpane-objects PRIVATE compose/font_none.c)
+endif()
+
+if(TENSORPANE_VIEWER)
+    target_sources(tensorpane-objects PRIVATE output/screenshot.c output/window_glfw.c output/x11.c)
+    target_link_libraries(tensorpane-objects PUBLIC glfw PNG::PNG)
+else()
+    target_sources(tensorpane-objects PRIVATE output/window_none.c)
 endif()
 
 add_library(tensorpane SHARED)

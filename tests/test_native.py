@@ -12,8 +12,9 @@ from support import ROOT, environment, run
 GROUPS = [
     pytest.param("slots", marks=pytest.mark.host),
     pytest.param("scene", marks=pytest.mark.host),
-    pytest.param("display", marks=pytest.mark.host),
+    pytest.param("route", marks=pytest.mark.host),
     pytest.param("frames", marks=pytest.mark.threads),
+    pytest.param("channel", marks=pytest.mark.threads),
     pytest.param("ring", marks=pytest.mark.threads),
     pytest.param("resize", marks=pytest.mark.threads),
     "objects",

@@ -103,7 +103,7 @@ def test_the_histogram_counts_values(window):
 def test_the_readout_has_every_digit(window, value, words, low):
     view = window(900, 400, 0)
     view.show(np.array([[value, value + type(value)(1)]]), cmap="gray")
-    view.point(10, 200)
+    view.point(300, 200)
     view.says(words)
     view.says(low, np.s_[-44:-24, :193])
 

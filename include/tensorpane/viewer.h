@@ -1,19 +1,23 @@
-/* The viewer: a window that shows the newest tensor it was given, drawn by a thread of its own. */
+/* The viewer: a window that shows the newest tensor it was given, drawn by a thread of its own.
+ *
+ * With TP_VIEWER_OFFSCREEN there is no window: events come from a call, and images go to memory. Where a call says
+ * "main thread", an offscreen viewer takes any thread, one at a time for all viewers that share their panes. */
 #ifndef TENSORPANE_VIEWER_H
 #define TENSORPANE_VIEWER_H
 
 #include "ring.h"
 
 #define TP_MAX_PANES 32
-#define TP_MAX_NAME 127 /* bytes */
+#define TP_MAX_NAME 127   /* bytes */
+#define TP_MAX_SHARING 64 /* viewers that share one set of panes */
 
 typedef struct tp_viewer tp_viewer;
 
 /* How a tensor reaches the window. */
 typedef enum tp_route {
     TP_ROUTE_AUTO = 0, /* as TENSORPANE_ROUTE says (direct, relay or host), else the best that works */
-    TP_ROUTE_DIRECT,   /* the tensor's GPU paints and presents */
-    TP_ROUTE_RELAY,    /* its transfer queue sends frames through host memory to a device that can present */
+    TP_ROUTE_DIRECT,   /* the tensor's GPU paints, and presents if there is a window */
+    TP_ROUTE_RELAY,    /* the window's pixels, or else the frames, go through host memory to another device */
     TP_ROUTE_HOST,     /* a CPU tensor */
 } tp_route;
 
@@ -24,6 +28,7 @@ enum {
     TP_VIEWER_NO_NAVIGATION = 1 << 0, /* the built-in keys, zooming and panning are off */
     TP_VIEWER_NO_VSYNC = 1 << 1,      /* frames are drawn as fast as they come */
     TP_VIEWER_BARE = 1 << 2,          /* pictures alone, with no text, bars or gutters */
+    TP_VIEWER_OFFSCREEN = 1 << 3,     /* no window, and no need of a display; it is fixed at creation */
 };
 
 typedef struct tp_viewer_desc {
@@ -33,10 +38,15 @@ typedef struct tp_viewer_desc {
     const char *title;      /* UTF-8; NULL: "tensorpane" */
     uint32_t flags;
     uint32_t reserved;
+    /* An offscreen viewer whose panes, devices and drawing thread this offscreen one is to share. What either is shown
+     * or watches appears in both. Size, zoom, look, pause, events and recording are each one's own. They may be
+     * destroyed in any order. */
+    tp_viewer *share;
 } tp_viewer_desc;
 
 /* Opens a window, or returns TP_ERROR_NO_DISPLAY. It initialises GLFW if need be and never terminates it, and it
- * leaves GLFW's window hints at their defaults. Main thread; blocks until the window exists. */
+ * leaves GLFW's window hints at their defaults. An offscreen viewer does not touch GLFW.
+ * Main thread; blocks until the window exists. */
 TP_API tp_status tp_viewer_create(const tp_viewer_desc *desc, tp_viewer **viewer);
 
 /* Main thread; blocks as tp_ring_destroy does. */
@@ -48,11 +58,12 @@ TP_API tp_status tp_viewer_poll(tp_viewer *viewer);
 TP_API tp_status tp_viewer_wait(tp_viewer *viewer, uint32_t timeout_ms);
 
 /* The same until the window has drawn every frame that it was given, for programs that step once a draw. TP_EMPTY
- * after timeout_ms, as when it is hidden or paused. Main thread. */
+ * after timeout_ms, as when it is hidden or paused. Offscreen, it waits until the frames have arrived. Main thread. */
 TP_API tp_status tp_viewer_wait_frame(tp_viewer *viewer, uint32_t timeout_ms);
 
 /* Shows a tensor: one kernel and one signal on stream. The window skips frames that it has no time for, and always
- * gets the last. Shape, type and device may change from call to call.
+ * gets the last. Shape, type and device may change from call to call. A failure costs that frame alone, and its pane
+ * shows the cause until the next.
  * One thread at a time, any thread. Waits for nothing, except that the first tensor from a device starts the
  * drivers, a picture that outgrows its frame allocates, and a recording holds it back so as to lose no frame. */
 TP_API tp_status tp_viewer_show(tp_viewer *viewer, const tp_tensor *tensor, const tp_picture *picture,
@@ -66,12 +77,13 @@ TP_API tp_status tp_viewer_show_as(tp_viewer *viewer, const char *name, const tp
 /* Like tp_viewer_show, but your own kernel writes the pixels. shape is a [height, width] or [height, width, 4]
  * tensor of a type up to 32 bits, whose data is ignored; device_index -1 means device 0. Write that many texels of
  * that type from the corner of tp_frame_image(frame, 0), which may be larger, then call tp_frame_end.
+ * The open frame reserves its pane, the one named "", whatever else is shown meanwhile.
  * Threads and blocking are as for tp_viewer_show. */
 TP_API tp_status tp_viewer_begin(tp_viewer *viewer, const tp_tensor *shape, const tp_picture *picture, tp_stream stream,
                                  tp_frame **frame);
 
-/* Whether a frame shown now would be looked at: the window is visible, not paused, and due for its next one.
- * Any thread; does not block. */
+/* Whether a frame shown now would be looked at: the viewer is visible or offscreen, not paused, and due for its next
+ * one. Any thread; does not block. */
 TP_API bool tp_viewer_wanted(tp_viewer *viewer);
 
 /* Main thread; does not block. */
@@ -79,6 +91,10 @@ TP_API tp_status tp_viewer_set_title(tp_viewer *viewer, const char *title);
 
 /* Replaces tp_viewer_desc.flags. Any thread; does not block. */
 TP_API tp_status tp_viewer_set_flags(tp_viewer *viewer, uint32_t flags);
+
+/* Gives an offscreen viewer another size. scale is that of its text and bars, from 0.25 to 8: 1 at first, and 2 for a
+ * HiDPI screen. Main thread; does not block. */
+TP_API tp_status tp_viewer_resize(tp_viewer *viewer, uint32_t width, uint32_t height, float scale);
 
 typedef enum tp_event_type {
     TP_EVENT_KEY_DOWN = 1, /* again and again while it is held */
@@ -124,6 +140,18 @@ typedef struct tp_event {
 /* Takes the oldest event that polling has found, or returns TP_EMPTY. The newest 256 are kept.
  * Main thread; does not block. */
 TP_API tp_status tp_viewer_next_event(tp_viewer *viewer, tp_event *event);
+
+/* Acts as if the event had come from a window: the built-in controls get it, and then tp_viewer_next_event does. It
+ * reads type and modifiers, and what that type has of key, button, scroll and path. Buttons, moves and scrolls are at
+ * window_x and window_y, and the other types leave the cursor where it is. Main thread; does not block. */
+TP_API tp_status tp_viewer_send_event(tp_viewer *viewer, const tp_event *event);
+
+/* Gives an offscreen viewer's image, at its size, once a frame, an event or a setting has changed it since the last
+ * call. TP_EMPTY if none has in timeout_ms, and TP_CLOSED as for tp_viewer_poll. rgba and bytes are as for
+ * tp_painter_render. Nothing is painted, and feeds are asked for no more frames, while no call waits.
+ * Main thread, and not during a capture; blocks for timeout_ms, then while it draws. Without TP_VIEWER_NO_VSYNC it also
+ * keeps to 60 images a second. */
+TP_API tp_status tp_viewer_next_image(tp_viewer *viewer, uint32_t timeout_ms, uint8_t *rgba, size_t bytes);
 
 /* Draws what the window would show at that size. rgba and bytes are as for tp_painter_render.
  * Any thread, one at a time; blocks until the frames shown so far have arrived, for up to ten seconds. */

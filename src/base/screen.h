@@ -17,6 +17,8 @@ typedef struct tp_pixels {
     uint32_t width, height;
 } tp_pixels;
 
+enum { TP_USUAL_WIDTH = 1280, TP_USUAL_HEIGHT = 720, TP_USUAL_REFRESH_HZ = 60 };
+
 typedef struct tp_window_state {
     tp_size size; /* in pixels */
     float scale;  /* of text: 2 on a HiDPI screen */

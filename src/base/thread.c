@@ -22,7 +22,7 @@ bool tp_background_task_start(tp_background_task *task, void *(*run)(void *user)
 {
     if (task->running && pthread_tryjoin_np(task->thread, NULL) != 0)
         return false;
-    return task->running = tp_thread_start(&task->thread, "tp-errand", run, user) == TP_OK;
+    return task->running = tp_thread_start(&task->thread, "tp-free", run, user) == TP_OK;
 }
 
 void tp_background_task_finish(tp_background_task *task)

@@ -1,90 +1,126 @@
 #include "channel/relay.h"
 
-#include <stdlib.h>
 #include <string.h>
 
-struct tp_relay {
-    tp_ring *to;
-    tp_gpu *gpu;
-    tp_recorder recorder;
-    tp_gpu_buffer staging;
-};
-
-tp_status tp_relay_create(tp_gpu *from, tp_ring *to, tp_relay **out)
+/* Frees what the relay has on the device that frames came from. */
+static bool leave_device(tp_relay *relay)
 {
-    *out = NULL;
-    tp_relay *relay = tp_alloc(sizeof *relay);
-    if (!relay)
-        return TP_ERROR_MEMORY;
-    *relay = (tp_relay){.to = to, .gpu = from};
-    tp_status status = tp_recorder_init(relay->gpu, &relay->recorder, relay->gpu->transfer);
-    if (status == TP_OK)
-        *out = relay;
-    else
-        tp_relay_destroy(relay);
-    return status;
-}
-
-void tp_relay_destroy(tp_relay *relay)
-{
-    if (!relay || !tp_recorder_finish(relay->gpu, &relay->recorder))
-        return;
+    if (!relay->gpu)
+        return true;
+    if (!tp_recorder_finish(relay->gpu, &relay->recorder))
+        return false;
+    tp_gpu_buffer_finish(relay->gpu, &relay->imported);
     tp_gpu_buffer_finish(relay->gpu, &relay->staging);
-    free(relay);
+    tp_gpu_release(relay->gpu);
+    relay->gpu = NULL;
+    relay->import_tried = false;
+    return true;
 }
 
-/* The image's own memory as a buffer on the relay's device, or NULL. Only a software device's is plain host memory. */
-static const tp_gpu_buffer *visit(tp_relay *relay, tp_image *image)
+bool tp_relay_finish(tp_relay *relay)
 {
-    if (!image->import_device && relay->gpu->imports_host_memory && image->shared.context->gpu->physical.software) {
-        image->import_device = tp_gpu_retain(relay->gpu);
-        if (tp_gpu_buffer_over_host(relay->gpu, &image->imported_buffer, image->face.texels,
-                                    image->face.row_pitch * image->face.extent.height) != TP_OK) {
-            tp_log(TP_LOG_INFO, "the relay copies its frames twice: %s", tp_last_error());
-            tp_gpu_buffer_finish(relay->gpu, &image->imported_buffer);
-        }
+    if (!leave_device(relay))
+        return false;
+    tp_storage_destroy(relay->storage);
+    *relay = (tp_relay){0};
+    return true;
+}
+
+static tp_status use_queue(tp_relay *relay, tp_gpu *gpu, tp_queue *queue)
+{
+    if (relay->gpu == gpu && relay->recorder.queue == queue && relay->recorder.cmd)
+        return TP_OK;
+    if (!leave_device(relay))
+        return TP_ERROR_TIMEOUT;
+    relay->gpu = tp_gpu_retain(gpu);
+    return tp_recorder_init(gpu, &relay->recorder, queue);
+}
+
+/* The buffer to download into. Only a software device's image is plain host memory, which another can import. */
+static tp_status find_buffer(tp_relay *relay, size_t bytes, const tp_gpu_buffer **buffer)
+{
+    const tp_image_face *face = relay->storage->face;
+    if (!relay->import_tried && relay->gpu->imports_host_memory &&
+        tp_storage_context(relay->storage)->gpu->physical.software &&
+        tp_gpu_buffer_over_host(relay->gpu, &relay->imported, face->texels, face->row_pitch * face->extent.height) !=
+            TP_OK) {
+        tp_log(TP_LOG_INFO, "the relay copies its frames twice: %s", tp_last_error());
+        tp_gpu_buffer_finish(relay->gpu, &relay->imported);
     }
-    return image->import_device == relay->gpu && image->imported_buffer.handle ? &image->imported_buffer : NULL;
+    relay->import_tried = true;
+    *buffer = relay->imported.handle ? &relay->imported : &relay->staging;
+    return relay->imported.handle ? TP_OK : tp_gpu_staging_reserve(relay->gpu, &relay->staging, bytes);
 }
 
-/* Submits the copy into a buffer, in the rows of the image that it is for. */
-static tp_status submit_download(tp_relay *relay, tp_frame *frame, const tp_image *into, const tp_gpu_buffer *buffer)
+static tp_status download(tp_relay *relay, const tp_storage *from, tp_size size)
 {
-    tp_gpu *gpu = relay->gpu;
+    tp_shared *image = &from->image->shared;
+    tp_gpu *gpu = image->context->gpu;
+    /* A CPU image never leaves the queue family that paints it. */
+    tp_queue *queue = image->foreign || tp_context_is_cuda(image->context) ? gpu->transfer : gpu->work;
+    const tp_image_face *into = relay->storage->face;
+    const tp_gpu_buffer *buffer;
+    size_t bytes = into->row_pitch * size.height;
+    TP_TRY(use_queue(relay, gpu, queue));
+    TP_TRY(find_buffer(relay, bytes, &buffer));
+
     VkCommandBuffer cmd = relay->recorder.cmd;
     VkBufferImageCopy region = {
         .bufferOffset = buffer->memory.offset,
-        .bufferRowLength = (uint32_t)(into->face.row_pitch / tp_format_bytes(into->face.format)),
+        .bufferRowLength = (uint32_t)(into->row_pitch / tp_format_bytes(into->format)),
         .imageSubresource = TP_COLOR_LAYERS(1),
-        .imageExtent = {tp_tiling_extent(&frame->tiling).width, tp_tiling_extent(&frame->tiling).height, 1},
+        .imageExtent = {size.width, size.height, 1},
     };
     TP_TRY(tp_recorder_begin(gpu, &relay->recorder));
-    TP_TRY(tp_frame_cmd_acquire(frame, cmd));
+    tp_storage_cmd_cross(from, cmd, queue->family, true);
     tp_cmd_barrier(gpu, cmd, VK_PIPELINE_STAGE_TRANSFER_BIT, VK_PIPELINE_STAGE_TRANSFER_BIT);
-    gpu->vk.vkCmdCopyImageToBuffer(cmd, tp_image_vk(tp_frame_image(frame, 0)), VK_IMAGE_LAYOUT_GENERAL, buffer->handle,
-                                   1, &region);
+    gpu->vk.vkCmdCopyImageToBuffer(cmd, from->image->vk.handle, VK_IMAGE_LAYOUT_GENERAL, buffer->handle, 1, &region);
     tp_cmd_barrier(gpu, cmd, VK_PIPELINE_STAGE_TRANSFER_BIT, VK_PIPELINE_STAGE_HOST_BIT);
-    TP_TRY(tp_frame_cmd_release(frame, cmd));
-    return tp_frame_submit(frame, &relay->recorder);
+    tp_storage_cmd_cross(from, cmd, queue->family, false);
+    TP_TRY(tp_recorder_submit(gpu, &relay->recorder, &(tp_points){0}, &(tp_points){0}));
+    tp_shared_note_barrier(image);
+    TP_TRY(tp_gpu_wait(gpu, relay->recorder.done));
+    if (buffer == &relay->staging)
+        memcpy(into->texels, buffer->memory.mapped, bytes);
+    return TP_OK;
 }
 
-tp_status tp_relay_copy(tp_relay *relay, tp_frame *frame, bool *submitted)
+static void copy_rows(const tp_image_face *into, const tp_image_face *from, tp_size size)
 {
-    tp_frame *copy;
-    *submitted = false;
-    TP_TRY(tp_ring_begin_tiling(relay->to, &frame->tiling, NULL, &copy));
-    tp_image *into = tp_frame_image(copy, 0);
-    const tp_gpu_buffer *direct = visit(relay, into);
-    size_t bytes = into->face.row_pitch * tp_tiling_extent(&frame->tiling).height;
-    tp_status status = direct ? TP_OK : tp_gpu_readback_reserve(relay->gpu, &relay->staging, bytes);
-    if (status == TP_OK)
-        status = submit_download(relay, frame, into, direct ? direct : &relay->staging);
-    *submitted = status == TP_OK;
-    if (status == TP_OK)
-        status = tp_gpu_wait(relay->gpu, relay->recorder.done);
-    if (status == TP_OK && !direct)
-        memcpy(into->face.texels, relay->staging.memory.mapped, bytes);
-    if (status == TP_OK)
-        status = tp_frame_end(copy);
-    return status == TP_OK ? TP_OK : tp_frame_abandon(copy, status);
+    for (size_t y = 0; y < size.height; y++)
+        memcpy(into->texels + y * into->row_pitch, from->texels + y * from->row_pitch,
+               (size_t)size.width * tp_format_bytes(from->format));
+}
+
+tp_status tp_relay_copy(tp_relay *relay, const tp_channel_frame *frame, tp_context *to)
+{
+    tp_size size = tp_tiling_extent(&frame->tiling);
+    if (!tp_storage_holds(relay->storage, to, &frame->tiling)) {
+        tp_storage *storage;
+        TP_TRY(tp_context_check_tiling(to, &frame->tiling));
+        TP_TRY(tp_storage_create(to, &frame->tiling, size, &storage));
+        if (!tp_relay_finish(relay)) {
+            tp_storage_destroy(storage);
+            return TP_ERROR_TIMEOUT;
+        }
+        relay->storage = storage;
+    }
+    if (frame->storage->image)
+        TP_TRY(download(relay, frame->storage, size));
+    else
+        copy_rows(relay->storage->face, frame->storage->face, size);
+    relay->copy = *frame;
+    relay->copy.storage = relay->storage;
+    return TP_OK;
+}
+
+tp_status tp_relay_bring(tp_relay *relay, const tp_channel_frame *frame, tp_context *to, tp_channel_frame *there)
+{
+    bool is_there = frame->storage->image && tp_storage_context(frame->storage)->gpu == to->gpu;
+    if (!is_there)
+        TP_TRY(tp_relay_copy(relay, frame, to));
+    else if (relay->storage)
+        tp_relay_finish(relay);
+    *there = is_there ? *frame : relay->copy;
+    return TP_OK;
 }

@@ -1,18 +1,31 @@
-/* The relay carries pictures from one Vulkan device to a ring on another, through host memory. It uses the
- * first device's transfer queue, which takes no turn from CUDA. It has no thread: its reader drives it. */
+/* A relay copies a frame to another Vulkan device, through host memory. A CUDA frame leaves on its device's transfer
+ * queue, which takes no turn from CUDA. One thread uses a relay, and a zeroed one is ready. */
 #ifndef TP_RELAY_H
 #define TP_RELAY_H
 
-#include "ring/ring.h"
+#include "channel/channel.h"
 
-typedef struct tp_relay tp_relay;
+typedef struct tp_relay {
+    tp_channel_frame copy; /* has no storage until a copy has succeeded */
+    tp_storage *storage;
 
-/* Becomes the writer of `to`, which is on a CPU context. The device and the ring outlive the relay. */
-tp_status tp_relay_create(tp_gpu *from, tp_ring *to, tp_relay **relay);
-void tp_relay_destroy(tp_relay *relay);
+    /* On the device that the last frame came from. */
+    tp_gpu *gpu;
+    tp_recorder recorder;
+    tp_gpu_buffer imported,
+        staging; /* the storage's own memory if that device can import it, or else a stop on the way */
+    bool import_tried;
+} tp_relay;
 
-/* Writes the picture in a frame, which is open for the transfer queue's family, and blocks while it is copied. The
- * caller closes the frame, as *submitted says. */
-tp_status tp_relay_copy(tp_relay *relay, tp_frame *frame, bool *submitted);
+/* Copies a frame into relay->copy on a CPU context, and blocks until it is there. Work on the last copy must have
+ * finished. That copy stays if there is no memory for this one. */
+tp_status tp_relay_copy(tp_relay *relay, const tp_channel_frame *frame, tp_context *to);
+
+/* Gives a frame that the context's device can read: the same one if it is there already, and otherwise a copy. Either
+ * way it ends the last copy. */
+tp_status tp_relay_bring(tp_relay *relay, const tp_channel_frame *frame, tp_context *to, tp_channel_frame *there);
+
+/* Leaves the relay zeroed. Returns false if its copy is stuck, and nothing was freed. */
+bool tp_relay_finish(tp_relay *relay);
 
 #endif

@@ -4,6 +4,7 @@
 #include "scene/input.h"
 
 #include <math.h>
+#include <string.h>
 
 static const uint32_t BAR = 0xff23252a, PANEL = 0xf21d1f23, EDGE = 0xff3a3d45, BRIGHT = 0xfff0f1f3, PLAIN = 0xffaeb3bd,
                       FAINT = 0xff7d838f, ACCENT = 0xffffc857, ALARM = 0xffff66ff;
@@ -51,32 +52,51 @@ static void draw_header(tp_overlay *overlay, tp_box box, const tp_pane *pane, co
     line on = line_in(overlay, box);
     tp_overlay_fill(overlay, box, BAR);
     tp_text counts = {""}, about = pane->has_frame ? tp_describe_tiling(&pane->tiling) : (tp_text){"no frame yet"};
-    const struct tp_paint_header *found = report->findings ? &report->findings->header : NULL;
+    const struct tp_paint_header *found = report->readback ? &report->readback->header : NULL;
     bool floats = found && !tp_dtype_is_integer(report->tiling.stored) && report->tiling.stored != TP_BOOL;
     bool alarming = floats && (found->nan_count || found->infinity_count);
     if (floats)
         tp_text_add(&counts, "%u NaN, %u inf", found->nan_count, found->infinity_count);
     if (alarming)
         put_right(&on, ALARM, counts.text);
-    put_right(&on, ACCENT, pane->note ? pane->note : "");
-    put_left(&on, BRIGHT, pane->name, TP_MAX(room(&on) - tp_text_length(about.text) - 2, room(&on) / 2));
+    put_right(&on, ACCENT, pane->label.note ? pane->label.note : "");
+    put_left(&on, BRIGHT, pane->label.name, TP_MAX(room(&on) - tp_text_length(about.text) - 2, room(&on) / 2));
     tp_text job = {""};
-    if (pane->from_feed && pane->rank >= 0)
-        tp_text_add(&job, "rank %d", pane->rank);
-    else if (pane->from_feed && pane->pid)
-        tp_text_add(&job, "pid %d", pane->pid);
+    if (pane->label.from_feed && pane->label.rank >= 0)
+        tp_text_add(&job, "rank %d", pane->label.rank);
+    else if (pane->label.from_feed && pane->label.pid)
+        tp_text_add(&job, "pid %d", pane->label.pid);
     put_left(&on, ACCENT, job.text, INT32_MAX);
     put_left(&on, PLAIN, about.text, INT32_MAX);
     if (!alarming)
         put_right(&on, FAINT, counts.text);
 }
 
+/* A banner across the top of the picture, wrapped at spaces. */
+static void draw_problem(tp_overlay *overlay, tp_box box, const char *problem)
+{
+    tp_text text = {""};
+    tp_text_add(&text, "frame dropped: %s", problem);
+    tp_font_metrics font = overlay->metrics;
+    size_t columns = (size_t)TP_MAX(box.width / TP_MAX(font.advance, 1) - 2, 1);
+    tp_overlay_clip(overlay, box);
+    for (char *rest = text.text; *rest && box.height > 0; box.y += font.height, box.height -= font.height) {
+        char *end = strlen(rest) <= columns ? strchr(rest, '\0') : memrchr(rest, ' ', columns + 1);
+        end = end ? end : strchrnul(rest, ' '); /* a word that is longer than the line */
+        char *next = *end ? end + 1 : end;
+        *end = '\0';
+        tp_overlay_fill(overlay, (tp_box){box.x, box.y, box.width, font.height}, BAR);
+        tp_overlay_text(overlay, box.x + font.advance, box.y, ACCENT, rest, (int)columns);
+        rest = next;
+    }
+}
+
 /* Heights are square roots, so that a rare value still shows. */
 static void draw_histogram(tp_overlay *overlay, tp_box box, const tp_report *report)
 {
     static const uint32_t colours[] = {0xb0ff5c5c, 0xa05cdc6c, 0x905c9cff};
-    const struct tp_paint_header *found = &report->findings->header;
-    uint32_t channels = TP_MIN(report->subject.tiling.channels, 3), most = 1;
+    const struct tp_paint_header *found = &report->readback->header;
+    uint32_t channels = TP_MIN(report->input.tiling.channels, 3), most = 1;
     for (uint32_t i = 0; i < channels * TP_HISTOGRAM_BINS; i++)
         most = TP_MAX(most, found->histogram[i / TP_HISTOGRAM_BINS][i % TP_HISTOGRAM_BINS]);
     for (uint32_t c = 0; c < channels; c++)
@@ -90,7 +110,7 @@ static void draw_histogram(tp_overlay *overlay, tp_box box, const tp_report *rep
 
 static void draw_footer(tp_overlay *overlay, tp_box box, const tp_report *report)
 {
-    const tp_tiling *shown = &report->subject.tiling;
+    const tp_tiling *shown = &report->input.tiling;
     int advance = overlay->metrics.advance, text_height = overlay->metrics.height;
     line on = line_in(overlay, box);
     if (shown->channels == 1 && shown->options.colormap == TP_COLORMAP_LABELS) {
@@ -99,7 +119,7 @@ static void draw_footer(tp_overlay *overlay, tp_box box, const tp_report *report
     }
     double ends[2];
     tp_text labels[2];
-    tp_paint_range_ends(&report->findings->range, shown->stored, ends);
+    tp_paint_range_ends(&report->readback->range, shown->stored, ends);
     tp_describe_range(ends, labels);
     int longest = TP_MAX(TP_MAX(tp_text_length(labels[0].text), tp_text_length(labels[1].text)), USUAL_LABEL);
     int width = TP_MAX(TP_MIN(box.width - 2 * (longest + 1) * advance, 64 * advance), 0);
@@ -166,8 +186,8 @@ static void draw_cells(tp_overlay *overlay, const tp_pane_layout *layout, const 
         uint32_t y = (uint32_t)report->cells.offset.y + i / report->cells.extent.width, row = y / tiling->tile_height;
         if (row * tiling->columns + column < tiling->tiles)
             draw_cell(overlay, tiling,
-                      tp_element_load(tiling, report->findings->cells[0] + i * texel_bytes,
-                                      report->findings->cells[1] + i * texel_bytes),
+                      tp_element_load(tiling, report->readback->cells[0] + i * texel_bytes,
+                                      report->readback->cells[1] + i * texel_bytes),
                       layout->picture.x + (x + column * view->gap + 0.5 - view->x) * view->zoom,
                       layout->picture.y + (y + row * view->gap + 0.5 - view->y) * view->zoom, view->zoom);
     }
@@ -184,14 +204,13 @@ static tp_text describe_look(const tp_scene *scene, const tp_report *report)
         tp_text_add(&text, "channel %c  ", "RGBA"[look->channel - 1]);
     if (look->exposure != 0)
         tp_text_add(&text, "exposure %+g  ", look->exposure);
-    if (report && report->findings && report->subject.tiling.channels == 1)
-        tp_text_add(&text, "%s  ", colormaps[report->subject.tiling.options.colormap]);
+    if (report && report->readback && report->input.tiling.channels == 1)
+        tp_text_add(&text, "%s  ", colormaps[report->input.tiling.options.colormap]);
     tp_text_add(&text, "range %s", ranges[look->range]);
     return text;
 }
 
-static void draw_status(tp_overlay *overlay, const tp_scene *scene, const tp_report *reports, double frame_rate,
-                        const char *message)
+static void draw_status(tp_overlay *overlay, const tp_scene *scene, const tp_report *reports)
 {
     tp_box box = tp_scene_status_box(scene);
     line on = line_in(overlay, box);
@@ -199,18 +218,18 @@ static void draw_status(tp_overlay *overlay, const tp_scene *scene, const tp_rep
     uint32_t pane = 0;
     tp_text readout = {""}, zoom = {""}, rate = {""};
     for (uint32_t i = 0; i < scene->pane_count; i++)
-        if (reports[i].findings && reports[i].cursor.tile >= 0) {
+        if (reports[i].readback && reports[i].cursor.tile >= 0) {
             pane = i;
             const tp_tiling *tiling = &reports[i].tiling;
-            const tp_findings *found = reports[i].findings;
+            const tp_pane_readback *found = reports[i].readback;
             readout = tp_describe_element(tiling, &reports[i].cursor,
                                           tp_element_load(tiling, found->cursor_texel[0], found->cursor_texel[1]));
         }
     put_left(&on, ACCENT, scene->recording ? "recording" : scene->paused ? "paused" : "", INT32_MAX);
-    put_left(&on, *message ? ACCENT : BRIGHT, *message ? message : readout.text, INT32_MAX);
+    put_left(&on, scene->message ? ACCENT : BRIGHT, scene->message ? scene->message : readout.text, INT32_MAX);
 
     if (scene->route)
-        tp_text_add(&rate, "%s  %.0f fps", tp_route_name(scene->route), frame_rate);
+        tp_text_add(&rate, "%s  %.0f fps", tp_route_name(scene->route), scene->frame_rate);
     if (scene->pane_count)
         tp_text_add(&zoom, "%.0f%%", 100 * scene->layouts[pane].view.zoom);
     put_right(&on, FAINT, scene->flags & TP_VIEWER_NO_NAVIGATION ? "" : "H: help");
@@ -240,16 +259,17 @@ static void draw_help(tp_overlay *overlay, const tp_scene *scene)
     }
 }
 
-void tp_chrome_draw(tp_overlay *overlay, const tp_scene *scene, const tp_report *reports, double frame_rate,
-                    const char *message)
+void tp_chrome_draw(tp_overlay *overlay, const tp_scene *scene, const tp_report *reports)
 {
     for (uint32_t i = 0; i < scene->pane_count; i++) {
         tp_pane_layout layout = scene->layouts[i];
-        if (reports[i].findings && tp_chrome_cells(scene, i).extent.width)
+        if (reports[i].readback && tp_chrome_cells(scene, i).extent.width)
             draw_cells(overlay, &layout, &reports[i]);
+        if (*scene->panes[i].label.problem && !(scene->flags & TP_VIEWER_BARE))
+            draw_problem(overlay, layout.picture, scene->panes[i].label.problem);
         if (layout.header.height)
             draw_header(overlay, layout.header, &scene->panes[i], &reports[i]);
-        if (layout.footer.height && reports[i].findings)
+        if (layout.footer.height && reports[i].readback)
             draw_footer(overlay, layout.footer, &reports[i]);
     }
     if (!scene->pane_count && !(scene->flags & TP_VIEWER_BARE)) {
@@ -258,7 +278,7 @@ void tp_chrome_draw(tp_overlay *overlay, const tp_scene *scene, const tp_report 
                         ((int)overlay->size.height - overlay->metrics.height) / 2, FAINT, waiting, INT32_MAX);
     }
     if (tp_scene_status_box(scene).height)
-        draw_status(overlay, scene, reports, frame_rate, message);
+        draw_status(overlay, scene, reports);
     if (scene->help)
         draw_help(overlay, scene);
 }

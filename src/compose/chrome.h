@@ -8,27 +8,26 @@
 enum { TP_MOST_CELLS = 8192, TP_LARGEST_TEXEL = 16 };
 
 /* What the GPU found out about a pane, in mapped memory. */
-typedef struct tp_findings {
+typedef struct tp_pane_readback {
     uint8_t cursor_texel[TP_MAX_PLANES][TP_LARGEST_TEXEL];
     uint8_t cells[TP_MAX_PLANES][TP_MOST_CELLS * TP_LARGEST_TEXEL];
     struct tp_paint_header header;
     struct tp_paint_range range; /* with a range for each tile: of the one under the cursor, or the first */
-} tp_findings;
+} tp_pane_readback;
 
 /* Those, and the question that they answer. */
 typedef struct tp_report {
-    const tp_findings *findings; /* NULL before the first */
+    const tp_pane_readback *readback; /* NULL before the first */
     tp_tiling tiling;
-    tp_subject subject; /* the tiling as it was shown */
-    tp_hit cursor;      /* tile is -1 if no texel was read */
-    VkRect2D cells;     /* may be empty */
+    tp_paint_input input; /* the tiling as it was shown */
+    tp_hit cursor;        /* tile is -1 if no texel was read */
+    VkRect2D cells;       /* may be empty */
 } tp_report;
 
 /* The texels of a pane that are in view and large enough to hold their values. */
 VkRect2D tp_chrome_cells(const tp_scene *scene, uint32_t pane);
 
-/* reports has one for each pane. message takes the place of the readout if it is not empty. */
-void tp_chrome_draw(tp_overlay *overlay, const tp_scene *scene, const tp_report *reports, double frame_rate,
-                    const char *message);
+/* reports has one for each pane. */
+void tp_chrome_draw(tp_overlay *overlay, const tp_scene *scene, const tp_report *reports);
 
 #endif

@@ -24,6 +24,11 @@ struct tp_font {
     tp_glyph cache[CACHED];
 };
 
+tp_status tp_font_check(void)
+{
+    return TP_OK;
+}
+
 tp_status tp_font_create(tp_font **out)
 {
     tp_font *font = *out = tp_alloc(sizeof *font);
@@ -33,7 +38,12 @@ tp_status tp_font_create(tp_font **out)
     if (!error)
         error = FT_New_Memory_Face(font->library, tp_font_file,
                                    (FT_Long)((uintptr_t)tp_font_file_end - (uintptr_t)tp_font_file), 0, &font->face);
-    return error ? tp_fail(TP_ERROR_UNSUPPORTED, "FreeType could not open the built-in font (error %d)", error) : TP_OK;
+    if (!error)
+        return TP_OK;
+    tp_font_destroy(font);
+    *out = NULL;
+    return tp_fail(error == FT_Err_Out_Of_Memory ? TP_ERROR_MEMORY : TP_ERROR_UNSUPPORTED,
+                   "FreeType could not open the built-in font (error %d)", error);
 }
 
 static void forget_glyphs(tp_font *font)

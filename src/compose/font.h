@@ -16,6 +16,9 @@ typedef struct tp_glyph {
     uint8_t *coverage;
 } tp_glyph;
 
+/* Fails in a build that has no FreeType. */
+tp_status tp_font_check(void);
+
 tp_status tp_font_create(tp_font **font);
 void tp_font_destroy(tp_font *font);
 tp_font_metrics tp_font_set_size(tp_font *font, int pixels);

@@ -1,9 +1,15 @@
-/* Takes the place of FreeType in a build with TENSORPANE_VIEWER=OFF. */
+/* Takes the place of FreeType in a build with TENSORPANE_VIEWER=OFF that did not find it. */
 #include "compose/font.h"
+
+tp_status tp_font_check(void)
+{
+    return tp_fail(TP_ERROR_UNSUPPORTED,
+                   "this build of tensorpane has no offscreen viewer, as it found no FreeType or no DejaVu Sans Mono");
+}
 
 tp_status tp_font_create(tp_font **font)
 {
-    return TP_ERROR_NO_DISPLAY;
+    return tp_font_check();
 }
 
 void tp_font_destroy(tp_font *font)

@@ -23,7 +23,7 @@ typedef struct listing {
     tp_status status;
 } listing;
 
-static void call(void *user, const char *address)
+static void connect_entry(void *user, const char *address)
 {
     listing *self = user;
     entry *next = self->status == TP_OK ? tp_alloc(sizeof *next) : NULL;
@@ -48,8 +48,8 @@ static bool comes_before(const entry *a, const entry *b)
     return a->pid != b->pid ? a->pid < b->pid : strcmp(a->hello.message.text, b->hello.message.text) < 0;
 }
 
-/* Keeps the entries that answer and match, in order. Every job was called first, so they share the one wait. */
-static entry *hear_all(entry *found, const tp_feed_filter *filter)
+/* Keeps the entries that answer and match, in order. All are connected already, so one deadline serves them all. */
+static entry *receive_hellos(entry *found, const tp_feed_filter *filter)
 {
     entry *sorted = NULL;
     uint64_t deadline = tp_deadline(ANSWER_MS);
@@ -88,9 +88,9 @@ tp_status tp_feed_list(const tp_feed_filter *user_filter, void (*visit)(void *us
     listing self = {0};
     TP_TRY(tp_feed_filter_read(&filter, user_filter));
     TP_TRY(tp_directory_open(&self.directory));
-    tp_directory_scan(self.directory, call, &self);
+    tp_directory_scan(self.directory, connect_entry, &self);
     close(self.directory);
-    for (entry *feed = hear_all(self.found, &filter), *next; feed; feed = next) {
+    for (entry *feed = receive_hellos(self.found, &filter), *next; feed; feed = next) {
         const tp_message *hello = &feed->hello.message;
         char contents[sizeof(tp_shape_text) + 32];
         snprintf(contents, sizeof contents, "%s %s on %s", tp_tiling_shape_text(&feed->hello.tiling).text,
@@ -157,17 +157,20 @@ void tp_feed_destroy(tp_feed *feed)
     free(feed);
 }
 
-static tp_status keep(tp_feed *feed, tp_packet *packet)
+static tp_status keep_frame(tp_feed *feed, tp_packet *packet)
 {
+    const tp_frame_info *info = &packet->message.frame;
     tp_painter *painter = feed->painter;
-    if (!painter || !tp_context_suits_note(painter->context, &packet->message.frame)) {
+    if (!painter || !tp_context_can_import(painter->context, info)) {
         tp_context *context;
-        TP_TRY(tp_context_for_note(&packet->message.frame, &context));
+        TP_TRY(tp_context_create_for_cpu(info->device == TP_DEVICE_CPU ? NULL : info->device_uuid, &context));
         tp_status status = tp_painter_create(context, &painter);
         tp_context_destroy(context);
         TP_TRY(status);
     }
-    tp_status status = tp_link_keep(&feed->link, packet, painter->context, painter->context->gpu->work->family);
+    tp_status status = tp_context_check_tiling(painter->context, &packet->tiling);
+    if (status == TP_OK)
+        status = tp_link_open(&feed->link, packet, painter->context, &feed->link.kept);
     if (painter != feed->painter)
         tp_painter_destroy(status == TP_OK ? feed->painter : painter);
     feed->painter = status == TP_OK ? painter : feed->painter;
@@ -182,15 +185,15 @@ tp_status tp_feed_next(tp_feed *feed, uint32_t timeout_ms, uint32_t *width, uint
     TP_REQUIRE(height);
     tp_packet packet;
     if (!feed->asked)
-        tp_link_request(&feed->link);
+        tp_link_request(&feed->link, feed->link.kept.number);
     feed->asked = true;
     TP_TRY(tp_packet_receive(feed->link.socket, timeout_ms, &packet));
     feed->asked = false;
-    tp_status status = keep(feed, &packet);
+    tp_status status = keep_frame(feed, &packet);
     if (packet.fd >= 0)
         close(packet.fd);
-    *width = feed->link.frame.tiling.width;
-    *height = feed->link.frame.tiling.height;
+    *width = feed->link.kept.tiling.width;
+    *height = feed->link.kept.tiling.height;
     return status;
 }
 
@@ -201,5 +204,5 @@ tp_status tp_feed_render(tp_feed *feed, uint8_t *rgba, size_t bytes)
     TP_REQUIRE(rgba);
     if (!feed->painter)
         return tp_fail(TP_ERROR_STATE, "the feed has no frame yet; tp_feed_next waits for one");
-    return tp_painter_render_frame(feed->painter, &feed->link.frame, rgba, bytes);
+    return tp_painter_render_frame(feed->painter, &feed->link.kept, rgba, bytes);
 }

@@ -11,38 +11,29 @@ typedef struct tp_packet {
     int fd;
 } tp_packet;
 
-/* One of the producer's slots, as this process sees it. */
-typedef struct tp_import {
-    tp_frame_note note; /* that it was made from */
-    const tp_format *format;
-    tp_gpu *gpu; /* of the image */
-    tp_image image;
-    const char *mapping;
-} tp_import;
-
 typedef struct tp_link {
     int socket;
-    tp_frame_note kept;
-    tp_import imports[TP_MAX_DEPTH];
-    tp_image *copy; /* of a frame in shared memory */
-    tp_frame frame;
+    tp_channel_frame kept; /* the frame that the job must leave alone; the watcher sets it */
+    struct {
+        tp_storage *storage;
+        uint64_t memory_id;
+    } imports[TP_MAX_DEPTH]; /* of the job's slots */
 } tp_link;
 
 /* A refusal is an error. TP_EMPTY and TP_CLOSED are as for tp_message_receive. */
 tp_status tp_packet_receive(int socket, uint32_t timeout_ms, tp_packet *packet);
 
-/* Asks for a frame newer than the one kept, and gives back every other. */
-void tp_link_request(tp_link *link);
+/* Asks for a frame after that number, and gives back every slot but that of link->kept. */
+void tp_link_request(tp_link *link, uint64_t after);
 
-/* Makes the frame in a packet link->frame, on a CPU context whose device, for a CUDA frame, has that frame's UUID.
- * It takes the fd. Work on the last frame must have finished. The frame needs no semaphore, as it has finished too. */
-tp_status tp_link_keep(tp_link *link, tp_packet *packet, tp_context *context, uint32_t family);
+/* Gives the frame in a packet, and takes the packet's fd. A CUDA frame needs a context that tp_context_can_import; one
+ * in shared memory ignores the context. link->kept stays good whether or not this succeeds. */
+tp_status tp_link_open(tp_link *link, tp_packet *packet, tp_context *context, tp_channel_frame *frame);
 
 void tp_link_finish(tp_link *link);
 
-/* A CPU context on the device that can take the frame in a note. */
-tp_status tp_context_for_note(const tp_frame_note *note, tp_context **context);
-bool tp_context_suits_note(const tp_context *context, const tp_frame_note *note);
+/* Whether the context is on the device, and has the driver, that can import the frame. */
+bool tp_context_can_import(const tp_context *context, const tp_frame_info *info);
 
 /* filter has passed tp_feed_filter_read. */
 tp_status tp_feed_filter_read(tp_feed_filter *filter, const tp_feed_filter *theirs);

@@ -13,19 +13,24 @@ static tp_status malformed(const char *what)
 }
 
 /* The tiling is worked out afresh from the shape and the options, so nothing in it rests on the peer's word. */
-static tp_status check_frame(const tp_frame_note *note, tp_tiling *tiling)
+static tp_status check_frame(const tp_frame_info *info, tp_tiling *tiling)
 {
-    tp_tensor shape = {.dtype = note->dtype, .device = note->device, .ndim = note->ndim};
-    memcpy(shape.shape, note->shape, sizeof shape.shape);
-    if (note->picture.struct_size != sizeof note->picture || note->picture.layout == TP_LAYOUT_AUTO ||
-        note->slot >= TP_MAX_DEPTH)
+    tp_tensor shape = {.dtype = info->dtype, .device = info->device, .ndim = info->ndim};
+    memcpy(shape.shape, info->shape, sizeof shape.shape);
+    if (info->picture.struct_size != sizeof info->picture || info->picture.layout == TP_LAYOUT_AUTO ||
+        info->slot >= TP_MAX_DEPTH)
         return malformed("its options or its slot");
-    if (tp_tensor_check_device(&shape) != TP_OK || tp_tiling_init(tiling, &shape, &note->picture) != TP_OK)
+    if (tp_tensor_check_device(&shape) != TP_OK || tp_tiling_init(tiling, &shape, &info->picture) != TP_OK)
         return malformed(tp_last_error());
+    return TP_OK;
+}
+
+static tp_status check_memory(const tp_frame_info *info, const tp_tiling *tiling)
+{
     tp_size extent = tp_tiling_extent(tiling);
-    if (note->width < extent.width || note->height < extent.height || note->width > TP_MAX_PICTURE_SIDE ||
-        note->height > TP_MAX_PICTURE_SIDE || !note->memory_id ||
-        note->memory_bytes < (uint64_t)note->width * note->height * tp_format_bytes(tp_tiling_format(tiling)))
+    if (info->width < extent.width || info->height < extent.height || info->width > TP_MAX_PICTURE_SIDE ||
+        info->height > TP_MAX_PICTURE_SIDE || !info->memory_id ||
+        info->memory_bytes < (uint64_t)info->width * info->height * tp_format_bytes(tp_tiling_format(tiling)))
         return malformed("its picture does not fit its memory");
     return TP_OK;
 }
@@ -47,7 +52,9 @@ tp_status tp_message_check(const tp_message *message, size_t bytes, tp_tiling *t
     if (message->kind == TP_FRAME && !message->frame.number)
         return malformed("its frame has no number");
     bool has_frame = message->frame.number && (message->kind == TP_HELLO || message->kind == TP_FRAME);
-    return has_frame ? check_frame(&message->frame, tiling) : TP_OK;
+    if (has_frame)
+        TP_TRY(check_frame(&message->frame, tiling));
+    return message->kind == TP_FRAME ? check_memory(&message->frame, tiling) : TP_OK;
 }
 
 typedef union control {

@@ -2,8 +2,7 @@
 #ifndef TP_PROTOCOL_H
 #define TP_PROTOCOL_H
 
-#include "ring/slots.h"
-#include "share/share.h"
+#include "channel/channel.h"
 
 #include <tensorpane/feed.h>
 
@@ -12,9 +11,9 @@ enum { TP_PROTOCOL_MAGIC = 0x64667074 /* "tpfd" */, TP_PROTOCOL_VERSION = 2 };
 typedef enum tp_message_kind { TP_HELLO = 1, TP_REQUEST, TP_FRAME, TP_REFUSAL } tp_message_kind;
 
 /* Everything about a frame but its pixels. */
-typedef struct tp_frame_note {
-    uint64_t number; /* 0: there is no frame yet */
-    uint64_t memory_id, memory_bytes;
+typedef struct tp_frame_info {
+    uint64_t number;                  /* 0: there is no frame yet */
+    uint64_t memory_id, memory_bytes; /* a HELLO has nothing about memory */
     int64_t shape[TP_MAX_AXES];
     tp_picture picture;
     int32_t ndim;
@@ -25,15 +24,15 @@ typedef struct tp_frame_note {
     /* CUDA only: what Vulkan needs to make the same image and import its memory. */
     uint32_t linear, memory_type;
     uint8_t device_uuid[VK_UUID_SIZE], driver_uuid[VK_UUID_SIZE];
-} tp_frame_note;
+} tp_frame_info;
 
 /* Every message has this one size. The first two fields keep their place in every version. */
 typedef struct tp_message {
     uint32_t magic, version;
     tp_message_kind kind;
-    int32_t rank;                      /* HELLO */
-    char text[TP_MAX_NAME + 1];        /* HELLO: the name; REFUSAL: the reason */
-    tp_frame_note frame;               /* HELLO: the last one written; FRAME: one lent; REQUEST: the one kept */
+    int32_t rank;               /* HELLO */
+    char text[TP_MAX_NAME + 1]; /* HELLO: the name; REFUSAL: the reason; FRAME: why its fd is missing */
+    tp_frame_info frame;        /* HELLO: the newest; FRAME: one lent; REQUEST: the last seen, and the slot kept */
     uint64_t memory_ids[TP_MAX_DEPTH]; /* REQUEST: whose fd the watcher has, for each slot */
 } tp_message;
 

@@ -9,21 +9,14 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
-enum { POLL_MS = 1, LONGEST_POLL_MS = 8, OUT_OF_FDS_MS = 100 };
+/* How long it sleeps while a frame's kernel is unfinished, and while it has spares to free or no fd to accept with. */
+enum { POLL_MS = 1, LONGEST_POLL_MS = 8, RETRY_MS = 100 };
 
-_Static_assert(TP_MAX_WATCHERS == TP_MAX_READERS && TP_LEAST_FEED_DEPTH + 2 * TP_MAX_WATCHERS <= TP_MAX_DEPTH,
-               "each watcher has a bit and two slots");
+_Static_assert(TP_MAX_WATCHERS == TP_MAX_READERS, "each watcher is a reader of the channel");
 
-void tp_publisher_ring_bell(const tp_publisher *publisher)
+void tp_publisher_wake(const tp_publisher *publisher)
 {
-    eventfd_write(publisher->bell, 1);
-}
-
-static void take_back(tp_peer *peer, int kept_slot)
-{
-    for (int slot = 0; slot < TP_MAX_DEPTH && peer->reader >= 0; slot++)
-        if (slot != kept_slot)
-            tp_latest_let_go(&peer->published_feed->words[slot], (uint32_t)peer->reader);
+    eventfd_write(publisher->wakeup, 1);
 }
 
 static bool refuse(const tp_peer *peer, const char *reason)
@@ -34,9 +27,8 @@ static bool refuse(const tp_peer *peer, const char *reason)
     return false;
 }
 
-/* Each of these returns false if the peer is to be dropped. */
-
-static bool listen_to(tp_peer *peer)
+/* Returns false if the peer must be dropped. */
+static bool receive_request(tp_peer *peer)
 {
     tp_message message;
     int fd;
@@ -47,63 +39,85 @@ static bool listen_to(tp_peer *peer)
         return status == TP_EMPTY || (status < TP_OK && refuse(peer, tp_last_error()));
     if (message.kind != TP_REQUEST || peer->waiting)
         return refuse(peer, "a watcher sends one request at a time, and nothing else");
-    tp_published_feed *published_feed = peer->published_feed;
-    if (peer->reader < 0 && __builtin_popcount(published_feed->readers) == TP_MAX_WATCHERS)
+    tp_channel *channel = &peer->feed->channel;
+    if (peer->reader < 0 && (peer->reader = tp_channel_add_reader(channel)) < 0)
         return refuse(peer, "the feed has seven watchers already");
-    if (peer->reader < 0) {
-        peer->reader = __builtin_ctz(~published_feed->readers);
-        published_feed->readers |= 1u << peer->reader;
-        published_feed->depth = TP_MAX(published_feed->depth,
-                                       TP_LEAST_FEED_DEPTH + 2 * (uint32_t)__builtin_popcount(published_feed->readers));
-    }
-    take_back(peer, message.frame.number ? (int)message.frame.slot : TP_NO_SLOT);
+    tp_channel_take_back(channel, peer->reader, message.frame.number ? (int)message.frame.slot : TP_NO_SLOT);
     peer->request = message;
     peer->waiting = true;
     return true;
 }
 
-/* *pending says that a frame for it is on its way. */
-static bool answer(tp_peer *peer, bool *pending)
+static tp_frame_info describe_picture(uint64_t number, const tp_tiling *tiling, bool cuda)
 {
-    tp_published_feed *published_feed = peer->published_feed;
-    uint64_t seen[TP_MAX_DEPTH], finished = tp_published_feed_finished(published_feed),
-                                 has = peer->request.frame.number;
-    tp_latest_snapshot(published_feed->words, published_feed->depth, seen);
-    int slot = tp_latest_pick_read(seen, published_feed->depth, finished, has);
-    if (slot == TP_NO_SLOT) {
-        published_feed->starved |= finished > has;
-        *pending |= published_feed->written > has;
-        return true;
+    tp_frame_info info = {
+        .number = number,
+        .picture = tiling->options,
+        .ndim = tiling->ndim,
+        .dtype = tiling->dtype,
+        .device = cuda ? TP_DEVICE_CUDA : TP_DEVICE_CPU,
+    };
+    info.picture.struct_size = sizeof info.picture;
+    memcpy(info.shape, tiling->shape, sizeof info.shape);
+    return info;
+}
+
+static tp_frame_info describe_frame(const tp_channel_frame *frame)
+{
+    const tp_storage *storage = frame->storage;
+    tp_frame_info info = describe_picture(frame->number, &frame->tiling, storage->image);
+    info.slot = frame->slot;
+    info.memory_id = storage->id;
+    info.memory_bytes = storage->image ? storage->image->vk.memory.size : storage->mapped_bytes;
+    info.width = storage->face->extent.width;
+    info.height = storage->face->extent.height;
+    if (storage->image) {
+        const tp_physical *physical = &tp_storage_context(storage)->gpu->physical;
+        info.linear = storage->face->texels != NULL;
+        info.memory_type = storage->image->vk.memory_type;
+        memcpy(info.device_uuid, physical->uuid, sizeof info.device_uuid);
+        memcpy(info.driver_uuid, physical->driver_uuid, sizeof info.driver_uuid);
     }
-    tp_latest_claim_read(&published_feed->words[slot], seen[slot], (uint32_t)peer->reader);
+    return info;
+}
+
+/* Sends the peer a newer frame, if one has finished. Returns false if the peer must be dropped. */
+static bool answer_request(tp_peer *peer)
+{
+    tp_channel_frame frame;
+    if (tp_channel_lend(&peer->feed->channel, peer->reader, peer->request.frame.number, &frame, &(bool){false}) !=
+        TP_OK)
+        return true;
     peer->waiting = false;
-    bool known = peer->request.memory_ids[slot] == published_feed->stores[slot]->id;
-    int fd = known ? -1 : tp_store_export(published_feed->stores[slot]);
-    if (!known && fd < 0)
-        return refuse(peer, "the job could not export the frame's memory");
-    bool sent = tp_message_send(peer->socket, (tp_message){.kind = TP_FRAME, .frame = published_feed->notes[slot]}, fd);
+    tp_message message = {.kind = TP_FRAME, .frame = describe_frame(&frame)};
+    int fd = -1;
+    if (peer->request.memory_ids[frame.slot] != frame.storage->id && tp_storage_export(frame.storage, &fd) != TP_OK)
+        snprintf(message.text, sizeof message.text, "%s", tp_last_error());
+    bool sent = tp_message_send(peer->socket, message, fd);
     if (fd >= 0)
         close(fd);
     return sent;
 }
 
-static void drop(tp_publisher *self, tp_peer *peer)
+static void drop_peer(tp_publisher *self, tp_peer *peer)
 {
-    take_back(peer, TP_NO_SLOT);
     if (peer->reader >= 0)
-        peer->published_feed->readers &= ~(1u << peer->reader);
+        tp_channel_remove_reader(&peer->feed->channel, peer->reader);
     close(peer->socket);
     *peer = self->peers[--self->peer_count];
 }
 
-/* Returns false if it is out of file descriptors. */
-static bool welcome(tp_publisher *self, tp_published_feed *published_feed)
+/* Returns false if the process is out of file descriptors. */
+static bool accept_peer(tp_publisher *self, tp_published_feed *feed)
 {
-    tp_peer peer = {accept4(published_feed->listener, NULL, NULL, SOCK_CLOEXEC | SOCK_NONBLOCK), published_feed, -1};
+    tp_peer peer = {accept4(feed->listener, NULL, NULL, SOCK_CLOEXEC | SOCK_NONBLOCK), feed, -1};
     if (peer.socket < 0)
         return errno != EMFILE && errno != ENFILE;
-    tp_message hello = {.kind = TP_HELLO, .rank = self->rank, .frame = published_feed->last_note};
-    memcpy(hello.text, published_feed->name, sizeof hello.text);
+    tp_tiling tiling = {0};
+    bool cuda = false;
+    uint64_t number = tp_channel_newest(&feed->channel, &tiling, &cuda);
+    tp_message hello = {.kind = TP_HELLO, .rank = self->rank, .frame = describe_picture(number, &tiling, cuda)};
+    memcpy(hello.text, feed->name, sizeof hello.text);
     if (tp_socket_peer(peer.socket) >= 0 && tp_message_send(peer.socket, hello, -1) &&
         (self->peer_count < TP_MOST_PEERS || refuse(&peer, "the job has too many connections")))
         self->peers[self->peer_count++] = peer;
@@ -112,44 +126,39 @@ static bool welcome(tp_publisher *self, tp_published_feed *published_feed)
     return true;
 }
 
-static void *free_stores(void *first)
-{
-    tp_store_destroy(first);
-    return NULL;
-}
-
-/* Sends off the end of the list that has finished. Returns whether some are left. */
-static bool free_retired(tp_publisher *self, tp_published_feed *published_feed)
-{
-    if (!published_feed->retired)
-        return false;
-    uint64_t finished = tp_published_feed_finished(published_feed);
-    tp_store **rest = &published_feed->retired;
-    for (tp_store *store = published_feed->retired; store; store = store->next)
-        if (store->last_frame > finished)
-            rest = &store->next;
-    if (*rest && tp_background_task_start(&self->freeing, free_stores, *rest))
-        *rest = NULL;
-    return published_feed->retired;
-}
-
-/* Returns whether to look again soon. */
-static bool tend(tp_publisher *self)
+/* Returns whether a watcher waits for a frame whose kernel has yet to finish. */
+static bool answer_requests(tp_publisher *self)
 {
     bool pending = false;
-    for (uint32_t i = 0; i < self->published_feed_count; i++)
-        pending |= free_retired(self, self->published_feeds[i]);
     for (uint32_t i = self->peer_count; i-- > 0;)
-        if (self->peers[i].waiting && !answer(&self->peers[i], &pending))
-            drop(self, &self->peers[i]);
-    for (uint32_t i = 0; i < self->published_feed_count; i++) {
-        bool wanted = false;
+        if (self->peers[i].waiting && !answer_request(&self->peers[i]))
+            drop_peer(self, &self->peers[i]);
+    for (uint32_t i = 0; i < self->feed_count; i++) {
+        tp_published_feed *feed = self->feeds[i];
+        uint64_t least = UINT64_MAX, most = 0; /* of the numbers that its waiting watchers have */
         for (const tp_peer *peer = self->peers; peer < self->peers + self->peer_count; peer++)
-            wanted |= peer->published_feed == self->published_feeds[i] && peer->waiting &&
-                      peer->request.frame.number >= peer->published_feed->written;
-        atomic_store(&self->published_feeds[i]->wanted, wanted);
+            if (peer->feed == feed && peer->waiting) {
+                least = TP_MIN(least, peer->request.frame.number);
+                most = TP_MAX(most, peer->request.frame.number);
+            }
+        bool waiting = least <= most;
+        atomic_store(&feed->wanted, waiting && most >= tp_channel_newest(&feed->channel, NULL, NULL));
+        /* This looks again, since a frame that was published just before that store did not wake the thread. */
+        pending |= waiting && least < tp_channel_newest(&feed->channel, NULL, NULL);
     }
     return pending;
+}
+
+/* Returns whether any feed still has spares. */
+static bool trim_feeds(tp_publisher *self)
+{
+    bool any = false;
+    atomic_store(&self->trimming, false);
+    for (uint32_t i = 0; i < self->feed_count; i++)
+        any |= tp_channel_trim(&self->feeds[i]->channel);
+    if (any)
+        atomic_store(&self->trimming, true);
+    return any;
 }
 
 void *tp_publisher_serve(void *publisher)
@@ -160,27 +169,26 @@ void *tp_publisher_serve(void *publisher)
     bool accepting = true;
     pthread_mutex_lock(&self->mutex);
     while (!self->stop) {
-        timeout = tend(self) ? TP_MIN(TP_MAX(timeout, 0) + POLL_MS, LONGEST_POLL_MS) : accepting ? -1 : OUT_OF_FDS_MS;
-        uint32_t peers = self->peer_count, published_feeds = accepting ? self->published_feed_count : 0;
-        fds[0] = (struct pollfd){self->bell, POLLIN};
-        for (uint32_t i = 0; i < peers + published_feeds; i++)
-            fds[1 + i] =
-                (struct pollfd){i < peers ? self->peers[i].socket : self->published_feeds[i - peers]->listener, POLLIN};
+        bool retry = trim_feeds(self) || !accepting;
+        timeout = answer_requests(self) ? TP_MIN(TP_MAX(timeout, 0) + POLL_MS, LONGEST_POLL_MS) : retry ? RETRY_MS : -1;
+        uint32_t peers = self->peer_count, feeds = accepting ? self->feed_count : 0;
+        fds[0] = (struct pollfd){self->wakeup, POLLIN};
+        for (uint32_t i = 0; i < peers + feeds; i++)
+            fds[1 + i] = (struct pollfd){i < peers ? self->peers[i].socket : self->feeds[i - peers]->listener, POLLIN};
         pthread_mutex_unlock(&self->mutex);
-        if (poll(fds, 1 + peers + published_feeds, timeout) > 0)
+        if (poll(fds, 1 + peers + feeds, timeout) > 0)
             timeout = 0;
-        eventfd_read(self->bell, &(eventfd_t){0});
+        eventfd_read(self->wakeup, &(eventfd_t){0});
         pthread_mutex_lock(&self->mutex);
 
         for (uint32_t i = peers; i-- > 0;)
-            if (fds[1 + i].revents && !listen_to(&self->peers[i]))
-                drop(self, &self->peers[i]);
+            if (fds[1 + i].revents && !receive_request(&self->peers[i]))
+                drop_peer(self, &self->peers[i]);
         accepting = true;
-        for (uint32_t i = 0; i < published_feeds; i++)
+        for (uint32_t i = 0; i < feeds; i++)
             if (fds[1 + peers + i].revents)
-                accepting &= welcome(self, self->published_feeds[i]);
+                accepting &= accept_peer(self, self->feeds[i]);
     }
     pthread_mutex_unlock(&self->mutex);
-    tp_background_task_finish(&self->freeing);
     return NULL;
 }

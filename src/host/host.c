@@ -146,11 +146,9 @@ static tp_status copy(tp_backend *backend, const tp_plan *plan, const tp_image_f
     return TP_OK;
 }
 
-tp_status tp_host_backend_create(tp_backend **backend)
+tp_backend *tp_host_backend(void)
 {
-    if (!(*backend = tp_alloc(sizeof **backend)))
-        return TP_ERROR_MEMORY;
-    **backend = (tp_backend){
+    static tp_backend table = {
         .device = TP_DEVICE_CPU,
         .destroy = destroy,
         .import_image = import_image,
@@ -166,5 +164,13 @@ tp_status tp_host_backend_create(tp_backend **backend)
         .signal = signal_now,
         .copy = copy,
     };
+    return &table;
+}
+
+tp_status tp_host_backend_create(tp_backend **backend)
+{
+    if (!(*backend = tp_alloc(sizeof **backend)))
+        return TP_ERROR_MEMORY;
+    **backend = *tp_host_backend();
     return TP_OK;
 }

@@ -39,6 +39,8 @@ static const char *probe(const tp_display *display, const tp_physical *physical,
     const tp_instance *instance = &display->instance;
     if (!physical->rank)
         return "it lacks Vulkan 1.2";
+    if (!display->window)
+        return NULL;
     /* NVIDIA's driver crashes if it is so much as asked, on a machine that lacks either of these. */
     if (physical->vendor == TP_VENDOR_NVIDIA && tp_window_lacks_glx(display->window))
         return "the X server has no GLX, which its driver needs";
@@ -59,15 +61,27 @@ static const char *probe(const tp_display *display, const tp_physical *physical,
     return NULL;
 }
 
+static tp_status probe_devices(tp_display *display)
+{
+    TP_TRY(tp_physicals_create(&display->instance, &display->physicals));
+    for (uint32_t i = 0; i < display->physicals->count; i++)
+        display->presents[i].cannot = probe(display, &display->physicals->devices[i], &display->presents[i].family);
+    return TP_OK;
+}
+
+tp_status tp_display_init_offscreen(tp_display *display)
+{
+    *display = (tp_display){0};
+    TP_TRY(tp_instance_init(&display->instance, NULL, 0));
+    return probe_devices(display);
+}
+
 tp_status tp_display_init(tp_display *display, uint32_t width, uint32_t height, const char *title)
 {
     *display = (tp_display){0};
     TP_TRY(tp_window_create(width, height, title, &display->window));
     TP_TRY(tp_window_connect(display->window, &display->instance, &display->surface));
-    TP_TRY(tp_physicals_create(&display->instance, &display->physicals));
-    for (uint32_t i = 0; i < display->physicals->count; i++)
-        display->presents[i].cannot = probe(display, &display->physicals->devices[i], &display->presents[i].family);
-    return TP_OK;
+    return probe_devices(display);
 }
 
 void tp_display_finish(tp_display *display)
@@ -78,27 +92,4 @@ void tp_display_finish(tp_display *display)
     tp_window_destroy(display->window);
     free(display->physicals);
     *display = (tp_display){0};
-}
-
-/* The highest is chosen. */
-static uint64_t priority(const tp_display *display, const tp_physical *physical, const tp_physical *preferred)
-{
-    bool avoided = display->avoid_nvidia && physical->vendor == TP_VENDOR_NVIDIA;
-    return (uint64_t)!avoided << 33 | (uint64_t)(physical == preferred) << 32 | (uint32_t)physical->rank;
-}
-
-tp_status tp_display_choose(const tp_display *display, const tp_physical *preferred, const tp_physical **chosen)
-{
-    const tp_physical *devices = display->physicals->devices;
-    *chosen = NULL;
-    for (uint32_t i = 0; i < display->physicals->count; i++)
-        if (!display->presents[i].cannot &&
-            (!*chosen || priority(display, &devices[i], preferred) > priority(display, *chosen, preferred)))
-            *chosen = &devices[i];
-    if (!*chosen)
-        return tp_fail(TP_ERROR_UNSUPPORTED,
-                       "no Vulkan device can present here (%s: %s); install mesa-vulkan-drivers, "
-                       "whose lavapipe can",
-                       devices[0].name, display->presents[0].cannot);
-    return TP_OK;
 }

@@ -1,5 +1,7 @@
 #include "output/swapchain.h"
 
+#include <string.h>
+
 static const uint64_t ACQUIRE_TIMEOUT_NS = 50000000;
 
 static tp_status create_semaphore(tp_gpu *gpu, VkSemaphore *semaphore)
@@ -18,6 +20,7 @@ tp_status tp_swapchain_init(tp_swapchain *swapchain, tp_gpu *gpu, const tp_displ
     };
     if (swapchain->format.format == VK_FORMAT_UNDEFINED)
         return tp_fail(TP_ERROR_DRIVER, "%s no longer offers a format for the window", gpu->physical.name);
+    TP_TRY(tp_recorder_init(gpu, &swapchain->recorder, gpu->work));
     return create_semaphore(gpu, &swapchain->acquired);
 }
 
@@ -44,6 +47,8 @@ void tp_swapchain_finish(tp_swapchain *swapchain)
     if (!swapchain->gpu)
         return;
     retire(swapchain);
+    if (tp_recorder_finish(swapchain->gpu, &swapchain->recorder))
+        tp_gpu_buffer_finish(swapchain->gpu, &swapchain->upload);
     swapchain->gpu->vk.vkDestroySemaphore(swapchain->gpu->device, swapchain->acquired, NULL);
     *swapchain = (tp_swapchain){0};
 }
@@ -129,7 +134,7 @@ tp_status tp_swapchain_fit(tp_swapchain *swapchain, VkExtent2D window_size, bool
 {
     swapchain->stale |= window_size.width != swapchain->window_size.width ||
                         window_size.height != swapchain->window_size.height || vsync != swapchain->vsync;
-    if (!swapchain->stale)
+    if (!swapchain->stale || swapchain->holding)
         return TP_OK;
     VkSurfaceCapabilitiesKHR can;
     TP_TRY(ask_surface(swapchain, &can));
@@ -143,7 +148,7 @@ tp_status tp_swapchain_fit(tp_swapchain *swapchain, VkExtent2D window_size, bool
     return TP_OK;
 }
 
-static tp_status try_swapchain(tp_gpu *gpu, const tp_display *display)
+tp_status tp_swapchain_try(tp_gpu *gpu, const tp_display *display)
 {
     tp_swapchain trial;
     tp_status status = tp_swapchain_init(&trial, gpu, display);
@@ -153,29 +158,10 @@ static tp_status try_swapchain(tp_gpu *gpu, const tp_display *display)
     return TP_MIN(status, TP_OK);
 }
 
-tp_status tp_swapchain_find_gpu(tp_display *display, const tp_physical *preferred, const tp_physical **chosen,
-                                tp_gpu **gpu)
+static tp_status acquire(tp_swapchain *swapchain)
 {
-    tp_instance borrowed = display->instance;
-    borrowed.owned = false;
-    for (*gpu = NULL;;) {
-        TP_TRY(tp_display_choose(display, preferred, chosen));
-        ptrdiff_t index = *chosen - display->physicals->devices;
-        TP_TRY(tp_gpu_create(&borrowed, *chosen, &display->presents[index].family, false, gpu));
-        tp_status status = try_swapchain(*gpu, display);
-        if (status == TP_OK)
-            return TP_OK;
-        tp_gpu_release(*gpu);
-        *gpu = NULL;
-        if (status == TP_ERROR_MEMORY)
-            return status;
-        tp_log(TP_LOG_INFO, "%s cannot present: %s", (*chosen)->name, tp_last_error());
-        display->presents[index].cannot = "its driver accepts this display, but makes no swapchain for it";
-    }
-}
-
-tp_status tp_swapchain_acquire(tp_swapchain *swapchain)
-{
+    if (swapchain->holding)
+        return TP_OK;
     tp_gpu *gpu = swapchain->gpu;
     VkResult result = gpu->vk.vkAcquireNextImageKHR(gpu->device, swapchain->handle, ACQUIRE_TIMEOUT_NS,
                                                     swapchain->acquired, VK_NULL_HANDLE, &swapchain->current);
@@ -183,26 +169,32 @@ tp_status tp_swapchain_acquire(tp_swapchain *swapchain)
     swapchain->stale |= result == VK_ERROR_OUT_OF_DATE_KHR || result == VK_SUBOPTIMAL_KHR;
     if (result == VK_ERROR_OUT_OF_DATE_KHR || result == VK_TIMEOUT || result == VK_NOT_READY)
         return TP_EMPTY;
+    swapchain->holding = result >= VK_SUCCESS;
     return tp_gpu_check(gpu, result, "vkAcquireNextImageKHR");
 }
 
-void tp_swapchain_cmd_copy(tp_swapchain *swapchain, VkCommandBuffer cmd, VkImage canvas, tp_points *waits,
-                           tp_points *signals)
+/* With no canvas, it copies from the upload buffer. */
+tp_status tp_swapchain_cmd_copy(tp_swapchain *swapchain, VkCommandBuffer cmd, VkImage canvas, tp_points *waits,
+                                tp_points *signals)
 {
+    const VkImageLayout into = VK_IMAGE_LAYOUT_TRANSFER_DST_OPTIMAL;
+    TP_TRY(acquire(swapchain));
     tp_gpu *gpu = swapchain->gpu;
     VkImage image = swapchain->images[swapchain->current];
-    VkImageCopy region = {
-        .srcSubresource = TP_COLOR_LAYERS(1),
-        .dstSubresource = TP_COLOR_LAYERS(1),
-        .extent = {swapchain->size.width, swapchain->size.height, 1},
-    };
+    VkExtent3D extent = {swapchain->size.width, swapchain->size.height, 1};
     tp_cmd_barrier(gpu, cmd, VK_PIPELINE_STAGE_ALL_COMMANDS_BIT, VK_PIPELINE_STAGE_TRANSFER_BIT);
-    tp_cmd_layout(gpu, cmd, image, VK_IMAGE_LAYOUT_UNDEFINED, VK_IMAGE_LAYOUT_TRANSFER_DST_OPTIMAL);
-    gpu->vk.vkCmdCopyImage(cmd, canvas, VK_IMAGE_LAYOUT_GENERAL, image, VK_IMAGE_LAYOUT_TRANSFER_DST_OPTIMAL, 1,
-                           &region);
-    tp_cmd_layout(gpu, cmd, image, VK_IMAGE_LAYOUT_TRANSFER_DST_OPTIMAL, VK_IMAGE_LAYOUT_PRESENT_SRC_KHR);
+    tp_cmd_layout(gpu, cmd, image, VK_IMAGE_LAYOUT_UNDEFINED, into);
+    if (canvas)
+        gpu->vk.vkCmdCopyImage(cmd, canvas, VK_IMAGE_LAYOUT_GENERAL, image, into, 1,
+                               &(VkImageCopy){TP_COLOR_LAYERS(1), {0}, TP_COLOR_LAYERS(1), {0}, extent});
+    else
+        gpu->vk.vkCmdCopyBufferToImage(
+            cmd, swapchain->upload.handle, image, into, 1,
+            &(VkBufferImageCopy){.imageSubresource = TP_COLOR_LAYERS(1), .imageExtent = extent});
+    tp_cmd_layout(gpu, cmd, image, into, VK_IMAGE_LAYOUT_PRESENT_SRC_KHR);
     tp_points_add(waits, (tp_vk_point){swapchain->acquired, 0});
     tp_points_add(signals, (tp_vk_point){swapchain->drawn[swapchain->current], 0});
+    return TP_OK;
 }
 
 tp_status tp_swapchain_present(tp_swapchain *swapchain)
@@ -220,7 +212,25 @@ tp_status tp_swapchain_present(tp_swapchain *swapchain)
     VkResult result = gpu->vk.vkQueuePresentKHR(gpu->work->handle, &info);
     tp_queue_unlock(gpu, gpu->work);
     swapchain->stale |= result == VK_ERROR_OUT_OF_DATE_KHR || result == VK_SUBOPTIMAL_KHR;
-    if (result != VK_ERROR_OUT_OF_DATE_KHR)
-        TP_TRY(tp_gpu_check(gpu, result, "vkQueuePresentKHR"));
+    swapchain->holding = false;
+    tp_status status = result == VK_ERROR_OUT_OF_DATE_KHR ? TP_OK : tp_gpu_check(gpu, result, "vkQueuePresentKHR");
+    /* A present that finds no memory leaves its semaphore signalled, and only a new swapchain has new ones. */
+    swapchain->stale |= status == TP_ERROR_MEMORY;
+    TP_TRY(status);
     return swapchain->stale ? TP_EMPTY : TP_OK;
+}
+
+tp_status tp_swapchain_show_pixels(tp_swapchain *swapchain, const tp_pixels *pixels)
+{
+    tp_gpu *gpu = swapchain->gpu;
+    tp_points waits = {0}, signals = {0};
+    size_t bytes = (size_t)4 * pixels->width * pixels->height;
+    TP_TRY(tp_recorder_begin(gpu, &swapchain->recorder));
+    TP_TRY(tp_gpu_staging_reserve(gpu, &swapchain->upload, bytes));
+    memcpy(swapchain->upload.memory.mapped, pixels->rgba, bytes);
+    TP_TRY(tp_swapchain_cmd_copy(swapchain, swapchain->recorder.cmd, VK_NULL_HANDLE, &waits, &signals));
+    TP_TRY(tp_recorder_submit(gpu, &swapchain->recorder, &waits, &signals));
+    tp_status presented = tp_swapchain_present(swapchain);
+    TP_TRY(tp_gpu_wait(gpu, swapchain->recorder.done));
+    return presented;
 }

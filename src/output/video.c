@@ -27,6 +27,8 @@ enum {
 
 struct tp_video {
     pid_t pid;
+    uint64_t dropped; /* frames */
+    char drop_cause[TP_MESSAGE_SIZE / 2];
     int input;           /* a socket, since a pipe would raise SIGPIPE */
     int messages;        /* ffmpeg's stderr */
     const char *failure; /* why it takes no more frames */
@@ -190,6 +192,12 @@ tp_status tp_video_write(tp_video *video, const tp_pixels *pixels)
     return video->failure ? report_failure(video) : TP_OK;
 }
 
+void tp_video_drop_frame(tp_video *video)
+{
+    video->dropped++;
+    snprintf(video->drop_cause, sizeof video->drop_cause, "%s", tp_last_error());
+}
+
 tp_status tp_video_close(tp_video *video)
 {
     if (!video)
@@ -202,6 +210,9 @@ tp_status tp_video_close(tp_video *video)
     if (exit_status && !video->failure)
         video->failure = "ended early";
     tp_status status = video->failure ? report_failure(video) : TP_OK;
+    if (status == TP_OK && video->dropped)
+        status = tp_fail(TP_ERROR_MEMORY, "the video lacks %" PRIu64 " of its frames: %s", video->dropped,
+                         video->drop_cause);
     destroy(video);
     return status;
 }

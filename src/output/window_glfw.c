@@ -8,7 +8,7 @@
 #include <ctype.h>
 #include <stdlib.h>
 
-enum { USUAL_WIDTH = 1280, USUAL_HEIGHT = 720, USUAL_REFRESH_HZ = 60, VISIBILITY_CHECK_MS = 1000 };
+enum { VISIBILITY_CHECK_MS = 1000 };
 
 struct tp_window {
     GLFWwindow *handle;
@@ -132,7 +132,7 @@ static uint32_t refresh_hz(void)
         const GLFWvidmode *mode = glfwGetVideoMode(monitors[i]);
         fastest = TP_MAX(fastest, mode ? mode->refreshRate : 0);
     }
-    return fastest > 0 ? (uint32_t)fastest : USUAL_REFRESH_HZ;
+    return fastest > 0 ? (uint32_t)fastest : TP_USUAL_REFRESH_HZ;
 }
 
 tp_status tp_window_create(uint32_t width, uint32_t height, const char *title, tp_window **out)
@@ -151,8 +151,8 @@ tp_status tp_window_create(uint32_t width, uint32_t height, const char *title, t
     glfwWindowHintString(GLFW_X11_INSTANCE_NAME, "tensorpane");
     glfwWindowHint(GLFW_SCALE_TO_MONITOR, !width && !height);
     glfwWindowHint(GLFW_AUTO_ICONIFY, GLFW_FALSE);
-    window->handle =
-        glfwCreateWindow(width ? (int)width : USUAL_WIDTH, height ? (int)height : USUAL_HEIGHT, title, NULL, NULL);
+    window->handle = glfwCreateWindow(width ? (int)width : TP_USUAL_WIDTH, height ? (int)height : TP_USUAL_HEIGHT,
+                                      title, NULL, NULL);
     glfwDefaultWindowHints();
     if (!window->handle) {
         free(window);

@@ -1,5 +1,5 @@
-/* Takes the place of GLFW and libpng in a build with TENSORPANE_VIEWER=OFF. No window is ever made, so only
- * create is called. */
+/* Takes the place of GLFW and libpng in a build with TENSORPANE_VIEWER=OFF. No window is ever made, so of the
+ * window's calls only create is reached. */
 #include "output/files.h"
 #include "output/window.h"
 
@@ -46,5 +46,5 @@ void tp_window_wake(tp_window *window)
 
 tp_status tp_screenshot_save(const tp_pixels *pixels, char *name, size_t name_size)
 {
-    return TP_ERROR_NO_DISPLAY;
+    return tp_fail(TP_ERROR_UNSUPPORTED, "this build of tensorpane saves no screenshots, as TENSORPANE_VIEWER was OFF");
 }

@@ -2,7 +2,7 @@
 #ifndef TP_PAINTER_H
 #define TP_PAINTER_H
 
-#include "share/share.h"
+#include "channel/channel.h"
 #include "tensor/view.h"
 
 #include "interface.h"
@@ -33,7 +33,7 @@ typedef struct tp_outgrown {
     tp_gpu_image image;
 } tp_outgrown;
 
-typedef struct tp_offscreen tp_offscreen;
+typedef struct tp_render_state tp_render_state;
 
 struct tp_painter {
     tp_context *context;
@@ -45,11 +45,11 @@ struct tp_painter {
     tp_gpu_buffer scratch;
     tp_gpu_image intermediate;
     tp_outgrown *outgrown;
-    tp_offscreen *offscreen; /* made by the first tp_painter_render */
+    tp_render_state *render; /* made by the first tp_painter_render */
 };
 
 /* A picture to paint, and how a viewer's user has asked to see it. */
-typedef struct tp_subject {
+typedef struct tp_paint_input {
     VkImageView values;
     tp_tiling tiling;
     tp_gpu_buffer *scratch; /* a tp_paint_header, then the ranges: what measuring leaves for painting */
@@ -58,17 +58,17 @@ typedef struct tp_subject {
     float exposure;         /* each stop halves the range */
     bool symmetric;
     bool statistics; /* fill in the header's counts and histogram */
-} tp_subject;
+} tp_paint_input;
 
 extern const uint32_t tp_colormaps[TP_COLORMAP_LABELS][256];
 
 /* params.c */
 
-/* An acquired frame's picture as its options say, with the painter's own scratch. */
-tp_subject tp_subject_of(tp_painter *painter, const tp_frame *frame);
+/* The picture in an image, as its own options say, with the painter's own scratch buffer. */
+tp_paint_input tp_paint_input_of(tp_painter *painter, const tp_image *image, const tp_tiling *tiling);
 
-/* The push constants that depend on the subject alone. */
-void tp_paint_params_init(struct tp_paint_params *params, const tp_subject *subject);
+/* The push constants that depend on the input alone. */
+void tp_paint_params_init(struct tp_paint_params *params, const tp_paint_input *input);
 
 /* The values at the ends of a range that the GPU has resolved. */
 void tp_paint_range_ends(const struct tp_paint_range *range, tp_dtype stored, double ends[2]);
@@ -83,26 +83,29 @@ VkPipeline tp_painter_pipeline(tp_painter *painter, tp_pass pass, const struct t
 
 /* record.c */
 
-/* Records the search for the picture's range. */
-tp_status tp_painter_cmd_measure(tp_painter *painter, VkCommandBuffer cmd, const tp_subject *subject);
+/* Allocates what measuring and painting need. Measuring does this too, if it has not been done. */
+tp_status tp_painter_reserve(tp_painter *painter, const tp_paint_input *input);
 
-/* Records the painting of a subject that has been measured. */
-tp_status tp_painter_cmd_draw(tp_painter *painter, VkCommandBuffer cmd, const tp_subject *subject,
+/* Records the search for the picture's range. */
+tp_status tp_painter_cmd_measure(tp_painter *painter, VkCommandBuffer cmd, const tp_paint_input *input);
+
+/* Records the painting of a input that has been measured. */
+tp_status tp_painter_cmd_draw(tp_painter *painter, VkCommandBuffer cmd, const tp_paint_input *input,
                               const tp_paint_target *target, tp_view view);
 
 /* Records the blending of `count` tp_overlay_squares over an RGBA8 target. flags are TP_PAINT_*. */
 void tp_painter_cmd_overlay(tp_painter *painter, VkCommandBuffer cmd, VkBuffer squares, uint32_t count,
                             const tp_paint_target *target, uint32_t flags);
 
-/* offscreen.c */
+/* render.c */
 
 /* Fails unless that many bytes hold a picture or a capture, as `what` says, in RGBA8. */
 tp_status tp_check_rgba_room(const char *what, uint32_t width, uint32_t height, size_t room);
 
-/* tp_painter_render, for a frame that has finished. */
-tp_status tp_painter_render_frame(tp_painter *painter, tp_frame *frame, uint8_t *rgba, size_t bytes);
+/* tp_painter_render, for a frame on any device. The painter's context is for the CPU. */
+tp_status tp_painter_render_frame(tp_painter *painter, const tp_channel_frame *frame, uint8_t *rgba, size_t bytes);
 
 /* Returns false if its work is stuck, and the painter must be leaked. */
-bool tp_offscreen_destroy(tp_painter *painter);
+bool tp_render_state_destroy(tp_painter *painter);
 
 #endif

@@ -63,9 +63,9 @@ static double fixed_top(const tp_tiling *tiling)
     return tiling->stored == TP_U8 ? UINT8_MAX : tiling->stored == TP_U16 ? UINT16_MAX : tiling->stored == TP_BOOL;
 }
 
-void tp_paint_params_init(struct tp_paint_params *params, const tp_subject *subject)
+void tp_paint_params_init(struct tp_paint_params *params, const tp_paint_input *input)
 {
-    const tp_tiling *tiling = &subject->tiling;
+    const tp_tiling *tiling = &input->tiling;
     const tp_picture *options = &tiling->options;
     double top = fixed_top(tiling);
     bool labels = options->colormap == TP_COLORMAP_LABELS && tiling->channels == 1;
@@ -75,17 +75,17 @@ void tp_paint_params_init(struct tp_paint_params *params, const tp_subject *subj
     *params = (struct tp_paint_params){
         .flags = (low_set ? TP_PAINT_LOW_SET : 0) | (high_set ? TP_PAINT_HIGH_SET : 0) |
                  (per_tile ? TP_PAINT_PER_TILE : 0) | (tp_tiling_denormalises(tiling) ? TP_PAINT_DENORMALISE : 0) |
-                 (labels ? TP_PAINT_LABELS : 0) | (subject->symmetric ? TP_PAINT_SYMMETRIC : 0) |
-                 (subject->statistics ? TP_PAINT_COUNT : 0) | (subject->high_plane.width ? TP_PAINT_PLANE_BESIDE : 0) |
-                 (subject->high_plane.height ? TP_PAINT_PLANE_BELOW : 0) |
-                 (tiling->columns * tiling->rows > 1 ? TP_PAINT_TILED : 0) | subject->channel << TP_PAINT_CHANNEL_SHIFT,
+                 (labels ? TP_PAINT_LABELS : 0) | (input->symmetric ? TP_PAINT_SYMMETRIC : 0) |
+                 (input->statistics ? TP_PAINT_COUNT : 0) | (input->high_plane.width ? TP_PAINT_PLANE_BESIDE : 0) |
+                 (input->high_plane.height ? TP_PAINT_PLANE_BELOW : 0) |
+                 (tiling->columns * tiling->rows > 1 ? TP_PAINT_TILED : 0) | input->channel << TP_PAINT_CHANNEL_SHIFT,
         .type = type_word(tiling->stored),
         .channels = tiling->channels,
         .tiles = tiling->tiles,
         .columns = tiling->columns,
         .tile_width = tiling->tile_width,
         .tile_height = tiling->tile_height,
-        .gain = exp2f(subject->exposure),
+        .gain = exp2f(input->exposure),
     };
     set_end(tiling->stored, options->vmin, params->low_key, &params->low_rest);
     set_end(tiling->stored, options->flags & TP_PICTURE_VMAX ? options->vmax : top, params->high_key,
@@ -107,8 +107,7 @@ void tp_paint_range_ends(const struct tp_paint_range *range, tp_dtype stored, do
         ends[end] = fmax(fmin(ldexp(low + (end ? range->span : 0), range->exponent), DBL_MAX), -DBL_MAX);
 }
 
-tp_subject tp_subject_of(tp_painter *painter, const tp_frame *frame)
+tp_paint_input tp_paint_input_of(tp_painter *painter, const tp_image *image, const tp_tiling *tiling)
 {
-    return (tp_subject){frame->objects.images[0]->vk.view, frame->tiling, &painter->scratch,
-                        tp_tiling_high_plane(&frame->tiling)};
+    return (tp_paint_input){image->vk.view, *tiling, &painter->scratch, tp_tiling_high_plane(tiling)};
 }

@@ -147,7 +147,7 @@ tp_status tp_painter_create(tp_context *context, tp_painter **out)
 void tp_painter_destroy(tp_painter *painter)
 {
     TP_ENTER();
-    if (!painter || !tp_offscreen_destroy(painter))
+    if (!painter || !tp_render_state_destroy(painter))
         return;
     tp_gpu *gpu = painter->context->gpu;
     while (painter->outgrown) {

@@ -27,11 +27,15 @@ static tp_status reserve_scratch(tp_painter *painter, tp_gpu_buffer *scratch, Vk
     if (bytes > gpu->limits.maxStorageBufferRange)
         return tp_fail(TP_ERROR_LIMIT, "the picture has too many tiles for %s to give each a range",
                        gpu->physical.name);
-    tp_outgrown *old = outgrow(painter);
-    if (!old)
-        return TP_ERROR_MEMORY;
-    old->buffer = *scratch;
-    bytes = TP_MIN(TP_MAX(bytes, 2 * old->buffer.bytes), gpu->limits.maxStorageBufferRange);
+    bytes = TP_MIN(TP_MAX(bytes, 2 * scratch->bytes), gpu->limits.maxStorageBufferRange);
+    if (scratch->bytes) {
+        tp_outgrown *old = outgrow(painter);
+        if (!old)
+            return TP_ERROR_MEMORY;
+        old->buffer = *scratch;
+    } else {
+        tp_gpu_buffer_finish(gpu, scratch); /* a failure may have left it half made */
+    }
     return tp_gpu_buffer_init(gpu, scratch, bytes,
                               VK_BUFFER_USAGE_STORAGE_BUFFER_BIT | VK_BUFFER_USAGE_TRANSFER_DST_BIT |
                                   VK_BUFFER_USAGE_TRANSFER_SRC_BIT,
@@ -99,19 +103,34 @@ static VkExtent2D in_rows(uint32_t groups)
                         TP_DIV_UP(groups, GROUPS_IN_A_ROW) * TP_GROUP_HEIGHT};
 }
 
-tp_status tp_painter_cmd_measure(tp_painter *painter, VkCommandBuffer cmd, const tp_subject *subject)
+static uint32_t count_ranges(const struct tp_paint_params *params)
+{
+    return params->flags & TP_PAINT_PER_TILE ? params->tiles : 1;
+}
+
+static VkDeviceSize scratch_bytes(const struct tp_paint_params *params)
+{
+    return sizeof(struct tp_paint_header) + (VkDeviceSize)count_ranges(params) * sizeof(struct tp_paint_range);
+}
+
+tp_status tp_painter_reserve(tp_painter *painter, const tp_paint_input *input)
+{
+    struct tp_paint_params params;
+    tp_paint_params_init(&params, input);
+    TP_TRY(reserve_scratch(painter, input->scratch, scratch_bytes(&params)));
+    return tp_dtype_size(input->tiling.stored) == 8 ? tp_painter_prepare_wide(painter) : TP_OK;
+}
+
+tp_status tp_painter_cmd_measure(tp_painter *painter, VkCommandBuffer cmd, const tp_paint_input *input)
 {
     tp_gpu *gpu = painter->context->gpu;
-    const tp_tiling *tiling = &subject->tiling;
+    const tp_tiling *tiling = &input->tiling;
     struct tp_paint_params params;
-    tp_paint_params_init(&params, subject);
-    uint32_t ranges = params.flags & TP_PAINT_PER_TILE ? tiling->tiles : 1;
-    VkDeviceSize bytes = sizeof(struct tp_paint_header) + (VkDeviceSize)ranges * sizeof(struct tp_paint_range);
+    tp_paint_params_init(&params, input);
+    VkDeviceSize bytes = scratch_bytes(&params);
     bool wide = tp_dtype_size(tiling->stored) == 8;
-    TP_TRY(reserve_scratch(painter, subject->scratch, bytes));
-    if (wide)
-        TP_TRY(tp_painter_prepare_wide(painter));
-    bindings bound = {subject->values, subject->scratch->handle};
+    TP_TRY(tp_painter_reserve(painter, input));
+    bindings bound = {input->values, input->scratch->handle};
 
     tp_cmd_barrier(gpu, cmd, COMPUTE | TRANSFER, TRANSFER); /* the last picture's passes are done with the scratch */
     if (tiling->options.colormap != TP_COLORMAP_LABELS)
@@ -119,7 +138,7 @@ tp_status tp_painter_cmd_measure(tp_painter *painter, VkCommandBuffer cmd, const
     gpu->vk.vkCmdFillBuffer(cmd, bound.buffer, sizeof *tp_colormaps, bytes - sizeof *tp_colormaps, 0);
     tp_cmd_barrier(gpu, cmd, TRANSFER, COMPUTE);
 
-    bool counts = subject->statistics && (params.type & 255) >= TP_KIND_FLOAT;
+    bool counts = input->statistics && (params.type & 255) >= TP_KIND_FLOAT;
     if (counts || ~params.flags & (TP_PAINT_LOW_SET | TP_PAINT_HIGH_SET)) {
         VkExtent2D strips = {tiling->width, tiling->rows * TP_DIV_UP(tiling->tile_height, TP_MEASURE_ROWS)};
         struct tp_paint_params search = params;
@@ -130,9 +149,9 @@ tp_status tp_painter_cmd_measure(tp_painter *painter, VkCommandBuffer cmd, const
         }
     }
     dispatch(painter, cmd, TP_PASS_RESOLVE, bound, &params,
-             in_rows(TP_DIV_UP(ranges, TP_GROUP_WIDTH * TP_GROUP_HEIGHT)), 0);
+             in_rows(TP_DIV_UP(count_ranges(&params), TP_GROUP_WIDTH * TP_GROUP_HEIGHT)), 0);
     tp_cmd_barrier(gpu, cmd, COMPUTE, COMPUTE);
-    if (subject->statistics) {
+    if (input->statistics) {
         VkExtent2D samples = {TP_MIN(tiling->width, TP_HISTOGRAM_SIDE), TP_MIN(tiling->height, TP_HISTOGRAM_SIDE)};
         dispatch(painter, cmd, TP_PASS_HISTOGRAM, bound, &params, samples, 0);
         tp_cmd_barrier(gpu, cmd, COMPUTE, COMPUTE | TRANSFER);
@@ -166,11 +185,11 @@ static void copy_intermediate(tp_painter *painter, VkCommandBuffer cmd, const tp
                            VK_IMAGE_LAYOUT_GENERAL, 1, &region);
 }
 
-tp_status tp_painter_cmd_draw(tp_painter *painter, VkCommandBuffer cmd, const tp_subject *subject,
+tp_status tp_painter_cmd_draw(tp_painter *painter, VkCommandBuffer cmd, const tp_paint_input *input,
                               const tp_paint_target *target, tp_view view)
 {
     struct tp_paint_params params;
-    tp_paint_params_init(&params, subject);
+    tp_paint_params_init(&params, input);
     params.flags |= view.flags | (view.zoom < 1 ? TP_PAINT_REDUCED : 0);
     /* Starting an invocation is dear on a software device, which also limits how often one may loop. */
     params.rows = view.zoom < 1 / 32.0 ? 1 : 8;
@@ -183,7 +202,7 @@ tp_status tp_painter_cmd_draw(tp_painter *painter, VkCommandBuffer cmd, const tp
     params.fraction_x = (float)(view.x - params.corner_x);
     params.fraction_y = (float)(view.y - params.corner_y);
     params.texels_per_pixel = (float)(1 / view.zoom);
-    bindings bound = {subject->values, subject->scratch->handle, target->view};
+    bindings bound = {input->values, input->scratch->handle, target->view};
     VkExtent2D invocations = {params.area_width, TP_DIV_UP(params.area_height, params.rows)};
     uint64_t work = (uint64_t)((double)params.area_width * params.area_height / fmin(view.zoom * view.zoom, 1));
 
@@ -238,9 +257,9 @@ tp_status tp_painter_cmd_paint(tp_painter *painter, VkCommandBuffer cmd, const t
     tp_paint_target target;
     TP_TRY(tp_desc_read(&target, sizeof target, user_target, "tp_paint_target"));
     TP_TRY(check_target(&target));
-    tp_subject subject = tp_subject_of(painter, frame);
-    TP_TRY(tp_painter_cmd_measure(painter, cmd, &subject));
-    return tp_painter_cmd_draw(painter, cmd, &subject, &target,
+    tp_paint_input input = tp_paint_input_of(painter, frame->objects.images[0], &frame->tiling);
+    TP_TRY(tp_painter_cmd_measure(painter, cmd, &input));
+    return tp_painter_cmd_draw(painter, cmd, &input, &target,
                                tp_view_fit(tp_tiling_spread(&frame->tiling, 0),
                                            (tp_size){target.area.extent.width, target.area.extent.height}));
 }

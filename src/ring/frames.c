@@ -41,6 +41,7 @@ static void open_frame(tp_open_frame *opened, bool on_vulkan, bool reading)
     opened->reading = reading;
     frame->open = true;
     frame->on_vulkan = on_vulkan;
+    frame->slot = (uint32_t)opened->slot;
     opened->frame.acquired_on = VK_NULL_HANDLE;
     frame->objects = tp_slot_open_objects(opened->ring, slot, !reading);
     frame->has_tiling = slot->storage != NULL;
@@ -75,7 +76,6 @@ static tp_status begin(tp_ring *ring, bool on_vulkan, bool reading, tp_open_fram
 static void close_frame(tp_open_frame *opened, bool cancelled)
 {
     tp_ring *ring = opened->ring;
-    bool wrote = !cancelled && !opened->reading;
     pthread_mutex_lock(&ring->mutex);
     opened->frame.open = false;
     for (uint32_t i = 0; i < tp_objects_count(&opened->frame.objects); i++) {
@@ -97,8 +97,6 @@ static void close_frame(tp_open_frame *opened, bool cancelled)
     tp_ring_settle_resize(ring);
     pthread_cond_broadcast(&ring->changed);
     pthread_mutex_unlock(&ring->mutex);
-    if (wrote && ring->on_write)
-        ring->on_write(ring->user);
 }
 
 static tp_status enqueue_waits(tp_open_frame *opened)
@@ -204,6 +202,8 @@ tp_status tp_frame_end(tp_frame *frame)
 {
     TP_ENTER();
     TP_TRY(tp_frame_check(frame, false));
+    if (frame->close)
+        return frame->close(frame, false);
     tp_open_frame *opened = (tp_open_frame *)frame;
     TP_TRY(recheck_stream(opened));
     /* The signal goes first: once the frame is closed, the other side may enqueue its wait. */
@@ -237,6 +237,8 @@ tp_status tp_frame_cancel(tp_frame *frame)
 {
     TP_ENTER();
     TP_TRY(tp_frame_check(frame, frame && frame->on_vulkan));
+    if (frame->close)
+        return frame->close(frame, true);
     tp_open_frame *opened = (tp_open_frame *)frame;
     if (frame->on_vulkan && !frame->context->gpu->lost_at)
         TP_TRY(tp_frame_check_unsubmitted(frame));
@@ -265,11 +267,6 @@ tp_status tp_frame_abandon(tp_frame *frame, tp_status status)
     snprintf(cause, sizeof cause, "%s", tp_last_error());
     tp_frame_cancel(frame);
     return tp_fail(status, "%s", cause);
-}
-
-uint32_t tp_frame_slot(const tp_frame *frame)
-{
-    return frame ? (uint32_t)((const tp_open_frame *)frame)->slot : 0;
 }
 
 tp_status tp_ring_wait(tp_ring *ring, uint32_t timeout_ms)

@@ -151,7 +151,7 @@ static tp_status latest_claim(tp_ring *ring, bool on_vulkan, bool reading, tp_op
                        "the reader of a LATEST ring holds two frames at a time, and both are still open");
     int slot;
     if (reading) {
-        tp_status status = ring->latest.stepped ? TP_OK : latest_advance(ring);
+        tp_status status = latest_advance(ring);
         slot = ring->latest.current;
         if (status < TP_OK || slot == TP_NO_SLOT)
             return status < TP_OK ? status : TP_EMPTY;
@@ -205,25 +205,6 @@ static bool latest_discard(tp_ring *ring, int slot)
         return false;
     tp_latest_publish(word, 0);
     return true;
-}
-
-tp_status tp_ring_advance(tp_ring *ring, tp_tiling *tiling, bool *pending)
-{
-    pthread_mutex_lock(&ring->mutex);
-    tp_status status = latest_advance(ring);
-    if (status == TP_OK)
-        *tiling = ring->slots[ring->latest.current]->tiling;
-    ring->latest.last_read = TP_MAX(ring->latest.last_read, latest_number_in(ring, ring->latest.current));
-    *pending = ring->latest.written.value > ring->latest.last_read;
-    pthread_mutex_unlock(&ring->mutex);
-    return status;
-}
-
-void tp_ring_skip(tp_ring *ring)
-{
-    pthread_mutex_lock(&ring->mutex);
-    ring->latest.last_read = ring->latest.written.value;
-    pthread_mutex_unlock(&ring->mutex);
 }
 
 const tp_ring_rules *tp_ring_rules_of(const tp_ring *ring)

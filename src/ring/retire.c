@@ -1,4 +1,4 @@
-/* The thread that frees what a resize has replaced, once the GPU has finished with it. */
+/* The thread that frees what a resize or a change of shape has replaced, once the GPU has finished with it. */
 #include "ring/ring.h"
 
 enum { SLICE_NS = 20000000 }; /* how soon a wait notices that the ring is being destroyed */
@@ -33,6 +33,19 @@ static tp_status await_last_uses(tp_ring *ring, const tp_member *member)
     return TP_OK;
 }
 
+/* With the mutex held. */
+static void trim_or_sleep(tp_ring *ring)
+{
+    if (tp_pool_next_expiry(&ring->pool) <= tp_now()) {
+        pthread_mutex_unlock(&ring->mutex);
+        tp_pool_trim(&ring->pool, tp_now());
+        pthread_mutex_lock(&ring->mutex);
+    }
+    uint64_t wake = TP_MAX(tp_pool_next_expiry(&ring->pool), tp_now() + SLICE_NS);
+    if (!ring->retirer.stopping && !ring->retirer.first)
+        tp_cond_wait_until(&ring->retirer.changed, &ring->mutex, wake);
+}
+
 static void *retire_members(void *user)
 {
     tp_ring *ring = user;
@@ -40,7 +53,7 @@ static void *retire_members(void *user)
     while (!ring->retirer.stopping) {
         tp_member *member = ring->retirer.first;
         if (!member) {
-            pthread_cond_wait(&ring->retirer.changed, &ring->mutex);
+            trim_or_sleep(ring);
             continue;
         }
         pthread_mutex_unlock(&ring->mutex);

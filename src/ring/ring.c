@@ -90,6 +90,7 @@ tp_status tp_ring_create(tp_context *context, const tp_ring_desc *user_desc, tp_
     ring->depth = ring->fifo.depth = desc.depth;
     ring->latest.current = TP_NO_SLOT;
     ring->latest.may_grow = true;
+    tp_pool_init(&ring->pool);
     pthread_mutex_init(&ring->mutex, NULL);
     pthread_mutex_init(&ring->cancel_mutex, NULL);
     tp_cond_init(&ring->changed);
@@ -139,11 +140,7 @@ void tp_ring_destroy(tp_ring *ring)
     }
     for (uint32_t i = 0; i < ring->depth; i++)
         tp_slot_destroy(ring->slots[i]);
-    while (ring->spares) {
-        tp_storage *spare = ring->spares;
-        ring->spares = spare->next;
-        tp_storage_destroy(spare);
-    }
+    tp_pool_finish(&ring->pool);
     tp_timeline_finish(&ring->latest.written.timeline);
     tp_timeline_finish(&ring->latest.second_reads.timeline);
     tp_timeline_finish(&ring->cancels.timeline);

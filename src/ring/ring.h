@@ -7,7 +7,7 @@
 #define TP_RING_H
 
 #include "ring/slots.h"
-#include "share/share.h"
+#include "share/storage.h"
 
 /* A timeline, and the last value whose signal has been enqueued. */
 typedef struct tp_counter {
@@ -15,15 +15,6 @@ typedef struct tp_counter {
     uint64_t value;
     uint64_t vulkan_value; /* the last of them that a queue signals */
 } tp_counter;
-
-/* An image for pictures: in a slot, or spare. */
-typedef struct tp_storage {
-    struct tp_storage *next;
-    tp_image *image;
-    tp_counter *last_user; /* a spare is idle once this has reached last_value */
-    uint64_t last_value;
-    uint64_t spare_since;
-} tp_storage;
 
 /* An image or a buffer of a ring's. */
 typedef struct tp_member {
@@ -73,10 +64,7 @@ struct tp_ring {
     bool has_objects; /* or else it carries pictures */
     uint32_t counts[TP_KINDS];
     char label[64];
-
-    /* Called after each write, on the writer's thread. */
-    void (*on_write)(void *user);
-    void *user;
+    tp_pool pool; /* of a ring that carries pictures */
 
     /* Signalled behind a cancelled frame's stream, so that destroy can wait for what was enqueued there. */
     pthread_mutex_t cancel_mutex;
@@ -88,10 +76,10 @@ struct tp_ring {
     bool started;
     uint32_t depth;
     tp_slot *slots[TP_MAX_DEPTH];
-    tp_storage *spares;
     bool resizing; /* some slot has a pending member */
 
-    /* A thread that retires what a resize has replaced, since CUDA's frees can wait for its streams. */
+    /* A thread that frees what a resize or a change of shape has replaced, since CUDA's frees can wait for its streams.
+     */
     struct {
         pthread_t thread;
         pthread_cond_t changed;
@@ -126,7 +114,6 @@ struct tp_ring {
         uint64_t last_read;
         bool starved; /* frames finished, and were overwritten before the reader could have them */
         bool may_grow;
-        bool stepped; /* the reader stays on its frame until tp_ring_advance */
     } latest;
 };
 
@@ -191,31 +178,9 @@ void tp_open_frame_force_close(tp_open_frame *opened);
 /* Cancels, and keeps the error text of the failure that led here. Returns status. */
 tp_status tp_frame_abandon(tp_frame *frame, tp_status status);
 
-/* modes.c */
-
-/* Moves the reader of a stepped LATEST ring on to the newest finished frame, and gives its tiling; or returns
- * TP_EMPTY. *pending says whether a later one is on its way. */
-tp_status tp_ring_advance(tp_ring *ring, tp_tiling *tiling, bool *pending);
-
-/* Makes that reader pass over every frame written so far. */
-void tp_ring_skip(tp_ring *ring);
-
 /* pictures.c */
 
-/* Opens a frame for writing, whose image holds the tiling. */
-tp_status tp_ring_begin_tiling(tp_ring *ring, const tp_tiling *tiling, tp_stream stream, tp_frame **frame);
-
-/* tp_ring_show, for a tensor whose tiling is known. */
-tp_status tp_ring_write_tiling(tp_ring *ring, const tp_tiling *tiling, const tp_tensor *tensor, tp_stream stream);
-
-/* Settles a closing frame's storage, with the mutex held. */
+/* With the mutex held: gives the slot of a closing frame its new storage, and the pool whichever is left over. */
 void tp_open_frame_settle_storage(tp_open_frame *opened, bool cancelled);
-
-/* Frees idle spares that have gone unused for that long. Freeing can synchronise CUDA, so it is for a thread that
- * is not making frames. */
-void tp_ring_trim(tp_ring *ring, uint32_t unused_ms);
-bool tp_ring_has_spares(tp_ring *ring);
-
-void tp_storage_destroy(tp_storage *storage);
 
 #endif

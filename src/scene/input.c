@@ -81,7 +81,7 @@ static void enqueue(tp_input *input, const tp_scene *scene, const tp_event *even
     slot->x = hit.x;
     slot->y = hit.y;
     slot->tile = hit.tile;
-    slot->name = hit.pane < 0 ? NULL : scene->panes[hit.pane].name;
+    slot->name = hit.pane < 0 ? NULL : scene->panes[hit.pane].label.name;
     if (event->path && !(slot->path = strdup(event->path)))
         input->added--;
 }

@@ -29,11 +29,17 @@ typedef struct tp_navigation {
     double centre[2]; /* the point in the middle of the pane, from 0 to 1 */
 } tp_navigation;
 
-typedef struct tp_pane {
+/* The text of a pane. */
+typedef struct tp_pane_label {
     char name[TP_MAX_NAME + 1];
-    const char *note; /* static text beside the name, or NULL */
+    const char *note;  /* static text beside the name, or NULL */
+    char problem[256]; /* why its last frame was dropped, or empty */
     bool from_feed;
     int32_t pid, rank; /* of a feed; 0 and -1 if they are not worth showing */
+} tp_pane_label;
+
+typedef struct tp_pane {
+    tp_pane_label label;
     bool has_frame;
     tp_tiling tiling; /* of the frame on show */
 } tp_pane;
@@ -53,6 +59,8 @@ typedef struct tp_scene {
     bool has_cursor;
     double cursor[2];
     tp_route route;
+    double frame_rate;
+    const char *message; /* takes the place of the readout, or NULL */
     uint32_t pane_count;
     tp_pane panes[TP_MAX_PANES];
     tp_pane_layout layouts[TP_MAX_PANES]; /* from tp_scene_lay_out */

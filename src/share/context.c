@@ -239,10 +239,9 @@ tp_tensor tp_context_tensor(const tp_context *context, void *data, tp_dtype dtyp
     return tensor;
 }
 
-tp_status tp_context_check_claim(const tp_context *context, const tp_tensor *tensor, tp_span *span)
+tp_status tp_context_check_device(const tp_context *context, const tp_tensor *tensor)
 {
     const tp_backend *backend = context->backend;
-    TP_TRY(tp_tensor_check(tensor, span));
     if (tensor->device != backend->device)
         return tp_fail(TP_ERROR_DEVICE, "the tensor is on %s, and the context is for tensors on %s",
                        tensor->device == TP_DEVICE_CUDA ? "CUDA" : "the CPU",
@@ -251,13 +250,6 @@ tp_status tp_context_check_claim(const tp_context *context, const tp_tensor *ten
         return tp_fail(TP_ERROR_DEVICE, "the tensor is said to be on CUDA device %d, and the context is on device %d",
                        tensor->device_index, backend->index);
     return TP_OK;
-}
-
-tp_status tp_context_check_tensor(tp_context *context, const tp_tensor *tensor)
-{
-    tp_span span;
-    TP_TRY(tp_context_check_claim(context, tensor, &span));
-    return context->backend->check_memory(context->backend, span);
 }
 
 tp_status tp_context_check_tiling(const tp_context *context, const tp_tiling *tiling)
@@ -271,8 +263,6 @@ tp_status tp_context_check_tiling(const tp_context *context, const tp_tiling *ti
 
 tp_status tp_tensor_locate(const tp_tensor *tensor, int *cuda_index)
 {
-    tp_span span;
-    TP_TRY(tp_tensor_check(tensor, &span));
     *cuda_index = tensor->device == TP_DEVICE_CUDA ? tensor->device_index : -1;
     return tensor->device == TP_DEVICE_CUDA && *cuda_index < 0 ? tp_cuda_device_of(tensor->data, cuda_index) : TP_OK;
 }

@@ -36,7 +36,8 @@ static tp_status copy_tensor(tp_image *image, const tp_tensor *tensor, const tp_
     tp_plan plan;
     uint32_t level;
     bool capturing;
-    TP_TRY(tp_context_check_claim(shared->context, tensor, &span));
+    TP_TRY(tp_tensor_check(tensor, &span));
+    TP_TRY(tp_context_check_device(shared->context, tensor));
     TP_TRY(backend->check_copy(backend, span, stream, &capturing));
     TP_TRY(tp_image_plan_copy(image, tensor, copy, to_image, &plan, &level));
     /* A graph must not hold a wait for one value of a semaphore. A ring's begin has seen to its own images. */
@@ -55,27 +56,4 @@ tp_status tp_image_read(tp_image *image, const tp_tensor *tensor, const tp_copy 
 {
     TP_ENTER();
     return copy_tensor(image, tensor, copy, stream, false);
-}
-
-bool tp_face_holds(const tp_image_face *face, const tp_tiling *tiling)
-{
-    tp_size needed = tp_tiling_extent(tiling);
-    return face->format == tp_tiling_format(tiling) && face->extent.width >= needed.width &&
-           face->extent.height >= needed.height;
-}
-
-bool tp_image_holds(const tp_image *image, const tp_tiling *tiling)
-{
-    if (tiling->surface && tp_context_is_cuda(image->shared.context) && !image->face.surface)
-        return false;
-    return tp_face_holds(&image->face, tiling);
-}
-
-tp_status tp_image_write_tiling(tp_image *image, const tp_tiling *tiling, const tp_tensor *tensor, tp_stream stream)
-{
-    tp_backend *backend = image->shared.context->backend;
-    tp_plan plans[TP_MAX_PLANES];
-    for (uint32_t i = 0, count = tp_tiling_plan(tiling, tensor, plans); i < count; i++)
-        TP_TRY(backend->copy(backend, &plans[i], &image->face, stream));
-    return TP_OK;
 }

@@ -16,7 +16,7 @@ static VkSemaphoreSubmitInfo submit_info(tp_vk_point point, VkPipelineStageFlags
 
 static void work_out_barriers(tp_frame *frame, uint32_t family)
 {
-    bool cuda = frame->foreign || tp_context_is_cuda(frame->context);
+    bool cuda = tp_context_is_cuda(frame->context);
     VkPipelineStageFlags2 stages = 0;
     tp_crossing_init(&frame->acquire, cuda, family, true);
     tp_crossing_init(&frame->release, cuda, family, false);
@@ -123,6 +123,11 @@ tp_buffer *tp_frame_buffer(const tp_frame *frame, uint32_t index)
 uint64_t tp_frame_number(const tp_frame *frame)
 {
     return frame ? frame->number : 0;
+}
+
+uint32_t tp_frame_slot(const tp_frame *frame)
+{
+    return frame ? frame->slot : 0;
 }
 
 const tp_vk_sync *tp_frame_vk_sync(const tp_frame *frame)

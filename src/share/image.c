@@ -2,6 +2,7 @@
 #include "share/share.h"
 
 #include <stdlib.h>
+#include <unistd.h>
 
 enum { PUBLIC_FLAGS = TP_IMAGE_LINEAR | TP_IMAGE_CUBE | TP_IMAGE_DEFERRED };
 
@@ -124,10 +125,16 @@ tp_status tp_image_create(tp_context *context, const tp_image_desc *desc, tp_ima
     return hand_over(make(context, ours, image), image);
 }
 
-tp_status tp_image_create_lazy(tp_context *context, const tp_tiling *tiling, VkExtent2D size, tp_image **image)
+static tp_image_desc desc_for(const tp_tiling *tiling, tp_size size)
+{
+    return (tp_image_desc){sizeof(tp_image_desc), tp_tiling_format(tiling)->id, size.width, size.height, 1,
+                           TP_USUAL_IMAGE_USAGE};
+}
+
+tp_status tp_image_create_lazy(tp_context *context, const tp_tiling *tiling, tp_size size, tp_image **image)
 {
     *image = NULL;
-    tp_image_desc desc = {sizeof desc, tp_tiling_format(tiling)->id, size.width, size.height, 1, TP_USUAL_IMAGE_USAGE};
+    tp_image_desc desc = desc_for(tiling, size);
     /* Plain stores are faster than surface stores, and every frame is written while few are drawn. */
     if (!tiling->surface &&
         tp_gpu_image_check(context->gpu, &desc,
@@ -142,6 +149,22 @@ tp_status tp_image_create_lazy(tp_context *context, const tp_tiling *tiling, VkE
         (*image)->shared.layout = VK_IMAGE_LAYOUT_PREINITIALIZED;
     }
     return keep_if_made(status, image);
+}
+
+tp_status tp_image_import(tp_context *context, const tp_tiling *tiling, tp_size size, bool linear,
+                          tp_foreign_memory memory, tp_image **out)
+{
+    *out = NULL;
+    tp_status status = allocate(context, desc_for(tiling, size), out);
+    if (status != TP_OK) {
+        close(memory.fd);
+        return status;
+    }
+    tp_image *image = *out;
+    image->shared.foreign = true;
+    tp_shared_note_barrier(&image->shared);
+    tp_memory_kind kind = linear ? TP_MEMORY_EXPORTABLE_LINEAR : TP_MEMORY_EXPORTABLE;
+    return keep_if_made(tp_gpu_image_import(context->gpu, &image->vk, &image->desc, kind, memory), out);
 }
 
 static tp_status wrap(tp_context *context, VkImage handle, tp_image_desc described, const tp_vk_memory *memory,
@@ -206,9 +229,6 @@ void tp_image_destroy(tp_image *image)
     if (!image || !tp_handover_finish(&image->shared))
         return;
     tp_context *context = image->shared.context;
-    if (image->import_device)
-        tp_gpu_buffer_finish(image->import_device, &image->imported_buffer);
-    tp_gpu_release(image->import_device);
     context->backend->release_image(tp_context_releaser(context), &image->face);
     tp_image_finish_kernel_views(image);
     if (image->shared.wrapped)

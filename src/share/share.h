@@ -67,8 +67,9 @@ enum {
 typedef struct tp_shared {
     tp_context *context;
     bool is_image;
-    bool wrapped; /* the Vulkan object and its memory are the caller's */
-    bool in_ring;
+    bool wrapped;      /* the Vulkan object and its memory are the caller's */
+    bool in_ring;      /* or in a channel: it crosses with its frame */
+    bool foreign;      /* CUDA in another process writes it */
     atomic_bool fresh; /* it has had no barrier of ours, and belongs to neither side */
     /* Of an image that Vulkan has not acquired: GENERAL, except before its first barrier. */
     _Atomic VkImageLayout layout;
@@ -89,10 +90,6 @@ struct tp_image {
     tp_gpu_image vk;
     tp_image_face face;
     tp_kernel_view queue_surfaces[TP_MAX_LEVELS], queue_texture, queue_filtered_texture;
-
-    /* A CPU image's texels as another device sees them, so that a relay copies straight into them. */
-    tp_gpu *import_device; /* NULL until that has been tried */
-    tp_gpu_buffer imported_buffer;
 };
 
 struct tp_buffer {
@@ -128,9 +125,8 @@ tp_status tp_match_cuda(const tp_physicals *list, int cuda_index, const tp_physi
 /* A contiguous tensor on this context's device. */
 tp_tensor tp_context_tensor(const tp_context *context, void *data, tp_dtype dtype, int ndim, const int64_t *shape);
 
-/* tp_tensor_check, and that the tensor is on this context's device. The first believes what the tensor says. */
-tp_status tp_context_check_claim(const tp_context *context, const tp_tensor *tensor, tp_span *span);
-tp_status tp_context_check_tensor(tp_context *context, const tp_tensor *tensor);
+/* Fails unless the tensor says that it is on this context's device. It does not look at the memory. */
+tp_status tp_context_check_device(const tp_context *context, const tp_tensor *tensor);
 
 /* The back end, for releasing a face. */
 tp_backend *tp_context_releaser(tp_context *context);
@@ -138,7 +134,7 @@ tp_backend *tp_context_releaser(tp_context *context);
 /* Whether the device has images large enough. */
 tp_status tp_context_check_tiling(const tp_context *context, const tp_tiling *tiling);
 
-/* tp_tensor_check, and the CUDA device that the tensor is on, or -1 for the CPU. */
+/* The CUDA device that a checked tensor is on, or -1 for the CPU. */
 tp_status tp_tensor_locate(const tp_tensor *tensor, int *cuda_index);
 
 /* launcher.c */
@@ -242,13 +238,12 @@ tp_status tp_image_plan_copy(const tp_image *image, const tp_tensor *tensor, con
                              tp_plan *plan, uint32_t *level);
 
 /* An image for tilings, made without waiting for anything. A stream must tp_handover_enqueue_wait before using it. */
-tp_status tp_image_create_lazy(tp_context *context, const tp_tiling *tiling, VkExtent2D size, tp_image **image);
-bool tp_image_holds(const tp_image *image, const tp_tiling *tiling);
-/* Whether its format and size suit the tiling, which is all that matters unless the caller writes a surface. */
-bool tp_face_holds(const tp_image_face *face, const tp_tiling *tiling);
+tp_status tp_image_create_lazy(tp_context *context, const tp_tiling *tiling, tp_size size, tp_image **image);
 
-/* Enqueues the copy of a tensor, which has passed tp_context_check_tensor, into an image that holds its tiling. */
-tp_status tp_image_write_tiling(tp_image *image, const tp_tiling *tiling, const tp_tensor *tensor, tp_stream stream);
+/* The same image over memory that CUDA writes in another process. The context is for the CPU. It takes the fd, whether
+ * or not it succeeds. */
+tp_status tp_image_import(tp_context *context, const tp_tiling *tiling, tp_size size, bool linear,
+                          tp_foreign_memory memory, tp_image **image);
 
 /* timeline.c */
 
@@ -273,11 +268,13 @@ typedef struct tp_objects {
     uint32_t image_count, buffer_count;
 } tp_objects;
 
-/* What an open frame gives its holder. Rings hand these out, and the painter reads them. */
+/* What an open frame gives its holder. Rings and tp_viewer_begin hand these out. */
 struct tp_frame {
     tp_context *context;
     bool open, on_vulkan;
-    bool foreign; /* CUDA in another process wrote it */
+    uint32_t slot;
+    /* Ends or cancels a frame that is not a ring's. NULL for one that is. */
+    tp_status (*close)(tp_frame *frame, bool cancelled);
     tp_objects objects;
     bool has_tiling; /* then the first image holds it */
     tp_tiling tiling;

@@ -1,7 +1,5 @@
 #include "survey/route.h"
 
-#include "share/share.h"
-
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -27,46 +25,112 @@ tp_status tp_route_resolve(tp_route *route)
     return tp_fail(TP_ERROR_INVALID, "TENSORPANE_ROUTE is \"%.40s\"; it must be auto, direct, relay or host", name);
 }
 
-/* Two device names and a phrase must fit in one sentence. */
-#define NAME "%.120s"
-#define DECIDE(decision, chosen, ...)                                                                                  \
-    ((decision)->route = (chosen), snprintf((decision)->reason, sizeof(decision)->reason, __VA_ARGS__), TP_OK)
-
-static tp_status decide_for_cpu(tp_route forced, tp_decision *decision)
+tp_status tp_route_read_paint(bool *on_screen)
 {
-    if (forced == TP_ROUTE_DIRECT)
-        return tp_fail(TP_ERROR_UNSUPPORTED, "the route direct was forced, but the tensor is on the CPU");
-    if (forced == TP_ROUTE_RELAY)
-        return DECIDE(decision, TP_ROUTE_RELAY, "it was forced; " NAME " draws", decision->draw_device->name);
-    return DECIDE(decision, TP_ROUTE_HOST, "the tensor is on the CPU; " NAME " draws", decision->draw_device->name);
+    const char *name = getenv("TENSORPANE_PAINT");
+    *on_screen = name && strcmp(name, "screen") == 0;
+    if (name && *name && !*on_screen && strcmp(name, "auto") != 0)
+        return tp_fail(TP_ERROR_INVALID, "TENSORPANE_PAINT is \"%.40s\"; it must be auto or screen", name);
+    return TP_OK;
 }
 
-static tp_status decide_for_cuda(const tp_display *display, const tp_physical *own, tp_route forced,
-                                 tp_decision *decision)
+/* Why a device cannot be the presenter, or NULL. It must be able to paint too, as the painter of last resort. */
+static const char *objection(const tp_machine *machine, int device)
 {
-    const char *objection = tp_display_objection(display, own);
-    if (!objection && own != decision->draw_device)
-        objection = "another device draws this window already";
-    if (forced == TP_ROUTE_DIRECT && objection)
-        return tp_fail(TP_ERROR_UNSUPPORTED, "the route direct was forced, but %s cannot present: %s", own->name,
-                       objection);
-    if (objection)
-        return DECIDE(decision, TP_ROUTE_RELAY, NAME " cannot present (%s), so " NAME " draws", own->name, objection,
-                      decision->draw_device->name);
-    if (forced == TP_ROUTE_RELAY)
-        return DECIDE(decision, TP_ROUTE_RELAY, "it was forced; " NAME " draws", decision->draw_device->name);
-    return DECIDE(decision, TP_ROUTE_DIRECT, NAME " holds the tensor and can present", own->name);
+    return machine->cannot_present[device] ? machine->cannot_present[device] : machine->cannot_paint[device];
 }
 
-tp_status tp_route_decide(const tp_display *display, const tp_physical *draw_device, int cuda_index, tp_route forced,
-                          tp_decision *decision)
+/* The best presenter: `preferred` if it can, and otherwise the fastest that can. */
+static int choose_presenter(const tp_machine *machine, int preferred)
 {
-    const tp_physical *own = NULL;
-    if (cuda_index >= 0 && forced == TP_ROUTE_HOST)
+    /* A forced relay is the way around a broken NVIDIA swapchain. Offscreen, both ask to leave the job's GPU alone. */
+    bool avoid_nvidia = machine->forced == TP_ROUTE_RELAY || (machine->offscreen && machine->paint_on_screen);
+    int best = TP_NO_DEVICE;
+    uint64_t best_score = 0;
+    for (int i = 0; i < (int)machine->physicals->count; i++) {
+        const tp_physical *physical = &machine->physicals->devices[i];
+        bool avoided = avoid_nvidia && physical->vendor == TP_VENDOR_NVIDIA;
+        uint64_t score = (uint64_t)!avoided << 33 | (uint64_t)(i == preferred) << 32 | (uint32_t)physical->rank;
+        if (!objection(machine, i) && score > best_score) {
+            best = i;
+            best_score = score;
+        }
+    }
+    return best;
+}
+
+static const char *name_of(const tp_machine *machine, int device)
+{
+    return machine->physicals->devices[device % TP_SECOND_DEVICE].name;
+}
+
+/* Three device names and a phrase must fit in one sentence. */
+#define NAME "%.100s"
+#define SAY(text, ...) snprintf(text, TP_MESSAGE_SIZE, __VA_ARGS__)
+
+/* Why a CUDA tensor does not take the direct route. */
+static void explain_relay(const tp_machine *machine, int gpu, const tp_decision *decision, char *text)
+{
+    const char *name = name_of(machine, gpu);
+    if (machine->cannot_paint[gpu])
+        SAY(text, NAME " cannot paint: %s", name, machine->cannot_paint[gpu]);
+    else if (machine->cannot_present[gpu])
+        SAY(text, NAME " cannot present: %s", name, machine->cannot_present[gpu]);
+    else if (machine->offscreen && machine->paint_on_screen)
+        SAY(text, "TENSORPANE_PAINT is screen");
+    else
+        SAY(text, NAME " cannot %s: another device does so already", name,
+            decision->painter == gpu ? "present" : "paint");
+}
+
+static tp_status name_route(const tp_machine *machine, int tensor_device, tp_decision *decision)
+{
+    char why[TP_MESSAGE_SIZE] = "it was forced";
+    bool direct = decision->painter == tensor_device && (machine->offscreen || decision->presenter == tensor_device);
+    decision->route = machine->forced == TP_ROUTE_RELAY ? TP_ROUTE_RELAY
+                      : tensor_device < 0               ? TP_ROUTE_HOST
+                      : direct                          ? TP_ROUTE_DIRECT
+                                                        : TP_ROUTE_RELAY;
+    if (decision->route == TP_ROUTE_DIRECT) {
+        SAY(decision->reason, NAME " holds the tensor and %s", name_of(machine, tensor_device),
+            machine->offscreen ? "paints" : "can present");
+        return TP_OK;
+    }
+    if (decision->route == TP_ROUTE_HOST)
+        SAY(why, "the tensor is on the CPU");
+    else if (machine->forced != TP_ROUTE_RELAY)
+        explain_relay(machine, tensor_device, decision, why);
+    if (machine->forced == TP_ROUTE_DIRECT && tensor_device != TP_NO_DEVICE)
+        return tp_fail(TP_ERROR_UNSUPPORTED, "the route direct was forced, but %s", why);
+    if (machine->offscreen || decision->painter == decision->presenter)
+        SAY(decision->reason, "%.250s; " NAME " draws", why, name_of(machine, decision->painter));
+    else
+        SAY(decision->reason, "%.250s; " NAME " paints, and " NAME " presents", why,
+            name_of(machine, decision->painter), name_of(machine, decision->presenter));
+    return TP_OK;
+}
+
+tp_status tp_route_choose(const tp_machine *machine, int tensor_device, tp_decision *decision)
+{
+    bool relay = machine->forced == TP_ROUTE_RELAY;
+    if (tensor_device >= 0 && machine->forced == TP_ROUTE_HOST)
         return tp_fail(TP_ERROR_UNSUPPORTED, "the route host was forced, but the tensor is on CUDA; relay takes it "
                                              "through host memory");
-    if (cuda_index >= 0)
-        TP_TRY(tp_match_cuda(display->physicals, cuda_index, &own));
-    TP_TRY(tp_display_choose(display, draw_device ? draw_device : own, &decision->draw_device));
-    return own ? decide_for_cuda(display, own, forced, decision) : decide_for_cpu(forced, decision);
+    int presenter = machine->presenter >= 0 ? machine->presenter : choose_presenter(machine, tensor_device);
+    if (presenter < 0)
+        return tp_fail(TP_ERROR_UNSUPPORTED,
+                       "no Vulkan device can %s here (%s: %s); install mesa-vulkan-drivers, whose lavapipe can",
+                       machine->offscreen ? "paint" : "present", name_of(machine, 0), objection(machine, 0));
+
+    /* A CPU tensor is written straight to whichever device paints, unless it is to be relayed. */
+    int holder = tensor_device == TP_CPU && relay ? presenter : tensor_device;
+    bool holder_paints =
+        holder >= 0 && !machine->cannot_paint[holder] && !machine->paint_on_screen && !(relay && machine->offscreen);
+    holder += relay && holder == presenter ? TP_SECOND_DEVICE : 0;
+    int painter = machine->painter >= 0 ? machine->painter : holder_paints ? holder : presenter;
+    *decision = (tp_decision){.holder = holder >= 0 ? holder : painter,
+                              .painter = painter,
+                              .presenter = presenter,
+                              .fixes_painter = painter == holder || (machine->offscreen && holder >= 0)};
+    return name_route(machine, tensor_device, decision);
 }

@@ -1,22 +1,48 @@
-/* Deciding how tensors on one device reach a window. */
+/* Choosing the device that paints a viewer's frames and the one that presents them. It is a pure function of a table.
+ */
 #ifndef TP_ROUTE_H
 #define TP_ROUTE_H
 
-#include "output/display.h"
+#include "vulkan/instance.h"
 
 #include <tensorpane/viewer.h>
 
+/* A device is an index into tp_machine.physicals, or one of these. */
+enum {
+    TP_NO_DEVICE = -1,
+    TP_CPU = -2,
+    /* Added to an index: a second VkDevice on that hardware, so that a forced relay has two to go between. */
+    TP_SECOND_DEVICE = TP_MAX_PHYSICAL,
+};
+
+/* Everything that the choice depends on. */
+typedef struct tp_machine {
+    const tp_physicals *physicals;
+    const char *cannot_present[TP_MAX_PHYSICAL]; /* why not, as a static phrase; or NULL */
+    const char *cannot_paint[TP_MAX_PHYSICAL];
+    bool offscreen;       /* nothing is presented, and the "presenter" only paints what no tensor's GPU does */
+    bool paint_on_screen; /* TENSORPANE_PAINT=screen */
+    tp_route forced;
+    /* What earlier choices have fixed, or TP_NO_DEVICE: the swapchain's device, and the first GPU that paints its own
+     * tensors. */
+    int presenter, painter;
+} tp_machine;
+
 typedef struct tp_decision {
     tp_route route;
-    const tp_physical *draw_device; /* paints and presents */
+    int holder; /* has the frames' storage */
+    int painter, presenter;
+    bool fixes_painter; /* later tensors must come to this painter */
     char reason[TP_MESSAGE_SIZE];
 } tp_decision;
 
 /* Checks a caller's route, and lets TENSORPANE_ROUTE stand in for AUTO. */
 tp_status tp_route_resolve(tp_route *route);
 
-/* Decides for a CUDA device, or for the CPU if cuda_index is -1. draw_device is NULL while the window has none yet. */
-tp_status tp_route_decide(const tp_display *display, const tp_physical *draw_device, int cuda_index, tp_route forced,
-                          tp_decision *decision);
+/* Reads TENSORPANE_PAINT. */
+tp_status tp_route_read_paint(bool *on_screen);
+
+/* Chooses for a tensor on that GPU or on TP_CPU. With TP_NO_DEVICE it chooses for a viewer that has no tensor yet. */
+tp_status tp_route_choose(const tp_machine *machine, int tensor_device, tp_decision *decision);
 
 #endif

@@ -1,8 +1,5 @@
 /* The survey asks the questions that a viewer would, and turns each refusal into a finding. */
-#include "survey/route.h"
-
-#include "output/swapchain.h"
-#include "share/share.h"
+#include "survey/devices.h"
 
 #include <stdio.h>
 #include <stdlib.h>
@@ -29,6 +26,7 @@ typedef struct surveyor {
     tp_survey_finding findings[MOST_FINDINGS];
     char causes[MOST_FINDINGS][TP_MESSAGE_SIZE];
     const tp_survey_finding *finding_pointers[MOST_FINDINGS + 1];
+    bool can_draw;
     tp_decision decision;
 } surveyor;
 
@@ -73,25 +71,24 @@ static void find_vulkan(surveyor *self, tp_instance *instance, tp_physicals **li
 }
 
 /* Starts to draw as a viewer would for CUDA device 0, which marks the devices that fail at the last step. */
-static tp_status try_drawing(tp_display *display)
+static tp_status try_drawing(tp_devices *devices)
 {
-    const tp_physical *own = NULL, *chosen;
-    tp_gpu *gpu;
-    (void)tp_match_cuda(display->physicals, 0, &own);
-    TP_TRY(tp_swapchain_find_gpu(display, own, &chosen, &gpu));
-    tp_gpu_release(gpu);
-    return TP_OK;
+    const tp_physical *own;
+    const tp_device_route *route;
+    if (tp_match_cuda(devices->machine.physicals, 0, &own) == TP_OK &&
+        tp_devices_route_gpu(devices, own->uuid, &route) == TP_OK)
+        return TP_OK;
+    return tp_devices_start(devices);
 }
 
-static void find_display(surveyor *self, tp_display *display, bool has_vulkan, tp_route forced)
+static void find_display(surveyor *self, tp_devices *devices, bool has_vulkan, tp_route forced)
 {
-    tp_status status = tp_display_init(display, 1, 1, "tensorpane");
-    display->avoid_nvidia = forced == TP_ROUTE_RELAY;
+    tp_status status = tp_devices_init(devices, &(tp_viewer_desc){.route = forced, .width = 1, .height = 1});
     if (status == TP_ERROR_NO_DISPLAY)
         add_finding(self, "no-display",
                     "set DISPLAY to a running X server (ssh -X, VNC and Xvfb all work), or use "
                     "`tensorpane render`, which needs none");
-    else if (has_vulkan && (status != TP_OK || try_drawing(display) != TP_OK))
+    else if (has_vulkan && !(self->can_draw = status == TP_OK && try_drawing(devices) == TP_OK))
         add_finding(self, "cannot-present", "install mesa-vulkan-drivers, which can present to any X server");
 }
 
@@ -121,7 +118,7 @@ static int find_cuda(surveyor *self, const tp_physicals *list)
         device->match = (int32_t)(match - list->devices);
         tp_survey_device *twin = &self->vulkan.entries[device->match].device;
         twin->match = i;
-        if (twin->cannot_present && self->decision.draw_device) {
+        if (twin->cannot_present && self->can_draw) {
             tp_set_error("%s cannot present: %s", cuda.name, twin->cannot_present);
             add_finding(self, "cannot-present",
                         "none is needed, as windows take the relay. For the direct route, use "
@@ -131,12 +128,12 @@ static int find_cuda(surveyor *self, const tp_physicals *list)
     return count;
 }
 
-static void find_route(surveyor *self, const tp_display *display, tp_route forced, int cuda_count)
+static void find_route(surveyor *self, const tp_machine *machine, int cuda_count)
 {
-    bool cuda = cuda_count > 0 && self->cuda.entries[0].device.match >= 0 && forced != TP_ROUTE_HOST;
-    if (!self->decision.draw_device) {
+    int gpu = cuda_count > 0 && machine->forced != TP_ROUTE_HOST ? self->cuda.entries[0].device.match : -1;
+    if (!self->can_draw) {
         self->survey.route_reason = "no window can be drawn here";
-    } else if (tp_route_decide(display, NULL, cuda ? 0 : -1, forced, &self->decision) == TP_OK) {
+    } else if (tp_route_choose(machine, gpu >= 0 ? gpu : TP_CPU, &self->decision) == TP_OK) {
         self->survey.route = self->decision.route;
         self->survey.route_reason = self->decision.reason;
     } else {
@@ -145,24 +142,22 @@ static void find_route(surveyor *self, const tp_display *display, tp_route force
     }
 }
 
-static void look(surveyor *self, tp_route forced)
+static void survey_machine(surveyor *self, tp_route forced)
 {
     tp_instance instance = {0};
     tp_physicals *offscreen = NULL;
-    tp_display display;
+    tp_devices devices;
     find_vulkan(self, &instance, &offscreen);
-    find_display(self, &display, offscreen, forced);
-    if (display.physicals)
-        (void)tp_display_choose(&display, NULL, &self->decision.draw_device);
+    find_display(self, &devices, offscreen, forced);
 
-    const tp_physicals *list = display.physicals ? display.physicals : offscreen;
+    const tp_physicals *windowed = devices.machine.physicals, *list = windowed ? windowed : offscreen;
     for (uint32_t i = 0; list && i < list->count; i++) {
         add_device(&self->vulkan, i, list->devices[i].name, list->devices[i].uuid)->cannot_present =
-            display.physicals ? display.presents[i].cannot : "there is no window to present to";
-        find_launch(&self->vulkan.entries[i], display.physicals ? &display.instance : &instance, &list->devices[i]);
+            windowed ? devices.machine.cannot_present[i] : "there is no window to present to";
+        find_launch(&self->vulkan.entries[i], windowed ? &devices.display.instance : &instance, &list->devices[i]);
     }
-    find_route(self, &display, forced, find_cuda(self, list));
-    tp_display_finish(&display);
+    find_route(self, &devices.machine, find_cuda(self, list));
+    tp_devices_finish(&devices);
     free(offscreen);
     tp_instance_finish(&instance);
 }
@@ -173,11 +168,12 @@ tp_status tp_survey_create(tp_route route, const tp_survey **survey)
     TP_REQUIRE(survey);
     *survey = NULL;
     TP_TRY(tp_route_resolve(&route));
+    TP_TRY(tp_route_read_paint(&(bool){false}));
     surveyor *self = tp_alloc(sizeof *self);
     if (!self)
         return TP_ERROR_MEMORY;
     self->survey = (tp_survey){self->cuda.pointers, self->vulkan.pointers, self->finding_pointers};
-    look(self, route);
+    survey_machine(self, route);
     *survey = &self->survey;
     return TP_OK;
 }

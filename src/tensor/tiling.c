@@ -41,9 +41,8 @@ static tp_dtype narrowed(tp_dtype dtype)
     }
 }
 
-tp_status tp_tiling_init(tp_tiling *tiling, const tp_tensor *tensor, const tp_picture *picture)
+static tp_status apply_rules(tp_tiling *tiling, const tp_tensor *tensor, const tp_picture *picture)
 {
-    TP_TRY(tp_tensor_check_shape(tensor));
     *tiling = (tp_tiling){.dtype = tensor->dtype, .stored = tensor->dtype};
     tiling->ndim = tensor->ndim;
     memcpy(tiling->shape, tensor->shape, sizeof *tiling->shape * (size_t)tensor->ndim);
@@ -82,6 +81,12 @@ tp_status tp_tiling_init(tp_tiling *tiling, const tp_tensor *tensor, const tp_pi
     return TP_OK;
 }
 
+tp_status tp_tiling_init(tp_tiling *tiling, const tp_tensor *tensor, const tp_picture *picture)
+{
+    TP_TRY(tp_tensor_check_shape(tensor));
+    return apply_rules(tiling, tensor, picture);
+}
+
 tp_status tp_tiling_init_for_surface(tp_tiling *tiling, const tp_tensor *shape, const tp_picture *picture)
 {
     tp_picture options;
@@ -97,7 +102,7 @@ tp_status tp_tiling_init_for_surface(tp_tiling *tiling, const tp_tensor *shape, 
         return tp_fail(TP_ERROR_INVALID, "a surface has no layout or origin to choose: its row 0 is at the top");
     options.struct_size = sizeof options;
     options.layout = shape->ndim == 2 ? TP_LAYOUT_HW : TP_LAYOUT_HWC;
-    TP_TRY(tp_tiling_init(tiling, shape, &options));
+    TP_TRY(apply_rules(tiling, shape, &options));
     tiling->surface = true;
     return TP_OK;
 }
@@ -146,7 +151,8 @@ bool tp_tiling_denormalises(const tp_tiling *tiling)
     return false;
 }
 
-uint32_t tp_tiling_plan(const tp_tiling *tiling, const tp_tensor *tensor, tp_plan plans[TP_MAX_PLANES])
+/* Returns the number of planes. */
+static uint32_t plan_planes(const tp_tiling *tiling, const tp_tensor *tensor, tp_plan plans[TP_MAX_PLANES])
 {
     tp_plan *plan = &plans[0];
     tp_plan_init(plan, tensor, tiling->axes, tiling->options.flags & TP_PICTURE_ORIGIN_LOWER);
@@ -171,6 +177,15 @@ uint32_t tp_tiling_plan(const tp_tiling *tiling, const tp_tensor *tensor, tp_pla
     plans[1].x = (int32_t)tp_tiling_high_plane(tiling).width;
     plans[1].y = (int32_t)tp_tiling_high_plane(tiling).height;
     return 2;
+}
+
+tp_status tp_upload_init(tp_upload *upload, const tp_tensor *tensor, const tp_picture *picture)
+{
+    TP_TRY(tp_tensor_check(tensor, &upload->span));
+    TP_TRY(apply_rules(&upload->tiling, tensor, picture));
+    upload->tensor = tensor;
+    upload->plan_count = plan_planes(&upload->tiling, tensor, upload->plans);
+    return TP_OK;
 }
 
 tp_status tp_picture_size(const tp_tensor *tensor, const tp_picture *picture, uint32_t *width, uint32_t *height)

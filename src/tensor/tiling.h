@@ -50,8 +50,16 @@ uint64_t tp_tiling_bytes(const tp_tiling *tiling);
 /* Whether the options undo a normalisation. */
 bool tp_tiling_denormalises(const tp_tiling *tiling);
 
-/* Plans the copy of the same tensor, which has passed tp_tensor_check, into that image. Returns the number of plans:
- * one for each plane. */
-uint32_t tp_tiling_plan(const tp_tiling *tiling, const tp_tensor *tensor, tp_plan plans[TP_MAX_PLANES]);
+/* A tensor on its way into a frame: checked as far as can be without a device, laid out, and with a copy planned for
+ * each plane. A public call makes one, and nothing beneath it checks the tensor again. */
+typedef struct tp_upload {
+    const tp_tensor *tensor;
+    tp_span span;
+    tp_tiling tiling;
+    uint32_t plan_count;
+    tp_plan plans[TP_MAX_PLANES];
+} tp_upload;
+
+tp_status tp_upload_init(tp_upload *upload, const tp_tensor *tensor, const tp_picture *picture);
 
 #endif

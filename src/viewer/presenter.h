@@ -1,63 +1,78 @@
-/* The thread that draws a window, and the state through which other threads tell it what to draw. */
+/* A presenter draws one viewer's scene: to its window, and into memory for captures, screenshots and video. It belongs
+ * to the drawing thread, which takes it through these calls in each step. */
 #ifndef TP_PRESENTER_H
 #define TP_PRESENTER_H
 
+#include "channel/relay.h"
 #include "compose/composer.h"
 #include "output/files.h"
 #include "output/swapchain.h"
+#include "viewer/group.h"
 
-/* The part of a pane's state that needs no lock. */
-typedef struct tp_mailbox {
-    _Atomic(tp_source *) source;  /* that was written last */
-    _Atomic(tp_source *) retired; /* for the presenter to destroy, once `source` is another */
-    _Atomic uint64_t written;     /* frames */
-    _Atomic uint64_t drawn;       /* what `written` was when its last frame had been drawn */
-} tp_mailbox;
+/* A request for pixels. The drawing thread answers it by setting rgba to NULL. */
+typedef struct tp_capture {
+    uint8_t *rgba;
+    tp_size size;
+    uint64_t deadline;
+    bool if_changed;              /* wait for a change since the last such request, and not for `after` */
+    uint64_t after[TP_MAX_PANES]; /* the frames that must have arrived, by each mailbox's count */
+    tp_status status;             /* TP_EMPTY at the deadline */
+    char cause[TP_MESSAGE_SIZE];
+} tp_capture;
 
-typedef struct tp_draw_state {
-    atomic_bool news; /* a frame was written since the presenter last looked */
-    tp_mailbox mailboxes[TP_MAX_PANES];
+/* The group's newest frames, on the device that paints. */
+typedef struct tp_live_frames {
+    tp_channel_frame frames[TP_MAX_PANES]; /* their numbers come from `count`, so they differ across sources */
+    uint64_t count;
+    uint64_t taken[TP_MAX_PANES]; /* what each mailbox had written when its last frame was taken */
+} tp_live_frames;
 
-    /* Guards all that follows, and is only ever held for a moment. */
-    pthread_mutex_t mutex;
-    pthread_cond_t changed;  /* for the presenter */
-    pthread_cond_t answered; /* by it */
+typedef struct tp_presenter {
+    tp_swapchain swapchain;
+    tp_composer composer;
+
+    /* Copies of the viewer's state, for this step. */
+    bool paused;
+    tp_capture capture;
     tp_scene scene;
-    bool dirty; /* the scene has changed */
-    bool stop;
-    bool wake_window; /* the main thread is waiting for a draw */
-    bool screenshot;
-    struct {
-        uint8_t *rgba; /* NULL: none is wanted */
-        tp_size size;
-        uint64_t after[TP_MAX_PANES]; /* what each mailbox must have drawn first */
-    } capture;
-    tp_video *video; /* the presenter's to write while scene.recording or busy is set */
+    tp_video *video; /* NULL unless a video frame is to be written */
     tp_size video_size;
-    bool video_frame_wanted; /* of all that has been written; no more is written until the presenter clears this */
-    bool busy;               /* it is in a step */
-    uint64_t steps;
-    uint64_t frames_drawn;
-    tp_status failure;
-    char failure_text[TP_MESSAGE_SIZE];
-} tp_draw_state;
+    bool screenshot;
 
-/* Says that a pane's source has a new frame. It takes the mutex at most once for each frame that is drawn. */
-void tp_draw_state_announce(tp_draw_state *state, uint32_t pane, tp_source *source);
+    /* A paused viewer's copy of each frame that other viewers have moved on from. */
+    bool frozen[TP_MAX_PANES];
+    tp_relay frozen_frames[TP_MAX_PANES];
 
-/* Says that the scene has changed, and unlocks the mutex. */
-void tp_draw_state_unlock_changed(tp_draw_state *state);
+    uint64_t seen;    /* tp_live_frames.count when it last looked */
+    bool redraw;      /* the scene has changed since it was last output */
+    bool fresh;       /* a new frame has not been output */
+    bool video_ended; /* ffmpeg has failed */
+    bool failing;     /* the last draw found no memory */
+    uint64_t next_draw, frames, last_tick, ticked_frames, message_until;
+    double frame_rate;
+    char message[TP_MESSAGE_SIZE];
+} tp_presenter;
 
-/* With the mutex held: why drawing has stopped, or TP_OK. */
-tp_status tp_draw_state_failure(const tp_draw_state *state);
+/* With the mutex held. Whether a new frame would be of use to the viewer, and when it next needs a step. */
+bool tp_presenter_is_watching(const tp_viewer *viewer);
+uint64_t tp_presenter_due(const tp_viewer *viewer, const tp_live_frames *live, uint64_t poll_at);
 
-typedef struct tp_presenter tp_presenter;
+/* Before a live frame is replaced: a paused viewer copies it. */
+void tp_presenter_freeze(tp_presenter *presenter, uint32_t pane, const tp_channel_frame *frame, tp_context *painter);
 
-/* Starts drawing with a context on the device that presents. */
-tp_status tp_presenter_create(tp_draw_state *state, const tp_display *display, tp_context *context,
-                              tp_presenter **presenter);
+/* With the mutex held, once the step's frames are taken: copies the scene, and takes the requests that can be met. */
+void tp_presenter_begin(tp_viewer *viewer, const tp_live_frames *live);
 
-/* Returns false if its work is stuck; then the window and the sources must be leaked. */
-bool tp_presenter_destroy(tp_presenter *presenter);
+/* Without the mutex. After a failure it can be called again, and does what is left. */
+tp_status tp_presenter_draw(tp_viewer *viewer, tp_painter *painter, const tp_live_frames *live);
+
+/* Gives up what is left of this step, for lack of memory or beyond a limit. The last error is the cause. */
+void tp_presenter_give_up(tp_viewer *viewer, tp_status status);
+
+/* With the mutex held: tells the viewer what was done. */
+void tp_presenter_end(tp_viewer *viewer, const tp_live_frames *live);
+
+/* Returns false if its work is stuck, and the viewer must be leaked. */
+bool tp_presenter_finish(tp_presenter *presenter);
 
 #endif

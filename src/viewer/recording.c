@@ -1,50 +1,56 @@
-/* The showing thread's side of a recording. It decides where each video frame ends, and the presenter draws it. */
+/* The showing thread's side of a recording. It decides where each video frame ends, and the drawing thread writes it.
+ */
 #include "viewer/viewer.h"
 
 static const double SLOWEST_RATE = 0.1, FASTEST_RATE = 1000;
 
-/* Has the panes as they are now become a video frame. It blocks only until the presenter has taken their frames. */
-static tp_status end_video_frame(tp_viewer *viewer)
+/* With the mutex held: has the panes as they are now become a frame of the viewer's video, if it lacks that pane's last
+ * picture. It blocks only until the drawing thread has taken their frames. */
+static tp_status end_video_frame(tp_viewer *viewer, uint32_t pane)
 {
-    tp_draw_state *state = &viewer->state;
+    tp_group *group = viewer->group;
+    if (!viewer->scene.recording || viewer->recorded[pane] >= atomic_load(&group->mailboxes[pane].written))
+        return TP_OK;
     uint64_t deadline = tp_deadline(2 * TP_PATIENCE_MS);
     tp_status status = TP_OK;
-    pthread_mutex_lock(&state->mutex);
-    state->video_frame_wanted = true;
-    atomic_store(&state->news, true);
-    pthread_cond_signal(&state->changed);
-    while (status == TP_OK && (status = tp_draw_state_failure(state)) == TP_OK && state->scene.recording &&
-           state->video_frame_wanted)
-        if (!tp_cond_wait_until(&state->answered, &state->mutex, deadline) && state->video_frame_wanted)
+    viewer->video_frame_wanted = viewer->asked = true;
+    pthread_cond_signal(&group->changed);
+    while (status == TP_OK && (status = tp_group_failure(group)) == TP_OK && viewer->scene.recording &&
+           viewer->video_frame_wanted)
+        if (!tp_cond_wait_until(&group->answered, &group->mutex, deadline) && viewer->video_frame_wanted)
             status = tp_fail(TP_ERROR_TIMEOUT, "the recording is still waiting for the last frame's stream");
-    state->video_frame_wanted = false;
-    pthread_mutex_unlock(&state->mutex);
-    for (uint32_t pane = 0; pane < TP_MAX_PANES && status == TP_OK; pane++)
-        viewer->recorded[pane] = atomic_load(&state->mailboxes[pane].written);
+    viewer->video_frame_wanted = false;
     return status;
 }
 
-tp_status tp_viewer_record_pane(tp_viewer *viewer, uint32_t pane)
+tp_status tp_group_record_pane(tp_group *group, uint32_t pane)
 {
-    bool unrecorded = viewer->recording && viewer->recorded[pane] < atomic_load(&viewer->state.mailboxes[pane].written);
-    return unrecorded ? end_video_frame(viewer) : TP_OK;
+    if (!atomic_load(&group->recordings))
+        return TP_OK;
+    tp_status status = TP_OK;
+    pthread_mutex_lock(&group->mutex);
+    for (uint32_t i = 0; i < group->viewer_count && status == TP_OK; i++)
+        status = end_video_frame(group->viewers[i], pane);
+    pthread_mutex_unlock(&group->mutex);
+    return status;
 }
 
 static tp_status stop(tp_viewer *viewer)
 {
-    tp_draw_state *state = &viewer->state;
-    if (!viewer->recording)
+    tp_group *group = viewer->group;
+    if (!viewer->video)
         return tp_fail(TP_ERROR_STATE, "the viewer is not recording");
     tp_status status = TP_OK;
-    for (uint32_t pane = 0; pane < TP_MAX_PANES && status == TP_OK && !viewer->watch; pane++)
-        status = tp_viewer_record_pane(viewer, pane);
-    pthread_mutex_lock(&state->mutex);
-    state->scene.recording = viewer->recording = false;
-    for (uint64_t step = state->steps; state->busy && state->steps == step;)
-        pthread_cond_wait(&state->answered, &state->mutex);
-    tp_video *video = state->video;
-    state->video = NULL;
-    tp_draw_state_unlock_changed(state);
+    pthread_mutex_lock(&group->mutex);
+    for (uint32_t pane = 0; pane < TP_MAX_PANES && status == TP_OK && !group->watch; pane++)
+        status = end_video_frame(viewer, pane);
+    viewer->scene.recording = false;
+    tp_group_await_step(group);
+    tp_video *video = viewer->video;
+    viewer->video = NULL;
+    viewer->dirty = true;
+    group->recordings--;
+    tp_viewer_unlock_changed(viewer);
     tp_status closed = tp_video_close(video);
     return closed == TP_OK ? status : closed;
 }
@@ -55,25 +61,26 @@ tp_status tp_viewer_record_at(tp_viewer *viewer, const char *path, double frames
     TP_REQUIRE(viewer);
     if (!path)
         return stop(viewer);
-    if (viewer->recording)
+    if (viewer->video)
         return tp_fail(TP_ERROR_STATE, "the viewer is recording already; a NULL path ends that");
     if (!(frames_per_second >= SLOWEST_RATE && frames_per_second <= FASTEST_RATE))
         return tp_fail(TP_ERROR_INVALID, "the frame rate is %g; it must be from %g to %g", frames_per_second,
                        SLOWEST_RATE, FASTEST_RATE);
-    tp_draw_state *state = &viewer->state;
+    tp_group *group = viewer->group;
     tp_viewer_info window = {sizeof window};
     tp_video *video;
     TP_TRY(tp_viewer_get_info(viewer, &window));
     tp_size size = {TP_MAX(window.width, 1), TP_MAX(window.height, 1)};
     TP_TRY(tp_video_create(path, frames_per_second, size, &video));
+    pthread_mutex_lock(&group->mutex);
     for (uint32_t pane = 0; pane < TP_MAX_PANES; pane++)
-        viewer->recorded[pane] = atomic_load(&state->mailboxes[pane].written);
-    pthread_mutex_lock(&state->mutex);
-    state->video = video;
-    state->video_size = size;
-    state->scene.recording = viewer->recording = true;
-    state->scene.paused = false;
-    tp_draw_state_unlock_changed(state);
+        viewer->recorded[pane] = atomic_load(&group->mailboxes[pane].written);
+    viewer->video = video;
+    viewer->video_size = size;
+    viewer->scene.recording = viewer->dirty = true;
+    viewer->scene.paused = false;
+    group->recordings++;
+    tp_viewer_unlock_changed(viewer);
     return TP_OK;
 }
 

@@ -1,151 +1,120 @@
-/* From a tensor to its pane's ring. */
+/* From a tensor to its pane's channel. */
 #include "viewer/viewer.h"
 
 #include <stdlib.h>
 #include <string.h>
 
-static tp_status start_locked(tp_viewer *viewer, const tp_physical *preferred)
+/* A pane appears with its first frame, so that a show which fails leaves none behind. Until then its channel is free
+ * for another name, unless tp_viewer_begin has a frame open in it. */
+struct tp_pane_channel {
+    tp_source source;
+    tp_group *group;
+    char name[TP_MAX_NAME + 1];
+    int pane; /* -1 until the first frame */
+    tp_channel channel;
+    int reader;
+    uint64_t last_lent;
+    tp_frame frame;               /* of tp_viewer_begin */
+    const tp_device_route *route; /* of the frame being written */
+};
+
+static tp_status lend(tp_source *source, tp_channel_frame *frame, bool *pending)
 {
-    tp_display *display = &viewer->display;
-    const tp_physical *draw_device;
-    tp_gpu *gpu;
-    tp_context *context;
-    TP_TRY(tp_swapchain_find_gpu(display, preferred, &draw_device, &gpu));
-    tp_status status = tp_context_create_on(gpu, -1, &context);
-    tp_gpu_release(gpu);
-    if (status == TP_OK)
-        status = tp_presenter_create(&viewer->state, display, context, &viewer->presenter);
-    if (status != TP_OK) {
-        tp_context_destroy(context);
-        return status;
-    }
-    viewer->context = context;
-    viewer->draw_device = draw_device;
+    tp_pane_channel *self = (tp_pane_channel *)source;
+    TP_TRY(tp_channel_lend(&self->channel, self->reader, self->last_lent, frame, pending));
+    self->last_lent = frame->number;
     return TP_OK;
 }
 
-tp_status tp_viewer_start(tp_viewer *viewer, const tp_physical *preferred)
+static void keep(tp_source *source, const tp_channel_frame *kept)
 {
-    pthread_mutex_lock(&viewer->start_mutex);
-    tp_status status = viewer->presenter ? TP_OK : start_locked(viewer, preferred);
-    pthread_mutex_unlock(&viewer->start_mutex);
-    return status;
+    tp_pane_channel *self = (tp_pane_channel *)source;
+    tp_channel_take_back(&self->channel, self->reader, kept->storage ? (int)kept->slot : TP_NO_SLOT);
 }
 
-static tp_status open_route(tp_viewer *viewer, tp_device_route *route)
+static void trim(tp_source *source)
 {
-    /* The first decision picks the device to start on. The second is about the one that draws, whoever started it. */
-    tp_decision *decision = &route->decision;
-    TP_TRY(tp_route_decide(&viewer->display, NULL, route->cuda_index, viewer->forced, decision));
-    TP_TRY(tp_viewer_start(viewer, decision->draw_device));
-    TP_TRY(tp_route_decide(&viewer->display, viewer->draw_device, route->cuda_index, viewer->forced, decision));
-    tp_context_desc desc = {sizeof desc, route->cuda_index < 0 ? TP_DEVICE_CPU : TP_DEVICE_CUDA, route->cuda_index};
-    TP_TRY(decision->route == TP_ROUTE_RELAY
-               ? tp_context_create(&desc, &route->context)
-               : tp_context_create_on(viewer->context->gpu, route->cuda_index, &route->context));
-    tp_log(TP_LOG_INFO, "route %s: %s", tp_route_name(decision->route), decision->reason);
-    return TP_OK;
+    tp_channel_trim(&((tp_pane_channel *)source)->channel);
 }
 
-static tp_status find_route(tp_viewer *viewer, int cuda_index, tp_stream stream, tp_device_route **out)
+static bool is_taken(const tp_pane_channel *channel)
 {
-    for (*out = viewer->routes; *out; *out = (*out)->next)
-        if ((*out)->cuda_index == cuda_index)
+    return channel && (channel->pane >= 0 || channel->frame.open);
+}
+
+static tp_status find_channel(tp_group *group, const char *name, tp_pane_channel **out)
+{
+    if (group->watch)
+        return tp_fail(TP_ERROR_STATE, "a viewer that watches feeds cannot be shown tensors as well");
+    tp_pane_channel **unused = NULL;
+    for (tp_pane_channel **entry = group->channels; entry < group->channels + TP_MAX_PANES; entry++) {
+        if (is_taken(*entry) && strcmp((*entry)->name, name) == 0) {
+            *out = *entry;
             return TP_OK;
-    if (cuda_index >= 0)
-        TP_TRY(tp_cuda_refuse_capture(stream));
-    tp_device_route *route = tp_alloc(sizeof *route);
-    if (!route)
-        return TP_ERROR_MEMORY;
-    *route = (tp_device_route){.next = viewer->routes, .cuda_index = cuda_index};
-    tp_status status = open_route(viewer, route);
-    if (status == TP_OK)
-        *out = viewer->routes = route;
-    else
-        free(route);
-    return status;
-}
-
-/* A pane appears with its first frame, so that a show that fails leaves none behind. */
-static void on_write(void *user)
-{
-    tp_pane_ring *pane_ring = user;
-    tp_viewer *viewer = pane_ring->viewer;
-    tp_draw_state *state = &viewer->state;
-    if (atomic_exchange(&viewer->last_route, pane_ring->route) != pane_ring->route ||
-        !atomic_load(&state->mailboxes[pane_ring->pane].written)) {
-        pthread_mutex_lock(&state->mutex);
-        state->scene.route = pane_ring->route->decision.route;
-        state->scene.pane_count = TP_MAX(state->scene.pane_count, pane_ring->pane + 1);
-        tp_draw_state_unlock_changed(state);
+        }
+        unused = unused || is_taken(*entry) ? unused : entry;
     }
-    atomic_store(&viewer->shown_at, tp_now());
-    tp_draw_state_announce(state, pane_ring->pane, pane_ring->source);
-}
-
-/* Only the showing thread changes names and the count of panes, so it may read them without the mutex. */
-static tp_status find_pane(tp_viewer *viewer, const char *name, uint32_t *pane)
-{
-    tp_draw_state *state = &viewer->state;
-    for (*pane = 0; *pane < state->scene.pane_count; ++*pane)
-        if (strcmp(state->scene.panes[*pane].name, name) == 0)
-            return TP_OK;
     size_t length = strnlen(name, TP_MAX_NAME + 1);
     if (length > TP_MAX_NAME)
         return tp_fail(TP_ERROR_LIMIT, "the name is longer than %d bytes", TP_MAX_NAME);
-    if (*pane == TP_MAX_PANES)
+    if (!unused)
         return tp_fail(TP_ERROR_LIMIT, "a window has at most %d panes", TP_MAX_PANES);
-    pthread_mutex_lock(&state->mutex);
-    memcpy(state->scene.panes[*pane].name, name, length + 1);
-    pthread_mutex_unlock(&state->mutex);
-    return TP_OK;
-}
-
-static tp_status find_pane_ring(tp_viewer *viewer, uint32_t pane, const tp_device_route *route, tp_pane_ring **out)
-{
-    for (*out = viewer->pane_rings; *out; *out = (*out)->next)
-        if ((*out)->pane == pane && (*out)->route == route)
-            return TP_OK;
-    tp_pane_ring *pane_ring = tp_alloc(sizeof *pane_ring);
-    if (!pane_ring)
-        return TP_ERROR_MEMORY;
-    *pane_ring = (tp_pane_ring){viewer->pane_rings, viewer, pane, route};
-    tp_gpu *gpu = route->context->gpu;
-    bool relayed = route->decision.route == TP_ROUTE_RELAY;
-    tp_status status = tp_ring_source_create(route->context, (relayed ? gpu->transfer : gpu->work)->family,
-                                             &pane_ring->ring, &pane_ring->source);
-    if (status == TP_OK && relayed)
-        status = tp_source_add_relay(&pane_ring->source, gpu, viewer->context);
-    if (status != TP_OK) {
-        if (pane_ring->source)
-            pane_ring->source->destroy(pane_ring->source);
-        free(pane_ring);
-        return status;
+    if (!*unused) {
+        if (!(*unused = tp_alloc(sizeof **unused)))
+            return TP_ERROR_MEMORY;
+        **unused = (tp_pane_channel){{lend, keep, trim}, group, .pane = -1};
+        tp_channel_init(&(*unused)->channel);
+        (*unused)->reader = tp_channel_add_reader(&(*unused)->channel);
     }
-    pane_ring->ring->on_write = on_write;
-    pane_ring->ring->user = pane_ring;
-    *out = viewer->pane_rings = pane_ring;
+    *out = *unused;
+    memcpy((*out)->name, name, length + 1);
     return TP_OK;
 }
 
-/* The ring for a tiling from that device. */
-static tp_status find_ring(tp_viewer *viewer, const char *name, const tp_tiling *tiling, int cuda_index,
-                           tp_stream stream, tp_ring **ring)
+/* All that comes before a write, once the tensor is checked. */
+static tp_status prepare(tp_pane_channel *self, const tp_tiling *tiling, int cuda_index, tp_stream stream,
+                         const tp_device_route **route)
 {
-    uint32_t pane;
-    tp_device_route *route;
-    tp_pane_ring *pane_ring;
-    if (viewer->watch)
-        return tp_fail(TP_ERROR_STATE, "a viewer that watches feeds cannot be shown tensors as well");
-    TP_TRY(find_pane(viewer, name, &pane));
-    TP_TRY(find_route(viewer, cuda_index, stream, &route));
-    TP_TRY(tp_context_check_tiling(viewer->context, tiling));
-    TP_TRY(find_pane_ring(viewer, pane, route, &pane_ring));
-    TP_TRY(tp_viewer_record_pane(viewer, pane));
-    /* What this ring still holds is older than what the pane has had from another. */
-    if (pane_ring->source != atomic_load(&viewer->state.mailboxes[pane].source))
-        tp_ring_skip(pane_ring->ring);
-    *ring = pane_ring->ring;
+    tp_group *group = self->group;
+    TP_TRY(tp_devices_route_tensor(&group->devices, cuda_index, stream, route));
+    TP_TRY(tp_context_check_tiling(atomic_load(&group->devices.painter), tiling));
+    TP_TRY(tp_group_start(group));
+    return self->pane < 0 ? TP_OK : tp_group_record_pane(group, (uint32_t)self->pane);
+}
+
+static void announce(tp_pane_channel *self, const tp_device_route *route)
+{
+    tp_group *group = self->group;
+    atomic_store(&group->last_route, route);
+    atomic_store(&group->shown_at, tp_now());
+    if (self->pane < 0) {
+        pthread_mutex_lock(&group->mutex);
+        self->pane = (int)group->pane_count++;
+        memcpy(group->labels[self->pane].name, self->name, sizeof self->name);
+        tp_group_unlock_relabelled(group);
+    }
+    tp_group_announce(group, (uint32_t)self->pane, &self->source);
+}
+
+/* Puts the cause of a failure in the pane, if there is one yet. Returns status. */
+static tp_status report(const tp_pane_channel *self, tp_status status)
+{
+    if (status != TP_OK && self->pane >= 0)
+        tp_group_report_problem(self->group, (uint32_t)self->pane,
+                                atomic_load(&self->group->mailboxes[self->pane].written));
+    return status;
+}
+
+static tp_status show(tp_pane_channel *self, const tp_tensor *tensor, const tp_picture *picture, tp_stream stream)
+{
+    tp_upload upload;
+    const tp_device_route *route;
+    int cuda_index;
+    TP_TRY(tp_upload_init(&upload, tensor, picture));
+    TP_TRY(tp_tensor_locate(tensor, &cuda_index));
+    TP_TRY(prepare(self, &upload.tiling, cuda_index, stream, &route));
+    TP_TRY(tp_channel_write(&self->channel, route->context, &upload, stream));
+    announce(self, route);
     return TP_OK;
 }
 
@@ -155,19 +124,48 @@ tp_status tp_viewer_show_as(tp_viewer *viewer, const char *name, const tp_tensor
     TP_ENTER();
     TP_REQUIRE(viewer);
     TP_REQUIRE(name);
-    tp_tiling tiling;
-    tp_ring *ring;
-    int cuda_index;
-    TP_TRY(tp_tiling_init(&tiling, tensor, picture));
-    TP_TRY(tp_tensor_locate(tensor, &cuda_index));
-    TP_TRY(find_ring(viewer, name, &tiling, cuda_index, stream, &ring));
-    return tp_ring_write_tiling(ring, &tiling, tensor, stream);
+    tp_pane_channel *channel;
+    TP_TRY(find_channel(viewer->group, name, &channel));
+    return report(channel, show(channel, tensor, picture, stream));
 }
 
 tp_status tp_viewer_show(tp_viewer *viewer, const tp_tensor *tensor, const tp_picture *picture, tp_stream stream)
 {
     TP_ENTER();
     return tp_viewer_show_as(viewer, "", tensor, picture, stream);
+}
+
+static tp_status close_frame(tp_frame *frame, bool cancelled)
+{
+    tp_pane_channel *self = (tp_pane_channel *)((char *)frame - offsetof(tp_pane_channel, frame));
+    if (cancelled) {
+        tp_channel_cancel(&self->channel);
+    } else {
+        TP_TRY(tp_channel_end(&self->channel));
+        announce(self, self->route);
+    }
+    frame->open = false;
+    return TP_OK;
+}
+
+static tp_status begin(tp_pane_channel *self, const tp_tensor *shape, const tp_picture *picture, tp_stream stream)
+{
+    tp_tiling tiling;
+    const tp_device_route *route;
+    TP_TRY(tp_tiling_init_for_surface(&tiling, shape, picture));
+    TP_TRY(
+        prepare(self, &tiling, shape->device == TP_DEVICE_CPU ? -1 : TP_MAX(shape->device_index, 0), stream, &route));
+    TP_TRY(tp_context_check_tiling(route->context, &tiling));
+    TP_TRY(tp_channel_begin(&self->channel, route->context, &tiling, stream));
+    self->route = route;
+    self->frame = (tp_frame){
+        .context = route->context,
+        .open = true,
+        .slot = (uint32_t)self->channel.open.slot,
+        .close = close_frame,
+        .objects = {.images = {self->channel.open.storage->image}, .image_count = 1},
+    };
+    return TP_OK;
 }
 
 tp_status tp_viewer_begin(tp_viewer *viewer, const tp_tensor *shape, const tp_picture *picture, tp_stream stream,
@@ -177,22 +175,16 @@ tp_status tp_viewer_begin(tp_viewer *viewer, const tp_tensor *shape, const tp_pi
     TP_REQUIRE(frame);
     *frame = NULL;
     TP_REQUIRE(viewer);
-    tp_tiling tiling;
-    tp_ring *ring;
-    TP_TRY(tp_tiling_init_for_surface(&tiling, shape, picture));
-    TP_TRY(find_ring(viewer, "", &tiling, shape->device == TP_DEVICE_CPU ? -1 : TP_MAX(shape->device_index, 0), stream,
-                     &ring));
-    return tp_ring_begin_tiling(ring, &tiling, stream, frame);
+    tp_pane_channel *channel;
+    TP_TRY(find_channel(viewer->group, "", &channel));
+    TP_TRY(report(channel, begin(channel, shape, picture, stream)));
+    *frame = &channel->frame;
+    return TP_OK;
 }
 
-void tp_viewer_close_routes(tp_viewer *viewer)
+void tp_group_close_channels(tp_group *group)
 {
-    for (tp_pane_ring *pane_ring; (pane_ring = viewer->pane_rings); free(pane_ring)) {
-        viewer->pane_rings = pane_ring->next;
-        pane_ring->source->destroy(pane_ring->source);
-    }
-    for (tp_device_route *route; (route = viewer->routes); free(route)) {
-        viewer->routes = route->next;
-        tp_context_destroy(route->context);
-    }
+    for (uint32_t i = 0; i < TP_MAX_PANES && group->channels[i]; i++)
+        if (tp_channel_finish(&group->channels[i]->channel))
+            free(group->channels[i]);
 }

@@ -1,5 +1,5 @@
 /* The thread that finds feeds, gives them panes, and receives their packets. */
-#include "feed/feed_source.h"
+#include "viewer/feed_source.h"
 #include "viewer/viewer.h"
 
 #include <poll.h>
@@ -11,11 +11,11 @@
 
 enum { MOST_SEEN = 1024, SCAN_MS = 250 };
 
-/* A socket in the directory. It is remembered for as long as it is there, so that it is called only once. */
+/* A socket in the directory. It is remembered for as long as it is there, so that it is connected to only once. */
 typedef struct seen_feed {
     char address[TP_ADDRESS_SIZE];
     int socket; /* -1 once it is of no more interest */
-    int pane;   /* -1 until it has greeted us; after that its source owns the socket */
+    int pane;   /* -1 until its HELLO has come; after that its source owns the socket */
     bool listed;
 } seen_feed;
 
@@ -23,14 +23,13 @@ typedef struct watched_pane {
     char name[TP_MAX_NAME + 1];
     int32_t rank;
     tp_source *source;
-    tp_source *former; /* of a job that has gone, until the presenter has left it */
+    tp_source *former; /* of a job that has gone, until the drawing thread has left it */
     bool gone;
 } watched_pane;
 
 struct tp_watch {
-    tp_viewer *viewer;
+    tp_group *group;
     tp_feed_filter filter;
-    tp_feed_devices devices;
     int directory;
     pthread_t thread;
     bool running;
@@ -41,7 +40,7 @@ struct tp_watch {
     char *names[];
 };
 
-static void call(void *user, const char *address)
+static void connect_if_new(void *user, const char *address)
 {
     tp_watch *self = user;
     seen_feed *feed = self->seen;
@@ -61,19 +60,18 @@ static void scan(tp_watch *self)
 {
     for (uint32_t i = 0; i < self->seen_count; i++)
         self->seen[i].listed = false;
-    tp_directory_scan(self->directory, call, self);
+    tp_directory_scan(self->directory, connect_if_new, self);
     for (uint32_t i = self->seen_count; i-- > 0;)
         if (!self->seen[i].listed && self->seen[i].socket < 0)
             self->seen[i] = self->seen[--self->seen_count];
 }
 
-/* Hands the presenter a source to destroy, once it shows another. */
+/* Hands the drawing thread a source to destroy, once it shows another. */
 static bool retire_former(tp_watch *self, uint32_t index)
 {
     watched_pane *pane = &self->panes[index];
     tp_source *none = NULL;
-    if (pane->former &&
-        atomic_compare_exchange_strong(&self->viewer->state.mailboxes[index].retired, &none, pane->former))
+    if (pane->former && atomic_compare_exchange_strong(&self->group->mailboxes[index].retired, &none, pane->former))
         pane->former = NULL;
     return !pane->former;
 }
@@ -92,9 +90,9 @@ static int choose_pane(tp_watch *self, const tp_message *hello)
     return self->pane_count < TP_MAX_PANES ? (int)self->pane_count : any_gone;
 }
 
-static void greet(tp_watch *self, seen_feed *feed, const tp_message *hello)
+static void handle_hello(tp_watch *self, seen_feed *feed, const tp_message *hello)
 {
-    tp_viewer *viewer = self->viewer;
+    tp_group *group = self->group;
     int socket = feed->socket, pid = tp_socket_peer(socket);
     bool matches = tp_feed_filter_matches(&self->filter, hello, pid);
     int index = matches ? choose_pane(self, hello) : -1;
@@ -107,7 +105,7 @@ static void greet(tp_watch *self, seen_feed *feed, const tp_message *hello)
         close(socket);
         return;
     }
-    if (tp_feed_source_create(socket, &self->devices, &source) != TP_OK) {
+    if (tp_feed_source_create(socket, group, &source) != TP_OK) {
         tp_log(TP_LOG_ERROR, "a feed of process %d is left out: %s", pid, tp_last_error());
         return;
     }
@@ -118,49 +116,49 @@ static void greet(tp_watch *self, seen_feed *feed, const tp_message *hello)
     memcpy(pane->name, hello->text, sizeof pane->name);
     self->pane_count = TP_MAX(self->pane_count, (uint32_t)index + 1);
 
-    pthread_mutex_lock(&viewer->state.mutex);
-    tp_pane *shown = &viewer->state.scene.panes[index];
-    memcpy(shown->name, hello->text, sizeof shown->name);
-    shown->pid = self->filter.pid ? 0 : pid;
-    shown->rank = hello->rank;
-    shown->from_feed = true;
-    shown->note = NULL;
-    viewer->state.scene.pane_count = self->pane_count;
-    tp_draw_state_unlock_changed(&viewer->state);
-    tp_draw_state_announce(&viewer->state, (uint32_t)index, source);
+    pthread_mutex_lock(&group->mutex);
+    tp_pane_label *label = &group->labels[index];
+    memcpy(label->name, hello->text, sizeof label->name);
+    label->pid = self->filter.pid ? 0 : pid;
+    label->rank = hello->rank;
+    label->from_feed = true;
+    label->note = NULL;
+    *label->problem = '\0';
+    group->pane_count = self->pane_count;
+    tp_group_unlock_relabelled(group);
+    tp_group_announce(group, (uint32_t)index, source);
     retire_former(self, (uint32_t)index);
 }
 
-static void part(tp_watch *self, seen_feed *feed, bool failed)
+static void disconnect(tp_watch *self, seen_feed *feed, bool failed)
 {
-    tp_draw_state *state = &self->viewer->state;
+    tp_group *group = self->group;
     if (feed->pane < 0) {
         close(feed->socket);
     } else {
         shutdown(feed->socket, SHUT_RDWR);
         self->panes[feed->pane].gone = true;
-        pthread_mutex_lock(&state->mutex);
-        state->scene.panes[feed->pane].note =
-            failed || atomic_load(&self->panes[feed->pane].source->failed) ? "cannot be shown" : "producer gone";
-        tp_draw_state_unlock_changed(state);
+        pthread_mutex_lock(&group->mutex);
+        group->labels[feed->pane].note = failed ? "cannot be shown" : "producer gone";
+        tp_group_unlock_relabelled(group);
     }
     feed->socket = -1;
 }
 
-static void hear(tp_watch *self, seen_feed *feed)
+static void receive(tp_watch *self, seen_feed *feed)
 {
     tp_packet packet;
     tp_status status = tp_packet_receive(feed->socket, 0, &packet);
     if (status == TP_OK && feed->pane < 0)
-        greet(self, feed, &packet.message);
+        handle_hello(self, feed, &packet.message);
     else if (status == TP_OK && tp_feed_source_deliver(self->panes[feed->pane].source, &packet))
-        tp_draw_state_announce(&self->viewer->state, (uint32_t)feed->pane, self->panes[feed->pane].source);
+        tp_group_announce(self->group, (uint32_t)feed->pane, self->panes[feed->pane].source);
     else if (status == TP_OK)
         status = tp_fail(TP_ERROR_INVALID, "it sent a frame that was not asked for");
     if (status < TP_OK)
         tp_log(TP_LOG_WARNING, "a feed of process %d is left: %s", tp_socket_peer(feed->socket), tp_last_error());
     if (status < TP_OK || status == TP_CLOSED)
-        part(self, feed, status < TP_OK);
+        disconnect(self, feed, status < TP_OK);
     if (packet.fd >= 0)
         close(packet.fd);
 }
@@ -179,7 +177,7 @@ static void *run(void *user)
         poll(fds, self->seen_count, SCAN_MS);
         for (uint32_t i = 0; i < self->seen_count; i++)
             if (fds[i].revents)
-                hear(self, &self->seen[i]);
+                receive(self, &self->seen[i]);
     }
     return NULL;
 }
@@ -193,8 +191,7 @@ static tp_status start(tp_watch *self, const char *const *names, size_t count)
     }
     self->filter.names = (const char *const *)self->names;
     TP_TRY(tp_directory_open(&self->directory));
-    TP_TRY(tp_viewer_start(self->viewer, NULL));
-    self->devices = (tp_feed_devices){self->viewer->context, self->viewer->forced};
+    TP_TRY(tp_group_start(self->group));
     TP_TRY(tp_thread_start(&self->thread, "tp-watcher", run, self));
     self->running = true;
     return TP_OK;
@@ -206,7 +203,7 @@ tp_status tp_viewer_watch(tp_viewer *viewer, const tp_feed_filter *user_filter)
     TP_REQUIRE(viewer);
     tp_feed_filter filter;
     TP_TRY(tp_feed_filter_read(&filter, user_filter));
-    if (viewer->watch || viewer->pane_rings)
+    if (viewer->group->watch || viewer->group->channels[0])
         return tp_fail(TP_ERROR_STATE, "the viewer is watching already, or has been shown a tensor");
     size_t count = 0;
     while (filter.names && filter.names[count])
@@ -214,12 +211,12 @@ tp_status tp_viewer_watch(tp_viewer *viewer, const tp_feed_filter *user_filter)
     tp_watch *self = tp_alloc(sizeof *self + (count + 1) * sizeof *self->names);
     if (!self)
         return TP_ERROR_MEMORY;
-    self->viewer = viewer;
+    self->group = viewer->group;
     self->filter = filter;
     self->directory = -1;
     tp_status status = start(self, filter.names, count);
     if (status == TP_OK)
-        viewer->watch = self;
+        viewer->group->watch = self;
     else
         tp_watch_destroy(self);
     return status;
@@ -243,12 +240,11 @@ void tp_watch_destroy(tp_watch *self)
             close(self->seen[i].socket);
     for (uint32_t i = 0; i < self->pane_count; i++) {
         tp_source *sources[] = {self->panes[i].source, self->panes[i].former,
-                                atomic_load(&self->viewer->state.mailboxes[i].retired)};
+                                atomic_load(&self->group->mailboxes[i].retired)};
         for (size_t k = 0; k < TP_COUNT(sources); k++)
             if (sources[k])
                 sources[k]->destroy(sources[k]);
     }
-    tp_feed_devices_finish(&self->devices);
     for (char **name = self->names; *name; name++)
         free(*name);
     if (self->directory >= 0)

@@ -117,10 +117,11 @@ void tp_gpu_buffer_finish(tp_gpu *gpu, tp_gpu_buffer *buffer)
     *buffer = (tp_gpu_buffer){0};
 }
 
-tp_status tp_gpu_readback_reserve(tp_gpu *gpu, tp_gpu_buffer *buffer, VkDeviceSize bytes)
+tp_status tp_gpu_staging_reserve(tp_gpu *gpu, tp_gpu_buffer *buffer, VkDeviceSize bytes)
 {
     if (bytes <= buffer->bytes)
         return TP_OK;
     tp_gpu_buffer_finish(gpu, buffer);
-    return tp_gpu_buffer_init(gpu, buffer, bytes, VK_BUFFER_USAGE_TRANSFER_DST_BIT, TP_MEMORY_MAPPED);
+    return tp_gpu_buffer_init(gpu, buffer, bytes, VK_BUFFER_USAGE_TRANSFER_SRC_BIT | VK_BUFFER_USAGE_TRANSFER_DST_BIT,
+                              TP_MEMORY_MAPPED);
 }

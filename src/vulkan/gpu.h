@@ -117,6 +117,8 @@ enum {
     TP_IMAGE_MUTABLE = 1 << 30,
     /* A mapped image with optimal tiling, which lavapipe lays out in rows too. It has no linear depth images. */
     TP_IMAGE_MAPPED_OPTIMAL = 1 << 29,
+    /* The work queue and the transfer queue may both use it, with no transfer of ownership. */
+    TP_IMAGE_BOTH_QUEUES = 1 << 28,
 };
 
 typedef struct tp_allocation {
@@ -166,7 +168,7 @@ typedef struct tp_foreign_memory {
 tp_status tp_gpu_image_import(tp_gpu *gpu, tp_gpu_image *image, const tp_image_desc *desc, tp_memory_kind kind,
                               tp_foreign_memory memory);
 
-/* An RGBA8 image for compute passes to paint, and to copy from. */
+/* An RGBA8 image for compute passes to paint. On a device of ours, either queue may copy from it. */
 tp_status tp_gpu_canvas_init(tp_gpu *gpu, tp_gpu_image *image, VkExtent2D size);
 
 /* Whether the device can make that image. */
@@ -196,8 +198,8 @@ tp_status tp_gpu_buffer_import(tp_gpu *gpu, tp_gpu_buffer *buffer, VkDeviceSize 
  */
 tp_status tp_gpu_buffer_over_host(tp_gpu *gpu, tp_gpu_buffer *buffer, void *address, size_t bytes);
 
-/* Makes an idle, mapped buffer at least that large, to copy into. Its contents are lost if it grows. */
-tp_status tp_gpu_readback_reserve(tp_gpu *gpu, tp_gpu_buffer *buffer, VkDeviceSize bytes);
+/* Makes an idle, mapped buffer at least that large, to copy to and from. Its contents are lost if it grows. */
+tp_status tp_gpu_staging_reserve(tp_gpu *gpu, tp_gpu_buffer *buffer, VkDeviceSize bytes);
 
 /* commands.c */
 

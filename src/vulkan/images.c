@@ -173,6 +173,12 @@ static tp_status create_image(tp_gpu *gpu, tp_gpu_image *image, const tp_image_d
                                                 .handleTypes = TP_HANDLE_TYPE};
     VkImageCreateInfo info = create_info(desc, kind);
     info.pNext = tp_memory_is_exportable(kind) ? &external : NULL;
+    const uint32_t families[] = {gpu->work->family, gpu->transfer->family};
+    if (desc->flags & TP_IMAGE_BOTH_QUEUES && families[0] != families[1]) {
+        info.sharingMode = VK_SHARING_MODE_CONCURRENT;
+        info.queueFamilyIndexCount = TP_COUNT(families);
+        info.pQueueFamilyIndices = families;
+    }
     tp_status status = TP_VK(gpu, vkCreateImage, &info, NULL, &image->handle);
     if (status != TP_OK)
         return tp_fail(status, "%s could not make an image of %ux%u: %s", gpu->physical.name, desc->width, desc->height,
@@ -226,6 +232,7 @@ tp_status tp_gpu_canvas_init(tp_gpu *gpu, tp_gpu_image *image, VkExtent2D size)
         .height = size.height,
         .layers = 1,
         .usage = VK_IMAGE_USAGE_STORAGE_BIT | VK_IMAGE_USAGE_TRANSFER_SRC_BIT | VK_IMAGE_USAGE_TRANSFER_DST_BIT,
+        .flags = gpu->owned ? TP_IMAGE_BOTH_QUEUES : 0,
     };
     return tp_gpu_image_init(gpu, image, &desc, TP_MEMORY_DEVICE);
 }

@@ -126,7 +126,7 @@ static VKAPI_ATTR VkResult counted_create(VkDevice device, const VkSwapchainCrea
 /* Makes a drawing viewer's next acquire or present give that result. Returns how many swapchains have been made. */
 PROBE int probe_inject(tp_viewer *viewer, VkResult on_acquire, VkResult on_present)
 {
-    struct VolkDeviceTable *vk = &viewer->context->gpu->vk;
+    struct VolkDeviceTable *vk = &atomic_load(&viewer->group->devices.presenter)->gpu->vk;
     if (vk->vkQueuePresentKHR != faulty_present) {
         driver = *vk;
         vk->vkAcquireNextImageKHR = faulty_acquire;

@@ -1,8 +1,6 @@
 /* Frames that carry their number in every texel cross from a writer's thread to a reader's. */
 #include "rig.h"
 
-#include "channel/relay.h"
-
 #include <unistd.h>
 
 #ifdef __SANITIZE_THREAD__ /* which is several times slower */
@@ -50,12 +48,12 @@ static void *write_all(void *user)
     return NULL;
 }
 
-/* Reads until the last frame has come. With a relay, `from` is the ring that it writes. */
-static vk_end run(race *self, tp_ring *from, tp_relay *relay, bool skip_wait)
+/* Reads until the last frame has come. */
+static vk_end run(race *self, bool skip_wait)
 {
     vk_end reader;
     pthread_t writer;
-    vk_end_init(&reader, from, false);
+    vk_end_init(&reader, self->ring, false);
     reader.skip_wait = skip_wait;
     assert_int_equal(pthread_create(&writer, NULL, write_all, self), 0);
     for (uint64_t number = 0; number < self->frames;) {
@@ -63,11 +61,6 @@ static vk_end run(race *self, tp_ring *from, tp_relay *relay, bool skip_wait)
         OK(tp_ring_wait(self->ring, TIMEOUT_MS));
         OK(tp_ring_vk_begin_read(self->ring, &frame));
         number = tp_frame_number(frame);
-        if (relay) {
-            OK(tp_relay_copy(relay, frame, &(bool){false}));
-            OK(tp_frame_vk_submitted(frame));
-            OK(tp_ring_vk_begin_read(from, &frame));
-        }
         if (self->reader_delay_us)
             usleep(self->reader_delay_us);
         OK(vk_end_read_frame(&reader, frame, number));
@@ -87,7 +80,7 @@ static vk_end run_whole(race self, tp_ring_mode mode, uint32_t depth)
     else
         self.ring = rig_ring(mode, TP_RING_TO_VULKAN, depth, timeout);
     self.frames = FRAMES;
-    vk_end reader = run(&self, self.ring, NULL, false);
+    vk_end reader = run(&self, false);
     print_message("%" PRIu64 " different frames arrived, at depth %u\n", reader.distinct, self.ring->depth);
     tp_ring_destroy(self.ring);
     assert_int_equal(reader.wrong, 0);
@@ -135,7 +128,7 @@ static void latest_pictures_with_a_writer_300_frames_ahead(void **state)
 static void every_fails_without_the_semaphore_wait(void **state)
 {
     race self = {rig_ring(TP_RING_EVERY, TP_RING_TO_VULKAN, 3, TIMEOUT_MS), 50, .writer_delay_us = 10000};
-    vk_end reader = run(&self, self.ring, NULL, true);
+    vk_end reader = run(&self, true);
     tp_ring_destroy(self.ring);
     print_message("%" PRIu64 " of %u frames were torn or stale\n", reader.wrong, self.frames);
     assert_true(reader.wrong > 0);
@@ -201,30 +194,6 @@ static void writers_may_change_streams(void **state)
     side->stream_destroy(streams[1]);
 }
 
-static void the_relay_carries_frames_to_another_device(void **state)
-{
-    tp_context *far;
-    OK(tp_context_create(&(tp_context_desc){sizeof(tp_context_desc), TP_DEVICE_CPU}, &far));
-    for (tp_ring_mode mode = TP_RING_EVERY; mode <= TP_RING_LATEST; mode++) {
-        race self = {.frames = 2500, .writer_delay_us = 50, .pictures = true};
-        tp_ring *relayed;
-        tp_relay *relay;
-        OK(tp_ring_create(context, &(tp_ring_desc){sizeof(tp_ring_desc), mode, .timeout_ms = TIMEOUT_MS}, &self.ring));
-        OK(tp_ring_create(far, NULL, &relayed));
-        OK(tp_ring_vk_set_queue_family(self.ring, context->gpu->transfer->family));
-        context->gpu->imports_host_memory &= mode == TP_RING_EVERY; /* so that both ways of copying are run */
-        OK(tp_relay_create(context->gpu, relayed, &relay));
-        vk_end reader = run(&self, relayed, relay, false);
-        tp_relay_destroy(relay);
-        tp_ring_destroy(relayed);
-        tp_ring_destroy(self.ring);
-        assert_int_equal(reader.wrong + reader.backwards, 0);
-        assert_int_equal(reader.last, self.frames);
-        assert_true(reader.distinct >= (mode == TP_RING_EVERY ? self.frames : 2));
-    }
-    tp_context_destroy(far);
-}
-
 int test_frames(void)
 {
     const struct CMUnitTest tests[] = {
@@ -239,7 +208,6 @@ int test_frames(void)
         RIG_TEST(every_from_vulkan_on_each_queue),
         RIG_TEST(latest_from_vulkan),
         RIG_TEST(writers_may_change_streams),
-        RIG_TEST(the_relay_carries_frames_to_another_device),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -14,14 +14,14 @@ int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t count)
         assert(*tp_last_error());
         return 0;
     }
-    const tp_frame_note *note = &message.frame;
+    const tp_frame_info *info = &message.frame;
     assert(memchr(message.text, 0, sizeof message.text));
-    assert(note->slot < TP_MAX_DEPTH || message.kind == TP_REFUSAL || (message.kind == TP_HELLO && !note->number));
+    assert(info->slot < TP_MAX_DEPTH || message.kind == TP_REFUSAL || (message.kind == TP_HELLO && !info->number));
     if (message.kind == TP_FRAME) {
         tp_size extent = tp_tiling_extent(&tiling);
-        uint64_t last = (uint64_t)(extent.height - 1) * note->width + extent.width;
+        uint64_t last = (uint64_t)(extent.height - 1) * info->width + extent.width;
         assert(tiling.width && tiling.height &&
-               last * tp_format_bytes(tp_tiling_format(&tiling)) <= note->memory_bytes);
+               last * tp_format_bytes(tp_tiling_format(&tiling)) <= info->memory_bytes);
         assert((uint64_t)tiling.columns * tiling.rows >= tiling.tiles &&
                tiling.columns * tiling.tile_width == tiling.width);
     }

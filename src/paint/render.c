@@ -1,0 +1,144 @@
+/* tp_painter_render: a picture into host memory. It paints a band of rows at a time, so that only the caller holds all
+ * the pixels. */
+#include "paint/painter.h"
+
+#include "channel/relay.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+enum { BAND_PIXELS = 1 << 20, PIXEL_BYTES = 4 };
+
+struct tp_render_state {
+    tp_channel channel;
+    int reader;
+    tp_relay relay; /* for a feed's frame in shared memory */
+    tp_recorder recorder;
+    tp_gpu_image band;
+    tp_gpu_buffer readback;
+};
+
+bool tp_render_state_destroy(tp_painter *painter)
+{
+    tp_gpu *gpu = painter->context->gpu;
+    tp_render_state *render = painter->render;
+    if (!render)
+        return true;
+    if (!tp_recorder_finish(gpu, &render->recorder) || !tp_relay_finish(&render->relay) ||
+        !tp_channel_finish(&render->channel))
+        return false;
+    tp_gpu_image_finish(gpu, &render->band);
+    tp_gpu_buffer_finish(gpu, &render->readback);
+    free(render);
+    painter->render = NULL;
+    return true;
+}
+
+static tp_status create_state(tp_painter *painter)
+{
+    tp_render_state *render = painter->render = tp_alloc(sizeof *render);
+    if (!render)
+        return TP_ERROR_MEMORY;
+    tp_channel_init(&render->channel);
+    render->reader = tp_channel_add_reader(&render->channel);
+    tp_gpu *gpu = painter->context->gpu;
+    tp_status status = tp_recorder_init(gpu, &render->recorder, gpu->work);
+    if (status != TP_OK)
+        tp_render_state_destroy(painter);
+    return status;
+}
+
+static VkExtent2D band_of(const tp_tiling *tiling)
+{
+    return (VkExtent2D){tiling->width, TP_MIN(BAND_PIXELS / tiling->width, tiling->height)};
+}
+
+tp_status tp_check_rgba_room(const char *what, uint32_t width, uint32_t height, size_t room)
+{
+    size_t bytes = (size_t)width * height * PIXEL_BYTES;
+    if (room < bytes)
+        return tp_fail(TP_ERROR_INVALID, "a %s of %ux%u needs %zu bytes, and there is room for %zu", what, width,
+                       height, bytes, room);
+    return TP_OK;
+}
+
+/* Leaves painter->render idle, and large enough. */
+static tp_status prepare(tp_painter *painter, const tp_tiling *tiling, size_t room)
+{
+    VkExtent2D band = band_of(tiling);
+    TP_TRY(tp_context_check_tiling(painter->context, tiling));
+    TP_TRY(tp_check_rgba_room("picture", tiling->width, tiling->height, room));
+    if (!painter->render)
+        TP_TRY(create_state(painter));
+    tp_render_state *render = painter->render;
+    tp_gpu *gpu = painter->context->gpu;
+    TP_TRY(tp_gpu_wait(gpu, render->recorder.done));
+    if (!render->band.view || render->band.size.width < band.width || render->band.size.height < band.height) {
+        tp_gpu_image_finish(gpu, &render->band);
+        TP_TRY(tp_gpu_canvas_init(gpu, &render->band, band));
+    }
+    return tp_gpu_staging_reserve(gpu, &render->readback, (VkDeviceSize)band.width * band.height * PIXEL_BYTES);
+}
+
+static tp_status paint_band(tp_painter *painter, const tp_channel_frame *frame, uint32_t top, VkExtent2D size)
+{
+    tp_render_state *render = painter->render;
+    tp_gpu *gpu = painter->context->gpu;
+    VkCommandBuffer cmd = render->recorder.cmd;
+    tp_paint_target target = {.view = render->band.view, .area.extent = size};
+    tp_paint_input input = tp_paint_input_of(painter, frame->storage->image, &frame->tiling);
+    TP_TRY(tp_recorder_begin(gpu, &render->recorder));
+    tp_storage_cmd_cross(frame->storage, cmd, gpu->work->family, true);
+    if (top == 0)
+        TP_TRY(tp_painter_cmd_measure(painter, cmd, &input));
+    tp_cmd_layout(gpu, cmd, render->band.handle, VK_IMAGE_LAYOUT_UNDEFINED, VK_IMAGE_LAYOUT_GENERAL);
+    TP_TRY(tp_painter_cmd_draw(painter, cmd, &input, &target, (tp_view){.y = top, .zoom = 1}));
+    tp_cmd_readback(gpu, cmd, render->band.handle, target.area, &render->readback, 0);
+    tp_storage_cmd_cross(frame->storage, cmd, gpu->work->family, false);
+    TP_TRY(tp_recorder_submit(gpu, &render->recorder, &(tp_points){0}, &(tp_points){0}));
+    tp_shared_note_barrier(&frame->storage->image->shared);
+    return tp_gpu_wait(gpu, render->recorder.done);
+}
+
+static tp_status paint_bands(tp_painter *painter, const tp_channel_frame *frame, uint8_t *rgba)
+{
+    const tp_tiling *tiling = &frame->tiling;
+    size_t row_bytes = (size_t)tiling->width * PIXEL_BYTES;
+    for (uint32_t top = 0; top < tiling->height; top += band_of(tiling).height) {
+        uint32_t rows = TP_MIN(band_of(tiling).height, tiling->height - top);
+        TP_TRY(paint_band(painter, frame, top, (VkExtent2D){tiling->width, rows}));
+        memcpy(rgba + top * row_bytes, painter->render->readback.memory.mapped, rows * row_bytes);
+    }
+    return TP_OK;
+}
+
+tp_status tp_painter_render_frame(tp_painter *painter, const tp_channel_frame *frame, uint8_t *rgba, size_t bytes)
+{
+    tp_channel_frame here;
+    TP_TRY(prepare(painter, &frame->tiling, bytes));
+    TP_TRY(tp_relay_bring(&painter->render->relay, frame, painter->context, &here));
+    return paint_bands(painter, &here, rgba);
+}
+
+tp_status tp_painter_render(tp_painter *painter, const tp_tensor *tensor, const tp_picture *picture, tp_stream stream,
+                            uint8_t *rgba, size_t bytes)
+{
+    TP_ENTER();
+    TP_REQUIRE(painter);
+    TP_REQUIRE(rgba);
+    tp_backend *backend = painter->context->backend;
+    tp_upload upload;
+    tp_channel_frame frame;
+    TP_TRY(tp_upload_init(&upload, tensor, picture));
+    TP_TRY(backend->check_stream(backend, stream, &(uint64_t){0})); /* before anything is allocated during a capture */
+    TP_TRY(prepare(painter, &upload.tiling, bytes));
+
+    /* The last picture's storage is reused or freed, so a painter holds one at a time. */
+    tp_channel *channel = &painter->render->channel;
+    tp_channel_clear(channel);
+    TP_TRY(tp_channel_write(channel, painter->context, &upload, stream));
+    TP_TRY(tp_channel_wait(channel));
+    tp_pool_trim(&channel->pool, UINT64_MAX);
+    TP_TRY(tp_channel_lend(channel, painter->render->reader, 0, &frame, &(bool){false}));
+    return paint_bands(painter, &frame, rgba);
+}

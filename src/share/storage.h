@@ -1,0 +1,84 @@
+/* The memory behind a picture's frame, which follows the picture's shape. Rings and channels both keep frames in it.
+ *
+ * Where these calls take a context, NULL means shared host memory, which needs no driver. */
+#ifndef TP_STORAGE_H
+#define TP_STORAGE_H
+
+#include "share/share.h"
+
+typedef struct tp_storage {
+    uint64_t id;               /* never reused in the process that made it */
+    const tp_image_face *face; /* the image's, or `mapping` */
+    tp_image *image;           /* NULL for shared memory */
+    tp_image_face mapping;
+    size_t mapped_bytes;
+    int fd;
+
+    /* It is idle once the timeline has reached last_use. NULL if nothing was ever enqueued for it. */
+    tp_timeline *timeline;
+    uint64_t last_use;
+
+    struct tp_storage *next; /* in a pool */
+    uint64_t expires;
+} tp_storage;
+
+/* Fails unless the tensor's memory is on the context's device, and the device has images large enough. */
+tp_status tp_upload_check(const tp_upload *upload, tp_context *context);
+
+tp_status tp_storage_create(tp_context *context, const tp_tiling *tiling, tp_size size, tp_storage **storage);
+
+/* Storage over another process's memory, for reading. `linear` and memory.type are for an image. It takes the fd,
+ * whether or not it succeeds. */
+tp_status tp_storage_import(tp_context *context, const tp_tiling *tiling, tp_size size, bool linear,
+                            tp_foreign_memory memory, tp_storage **storage);
+
+/* A new fd for the storage's memory. */
+tp_status tp_storage_export(const tp_storage *storage, int *fd);
+
+/* The storage must be idle, or NULL. CUDA may make this wait for all of the program's kernels. */
+void tp_storage_destroy(tp_storage *storage);
+
+static inline tp_context *tp_storage_context(const tp_storage *storage)
+{
+    return storage->image ? storage->image->shared.context : NULL;
+}
+
+/* Whether the storage, which may be NULL, is that context's, and has the format and the room for the tiling. */
+bool tp_storage_holds(const tp_storage *storage, const tp_context *context, const tp_tiling *tiling);
+
+/* Enqueues the upload's copies. The stream must have waited for the image's handover. */
+tp_status tp_storage_write(tp_storage *storage, const tp_upload *upload, tp_stream stream);
+
+/* Records the barrier that takes the image for a queue family, or gives it back to the tensor side. Once the commands
+ * are submitted, call tp_shared_note_barrier. */
+void tp_storage_cmd_cross(const tp_storage *storage, VkCommandBuffer cmd, uint32_t family, bool acquire);
+
+/* pool.c: the spare storage that changes of shape leave over. Any thread may call these. */
+
+typedef struct tp_pool {
+    pthread_mutex_t mutex;
+    tp_storage *spares;
+} tp_pool;
+
+void tp_pool_init(tp_pool *pool);
+
+/* Every spare must be idle. */
+void tp_pool_finish(tp_pool *pool);
+
+/* Finds storage to replace `old`, which may be NULL: a spare, whose last use the stream then waits for, or a new one.
+ * *storage may be set even on failure, and must then be given back. */
+tp_status tp_pool_take(tp_pool *pool, tp_context *context, const tp_tiling *tiling, const tp_storage *old,
+                       tp_stream stream, tp_storage **storage);
+
+/* Makes the storage, which may be NULL, a spare. It expires in two seconds, or at once if `successor`, which may be
+ * NULL, can hold all that it could. */
+void tp_pool_give(tp_pool *pool, tp_storage *storage, const tp_storage *successor);
+
+/* When the first spare expires, or UINT64_MAX if there is none. */
+uint64_t tp_pool_next_expiry(tp_pool *pool);
+
+/* Destroys the idle spares that expire by that time. It blocks as tp_storage_destroy does, so the thread that makes
+ * frames should not call it. */
+void tp_pool_trim(tp_pool *pool, uint64_t time);
+
+#endif

@@ -1,0 +1,50 @@
+/* Asking the drawing thread for a viewer's pixels. */
+#include "viewer/viewer.h"
+
+static tp_status request(tp_viewer *viewer, tp_capture *capture, size_t bytes)
+{
+    tp_group *group = viewer->group;
+    TP_TRY(tp_check_rgba_room("capture", capture->size.width, capture->size.height, bytes));
+    TP_TRY(tp_group_start(group));
+    pthread_mutex_lock(&group->mutex);
+    for (uint32_t pane = 0; pane < TP_MAX_PANES; pane++)
+        capture->after[pane] = atomic_load(&group->mailboxes[pane].written);
+    viewer->capture = *capture;
+    viewer->asked = true;
+    pthread_cond_signal(&group->changed);
+    while (viewer->capture.rgba && !group->failure)
+        pthread_cond_wait(&group->answered, &group->mutex);
+    tp_status status = viewer->capture.rgba ? tp_group_failure(group) : viewer->capture.status;
+    if (!viewer->capture.rgba && status < TP_OK)
+        tp_set_error("%s", viewer->capture.cause);
+    viewer->capture.rgba = NULL;
+    pthread_mutex_unlock(&group->mutex);
+    return status;
+}
+
+tp_status tp_viewer_capture(tp_viewer *viewer, uint32_t width, uint32_t height, uint8_t *rgba, size_t bytes)
+{
+    TP_ENTER();
+    TP_REQUIRE(viewer);
+    TP_REQUIRE(rgba);
+    if (!width || !height)
+        return tp_fail(TP_ERROR_INVALID, "the capture is empty: its size is %ux%u", width, height);
+    TP_TRY(tp_check_window_size("capture", width, height));
+    tp_status status = request(viewer, &(tp_capture){rgba, {width, height}, tp_deadline(TP_PATIENCE_MS)}, bytes);
+    return status == TP_EMPTY ? tp_fail(TP_ERROR_TIMEOUT, "the frame to capture is still waiting for its stream")
+                              : status;
+}
+
+tp_status tp_viewer_next_image(tp_viewer *viewer, uint32_t timeout_ms, uint8_t *rgba, size_t bytes)
+{
+    TP_ENTER();
+    TP_REQUIRE(viewer);
+    TP_REQUIRE(rgba);
+    if (viewer->window)
+        return tp_fail(TP_ERROR_STATE,
+                       "a window's images go to the screen; use tp_viewer_capture, or TP_VIEWER_OFFSCREEN");
+    TP_TRY(tp_viewer_poll(viewer));
+    /* Only this thread resizes the viewer, so it may read the size without the mutex. */
+    return request(viewer, &(tp_capture){rgba, viewer->scene.window.size, tp_deadline(timeout_ms), .if_changed = true},
+                   bytes);
+}

@@ -1,0 +1,21 @@
+/* Where a pane's frames come from: a channel in this process, or a feed. The drawing thread makes these calls. */
+#ifndef TP_SOURCE_H
+#define TP_SOURCE_H
+
+#include "channel/channel.h"
+
+typedef struct tp_source tp_source;
+struct tp_source {
+    /* Lends the newest finished frame, or returns TP_EMPTY. An error drops one frame. *pending says whether a later
+     * frame is on its way. */
+    tp_status (*lend)(tp_source *source, tp_channel_frame *frame, bool *pending);
+    /* Follows each lend that did not return TP_EMPTY. It takes back every frame but `kept`, which may have no storage.
+     */
+    void (*keep)(tp_source *source, const tp_channel_frame *kept);
+    /* Frees what has long gone unused. May be NULL. */
+    void (*trim)(tp_source *source);
+    /* For a source that the drawing thread is given to retire. */
+    void (*destroy)(tp_source *source);
+};
+
+#endif

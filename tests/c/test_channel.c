@@ -1,0 +1,210 @@
+/* Channels, the relay to another device, and the storage that pictures leave over. */
+#include "rig.h"
+
+#include "channel/relay.h"
+
+#include <unistd.h>
+
+enum { FRAMES = 2400, AHEAD = 300, PATIENCE_MS = 20000 };
+
+typedef struct rig {
+    tp_channel channel;
+    int reader;
+    uint32_t *words;
+    tp_context *far;
+    tp_relay relay;
+    tp_status written;
+} rig;
+
+static void rig_init(rig *self)
+{
+    *self = (rig){.words = side->alloc(sizeof(uint32_t) * 2 * TEXELS)};
+    tp_channel_init(&self->channel);
+    self->reader = tp_channel_add_reader(&self->channel);
+    OK(tp_context_create(&(tp_context_desc){sizeof(tp_context_desc), TP_DEVICE_CPU}, &self->far));
+}
+
+static void rig_finish(rig *self)
+{
+    assert_true(tp_relay_finish(&self->relay));
+    assert_true(tp_channel_finish(&self->channel));
+    tp_context_destroy(self->far);
+    side->release(self->words);
+}
+
+static tp_status write_value(rig *self, tp_stream on, uint32_t value, int64_t height, int64_t width)
+{
+    uint32_t *words = self->words + (on == stream ? 0 : TEXELS);
+    tp_tensor tensor = rig_tensor(words, TP_U32, height, width);
+    tp_upload upload;
+    side->fill(on, words, TEXELS, value);
+    TP_TRY(tp_upload_init(&upload, &tensor, NULL));
+    return tp_channel_write(&self->channel, context, &upload, on);
+}
+
+/* Borrows a frame after `frame`, and returns the value that all of its texels have on the other device. */
+static uint32_t read_value(rig *self, tp_channel_frame *frame)
+{
+    uint64_t deadline = tp_deadline(PATIENCE_MS);
+    tp_status status;
+    while ((status = tp_channel_lend(&self->channel, self->reader, frame->number, frame, &(bool){false})) == TP_EMPTY &&
+           tp_now() < deadline)
+        usleep(100);
+    OK(status);
+    tp_channel_take_back(&self->channel, self->reader, (int)frame->slot);
+    OK(tp_relay_copy(&self->relay, frame, self->far));
+    const tp_image_face *copy = self->relay.copy.storage->face;
+    uint32_t value = *(const uint32_t *)copy->texels;
+    for (uint32_t y = 0; y < frame->tiling.height; y++)
+        for (uint32_t x = 0; x < frame->tiling.width; x++)
+            assert_int_equal(((const uint32_t *)(copy->texels + y * copy->row_pitch))[x], value);
+    return value;
+}
+
+/* Two streams take turns, and stand still while the thread enqueues the next AHEAD frames. */
+static void *write_far_ahead(void *user)
+{
+    rig *self = user;
+    tp_stream streams[] = {stream, side->stream_create()};
+    for (uint32_t value = 1; value <= FRAMES && self->written == TP_OK; value++) {
+        tp_stream on = streams[value / 7 % 2];
+        if (value % AHEAD == 1) {
+            side->stream_finish(on);
+            side->delay(on, 30000);
+        }
+        side->delay(on, 50);
+        self->written = write_value(self, on, value, HEIGHT - value / 700 % 3 * 9, 20 + value / 500 % 4 * 15);
+    }
+    side->stream_finish(stream);
+    side->stream_finish(streams[1]);
+    side->stream_destroy(streams[1]);
+    return NULL;
+}
+
+static void frames_reach_another_device_whole_and_in_order(void **state)
+{
+    for (int imports = 1; imports >= 0; imports--) {
+        rig self;
+        pthread_t writer;
+        tp_channel_frame frame = {0};
+        uint32_t distinct = 0;
+        rig_init(&self);
+        context->gpu->imports_host_memory &= imports; /* so that both ways of copying are run */
+        assert_int_equal(pthread_create(&writer, NULL, write_far_ahead, &self), 0);
+        for (uint32_t last = 0, value; last < FRAMES; last = value, distinct++) {
+            value = read_value(&self, &frame);
+            assert_true(value > last && value == frame.number);
+        }
+        pthread_join(writer, NULL);
+        OK(self.written);
+        print_message("%u different frames arrived, at depth %u\n", distinct, self.channel.depth);
+        assert_true(distinct >= FRAMES / AHEAD);
+        rig_finish(&self);
+    }
+}
+
+static void only_a_frame_that_was_ended_and_has_finished_is_lent(void **state)
+{
+    rig self;
+    tp_timeline *gate;
+    tp_channel_frame frame = {0};
+    bool pending;
+    rig_init(&self);
+    OK(write_value(&self, stream, 7, HEIGHT, WIDTH));
+    assert_int_equal(read_value(&self, &frame), 7);
+
+    OK(tp_channel_begin(&self.channel, context, &frame.tiling, stream));
+    FAILS(TP_ERROR_STATE, "still open", tp_channel_begin(&self.channel, context, &frame.tiling, stream));
+    tp_channel_cancel(&self.channel);
+    GIVES(TP_EMPTY, tp_channel_lend(&self.channel, self.reader, frame.number, &frame, &pending));
+    assert_false(pending);
+
+    OK(tp_timeline_create(context, &gate));
+    OK(tp_timeline_wait(gate, 1, stream));
+    OK(write_value(&self, stream, 8, HEIGHT, WIDTH));
+    GIVES(TP_EMPTY, tp_channel_lend(&self.channel, self.reader, frame.number, &frame, &pending));
+    assert_true(pending);
+    OK(gate->face.host_signal(gate, 1));
+    assert_int_equal(read_value(&self, &frame), 8);
+    rig_finish(&self);
+    tp_timeline_destroy(gate);
+}
+
+static struct VolkDeviceTable driver;
+static atomic_int images;
+static atomic_bool is_full;
+
+static VKAPI_ATTR VkResult create_image(VkDevice device, const VkImageCreateInfo *info,
+                                        const VkAllocationCallbacks *callbacks, VkImage *image)
+{
+    VkResult result = is_full ? VK_ERROR_OUT_OF_DEVICE_MEMORY : driver.vkCreateImage(device, info, callbacks, image);
+    images += result == VK_SUCCESS;
+    return result;
+}
+
+static VKAPI_ATTR void destroy_image(VkDevice device, VkImage image, const VkAllocationCallbacks *callbacks)
+{
+    images -= image != VK_NULL_HANDLE;
+    driver.vkDestroyImage(device, image, callbacks);
+}
+
+static void count_images(void)
+{
+    driver = context->gpu->vk;
+    context->gpu->vk.vkCreateImage = create_image;
+    context->gpu->vk.vkDestroyImage = destroy_image;
+    images = 0;
+    is_full = false;
+}
+
+static void with_no_memory_a_channel_makes_do_with_the_storage_that_it_has(void **state)
+{
+    rig self;
+    tp_channel_frame frame = {0};
+    count_images();
+    rig_init(&self);
+    for (uint32_t value = 1; value <= 20; value++) {
+        OK(write_value(&self, stream, value, 9, 20));
+        assert_int_equal(read_value(&self, &frame), value);
+        is_full = value >= 2; /* two of its four slots have storage by now */
+    }
+    FAILS(TP_ERROR_MEMORY, "OUT_OF_DEVICE_MEMORY", write_value(&self, stream, 21, HEIGHT, WIDTH));
+    OK(write_value(&self, stream, 22, 9, 20));
+    assert_int_equal(read_value(&self, &frame), 22);
+    assert_int_equal(images, 2);
+    rig_finish(&self);
+}
+
+static void a_ring_gives_back_the_images_that_it_has_outgrown(void **state)
+{
+    uint32_t *words = side->alloc(sizeof *words * TEXELS);
+    count_images();
+    tp_ring *ring;
+    OK(tp_ring_create(context, &(tp_ring_desc){sizeof(tp_ring_desc), TP_RING_LATEST}, &ring));
+    for (int64_t width = 2; width <= TEXELS; width += width / 2) {
+        /* The last of these has another format, so what it replaces is only unused, and goes later. */
+        tp_tensor tensor = rig_tensor(words, width + width / 2 > TEXELS ? TP_U8 : TP_U32, 1, width);
+        for (uint32_t i = 0; i < ring->depth; i++) {
+            OK(tp_ring_show(ring, &tensor, NULL, stream));
+            side->stream_finish(stream);
+        }
+    }
+    assert_true(images > (int)ring->depth);
+    for (uint64_t deadline = tp_deadline(PATIENCE_MS); images > (int)ring->depth && tp_now() < deadline;)
+        usleep(10000);
+    assert_int_equal(images, ring->depth);
+    tp_ring_destroy(ring);
+    assert_int_equal(images, 0);
+    side->release(words);
+}
+
+int test_channel(void)
+{
+    const struct CMUnitTest tests[] = {
+        RIG_TEST(frames_reach_another_device_whole_and_in_order),
+        RIG_TEST(only_a_frame_that_was_ended_and_has_finished_is_lent),
+        RIG_TEST(with_no_memory_a_channel_makes_do_with_the_storage_that_it_has),
+        RIG_TEST(a_ring_gives_back_the_images_that_it_has_outgrown),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
