@@ -1,4 +1,4 @@
-/* The tensor side of a context. CUDA and the CPU each fill in this table, and nothing above it knows which. */
+/* The tensor side of a context. The CUDA and CPU back ends each fill in tp_backend, and callers use either alike. */
 #ifndef TP_BACKEND_H
 #define TP_BACKEND_H
 
@@ -6,7 +6,7 @@
 
 enum { TP_UUID_SIZE = 16 };
 
-/* Vulkan memory, as a back end takes it in. */
+/* Vulkan memory, described for a back end to import. */
 typedef struct tp_memory_export {
     int fd;       /* CUDA: consumed by the import, whether or not it succeeds */
     char *mapped; /* CPU: the allocation's first byte */
@@ -14,10 +14,10 @@ typedef struct tp_memory_export {
     bool dedicated;
 } tp_memory_export;
 
-/* A face is what a back end holds of a Vulkan object. The share layer sets the fields marked "in" before the
- * import. Release accepts a face whose import failed or never happened. */
+/* A face is a back end's handles to an imported Vulkan object, not a cube face. src/share sets the fields marked "in"
+ * before the import. The release calls accept a face whose import failed or never happened. */
 
-/* One level of an image. That of level 0 also stands for the whole. */
+/* One mip level of an image. Level 0's struct also has the handles of the whole image. */
 typedef struct tp_image_face {
     const tp_format *format;                 /* in */
     tp_extent extent;                        /* in */
@@ -49,7 +49,7 @@ typedef struct tp_buffer_face {
 } tp_buffer_face;
 
 typedef struct tp_timeline_face {
-    /* in: the CPU has nothing to import, and works the semaphore through Vulkan */
+    /* in: the CPU back end imports nothing, and signals and waits through these Vulkan callbacks */
     void *owner;
     tp_status (*host_signal)(void *owner, uint64_t value);
     tp_status (*host_wait)(void *owner, uint64_t value);
@@ -58,14 +58,14 @@ typedef struct tp_timeline_face {
 
 enum { TP_MAX_PARAMETERS = 256 };
 
-/* What CUDA knows of a kernel, and Vulkan does not tell. */
+/* A kernel's properties, which CUDA reports and Vulkan does not. */
 typedef struct tp_kernel_info {
     const char *name;
     uint32_t max_threads; /* in a block */
     uint32_t shared_bytes;
     bool needs_cluster;
     uint32_t parameter_bytes; /* in all, with padding */
-    uint32_t parameter_count; /* may be more than have their size below */
+    uint32_t parameter_count; /* may exceed TP_MAX_PARAMETERS */
     uint16_t parameter_sizes[TP_MAX_PARAMETERS];
 } tp_kernel_info;
 
@@ -75,24 +75,24 @@ typedef struct tp_backend tp_backend;
 struct tp_backend {
     tp_device device;
     int index;
-    /* The Vulkan device is lost, so streams may wait for ever on its signals, and releasing must not wait for them. */
+    /* Set once the Vulkan device is lost: streams may wait for ever for its signals, so a release must not block. */
     _Atomic bool streams_stuck;
     void (*destroy)(tp_backend *backend);
 
     tp_status (*import_image)(tp_backend *backend, tp_image_face *face, const tp_memory_export *memory);
     tp_status (*import_buffer)(tp_backend *backend, tp_buffer_face *face, const tp_memory_export *memory);
     tp_status (*import_timeline)(tp_backend *backend, tp_timeline_face *face, int fd);
-    /* The other way: gives an fd for the allocation that holds the caller's bytes. NULL on the CPU. */
+    /* Exports an fd for the CUDA allocation that holds the caller's bytes. NULL on the CPU. */
     tp_status (*export_memory)(tp_backend *backend, void *data, uint64_t bytes, tp_memory_export *memory);
     void (*release_image)(tp_backend *backend, tp_image_face *face);
     void (*release_buffer)(tp_backend *backend, tp_buffer_face *face);
     void (*release_timeline)(tp_backend *backend, tp_timeline_face *face);
 
-    /* Whether the memory is this device's. */
+    /* Fails unless the span is in this device's memory. */
     tp_status (*check_memory)(tp_backend *backend, tp_span span);
-    /* Whether work may be enqueued on stream. Its id is never reused, unlike its address. */
+    /* Fails unless work may be enqueued on stream. The stream's *id, unlike its address, is never reused. */
     tp_status (*check_stream)(tp_backend *backend, tp_stream stream, uint64_t *id);
-    /* Both, for a copy, which a graph may capture. */
+    /* check_memory and check_stream for a copy. Unlike other work, a copy may be captured into a graph. */
     tp_status (*check_copy)(tp_backend *backend, tp_span span, tp_stream stream, bool *capturing);
 
     tp_status (*wait)(tp_backend *backend, tp_timeline_face *face, uint64_t value, tp_stream stream);
@@ -110,22 +110,23 @@ struct tp_backend {
     bool (*has_address)(tp_backend *backend, uint64_t address);
 };
 
-/* The CPU's table: a context's own copy, and the one for copies that have no context. Never destroy that one. */
+/* The CPU back end. The first makes one for a context. The second is a static one for copies that have no context, and
+ * must never be destroyed. */
 tp_status tp_host_backend_create(tp_backend **backend);
 tp_backend *tp_host_backend(void);
 
-/* A build without nvcc has these too, and they say so. */
+/* In a build without nvcc, the tp_cuda_* calls below fail with TP_ERROR_UNSUPPORTED. */
 
 typedef struct tp_cuda_device {
     char name[256];
     uint8_t uuid[TP_UUID_SIZE];
 } tp_cuda_device;
 
-/* Fails, with the reason, unless there is at least one. */
+/* Fails, with the reason, unless there is at least one CUDA device. */
 tp_status tp_cuda_device_count(int *count);
 tp_status tp_cuda_device_describe(int index, tp_cuda_device *device);
 tp_status tp_cuda_device_of(const void *pointer, int *index);
-/* For a caller that has no back end yet, and must not make one during a capture. */
+/* Fails if stream is capturing a graph. Call it before making a back end, which must not happen during a capture. */
 tp_status tp_cuda_refuse_capture(tp_stream stream);
 /* TP_ERROR_LOST if a fault has ended the work on that device. */
 tp_status tp_cuda_check_alive(int index);

@@ -23,7 +23,7 @@ tp_kernel_name tp_conversion_name(uint32_t kernel)
     return name;
 }
 
-/* Pixels that are texels already are a one-channel row, whatever their channel count. */
+/* If the tensor's pixels already have the texels' layout, treats each row as a longer row of one channel. */
 static void merge_channels(tp_plan *plan)
 {
     int64_t size = plan->element_bytes;
@@ -116,7 +116,7 @@ void tp_conversion_prepare(tp_conversion *conversion, const tp_plan *original, c
 
     for (int c = 0; c < 4; c++) {
         job->scale[c] = (float)plan->scale[c];
-        job->scale_rest[c] = (float)(plan->scale[c] - job->scale[c]);
+        job->scale_residual[c] = (float)(plan->scale[c] - job->scale[c]);
         job->bias[c] = (float)plan->bias[c];
     }
     uint32_t pixels = TP_UNIT_BYTES / (plan->component_bytes * plan->texel_channels);

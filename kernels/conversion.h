@@ -18,13 +18,13 @@ typedef struct tp_job {
     unsigned long long surface;
     char *texels; /* of a linear image, which has no surface */
     uint64_t row_pitch;
-    uint32_t blocks_across; /* a tile; the grid repeats along x when z cannot count all the tiles */
-    bool layered;           /* a cube map is, too */
+    uint32_t blocks_across; /* per tile; the grid repeats along x when z cannot count all the tiles */
+    bool layered;           /* also set for a cube map */
     bool volume;
     bool lanes_along_y; /* threadIdx.x runs down the tile, because the tensor's memory does */
     bool wide;          /* a thread's pixels are neighbours, and one aligned 16-byte access in the image */
     tp_access access;
-    float scale[4], scale_rest[4], bias[4]; /* the plan's scale is scale + scale_rest */
+    float scale[4], scale_residual[4], bias[4]; /* the plan's scale is scale + scale_residual */
 } tp_job;
 
 /* In the tuned kernels a thread moves this many bytes of image in each of a few rows. */

@@ -33,28 +33,28 @@ TP_INLINE void store_row(const Unit<COMPONENT, CHANNELS> &unit, const tp_job &jo
 
     /* How many lanes of this warp have whole units in this row; 0 if the warp spans several rows. */
     constexpr int PIECES = ELEMENT > COMPONENT ? ELEMENT / COMPONENT : 1;
-    __shared__ uint4 traded[PIECES > 1 ? TP_BLOCK_THREADS * PIECES : 1];
-    uint4 *ours = traded + (threadIdx.y * blockDim.x + threadIdx.x) / 32 * 32 * PIECES;
+    __shared__ uint4 staging[PIECES > 1 ? TP_BLOCK_THREADS * PIECES : 1];
+    uint4 *warp_staging = staging + (threadIdx.y * blockDim.x + threadIdx.x) / 32 * 32 * PIECES;
     int lanes =
         PIECES > 1 && blockDim.x >= 32 ? min(32, (unit.width - unit.first_x) / PIXELS + int(threadIdx.x % 32)) : 0;
 
     if constexpr (CHANNELS == 4) {
         if (unit.whole && job.access == TP_ACCESS_INTERLEAVED) {
             if (plan.channels == 4)
-                return Run<ELEMENT, PIXELS * 4>::store_together(address, values, lanes, ours);
+                return Run<ELEMENT, PIXELS * 4>::store_coalesced(address, values, lanes, warp_staging);
             uint32_t rgb[PIXELS * 3];
             TP_UNROLL
             for (int i = 0; i < PIXELS * 3; i++)
                 rgb[i] = values[i / 3 * 4 + i % 3];
-            return Run<ELEMENT, PIXELS * 3>::store_together(address, rgb, lanes, ours);
+            return Run<ELEMENT, PIXELS * 3>::store_coalesced(address, rgb, lanes, warp_staging);
         }
     }
     if (unit.whole && job.access == TP_ACCESS_PLANAR) {
         TP_UNROLL
         for (int c = 0; c < CHANNELS; c++)
             if (c == 0 || c < plan.channels)
-                Run<ELEMENT, PIXELS, CHANNELS>::store_together(address + c * plan.stride_channel, values + c, lanes,
-                                                               ours);
+                Run<ELEMENT, PIXELS, CHANNELS>::store_coalesced(address + c * plan.stride_channel, values + c, lanes,
+                                                                warp_staging);
         return;
     }
     TP_UNROLL

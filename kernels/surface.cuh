@@ -105,7 +105,7 @@ template <Storage STORAGE> struct Image {
     }
 };
 
-/* Calls body with the job's image. A branch at each access instead would make every load wait for the one before. */
+/* Calls body with the job's Image type. Branching at each access instead would serialise the loads. */
 template <typename Body> TP_INLINE void with_image(const tp_job &job, const tp_tile &tile, Body body)
 {
     if (job.texels)

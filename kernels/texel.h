@@ -39,7 +39,7 @@ TP_INLINE tp_tile tp_tile_locate(const tp_plan *plan, uint32_t index)
     return tile;
 }
 
-/* Elements may be unaligned, which a GPU does not forgive. */
+/* Elements may be unaligned, and an unaligned access faults on a GPU. */
 TP_INLINE uint64_t tp_bits_load(const char *address, uint32_t bytes)
 {
     uint64_t bits = 0;
@@ -185,12 +185,12 @@ TP_INLINE double tp_at_least(double value, double least)
 TP_INLINE double tp_value_from_tensor(const tp_plan *plan, const char *pixel, uint32_t c)
 {
     double value = tp_decode(plan->dtype, tp_bits_load(pixel + c * plan->stride_channel, plan->element_bytes));
-    return tp_at_least(value * plan->scale[c] + plan->bias[c], plan->least_code);
+    return tp_at_least(value * plan->scale[c] + plan->bias[c], plan->min_code);
 }
 
 TP_INLINE void tp_value_to_tensor(const tp_plan *plan, char *pixel, uint32_t c, double value)
 {
-    uint64_t bits = tp_encode(plan->dtype, tp_at_least(value, plan->least_code) * plan->scale[c] + plan->bias[c]);
+    uint64_t bits = tp_encode(plan->dtype, tp_at_least(value, plan->min_code) * plan->scale[c] + plan->bias[c]);
     tp_bits_store(pixel + c * plan->stride_channel, plan->element_bytes, bits);
 }
 

@@ -11,7 +11,7 @@
 #include <cuda_bf16.h>
 #include <cuda_fp16.h>
 
-/* Between words and COUNT values of SIZE bytes, which lie STEP registers apart. */
+/* Splits 32-bit words into COUNT values of SIZE bytes, which lie STEP registers apart. */
 template <int SIZE, int COUNT, int STEP = 1> TP_INLINE void split_words(const uint32_t *words, uint32_t *values)
 {
     TP_UNROLL
@@ -72,9 +72,9 @@ template <int SIZE, int COUNT, int STEP = 1> struct Run {
             __stwb(reinterpret_cast<typename Access::Type *>(address) + i, piece(values, i));
     }
 
-    /* The same, when the first `lanes` of a warp have runs that follow one another. Several stores from each lane would
-     * each write parts of many sectors, so the lanes trade pieces through shared memory first. */
-    TP_INLINE void store_together(char *address, const uint32_t *values, int lanes, void *warp_memory)
+    /* Like store, when the first `lanes` lanes of a warp have consecutive runs. Several stores from each lane would
+     * each write parts of many sectors, so the lanes first exchange pieces through shared memory. */
+    TP_INLINE void store_coalesced(char *address, const uint32_t *values, int lanes, void *warp_memory)
     {
         constexpr int PIECES = COUNT / EACH;
         if (PIECES == 1 || BYTES < 16 || lanes == 0)
@@ -105,7 +105,7 @@ template <int COMPONENT, int CHANNELS> struct Unit {
     uint32_t values[ROWS][VALUES]; /* pixel by pixel, in RGBA order */
     Block block;
     int first_x, first_y, step_x, step_y, width, height;
-    bool whole; /* a row of it is one 16-byte access */
+    bool whole; /* each row of the unit is one 16-byte access */
 
     __device__ __forceinline__ explicit Unit(const tp_job &job)
         : block(job), width(job.plan.width), height(job.plan.height)
@@ -126,7 +126,7 @@ template <int COMPONENT, int CHANNELS> struct Unit {
         return has_x(0) && has_y(0) && block.tile < plan.tiles;
     }
 
-    /* Coordinates stop at the tile's edge, so loads need no test. Stores ask has_x and has_y. */
+    /* Coordinates are clamped to the tile, so loads need no bounds test. Stores must test has_x and has_y. */
     __device__ __forceinline__ int x(int pixel) const
     {
         return min(first_x + pixel * step_x, width - 1);
@@ -197,7 +197,7 @@ template <int COMPONENT, int CHANNELS> struct Unit {
         else /* two terms, so that a code comes out as code / 255 to the last bit */
             map(alpha, [&](uint32_t bits, int c) {
                 float code = __uint_as_float(bits | __float_as_uint(ROUNDER)) - ROUNDER;
-                return __float_as_uint(fmaf(code, job.scale[c], fmaf(code, job.scale_rest[c], job.bias[c])));
+                return __float_as_uint(fmaf(code, job.scale[c], fmaf(code, job.scale_residual[c], job.bias[c])));
             });
 
         if (TO == 2 && to == TP_F16)

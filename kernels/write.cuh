@@ -1,7 +1,7 @@
 /* The tuned kernels from a tensor into an image. */
 #include "unit.cuh"
 
-/* A plane's part of a row is one access. Splitting each as it came would make every load wait for the one before. */
+/* Loads each plane's part of a row in one access. Splitting each part as it arrived would serialise the loads. */
 template <int ELEMENT, int COMPONENT>
 TP_INLINE void load_planes(Unit<COMPONENT, 4> &unit, const tp_plan &plan, const tp_tile &tile)
 {
@@ -10,7 +10,7 @@ TP_INLINE void load_planes(Unit<COMPONENT, 4> &unit, const tp_plan &plan, const 
     typename Access::Type parts[U::ROWS][4] = {};
     TP_UNROLL
     for (int c = 0; c < 4; c++)
-        if (c < 3 || plan.channels == 4) /* a plane that is lacking is read as the first, and replaced later */
+        if (c < 3 || plan.channels == 4) /* a missing plane is read as plane 0, and replaced later */
             unit.each_row([&](int row) {
                 const char *address = unit.address(plan, tile, row) + (c < plan.channels ? c * plan.stride_channel : 0);
                 parts[row][c] = __ldg(reinterpret_cast<const typename Access::Type *>(address));

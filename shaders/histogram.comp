@@ -10,7 +10,7 @@ void main()
     uvec2 cell = gl_GlobalInvocationID.xy, size = picture_size(), cells = min(size, TP_HISTOGRAM_SIDE);
     if (any(greaterThanEqual(cell, cells)))
         return;
-    // Not the same place in every cell, or a regular pattern could hide from it.
+    // Jitter the sample within its cell, so that a regular pattern does not alias.
     uvec2 first = cell * size / cells, end = (cell + 1u) * size / cells;
     uvec2 texel = first + ((cell.x * 0x9e3779b9u ^ cell.y * 0x85ebca6bu) * uvec2(0xc2b2ae35u, 0x27d4eb2fu) >> 16) % (end - first);
     uint tile = tile_at(texel);

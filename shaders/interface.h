@@ -24,19 +24,19 @@
 #define TP_PAINT_DENORMALISE 8u
 #define TP_PAINT_LABELS 16u
 #define TP_PAINT_SWAP_RED_BLUE 32u
-#define TP_PAINT_BACKDROP 64u /* opaque: a checkerboard under the picture, and a dark ground around it */
-#define TP_PAINT_SYMMETRIC 128u /* the range has 0 in its middle */
-#define TP_PAINT_TILED 256u     /* there is more than one cell */
-#define TP_PAINT_REDUCED 512u   /* a pixel covers more than a texel */
-#define TP_PAINT_COUNT 1024u    /* of NaN and infinity */
-#define TP_PAINT_LOW_WORDS 2048u /* the second search for the range of 64-bit values */
-#define TP_PAINT_CHANNEL_SHIFT 12u /* two bits: which channel a one-channel picture is */
+#define TP_PAINT_BACKDROP 64u        /* opaque: a checkerboard under the picture, and a dark background around it */
+#define TP_PAINT_SYMMETRIC 128u      /* the range has 0 in its middle */
+#define TP_PAINT_TILED 256u          /* there is more than one cell */
+#define TP_PAINT_REDUCED 512u        /* a pixel covers more than a texel */
+#define TP_PAINT_COUNT 1024u         /* count NaNs and infinities */
+#define TP_PAINT_LOW_WORDS 2048u     /* the second search for the range of 64-bit values */
+#define TP_PAINT_CHANNEL_SHIFT 12u   /* two bits: which channel a one-channel picture is */
 #define TP_PAINT_PLANE_BESIDE 16384u /* where the plane of high words is, if there is one */
 #define TP_PAINT_PLANE_BELOW 32768u
 
-#define TP_GROUND_RED 24
-#define TP_GROUND_GREEN 25
-#define TP_GROUND_BLUE 28
+#define TP_BACKGROUND_RED 24
+#define TP_BACKGROUND_GREEN 25
+#define TP_BACKGROUND_BLUE 28
 
 #define TP_HISTOGRAM_BINS 64u
 #define TP_HISTOGRAM_SIDE 128u /* samples along each side of a larger picture */
@@ -44,28 +44,28 @@
 
 #define TP_GROUP_WIDTH 32u
 #define TP_GROUP_HEIGHT 4u
-#define TP_MEASURE_ROWS 16u /* that one invocation scans */
+#define TP_MEASURE_ROWS 16u /* rows that one invocation scans */
 
-/* A key is a value's bits, changed so that keys compare as unsigned integers in the order of their values. It has
- * two words, the high one first. A type of up to 32 bits uses only that one. */
+/* A key is a value's bits, changed so that keys compare as unsigned integers in the order of their values. It has two
+ * words, the high one first. A type of up to 32 bits uses only the high word. */
 
 /* The push constants. */
 struct tp_paint_params {
     TP_UINT flags;
     TP_UINT type; /* four bytes: the kind, bits in all, mantissa bits, exponent bias */
     TP_UINT channels, tiles, columns, tile_width, tile_height;
-    TP_UINT low_key[2], high_key[2]; /* vmin and vmax: the nearest key, and what is left over */
-    float low_rest, high_rest;
+    TP_UINT low_key[2], high_key[2]; /* vmin and vmax: the nearest key, and the residual */
+    float low_residual, high_residual;
     float mean[3], deviation[3];
     TP_INT area_x, area_y;
     TP_UINT area_width, area_height;
     TP_INT corner_x, corner_y; /* the point of the picture at the area's corner: a whole part, and a fraction */
     float fraction_x, fraction_y;
     float texels_per_pixel;
-    TP_UINT rows; /* of pixels that one invocation paints */
-    float gain;  /* narrows the range */
-    TP_UINT gap; /* texels between tiles, which the corner counts too */
-    float rule;  /* with no gap: the width of a line over each seam, in texels */
+    TP_UINT rows;     /* of pixels that one invocation paints */
+    float gain;       /* narrows the range */
+    TP_UINT gap;      /* texels between tiles; corner_x and corner_y include them */
+    float seam_width; /* with no gap: the width of a line over each seam, in texels */
 };
 
 /* The range of the picture, or of one tile. A value is measured from `origin`, and a float in units of 2^exponent, so

@@ -18,7 +18,7 @@ void main()
         return;
 
     uint index = has(TP_PAINT_PER_TILE) ? tile : 0u, word = uint(WIDE && has(TP_PAINT_LOW_WORDS));
-    uvec3 not_min = uvec3(0u), most = uvec3(0u);
+    uvec3 not_min = uvec3(0u), max_words = uvec3(0u);
     uvec4 nans = uvec4(0u), not_finite = uvec4(0u);
     for (uint y = top; y < bottom; y++) {
         Keys keys = keys_at(ivec2(x, y));
@@ -27,12 +27,12 @@ void main()
         bvec3 may_be_max = word == 0u ? finite.rgb : equal(keys.high.rgb, uvec3(ranges[index].max_key[0]));
         uvec3 words = word == 0u ? keys.high.rgb : keys.low.rgb;
         not_min = max(not_min, mix(uvec3(0u), ~words, may_be_min));
-        most = max(most, mix(uvec3(0u), words, may_be_max));
+        max_words = max(max_words, mix(uvec3(0u), words, may_be_max));
         nans += uvec4(are_nan(keys));
         not_finite += uvec4(not(finite));
     }
     not_min.r = max(not_min.r, max(not_min.g, not_min.b));
-    most.r = max(most.r, max(most.g, most.b));
+    max_words.r = max(max_words.r, max(max_words.g, max_words.b));
 
     uvec2 counts = uvec2(0u);
     for (uint c = 0u; c < 4u; c++)
@@ -45,6 +45,6 @@ void main()
     // Most invocations have nothing to add. A stale read costs only an atomic that changes nothing.
     if (not_min.r > ranges[index].not_min_key[word])
         atomicMax(ranges[index].not_min_key[word], not_min.r);
-    if (most.r > ranges[index].max_key[word])
-        atomicMax(ranges[index].max_key[word], most.r);
+    if (max_words.r > ranges[index].max_key[word])
+        atomicMax(ranges[index].max_key[word], max_words.r);
 }

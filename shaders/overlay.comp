@@ -1,4 +1,4 @@
-// Blends the overlay's squares over the target. Each is its place, then its pixels with premultiplied alpha.
+// Blends the overlay's squares over the target. Each has a position, then its pixels with premultiplied alpha.
 #version 450
 #include "interface.h"
 

@@ -7,10 +7,10 @@ layout(local_size_x = TP_GROUP_WIDTH, local_size_y = TP_GROUP_HEIGHT) in;
 layout(binding = 2) uniform writeonly image2D target;
 
 const vec4 NAN_COLOUR = vec4(1, 0, 1, 1);
-const vec3 GROUND = vec3(TP_GROUND_RED, TP_GROUND_GREEN, TP_GROUND_BLUE) / 255.0;
-const float MOST_TAPS = 60000.0; // in one pixel; a greater reduction skips texels
+const vec3 BACKGROUND = vec3(TP_BACKGROUND_RED, TP_BACKGROUND_GREEN, TP_BACKGROUND_BLUE) / 255.0;
+const float MAX_TAPS = 60000.0; // in one pixel; a greater reduction skips texels
 
-// A label that fits 32 bits is itself. In a larger one, the high word is mixed into the low.
+// A label that fits in 32 bits is unchanged. In a larger one, the high word is hashed into the low.
 uint label_of(uvec2 key)
 {
     uvec2 number = key ^ key_of(0.0);
@@ -46,7 +46,7 @@ float alpha_of(Keys keys)
     return clamp(measured(keys, key_of(0.0), 0).a / opaque, 0.0, 1.0);
 }
 
-// The tile that a point of the picture is in, counting the gaps; and none, at or above p.tiles, in a gap.
+// The tile at a point of the picture, whose coordinates include the gaps. In a gap, returns p.tiles or more.
 uint locate(ivec2 point, out ivec2 texel)
 {
     texel = point;
@@ -70,8 +70,8 @@ vec4 colour_of(Keys keys, Range range)
 
 bool on_seam(ivec2 corner, vec2 centre)
 {
-    ivec2 here = corner + ivec2(floor(centre)), before = max(corner + ivec2(floor(centre - p.rule)), 0);
-    return has(TP_PAINT_TILED) && p.rule > 0.0 && uvec2(here) / tile_size() != uvec2(before) / tile_size();
+    ivec2 here = corner + ivec2(floor(centre)), before = max(corner + ivec2(floor(centre - p.seam_width)), 0);
+    return has(TP_PAINT_TILED) && p.seam_width > 0.0 && uvec2(here) / tile_size() != uvec2(before) / tile_size();
 }
 
 // What some texels add up to, each weighted by how much of it is covered.
@@ -109,7 +109,7 @@ float last_y = -1e30;
 Sum average(ivec2 corner, vec2 from, vec2 to, vec2 most, bool inside, Range whole)
 {
     vec2 first = floor(from);
-    float step = ceil(sqrt(most.x * most.y / MOST_TAPS)), y = first.y;
+    float step = ceil(sqrt(most.x * most.y / MAX_TAPS)), y = first.y;
     Sum sum = NOTHING;
     if (y == last_y && y + step < to.y) {
         y += step;
@@ -157,12 +157,12 @@ void main()
                            min(vec2(ceil(pitch) + 1.0), end - start), inside, whole);
         else
             seen = texel_at(corner + ivec2(floor(centre)), inside, whole);
-        vec4 colour = seen.any_nan ? NAN_COLOUR : seen.colour; // one is enough, however many texels the pixel has
+        vec4 colour = seen.any_nan ? NAN_COLOUR : seen.colour; // one NaN texel marks the whole pixel
 
         if (has(TP_PAINT_BACKDROP)) {
             vec3 checker = vec3(((x ^ y) & 8u) == 0u ? 0.4 : 0.6);
-            vec3 behind = channels() == 4u && seen.in_tiles > 0.5 ? checker : GROUND;
-            colour = vec4(inside && on_seam(corner, centre) ? GROUND : mix(behind, colour.rgb, colour.a), 1);
+            vec3 behind = channels() == 4u && seen.in_tiles > 0.5 ? checker : BACKGROUND;
+            colour = vec4(inside && on_seam(corner, centre) ? BACKGROUND : mix(behind, colour.rgb, colour.a), 1);
         }
         imageStore(target, area + ivec2(x, y), has(TP_PAINT_SWAP_RED_BLUE) ? colour.bgra : colour);
     } while (++y < bottom);

@@ -18,20 +18,20 @@ void main()
     uvec2 high = uvec2(ranges[index].max_key[0], ranges[index].max_key[1]);
     if (less(high, low)) // nothing is finite
         low = high = key_of(0.0);
-    // Colour that looks as if it is in the usual range is shown in it.
+    // Colour data that is roughly within the usual range, 0 to 1 or 0 to 255, is shown in that range.
     if (channels() > 1u && !less(low, key_of(is_float() ? -0.25 : 0.0)) && !less(key_of(is_float() ? 1.25 : 255.0), high)) {
         low = key_of(0.0);
         high = key_of(is_float() ? 1.0 : 255.0);
     }
 
-    vec2 rests = vec2(0);
+    vec2 residuals = vec2(0);
     if (has(TP_PAINT_LOW_SET)) {
         low = uvec2(p.low_key[0], p.low_key[1]);
-        rests.x = p.low_rest;
+        residuals.x = p.low_residual;
     }
     if (has(TP_PAINT_HIGH_SET)) {
         high = uvec2(p.high_key[0], p.high_key[1]);
-        rests.y = p.high_rest;
+        residuals.y = p.high_residual;
     }
 
     // In a range that runs backwards only the high end counts, so that is where the precision must go.
@@ -42,7 +42,7 @@ void main()
     bool plain = has(TP_PAINT_DENORMALISE);
     uvec2 origin = plain || has(TP_PAINT_SYMMETRIC) ? key_of(0.0) : low;
     int exponent = plain || !is_float() ? 0 : max(exponent_of(low), exponent_of(high));
-    vec2 ends = measured(Keys(uvec2(low.x, high.x).xyxy, uvec2(low.y, high.y).xyxy), origin, exponent).xy + rests;
+    vec2 ends = measured(Keys(uvec2(low.x, high.x).xyxy, uvec2(low.y, high.y).xyxy), origin, exponent).xy + residuals;
     if (has(TP_PAINT_SYMMETRIC))
         ends = vec2(-1, 1) * (max(abs(ends.x), abs(ends.y)) / p.gain);
     else if (p.gain != 1.0)

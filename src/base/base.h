@@ -26,18 +26,18 @@ enum {
             return tried_;                                                                                             \
     } while (0)
 
-/* The first line of each public function that can fail or wait. Until that returns, it is an NVTX range, and errors
- * have its name, unless it was called from another such function. */
+/* The first line of each public function that can fail or wait. The call is an NVTX range until it returns. Error
+ * messages name the outermost such function. */
 #define TP_ENTER() const char *outer_call_ __attribute__((cleanup(tp_call_leave), unused)) = tp_call_enter(__func__)
 const char *tp_call_enter(const char *name);
 void tp_call_leave(const char *const *outer);
 const char *tp_call_name(void);
 
-/* Around a callback that may make public calls of its own. */
+/* Call these before and after a user's callback, so that public calls made inside it report their own names. */
 const char *tp_call_pause(void);
 void tp_call_resume(const char *name);
 
-/* Once a wait has timed out, the rest of that public call waits no more. Cleaning up would only double the delay. */
+/* After a wait times out, later waits in the same public call return at once, so cleanup adds no more delay. */
 void tp_call_note_timeout(void);
 bool tp_call_has_timed_out(void);
 
@@ -49,7 +49,7 @@ bool tp_call_has_timed_out(void);
     } while (0)
 #define TP_REQUIRE(pointer) TP_REQUIRE_AS(pointer, #pointer)
 
-/* Sets the thread's error text, and is status. tp_last_error() may be among the arguments. */
+/* Sets the thread's error text, and evaluates to status. tp_last_error() may be among the arguments. */
 #define tp_fail(status, ...) (tp_set_error(__VA_ARGS__), (status))
 void tp_set_error(const char *format, ...) TP_PRINTF(1);
 
@@ -68,19 +68,19 @@ void *tp_alloc(size_t bytes);
 uint64_t tp_now(void);
 uint64_t tp_deadline(uint32_t timeout_ms);
 
-/* A condition variable on that clock. The wait returns false once the deadline has passed. */
+/* A condition variable on the monotonic clock. The wait returns false if the deadline had already passed. */
 void tp_cond_init(pthread_cond_t *cond);
 bool tp_cond_wait_until(pthread_cond_t *cond, pthread_mutex_t *mutex, uint64_t deadline);
 
 tp_status tp_thread_start(pthread_t *thread, const char *name, void *(*run)(void *user), void *user);
 
-/* A short-lived thread, for freeing: CUDA may make that wait for all of the program's kernels. Zero is idle. */
+/* A short-lived thread for frees, which CUDA may block until all of the program's kernels end. Zeroed means idle. */
 typedef struct tp_background_task {
     pthread_t thread;
     bool running;
 } tp_background_task;
 
-/* False if the last task is still running, or if there is no thread to be had. */
+/* Returns false if the previous task is still running, or if the thread cannot be started. */
 bool tp_background_task_start(tp_background_task *task, void *(*run)(void *user), void *user);
 void tp_background_task_finish(tp_background_task *task);
 

@@ -4,8 +4,8 @@
 #include <stdlib.h>
 #include <string.h>
 
-/* Far above any struct, so that an uninitialised struct_size is caught before it is trusted. */
-enum { LARGEST_DESC = 1024 };
+/* Far larger than any option struct, to catch an uninitialised struct_size. */
+enum { MAX_DESC_BYTES = 1024 };
 
 void *tp_alloc(size_t bytes)
 {
@@ -15,10 +15,10 @@ void *tp_alloc(size_t bytes)
     return memory;
 }
 
-static tp_status their_size(const void *theirs, const char *name, uint32_t *size)
+static tp_status read_struct_size(const void *theirs, const char *name, uint32_t *size)
 {
     memcpy(size, theirs, sizeof *size);
-    if (*size < sizeof *size || *size > LARGEST_DESC || *size % sizeof *size)
+    if (*size < sizeof *size || *size > MAX_DESC_BYTES || *size % sizeof *size)
         return tp_fail(TP_ERROR_INVALID, "%s.struct_size is %u; set it to sizeof(%s)", name, *size, name);
     return TP_OK;
 }
@@ -29,7 +29,7 @@ tp_status tp_desc_read(void *ours, size_t our_size, const void *theirs, const ch
     if (!theirs)
         return TP_OK;
     uint32_t size;
-    TP_TRY(their_size(theirs, name, &size));
+    TP_TRY(read_struct_size(theirs, name, &size));
     for (size_t i = our_size; i < size; i++)
         if (((const uint8_t *)theirs)[i])
             return tp_fail(TP_ERROR_UNSUPPORTED, "%s sets a field that tensorpane " TP_VERSION " lacks; upgrade it",
@@ -41,7 +41,7 @@ tp_status tp_desc_read(void *ours, size_t our_size, const void *theirs, const ch
 tp_status tp_desc_write(void *theirs, const void *ours, size_t our_size, const char *name)
 {
     uint32_t size;
-    TP_TRY(their_size(theirs, name, &size));
+    TP_TRY(read_struct_size(theirs, name, &size));
     memset(theirs, 0, size);
     memcpy(theirs, ours, TP_MIN(size, our_size));
     memcpy(theirs, &size, sizeof size);

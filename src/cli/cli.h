@@ -6,7 +6,7 @@
 
 #define COUNT(array) (sizeof(array) / sizeof((array)[0]))
 
-enum { WAKE_MS = 200 }; /* how often a command with a window looks up from it */
+enum { WAKE_MS = 200 }; /* how often a command with a window checks for signals and other work */
 
 enum { EXIT_DONE = 0, EXIT_FAILED = 1, EXIT_USAGE = 2 };
 
@@ -36,7 +36,7 @@ int cli_parse(int argc, char **argv, unsigned takes, cli_options *options);
 
 /* Print a line to stderr, and return EXIT_FAILED or EXIT_USAGE. */
 int cli_fail(const char *format, ...) __attribute__((format(printf, 1, 2)));
-int cli_misuse(const char *format, ...) __attribute__((format(printf, 1, 2)));
+int cli_usage_error(const char *format, ...) __attribute__((format(printf, 1, 2)));
 
 /* Whether SIGINT or SIGTERM has come, after cli_catch_signals. */
 void cli_catch_signals(void);

@@ -54,7 +54,7 @@ static const char *step(demo *self)
     for (int pair = 0; pair < DEMO_CHANNELS * DEMO_CHANNELS; pair++)
         for (int tap = 0; tap < DEMO_TAPS * DEMO_TAPS; tap++) {
             int to = pair / DEMO_CHANNELS, from = pair % DEMO_CHANNELS, y = tap / DEMO_TAPS, x = tap % DEMO_TAPS;
-            int distance = (y - DEMO_REACH) * (y - DEMO_REACH) + (x - DEMO_REACH) * (x - DEMO_REACH);
+            int distance = (y - DEMO_RADIUS) * (y - DEMO_RADIUS) + (x - DEMO_RADIUS) * (x - DEMO_RADIUS);
             float *drift = &self->drift.taps[to][from][y][x];
             *drift = 0.98f * *drift + 0.2f * noise(self);
             weights.taps[to][from][y][x] =
@@ -63,12 +63,12 @@ static const char *step(demo *self)
     return self->engine->step(self->engine, &weights);
 }
 
-typedef struct meter {
+typedef struct fps_meter {
     double since;
     uint64_t frames;
-} meter;
+} fps_meter;
 
-static void update_title(tp_viewer *viewer, meter *rate)
+static void update_title(tp_viewer *viewer, fps_meter *rate)
 {
     tp_viewer_info info = {sizeof info};
     double elapsed = cli_seconds() - rate->since;
@@ -78,12 +78,12 @@ static void update_title(tp_viewer *viewer, meter *rate)
     snprintf(title, sizeof title, "tensorpane demo: route %s, %.0f fps", tp_route_name(info.route),
              (double)(info.frames_drawn - rate->frames) / elapsed);
     tp_viewer_set_title(viewer, title);
-    *rate = (meter){rate->since + elapsed, info.frames_drawn};
+    *rate = (fps_meter){rate->since + elapsed, info.frames_drawn};
 }
 
 static int run_in_window(demo *self, tp_viewer *viewer, uint32_t frames)
 {
-    meter rate = {cli_seconds(), 0};
+    fps_meter rate = {cli_seconds(), 0};
     tp_status status = TP_OK;
     for (uint32_t done = 0; status == TP_OK && !cli_interrupted() && (!frames || done < frames);) {
         const char *why = step(self);

@@ -5,7 +5,7 @@
 
 #include <tensorpane/tensor.h>
 
-enum { DEMO_CHANNELS = 3, DEMO_TAPS = 11, DEMO_REACH = DEMO_TAPS / 2 };
+enum { DEMO_CHANNELS = 3, DEMO_TAPS = 11, DEMO_RADIUS = DEMO_TAPS / 2 };
 
 typedef struct demo_weights {
     float taps[DEMO_CHANNELS][DEMO_CHANNELS][DEMO_TAPS][DEMO_TAPS]; /* to, from, y, x */

@@ -23,16 +23,16 @@ static void add_taps(float *restrict sums, const float *restrict row, const floa
     }
 }
 
-/* Adds what one row of one channel gives to the rows around it, in every channel. */
+/* Adds the contribution of one row of one channel to the rows around it, in every channel. */
 static void spread_row(cpu_engine *self, const demo_weights *weights, size_t from, size_t y)
 {
     size_t width = self->width, height = self->height;
     const float *row = self->state + (from * height + y) * width;
     for (size_t x = 0; x < width + DEMO_TAPS - 1; x++)
-        self->wrapped[x] = row[(x + width - DEMO_REACH) % width];
+        self->wrapped[x] = row[(x + width - DEMO_RADIUS) % width];
     for (size_t to = 0; to < DEMO_CHANNELS; to++)
         for (size_t tap = 0; tap < DEMO_TAPS; tap++)
-            add_taps(self->next + (to * height + (y + height + DEMO_REACH - tap) % height) * width, self->wrapped,
+            add_taps(self->next + (to * height + (y + height + DEMO_RADIUS - tap) % height) * width, self->wrapped,
                      weights->taps[to][from][tap], width);
 }
 

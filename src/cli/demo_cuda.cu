@@ -26,8 +26,8 @@ __global__ void convolve(const float *state, float *next, Moments *moments, int 
     for (int c = 0; c < DEMO_CHANNELS; c++)
         for (int y = threadIdx.y; y < TILE_Y + DEMO_TAPS - 1; y += TILE_Y)
             for (int x = threadIdx.x; x < TILE_X + DEMO_TAPS - 1; x += TILE_X)
-                tile[c][y][x] = state[(c * height + (top + y - DEMO_REACH + height) % height) * width +
-                                      (left + x - DEMO_REACH + width) % width];
+                tile[c][y][x] = state[(c * height + (top + y - DEMO_RADIUS + height) % height) * width +
+                                      (left + x - DEMO_RADIUS + width) % width];
     __syncthreads();
 
     float values[DEMO_CHANNELS] = {};

@@ -86,7 +86,7 @@ int cli_doctor(const cli_options *options)
     if (tp_survey_create(options->route, &survey) != TP_OK)
         return cli_fail("%s", tp_last_error());
     (options->json ? print_json : print_text)(survey);
-    /* A machine with no display can still render. It fails if it can do nothing, or not what was forced. */
+    /* A machine with no display can still render. Fail only with no Vulkan device, or if a forced route cannot work. */
     bool works = survey->vulkan_devices[0];
     for (const tp_survey_finding *const *finding = survey->findings; *finding; finding++)
         works &= strcmp((*finding)->code, "bad-route") != 0;

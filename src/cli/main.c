@@ -34,7 +34,7 @@ static const struct command {
     const char *name;
     int (*run)(const cli_options *options);
     unsigned takes;
-    int least_operands, most_operands;
+    int min_operands, max_operands;
 } commands[] = {
     {"demo", cli_demo, TAKES_FRAMES | TAKES_OUTPUT | TAKES_ROUTE, 0, 0},
     {"view", cli_view, TAKES_PICTURE | TAKES_ROUTE, 1, TP_MAX_PANES},
@@ -43,7 +43,7 @@ static const struct command {
     {"doctor", cli_doctor, TAKES_JSON | TAKES_ROUTE, 0, 0},
 };
 
-static void complain(const char *format, va_list arguments)
+static void print_error(const char *format, va_list arguments)
 {
     fputs("tensorpane: ", stderr);
     vfprintf(stderr, format, arguments);
@@ -54,16 +54,16 @@ int cli_fail(const char *format, ...)
 {
     va_list arguments;
     va_start(arguments, format);
-    complain(format, arguments);
+    print_error(format, arguments);
     va_end(arguments);
     return EXIT_FAILED;
 }
 
-int cli_misuse(const char *format, ...)
+int cli_usage_error(const char *format, ...)
 {
     va_list arguments;
     va_start(arguments, format);
-    complain(format, arguments);
+    print_error(format, arguments);
     va_end(arguments);
     fputs("Try `tensorpane --help`.\n", stderr);
     return EXIT_USAGE;
@@ -109,19 +109,19 @@ static int run(const struct command *command, int argc, char **argv)
         return EXIT_USAGE;
     if (options.help)
         return help();
-    if (options.operand_count < command->least_operands)
-        return cli_misuse("%s needs a .npy file", command->name);
-    if (options.operand_count > TP_MAX_PANES && command->most_operands == TP_MAX_PANES)
-        return cli_misuse("%s takes at most %d", command->name, TP_MAX_PANES);
-    if (options.operand_count > command->most_operands)
-        return cli_misuse("%s does not expect \"%s\"", command->name, options.operands[command->most_operands]);
+    if (options.operand_count < command->min_operands)
+        return cli_usage_error("%s needs a .npy file", command->name);
+    if (options.operand_count > TP_MAX_PANES && command->max_operands == TP_MAX_PANES)
+        return cli_usage_error("%s takes at most %d", command->name, TP_MAX_PANES);
+    if (options.operand_count > command->max_operands)
+        return cli_usage_error("%s does not expect \"%s\"", command->name, options.operands[command->max_operands]);
     return command->run(&options);
 }
 
 static int dispatch(int argc, char **argv)
 {
     if (argc < 2)
-        return cli_misuse("give a command: demo, view, render, watch or doctor");
+        return cli_usage_error("give a command: demo, view, render, watch or doctor");
     if (strcmp(argv[1], "--help") == 0 || strcmp(argv[1], "-h") == 0)
         return help();
     if (strcmp(argv[1], "--version") == 0) {
@@ -131,7 +131,7 @@ static int dispatch(int argc, char **argv)
     for (size_t i = 0; i < COUNT(commands); i++)
         if (strcmp(argv[1], commands[i].name) == 0)
             return run(&commands[i], argc - 1, argv + 1);
-    return cli_misuse("there is no command \"%s\"", argv[1]);
+    return cli_usage_error("there is no command \"%s\"", argv[1]);
 }
 
 int main(int argc, char **argv)

@@ -49,7 +49,7 @@ static const struct {
     {{"help", no_argument, NULL, 'h'}, 0},
 };
 
-/* Each of these returns NULL, or what the value should have been. */
+/* Each parse_* function returns NULL on success, or else a description of the value that it expected. */
 
 /* `choices` lists names in the order of their enum, with ", " between them. */
 static const char *parse_choice(const char *text, const char *choices, uint32_t *index)
@@ -123,7 +123,7 @@ static const char *apply(int id, const char *text, cli_options *options)
     case VMIN: picture->flags |= TP_PICTURE_VMIN; return parse_number(text, &picture->vmin);
     case VMAX: picture->flags |= TP_PICTURE_VMAX; return parse_number(text, &picture->vmax);
     case MEAN:
-        /* A mean of 0 still implies the range 0..1, which takes a std to say. */
+        /* --mean 0 must still select the range 0..1, and tp_picture can only say so with a non-zero std. */
         for (int c = 0; c < 3; c++)
             picture->std[c] = picture->std[c] > 0 ? picture->std[c] : 1;
         return parse_triple(text, false, picture->mean);
@@ -149,18 +149,19 @@ static const char *apply(int id, const char *text, cli_options *options)
 static int take(int id, char **argv, unsigned takes, cli_options *options)
 {
     if (id == ':')
-        return cli_misuse("%s needs a value", argv[optind - 1]);
+        return cli_usage_error("%s needs a value", argv[optind - 1]);
     for (size_t i = 0; i < COUNT(known); i++) {
         if (known[i].option.val != id)
             continue;
         if (known[i].group & ~takes)
-            return cli_misuse("%s does not take --%s", argv[0], known[i].option.name);
+            return cli_usage_error("%s does not take --%s", argv[0], known[i].option.name);
         const char *wanted = apply(id, optarg, options);
-        return wanted ? cli_misuse("--%s is \"%s\"; expected %s", known[i].option.name, optarg, wanted) : EXIT_DONE;
+        return wanted ? cli_usage_error("--%s is \"%s\"; expected %s", known[i].option.name, optarg, wanted)
+                      : EXIT_DONE;
     }
     if (optopt > 0 && optopt < LAYOUT && strncmp(argv[optind - 1], "--", 2) != 0)
-        return cli_misuse("there is no option -%c", optopt);
-    return cli_misuse("there is no option %s", argv[optind - 1]);
+        return cli_usage_error("there is no option -%c", optopt);
+    return cli_usage_error("there is no option %s", argv[optind - 1]);
 }
 
 int cli_parse(int argc, char **argv, unsigned takes, cli_options *options)
@@ -177,6 +178,6 @@ int cli_parse(int argc, char **argv, unsigned takes, cli_options *options)
 
     const tp_picture *picture = &options->picture;
     if (picture->flags & TP_PICTURE_VMIN && picture->flags & TP_PICTURE_VMAX && picture->vmin > picture->vmax)
-        return cli_misuse("--vmin (%g) is above --vmax (%g)", picture->vmin, picture->vmax);
+        return cli_usage_error("--vmin (%g) is above --vmax (%g)", picture->vmin, picture->vmax);
     return EXIT_DONE;
 }

@@ -46,7 +46,7 @@ int cli_render(const cli_options *options)
 {
     const char *path = options->operands[0];
     if (!options->output)
-        return cli_misuse("render needs -o OUT.png");
+        return cli_usage_error("render needs -o OUT.png");
     if (same_file(path, options->output))
         return cli_fail("%s: the output would overwrite this file", path);
     tp_tensor tensor;

@@ -10,17 +10,17 @@
 typedef struct shown_file {
     char *path;
     char name[TP_MAX_NAME + 1];
-    struct stat read, seen; /* as it was when it was last read, and last looked at */
+    struct stat read, seen; /* the file's status at the last load, and at the last poll */
 } shown_file;
 
-typedef struct gallery {
+typedef struct view_state {
     const tp_picture *picture;
     tp_viewer *viewer;
     int count;
     shown_file files[TP_MAX_PANES];
-} gallery;
+} view_state;
 
-static struct stat look_at(const char *path)
+static struct stat stat_or_zero(const char *path)
 {
     struct stat about;
     return stat(path, &about) == 0 ? about : (struct stat){0};
@@ -32,21 +32,21 @@ static bool unchanged(const struct stat *a, const struct stat *b)
            a->st_ctim.tv_nsec == b->st_ctim.tv_nsec;
 }
 
-/* A file that changes while it is read may be half old and half new, so if there is a picture already it stays. */
-static bool show(gallery *self, shown_file *file, bool reloading, npy_error *error)
+/* A file that changes while it is read may be half old and half new, so a reload then keeps the previous picture. */
+static bool show(view_state *self, shown_file *file, bool reloading, npy_error *error)
 {
     tp_tensor tensor;
-    file->read = file->seen = look_at(file->path);
+    file->read = file->seen = stat_or_zero(file->path);
     if (!npy_load(file->path, &tensor, error))
         return false;
-    struct stat after = look_at(file->path);
+    struct stat after = stat_or_zero(file->path);
     bool good = (reloading && !unchanged(&file->read, &after)) ||
                 tp_viewer_show_as(self->viewer, file->name, &tensor, self->picture, NULL) == TP_OK;
     free(tensor.data);
     return good || npy_fail(error, "%s", tp_last_error());
 }
 
-static int add(gallery *self, const char *path)
+static int add(view_state *self, const char *path)
 {
     for (int i = 0; i < self->count; i++)
         if (strcmp(self->files[i].path, path) == 0)
@@ -70,38 +70,38 @@ static int add(gallery *self, const char *path)
     return EXIT_DONE;
 }
 
-/* Reads a file again once it has changed and then rested. Looking, unlike inotify, works on network file systems. */
-static void follow(gallery *self, shown_file *file)
+/* Reloads a changed file once it is stable for one poll. Unlike inotify, polling works on network file systems. */
+static void reload_if_changed(view_state *self, shown_file *file)
 {
-    struct stat now = look_at(file->path);
-    bool rested = unchanged(&now, &file->seen);
+    struct stat now = stat_or_zero(file->path);
+    bool stable = unchanged(&now, &file->seen);
     file->seen = now;
     npy_error error;
-    if (rested && S_ISREG(now.st_mode) && !unchanged(&now, &file->read) && !show(self, file, true, &error))
+    if (stable && S_ISREG(now.st_mode) && !unchanged(&now, &file->read) && !show(self, file, true, &error))
         cli_fail("%s: %s; its last picture stays", file->path, error.text);
 }
 
-static int run(gallery *self)
+static int run(view_state *self)
 {
     tp_status status = TP_OK;
     cli_catch_signals();
-    for (double next_look = 0; status == TP_OK && !cli_interrupted();) {
+    for (double next_poll = 0; status == TP_OK && !cli_interrupted();) {
         status = tp_viewer_wait(self->viewer, WAKE_MS);
         for (tp_event event = {sizeof event}; status == TP_OK && tp_viewer_next_event(self->viewer, &event) == TP_OK;)
             if (event.type == TP_EVENT_DROP)
                 add(self, event.path);
-        if (status != TP_OK || cli_seconds() < next_look)
+        if (status != TP_OK || cli_seconds() < next_poll)
             continue;
         for (int i = 0; i < self->count; i++)
-            follow(self, &self->files[i]);
-        next_look = cli_seconds() + WAKE_MS / 2000.0;
+            reload_if_changed(self, &self->files[i]);
+        next_poll = cli_seconds() + WAKE_MS / 2000.0;
     }
     return status < TP_OK ? cli_fail("%s", tp_last_error()) : EXIT_DONE;
 }
 
 int cli_view(const cli_options *options)
 {
-    gallery self = {&options->picture};
+    view_state self = {&options->picture};
     tp_viewer_desc desc = {sizeof desc, options->route,
                            .title = options->operand_count == 1 ? options->operands[0] : NULL};
     tp_status opened = tp_viewer_create(&desc, &self.viewer);

@@ -7,7 +7,7 @@
 
 enum { FRAME_MS = 10000 };
 
-/* A name is any text, and must not be able to drive the terminal. */
+/* Escapes control characters, so that a feed's name cannot send commands to the terminal. */
 static void print_name(FILE *file, const char *name)
 {
     for (const unsigned char *c = (const unsigned char *)name; *c; c++) {
@@ -117,8 +117,8 @@ int cli_watch(const cli_options *options)
     tp_feed_filter filter = options->filter;
     filter.names = (const char *const *)options->operands;
     if (options->list && options->output)
-        return cli_misuse("give --list or -o, not both");
+        return cli_usage_error("give --list or -o, not both");
     if (options->with_parent && !filter.pid)
-        return cli_misuse("--with-parent needs the parent's --pid");
+        return cli_usage_error("--with-parent needs the parent's --pid");
     return options->list ? list(&filter) : options->output ? save(&filter, options->output) : show(&filter, options);
 }

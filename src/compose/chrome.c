@@ -9,7 +9,7 @@
 static const uint32_t BAR = 0xff23252a, PANEL = 0xf21d1f23, EDGE = 0xff3a3d45, BRIGHT = 0xfff0f1f3, PLAIN = 0xffaeb3bd,
                       FAINT = 0xff7d838f, ACCENT = 0xffffc857, ALARM = 0xffff66ff;
 
-enum { CELL_CHARACTERS = 7, USUAL_LABEL = 11 };
+enum { CELL_CHARACTERS = 7, MIN_LABEL_CHARACTERS = 11 };
 
 /* A line of text that is filled from both ends, and drops what does not fit. */
 typedef struct line {
@@ -25,7 +25,7 @@ static line line_in(tp_overlay *overlay, tp_box box)
                   box.y + (box.height - overlay->metrics.height) / 2};
 }
 
-static int room(const line *on)
+static int characters_left(const line *on)
 {
     return (on->right - on->left) / TP_MAX(on->overlay->metrics.advance, 1);
 }
@@ -33,34 +33,35 @@ static int room(const line *on)
 static void put_left(line *on, uint32_t colour, const char *text, int most)
 {
     if (*text)
-        on->left = tp_overlay_text(on->overlay, on->left, on->y, colour, text, TP_MIN(most, room(on))) +
+        on->left = tp_overlay_text(on->overlay, on->left, on->y, colour, text, TP_MIN(most, characters_left(on))) +
                    2 * on->overlay->metrics.advance;
 }
 
 static void put_right(line *on, uint32_t colour, const char *text)
 {
     int length = tp_text_length(text);
-    if (!length || length > room(on))
+    if (!length || length > characters_left(on))
         return;
     on->right -= length * on->overlay->metrics.advance;
     tp_overlay_text(on->overlay, on->right, on->y, colour, text, length);
     on->right -= 2 * on->overlay->metrics.advance;
 }
 
-static void draw_header(tp_overlay *overlay, tp_box box, const tp_pane *pane, const tp_report *report)
+static void draw_header(tp_overlay *overlay, tp_box box, const tp_pane *pane, const tp_pane_report *report)
 {
     line on = line_in(overlay, box);
     tp_overlay_fill(overlay, box, BAR);
     tp_text counts = {""}, about = pane->has_frame ? tp_describe_tiling(&pane->tiling) : (tp_text){"no frame yet"};
     const struct tp_paint_header *found = report->readback ? &report->readback->header : NULL;
     bool floats = found && !tp_dtype_is_integer(report->tiling.stored) && report->tiling.stored != TP_BOOL;
-    bool alarming = floats && (found->nan_count || found->infinity_count);
+    bool has_non_finite = floats && (found->nan_count || found->infinity_count);
     if (floats)
         tp_text_add(&counts, "%u NaN, %u inf", found->nan_count, found->infinity_count);
-    if (alarming)
+    if (has_non_finite)
         put_right(&on, ALARM, counts.text);
     put_right(&on, ACCENT, pane->label.note ? pane->label.note : "");
-    put_left(&on, BRIGHT, pane->label.name, TP_MAX(room(&on) - tp_text_length(about.text) - 2, room(&on) / 2));
+    put_left(&on, BRIGHT, pane->label.name,
+             TP_MAX(characters_left(&on) - tp_text_length(about.text) - 2, characters_left(&on) / 2));
     tp_text job = {""};
     if (pane->label.from_feed && pane->label.rank >= 0)
         tp_text_add(&job, "rank %d", pane->label.rank);
@@ -68,7 +69,7 @@ static void draw_header(tp_overlay *overlay, tp_box box, const tp_pane *pane, co
         tp_text_add(&job, "pid %d", pane->label.pid);
     put_left(&on, ACCENT, job.text, INT32_MAX);
     put_left(&on, PLAIN, about.text, INT32_MAX);
-    if (!alarming)
+    if (!has_non_finite)
         put_right(&on, FAINT, counts.text);
 }
 
@@ -92,7 +93,7 @@ static void draw_problem(tp_overlay *overlay, tp_box box, const char *problem)
 }
 
 /* Heights are square roots, so that a rare value still shows. */
-static void draw_histogram(tp_overlay *overlay, tp_box box, const tp_report *report)
+static void draw_histogram(tp_overlay *overlay, tp_box box, const tp_pane_report *report)
 {
     static const uint32_t colours[] = {0xb0ff5c5c, 0xa05cdc6c, 0x905c9cff};
     const struct tp_paint_header *found = &report->readback->header;
@@ -108,7 +109,7 @@ static void draw_histogram(tp_overlay *overlay, tp_box box, const tp_report *rep
         }
 }
 
-static void draw_footer(tp_overlay *overlay, tp_box box, const tp_report *report)
+static void draw_footer(tp_overlay *overlay, tp_box box, const tp_pane_report *report)
 {
     const tp_tiling *shown = &report->input.tiling;
     int advance = overlay->metrics.advance, text_height = overlay->metrics.height;
@@ -121,7 +122,7 @@ static void draw_footer(tp_overlay *overlay, tp_box box, const tp_report *report
     tp_text labels[2];
     tp_paint_range_ends(&report->readback->range, shown->stored, ends);
     tp_describe_range(ends, labels);
-    int longest = TP_MAX(TP_MAX(tp_text_length(labels[0].text), tp_text_length(labels[1].text)), USUAL_LABEL);
+    int longest = TP_MAX(TP_MAX(tp_text_length(labels[0].text), tp_text_length(labels[1].text)), MIN_LABEL_CHARACTERS);
     int width = TP_MAX(TP_MIN(box.width - 2 * (longest + 1) * advance, 64 * advance), 0);
     tp_box bar = {box.x + (box.width - width) / 2, box.y + box.height - text_height + 1, width, text_height / 2};
     draw_histogram(overlay, (tp_box){bar.x, box.y + advance / 2, width, bar.y - box.y - advance / 2 - 1}, report);
@@ -159,7 +160,7 @@ VkRect2D tp_chrome_cells(const tp_scene *scene, uint32_t pane)
                    &cells.offset.x, &cells.extent.width);
     visible_texels(view.y, layout.picture.height / view.zoom, tiling->tile_height, view.gap, tiling->height,
                    &cells.offset.y, &cells.extent.height);
-    return cells.extent.width * cells.extent.height <= TP_MOST_CELLS ? cells : (VkRect2D){0};
+    return cells.extent.width * cells.extent.height <= TP_MAX_CELLS ? cells : (VkRect2D){0};
 }
 
 static void draw_cell(tp_overlay *overlay, const tp_tiling *tiling, tp_element element, double middle_x,
@@ -175,7 +176,7 @@ static void draw_cell(tp_overlay *overlay, const tp_tiling *tiling, tp_element e
     }
 }
 
-static void draw_cells(tp_overlay *overlay, const tp_pane_layout *layout, const tp_report *report)
+static void draw_cells(tp_overlay *overlay, const tp_pane_layout *layout, const tp_pane_report *report)
 {
     const tp_tiling *tiling = &report->tiling;
     const tp_view *view = &layout->view;
@@ -193,24 +194,24 @@ static void draw_cells(tp_overlay *overlay, const tp_pane_layout *layout, const 
     }
 }
 
-static tp_text describe_look(const tp_scene *scene, const tp_report *report)
+static tp_text describe_colouring(const tp_scene *scene, const tp_pane_report *report)
 {
     static const char *const colormaps[] = {"viridis", "magma", "inferno",  "plasma", "cividis",
                                             "turbo",   "gray",  "coolwarm", "labels"};
     static const char *const ranges[] = {"auto", "hold", "per tile", "symmetric"};
-    const tp_look *look = &scene->look;
+    const tp_colouring *colouring = &scene->colouring;
     tp_text text = {""};
-    if (look->channel)
-        tp_text_add(&text, "channel %c  ", "RGBA"[look->channel - 1]);
-    if (look->exposure != 0)
-        tp_text_add(&text, "exposure %+g  ", look->exposure);
+    if (colouring->channel)
+        tp_text_add(&text, "channel %c  ", "RGBA"[colouring->channel - 1]);
+    if (colouring->exposure != 0)
+        tp_text_add(&text, "exposure %+g  ", colouring->exposure);
     if (report && report->readback && report->input.tiling.channels == 1)
         tp_text_add(&text, "%s  ", colormaps[report->input.tiling.options.colormap]);
-    tp_text_add(&text, "range %s", ranges[look->range]);
+    tp_text_add(&text, "range %s", ranges[colouring->range]);
     return text;
 }
 
-static void draw_status(tp_overlay *overlay, const tp_scene *scene, const tp_report *reports)
+static void draw_status(tp_overlay *overlay, const tp_scene *scene, const tp_pane_report *reports)
 {
     tp_box box = tp_scene_status_box(scene);
     line on = line_in(overlay, box);
@@ -235,7 +236,7 @@ static void draw_status(tp_overlay *overlay, const tp_scene *scene, const tp_rep
     put_right(&on, FAINT, scene->flags & TP_VIEWER_NO_NAVIGATION ? "" : "H: help");
     put_right(&on, PLAIN, rate.text);
     put_right(&on, PLAIN, zoom.text);
-    put_right(&on, PLAIN, describe_look(scene, scene->pane_count ? &reports[pane] : NULL).text);
+    put_right(&on, PLAIN, describe_colouring(scene, scene->pane_count ? &reports[pane] : NULL).text);
 }
 
 static void draw_help(tp_overlay *overlay, const tp_scene *scene)
@@ -259,7 +260,7 @@ static void draw_help(tp_overlay *overlay, const tp_scene *scene)
     }
 }
 
-void tp_chrome_draw(tp_overlay *overlay, const tp_scene *scene, const tp_report *reports)
+void tp_chrome_draw(tp_overlay *overlay, const tp_scene *scene, const tp_pane_report *reports)
 {
     for (uint32_t i = 0; i < scene->pane_count; i++) {
         tp_pane_layout layout = scene->layouts[i];

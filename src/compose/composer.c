@@ -46,7 +46,7 @@ static tp_status reserve_images(tp_composer *self, tp_size size)
 }
 
 /* Whether the pictures are still where they were painted. */
-static bool layout_holds(const tp_composer *self, const tp_scene *scene)
+static bool layout_unchanged(const tp_composer *self, const tp_scene *scene)
 {
     bool holds = self->painted.width == scene->window.size.width && self->painted.height == scene->window.size.height &&
                  self->painted_panes == scene->pane_count;
@@ -59,39 +59,40 @@ static bool layout_holds(const tp_composer *self, const tp_scene *scene)
 
 static void clear(tp_composer *self, VkCommandBuffer cmd)
 {
-    const float red = TP_GROUND_RED / 255.f, green = TP_GROUND_GREEN / 255.f, blue = TP_GROUND_BLUE / 255.f;
-    VkClearColorValue ground = {{self->bgra ? blue : red, green, self->bgra ? red : blue, 1}};
+    const float red = TP_BACKGROUND_RED / 255.f, green = TP_BACKGROUND_GREEN / 255.f, blue = TP_BACKGROUND_BLUE / 255.f;
+    VkClearColorValue background = {{self->bgra ? blue : red, green, self->bgra ? red : blue, 1}};
     tp_cmd_layout(self->gpu, cmd, self->pictures.handle, VK_IMAGE_LAYOUT_UNDEFINED, VK_IMAGE_LAYOUT_GENERAL);
-    self->gpu->vk.vkCmdClearColorImage(cmd, self->pictures.handle, VK_IMAGE_LAYOUT_GENERAL, &ground, 1,
+    self->gpu->vk.vkCmdClearColorImage(cmd, self->pictures.handle, VK_IMAGE_LAYOUT_GENERAL, &background, 1,
                                        &TP_COLOR_RANGE(1));
 }
 
 /* The frame's picture, as the user's keys have changed it. */
-static tp_paint_input input_for(tp_painter *painter, tp_pane_cache *cache, const tp_channel_frame *frame, tp_look look)
+static tp_paint_input input_for(tp_painter *painter, tp_pane_cache *cache, const tp_channel_frame *frame,
+                                tp_colouring colouring)
 {
     tp_paint_input input = tp_paint_input_of(painter, frame->storage->image, &frame->tiling);
     tp_tiling *tiling = &input.tiling;
     tp_picture *options = &tiling->options;
     input.scratch = &cache->scratch;
     input.statistics = true;
-    input.exposure = look.exposure;
-    input.symmetric = look.range == TP_RANGE_SYMMETRIC;
-    options->colormap = (options->colormap + look.colormap_steps) % (TP_COLORMAP_LABELS + 1);
-    if (look.channel && look.channel <= tiling->channels) {
-        input.channel = look.channel - 1;
+    input.exposure = colouring.exposure;
+    input.symmetric = colouring.range == TP_RANGE_SYMMETRIC;
+    options->colormap = (options->colormap + colouring.colormap_steps) % (TP_COLORMAP_LABELS + 1);
+    if (colouring.channel && colouring.channel <= tiling->channels) {
+        input.channel = colouring.channel - 1;
         tiling->channels = 1;
-        float mean = look.channel <= 3 ? options->mean[input.channel] : 0,
-              std = look.channel <= 3 ? options->std[input.channel] : 0;
+        float mean = colouring.channel <= 3 ? options->mean[input.channel] : 0,
+              std = colouring.channel <= 3 ? options->std[input.channel] : 0;
         for (int c = 0; c < 3; c++) {
             options->mean[c] = mean;
             options->std[c] = std;
         }
     }
-    if (look.range == TP_RANGE_PER_TILE) {
+    if (colouring.range == TP_RANGE_PER_TILE) {
         options->flags = (options->flags & TP_PICTURE_ORIGIN_LOWER) | TP_PICTURE_PER_TILE;
         options->vmin = options->vmax = 0;
     }
-    if (look.range == TP_RANGE_HOLD && cache->has_held) {
+    if (colouring.range == TP_RANGE_HOLD && cache->has_held) {
         options->flags |= TP_PICTURE_VMIN | TP_PICTURE_VMAX;
         options->vmin = cache->held[0];
         options->vmax = cache->held[1];
@@ -99,7 +100,7 @@ static tp_paint_input input_for(tp_painter *painter, tp_pane_cache *cache, const
     return input;
 }
 
-static void read_back(tp_composer *self, VkCommandBuffer cmd, const tp_pane_cache *cache, const tp_report *report,
+static void read_back(tp_composer *self, VkCommandBuffer cmd, const tp_pane_cache *cache, const tp_pane_report *report,
                       VkImage values)
 {
     struct tp_paint_params params;
@@ -127,10 +128,10 @@ static void read_back(tp_composer *self, VkCommandBuffer cmd, const tp_pane_cach
 
 static bool same_view(tp_view a, tp_view b)
 {
-    return a.x == b.x && a.y == b.y && a.zoom == b.zoom && a.gap == b.gap && a.rule == b.rule;
+    return a.x == b.x && a.y == b.y && a.zoom == b.zoom && a.gap == b.gap && a.seam_width == b.seam_width;
 }
 
-static bool same_look(tp_look a, tp_look b)
+static bool same_colouring(tp_colouring a, tp_colouring b)
 {
     return a.colormap_steps == b.colormap_steps && a.range == b.range && a.exposure == b.exposure &&
            a.channel == b.channel;
@@ -143,11 +144,12 @@ static tp_status record_pane(tp_composer *self, tp_painter *painter, const tp_sc
     tp_pane_cache *cache = &self->caches[index];
     tp_pane_layout layout = scene->layouts[index];
     tp_hit cursor = scene->has_cursor ? tp_scene_hit(scene, scene->cursor) : (tp_hit){-1, -1};
-    tp_report report = {cache->readback.memory.mapped, frame->tiling, input_for(painter, cache, frame, scene->look),
-                        cursor.pane == (int)index ? cursor : (tp_hit){-1, -1}, tp_chrome_cells(scene, index)};
-    const tp_report *last = &self->reports[index];
+    tp_pane_report report = {cache->readback.memory.mapped, frame->tiling,
+                             input_for(painter, cache, frame, scene->colouring),
+                             cursor.pane == (int)index ? cursor : (tp_hit){-1, -1}, tp_chrome_cells(scene, index)};
+    const tp_pane_report *last = &self->reports[index];
 
-    bool measure = cache->number != frame->number || !same_look(cache->look, scene->look);
+    bool measure = cache->number != frame->number || !same_colouring(cache->colouring, scene->colouring);
     tp_cmd_barrier(self->gpu, cmd, ANY_STAGE, ANY_STAGE);
     tp_storage_cmd_cross(frame->storage, cmd, self->gpu->work->family, true);
     if (measure)
@@ -168,7 +170,7 @@ static tp_status record_pane(tp_composer *self, tp_painter *painter, const tp_sc
                   memcmp(&report.cells, &last->cells, sizeof report.cells) != 0;
     self->reports[index] = report;
     cache->number = frame->number;
-    cache->look = scene->look;
+    cache->colouring = scene->colouring;
     cache->view = layout.view;
     return TP_OK;
 }
@@ -194,7 +196,7 @@ static VkImage composed_image(const tp_composer *self)
 static tp_status record(tp_composer *self, tp_painter *painter, const tp_scene *scene, const tp_channel_frame *frames)
 {
     VkCommandBuffer cmd = self->recorder.cmd;
-    bool cleared = !layout_holds(self, scene);
+    bool cleared = !layout_unchanged(self, scene);
     TP_TRY(tp_recorder_begin(self->gpu, &self->recorder));
     if (cleared)
         clear(self, cmd);
@@ -212,29 +214,29 @@ static tp_status record(tp_composer *self, tp_painter *painter, const tp_scene *
     return TP_OK;
 }
 
-/* Forgets that a pane was painted, and has the next image start afresh. */
-static void forget_pane(tp_composer *self, uint32_t index)
+/* Drops a pane's cached results, and makes the next tp_compose clear and repaint the whole image. */
+static void invalidate_pane(tp_composer *self, uint32_t index)
 {
     self->caches[index].number = 0;
-    self->reports[index] = (tp_report){0};
+    self->reports[index] = (tp_pane_report){0};
     self->painted = (tp_size){0};
 }
 
-/* Takes the frame from each pane that cannot be painted. */
+/* Allocates each pane's buffers. If that fails, clears the pane's has_frame and puts the cause in its label. */
 static void reserve_panes(tp_composer *self, tp_painter *painter, tp_scene *scene, const tp_channel_frame *frames)
 {
     for (uint32_t i = 0; i < scene->pane_count; i++) {
         tp_pane *pane = &scene->panes[i];
         tp_pane_cache *cache = &self->caches[i];
         if (pane->has_frame) {
-            tp_paint_input input = input_for(painter, cache, &frames[i], scene->look);
+            tp_paint_input input = input_for(painter, cache, &frames[i], scene->colouring);
             pane->has_frame = tp_painter_reserve(painter, &input) == TP_OK &&
                               tp_gpu_staging_reserve(self->gpu, &cache->readback, sizeof(tp_pane_readback)) == TP_OK;
             if (!pane->has_frame)
                 snprintf(pane->label.problem, sizeof pane->label.problem, "%s", tp_last_error());
         }
         if (!pane->has_frame && cache->number)
-            forget_pane(self, i);
+            invalidate_pane(self, i);
     }
 }
 
@@ -243,11 +245,11 @@ static void remember_ranges(tp_composer *self, const tp_scene *scene)
 {
     for (uint32_t i = 0; i < scene->pane_count; i++) {
         tp_pane_cache *cache = &self->caches[i];
-        if (!self->reports[i].readback || scene->look.range > TP_RANGE_HOLD ||
-            (scene->look.range == TP_RANGE_HOLD && cache->has_held))
+        if (!self->reports[i].readback || scene->colouring.range > TP_RANGE_HOLD ||
+            (scene->colouring.range == TP_RANGE_HOLD && cache->has_held))
             continue;
         tp_paint_range_ends(&self->reports[i].readback->range, self->reports[i].tiling.stored, cache->held);
-        cache->held[1] = cache->held[0] + (cache->held[1] - cache->held[0]) * exp2f(scene->look.exposure);
+        cache->held[1] = cache->held[0] + (cache->held[1] - cache->held[0]) * exp2f(scene->colouring.exposure);
         cache->has_held = true;
     }
 }
@@ -273,7 +275,7 @@ tp_status tp_compose(tp_composer *self, tp_painter *painter, tp_scene *scene, co
         status = tp_recorder_submit(self->gpu, &self->recorder, &waits, &signals);
     for (uint32_t i = 0; i < scene->pane_count; i++) {
         if (status != TP_OK)
-            forget_pane(self, i);
+            invalidate_pane(self, i);
         else if (scene->panes[i].has_frame)
             tp_shared_note_barrier(&frames[i].storage->image->shared);
     }

@@ -1,7 +1,7 @@
 /* Turns a scene and its panes' frames into an image, in one submit. One thread uses a composer.
  *
- * The text comes from what the previous submit read back, since waiting for this one's would cost a second turn on the
- * GPU. After anything has changed, composing once more brings the text up to date. */
+ * The text comes from the previous submit's readback, since waiting for the current one would need a second submit.
+ * After any change, composing once more brings the text up to date. */
 #ifndef TP_COMPOSER_H
 #define TP_COMPOSER_H
 
@@ -9,11 +9,11 @@
 
 /* What is kept for a pane, so that only what has changed is done again. */
 typedef struct tp_pane_cache {
-    uint64_t number; /* of the frame that was measured and painted; 0 if none was */
-    tp_look look;    /* that it was measured with */
-    tp_box box;      /* where it was painted, and how */
+    uint64_t number;        /* of the frame that was measured and painted; 0 if none was */
+    tp_colouring colouring; /* that the frame was measured with */
+    tp_box box;             /* where the frame was painted, and with which view */
     tp_view view;
-    double held[2]; /* the range from before the user asked to hold it */
+    double held[2]; /* the range that TP_RANGE_HOLD keeps */
     bool has_held;
     tp_gpu_buffer scratch, readback;
 } tp_pane_cache;
@@ -28,18 +28,18 @@ typedef struct tp_composer {
     tp_overlay overlay;
     tp_gpu_buffer pixels;
     tp_pane_cache caches[TP_MAX_PANES];
-    tp_report reports[TP_MAX_PANES];
-    bool lags; /* the last text was older than its pictures */
+    tp_pane_report reports[TP_MAX_PANES];
+    bool lags; /* the last image's text was older than its pictures: compose again */
 } tp_composer;
 
-/* bgra is the byte order of its images. */
+/* bgra is the byte order of the composer's images. */
 tp_status tp_composer_init(tp_composer *composer, tp_gpu *gpu, bool bgra);
 
 /* Accepts a zeroed or half-made composer, and leaves it zeroed. Returns false if its work is stuck, and nothing was
  * freed. */
 bool tp_composer_finish(tp_composer *composer);
 
-/* Takes the composed image in the same submit. */
+/* A destination that the composed image is copied to, in the same submit. */
 typedef struct tp_image_sink {
     /* Records a copy from the image's corner, and adds its semaphores. TP_EMPTY if it cannot take this image. */
     tp_status (*cmd_copy)(void *user, VkCommandBuffer cmd, VkImage image, tp_points *waits, tp_points *signals);

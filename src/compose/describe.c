@@ -49,7 +49,7 @@ static bool is_short_whole_number(double value)
     return value == floor(value) && fabs(value) < 1e10;
 }
 
-tp_text tp_describe_value(tp_dtype dtype, uint64_t bits, int most)
+tp_text tp_describe_value(tp_dtype dtype, uint64_t bits, int max_characters)
 {
     tp_text best = {""}, next;
     double value = tp_decode(dtype, bits);
@@ -65,10 +65,10 @@ tp_text tp_describe_value(tp_dtype dtype, uint64_t bits, int most)
         tp_text_add(&best, "%" PRIu64, bits);
     else if (is_short_whole_number(value))
         tp_text_add(&best, "%.0f", value);
-    if (*best.text && (int)strlen(best.text) <= most)
+    if (*best.text && (int)strlen(best.text) <= max_characters)
         return best;
     for (int digits = 1; digits <= DBL_DECIMAL_DIG; digits++) {
-        if (snprintf(next.text, sizeof next.text, "%.*g", digits, value) > most && digits > 1)
+        if (snprintf(next.text, sizeof next.text, "%.*g", digits, value) > max_characters && digits > 1)
             break;
         best = next;
         if (tp_decode(dtype, tp_encode(dtype, strtod(best.text, NULL))) == value)

@@ -1,4 +1,4 @@
-/* Words for a tiling and for its values. */
+/* Text that describes a tiling and its values. */
 #ifndef TP_DESCRIBE_H
 #define TP_DESCRIBE_H
 
@@ -19,12 +19,12 @@ typedef struct tp_element {
     uint64_t bits[4];
 } tp_element;
 
-/* From its texel in each plane. high is ignored if the tiling has one plane. */
+/* Loads an element from its texel in each plane. high is ignored if the tiling has one plane. */
 tp_element tp_element_load(const tp_tiling *tiling, const void *low, const void *high);
 
-/* The fewest digits that tell a value from every other of its type, rounded if they are more than `most` characters.
- * For a complex number, its magnitude. */
-tp_text tp_describe_value(tp_dtype dtype, uint64_t bits, int most);
+/* The fewest digits that tell a value from every other of its type, rounded to fit max_characters. For a complex
+ * number, its magnitude. */
+tp_text tp_describe_value(tp_dtype dtype, uint64_t bits, int max_characters);
 
 /* "[:, 12, 40] = 0.25, 0.5, 1" */
 tp_text tp_describe_element(const tp_tiling *tiling, const tp_hit *hit, tp_element element);

@@ -6,7 +6,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-/* The build names the file. With it inside the library, a window looks the same on a machine with no fonts. */
+/* The build sets TP_FONT_FILE. The font is embedded, so a window looks the same on a machine with no fonts. */
 __asm__(".pushsection .rodata\n"
         "tp_font_file: .incbin \"" TP_FONT_FILE "\"\n"
         "tp_font_file_end:\n"
@@ -14,14 +14,14 @@ __asm__(".pushsection .rodata\n"
 extern const FT_Byte tp_font_file[] __attribute__((visibility("hidden")));
 extern const FT_Byte tp_font_file_end[] __attribute__((visibility("hidden")));
 
-enum { CACHED = 509 };
+enum { CACHE_SIZE = 509 };
 
 struct tp_font {
     FT_Library library;
     FT_Face face;
     int pixels;
     tp_font_metrics metrics;
-    tp_glyph cache[CACHED];
+    tp_glyph cache[CACHE_SIZE];
 };
 
 tp_status tp_font_check(void)
@@ -46,9 +46,9 @@ tp_status tp_font_create(tp_font **out)
                    "FreeType could not open the built-in font (error %d)", error);
 }
 
-static void forget_glyphs(tp_font *font)
+static void clear_cache(tp_font *font)
 {
-    for (int i = 0; i < CACHED; i++) {
+    for (int i = 0; i < CACHE_SIZE; i++) {
         free(font->cache[i].coverage);
         font->cache[i] = (tp_glyph){0};
     }
@@ -58,7 +58,7 @@ void tp_font_destroy(tp_font *font)
 {
     if (!font)
         return;
-    forget_glyphs(font);
+    clear_cache(font);
     FT_Done_FreeType(font->library);
     free(font);
 }
@@ -68,7 +68,7 @@ tp_font_metrics tp_font_set_size(tp_font *font, int pixels)
     if (pixels != font->pixels && FT_Set_Pixel_Sizes(font->face, 0, (FT_UInt)pixels) == 0 &&
         FT_Load_Char(font->face, '0', FT_LOAD_DEFAULT) == 0) {
         const FT_Size_Metrics *size = &font->face->size->metrics;
-        forget_glyphs(font);
+        clear_cache(font);
         font->pixels = pixels;
         font->metrics = (tp_font_metrics){(int)(font->face->glyph->advance.x + 32) / 64, (int)size->ascender / 64,
                                           (int)(size->ascender - size->descender) / 64};
@@ -78,7 +78,7 @@ tp_font_metrics tp_font_set_size(tp_font *font, int pixels)
 
 const tp_glyph *tp_font_glyph(tp_font *font, uint32_t code)
 {
-    tp_glyph *glyph = &font->cache[code % CACHED];
+    tp_glyph *glyph = &font->cache[code % CACHE_SIZE];
     if (glyph->coverage && glyph->code == code)
         return glyph;
     if (FT_Load_Char(font->face, code, FT_LOAD_RENDER | FT_LOAD_NO_BITMAP) != 0)

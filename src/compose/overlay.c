@@ -9,17 +9,17 @@ tp_status tp_overlay_begin(tp_overlay *overlay, tp_gpu *gpu, tp_size size, int f
 {
     if (!overlay->font)
         TP_TRY(tp_font_create(&overlay->font));
-    size_t places = (size_t)TP_DIV_UP(size.width, SIDE) * TP_DIV_UP(size.height, SIDE);
-    size_t bytes = TP_MIN(places * sizeof(struct tp_overlay_square), gpu->limits.maxStorageBufferRange);
-    if (bytes > overlay->squares.bytes || places > overlay->places) {
+    size_t map_length = (size_t)TP_DIV_UP(size.width, SIDE) * TP_DIV_UP(size.height, SIDE);
+    size_t bytes = TP_MIN(map_length * sizeof(struct tp_overlay_square), gpu->limits.maxStorageBufferRange);
+    if (bytes > overlay->squares.bytes || map_length > overlay->map_length) {
         tp_gpu_buffer_finish(gpu, &overlay->squares);
         free(overlay->map);
-        overlay->places = places;
-        if (!(overlay->map = tp_alloc(places * sizeof *overlay->map)))
+        overlay->map_length = map_length;
+        if (!(overlay->map = tp_alloc(map_length * sizeof *overlay->map)))
             return TP_ERROR_MEMORY;
         TP_TRY(tp_gpu_buffer_init(gpu, &overlay->squares, bytes, VK_BUFFER_USAGE_STORAGE_BUFFER_BIT, TP_MEMORY_MAPPED));
     }
-    memset(overlay->map, 0, places * sizeof *overlay->map);
+    memset(overlay->map, 0, map_length * sizeof *overlay->map);
     overlay->metrics = tp_font_set_size(overlay->font, font_pixels);
     overlay->size = size;
     overlay->count = 0;
@@ -107,11 +107,11 @@ int tp_text_length(const char *text)
     return length;
 }
 
-int tp_overlay_text(tp_overlay *overlay, int x, int y, uint32_t colour, const char *text, int most)
+int tp_overlay_text(tp_overlay *overlay, int x, int y, uint32_t colour, const char *text, int max_characters)
 {
-    for (; *text && most > 0; most--, x += overlay->metrics.advance) {
+    for (; *text && max_characters > 0; max_characters--, x += overlay->metrics.advance) {
         uint32_t code = next_character(&text);
-        const tp_glyph *glyph = tp_font_glyph(overlay->font, most == 1 && *text ? ELLIPSIS : code);
+        const tp_glyph *glyph = tp_font_glyph(overlay->font, max_characters == 1 && *text ? ELLIPSIS : code);
         if (glyph)
             paint(overlay,
                   (tp_box){x + glyph->left, y + overlay->metrics.ascent - glyph->top, glyph->width, glyph->height},

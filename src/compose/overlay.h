@@ -1,5 +1,5 @@
 /* Text and rectangles, drawn by the CPU into small squares that the painter then blends over the window. Only the
- * squares that something touches exist, so the cost follows the ink and not the window's size. */
+ * squares that are drawn into exist, so the cost depends on the area drawn and not on the window's size. */
 #ifndef TP_OVERLAY_H
 #define TP_OVERLAY_H
 
@@ -13,8 +13,8 @@ typedef struct tp_overlay {
     tp_box clip; /* within the size */
     tp_gpu_buffer squares;
     uint32_t count;
-    size_t places;
-    uint32_t *map; /* from a place to its square, counted from 1 */
+    size_t map_length;
+    uint32_t *map; /* for each grid position, its square's index plus 1; 0 if it has none */
 } tp_overlay;
 
 /* Empties an overlay that the GPU is not using. A zeroed one needs no other set-up. */
@@ -27,9 +27,9 @@ void tp_overlay_clip(tp_overlay *overlay, tp_box box);
 /* Colours are 0xAARRGGBB, with straight alpha. */
 void tp_overlay_fill(tp_overlay *overlay, tp_box box, uint32_t colour);
 
-/* Draws one line from its top left corner, and returns the x after it. Text that is longer than `most` characters ends
- * in an ellipsis. Control characters and bytes that are not UTF-8 are drawn as the replacement character. */
-int tp_overlay_text(tp_overlay *overlay, int x, int y, uint32_t colour, const char *text, int most);
+/* Draws one line from its top left corner, and returns the x after it. Text that is longer than max_characters ends in
+ * an ellipsis. Control characters and bytes that are not UTF-8 are drawn as the replacement character. */
+int tp_overlay_text(tp_overlay *overlay, int x, int y, uint32_t colour, const char *text, int max_characters);
 
 /* In characters. */
 int tp_text_length(const char *text);

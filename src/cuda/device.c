@@ -8,7 +8,7 @@
 enum { DRIVER_INTERFACE = 12000, MODULE_INTERFACE = 12040 };
 
 /* The errors after which CUDA's documentation says that the process must be restarted. */
-static bool ends_context(cudaError_t error)
+static bool is_sticky_error(cudaError_t error)
 {
     switch (error) {
     case cudaErrorAssert:
@@ -30,7 +30,7 @@ tp_status tp_cuda_check(cudaError_t error, const char *call)
     if (error == cudaSuccess)
         return TP_OK;
     tp_status status = error == cudaErrorMemoryAllocation ? TP_ERROR_MEMORY
-                       : ends_context(error)              ? TP_ERROR_LOST
+                       : is_sticky_error(error)           ? TP_ERROR_LOST
                                                           : TP_ERROR_DRIVER;
     return tp_fail(status, "%s failed: %s (%s)", call, cudaGetErrorString(error), cudaGetErrorName(error));
 }
@@ -80,10 +80,10 @@ static tp_status load_calls(tp_cuda_calls *api)
     TP_TRY(tp_cuda_device_count(&count));
 #define LINK(name) api->name = name;
 #define LOAD(name) TP_TRY(load_driver_call(#name, DRIVER_INTERFACE, &api->name));
-#define LOAD_IF_THERE(name) (void)load_driver_call(#name, MODULE_INTERFACE, &api->name);
+#define LOAD_OPTIONAL(name) (void)load_driver_call(#name, MODULE_INTERFACE, &api->name);
     TP_CUDA_RUNTIME_CALLS(LINK)
     TP_CUDA_DRIVER_CALLS(LOAD)
-    TP_CUDA_MODULE_CALLS(LOAD_IF_THERE)
+    TP_CUDA_MODULE_CALLS(LOAD_OPTIONAL)
     return TP_OK;
 }
 

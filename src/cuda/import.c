@@ -1,9 +1,9 @@
-/* Giving Vulkan's memory and semaphores a CUDA face, and CUDA's memory to Vulkan. */
+/* Importing Vulkan's memory and semaphores into CUDA, and exporting CUDA's memory to Vulkan. */
 #include "cuda/state.h"
 
 #include <unistd.h>
 
-/* CUDA owns an fd only once it has imported it. */
+/* Closes fd on failure, since CUDA owns an fd only after a successful import. */
 static tp_status enter_with_fd(tp_cuda *cuda, int fd)
 {
     tp_status status = tp_cuda_enter_relaxed(cuda);
@@ -66,11 +66,11 @@ static tp_status create_textures(tp_cuda *cuda, tp_image_face *face)
         .readMode = normalized ? cudaReadModeNormalizedFloat : cudaReadModeElementType,
         .normalizedCoords = face->cube,
     };
-    /* A texture of one level spaces its layers as if there were no others, and silently reads the wrong texels. One of
-     * all the levels cannot have texel coordinates, which a cube map has no use for. */
+    /* A texture over one mip level spaces its layers as if there were no other levels, and silently reads the wrong
+     * texels. A texture over all levels cannot use texel coordinates, but a cube map does not need them. */
     if (face->cube || face->extent.volume || face->extent.layers == 1 || !face->mip_count)
         TP_TRY(TP_CUDA(cuda, cudaCreateTextureObject, &face->texture, face->cube ? &all : &first, &sampling, NULL));
-    if (!tp_format_filters(face->format))
+    if (!tp_format_is_filterable(face->format))
         return TP_OK;
     sampling.filterMode = sampling.mipmapFilterMode = cudaFilterModeLinear;
     sampling.normalizedCoords = true;
@@ -139,21 +139,21 @@ static tp_status import_timeline(tp_backend *backend, tp_timeline_face *face, in
 static tp_status export_allocation(tp_cuda *cuda, CUmemGenericAllocationHandle handle, CUdeviceptr address,
                                    uint64_t bytes, tp_memory_export *memory)
 {
-    CUmemAllocationProp about;
+    CUmemAllocationProp properties;
     CUdeviceptr start = 0;
     size_t size = 0;
     CUpointer_attribute names[] = {CU_POINTER_ATTRIBUTE_MAPPING_BASE_ADDR, CU_POINTER_ATTRIBUTE_MAPPING_SIZE};
     void *values[] = {&start, &size};
-    TP_TRY(TP_CUDA(cuda, cuMemGetAllocationPropertiesFromHandle, &about, handle));
+    TP_TRY(TP_CUDA(cuda, cuMemGetAllocationPropertiesFromHandle, &properties, handle));
     TP_TRY(TP_CUDA(cuda, cuPointerGetAttributes, TP_COUNT(names), names, values, address));
-    if (about.location.type != CU_MEM_LOCATION_TYPE_DEVICE || about.location.id != cuda->backend.index)
+    if (properties.location.type != CU_MEM_LOCATION_TYPE_DEVICE || properties.location.id != cuda->backend.index)
         return tp_fail(TP_ERROR_DEVICE, "the memory is not that of CUDA device %d, which the context is on",
                        cuda->backend.index);
-    if (!(about.requestedHandleTypes & CU_MEM_HANDLE_TYPE_POSIX_FILE_DESCRIPTOR))
+    if (!(properties.requestedHandleTypes & CU_MEM_HANDLE_TYPE_POSIX_FILE_DESCRIPTOR))
         return tp_fail(
             TP_ERROR_UNSUPPORTED,
             "the memory cannot be exported; give cuMemCreate the handle type CU_MEM_HANDLE_TYPE_POSIX_FILE_DESCRIPTOR");
-    if (about.allocFlags.compressionType != CU_MEM_ALLOCATION_COMP_NONE)
+    if (properties.allocFlags.compressionType != CU_MEM_ALLOCATION_COMP_NONE)
         return tp_fail(TP_ERROR_UNSUPPORTED, "the memory is compressed, which Vulkan would not know");
     if (bytes > start + size - address)
         return tp_fail(TP_ERROR_INVALID,

@@ -1,4 +1,4 @@
-/* CUDA modules: loading the library's own, and looking into a user's. */
+/* CUDA modules: loading the library's own, and inspecting a user's. */
 #include "cuda/state.h"
 
 #include <convert_fatbin.h>
@@ -124,7 +124,7 @@ tp_status tp_cuda_init_modules(tp_cuda *cuda)
     TP_TRY(TP_CUDA(cuda, cudaDeviceGetAttribute, &cuda->backend.capability, cudaDevAttrComputeCapabilityMajor,
                    cuda->backend.index));
 
-    /* Every kernel is loaded now. A first launch would do it too, and can synchronise the device. */
+    /* Load every kernel now: lazy loading at the first launch can synchronise the device. */
     CUlibrary library;
     TP_TRY(load_library(cuda, &library));
     for (uint32_t i = 0; i < TP_KERNEL_COUNT; i++) {

@@ -1,9 +1,9 @@
-/* Freeing what CUDA holds of Vulkan's objects. */
+/* Freeing CUDA's handles to imported Vulkan objects. */
 #include "cuda/state.h"
 
 #include <stdlib.h>
 
-/* What a face holds, in the order of freeing. Zeros are skipped. */
+/* An imported object's handles, in the order of freeing. Zeros are skipped. */
 typedef struct handles {
     cudaTextureObject_t textures[2];
     cudaSurfaceObject_t surfaces[TP_MAX_LEVELS];
@@ -13,7 +13,7 @@ typedef struct handles {
     cudaExternalSemaphore_t semaphore;
 } handles;
 
-/* Releasing cannot fail, so if our context cannot be made current it makes do with the caller's. */
+/* A release cannot fail, so it uses the caller's CUDA context if ours cannot be made current. */
 static void free_handles(tp_cuda *cuda, const handles *all)
 {
     bool entered = tp_cuda_enter_relaxed(cuda) == TP_OK;
@@ -35,21 +35,21 @@ static void free_handles(tp_cuda *cuda, const handles *all)
         tp_cuda_leave_relaxed(cuda, TP_OK);
 }
 
-/* With a copy of the back end, which may be gone before the thread is. */
-typedef struct late_release {
+/* Holds a copy of the back end, which may be destroyed before the thread ends. */
+typedef struct deferred_release {
     tp_cuda cuda;
     handles all;
-} late_release;
+} deferred_release;
 
-static void *free_late(void *user)
+static void *free_deferred(void *user)
 {
-    late_release *late = user;
-    free_handles(&late->cuda, &late->all);
-    free(late);
+    deferred_release *deferred = user;
+    free_handles(&deferred->cuda, &deferred->all);
+    free(deferred);
     return NULL;
 }
 
-/* CUDA's frees wait for its streams. If those may never finish, a thread that nobody joins does the waiting. */
+/* CUDA's frees wait for its streams. If the streams may never finish, a detached thread does the freeing. */
 static void release(tp_backend *backend, handles all)
 {
     tp_cuda *cuda = (tp_cuda *)backend;
@@ -60,15 +60,15 @@ static void release(tp_backend *backend, handles all)
         return;
     }
     pthread_t thread;
-    late_release *late = tp_alloc(sizeof *late);
-    if (late)
-        *late = (late_release){*cuda, all};
-    if (late && tp_thread_start(&thread, "tp-release", free_late, late) == TP_OK) {
+    deferred_release *deferred = tp_alloc(sizeof *deferred);
+    if (deferred)
+        *deferred = (deferred_release){*cuda, all};
+    if (deferred && tp_thread_start(&thread, "tp-release", free_deferred, deferred) == TP_OK) {
         pthread_detach(thread);
         return;
     }
     tp_log(TP_LOG_ERROR, "leaking CUDA's handles to an object of a lost device: %s", tp_last_error());
-    free(late);
+    free(deferred);
 }
 
 static void release_image(tp_backend *backend, tp_image_face *face)

@@ -30,7 +30,8 @@
     X(cudaThreadExchangeStreamCaptureMode)       \
     X(cudaWaitExternalSemaphoresAsync)
 
-/* The runtime cannot leave a thread with no current context, or ask about a pointer without making one. */
+/* The driver API is needed because the runtime cannot leave a thread with no current context, or query a pointer
+ * without creating one. */
 #define TP_CUDA_DRIVER_CALLS(X)               \
     X(cuCtxPopCurrent)                        \
     X(cuCtxPushCurrent)                       \
@@ -48,7 +49,7 @@
     X(cuStreamIsCapturing)                    \
     X(cuStreamQuery)
 
-/* For looking into a user's module. They are NULL with a driver older than CUDA 12.4. */
+/* For inspecting a user's module. These calls are NULL with a driver older than CUDA 12.4. */
 #define TP_CUDA_MODULE_CALLS(X)   \
     X(cuFuncGetAttribute)         \
     X(cuFuncGetName)              \
@@ -85,13 +86,13 @@ tp_status tp_cuda_check(cudaError_t error, const char *call);
 /* The device that owns a pointer, or an error for host memory. Every device can read managed memory. */
 tp_status tp_cuda_locate(const tp_cuda_calls *api, const void *pointer, int *index, bool *managed);
 
-/* Every runtime call stands between these, which make the back end's device current and then restore the caller's.
- * leave returns the status that it is given. */
+/* Put every runtime call between tp_cuda_enter, which makes the back end's context current, and tp_cuda_leave, which
+ * restores the caller's and returns status. */
 tp_status tp_cuda_enter(tp_cuda *cuda);
 tp_status tp_cuda_leave(tp_cuda *cuda, tp_status status);
 
-/* The same for calls that allocate, load or free, which in the default capture mode would spoil a graph that any other
- * thread is capturing. */
+/* The same pair, with the relaxed capture mode. Use it for calls that allocate, load or free, which in the default mode
+ * would invalidate a graph that another thread is capturing. */
 tp_status tp_cuda_enter_relaxed(tp_cuda *cuda);
 tp_status tp_cuda_leave_relaxed(tp_cuda *cuda, tp_status status);
 

@@ -1,4 +1,4 @@
-/* The CUDA back end: its life, and the work that it puts on streams. */
+/* The CUDA back end: creating and destroying it, and the work that it enqueues on streams. */
 #include "cuda/state.h"
 
 #include <stdlib.h>
@@ -93,11 +93,11 @@ static tp_status check_copy(tp_backend *backend, tp_span span, tp_stream stream,
     CUstreamCaptureStatus capture = CU_STREAM_CAPTURE_STATUS_NONE;
     uint64_t id;
     TP_TRY(tp_cuda_enter(cuda));
-    /* Asking more of a capturing stream would spoil its graph. A launch on another device's stream fails anyway. */
+    /* Other queries would invalidate a capturing stream's graph. A launch on another device's stream fails anyway. */
     *capturing =
         cuda->api.cuStreamIsCapturing(stream, &capture) == CUDA_SUCCESS && capture == CU_STREAM_CAPTURE_STATUS_ACTIVE;
     TP_TRY(tp_cuda_leave(cuda, *capturing ? TP_OK : inspect_stream(cuda, stream, &id)));
-    /* What the graph itself allocates has an address, but CUDA knows of no memory there until the graph runs. */
+    /* Memory that the graph allocates has an address, but CUDA does not recognise it until the graph runs. */
     if (*capturing && !backend->has_address(backend, (uintptr_t)span.first) && tp_span_is_unreadable(span))
         return TP_OK;
     return check_memory(backend, span);
@@ -131,7 +131,7 @@ static tp_status enqueue_copy(tp_backend *backend, const tp_plan *plan, const tp
                                        grid[2], block[0], block[1], block[2], 0, stream, arguments, NULL));
 }
 
-/* On success it has entered the device, as tp_cuda_enter_relaxed does. */
+/* On success, the caller must call tp_cuda_leave_relaxed. */
 static tp_status open_device(tp_cuda *cuda)
 {
     CUdevice device;

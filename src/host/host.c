@@ -1,4 +1,4 @@
-/* The CPU back end. Vulkan's memory is mapped, and the calling thread is the stream. */
+/* The CPU back end. Vulkan's memory is mapped, and all work runs synchronously on the calling thread. */
 #include "backend.h"
 #include "texel.h"
 

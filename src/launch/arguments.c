@@ -5,9 +5,9 @@
 
 enum { NUMBER_32 = 1, NUMBER_64, BYTES, BUFFER, SURFACE, TEXTURE, FILTERED_TEXTURE, VK_BUFFER, VK_SURFACE, VK_TEXTURE };
 
-/* CUDA's allocators give addresses above this, apart from its pools. Two small numbers side by side stay below it, so
- * they are never taken for a pointer. */
-static const uint64_t LEAST_POINTER = UINT64_C(1) << 40;
+/* CUDA's allocators, apart from its memory pools, return addresses above this. Two small 32-bit numbers side by side
+ * stay below it, so they are never mistaken for a pointer. */
+static const uint64_t MIN_POINTER = UINT64_C(1) << 40;
 
 tp_arg tp_arg_i32(int32_t value)
 {
@@ -133,7 +133,7 @@ static tp_status queue_texture(const tp_context *context, const tp_image *image,
 {
     const tp_kernel_view *view = filtered ? &image->queue_filtered_texture : &image->queue_texture;
     TP_TRY(check_usable(context, &image->shared));
-    if (filtered && !tp_format_filters(image->face.format))
+    if (filtered && !tp_format_is_filterable(image->face.format))
         return tp_fail(TP_ERROR_INVALID, "a texture of format %s reads integers, which cannot be filtered",
                        image->face.format->name);
     if (!filtered && !image->face.cube && (image->desc.layers > 1 || image->desc.depth))
@@ -149,7 +149,7 @@ static tp_status queue_texture(const tp_context *context, const tp_image *image,
     return TP_OK;
 }
 
-static tp_status own_address(tp_gpu *gpu, VkBuffer buffer, uint64_t offset, uint64_t *address)
+static tp_status vk_buffer_address(tp_gpu *gpu, VkBuffer buffer, uint64_t offset, uint64_t *address)
 {
     VkMemoryRequirements needs;
     gpu->vk.vkGetBufferMemoryRequirements(gpu->device, buffer, &needs);
@@ -171,7 +171,7 @@ static tp_status look_up(const tp_kernel *kernel, const tp_arg *arg, uint64_t *v
     case SURFACE: return tp_queue_surface(context, arg->object, arg->value, value);
     case TEXTURE:
     case FILTERED_TEXTURE: return queue_texture(context, arg->object, arg->kind == FILTERED_TEXTURE, value);
-    case VK_BUFFER: return own_address(context->gpu, (VkBuffer)arg->object, arg->value, value);
+    case VK_BUFFER: return vk_buffer_address(context->gpu, (VkBuffer)arg->object, arg->value, value);
     case VK_SURFACE:
     case VK_TEXTURE:
         *value = tp_gpu_view_handle(context->gpu, (VkImageView)arg->object, (VkSampler)(uintptr_t)arg->value);
@@ -185,7 +185,7 @@ static uint64_t size_of(const tp_arg *arg)
     return arg->kind == BYTES ? arg->value : arg->kind == NUMBER_32 ? 4 : 8;
 }
 
-static tp_status check_made(const tp_arg *arg)
+static tp_status check_arg(const tp_arg *arg)
 {
     if (arg->kind < NUMBER_32 || arg->kind > VK_TEXTURE)
         return tp_fail(TP_ERROR_INVALID, "it was not made by one of the functions such as tp_arg_i32");
@@ -200,7 +200,7 @@ static tp_status refuse_cuda_pointers(const tp_context *context, const char *byt
     for (size_t offset = 0; offset + sizeof(uint64_t) <= size; offset += sizeof(uint64_t)) {
         uint64_t word;
         memcpy(&word, bytes + offset, sizeof word);
-        if (word >= LEAST_POINTER && word >> 56 == 0 && backend->has_address(backend, word))
+        if (word >= MIN_POINTER && word >> 56 == 0 && backend->has_address(backend, word))
             return tp_fail(TP_ERROR_INVALID,
                            "it holds the CUDA pointer %#" PRIx64
                            " at offset %zu, which means nothing in a queue; put the data in a "
@@ -210,13 +210,12 @@ static tp_status refuse_cuda_pointers(const tp_context *context, const char *byt
     return TP_OK;
 }
 
-/* Fills one parameter from args[0] and from the members after it, which makes count in all. On failure, *at is the one
- * at fault. */
+/* Fills one parameter from `count` arguments: args[0] and the members after it. On failure, args[*at] is at fault. */
 static tp_status fill(const tp_kernel *kernel, char *parameter, size_t size, const tp_arg *args, uint32_t count,
                       uint32_t *at)
 {
     *at = 0;
-    TP_TRY(check_made(args));
+    TP_TRY(check_arg(args));
     if (size_of(args) != size)
         return tp_fail(TP_ERROR_INVALID, "it has %" PRIu64 " bytes, and the kernel takes %zu there", size_of(args),
                        size);
@@ -229,7 +228,7 @@ static tp_status fill(const tp_kernel *kernel, char *parameter, size_t size, con
     for (*at = 0; *at < count; ++*at) {
         const tp_arg *arg = &args[*at];
         size_t offset = *at ? arg->member - 1 : 0;
-        TP_TRY(check_made(arg));
+        TP_TRY(check_arg(arg));
         if (*at && (args->kind != BYTES || size_of(arg) > size || offset > size - size_of(arg)))
             return tp_fail(TP_ERROR_INVALID, "a member at offset %zu must lie within the tp_arg_bytes before it",
                            offset);

@@ -1,4 +1,4 @@
-/* The length of a module's container. What is inside is for CUDA to read. */
+/* Checking the length of a fatbin, cubin or PTX module. CUDA checks the contents. */
 #include "launch/launch.h"
 
 #include <elf.h>

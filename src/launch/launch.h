@@ -30,7 +30,8 @@ typedef struct tp_parameters {
 
 tp_status tp_parameters_init(tp_parameters *parameters, const tp_kernel *kernel, const tp_arg *args, uint32_t count);
 
-/* What a kernel of that context takes for these, if it may use them now. */
+/* The kernel argument for a buffer, or for an image's level. Both fail unless the object belongs to context and is
+ * acquired for a compute queue family. */
 tp_status tp_queue_address(const tp_context *context, const tp_buffer *buffer, uint64_t offset, uint64_t *address);
 tp_status tp_queue_surface(const tp_context *context, const tp_image *image, uint64_t level, uint64_t *surface);
 

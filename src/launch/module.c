@@ -6,7 +6,8 @@
 #include <string.h>
 
 /* From Hopper on, ptxas drops the half of a texture's handle that names a Vulkan sampler, unless it has this option.
- * tensorpane_add_kernels sets it, and notes so in the fatbin. The Vulkan driver compiles PTX rightly by itself. */
+ * tensorpane_add_kernels sets the option, and records it in the fatbin. PTX needs no option, as the Vulkan driver
+ * compiles it correctly. */
 static const char SAMPLER_OPTION[] = "set-texmode-raw";
 
 struct tp_module {
@@ -92,7 +93,7 @@ void tp_module_destroy(tp_module *module)
     free(module);
 }
 
-/* Lists as many names as fit. Those that contain the wanted one come first, as its mangled form does. */
+/* Lists as many kernel names as fit. Names that contain `name`, such as its mangled form, come first. */
 static tp_status no_such_kernel(const tp_module *module, const char *name)
 {
     char list[TP_MESSAGE_SIZE - 150] = "", rest[32] = "";

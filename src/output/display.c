@@ -3,15 +3,15 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-enum { MOST_FORMATS = 128 };
+enum { MAX_FORMATS = 128 };
 
 VkSurfaceFormatKHR tp_display_format(const tp_display *display, VkPhysicalDevice physical)
 {
     /* Pixels are copied into the swapchain, and a copy encodes nothing, so an sRGB format will do as well. */
     static const VkFormat usable[] = {VK_FORMAT_B8G8R8A8_UNORM, VK_FORMAT_R8G8B8A8_UNORM, VK_FORMAT_B8G8R8A8_SRGB,
                                       VK_FORMAT_R8G8B8A8_SRGB};
-    VkSurfaceFormatKHR offered[MOST_FORMATS];
-    uint32_t count = MOST_FORMATS;
+    VkSurfaceFormatKHR offered[MAX_FORMATS];
+    uint32_t count = MAX_FORMATS;
     if (display->instance.vkGetPhysicalDeviceSurfaceFormatsKHR(physical, display->surface, &count, offered) < 0)
         count = 0;
     for (size_t rank = 0; rank < TP_COUNT(usable); rank++)
@@ -41,7 +41,7 @@ static const char *probe(const tp_display *display, const tp_physical *physical,
         return "it lacks Vulkan 1.2";
     if (!display->window)
         return NULL;
-    /* NVIDIA's driver crashes if it is so much as asked, on a machine that lacks either of these. */
+    /* NVIDIA's driver crashes on a mere surface query if the machine lacks GLX or /dev/nvidia-modeset. */
     if (physical->vendor == TP_VENDOR_NVIDIA && tp_window_lacks_glx(display->window))
         return "the X server has no GLX, which its driver needs";
     if (physical->vendor == TP_VENDOR_NVIDIA && access("/dev/nvidia-modeset", F_OK) != 0)
@@ -49,13 +49,14 @@ static const char *probe(const tp_display *display, const tp_physical *physical,
     if (!find_family(display, physical, family))
         return "its driver declines this display";
 
-    /* A driver may say yes above, and fail here. */
+    /* A driver may report surface support, and still fail these queries. */
     uint32_t modes = 0;
-    VkSurfaceCapabilitiesKHR can;
+    VkSurfaceCapabilitiesKHR capabilities;
     if (instance->vkGetPhysicalDeviceSurfacePresentModesKHR(physical->handle, display->surface, &modes, NULL) < 0 ||
-        !modes || instance->vkGetPhysicalDeviceSurfaceCapabilitiesKHR(physical->handle, display->surface, &can) < 0)
+        !modes ||
+        instance->vkGetPhysicalDeviceSurfaceCapabilitiesKHR(physical->handle, display->surface, &capabilities) < 0)
         return "its driver accepts this display, but has no way to present to it";
-    if (!(can.supportedUsageFlags & VK_IMAGE_USAGE_TRANSFER_DST_BIT) ||
+    if (!(capabilities.supportedUsageFlags & VK_IMAGE_USAGE_TRANSFER_DST_BIT) ||
         tp_display_format(display, physical->handle).format == VK_FORMAT_UNDEFINED)
         return "it offers no 8-bit swapchain that can be copied to";
     return NULL;

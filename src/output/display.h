@@ -15,7 +15,7 @@ typedef struct tp_display {
     } presents[TP_MAX_PHYSICAL];
 } tp_display;
 
-/* Opens a hidden window, and asks every device. Main thread. */
+/* Opens a hidden window, and checks whether each device can present to it. Main thread. */
 tp_status tp_display_init(tp_display *display, uint32_t width, uint32_t height, const char *title);
 
 /* Lists the devices, with no window and no surface. */

@@ -7,14 +7,14 @@
 
 tp_status tp_screenshot_save(const tp_pixels *pixels, char *name, size_t name_size)
 {
-    enum { MOST_IN_A_SECOND = 100 };
+    enum { MAX_PER_SECOND = 100 };
     char stamp[32] = "";
     struct tm local;
     if (localtime_r(&(time_t){time(NULL)}, &local))
         strftime(stamp, sizeof stamp, "%Y%m%d-%H%M%S", &local);
     FILE *file = NULL;
     errno = EEXIST;
-    for (int number = 1; !file && errno == EEXIST && number <= MOST_IN_A_SECOND; number++) {
+    for (int number = 1; !file && errno == EEXIST && number <= MAX_PER_SECOND; number++) {
         snprintf(name, name_size, number == 1 ? "tensorpane-%s.png" : "tensorpane-%s-%d.png", stamp, number);
         file = fopen(name, "wxe");
     }

@@ -53,13 +53,14 @@ void tp_swapchain_finish(tp_swapchain *swapchain)
     *swapchain = (tp_swapchain){0};
 }
 
-/* Without vsync, mailbox comes before immediate because it does not tear. Wayland, which leaves the size to us, gets
- * it in any case: a FIFO present blocks there for as long as the window is hidden. The presenter keeps time itself. */
-static VkPresentModeKHR choose_mode(const tp_swapchain *swapchain, const VkSurfaceCapabilitiesKHR *can, bool vsync)
+/* Without vsync, mailbox is preferred to immediate because it does not tear. Wayland, recognised by its undefined
+ * currentExtent, gets the same choice with vsync too: a FIFO present blocks there while the window is hidden. The
+ * viewer's presenter paces frames itself. */
+static VkPresentModeKHR choose_mode(const tp_swapchain *swapchain, const VkSurfaceCapabilitiesKHR *caps, bool vsync)
 {
     VkPresentModeKHR offered[16], best = VK_PRESENT_MODE_FIFO_KHR;
     uint32_t count = TP_COUNT(offered);
-    if ((vsync && can->currentExtent.width != UINT32_MAX) ||
+    if ((vsync && caps->currentExtent.width != UINT32_MAX) ||
         swapchain->display->instance.vkGetPhysicalDeviceSurfacePresentModesKHR(
             swapchain->gpu->physical.handle, swapchain->display->surface, &count, offered) < 0)
         return best;
@@ -69,52 +70,53 @@ static VkPresentModeKHR choose_mode(const tp_swapchain *swapchain, const VkSurfa
     return best;
 }
 
-static VkExtent2D choose_size(const VkSurfaceCapabilitiesKHR *can, VkExtent2D window)
+static VkExtent2D choose_size(const VkSurfaceCapabilitiesKHR *caps, VkExtent2D window)
 {
-    if (can->currentExtent.width != UINT32_MAX)
-        return can->currentExtent;
-    return (VkExtent2D){TP_MIN(TP_MAX(window.width, can->minImageExtent.width), can->maxImageExtent.width),
-                        TP_MIN(TP_MAX(window.height, can->minImageExtent.height), can->maxImageExtent.height)};
+    if (caps->currentExtent.width != UINT32_MAX)
+        return caps->currentExtent;
+    return (VkExtent2D){TP_MIN(TP_MAX(window.width, caps->minImageExtent.width), caps->maxImageExtent.width),
+                        TP_MIN(TP_MAX(window.height, caps->minImageExtent.height), caps->maxImageExtent.height)};
 }
 
-static tp_status ask_surface(const tp_swapchain *swapchain, VkSurfaceCapabilitiesKHR *can)
+static tp_status query_capabilities(const tp_swapchain *swapchain, VkSurfaceCapabilitiesKHR *caps)
 {
     return tp_vk_check(swapchain->display->instance.vkGetPhysicalDeviceSurfaceCapabilitiesKHR(
-                           swapchain->gpu->physical.handle, swapchain->display->surface, can),
+                           swapchain->gpu->physical.handle, swapchain->display->surface, caps),
                        "vkGetPhysicalDeviceSurfaceCapabilitiesKHR");
 }
 
 static bool was_resized(const tp_swapchain *swapchain, const VkSurfaceCapabilitiesKHR *before)
 {
     VkSurfaceCapabilitiesKHR now;
-    return ask_surface(swapchain, &now) == TP_OK && (now.currentExtent.width != before->currentExtent.width ||
-                                                     now.currentExtent.height != before->currentExtent.height);
+    return query_capabilities(swapchain, &now) == TP_OK && (now.currentExtent.width != before->currentExtent.width ||
+                                                            now.currentExtent.height != before->currentExtent.height);
 }
 
-static tp_status remake(tp_swapchain *swapchain, const VkSurfaceCapabilitiesKHR *can, VkExtent2D size, bool vsync)
+static tp_status recreate(tp_swapchain *swapchain, const VkSurfaceCapabilitiesKHR *caps, VkExtent2D size, bool vsync)
 {
     tp_gpu *gpu = swapchain->gpu;
-    VkCompositeAlphaFlagsKHR alphas = can->supportedCompositeAlpha;
+    VkCompositeAlphaFlagsKHR alphas = caps->supportedCompositeAlpha;
     VkSwapchainCreateInfoKHR info = {
         .sType = VK_STRUCTURE_TYPE_SWAPCHAIN_CREATE_INFO_KHR,
         .surface = swapchain->display->surface,
-        .minImageCount = can->minImageCount,
+        .minImageCount = caps->minImageCount,
         .imageFormat = swapchain->format.format,
         .imageColorSpace = swapchain->format.colorSpace,
         .imageExtent = size,
         .imageArrayLayers = 1,
         .imageUsage = VK_IMAGE_USAGE_TRANSFER_DST_BIT,
-        .preTransform = can->currentTransform,
+        .preTransform = caps->currentTransform,
         .compositeAlpha = (VkCompositeAlphaFlagBitsKHR)(alphas & -alphas), /* opaque is the lowest bit */
-        .presentMode = choose_mode(swapchain, can, vsync),
+        .presentMode = choose_mode(swapchain, caps, vsync),
         .clipped = VK_TRUE,
         .oldSwapchain = swapchain->handle,
     };
     VkSwapchainKHR handle = VK_NULL_HANDLE;
     VkResult result = gpu->vk.vkCreateSwapchainKHR(gpu->device, &info, NULL, &handle);
     retire(swapchain);
-    /* Some drivers have no better word for a window that has changed size since they were asked. */
-    if (result == VK_ERROR_OUT_OF_DATE_KHR || (result == VK_ERROR_INITIALIZATION_FAILED && was_resized(swapchain, can)))
+    /* Some drivers return INITIALIZATION_FAILED if the window was resized after the capabilities query. */
+    if (result == VK_ERROR_OUT_OF_DATE_KHR ||
+        (result == VK_ERROR_INITIALIZATION_FAILED && was_resized(swapchain, caps)))
         return TP_EMPTY;
     TP_TRY(tp_vk_check(result, "vkCreateSwapchainKHR"));
     swapchain->handle = handle;
@@ -134,21 +136,21 @@ tp_status tp_swapchain_fit(tp_swapchain *swapchain, VkExtent2D window_size, bool
 {
     swapchain->stale |= window_size.width != swapchain->window_size.width ||
                         window_size.height != swapchain->window_size.height || vsync != swapchain->vsync;
-    if (!swapchain->stale || swapchain->holding)
+    if (!swapchain->stale || swapchain->image_acquired)
         return TP_OK;
-    VkSurfaceCapabilitiesKHR can;
-    TP_TRY(ask_surface(swapchain, &can));
-    VkExtent2D size = choose_size(&can, window_size);
+    VkSurfaceCapabilitiesKHR caps;
+    TP_TRY(query_capabilities(swapchain, &caps));
+    VkExtent2D size = choose_size(&caps, window_size);
     if (!size.width || !size.height)
         return TP_EMPTY;
-    TP_TRY(remake(swapchain, &can, size, vsync));
+    TP_TRY(recreate(swapchain, &caps, size, vsync));
     swapchain->window_size = window_size;
     swapchain->vsync = vsync;
     swapchain->stale = false;
     return TP_OK;
 }
 
-tp_status tp_swapchain_try(tp_gpu *gpu, const tp_display *display)
+tp_status tp_swapchain_probe(tp_gpu *gpu, const tp_display *display)
 {
     tp_swapchain trial;
     tp_status status = tp_swapchain_init(&trial, gpu, display);
@@ -160,7 +162,7 @@ tp_status tp_swapchain_try(tp_gpu *gpu, const tp_display *display)
 
 static tp_status acquire(tp_swapchain *swapchain)
 {
-    if (swapchain->holding)
+    if (swapchain->image_acquired)
         return TP_OK;
     tp_gpu *gpu = swapchain->gpu;
     VkResult result = gpu->vk.vkAcquireNextImageKHR(gpu->device, swapchain->handle, ACQUIRE_TIMEOUT_NS,
@@ -169,7 +171,7 @@ static tp_status acquire(tp_swapchain *swapchain)
     swapchain->stale |= result == VK_ERROR_OUT_OF_DATE_KHR || result == VK_SUBOPTIMAL_KHR;
     if (result == VK_ERROR_OUT_OF_DATE_KHR || result == VK_TIMEOUT || result == VK_NOT_READY)
         return TP_EMPTY;
-    swapchain->holding = result >= VK_SUCCESS;
+    swapchain->image_acquired = result >= VK_SUCCESS;
     return tp_gpu_check(gpu, result, "vkAcquireNextImageKHR");
 }
 
@@ -212,9 +214,9 @@ tp_status tp_swapchain_present(tp_swapchain *swapchain)
     VkResult result = gpu->vk.vkQueuePresentKHR(gpu->work->handle, &info);
     tp_queue_unlock(gpu, gpu->work);
     swapchain->stale |= result == VK_ERROR_OUT_OF_DATE_KHR || result == VK_SUBOPTIMAL_KHR;
-    swapchain->holding = false;
+    swapchain->image_acquired = false;
     tp_status status = result == VK_ERROR_OUT_OF_DATE_KHR ? TP_OK : tp_gpu_check(gpu, result, "vkQueuePresentKHR");
-    /* A present that finds no memory leaves its semaphore signalled, and only a new swapchain has new ones. */
+    /* A present that runs out of memory leaves its semaphore signalled. Recreating the swapchain replaces those. */
     swapchain->stale |= status == TP_ERROR_MEMORY;
     TP_TRY(status);
     return swapchain->stale ? TP_EMPTY : TP_OK;

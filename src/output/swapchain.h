@@ -13,10 +13,10 @@ typedef struct tp_swapchain {
     VkSurfaceFormatKHR format;
     VkSwapchainKHR handle;
     VkExtent2D size;
-    VkExtent2D window_size; /* that it was made for, which the surface may have overruled */
+    VkExtent2D window_size; /* the size that was asked for, which the surface may have overruled */
     bool vsync;
     bool stale;
-    bool holding; /* `current` has been acquired, and not presented */
+    bool image_acquired; /* `current` has been acquired, and not presented */
     uint32_t current;
     VkImage images[TP_MAX_SWAPCHAIN_IMAGES];
     VkSemaphore acquired;
@@ -28,12 +28,12 @@ typedef struct tp_swapchain {
     tp_gpu_buffer upload;
 } tp_swapchain;
 
-/* Finish accepts one that is zeroed or half made. */
+/* tp_swapchain_finish accepts a zeroed or half-made swapchain. */
 tp_status tp_swapchain_init(tp_swapchain *swapchain, tp_gpu *gpu, const tp_display *display);
 void tp_swapchain_finish(tp_swapchain *swapchain);
 
-/* Makes a swapchain and destroys it, to find out whether the device can. */
-tp_status tp_swapchain_try(tp_gpu *gpu, const tp_display *display);
+/* Creates a swapchain and destroys it, to find out whether the device can present to the display. */
+tp_status tp_swapchain_probe(tp_gpu *gpu, const tp_display *display);
 
 /* Remakes the swapchain if it no longer suits the window. TP_EMPTY while the window has no area. */
 tp_status tp_swapchain_fit(tp_swapchain *swapchain, VkExtent2D window_size, bool vsync);
@@ -44,11 +44,11 @@ tp_status tp_swapchain_fit(tp_swapchain *swapchain, VkExtent2D window_size, bool
 tp_status tp_swapchain_cmd_copy(tp_swapchain *swapchain, VkCommandBuffer cmd, VkImage canvas, tp_points *waits,
                                 tp_points *signals);
 
-/* After that submit. TP_EMPTY if the swapchain must be remade, and the picture drawn again. */
+/* Presents, after the copy is submitted. TP_EMPTY if the swapchain must be remade, and the picture drawn again. */
 tp_status tp_swapchain_present(tp_swapchain *swapchain);
 
-/* Both, for pixels that another device has painted at the swapchain's size and in its byte order. Blocks until they
- * have been copied. */
+/* Copies and presents pixels that another device has painted, at the swapchain's size and in its byte order. Blocks
+ * until they have been copied. */
 tp_status tp_swapchain_show_pixels(tp_swapchain *swapchain, const tp_pixels *pixels);
 
 #endif

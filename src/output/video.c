@@ -21,7 +21,7 @@ enum {
     FINISHING_MS = 6 * TP_PATIENCE_MS,
     STOPPED_MS = 1000, /* a scheduler that suspends a whole job may resume ffmpeg a moment after us */
     POLL_MS = 2,
-    FASTEST_GIF = 50,      /* players show a delay of under 20 ms as 100 */
+    MAX_GIF_FPS = 50,      /* players show a delay of under 20 ms as 100 */
     RATE_DIVISOR = 1001000 /* both 29.97 and 30000 / 1001 are then exact */
 };
 
@@ -31,7 +31,7 @@ struct tp_video {
     char drop_cause[TP_MESSAGE_SIZE / 2];
     int input;           /* a socket, since a pipe would raise SIGPIPE */
     int messages;        /* ffmpeg's stderr */
-    const char *failure; /* why it takes no more frames */
+    const char *failure; /* why ffmpeg takes no more frames */
 };
 
 /* Left alone, ffmpeg converts by BT.601 and writes no tag, and players then assume BT.709 from 720 lines up. */
@@ -90,7 +90,7 @@ static int spawn(tp_video *video, int input, char *const *arguments)
     posix_spawn_file_actions_adddup2(&files, input, STDIN_FILENO);
     posix_spawn_file_actions_adddup2(&files, video->messages, STDOUT_FILENO);
     posix_spawn_file_actions_adddup2(&files, video->messages, STDERR_FILENO);
-    /* In a group of its own, Ctrl-C does not cut it short: it ends when its input does. */
+    /* ffmpeg gets its own process group, so that Ctrl-C does not kill it: it ends when its input does. */
     posix_spawnattr_init(&attributes);
     posix_spawnattr_setsigmask(&attributes, &none);
     posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSIGMASK | POSIX_SPAWN_SETPGROUP);
@@ -104,7 +104,7 @@ static int start(tp_video *video, const char *path, double frames_per_second, tp
 {
     char sides[32], rate[32], target[PATH_MAX + 8];
     if (has_extension(path, "gif"))
-        frames_per_second = fmin(frames_per_second, FASTEST_GIF);
+        frames_per_second = fmin(frames_per_second, MAX_GIF_FPS);
     snprintf(sides, sizeof sides, "%ux%u", size.width, size.height);
     snprintf(rate, sizeof rate, "%lld/%d", llround(frames_per_second * RATE_DIVISOR), RATE_DIVISOR);
     /* The prefix keeps ffmpeg from reading the path as an option or a URL. */
@@ -153,14 +153,14 @@ tp_status tp_video_create(const char *path, double frames_per_second, tp_size si
     return tp_fail(TP_ERROR_UNSUPPORTED, "ffmpeg could not be started: %s", strerror(error));
 }
 
-/* Kills ffmpeg if it has made no progress since then, for longer than it may. */
-static void kill_if_stuck(tp_video *video, uint64_t since, uint32_t patience_ms)
+/* Kills ffmpeg if it has made no progress since `since`: after timeout_ms, or STOPPED_MS if a signal stopped it. */
+static void kill_if_stuck(tp_video *video, uint64_t since, uint32_t timeout_ms)
 {
     uint64_t waited_ms = (tp_now() - since) / 1000000;
     siginfo_t child = {0};
     if (waited_ms >= STOPPED_MS)
         waitid(P_PID, (id_t)video->pid, &child, WSTOPPED | WNOHANG | WNOWAIT);
-    if (!child.si_pid && waited_ms < patience_ms)
+    if (!child.si_pid && waited_ms < timeout_ms)
         return;
     video->failure = child.si_pid ? "was stopped by a signal" : "stopped taking frames";
     kill(video->pid, SIGKILL);
@@ -168,10 +168,11 @@ static void kill_if_stuck(tp_video *video, uint64_t since, uint32_t patience_ms)
 
 static tp_status report_failure(const tp_video *video)
 {
-    char said[TP_MESSAGE_SIZE / 2] = "";
-    bool spoke = pread(video->messages, said, sizeof said - 1, 0) > 0;
-    said[strcspn(said, "\n")] = '\0';
-    return tp_fail(TP_ERROR_STATE, "the recording failed: ffmpeg %s%s", spoke ? "said: " : video->failure, said);
+    char message[TP_MESSAGE_SIZE / 2] = "";
+    bool has_message = pread(video->messages, message, sizeof message - 1, 0) > 0;
+    message[strcspn(message, "\n")] = '\0';
+    return tp_fail(TP_ERROR_STATE, "the recording failed: ffmpeg %s%s", has_message ? "said: " : video->failure,
+                   message);
 }
 
 tp_status tp_video_write(tp_video *video, const tp_pixels *pixels)

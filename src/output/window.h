@@ -12,7 +12,7 @@ typedef struct tp_window tp_window;
 /* Gets the type, key, button, modifiers, scroll and path of each event, and the cursor's place in pixels. */
 typedef void (*tp_window_listener)(void *user, const tp_event *event);
 
-/* TP_ERROR_NO_DISPLAY if there is nowhere to put it. It starts hidden. A size of 0 is the usual one for the screen. */
+/* Returns TP_ERROR_NO_DISPLAY if no window can be opened. The window starts hidden. A size of 0 means the default. */
 tp_status tp_window_create(uint32_t width, uint32_t height, const char *title, tp_window **window);
 void tp_window_destroy(tp_window *window);
 void tp_window_show(tp_window *window, tp_window_listener listener, void *user);
@@ -28,7 +28,7 @@ bool tp_window_lacks_glx(const tp_window *window);
 /* Handles the events of every window, after waiting up to timeout_ms for one. */
 tp_window_state tp_window_pump(tp_window *window, uint32_t timeout_ms);
 
-/* Ends that wait, from any thread. */
+/* Ends tp_window_pump's wait, from any thread. */
 void tp_window_wake(tp_window *window);
 
 #endif

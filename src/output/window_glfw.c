@@ -68,7 +68,7 @@ static void on_scale(GLFWwindow *handle, float across, float down)
     on_damage(handle);
 }
 
-static void tell(GLFWwindow *handle, tp_event event)
+static void emit_event(GLFWwindow *handle, tp_event event)
 {
     tp_window *window = window_of(handle);
     event.modifiers = window->modifiers;
@@ -83,47 +83,47 @@ _Static_assert(TP_KEY_ESCAPE == GLFW_KEY_ESCAPE && TP_KEY_UP == GLFW_KEY_UP && T
 
 static void on_key(GLFWwindow *handle, int key, int scancode, int action, int modifiers)
 {
-    /* GLFW numbers keys by their place on a US keyboard. A letter should be the one on the cap. */
+    /* GLFW numbers keys by their position on a US keyboard. Report the character of the user's layout instead. */
     const char *name = key == GLFW_KEY_UNKNOWN ? NULL : glfwGetKeyName(key, scancode);
     if (name && name[0] > ' ' && !name[1] && (key < GLFW_KEY_0 || key > GLFW_KEY_9))
         key = toupper(name[0]);
     window_of(handle)->modifiers = (uint32_t)modifiers;
-    tell(handle, (tp_event){.type = action == GLFW_RELEASE ? TP_EVENT_KEY_UP : TP_EVENT_KEY_DOWN, .key = key});
+    emit_event(handle, (tp_event){.type = action == GLFW_RELEASE ? TP_EVENT_KEY_UP : TP_EVENT_KEY_DOWN, .key = key});
 }
 
 static void on_button(GLFWwindow *handle, int button, int action, int modifiers)
 {
     window_of(handle)->modifiers = (uint32_t)modifiers;
-    tell(handle, (tp_event){.type = action == GLFW_RELEASE ? TP_EVENT_BUTTON_UP : TP_EVENT_BUTTON_DOWN,
-                            .button = 1u << button});
+    emit_event(handle, (tp_event){.type = action == GLFW_RELEASE ? TP_EVENT_BUTTON_UP : TP_EVENT_BUTTON_DOWN,
+                                  .button = 1u << button});
 }
 
 static void on_cursor(GLFWwindow *handle, double x, double y)
 {
     window_of(handle)->cursor[0] = x;
     window_of(handle)->cursor[1] = y;
-    tell(handle, (tp_event){.type = TP_EVENT_MOVE});
+    emit_event(handle, (tp_event){.type = TP_EVENT_MOVE});
 }
 
 static void on_enter(GLFWwindow *handle, int entered)
 {
     if (entered)
         glfwGetCursorPos(handle, &window_of(handle)->cursor[0], &window_of(handle)->cursor[1]);
-    tell(handle, (tp_event){.type = entered ? TP_EVENT_MOVE : TP_EVENT_LEAVE});
+    emit_event(handle, (tp_event){.type = entered ? TP_EVENT_MOVE : TP_EVENT_LEAVE});
 }
 
 static void on_scroll(GLFWwindow *handle, double across, double up)
 {
-    tell(handle, (tp_event){.type = TP_EVENT_SCROLL, .scroll = up});
+    emit_event(handle, (tp_event){.type = TP_EVENT_SCROLL, .scroll = up});
 }
 
 static void on_drop(GLFWwindow *handle, int count, const char **paths)
 {
     for (int i = 0; i < count; i++)
-        tell(handle, (tp_event){.type = TP_EVENT_DROP, .path = paths[i]});
+        emit_event(handle, (tp_event){.type = TP_EVENT_DROP, .path = paths[i]});
 }
 
-/* The fastest monitor's: the window may move to it, and a slower one holds the swapchain back by itself. */
+/* The fastest monitor's rate: the window may move to that monitor, and on a slower one vsync sets the pace. */
 static uint32_t refresh_hz(void)
 {
     int count = 0, fastest = 0;
@@ -242,7 +242,7 @@ tp_status tp_window_connect(tp_window *window, tp_instance *instance, VkSurfaceK
         return tp_fail(TP_ERROR_UNSUPPORTED, "no Vulkan driver can draw on this display; install mesa-vulkan-drivers");
     unsigned long id = glfwGetX11Window ? glfwGetX11Window(window->handle) : 0;
     if (id && tp_x11_init(&window->x11) && instance->get_proc(instance->handle, "vkCreateXcbSurfaceKHR")) {
-        glfwGetWindowAttrib(window->handle, GLFW_VISIBLE); /* a round trip, so that the other connection finds it */
+        glfwGetWindowAttrib(window->handle, GLFW_VISIBLE); /* a round trip, so that the window exists on the server */
         return tp_x11_create_surface(&window->x11, instance, (uint32_t)id, surface);
     }
     return tp_vk_check(glfwCreateWindowSurface(instance->handle, window->handle, NULL, surface),
@@ -260,7 +260,7 @@ tp_window_state tp_window_pump(tp_window *window, uint32_t timeout_ms)
         glfwWaitEventsTimeout(timeout_ms / 1000.0);
     else
         glfwPollEvents();
-    /* No event says that a window was hidden, and each question is a round trip to the server. */
+    /* No event reports that a window was hidden, and each query is a round trip to the server, so poll at intervals. */
     if (tp_now() >= window->next_visibility_check) {
         window->state.visible =
             glfwGetWindowAttrib(window->handle, GLFW_VISIBLE) && !glfwGetWindowAttrib(window->handle, GLFW_ICONIFIED);

@@ -1,5 +1,5 @@
-/* A second connection to the X server, for presenting. A software driver sends each frame down its surface's
- * connection, and on GLFW's that would hold up every poll for events. libxcb is opened at run time. */
+/* A second connection to the X server, for presenting. A software driver sends each frame over its surface's
+ * connection, and on GLFW's connection that would delay every poll for events. libxcb is opened at run time. */
 #ifndef TP_X11_H
 #define TP_X11_H
 

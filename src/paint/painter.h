@@ -1,4 +1,4 @@
-/* The painter's insides. It paints in two steps, so that a frame is measured once however often it is drawn. */
+/* The painter's internals. Measuring is a separate step, so a frame is measured once however often it is drawn. */
 #ifndef TP_PAINTER_H
 #define TP_PAINTER_H
 
@@ -16,9 +16,9 @@ typedef enum tp_pass {
     TP_PASS_COUNT
 } tp_pass;
 
-enum { TP_MOST_VARIANTS = 64 };
+enum { TP_MAX_VARIANTS = 64 };
 
-/* A pipeline that is fixed to one kind of picture. */
+/* A pipeline that is specialised for one kind of picture. */
 typedef struct tp_variant {
     uint32_t flags, type, channels, wide; /* the specialization constants */
     tp_pass pass;
@@ -41,7 +41,7 @@ struct tp_painter {
     VkPipelineLayout layout;
     VkPipeline pipelines[2][TP_PASS_COUNT]; /* for types of up to 32 bits, and for those of 64 */
     uint32_t variant_count;
-    tp_variant variants[TP_MOST_VARIANTS];
+    tp_variant variants[TP_MAX_VARIANTS];
     tp_gpu_buffer scratch;
     tp_gpu_image intermediate;
     tp_outgrown *outgrown;
@@ -52,9 +52,9 @@ struct tp_painter {
 typedef struct tp_paint_input {
     VkImageView values;
     tp_tiling tiling;
-    tp_gpu_buffer *scratch; /* a tp_paint_header, then the ranges: what measuring leaves for painting */
-    tp_size high_plane;     /* of the frame, whichever of its channels the tiling shows */
-    uint32_t channel;       /* of the texels, for a tiling of one channel */
+    tp_gpu_buffer *scratch; /* a tp_paint_header, then the ranges: written by measure, read by draw */
+    tp_size high_plane;     /* the whole frame's, even if the tiling shows only one channel */
+    uint32_t channel;       /* which channel of the texels a one-channel tiling shows */
     float exposure;         /* each stop halves the range */
     bool symmetric;
     bool statistics; /* fill in the header's counts and histogram */
@@ -64,7 +64,7 @@ extern const uint32_t tp_colormaps[TP_COLORMAP_LABELS][256];
 
 /* params.c */
 
-/* The picture in an image, as its own options say, with the painter's own scratch buffer. */
+/* The input for painting an image with the tiling's own options, and with the painter's scratch buffer. */
 tp_paint_input tp_paint_input_of(tp_painter *painter, const tp_image *image, const tp_tiling *tiling);
 
 /* The push constants that depend on the input alone. */
@@ -83,13 +83,13 @@ VkPipeline tp_painter_pipeline(tp_painter *painter, tp_pass pass, const struct t
 
 /* record.c */
 
-/* Allocates what measuring and painting need. Measuring does this too, if it has not been done. */
+/* Allocates what measuring and painting need. tp_painter_cmd_measure calls this too. */
 tp_status tp_painter_reserve(tp_painter *painter, const tp_paint_input *input);
 
 /* Records the search for the picture's range. */
 tp_status tp_painter_cmd_measure(tp_painter *painter, VkCommandBuffer cmd, const tp_paint_input *input);
 
-/* Records the painting of a input that has been measured. */
+/* Records the painting of an input that has been measured. */
 tp_status tp_painter_cmd_draw(tp_painter *painter, VkCommandBuffer cmd, const tp_paint_input *input,
                               const tp_paint_target *target, tp_view view);
 
@@ -99,13 +99,13 @@ void tp_painter_cmd_overlay(tp_painter *painter, VkCommandBuffer cmd, VkBuffer s
 
 /* render.c */
 
-/* Fails unless that many bytes hold a picture or a capture, as `what` says, in RGBA8. */
+/* Fails unless `room` bytes hold that many RGBA8 pixels. `what` names the picture or capture in the message. */
 tp_status tp_check_rgba_room(const char *what, uint32_t width, uint32_t height, size_t room);
 
 /* tp_painter_render, for a frame on any device. The painter's context is for the CPU. */
 tp_status tp_painter_render_frame(tp_painter *painter, const tp_channel_frame *frame, uint8_t *rgba, size_t bytes);
 
-/* Returns false if its work is stuck, and the painter must be leaked. */
+/* Returns false if the painter's work is stuck, and the painter must be leaked. */
 bool tp_render_state_destroy(tp_painter *painter);
 
 #endif

@@ -37,7 +37,7 @@ static uint32_t type_word(tp_dtype dtype)
            (uint32_t)type.bias << 24;
 }
 
-static void set_end(tp_dtype stored, double value, uint32_t key[2], float *rest)
+static void encode_bound(tp_dtype stored, double value, uint32_t key[2], float *residual)
 {
     tp_dtype dtype = key_dtype(stored);
     uint64_t nearest = tp_encode(dtype, dtype == TP_F32 ? fmax(fmin(value, FLT_MAX), -FLT_MAX) : value);
@@ -45,7 +45,7 @@ static void set_end(tp_dtype stored, double value, uint32_t key[2], float *rest)
     if (tp_dtype_is_integer(dtype)) {
         bits ^= kind_of(dtype) == TP_KIND_SIGNED ? SIGN : 0;
         long double whole = kind_of(dtype) == TP_KIND_SIGNED ? (long double)(int64_t)nearest : (long double)nearest;
-        *rest = (float)fmaxl(fminl(value - whole, 1e30), -1e30);
+        *residual = (float)fmaxl(fminl(value - whole, 1e30), -1e30);
     } else {
         bits = bits & SIGN ? ~bits : bits | SIGN;
     }
@@ -53,8 +53,8 @@ static void set_end(tp_dtype stored, double value, uint32_t key[2], float *rest)
     key[1] = (uint32_t)bits;
 }
 
-/* The top of a range that starts at 0 and does not depend on the values; or 0 if it does depend on them. */
-static double fixed_top(const tp_tiling *tiling)
+/* The maximum of a fixed default range, which starts at 0. Returns 0 if the range depends on the values. */
+static double fixed_max(const tp_tiling *tiling)
 {
     if (tp_tiling_denormalises(tiling))
         return 1;
@@ -67,7 +67,7 @@ void tp_paint_params_init(struct tp_paint_params *params, const tp_paint_input *
 {
     const tp_tiling *tiling = &input->tiling;
     const tp_picture *options = &tiling->options;
-    double top = fixed_top(tiling);
+    double top = fixed_max(tiling);
     bool labels = options->colormap == TP_COLORMAP_LABELS && tiling->channels == 1;
     bool low_set = labels || top > 0 || options->flags & TP_PICTURE_VMIN;
     bool high_set = labels || top > 0 || options->flags & TP_PICTURE_VMAX;
@@ -87,9 +87,9 @@ void tp_paint_params_init(struct tp_paint_params *params, const tp_paint_input *
         .tile_height = tiling->tile_height,
         .gain = exp2f(input->exposure),
     };
-    set_end(tiling->stored, options->vmin, params->low_key, &params->low_rest);
-    set_end(tiling->stored, options->flags & TP_PICTURE_VMAX ? options->vmax : top, params->high_key,
-            &params->high_rest);
+    encode_bound(tiling->stored, options->vmin, params->low_key, &params->low_residual);
+    encode_bound(tiling->stored, options->flags & TP_PICTURE_VMAX ? options->vmax : top, params->high_key,
+                 &params->high_residual);
     for (int c = 0; c < 3; c++) {
         params->mean[c] = options->mean[c];
         params->deviation[c] = options->std[c] > 0 ? options->std[c] : 1;

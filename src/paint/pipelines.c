@@ -115,7 +115,7 @@ VkPipeline tp_painter_pipeline(tp_painter *painter, tp_pass pass, const struct t
     for (uint32_t i = 0; i < painter->variant_count; i++)
         if (memcmp(&painter->variants[i], &wanted, offsetof(tp_variant, pipeline)) == 0)
             return painter->variants[i].pipeline;
-    if (painter->variant_count == TP_MOST_VARIANTS || create_pipeline(painter, &wanted, &wanted.pipeline) != TP_OK)
+    if (painter->variant_count == TP_MAX_VARIANTS || create_pipeline(painter, &wanted, &wanted.pipeline) != TP_OK)
         return painter->pipelines[wide][pass];
     painter->variants[painter->variant_count++] = wanted;
     return wanted.pipeline;

@@ -63,7 +63,7 @@ static tp_status reserve_intermediate(tp_painter *painter, VkExtent2D size)
     return tp_gpu_canvas_init(gpu, &painter->intermediate, size);
 }
 
-/* What a pass uses; it leaves out what it does not. */
+/* A pass's descriptors. Those that the pass does not use are VK_NULL_HANDLE. */
 typedef struct bindings {
     VkImageView values;
     VkBuffer buffer;
@@ -96,8 +96,8 @@ static void dispatch(tp_painter *painter, VkCommandBuffer cmd, tp_pass pass, bin
                       1);
 }
 
-/* The invocations of that many workgroups, in rows that no device finds too long. */
-static VkExtent2D in_rows(uint32_t groups)
+/* The invocations of that many workgroups, wrapped into rows that fit every device's dispatch limit. */
+static VkExtent2D invocations_for_groups(uint32_t groups)
 {
     return (VkExtent2D){TP_MIN(groups, GROUPS_IN_A_ROW) * TP_GROUP_WIDTH,
                         TP_DIV_UP(groups, GROUPS_IN_A_ROW) * TP_GROUP_HEIGHT};
@@ -149,7 +149,7 @@ tp_status tp_painter_cmd_measure(tp_painter *painter, VkCommandBuffer cmd, const
         }
     }
     dispatch(painter, cmd, TP_PASS_RESOLVE, bound, &params,
-             in_rows(TP_DIV_UP(count_ranges(&params), TP_GROUP_WIDTH * TP_GROUP_HEIGHT)), 0);
+             invocations_for_groups(TP_DIV_UP(count_ranges(&params), TP_GROUP_WIDTH * TP_GROUP_HEIGHT)), 0);
     tp_cmd_barrier(gpu, cmd, COMPUTE, COMPUTE);
     if (input->statistics) {
         VkExtent2D samples = {TP_MIN(tiling->width, TP_HISTOGRAM_SIDE), TP_MIN(tiling->height, TP_HISTOGRAM_SIDE)};
@@ -167,7 +167,7 @@ void tp_painter_cmd_overlay(tp_painter *painter, VkCommandBuffer cmd, VkBuffer s
                                      .area_width = target->area.extent.width,
                                      .area_height = target->area.extent.height};
     dispatch(painter, cmd, TP_PASS_OVERLAY, (bindings){.buffer = squares, .target = target->view}, &params,
-             in_rows(count), 0);
+             invocations_for_groups(count), 0);
 }
 
 /* A copy moves bytes as they are, where a blit would encode them for an sRGB target. */
@@ -191,10 +191,10 @@ tp_status tp_painter_cmd_draw(tp_painter *painter, VkCommandBuffer cmd, const tp
     struct tp_paint_params params;
     tp_paint_params_init(&params, input);
     params.flags |= view.flags | (view.zoom < 1 ? TP_PAINT_REDUCED : 0);
-    /* Starting an invocation is dear on a software device, which also limits how often one may loop. */
+    /* Starting an invocation is slow on a software device, which also limits an invocation's loop iterations. */
     params.rows = view.zoom < 1 / 32.0 ? 1 : 8;
     params.gap = view.gap;
-    params.rule = (float)(view.rule / view.zoom);
+    params.seam_width = (float)(view.seam_width / view.zoom);
     params.area_width = target->area.extent.width;
     params.area_height = target->area.extent.height;
     params.corner_x = (int32_t)floor(view.x);
@@ -260,6 +260,6 @@ tp_status tp_painter_cmd_paint(tp_painter *painter, VkCommandBuffer cmd, const t
     tp_paint_input input = tp_paint_input_of(painter, frame->objects.images[0], &frame->tiling);
     TP_TRY(tp_painter_cmd_measure(painter, cmd, &input));
     return tp_painter_cmd_draw(painter, cmd, &input, &target,
-                               tp_view_fit(tp_tiling_spread(&frame->tiling, 0),
+                               tp_view_fit(tp_tiling_size_with_gaps(&frame->tiling, 0),
                                            (tp_size){target.area.extent.width, target.area.extent.height}));
 }

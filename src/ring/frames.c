@@ -3,10 +3,10 @@
 
 #include <stdio.h>
 
-/* A reader that is held back by its own unfinished reads has no one event to wait for. */
+/* A reader that is blocked by its own unfinished reads has no single event to wait for, so it polls. */
 enum { POLL_NS = 1000000 };
 
-/* Sleeps, with the mutex released, until the answer to a claim may have changed. TP_EMPTY after the deadline. */
+/* Sleeps, with the mutex released, until a claim may succeed. Returns TP_EMPTY after the deadline. */
 static tp_status await_change(tp_ring *ring, uint64_t deadline)
 {
     uint64_t now = tp_now();
@@ -62,13 +62,13 @@ static tp_status begin(tp_ring *ring, bool on_vulkan, bool reading, tp_open_fram
     uint64_t deadline = ring->desc.timeout_ms ? tp_deadline(ring->desc.timeout_ms) : 0;
     pthread_mutex_lock(&ring->mutex);
     tp_status status, waited = TP_OK;
-    while ((status = tp_ring_rules_of(ring)->claim(ring, on_vulkan, reading, opened)) > TP_OK && waited == TP_OK)
+    while ((status = tp_ring_ops_of(ring)->claim(ring, on_vulkan, reading, opened)) > TP_OK && waited == TP_OK)
         waited = await_change(ring, deadline);
     if (status == TP_OK) {
         ring->started = true;
         open_frame(*opened, on_vulkan, reading);
     }
-    tp_ring_settle_resize(ring);
+    tp_ring_apply_resize(ring);
     pthread_mutex_unlock(&ring->mutex);
     return status > TP_OK && waited < TP_OK ? waited : status;
 }
@@ -83,18 +83,18 @@ static void close_frame(tp_open_frame *opened, bool cancelled)
         if (opened->frame.on_vulkan)
             tp_shared_note_release(object);
         else if (!cancelled)
-            object->handover.behind_frames = true;
+            object->handover.ordered_for_queues = true;
     }
     if (!opened->reading && !ring->has_objects)
-        tp_open_frame_settle_storage(opened, cancelled);
+        tp_open_frame_update_storage(opened, cancelled);
     if (!cancelled)
         opened->signals->value++;
     if (!cancelled && opened->frame.on_vulkan)
         opened->signals->vulkan_value = opened->signals->value;
-    tp_ring_rules_of(ring)->close(opened, cancelled);
+    tp_ring_ops_of(ring)->close(opened, cancelled);
     if (!opened->reading)
         tp_slot_close_objects(ring, ring->slots[opened->slot], cancelled);
-    tp_ring_settle_resize(ring);
+    tp_ring_apply_resize(ring);
     pthread_cond_broadcast(&ring->changed);
     pthread_mutex_unlock(&ring->mutex);
 }
@@ -124,7 +124,7 @@ tp_status tp_ring_begin_on_stream(tp_ring *ring, bool reading, tp_stream stream,
     (*opened)->stream = stream;
     (*opened)->stream_id = stream_id;
     tp_status status = enqueue_waits(*opened);
-    return status == TP_OK ? TP_OK : tp_frame_abandon(&(*opened)->frame, status);
+    return status == TP_OK ? TP_OK : tp_frame_cancel_on_error(&(*opened)->frame, status);
 }
 
 static tp_status begin_on_vulkan(tp_ring *ring, bool reading, tp_open_frame **opened)
@@ -133,10 +133,10 @@ static tp_status begin_on_vulkan(tp_ring *ring, bool reading, tp_open_frame **op
     tp_frame *frame = &(*opened)->frame;
     for (uint32_t i = 0; i < tp_objects_count(&frame->objects); i++) {
         tp_shared *object = tp_objects_at(&frame->objects, i);
-        /* A frame has one wait, so none is left for a handover whose own frame was cancelled. */
+        /* A frame has only one semaphore wait, so wait on the host for a handover whose own frame was cancelled. */
         tp_status status = tp_handover_wait(object);
         if (status != TP_OK)
-            return tp_frame_abandon(frame, status);
+            return tp_frame_cancel_on_error(frame, status);
         /* The first open frame takes a new CPU picture out of PREINITIALIZED. */
         if (*opened == &ring->latest.second_frame)
             tp_shared_note_barrier(object);
@@ -216,18 +216,18 @@ tp_status tp_frame_vk_submitted(tp_frame *frame)
 {
     TP_ENTER();
     TP_TRY(tp_frame_check_unsubmitted(frame));
-    tp_frame_crossed(frame);
+    tp_frame_note_barriers(frame);
     close_frame((tp_open_frame *)frame, false);
     return TP_OK;
 }
 
-static tp_status mark_stream(tp_open_frame *opened)
+static tp_status signal_cancel(tp_open_frame *opened)
 {
     tp_counter *cancels = &opened->ring->cancels;
     TP_TRY(recheck_stream(opened));
     TP_TRY(tp_timeline_enqueue_wait(&cancels->timeline, cancels->value, opened->stream));
     TP_TRY(tp_timeline_enqueue_signal(&cancels->timeline, cancels->value + 1, opened->stream));
-    pthread_mutex_lock(&opened->ring->mutex); /* a resize reads it */
+    pthread_mutex_lock(&opened->ring->mutex); /* a resize reads cancels->value */
     cancels->value++;
     pthread_mutex_unlock(&opened->ring->mutex);
     return TP_OK;
@@ -243,9 +243,9 @@ tp_status tp_frame_cancel(tp_frame *frame)
     if (frame->on_vulkan && !frame->context->gpu->lost_at)
         TP_TRY(tp_frame_check_unsubmitted(frame));
     if (!frame->on_vulkan) {
-        /* Cancelling is the way out of every failure, so it goes ahead without the mark. */
+        /* Every failure path ends in a cancel, so the cancel goes ahead even if the signal fails. */
         pthread_mutex_lock(&opened->ring->cancel_mutex);
-        (void)mark_stream(opened);
+        (void)signal_cancel(opened);
         pthread_mutex_unlock(&opened->ring->cancel_mutex);
     }
     close_frame(opened, true);
@@ -261,7 +261,7 @@ void tp_open_frame_force_close(tp_open_frame *opened)
         tp_frame_cancel(&opened->frame);
 }
 
-tp_status tp_frame_abandon(tp_frame *frame, tp_status status)
+tp_status tp_frame_cancel_on_error(tp_frame *frame, tp_status status)
 {
     char cause[TP_MESSAGE_SIZE];
     snprintf(cause, sizeof cause, "%s", tp_last_error());
@@ -276,7 +276,7 @@ tp_status tp_ring_wait(tp_ring *ring, uint32_t timeout_ms)
     uint64_t deadline = tp_deadline(timeout_ms);
     pthread_mutex_lock(&ring->mutex);
     tp_status status, waited = TP_OK;
-    while ((status = tp_ring_rules_of(ring)->peek(ring)) == TP_EMPTY && waited == TP_OK)
+    while ((status = tp_ring_ops_of(ring)->peek(ring)) == TP_EMPTY && waited == TP_OK)
         waited = await_change(ring, deadline);
     pthread_mutex_unlock(&ring->mutex);
     return status == TP_EMPTY ? waited : status;

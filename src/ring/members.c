@@ -23,7 +23,7 @@ void tp_member_destroy(tp_ring *ring, tp_member *member, bool report)
     bool owned = member->owned;
     free(member);
     object->in_ring = false;
-    /* The callback may destroy the Vulkan object of one that is wrapped, so its first barrier must have run. */
+    /* The callback may destroy a wrapped object's VkImage or VkBuffer, so its handover must have run. */
     if (report && ring->desc.on_retire && tp_handover_drain(object)) {
         const char *call = tp_call_pause();
         ring->desc.on_retire(ring->desc.user, object->is_image ? (tp_image *)object : NULL,
@@ -73,7 +73,7 @@ static tp_status check_free(const tp_ring *ring, const tp_shared *object, uint32
 }
 
 /* Fills in a member for each slot. After a failure, the caller destroys those that are there. */
-static tp_status gather(tp_ring *ring, int kind, const source *from, tp_member **members)
+static tp_status create_members(tp_ring *ring, int kind, const source *from, tp_member **members)
 {
     bool owned = !from->images && !from->buffers;
     for (uint32_t slot = 0; slot < ring->depth; slot++) {
@@ -91,7 +91,7 @@ static tp_status gather(tp_ring *ring, int kind, const source *from, tp_member *
     return TP_OK;
 }
 
-/* The writer's thread should not have to submit, so where that is the tensor side, deferred objects go to it now. */
+/* If the tensor side writes, submits the handovers of deferred objects now, so that the writer's thread need not. */
 static tp_status hand_over(const tp_ring *ring, tp_member *const *members)
 {
     bool tensor_side_writes = ring->desc.mode != TP_RING_TURNS && ring->desc.direction == TP_RING_TO_VULKAN;
@@ -100,7 +100,7 @@ static tp_status hand_over(const tp_ring *ring, tp_member *const *members)
     return TP_OK;
 }
 
-static void give_up(tp_ring *ring, tp_member *const *members)
+static void destroy_members(tp_ring *ring, tp_member *const *members)
 {
     char cause[TP_MESSAGE_SIZE];
     snprintf(cause, sizeof cause, "%s", tp_last_error());
@@ -115,11 +115,11 @@ static tp_status add(tp_ring *ring, int kind, source from)
     if (ring->counts[kind] == TP_MAX_FRAME_OBJECTS)
         return tp_fail(TP_ERROR_LIMIT, "a frame has at most %d %ss", TP_MAX_FRAME_OBJECTS, NOUNS[kind]);
     tp_member *members[TP_MAX_DEPTH] = {0};
-    tp_status status = gather(ring, kind, &from, members);
+    tp_status status = create_members(ring, kind, &from, members);
     if (status == TP_OK)
         status = hand_over(ring, members);
     if (status != TP_OK) {
-        give_up(ring, members);
+        destroy_members(ring, members);
         return status;
     }
     for (uint32_t slot = 0; slot < ring->depth; slot++)
@@ -166,7 +166,7 @@ tp_status tp_ring_attach_buffers(tp_ring *ring, tp_buffer *const *buffers, uint3
 /* The new members of a resize, by kind, index and slot. */
 typedef tp_member *replacements[TP_KINDS][TP_MAX_FRAME_OBJECTS][TP_MAX_DEPTH];
 
-static tp_status gather_replacements(tp_ring *ring, const tp_resize *resize, replacements all)
+static tp_status create_replacements(tp_ring *ring, const tp_resize *resize, replacements all)
 {
     for (int kind = 0; kind < TP_KINDS; kind++)
         for (uint32_t i = 0; i < TP_MAX_FRAME_OBJECTS; i++) {
@@ -181,7 +181,7 @@ static tp_status gather_replacements(tp_ring *ring, const tp_resize *resize, rep
                 return tp_fail(TP_ERROR_INVALID, "the ring's frames have no %s %u to replace", NOUNS[kind], i);
             from.deferred = true;
             if (described || listed)
-                TP_TRY(gather(ring, kind, &from, all[kind][i]));
+                TP_TRY(create_members(ring, kind, &from, all[kind][i]));
         }
     for (int kind = 0; kind < TP_KINDS; kind++)
         for (uint32_t i = 0; i < ring->counts[kind]; i++)
@@ -199,7 +199,7 @@ static void make_pending(tp_ring *ring, replacements all)
                 versions->pending = all[kind][i][slot];
             }
     ring->resizing = true;
-    tp_ring_settle_resize(ring);
+    tp_ring_apply_resize(ring);
 }
 
 tp_status tp_ring_resize(tp_ring *ring, const tp_resize *resize)
@@ -217,11 +217,11 @@ tp_status tp_ring_resize(tp_ring *ring, const tp_resize *resize)
 
     replacements all = {0};
     if (status == TP_OK)
-        status = gather_replacements(ring, &ours, all);
+        status = create_replacements(ring, &ours, all);
     if (status != TP_OK) {
         for (int kind = 0; kind < TP_KINDS; kind++)
             for (uint32_t i = 0; i < ring->counts[kind]; i++)
-                give_up(ring, all[kind][i]);
+                destroy_members(ring, all[kind][i]);
         return status;
     }
     pthread_mutex_lock(&ring->mutex);
@@ -239,7 +239,7 @@ static void make_current(tp_ring *ring, tp_slot *slot, tp_versions *versions, tp
     *member = NULL;
 }
 
-void tp_ring_settle_resize(tp_ring *ring)
+void tp_ring_apply_resize(tp_ring *ring)
 {
     if (!ring->resizing)
         return;
@@ -249,7 +249,7 @@ void tp_ring_settle_resize(tp_ring *ring)
         for (int kind = 0; kind < TP_KINDS; kind++)
             for (tp_versions *versions = slot->objects[kind]; versions < slot->objects[kind] + ring->counts[kind];
                  versions++) {
-                if (versions->pending && tp_ring_rules_of(ring)->discard(ring, index))
+                if (versions->pending && tp_ring_ops_of(ring)->discard(ring, index))
                     make_current(ring, slot, versions, &versions->pending);
                 ring->resizing |= versions->pending || versions->opened;
             }
@@ -282,7 +282,7 @@ void tp_slot_close_objects(tp_ring *ring, tp_slot *slot, bool cancelled)
              versions++) {
             if (!cancelled)
                 make_current(ring, slot, versions, &versions->opened);
-            else if (versions->pending) /* another resize has overtaken it */
+            else if (versions->pending) /* a later resize has replaced the opened member */
                 tp_ring_retire(ring, slot, versions->opened);
             else
                 versions->pending = versions->opened;

@@ -2,11 +2,11 @@
 #include "ring/ring.h"
 
 enum {
-    READER = 0,     /* a ring has one */
-    MOST_READS = 2, /* frames that a LATEST reader has open */
+    READER = 0,         /* a ring has one */
+    MAX_OPEN_READS = 2, /* frames that a LATEST reader has open */
 };
 
-/* Sets up an open frame that takes its turn on the slot's own timeline. */
+/* Sets up an open frame that waits on and signals the slot's own timeline. */
 static tp_open_frame *open_slot(tp_ring *ring, int slot, bool on_vulkan, uint64_t number)
 {
     tp_open_frame *opened = &ring->slots[slot]->open_frames[on_vulkan];
@@ -103,7 +103,7 @@ static uint64_t latest_number_in(const tp_ring *ring, int slot)
     return slot == TP_NO_SLOT ? 0 : tp_latest_number(atomic_load(&ring->latest.words[slot]));
 }
 
-/* Picks the slot that a side should move to, and says what its word was. */
+/* Picks the slot that a side should move to. *word is that slot's word in the snapshot. */
 static tp_status latest_pick(tp_ring *ring, bool reading, int *slot, uint64_t *word)
 {
     TP_TRY(latest_reclaim(ring));
@@ -146,7 +146,7 @@ static tp_status latest_claim(tp_ring *ring, bool on_vulkan, bool reading, tp_op
     if (!reading && ring->latest.open[reading])
         return tp_fail(TP_ERROR_STATE,
                        "the writer of a LATEST ring holds one frame at a time, and the last is still open");
-    if (ring->latest.open[reading] == MOST_READS)
+    if (ring->latest.open[reading] == MAX_OPEN_READS)
         return tp_fail(TP_ERROR_STATE,
                        "the reader of a LATEST ring holds two frames at a time, and both are still open");
     int slot;
@@ -207,12 +207,12 @@ static bool latest_discard(tp_ring *ring, int slot)
     return true;
 }
 
-const tp_ring_rules *tp_ring_rules_of(const tp_ring *ring)
+const tp_ring_ops *tp_ring_ops_of(const tp_ring *ring)
 {
-    static const tp_ring_rules rules[] = {
+    static const tp_ring_ops ops[] = {
         [TP_RING_EVERY] = {every_claim, every_close, every_peek, every_discard},
         [TP_RING_LATEST] = {latest_claim, latest_close, latest_peek, latest_discard},
         [TP_RING_TURNS] = {turns_claim, turns_close, turns_peek, turns_discard},
     };
-    return &rules[ring->desc.mode];
+    return &ops[ring->desc.mode];
 }

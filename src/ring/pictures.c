@@ -1,7 +1,7 @@
 /* Rings that carry pictures: each slot's storage follows the shape written to it. */
 #include "ring/ring.h"
 
-void tp_open_frame_settle_storage(tp_open_frame *opened, bool cancelled)
+void tp_open_frame_update_storage(tp_open_frame *opened, bool cancelled)
 {
     tp_ring *ring = opened->ring;
     tp_slot *slot = ring->slots[opened->slot];
@@ -16,7 +16,7 @@ void tp_open_frame_settle_storage(tp_open_frame *opened, bool cancelled)
     }
     if (!spare)
         return;
-    /* One that was taken from the pool and never used keeps the point that it came with. */
+    /* Storage that came from the pool and was never used keeps its old timeline and last_use. */
     if (!cancelled || !spare->timeline) {
         spare->timeline = &opened->waits->timeline;
         spare->last_use = opened->wait_value;
@@ -26,7 +26,7 @@ void tp_open_frame_settle_storage(tp_open_frame *opened, bool cancelled)
         pthread_cond_signal(&ring->retirer.changed);
 }
 
-/* Adds a slot if the reader has missed frames for lack of one. Failing to is no error: the ring works as it is. */
+/* Adds a slot if the reader has missed frames for lack of one. A failure is only logged: the ring still works. */
 static void grow_if_starved(tp_ring *ring, const tp_tiling *tiling)
 {
     pthread_mutex_lock(&ring->mutex);
@@ -83,5 +83,5 @@ tp_status tp_ring_show(tp_ring *ring, const tp_tensor *tensor, const tp_picture 
     grow_if_starved(ring, &upload.tiling);
     TP_TRY(tp_ring_begin_on_stream(ring, false, stream, stream_id, &opened));
     tp_status status = write_and_end(opened, &upload);
-    return status == TP_OK ? TP_OK : tp_frame_abandon(&opened->frame, status);
+    return status == TP_OK ? TP_OK : tp_frame_cancel_on_error(&opened->frame, status);
 }

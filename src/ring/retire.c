@@ -8,8 +8,7 @@ void tp_ring_retire(tp_ring *ring, tp_slot *slot, tp_member *member)
     if (!member)
         return;
     const tp_counter *own = &slot->counter, *written = &ring->latest.written, *second = &ring->latest.second_reads;
-    /* Vulkan's values come first: they tell a validation layer, which does not see CUDA's, that the submits are over.
-     */
+    /* Vulkan's values come first: the validation layer does not see CUDA's signals, and must see the submits end. */
     *member = (tp_member){member->object, member->owned,
                           .last_uses = {
                               tp_timeline_point(&own->timeline, own->vulkan_value),
@@ -25,7 +24,7 @@ void tp_ring_retire(tp_ring *ring, tp_slot *slot, tp_member *member)
     pthread_cond_signal(&ring->retirer.changed);
 }
 
-/* TP_EMPTY while it is in use. There is no limit, as a stream may be far behind for good reasons. */
+/* Returns TP_EMPTY while the member is in use. The caller retries without limit, as a stream may be far behind. */
 static tp_status await_last_uses(tp_ring *ring, const tp_member *member)
 {
     for (size_t i = 0; i < TP_COUNT(member->last_uses); i++)

@@ -39,7 +39,7 @@ static tp_status read_desc(tp_ring_desc *desc, const tp_ring_desc *theirs)
 {
     static const struct {
         const char *name;
-        uint32_t least, usual, most;
+        uint32_t min, initial, max;
     } depths[] = {
         [TP_RING_EVERY] = {"EVERY", 1, 3, TP_MAX_DEPTH},
         [TP_RING_LATEST] = {"LATEST", 3, 4, TP_MAX_DEPTH},
@@ -49,10 +49,10 @@ static tp_status read_desc(tp_ring_desc *desc, const tp_ring_desc *theirs)
     if ((uint32_t)desc->mode > TP_RING_TURNS || (uint32_t)desc->direction > TP_RING_FROM_VULKAN)
         return tp_fail(TP_ERROR_INVALID, "the ring's mode (%d) or direction (%d) is unknown", (int)desc->mode,
                        (int)desc->direction);
-    desc->depth = desc->depth ? desc->depth : depths[desc->mode].usual;
-    if (desc->depth < depths[desc->mode].least || desc->depth > depths[desc->mode].most)
+    desc->depth = desc->depth ? desc->depth : depths[desc->mode].initial;
+    if (desc->depth < depths[desc->mode].min || desc->depth > depths[desc->mode].max)
         return tp_fail(TP_ERROR_LIMIT, "the depth is %u; %s allows %u to %u", desc->depth, depths[desc->mode].name,
-                       depths[desc->mode].least, depths[desc->mode].most);
+                       depths[desc->mode].min, depths[desc->mode].max);
     return TP_OK;
 }
 

@@ -1,8 +1,8 @@
-/* The ring's insides.
+/* The ring's internals.
  *
- * Each slot has a timeline. In EVERY and TURNS whoever opens the slot waits for its last value and signals the next,
- * so values rise whichever streams and queues are used, and in whatever order frames are closed. In LATEST the writer
- * signals frame numbers on `written`, and the slot's timeline tells when the reader is done with it. */
+ * Each slot has a timeline. In EVERY and TURNS whoever opens the slot waits for its last value and signals the next, so
+ * values rise whichever streams and queues are used, and in whatever order frames are closed. In LATEST the writer
+ * signals frame numbers on `written`, and the slot's timeline tells when the reader is done with the slot. */
 #ifndef TP_RING_H
 #define TP_RING_H
 
@@ -13,23 +13,23 @@
 typedef struct tp_counter {
     tp_timeline timeline;
     uint64_t value;
-    uint64_t vulkan_value; /* the last of them that a queue signals */
+    uint64_t vulkan_value; /* the last value that a Vulkan queue signals */
 } tp_counter;
 
 /* An image or a buffer of a ring's. */
 typedef struct tp_member {
     tp_shared *object;
     bool owned; /* the ring made it */
-    /* Once it is retired: the next in that list, and the points after which nothing uses it. */
+    /* Set when the member is retired: the next in the retirer's list, and the points after which nothing uses it. */
     struct tp_member *next;
     tp_vk_point last_uses[7];
 } tp_member;
 
-/* One image or buffer of a slot, through a resize. */
+/* The versions of one of a slot's images or buffers during a resize. */
 typedef struct tp_versions {
     tp_member *current;
-    tp_member *opened;  /* the open writer has it, and it becomes current if that frame is ended */
-    tp_member *pending; /* the next writer will have it */
+    tp_member *opened;  /* in the open write frame; becomes current if that frame is ended */
+    tp_member *pending; /* for the next write frame */
 } tp_versions;
 
 enum { TP_IMAGES, TP_BUFFERS, TP_KINDS };
@@ -53,7 +53,7 @@ typedef struct tp_slot {
     tp_storage *storage;
     tp_tiling tiling;
     bool held;             /* LATEST: by the reader */
-    uint64_t second_value; /* LATEST: of second_reads, when second_frame last had this slot */
+    uint64_t second_value; /* LATEST: second_reads' value when second_frame last read this slot */
     tp_open_frame open_frames[2];
 } tp_slot;
 
@@ -66,7 +66,7 @@ struct tp_ring {
     char label[64];
     tp_pool pool; /* of a ring that carries pictures */
 
-    /* Signalled behind a cancelled frame's stream, so that destroy can wait for what was enqueued there. */
+    /* Signalled on a cancelled frame's stream, so that destroy can wait for what was enqueued there. */
     pthread_mutex_t cancel_mutex;
     tp_counter cancels;
 
@@ -107,7 +107,8 @@ struct tp_ring {
         uint64_t finished; /* written's value when it was last read */
         uint64_t writer_stream;
         uint32_t open[2]; /* frames open for writing, and for reading */
-        /* For a second open frame in the slot of the first. The two may run in either order, so each has a timeline. */
+        /* For a second read that opens the same slot as the first. The two may run in either order, so the second
+         * signals a timeline of its own. */
         tp_open_frame second_frame;
         tp_counter second_reads;
         int current; /* the reader's slot */
@@ -118,7 +119,7 @@ struct tp_ring {
 };
 
 /* What each mode does, with the mutex held. */
-typedef struct tp_ring_rules {
+typedef struct tp_ring_ops {
     /* Takes a slot and sets up the open frame's points and number, or returns TP_FULL or TP_EMPTY. */
     tp_status (*claim)(tp_ring *ring, bool on_vulkan, bool reading, tp_open_frame **opened);
     void (*close)(tp_open_frame *opened, bool cancelled);
@@ -126,9 +127,9 @@ typedef struct tp_ring_rules {
     tp_status (*peek)(tp_ring *ring);
     /* If nobody holds the slot or will read what is in it, empties it and returns true. */
     bool (*discard)(tp_ring *ring, int slot);
-} tp_ring_rules;
+} tp_ring_ops;
 
-const tp_ring_rules *tp_ring_rules_of(const tp_ring *ring);
+const tp_ring_ops *tp_ring_ops_of(const tp_ring *ring);
 
 /* ring.c */
 
@@ -138,27 +139,27 @@ void tp_slot_destroy(tp_slot *slot);
 /* Fails for NULL, and once a frame has been begun. */
 tp_status tp_ring_check_unstarted(const tp_ring *ring);
 
-/* Makes a timeline that has the ring's label and this in its name. */
+/* Creates the counter's timeline, with the debug name "<ring label>: <name>". */
 tp_status tp_counter_init(tp_counter *counter, tp_ring *ring, const char *name);
 
 /* members.c. All but the last are called with the mutex held. */
 
 /* The objects for a frame in that slot. A writer gets the pending ones. */
 tp_objects tp_slot_open_objects(tp_ring *ring, tp_slot *slot, bool writing);
-/* Makes those the slot's own, or puts them back. */
+/* After a write, makes the opened objects current. If it was cancelled, makes them pending again. */
 void tp_slot_close_objects(tp_ring *ring, tp_slot *slot, bool cancelled);
-/* Moves each slot that has nothing left to read on to its pending objects. */
-void tp_ring_settle_resize(tp_ring *ring);
-/* Gives up a member that nothing uses: reports it if asked to, and destroys its object if the ring made that. */
+/* Makes the pending objects current in each slot that has nothing left to read. */
+void tp_ring_apply_resize(tp_ring *ring);
+/* Frees an idle member. Calls on_retire if `report` is set, and destroys the object if the ring made it. */
 void tp_member_destroy(tp_ring *ring, tp_member *member, bool report);
 
 /* retire.c */
 
-/* Both with the mutex held. The second gives a member, which may be NULL, to the thread, for when its uses have ended.
- */
+/* Call both with the mutex held. tp_ring_retire queues a member, which may be NULL, for the retirer thread to destroy
+ * after its last use. */
 tp_status tp_ring_start_retirer(tp_ring *ring);
 void tp_ring_retire(tp_ring *ring, tp_slot *slot, tp_member *member);
-/* Ends the thread. What it has not retired stays in its list. */
+/* Ends the retirer thread. Members that it has not destroyed stay in its list. */
 void tp_ring_stop_retirer(tp_ring *ring);
 
 /* submit.c */
@@ -175,12 +176,13 @@ tp_status tp_ring_begin_on_stream(tp_ring *ring, bool reading, tp_stream stream,
 /* Closes a frame of either side that is still open when its ring is destroyed. */
 void tp_open_frame_force_close(tp_open_frame *opened);
 
-/* Cancels, and keeps the error text of the failure that led here. Returns status. */
-tp_status tp_frame_abandon(tp_frame *frame, tp_status status);
+/* Cancels the frame after a failure, and keeps that failure's error text. Returns status. */
+tp_status tp_frame_cancel_on_error(tp_frame *frame, tp_status status);
 
 /* pictures.c */
 
-/* With the mutex held: gives the slot of a closing frame its new storage, and the pool whichever is left over. */
-void tp_open_frame_settle_storage(tp_open_frame *opened, bool cancelled);
+/* With the mutex held, as a write frame closes: moves its replacement storage into the slot unless it was cancelled,
+ * and gives the pool whichever storage is left over. */
+void tp_open_frame_update_storage(tp_open_frame *opened, bool cancelled);
 
 #endif

@@ -26,11 +26,11 @@ void tp_fifo_begin(tp_fifo *fifo, int slot);
 void tp_fifo_end(tp_fifo *fifo, int slot);
 void tp_fifo_cancel(tp_fifo *fifo, int slot);
 
-/* LATEST: each slot is one atomic word, so that neither side ever waits for the other, even across processes. The
- * word has the number of the frame in the slot (0: empty), a bit for the writer and a bit for each reader.
+/* LATEST: each slot is one atomic word, so that neither side ever waits for the other. The word has the number of the
+ * frame in the slot (0: empty), a bit for the writer and a bit for each reader.
  *
- * A side loads the words, picks from that snapshot, and claims its pick by compare-and-swap. If the word has changed
- * meanwhile it starts again. `finished` is the writer's timeline, read before the snapshot. */
+ * A side loads the words, picks a slot from that snapshot, and claims it by compare-and-swap, which fails if the word
+ * has changed meanwhile. `finished` is the value of the writer's timeline, read before the snapshot. */
 
 enum { TP_MAX_READERS = 7, TP_LATEST_WRITING = 1 << TP_MAX_READERS };
 
@@ -43,14 +43,15 @@ static inline uint64_t tp_latest_number(uint64_t word)
 
 void tp_latest_snapshot(const tp_latest_word *words, uint32_t depth, uint64_t *seen);
 
-/* The lowest idle slot that is empty or older than the newest finished frame. Failing that the highest idle one,
- * which spares the frames that will finish first when the writer's thread is far ahead of its stream. */
+/* Picks the idle slot with the lowest frame number, if it is empty or older than the newest finished frame. Otherwise
+ * picks the highest, which keeps the frames that will finish first when the writer's thread is far ahead of its
+ * stream. */
 int tp_latest_pick_write(const uint64_t *seen, uint32_t depth, uint64_t finished);
 
 /* The newest finished frame after number `current`, unless taking it would leave the writer no slot. */
 int tp_latest_pick_read(const uint64_t *seen, uint32_t depth, uint64_t finished, uint64_t current);
 
-/* Whether a ring whose reader goes without may have one more slot for frames of that size: up to 1 GiB in all. */
+/* Whether a ring whose reader is starved may add a slot for frames of that size: up to 1 GiB in all. */
 bool tp_latest_has_room(uint32_t depth, uint64_t frame_bytes);
 
 bool tp_latest_claim_write(tp_latest_word *word, uint64_t seen);
@@ -59,7 +60,7 @@ bool tp_latest_claim_read(tp_latest_word *word, uint64_t seen, uint32_t reader);
 /* Ends a write whose kernel, and then the signal of that number, are enqueued. Cancelling publishes the old number. */
 void tp_latest_publish(tp_latest_word *word, uint64_t number);
 
-/* Once the slot is not the reader's current one, and its reads of it have finished. */
+/* Clears the reader's bit. Call it once the reader has moved on from the slot, and its reads there have finished. */
 void tp_latest_let_go(tp_latest_word *word, uint32_t reader);
 
 #endif

@@ -3,7 +3,7 @@
 
 #include <stdlib.h>
 
-enum { MOST_SUBMITTERS = 64 };
+enum { MAX_SUBMITTERS = 64 };
 
 typedef struct tp_submitter {
     struct tp_submitter *next;
@@ -15,13 +15,13 @@ static bool is_idle(tp_gpu *gpu, const tp_submitter *submitter)
     return tp_gpu_wait_for(gpu, submitter->recorder.done, 0) != TP_EMPTY;
 }
 
-/* Takes the oldest out of the list if it is idle, or if there may be no more. Otherwise makes one. */
+/* Takes the oldest submitter from the list if it is idle, or if the list is full. Otherwise creates one. */
 static tp_status take_submitter(tp_ring *ring, tp_queue *queue, tp_submitter **out)
 {
     tp_gpu *gpu = ring->context->gpu;
     pthread_mutex_lock(&ring->mutex);
     tp_submitter *oldest = ring->submitters.first;
-    *out = oldest && (ring->submitters.count >= MOST_SUBMITTERS || is_idle(gpu, oldest)) ? oldest : NULL;
+    *out = oldest && (ring->submitters.count >= MAX_SUBMITTERS || is_idle(gpu, oldest)) ? oldest : NULL;
     if (*out && !(ring->submitters.first = oldest->next))
         ring->submitters.end = &ring->submitters.first;
     ring->submitters.count -= *out != NULL;
@@ -107,8 +107,8 @@ static bool is_acquired(const tp_open_frame *opened)
     return opened->frame.open && opened->frame.acquired_on;
 }
 
-/* Two frames of a LATEST ring may be one slot, which cannot be acquired twice over. Whether they are depends on timing,
- * so the overlap is always refused. */
+/* Two open frames of a LATEST ring may share a slot, which cannot be acquired twice. Whether they do depends on timing,
+ * so overlapping acquires are always refused. */
 static tp_status check_no_overlap(tp_ring *ring)
 {
     if (ring->desc.mode != TP_RING_LATEST)

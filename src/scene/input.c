@@ -4,7 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { KEY_F11 = TP_KEY_F1 + 10, PAN_PIXELS = 48, MOST_STOPS = 20 };
+enum { KEY_F11 = TP_KEY_F1 + 10, PAN_PIXELS = 48, MAX_STOPS = 20 };
 
 const struct tp_help_line tp_help_lines[] = {
     {"wheel, + -", "zoom about the cursor"},
@@ -25,7 +25,7 @@ const struct tp_help_line tp_help_lines[] = {
     {NULL, NULL},
 };
 
-static uint32_t most_channels(const tp_scene *scene)
+static uint32_t max_channels(const tp_scene *scene)
 {
     uint32_t most = 0;
     for (uint32_t i = 0; i < scene->pane_count; i++)
@@ -37,7 +37,7 @@ static tp_window_request press(tp_scene *scene, int key, bool shift)
 {
     static const double nowhere[2] = {-1, -1};
     const double *cursor = scene->has_cursor ? scene->cursor : nowhere;
-    tp_look *look = &scene->look;
+    tp_colouring *colouring = &scene->colouring;
     switch (key) {
     case '+':
     case '=': tp_scene_zoom(scene, cursor, 2); break;
@@ -49,12 +49,15 @@ static tp_window_request press(tp_scene *scene, int key, bool shift)
     case TP_KEY_UP: tp_scene_pan(scene, cursor, 0, PAN_PIXELS); break;
     case TP_KEY_DOWN: tp_scene_pan(scene, cursor, 0, -PAN_PIXELS); break;
     case 'M':
-        look->colormap_steps = (look->colormap_steps + (shift ? TP_COLORMAP_LABELS : 1)) % (TP_COLORMAP_LABELS + 1);
+        colouring->colormap_steps =
+            (colouring->colormap_steps + (shift ? TP_COLORMAP_LABELS : 1)) % (TP_COLORMAP_LABELS + 1);
         break;
-    case 'R': look->range = (look->range + (shift ? TP_RANGE_MODES - 1 : 1)) % TP_RANGE_MODES; break;
-    case 'E': look->exposure = fminf(fmaxf(look->exposure + (shift ? -0.5f : 0.5f), -MOST_STOPS), MOST_STOPS); break;
-    case 'C': look->channel = look->channel < most_channels(scene) ? look->channel + 1 : 0; break;
-    case '0': *look = (tp_look){0}; break;
+    case 'R': colouring->range = (colouring->range + (shift ? TP_RANGE_MODES - 1 : 1)) % TP_RANGE_MODES; break;
+    case 'E':
+        colouring->exposure = fminf(fmaxf(colouring->exposure + (shift ? -0.5f : 0.5f), -MAX_STOPS), MAX_STOPS);
+        break;
+    case 'C': colouring->channel = colouring->channel < max_channels(scene) ? colouring->channel + 1 : 0; break;
+    case '0': *colouring = (tp_colouring){0}; break;
     case ' ': scene->paused = !scene->paused && !scene->recording; break;
     case TP_KEY_TAB: scene->flags ^= TP_VIEWER_BARE; break;
     case 'H':
@@ -95,7 +98,7 @@ tp_window_request tp_input_handle(tp_input *input, tp_scene *scene, const tp_eve
     if (event->type >= TP_EVENT_BUTTON_DOWN && event->type <= TP_EVENT_SCROLL)
         scene->has_cursor = event->type != TP_EVENT_LEAVE;
     if (event->type == TP_EVENT_BUTTON_DOWN)
-        memcpy(input->grabbed, scene->cursor, sizeof input->grabbed);
+        memcpy(input->drag_start, scene->cursor, sizeof input->drag_start);
     input->buttons =
         event->type == TP_EVENT_BUTTON_DOWN ? input->buttons | event->button : input->buttons & ~event->button;
     enqueue(input, scene, event);
@@ -103,7 +106,7 @@ tp_window_request tp_input_handle(tp_input *input, tp_scene *scene, const tp_eve
     if (scene->flags & TP_VIEWER_NO_NAVIGATION)
         return TP_REQUEST_NOTHING;
     if (event->type == TP_EVENT_MOVE && input->buttons & (TP_BUTTON_LEFT | TP_BUTTON_MIDDLE))
-        tp_scene_pan(scene, input->grabbed, right, down);
+        tp_scene_pan(scene, input->drag_start, right, down);
     if (event->type == TP_EVENT_SCROLL && event->scroll != 0)
         tp_scene_zoom(scene, scene->cursor, exp2(fmin(fmax(event->scroll, -12), 12) / 3));
     if (event->type == TP_EVENT_KEY_DOWN && !(event->modifiers & (TP_MODIFIER_CONTROL | TP_MODIFIER_ALT)))

@@ -8,7 +8,7 @@ enum { TP_QUEUED_EVENTS = 256 };
 
 typedef struct tp_input {
     uint32_t buttons;
-    double grabbed[2]; /* where a drag began */
+    double drag_start[2]; /* where a drag began */
     tp_event queue[TP_QUEUED_EVENTS];
     uint64_t added, taken;
     char *last_path;
@@ -24,7 +24,7 @@ typedef enum tp_window_request {
 
 tp_window_request tp_input_handle(tp_input *input, tp_scene *scene, const tp_event *event);
 
-/* NULL if there is none. */
+/* Removes the oldest event from the queue. Returns NULL if the queue is empty. */
 const tp_event *tp_input_take(tp_input *input);
 void tp_input_finish(tp_input *input);
 

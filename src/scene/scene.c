@@ -7,8 +7,8 @@ enum {
     LINE_PIXELS = 24,
     FOOTER_PIXELS = 40,
     SPACING_PIXELS = 8,
-    LARGEST_ZOOM = 1024,
-    RULED_FROM_ZOOM = 6
+    MAX_ZOOM = 1024,
+    SEAM_LINE_MIN_ZOOM = 6
 };
 
 static int scaled(const tp_scene *scene, int pixels)
@@ -21,7 +21,7 @@ int tp_scene_font_pixels(const tp_scene *scene)
     return scaled(scene, FONT_PIXELS);
 }
 
-int tp_scene_line(const tp_scene *scene)
+int tp_scene_line_height(const tp_scene *scene)
 {
     return scaled(scene, LINE_PIXELS);
 }
@@ -33,7 +33,7 @@ static bool is_bare(const tp_scene *scene)
 
 tp_box tp_scene_status_box(const tp_scene *scene)
 {
-    int line = tp_scene_line(scene), height = (int)scene->window.size.height;
+    int line = tp_scene_line_height(scene), height = (int)scene->window.size.height;
     line = is_bare(scene) || height < 4 * line ? 0 : line;
     return (tp_box){0, height - line, (int)scene->window.size.width, line};
 }
@@ -46,7 +46,7 @@ static uint32_t choose_columns(const tp_scene *scene, double width, double heigh
     for (uint32_t columns = 1; columns <= scene->pane_count; columns++) {
         uint32_t rows = TP_DIV_UP(scene->pane_count, columns);
         double across = width / columns,
-               down = fmax(height / rows - (is_bare(scene) ? 0 : 2 * tp_scene_line(scene)), 1), area = 0;
+               down = fmax(height / rows - (is_bare(scene) ? 0 : 2 * tp_scene_line_height(scene)), 1), area = 0;
         for (const tp_pane *pane = scene->panes; pane < scene->panes + scene->pane_count; pane++) {
             double aspect = pane->has_frame ? fmin(fmax((double)pane->tiling.width / pane->tiling.height, 0.5), 2) : 1;
             area += log(fmin(across * across / aspect, down * down * aspect) + 1);
@@ -78,28 +78,28 @@ static tp_size size_of(tp_box box)
 static tp_view choose_view(const tp_scene *scene, const tp_tiling *tiling, tp_size area)
 {
     /* A gutter is whole texels, so that it hides none. Where texels are large it is a line over the seam instead. */
-    double fitted = tp_view_fit(tp_tiling_spread(tiling, 0), area).zoom;
+    double fitted = tp_view_fit(tp_tiling_size_with_gaps(tiling, 0), area).zoom;
     uint32_t gutter = is_bare(scene) ? 0 : (uint32_t)scaled(scene, 2);
-    uint32_t gap = fitted >= RULED_FROM_ZOOM || !gutter ? 0 : (uint32_t)fmax(round(gutter / fitted), 1);
+    uint32_t gap = fitted >= SEAM_LINE_MIN_ZOOM || !gutter ? 0 : (uint32_t)fmax(round(gutter / fitted), 1);
     gap = TP_MIN(gap, TP_DIV_UP(TP_MIN(tiling->tile_width, tiling->tile_height), 8));
-    tp_size size = tp_tiling_spread(tiling, gap);
+    tp_size size = tp_tiling_size_with_gaps(tiling, gap);
 
     const tp_navigation *navigation = &scene->navigation;
     tp_view view = tp_view_fit(size, area);
     if (navigation->extent > 0) {
         view.zoom = fmin(fmax(navigation->extent / TP_MAX(size.width, size.height), fmin(view.zoom / 8, 1)),
-                         fmax(view.zoom, LARGEST_ZOOM));
+                         fmax(view.zoom, MAX_ZOOM));
         view.x = round(navigation->centre[0] * size.width * view.zoom - area.width / 2.0) / view.zoom;
         view.y = round(navigation->centre[1] * size.height * view.zoom - area.height / 2.0) / view.zoom;
     }
     view.gap = gap;
-    view.rule = gap || view.zoom < 2 * gutter ? 0 : gutter;
+    view.seam_width = gap || view.zoom < 2 * gutter ? 0 : gutter;
     return view;
 }
 
 static tp_pane_layout lay_out_pane(const tp_scene *scene, uint32_t pane, tp_box cell)
 {
-    int line = tp_scene_line(scene), header = is_bare(scene) || cell.height < 3 * line ? 0 : line;
+    int line = tp_scene_line_height(scene), header = is_bare(scene) || cell.height < 3 * line ? 0 : line;
     int footer = is_bare(scene) || cell.height < 7 * line ? 0 : scaled(scene, FOOTER_PIXELS);
     tp_pane_layout layout = {
         .header = {cell.x, cell.y, cell.width, header},
@@ -159,7 +159,7 @@ tp_hit tp_scene_hit(const tp_scene *scene, const double point[2])
     return hit;
 }
 
-/* The pane at a point, or else the first with a picture, and then the point becomes its middle. */
+/* The pane at a point. If there is none, returns the first pane with a picture, and moves the point to its middle. */
 static int pane_to_move(const tp_scene *scene, double point[2])
 {
     int pane = pane_at(scene, point);
@@ -180,12 +180,12 @@ static void move(tp_scene *scene, const double at[2], double right, double down,
     if (pane < 0)
         return;
     tp_pane_layout layout = scene->layouts[pane];
-    tp_size size = tp_tiling_spread(&scene->panes[pane].tiling, layout.view.gap);
+    tp_size size = tp_tiling_size_with_gaps(&scene->panes[pane].tiling, layout.view.gap);
     tp_navigation *navigation = &scene->navigation;
     /* The pixel's corner stays put, so that whole zooms keep elements on whole pixels. */
     double from_x = floor(from[0]) - layout.picture.x, from_y = floor(from[1]) - layout.picture.y;
     double spot[2] = {layout.view.x + from_x / layout.view.zoom, layout.view.y + from_y / layout.view.zoom};
-    if (navigation->extent > 0) { /* the view is rounded to pixels, which would add up */
+    if (navigation->extent > 0) { /* the view is rounded to pixels, and that error would accumulate */
         spot[0] = navigation->centre[0] * size.width + (from_x - layout.picture.width / 2.0) / layout.view.zoom;
         spot[1] = navigation->centre[1] * size.height + (from_y - layout.picture.height / 2.0) / layout.view.zoom;
     }

@@ -15,15 +15,15 @@ typedef enum tp_range_mode {
     TP_RANGE_MODES
 } tp_range_mode;
 
-/* How values become colours. It changes the options that each frame came with; zero changes nothing. */
-typedef struct tp_look {
+/* How values become colours: the user's changes to each frame's own options. Zero changes nothing. */
+typedef struct tp_colouring {
     uint32_t colormap_steps;
     tp_range_mode range;
     float exposure;
     uint32_t channel; /* from 1; 0: all */
-} tp_look;
+} tp_colouring;
 
-/* All panes follow it, each in proportion to its own picture. */
+/* The zoom and pan. All panes share them, each in proportion to its own picture. */
 typedef struct tp_navigation {
     double extent;    /* of the picture's longer side, in pixels; 0: fit the pane */
     double centre[2]; /* the point in the middle of the pane, from 0 to 1 */
@@ -53,7 +53,7 @@ typedef struct tp_pane_layout {
 typedef struct tp_scene {
     tp_window_state window;
     uint32_t flags; /* TP_VIEWER_* */
-    tp_look look;
+    tp_colouring colouring;
     tp_navigation navigation;
     bool paused, help, recording;
     bool has_cursor;
@@ -68,7 +68,7 @@ typedef struct tp_scene {
 
 /* The size of the text, and the height of a line with its margins, in pixels. */
 int tp_scene_font_pixels(const tp_scene *scene);
-int tp_scene_line(const tp_scene *scene);
+int tp_scene_line_height(const tp_scene *scene);
 
 tp_box tp_scene_status_box(const tp_scene *scene);
 

@@ -9,7 +9,7 @@ enum {
     KNOWN_USAGE = 2 * VK_BUFFER_USAGE_INDIRECT_BUFFER_BIT - 1, /* the flags of Vulkan 1.0 */
 };
 
-/* Reads the description, and makes a buffer with nothing behind it yet. */
+/* Reads the description, and allocates a tp_buffer that has no VkBuffer yet. */
 static tp_status allocate(tp_context *context, const tp_buffer_desc *their_desc, tp_buffer **out)
 {
     TP_REQUIRE(context);
@@ -29,8 +29,8 @@ static tp_status allocate(tp_context *context, const tp_buffer_desc *their_desc,
     return TP_OK;
 }
 
-/* For a VkBuffer that the library is about to make. */
-static tp_status settle_usage(tp_buffer *buffer)
+/* Checks the usage of a VkBuffer that the library will create, and adds a device address if the context can launch. */
+static tp_status resolve_usage(tp_buffer *buffer)
 {
     VkBufferUsageFlags address = buffer->shared.context->launcher.ready ? VK_BUFFER_USAGE_SHADER_DEVICE_ADDRESS_BIT : 0;
     if (buffer->desc.usage & ~(KNOWN_USAGE | address))
@@ -54,7 +54,7 @@ static tp_status share(tp_buffer *buffer)
 static tp_status make(tp_buffer *buffer)
 {
     tp_context *context = buffer->shared.context;
-    TP_TRY(settle_usage(buffer));
+    TP_TRY(resolve_usage(buffer));
     TP_TRY(tp_gpu_buffer_init(context->gpu, &buffer->vk, buffer->desc.bytes, buffer->desc.usage,
                               tp_context_memory_kind(context)));
     return share(buffer);
@@ -81,16 +81,16 @@ static tp_status import(tp_buffer *buffer, void *data)
     tp_memory_export memory;
     if (!backend->export_memory)
         return tp_fail(TP_ERROR_UNSUPPORTED, "only a CUDA context can import memory, and this one is for the CPU");
-    TP_TRY(settle_usage(buffer));
+    TP_TRY(resolve_usage(buffer));
     TP_TRY(backend->export_memory(backend, data, buffer->desc.bytes, &memory));
     buffer->face.data = data;
-    tp_shared_note_barrier(&buffer->shared); /* the tensor side has had it all along */
+    tp_shared_note_barrier(&buffer->shared); /* the tensor side owns imported memory from the start */
     return tp_gpu_buffer_import(context->gpu, &buffer->vk, buffer->desc.bytes, buffer->desc.usage, memory.fd,
                                 memory.size, memory.offset);
 }
 
-/* Ends a public call that has got this far with a buffer. */
-static tp_status keep_if_made(tp_status status, tp_buffer **out)
+/* The last step of create, wrap and import. On failure, destroys the buffer. */
+static tp_status finish_create(tp_status status, tp_buffer **out)
 {
     tp_buffer *buffer = *out;
     if (status != TP_OK) {
@@ -113,7 +113,7 @@ tp_status tp_buffer_create(tp_context *context, const tp_buffer_desc *desc, tp_b
     TP_REQUIRE(buffer);
     *buffer = NULL;
     TP_TRY(allocate(context, desc, buffer));
-    return keep_if_made(make(*buffer), buffer);
+    return finish_create(make(*buffer), buffer);
 }
 
 tp_status tp_buffer_wrap(tp_context *context, VkBuffer handle, const tp_buffer_desc *desc, const tp_vk_memory *memory,
@@ -124,7 +124,7 @@ tp_status tp_buffer_wrap(tp_context *context, VkBuffer handle, const tp_buffer_d
     *buffer = NULL;
     TP_REQUIRE(handle);
     TP_TRY(allocate(context, desc, buffer));
-    return keep_if_made(wrap(*buffer, handle, memory), buffer);
+    return finish_create(wrap(*buffer, handle, memory), buffer);
 }
 
 tp_status tp_buffer_import(tp_context *context, void *data, const tp_buffer_desc *desc, tp_buffer **buffer)
@@ -134,7 +134,7 @@ tp_status tp_buffer_import(tp_context *context, void *data, const tp_buffer_desc
     *buffer = NULL;
     TP_REQUIRE(data);
     TP_TRY(allocate(context, desc, buffer));
-    return keep_if_made(import(*buffer, data), buffer);
+    return finish_create(import(*buffer, data), buffer);
 }
 
 void tp_buffer_destroy(tp_buffer *buffer)
@@ -143,7 +143,7 @@ void tp_buffer_destroy(tp_buffer *buffer)
     if (!buffer || !tp_handover_finish(&buffer->shared))
         return;
     tp_context *context = buffer->shared.context;
-    context->backend->release_buffer(tp_context_releaser(context), &buffer->face);
+    context->backend->release_buffer(tp_context_backend_for_release(context), &buffer->face);
     if (!buffer->shared.wrapped)
         tp_gpu_buffer_finish(context->gpu, &buffer->vk);
     free(buffer);

@@ -59,7 +59,7 @@ void tp_context_destroy(tp_context *context)
     tp_gpu_release(gpu);
 }
 
-tp_backend *tp_context_releaser(tp_context *context)
+tp_backend *tp_context_backend_for_release(tp_context *context)
 {
     if (context->gpu->lost_at)
         context->backend->streams_stuck = true;
@@ -129,7 +129,7 @@ static tp_status check_device(tp_device device)
     return TP_OK;
 }
 
-/* What to do when CUDA was looked for with this result. Leaves *cuda_index at -1 if the CPU is to stand in. */
+/* Falls back to the CPU, by setting *cuda_index to -1, if CUDA is unsupported and `wanted` is TP_DEVICE_AUTO. */
 static tp_status fall_back(tp_status status, tp_device wanted, int *cuda_index)
 {
     if (status != TP_ERROR_UNSUPPORTED || wanted != TP_DEVICE_AUTO)

@@ -40,7 +40,7 @@ static tp_status copy_tensor(tp_image *image, const tp_tensor *tensor, const tp_
     TP_TRY(tp_context_check_device(shared->context, tensor));
     TP_TRY(backend->check_copy(backend, span, stream, &capturing));
     TP_TRY(tp_image_plan_copy(image, tensor, copy, to_image, &plan, &level));
-    /* A graph must not hold a wait for one value of a semaphore. A ring's begin has seen to its own images. */
+    /* A graph must not capture a wait for one semaphore value. In a ring, begin has already enqueued the wait. */
     if (!shared->in_ring)
         TP_TRY(capturing ? tp_handover_wait(shared) : tp_handover_enqueue_wait(shared, stream));
     return backend->copy(backend, &plan, tp_face_level(&image->face, level), stream);

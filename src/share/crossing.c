@@ -1,4 +1,4 @@
-/* The barriers by which images and buffers cross between Vulkan and the tensor side. */
+/* The barriers that transfer images and buffers between Vulkan and the tensor side. */
 #include "share/share.h"
 
 #define ANY_ACCESS (VK_ACCESS_2_MEMORY_READ_BIT | VK_ACCESS_2_MEMORY_WRITE_BIT)
@@ -72,7 +72,7 @@ void tp_crossing_init(tp_crossing *crossing, bool cuda, uint32_t family, bool ac
     crossing->barriers = (tp_vk_barriers){.buffers = crossing->buffers, .images = crossing->images};
 }
 
-/* One end of a barrier. */
+/* The source or the destination of a barrier. */
 typedef struct scope {
     VkPipelineStageFlags2 stages;
     VkAccessFlags2 access;
@@ -80,8 +80,8 @@ typedef struct scope {
     uint32_t family;
 } scope;
 
-/* The first form of barrier has only the low half of each mask, so what is in the high half widens it to all. */
-static scope for_first_form(scope end)
+/* A legacy barrier has 32-bit masks, so any higher bit widens the mask to all stages or all accesses. */
+static scope to_legacy_scope(scope end)
 {
     if (end.stages >> 32 || end.access >> 32)
         end.access = end.access ? ANY_ACCESS : 0;
@@ -92,9 +92,9 @@ static scope for_first_form(scope end)
 
 static void add_barriers(tp_crossing *crossing, const tp_shared *object, scope from, scope to)
 {
-    scope old_from = for_first_form(from), old_to = for_first_form(to);
-    crossing->barriers.src_stages |= (VkPipelineStageFlags)old_from.stages;
-    crossing->barriers.dst_stages |= (VkPipelineStageFlags)old_to.stages;
+    scope legacy_from = to_legacy_scope(from), legacy_to = to_legacy_scope(to);
+    crossing->barriers.src_stages |= (VkPipelineStageFlags)legacy_from.stages;
+    crossing->barriers.dst_stages |= (VkPipelineStageFlags)legacy_to.stages;
     if (object->is_image) {
         const tp_image *image = (const tp_image *)object;
         VkImageSubresourceRange range = tp_image_desc_range(&image->desc);
@@ -114,8 +114,8 @@ static void add_barriers(tp_crossing *crossing, const tp_shared *object, scope f
         crossing->images[crossing->barriers.image_count++] =
             (VkImageMemoryBarrier){VK_STRUCTURE_TYPE_IMAGE_MEMORY_BARRIER,
                                    NULL,
-                                   (VkAccessFlags)old_from.access,
-                                   (VkAccessFlags)old_to.access,
+                                   (VkAccessFlags)legacy_from.access,
+                                   (VkAccessFlags)legacy_to.access,
                                    from.layout,
                                    to.layout,
                                    from.family,
@@ -139,8 +139,8 @@ static void add_barriers(tp_crossing *crossing, const tp_shared *object, scope f
         crossing->buffers[crossing->barriers.buffer_count++] =
             (VkBufferMemoryBarrier){VK_STRUCTURE_TYPE_BUFFER_MEMORY_BARRIER,
                                     NULL,
-                                    (VkAccessFlags)old_from.access,
-                                    (VkAccessFlags)old_to.access,
+                                    (VkAccessFlags)legacy_from.access,
+                                    (VkAccessFlags)legacy_to.access,
                                     from.family,
                                     to.family,
                                     buffer,
@@ -152,18 +152,18 @@ static void add_barriers(tp_crossing *crossing, const tp_shared *object, scope f
 void tp_crossing_add(tp_crossing *crossing, const tp_shared *object, const tp_vk_use *use, bool unacquired)
 {
     const VkPipelineStageFlags2 all = VK_PIPELINE_STAGE_2_ALL_COMMANDS_BIT;
-    const uint32_t nobody = VK_QUEUE_FAMILY_IGNORED;
+    const uint32_t ignored = VK_QUEUE_FAMILY_IGNORED;
     const tp_vk_use how = use ? *use : DEFAULT_USE;
     /* CUDA is the external queue family. The CPU owns nothing, but needs to see Vulkan's writes. */
-    uint32_t ours = crossing->cuda ? crossing->family : nobody,
-             theirs = crossing->cuda ? VK_QUEUE_FAMILY_EXTERNAL : nobody;
+    uint32_t ours = crossing->cuda ? crossing->family : ignored,
+             theirs = crossing->cuda ? VK_QUEUE_FAMILY_EXTERNAL : ignored;
     /* A fresh object is still Vulkan's, and any earlier command may have written it. */
     scope fresh = {all, VK_ACCESS_2_MEMORY_WRITE_BIT, object->layout, ours};
 
     if (crossing->acquire && object->fresh) {
         add_barriers(crossing, object, fresh, (scope){how.stages, how.access, how.layout, ours});
     } else if (crossing->acquire) {
-        /* It starts at the stages of the semaphore wait, and so follows that. */
+        /* The source stages are those of the semaphore wait, which orders the barrier after the wait. */
         add_barriers(crossing, object, (scope){how.stages, 0, object->layout, theirs},
                      (scope){how.stages, how.access, how.layout, ours});
     } else {

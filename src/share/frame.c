@@ -1,7 +1,7 @@
-/* What the holder of an open frame may ask of it. */
+/* Queries and barriers for an open frame. */
 #include "share/share.h"
 
-/* NULL unless the holder has given one. */
+/* Returns NULL unless the caller has set a tp_vk_use for that object. */
 static const tp_vk_use *use_of(const tp_frame *frame, uint32_t index)
 {
     uint32_t images = frame->objects.image_count;
@@ -14,7 +14,7 @@ static VkSemaphoreSubmitInfo submit_info(tp_vk_point point, VkPipelineStageFlags
     return (VkSemaphoreSubmitInfo){VK_STRUCTURE_TYPE_SEMAPHORE_SUBMIT_INFO, NULL, point.semaphore, point.value, stages};
 }
 
-static void work_out_barriers(tp_frame *frame, uint32_t family)
+static void build_barriers(tp_frame *frame, uint32_t family)
 {
     bool cuda = tp_context_is_cuda(frame->context);
     VkPipelineStageFlags2 stages = 0;
@@ -44,7 +44,7 @@ void tp_frame_prepare_barriers(tp_frame *frame, uint32_t family)
     for (uint32_t i = 0; i < TP_MAX_FRAME_OBJECTS; i++)
         frame->image_uses[i].stages = frame->buffer_uses[i].stages = 0;
     frame->acquire_recorded = false;
-    work_out_barriers(frame, family);
+    build_barriers(frame, family);
 }
 
 static tp_status set_use(tp_frame *frame, bool image, uint32_t index, const tp_vk_use *their_use)
@@ -58,7 +58,7 @@ static tp_status set_use(tp_frame *frame, bool image, uint32_t index, const tp_v
         return tp_fail(TP_ERROR_INVALID, "the frame has no %s %u", image ? "image" : "buffer", index);
     TP_TRY(tp_use_read(&use, their_use, tp_objects_at(objects, image ? index : objects->image_count + index)));
     (image ? frame->image_uses : frame->buffer_uses)[index] = use;
-    work_out_barriers(frame, frame->acquire.family);
+    build_barriers(frame, frame->acquire.family);
     return TP_OK;
 }
 
@@ -82,7 +82,7 @@ tp_status tp_frame_submit(const tp_frame *frame, tp_recorder *recorder)
     return tp_recorder_submit(frame->context->gpu, recorder, &waits, &signals);
 }
 
-void tp_frame_crossed(tp_frame *frame)
+void tp_frame_note_barriers(tp_frame *frame)
 {
     for (uint32_t i = 0; i < tp_objects_count(&frame->objects); i++)
         tp_shared_note_barrier(tp_objects_at(&frame->objects, i));

@@ -1,7 +1,7 @@
 /* The submit that first hands a new image or buffer to the tensor side. */
 #include "share/share.h"
 
-/* Fills in what is not there yet, so it can be called again after a failure. */
+/* Can be called again after a failure: it keeps the pool and the private timeline that it has made. */
 static tp_status init_queue(tp_context *context, tp_handover_queue *on, tp_queue *queue)
 {
     tp_gpu *gpu = context->gpu;
@@ -17,7 +17,7 @@ static tp_status init_queue(tp_context *context, tp_handover_queue *on, tp_queue
 
 tp_status tp_handovers_init(tp_context *context)
 {
-    /* A CPU object is never released to the outside, so it starts in the family that will most likely use it. */
+    /* A CPU object is never released to the external family, so it starts in the family most likely to use it. */
     return init_queue(context, &context->handovers,
                       tp_context_is_cuda(context) ? context->gpu->transfer : context->gpu->work);
 }
@@ -74,7 +74,7 @@ static tp_status submit_locked(const tp_shared *object, bool with_release, tp_ha
     return status;
 }
 
-/* Submits to the object's queue: its release, or else only the signals. */
+/* Submits the handover's signals, after the object's release barrier if with_release is set. */
 static tp_status submit(const tp_shared *object, bool with_release, tp_handover *handover)
 {
     pthread_mutex_lock(&object->context->handover_mutex);
@@ -105,17 +105,17 @@ tp_status tp_handover_submit(tp_shared *object)
 tp_status tp_handover_wait(tp_shared *object)
 {
     tp_handover *handover = &object->handover;
-    if (!handover->on || handover->behind_frames)
+    if (!handover->on || handover->ordered_for_queues)
         return TP_OK;
     TP_TRY(tp_gpu_wait(object->context->gpu, point_of(handover)));
-    handover->has_run = handover->behind_frames = handover->seen_from_vulkan = true;
+    handover->has_run = handover->ordered_for_queues = handover->host_waited = true;
     return TP_OK;
 }
 
 tp_status tp_handover_run(tp_shared *object)
 {
-    /* A barrier cannot be taken back, and after a failure the caller is free to destroy the object. So the wait for
-     * a queue that is stuck comes first, behind an empty submit. */
+    /* A submitted barrier cannot be withdrawn, and after a failure the caller may destroy the object. So first wait for
+     * an empty submit, to find out whether the queue is stuck. */
     tp_handover empty;
     TP_TRY(submit(object, false, &empty));
     TP_TRY(tp_gpu_wait(object->context->gpu, point_of(&empty)));
@@ -133,14 +133,14 @@ tp_status tp_handover_run(tp_shared *object)
 void tp_handover_observe(tp_shared *object)
 {
     tp_handover *handover = &object->handover;
-    if (!handover->on || handover->seen_from_vulkan)
+    if (!handover->on || handover->host_waited)
         return;
     tp_gpu *gpu = object->context->gpu;
     /* A borrowed queue may be held up by its owner's work. */
     uint64_t timeout_ns = UINT64_C(1000000) * (gpu->owned ? gpu->patience_ms : 5);
     if (handover->on->queue != gpu->work)
         (void)tp_gpu_wait_for(gpu, point_of(handover), timeout_ns);
-    handover->seen_from_vulkan = true;
+    handover->host_waited = true;
 }
 
 tp_status tp_handover_enqueue_wait(tp_shared *object, tp_stream stream)

@@ -14,12 +14,12 @@ static tp_status read_desc(tp_image_desc *desc, const tp_image_desc *theirs)
     return TP_OK;
 }
 
-/* Makes an image with nothing behind it yet. */
+/* Allocates a tp_image that has no VkImage yet. */
 static tp_status allocate(tp_context *context, tp_image_desc desc, tp_image **out)
 {
     const tp_format *format;
     TP_TRY(tp_image_desc_resolve(&desc, &format));
-    /* The faces of the levels after the first follow the image. */
+    /* The tp_image_face of each mip level after the first follows the tp_image in memory. */
     tp_image *image = *out = tp_alloc(sizeof *image + (desc.levels - 1) * sizeof image->face);
     if (!image)
         return TP_ERROR_MEMORY;
@@ -45,10 +45,10 @@ static tp_memory_kind kind_of(const tp_context *context, const tp_image_desc *de
     return kind == TP_MEMORY_EXPORTABLE && desc->flags & TP_IMAGE_LINEAR ? TP_MEMORY_EXPORTABLE_LINEAR : kind;
 }
 
-static tp_status find_rows(tp_image *image)
+static tp_status read_pitches(tp_image *image)
 {
     VkSubresourceLayout rows[TP_MAX_LEVELS];
-    TP_TRY(tp_gpu_image_rows(image->shared.context->gpu, image->vk.handle, &image->desc, rows));
+    TP_TRY(tp_gpu_image_level_layouts(image->shared.context->gpu, image->vk.handle, &image->desc, rows));
     for (uint32_t level = 0; level < image->desc.levels; level++) {
         tp_image_face *face = tp_face_level(&image->face, level);
         face->offset = rows[level].offset;
@@ -65,15 +65,16 @@ static tp_status import(tp_image *image)
     tp_context *context = image->shared.context;
     tp_memory_export export;
     if (kind_of(context, &image->desc) != TP_MEMORY_EXPORTABLE)
-        TP_TRY(find_rows(image));
+        TP_TRY(read_pitches(image));
     TP_TRY(tp_image_init_kernel_views(image));
-    image->desc.label = NULL; /* it is the caller's, and every part has been named */
+    image->desc.label = NULL; /* the string is the caller's, and every object has been named */
     TP_TRY(tp_memory_export_init(context, &image->vk.memory, &export));
     return context->backend->import_image(context->backend, &image->face, &export);
 }
 
-/* Kernels in a queue reach an image through views, in the format in which CUDA sees it. */
-static void suit_kernels(tp_image *image, bool default_usage)
+/* Kernels in a queue need views in the format in which CUDA sees the image. Adds the usage and flags for those views,
+ * if the device allows them. */
+static void add_kernel_usage(tp_image *image, bool default_usage)
 {
     tp_context *context = image->shared.context;
     tp_image_desc wanted = image->desc;
@@ -92,12 +93,12 @@ static tp_status make(tp_context *context, tp_image_desc desc, tp_image **out)
         desc.flags |= TP_IMAGE_MAPPED_OPTIMAL;
     TP_TRY(allocate(context, desc, out));
     tp_image *image = *out;
-    suit_kernels(image, !desc.usage);
+    add_kernel_usage(image, !desc.usage);
     TP_TRY(tp_gpu_image_init(context->gpu, &image->vk, &image->desc, kind_of(context, &desc)));
     return import(image);
 }
 
-static tp_status keep_if_made(tp_status status, tp_image **image)
+static tp_status destroy_on_failure(tp_status status, tp_image **image)
 {
     if (status != TP_OK) {
         tp_image_destroy(*image);
@@ -106,12 +107,12 @@ static tp_status keep_if_made(tp_status status, tp_image **image)
     return status;
 }
 
-/* Ends a public call that has made or wrapped an image so far. */
+/* The last step of create and wrap: runs the handover unless it is deferred. On failure, destroys the image. */
 static tp_status hand_over(tp_status status, tp_image **image)
 {
     if (status == TP_OK && !((*image)->desc.flags & TP_IMAGE_DEFERRED))
         status = tp_handover_run(&(*image)->shared);
-    return keep_if_made(status, image);
+    return destroy_on_failure(status, image);
 }
 
 tp_status tp_image_create(tp_context *context, const tp_image_desc *desc, tp_image **image)
@@ -144,11 +145,11 @@ tp_status tp_image_create_lazy(tp_context *context, const tp_tiling *tiling, tp_
     if (status == TP_OK && tp_context_is_cuda(context)) {
         status = tp_handover_submit(&(*image)->shared);
     } else if (status == TP_OK) {
-        /* The CPU may write it as it is, and the first acquire keeps that. */
+        /* The CPU may write a PREINITIALIZED image with no barrier, and the first acquire keeps the contents. */
         (*image)->shared.fresh = false;
         (*image)->shared.layout = VK_IMAGE_LAYOUT_PREINITIALIZED;
     }
-    return keep_if_made(status, image);
+    return destroy_on_failure(status, image);
 }
 
 tp_status tp_image_import(tp_context *context, const tp_tiling *tiling, tp_size size, bool linear,
@@ -164,7 +165,7 @@ tp_status tp_image_import(tp_context *context, const tp_tiling *tiling, tp_size 
     image->shared.foreign = true;
     tp_shared_note_barrier(&image->shared);
     tp_memory_kind kind = linear ? TP_MEMORY_EXPORTABLE_LINEAR : TP_MEMORY_EXPORTABLE;
-    return keep_if_made(tp_gpu_image_import(context->gpu, &image->vk, &image->desc, kind, memory), out);
+    return destroy_on_failure(tp_gpu_image_import(context->gpu, &image->vk, &image->desc, kind, memory), out);
 }
 
 static tp_status wrap(tp_context *context, VkImage handle, tp_image_desc described, const tp_vk_memory *memory,
@@ -229,7 +230,7 @@ void tp_image_destroy(tp_image *image)
     if (!image || !tp_handover_finish(&image->shared))
         return;
     tp_context *context = image->shared.context;
-    context->backend->release_image(tp_context_releaser(context), &image->face);
+    context->backend->release_image(tp_context_backend_for_release(context), &image->face);
     tp_image_finish_kernel_views(image);
     if (image->shared.wrapped)
         image->vk = (tp_gpu_image){.view = image->vk.view};

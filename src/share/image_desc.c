@@ -40,7 +40,7 @@ static tp_status resolve_levels(tp_image_desc *desc)
                        TP_MIN(whole, TP_MAX_LEVELS), desc->levels);
     if (desc->flags & TP_IMAGE_LINEAR && (desc->levels > 1 || desc->depth))
         return tp_fail(TP_ERROR_LIMIT, "a linear image is 2D, and has one level");
-    /* It imports with no error, and at some sizes every layer but the first is then wrong. */
+    /* CUDA imports such an image with no error, but at some sizes every layer after the first is then wrong. */
     if (desc->layers > 1 && desc->levels > 1 && desc->levels < whole)
         return tp_fail(TP_ERROR_UNSUPPORTED,
                        "CUDA and Vulkan space the layers differently in an image with part of a mip chain; "

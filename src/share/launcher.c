@@ -1,5 +1,5 @@
-/* What a context and its images need so that kernels can run in a queue. It is all made ahead, as recording a launch
- * allocates nothing. */
+/* What a context and its images need so that kernels can run in a queue. All of it is created in advance, so that
+ * recording a launch allocates nothing. */
 #include "share/share.h"
 
 #include <stdio.h>
@@ -111,7 +111,7 @@ tp_status tp_image_init_kernel_views(tp_image *image)
         TP_TRY(init_view(image, &image->queue_surfaces[level], surface, level, VK_NULL_HANDLE));
 
     texture.usage &= VK_IMAGE_USAGE_SAMPLED_BIT;
-    if (tp_format_filters(image->face.format))
+    if (tp_format_is_filterable(image->face.format))
         TP_TRY(init_view(image, &image->queue_filtered_texture, texture, 0, launcher->samplers[TP_SAMPLER_FILTERED]));
     /* Vulkan has texel coordinates only for a plain 2D view. */
     if (!image->face.cube && (image->desc.layers > 1 || image->desc.depth))

@@ -1,4 +1,4 @@
-/* Which side has an image or a buffer, and moving one that is in no ring. */
+/* Which side owns an image or a buffer, and acquiring and releasing one that is not in a ring. */
 #include "share/share.h"
 
 void tp_shared_destroy(tp_shared *object)
@@ -26,7 +26,7 @@ void tp_shared_note_release(tp_shared *object)
     object->acquires--;
 }
 
-static tp_status check_move(const tp_shared *object, uint32_t family, bool acquire)
+static tp_status check_transfer(const tp_shared *object, uint32_t family, bool acquire)
 {
     const char *noun = tp_shared_noun(object);
     TP_TRY(tp_physical_check_family(&object->context->gpu->physical, family));
@@ -43,12 +43,12 @@ static tp_status check_move(const tp_shared *object, uint32_t family, bool acqui
     return TP_OK;
 }
 
-static tp_status record_move(tp_shared *object, VkCommandBuffer cmd, uint32_t family, const tp_vk_use *their_use,
-                             bool acquire)
+static tp_status record_transfer(tp_shared *object, VkCommandBuffer cmd, uint32_t family, const tp_vk_use *their_use,
+                                 bool acquire)
 {
     tp_vk_use use;
     tp_crossing crossing;
-    TP_TRY(check_move(object, family, acquire));
+    TP_TRY(check_transfer(object, family, acquire));
     TP_TRY(tp_use_read(&use, their_use, object));
     TP_TRY(tp_handover_wait(object));
     tp_crossing_init(&crossing, tp_context_is_cuda(object->context), family, acquire);
@@ -67,7 +67,7 @@ tp_status tp_image_cmd_acquire(tp_image *image, VkCommandBuffer cmd, uint32_t qu
     TP_ENTER();
     TP_REQUIRE(image);
     TP_REQUIRE(cmd);
-    return record_move(&image->shared, cmd, queue_family, use, true);
+    return record_transfer(&image->shared, cmd, queue_family, use, true);
 }
 
 tp_status tp_image_cmd_release(tp_image *image, VkCommandBuffer cmd, uint32_t queue_family, const tp_vk_use *use)
@@ -75,7 +75,7 @@ tp_status tp_image_cmd_release(tp_image *image, VkCommandBuffer cmd, uint32_t qu
     TP_ENTER();
     TP_REQUIRE(image);
     TP_REQUIRE(cmd);
-    return record_move(&image->shared, cmd, queue_family, use, false);
+    return record_transfer(&image->shared, cmd, queue_family, use, false);
 }
 
 tp_status tp_buffer_cmd_acquire(tp_buffer *buffer, VkCommandBuffer cmd, uint32_t queue_family, const tp_vk_use *use)
@@ -83,7 +83,7 @@ tp_status tp_buffer_cmd_acquire(tp_buffer *buffer, VkCommandBuffer cmd, uint32_t
     TP_ENTER();
     TP_REQUIRE(buffer);
     TP_REQUIRE(cmd);
-    return record_move(&buffer->shared, cmd, queue_family, use, true);
+    return record_transfer(&buffer->shared, cmd, queue_family, use, true);
 }
 
 tp_status tp_buffer_cmd_release(tp_buffer *buffer, VkCommandBuffer cmd, uint32_t queue_family, const tp_vk_use *use)
@@ -91,5 +91,5 @@ tp_status tp_buffer_cmd_release(tp_buffer *buffer, VkCommandBuffer cmd, uint32_t
     TP_ENTER();
     TP_REQUIRE(buffer);
     TP_REQUIRE(cmd);
-    return record_move(&buffer->shared, cmd, queue_family, use, false);
+    return record_transfer(&buffer->shared, cmd, queue_family, use, false);
 }

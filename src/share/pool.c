@@ -1,7 +1,7 @@
 /* Reusing and freeing the storage that changes of shape leave over. */
 #include "share/storage.h"
 
-enum { SPARE_LIFE_MS = 2000, MOST_SPARES = 32 };
+enum { SPARE_LIFE_MS = 2000, MAX_SPARES = 32 };
 
 void tp_pool_init(tp_pool *pool)
 {
@@ -92,7 +92,7 @@ static tp_storage *take_spare(tp_pool *pool, const tp_context *context, const tp
     return spare;
 }
 
-/* A side that has outgrown its storage once will do so again, so it gets a quarter more. */
+/* A width or height that has grown once is likely to grow again, so it gets a quarter more. */
 static uint32_t grown(uint32_t needed, uint32_t had, uint32_t limit)
 {
     return needed <= had || needed > limit ? needed : TP_MIN(needed + needed / 4, limit);
@@ -105,16 +105,16 @@ tp_status tp_pool_take(tp_pool *pool, tp_context *context, const tp_tiling *tili
     tp_storage *spare = *storage = take_spare(pool, context, tiling, &spares);
     if (spare)
         return spare->timeline ? tp_timeline_enqueue_wait(spare->timeline, spare->last_use, stream) : TP_OK;
-    if (spares >= MOST_SPARES)
+    if (spares >= MAX_SPARES)
         tp_pool_trim(pool, UINT64_MAX);
 
-    tp_size exact = tp_tiling_extent(tiling), roomy = exact;
+    tp_size exact = tp_tiling_extent(tiling), padded = exact;
     bool outgrown = same_kind(old, context, tp_tiling_format(tiling));
     uint32_t limit = context ? context->gpu->limits.maxImageDimension2D : TP_MAX_PICTURE_SIDE;
     if (outgrown)
-        roomy = (tp_size){grown(exact.width, old->face->extent.width, limit),
-                          grown(exact.height, old->face->extent.height, limit)};
-    tp_status status = tp_storage_create(context, tiling, roomy, storage);
+        padded = (tp_size){grown(exact.width, old->face->extent.width, limit),
+                           grown(exact.height, old->face->extent.height, limit)};
+    tp_status status = tp_storage_create(context, tiling, padded, storage);
     if (status != TP_ERROR_MEMORY || (!spares && !outgrown))
         return status;
     tp_pool_trim(pool, UINT64_MAX);

@@ -14,25 +14,25 @@ struct tp_timeline {
     tp_timeline_face face;
 };
 
-/* They sample as tp_image_texture does, as it does for a cube map, and as tp_image_filtered_texture does. */
+/* Samplers that match tp_image_texture, tp_image_texture of a cube map, and tp_image_filtered_texture. */
 enum { TP_SAMPLER_TEXELS, TP_SAMPLER_CUBE, TP_SAMPLER_FILTERED, TP_SAMPLER_COUNT };
 
 /* What a context needs to launch kernels in a queue. */
 typedef struct tp_launcher {
     bool ready;
-    char cause[TP_MESSAGE_SIZE]; /* if it is not */
+    char cause[TP_MESSAGE_SIZE]; /* why not, if ready is false */
     VkSampler samplers[TP_SAMPLER_COUNT];
     VkCuModuleNVX module;
     VkCuFunctionNVX conversions[TP_KERNEL_COUNT];
 } tp_launcher;
 
-/* For the submits, to one queue, that first hand each new object to the tensor side. */
+/* A queue's state for handovers: the submits that first release each new object to the tensor side. */
 typedef struct tp_handover_queue {
     tp_queue *queue;
     VkCommandPool pool;
     tp_timeline timeline;
-    /* The same values for the host to wait on. Synchronization validation ignores a semaphore that was exported, and
-     * would report each object's first use as a race. */
+    /* Has the same values as `timeline`, for the host to wait on. Synchronization validation ignores a semaphore that
+     * was exported, and would report each object's first use as a race. */
     VkSemaphore private_timeline;
     uint64_t count;
 } tp_handover_queue;
@@ -48,14 +48,14 @@ struct tp_context {
     tp_handover_queue content_handovers; /* on the queue that owns a wrapped image's contents; made when first needed */
 };
 
-/* One such submit. */
+/* One object's handover submit. */
 typedef struct tp_handover {
     tp_handover_queue *on; /* NULL if there was none */
     VkCommandBuffer cmd;
     uint64_t value;
-    atomic_bool has_run;          /* so no stream needs to wait for it */
-    atomic_bool behind_frames;    /* it has run, or a frame was ended behind it, so no queue needs to */
-    atomic_bool seen_from_vulkan; /* the Vulkan side has waited for it on the host */
+    atomic_bool has_run;            /* streams need not wait for the submit */
+    atomic_bool ordered_for_queues; /* queues need not: it has run, or a frame was ended after it */
+    atomic_bool host_waited;        /* the Vulkan side has waited for the submit on the host */
 } tp_handover;
 
 enum {
@@ -68,14 +68,14 @@ typedef struct tp_shared {
     tp_context *context;
     bool is_image;
     bool wrapped;      /* the Vulkan object and its memory are the caller's */
-    bool in_ring;      /* or in a channel: it crosses with its frame */
+    bool in_ring;      /* or in a channel: its frame acquires and releases it */
     bool foreign;      /* CUDA in another process writes it */
     atomic_bool fresh; /* it has had no barrier of ours, and belongs to neither side */
-    /* Of an image that Vulkan has not acquired: GENERAL, except before its first barrier. */
+    /* An image's layout while Vulkan has not acquired it: GENERAL, except before its first barrier. */
     _Atomic VkImageLayout layout;
     tp_handover handover;
     atomic_uint acquires; /* open Vulkan frames that hold it; outside a ring, 1 from acquire to release */
-    atomic_uint family;   /* of the last of them */
+    atomic_uint family;   /* the queue family of the last acquire */
 } tp_shared;
 
 /* A view for kernels in a queue, and the surface or texture that they take for it. */
@@ -105,7 +105,7 @@ struct tp_buffer {
 /* A context on a device that exists. cuda_index is -1 for the CPU. */
 tp_status tp_context_create_on(tp_gpu *gpu, int cuda_index, tp_context **context);
 
-/* A CPU context on the Vulkan device with that UUID, or with NULL on the best. */
+/* A CPU context on the Vulkan device with that UUID, or on the best device if uuid is NULL. */
 tp_status tp_context_create_for_cpu(const uint8_t *uuid, tp_context **context);
 tp_context *tp_context_retain(tp_context *context);
 
@@ -119,7 +119,7 @@ static inline tp_memory_kind tp_context_memory_kind(const tp_context *context)
     return tp_context_is_cuda(context) ? TP_MEMORY_EXPORTABLE : TP_MEMORY_MAPPED;
 }
 
-/* The Vulkan device that is a CUDA device. */
+/* Finds the Vulkan device with the same UUID as a CUDA device. */
 tp_status tp_match_cuda(const tp_physicals *list, int cuda_index, const tp_physical **match);
 
 /* A contiguous tensor on this context's device. */
@@ -128,10 +128,10 @@ tp_tensor tp_context_tensor(const tp_context *context, void *data, tp_dtype dtyp
 /* Fails unless the tensor says that it is on this context's device. It does not look at the memory. */
 tp_status tp_context_check_device(const tp_context *context, const tp_tensor *tensor);
 
-/* The back end, for releasing a face. */
-tp_backend *tp_context_releaser(tp_context *context);
+/* Returns the back end for a release_* call, after setting its streams_stuck if the Vulkan device is lost. */
+tp_backend *tp_context_backend_for_release(tp_context *context);
 
-/* Whether the device has images large enough. */
+/* Fails if the picture is larger than the device's largest image. */
 tp_status tp_context_check_tiling(const tp_context *context, const tp_tiling *tiling);
 
 /* The CUDA device that a checked tensor is on, or -1 for the CPU. */
@@ -139,7 +139,7 @@ tp_status tp_tensor_locate(const tp_tensor *tensor, int *cuda_index);
 
 /* launcher.c */
 
-/* Leaves the context without a launcher, and with the cause, if anything stands in the way. */
+/* Never fails: if the context cannot launch kernels, launcher.ready is false and launcher.cause says why. */
 void tp_launcher_init(tp_context *context);
 void tp_launcher_finish(tp_context *context);
 
@@ -157,7 +157,7 @@ static inline const char *tp_shared_noun(const tp_shared *object)
 /* Notes that a barrier has left the object in GENERAL. */
 void tp_shared_note_barrier(tp_shared *object);
 
-/* Notes that a queue family has taken the object, or has given it back. */
+/* Notes that a queue family has acquired the object, or has released it. */
 void tp_shared_note_acquire(tp_shared *object, uint32_t family);
 void tp_shared_note_release(tp_shared *object);
 
@@ -176,7 +176,7 @@ tp_status tp_memory_export_init(tp_context *context, const tp_vk_memory *memory,
 /* Reads a caller's tp_vk_use for an object, and fills in its defaults. */
 tp_status tp_use_read(tp_vk_use *use, const tp_vk_use *theirs, const tp_shared *object);
 
-/* The barriers that acquire objects for a queue family, or release them from it, in both of Vulkan's forms. */
+/* The barriers that acquire objects for a queue family or release them, in synchronization2 and legacy form. */
 typedef struct tp_crossing {
     bool cuda, acquire;
     uint32_t family;
@@ -200,18 +200,20 @@ tp_status tp_handovers_init(tp_context *context);
 /* Returns false if a submit is stuck, and the context must be leaked. */
 bool tp_handovers_finish(tp_context *context);
 
-/* Submits it, unless the object has had a barrier. */
+/* Submits the handover, unless the object has had a barrier. */
 tp_status tp_handover_submit(tp_shared *object);
-/* Submits it, and blocks until it has run. If that fails, nothing that uses the object is pending. */
+/* Submits the handover, and blocks until it has run. On failure, no work that uses the object is pending. */
 tp_status tp_handover_run(tp_shared *object);
-/* Make a stream wait for it, or the caller on behalf of a queue, if they need to. */
+/* Wait for the handover if necessary: the first on a stream, the second on the host on behalf of a queue. */
 tp_status tp_handover_enqueue_wait(tp_shared *object, tp_stream stream);
 tp_status tp_handover_wait(tp_shared *object);
-/* Before the first acquire. That is behind it already, by way of the stream, but validation cannot see so. */
+/* Waits for the handover on the host, before the first acquire. The stream already orders the two, but the validation
+ * layer cannot see that. */
 void tp_handover_observe(tp_shared *object);
-/* The host's view of its end; the value is 0 if there was none. */
+/* The point that the host can wait on for the handover to finish. Its value is 0 if there was no handover. */
 tp_vk_point tp_handover_point(const tp_shared *object);
-/* Both wait for it, and return false if it is stuck and the object must be leaked. The second frees its commands. */
+/* Both wait for the handover, and return false if it is stuck and the object must be leaked. tp_handover_finish also
+ * frees its command buffer. */
 bool tp_handover_drain(const tp_shared *object);
 bool tp_handover_finish(tp_shared *object);
 
@@ -220,7 +222,7 @@ bool tp_handover_finish(tp_shared *object);
 /* Checks a description that has been through tp_desc_read, and fills in its defaults, apart from the usage. */
 tp_status tp_image_desc_resolve(tp_image_desc *desc, const tp_format **format);
 
-/* Whether it is a CPU context on lavapipe, whose optimal images are in rows too. */
+/* Whether this is a CPU context on lavapipe, which lays out optimal images in rows too. */
 bool tp_context_maps_optimal(const tp_context *context);
 
 /* The description of an image that was made with this info, with the library's own flags. */
@@ -240,8 +242,8 @@ tp_status tp_image_plan_copy(const tp_image *image, const tp_tensor *tensor, con
 /* An image for tilings, made without waiting for anything. A stream must tp_handover_enqueue_wait before using it. */
 tp_status tp_image_create_lazy(tp_context *context, const tp_tiling *tiling, tp_size size, tp_image **image);
 
-/* The same image over memory that CUDA writes in another process. The context is for the CPU. It takes the fd, whether
- * or not it succeeds. */
+/* Imports a tp_image_create_lazy image that CUDA writes in another process. context is a CPU context. Consumes
+ * memory.fd, even on failure. */
 tp_status tp_image_import(tp_context *context, const tp_tiling *tiling, tp_size size, bool linear,
                           tp_foreign_memory memory, tp_image **image);
 
@@ -251,7 +253,7 @@ tp_status tp_timeline_init(tp_timeline *timeline, tp_context *context);
 void tp_timeline_finish(tp_timeline *timeline);
 tp_status tp_timeline_value(const tp_timeline *timeline, uint64_t *value);
 
-/* The public calls, less the check of the stream. */
+/* tp_timeline_wait and tp_timeline_signal, without their checks of the stream and the value. */
 tp_status tp_timeline_enqueue_wait(tp_timeline *timeline, uint64_t value, tp_stream stream);
 tp_status tp_timeline_enqueue_signal(tp_timeline *timeline, uint64_t value, tp_stream stream);
 
@@ -268,7 +270,7 @@ typedef struct tp_objects {
     uint32_t image_count, buffer_count;
 } tp_objects;
 
-/* What an open frame gives its holder. Rings and tp_viewer_begin hand these out. */
+/* An open frame's objects and synchronisation. Rings and tp_viewer_begin return these. */
 struct tp_frame {
     tp_context *context;
     bool open, on_vulkan;
@@ -276,7 +278,7 @@ struct tp_frame {
     /* Ends or cancels a frame that is not a ring's. NULL for one that is. */
     tp_status (*close)(tp_frame *frame, bool cancelled);
     tp_objects objects;
-    bool has_tiling; /* then the first image holds it */
+    bool has_tiling; /* if set, objects.images[0] holds the picture */
     tp_tiling tiling;
     uint64_t number;
     tp_vk_use image_uses[TP_MAX_FRAME_OBJECTS], buffer_uses[TP_MAX_FRAME_OBJECTS];
@@ -302,14 +304,14 @@ static inline tp_shared *tp_objects_at(const tp_objects *objects, uint32_t index
 /* Works out the frame's barriers for a queue family, with the default uses. */
 void tp_frame_prepare_barriers(tp_frame *frame, uint32_t family);
 
-/* Submits what the recorder holds, with this one frame's wait and signal. */
+/* Submits the recorder's command buffer, with the frame's wait and signal. */
 tp_status tp_frame_submit(const tp_frame *frame, tp_recorder *recorder);
 
-/* Fails unless the frame is open on the Vulkan side, and its barriers and signal are the holder's to submit. */
+/* Fails unless the frame is open on the Vulkan side, and tp_frame_vk_submit_acquire has not been called on it. */
 tp_status tp_frame_check_unsubmitted(const tp_frame *frame);
 
 /* Notes that the barriers were submitted. */
-void tp_frame_crossed(tp_frame *frame);
+void tp_frame_note_barriers(tp_frame *frame);
 
 /* Fails unless the frame is open, on that side. */
 tp_status tp_frame_check(const tp_frame *frame, bool on_vulkan);

@@ -35,7 +35,7 @@ static tp_storage *allocate(const tp_tiling *tiling, tp_size size)
     return storage;
 }
 
-static tp_status keep_if_made(tp_status status, tp_storage *storage, tp_storage **out)
+static tp_status finish_create(tp_status status, tp_storage *storage, tp_storage **out)
 {
     if (status != TP_OK) {
         tp_storage_destroy(storage);
@@ -77,21 +77,21 @@ tp_status tp_storage_create(tp_context *context, const tp_tiling *tiling, tp_siz
     tp_storage *storage = allocate(tiling, size);
     if (!storage)
         return TP_ERROR_MEMORY;
-    return keep_if_made(context ? tp_image_create_lazy(context, tiling, size, &storage->image)
-                                : create_shared_memory(storage),
-                        storage, out);
+    return finish_create(context ? tp_image_create_lazy(context, tiling, size, &storage->image)
+                                 : create_shared_memory(storage),
+                         storage, out);
 }
 
 static tp_status import_shared_memory(tp_storage *storage, tp_foreign_memory memory)
 {
-    struct stat about;
+    struct stat file;
     int seals = fcntl(memory.fd, F_GET_SEALS);
-    bool sound =
-        seals >= 0 && seals & F_SEAL_SHRINK && fstat(memory.fd, &about) == 0 && (uint64_t)about.st_size >= memory.size;
-    tp_status status = sound && map(storage, memory.fd, memory.size, PROT_READ)
+    bool valid =
+        seals >= 0 && seals & F_SEAL_SHRINK && fstat(memory.fd, &file) == 0 && (uint64_t)file.st_size >= memory.size;
+    tp_status status = valid && map(storage, memory.fd, memory.size, PROT_READ)
                            ? TP_OK
                            : tp_fail(TP_ERROR_INVALID, "the frame's shared memory cannot be mapped: %s",
-                                     sound ? strerror(errno) : "it is not sealed, or is smaller than the job said");
+                                     valid ? strerror(errno) : "it is not sealed, or is smaller than the job said");
     close(memory.fd);
     return status;
 }
@@ -105,9 +105,9 @@ tp_status tp_storage_import(tp_context *context, const tp_tiling *tiling, tp_siz
         close(memory.fd);
         return TP_ERROR_MEMORY;
     }
-    return keep_if_made(context ? tp_image_import(context, tiling, size, linear, memory, &storage->image)
-                                : import_shared_memory(storage, memory),
-                        storage, out);
+    return finish_create(context ? tp_image_import(context, tiling, size, linear, memory, &storage->image)
+                                 : import_shared_memory(storage, memory),
+                         storage, out);
 }
 
 tp_status tp_storage_export(const tp_storage *storage, int *fd)

@@ -1,4 +1,5 @@
-/* The memory behind a picture's frame, which follows the picture's shape. Rings and channels both keep frames in it.
+/* The memory that holds one frame of a picture, and is replaced when the picture outgrows it or changes format. Rings
+ * and channels both keep frames in it.
  *
  * Where these calls take a context, NULL means shared host memory, which needs no driver. */
 #ifndef TP_STORAGE_H
@@ -14,7 +15,7 @@ typedef struct tp_storage {
     size_t mapped_bytes;
     int fd;
 
-    /* It is idle once the timeline has reached last_use. NULL if nothing was ever enqueued for it. */
+    /* The storage is idle once timeline has reached last_use. timeline is NULL if no work was ever enqueued on it. */
     tp_timeline *timeline;
     uint64_t last_use;
 
@@ -27,8 +28,8 @@ tp_status tp_upload_check(const tp_upload *upload, tp_context *context);
 
 tp_status tp_storage_create(tp_context *context, const tp_tiling *tiling, tp_size size, tp_storage **storage);
 
-/* Storage over another process's memory, for reading. `linear` and memory.type are for an image. It takes the fd,
- * whether or not it succeeds. */
+/* Storage over another process's memory, for reading. `linear` and memory.type apply only to an image. Consumes
+ * memory.fd, even on failure. */
 tp_status tp_storage_import(tp_context *context, const tp_tiling *tiling, tp_size size, bool linear,
                             tp_foreign_memory memory, tp_storage **storage);
 
@@ -49,7 +50,7 @@ bool tp_storage_holds(const tp_storage *storage, const tp_context *context, cons
 /* Enqueues the upload's copies. The stream must have waited for the image's handover. */
 tp_status tp_storage_write(tp_storage *storage, const tp_upload *upload, tp_stream stream);
 
-/* Records the barrier that takes the image for a queue family, or gives it back to the tensor side. Once the commands
+/* Records the barrier that acquires the image for a queue family, or releases it to the tensor side. Once the commands
  * are submitted, call tp_shared_note_barrier. */
 void tp_storage_cmd_cross(const tp_storage *storage, VkCommandBuffer cmd, uint32_t family, bool acquire);
 
@@ -66,7 +67,7 @@ void tp_pool_init(tp_pool *pool);
 void tp_pool_finish(tp_pool *pool);
 
 /* Finds storage to replace `old`, which may be NULL: a spare, whose last use the stream then waits for, or a new one.
- * *storage may be set even on failure, and must then be given back. */
+ * *storage may be set even on failure, and must then be passed to tp_pool_give. */
 tp_status tp_pool_take(tp_pool *pool, tp_context *context, const tp_tiling *tiling, const tp_storage *old,
                        tp_stream stream, tp_storage **storage);
 

@@ -47,7 +47,7 @@ void tp_timeline_finish(tp_timeline *timeline)
     tp_context *context = timeline->context;
     if (!context)
         return;
-    context->backend->release_timeline(tp_context_releaser(context), &timeline->face);
+    context->backend->release_timeline(tp_context_backend_for_release(context), &timeline->face);
     context->gpu->vk.vkDestroySemaphore(context->gpu->device, timeline->semaphore, NULL);
     *timeline = (tp_timeline){0};
 }
@@ -88,7 +88,7 @@ VkSemaphore tp_timeline_vk(const tp_timeline *timeline)
 tp_status tp_timeline_enqueue_wait(tp_timeline *timeline, uint64_t value, tp_stream stream)
 {
     tp_backend *backend = timeline->context->backend;
-    TP_TRY(tp_gpu_check_alive(timeline->context->gpu)); /* its signal would never come */
+    TP_TRY(tp_gpu_check_alive(timeline->context->gpu)); /* a lost device would never signal */
     return value ? backend->wait(backend, &timeline->face, value, stream) : TP_OK;
 }
 

@@ -9,7 +9,7 @@ typedef struct tp_route_entry {
     struct tp_route_entry *next;
     int cuda_index; /* -1 for CPU tensors, and for another process's frames */
     int device;     /* as tp_route_choose takes it */
-    int painter;    /* that it was chosen with; once another paints, the entry is stale */
+    int painter;    /* the painter when the route was chosen; the entry is stale once that changes */
     tp_device_route route;
 } tp_route_entry;
 
@@ -40,7 +40,7 @@ void tp_devices_finish(tp_devices *devices)
         tp_context_destroy(entry->route.context);
     }
     for (size_t i = 0; i < TP_COUNT(devices->contexts); i++) {
-        /* Whatever had to be leaked keeps its device, and that must keep the instance. */
+        /* A leaked object keeps its device alive, so the instance must be leaked too. */
         tp_context *context = devices->contexts[i];
         if (context && atomic_load(&context->gpu->references) + atomic_load(&context->references) > 2)
             devices->display.instance.owned = false;
@@ -50,7 +50,7 @@ void tp_devices_finish(tp_devices *devices)
     pthread_mutex_destroy(&devices->mutex);
 }
 
-/* Some drivers agree to present until they are asked for a swapchain, so a presenter has to make one. */
+/* Some drivers report present support and then fail to create a swapchain, so a presenter must create one here. */
 static tp_status open_device(tp_devices *devices, int index, bool presents)
 {
     if (devices->contexts[index])
@@ -61,7 +61,7 @@ static tp_status open_device(tp_devices *devices, int index, bool presents)
     tp_gpu *gpu;
     TP_TRY(tp_gpu_create(&borrowed, &display->physicals->devices[index % TP_SECOND_DEVICE],
                          presents ? &display->presents[index].family : NULL, false, &gpu));
-    tp_status status = presents ? tp_swapchain_try(gpu, display) : TP_OK;
+    tp_status status = presents ? tp_swapchain_probe(gpu, display) : TP_OK;
     if (status == TP_OK && presents && gpu->lacks_for_painter)
         status = tp_fail(TP_ERROR_UNSUPPORTED, "the painter needs %s, which %s lacks", gpu->lacks_for_painter,
                          gpu->physical.name);
@@ -71,7 +71,8 @@ static tp_status open_device(tp_devices *devices, int index, bool presents)
     return status;
 }
 
-/* Rules a device out of a job, unless no other could do it. Keeps the error text. */
+/* Sets *cannot, a device's cannot_present or cannot_paint entry, unless no other device could take over. Returns
+ * whether it did. Keeps the error text. */
 static bool rule_out(tp_devices *devices, const char **cannot, const char *reason)
 {
     char cause[TP_MESSAGE_SIZE];

@@ -7,7 +7,7 @@
 #include "share/share.h"
 #include "survey/route.h"
 
-/* How the frames from one device reach the viewer. It lives as long as the devices, and its fields never change. */
+/* How the frames from one device reach the viewer. It is valid until tp_devices_finish, and its fields never change. */
 typedef struct tp_device_route {
     tp_decision decision;
     tp_context *context; /* for the frames' storage */
@@ -30,7 +30,7 @@ typedef struct tp_devices {
  * been resolved. Main thread, for a window. */
 tp_status tp_devices_init(tp_devices *devices, const tp_viewer_desc *desc);
 
-/* Also after a failed init. */
+/* Call it after a failed tp_devices_init too. */
 void tp_devices_finish(tp_devices *devices);
 
 /* The route for this process's tensors on a CUDA device, or on the CPU if cuda_index is -1. */
@@ -42,7 +42,8 @@ tp_status tp_devices_route_gpu(tp_devices *devices, const uint8_t uuid[VK_UUID_S
 /* Opens a presenter and a painter, unless a route has done so. */
 tp_status tp_devices_start(tp_devices *devices);
 
-/* Gives the painting to another device, for that reason. Returns false, and changes nothing, if there is none. */
+/* Moves painting to another device, and records `reason` against the current one. Returns false, and changes nothing,
+ * if no other device can paint. */
 bool tp_devices_drop_painter(tp_devices *devices, const char *reason);
 
 #endif

@@ -35,7 +35,7 @@ tp_status tp_route_read_paint(bool *on_screen)
 }
 
 /* Why a device cannot be the presenter, or NULL. It must be able to paint too, as the painter of last resort. */
-static const char *objection(const tp_machine *machine, int device)
+static const char *why_not_presenter(const tp_machine *machine, int device)
 {
     return machine->cannot_present[device] ? machine->cannot_present[device] : machine->cannot_paint[device];
 }
@@ -43,7 +43,8 @@ static const char *objection(const tp_machine *machine, int device)
 /* The best presenter: `preferred` if it can, and otherwise the fastest that can. */
 static int choose_presenter(const tp_machine *machine, int preferred)
 {
-    /* A forced relay is the way around a broken NVIDIA swapchain. Offscreen, both ask to leave the job's GPU alone. */
+    /* A forced relay works around a broken NVIDIA swapchain. Offscreen, both it and TENSORPANE_PAINT=screen mean that
+     * the tensor's GPU should not paint. */
     bool avoid_nvidia = machine->forced == TP_ROUTE_RELAY || (machine->offscreen && machine->paint_on_screen);
     int best = TP_NO_DEVICE;
     uint64_t best_score = 0;
@@ -51,7 +52,7 @@ static int choose_presenter(const tp_machine *machine, int preferred)
         const tp_physical *physical = &machine->physicals->devices[i];
         bool avoided = avoid_nvidia && physical->vendor == TP_VENDOR_NVIDIA;
         uint64_t score = (uint64_t)!avoided << 33 | (uint64_t)(i == preferred) << 32 | (uint32_t)physical->rank;
-        if (!objection(machine, i) && score > best_score) {
+        if (!why_not_presenter(machine, i) && score > best_score) {
             best = i;
             best_score = score;
         }
@@ -64,23 +65,23 @@ static const char *name_of(const tp_machine *machine, int device)
     return machine->physicals->devices[device % TP_SECOND_DEVICE].name;
 }
 
-/* Three device names and a phrase must fit in one sentence. */
+/* Truncates a device name, so that three names and a phrase fit in one message. */
 #define NAME "%.100s"
-#define SAY(text, ...) snprintf(text, TP_MESSAGE_SIZE, __VA_ARGS__)
+#define FORMAT_TEXT(text, ...) snprintf(text, TP_MESSAGE_SIZE, __VA_ARGS__)
 
 /* Why a CUDA tensor does not take the direct route. */
 static void explain_relay(const tp_machine *machine, int gpu, const tp_decision *decision, char *text)
 {
     const char *name = name_of(machine, gpu);
     if (machine->cannot_paint[gpu])
-        SAY(text, NAME " cannot paint: %s", name, machine->cannot_paint[gpu]);
+        FORMAT_TEXT(text, NAME " cannot paint: %s", name, machine->cannot_paint[gpu]);
     else if (machine->cannot_present[gpu])
-        SAY(text, NAME " cannot present: %s", name, machine->cannot_present[gpu]);
+        FORMAT_TEXT(text, NAME " cannot present: %s", name, machine->cannot_present[gpu]);
     else if (machine->offscreen && machine->paint_on_screen)
-        SAY(text, "TENSORPANE_PAINT is screen");
+        FORMAT_TEXT(text, "TENSORPANE_PAINT is screen");
     else
-        SAY(text, NAME " cannot %s: another device does so already", name,
-            decision->painter == gpu ? "present" : "paint");
+        FORMAT_TEXT(text, NAME " cannot %s: another device does so already", name,
+                    decision->painter == gpu ? "present" : "paint");
 }
 
 static tp_status name_route(const tp_machine *machine, int tensor_device, tp_decision *decision)
@@ -92,21 +93,21 @@ static tp_status name_route(const tp_machine *machine, int tensor_device, tp_dec
                       : direct                          ? TP_ROUTE_DIRECT
                                                         : TP_ROUTE_RELAY;
     if (decision->route == TP_ROUTE_DIRECT) {
-        SAY(decision->reason, NAME " holds the tensor and %s", name_of(machine, tensor_device),
-            machine->offscreen ? "paints" : "can present");
+        FORMAT_TEXT(decision->reason, NAME " holds the tensor and %s", name_of(machine, tensor_device),
+                    machine->offscreen ? "paints" : "can present");
         return TP_OK;
     }
     if (decision->route == TP_ROUTE_HOST)
-        SAY(why, "the tensor is on the CPU");
+        FORMAT_TEXT(why, "the tensor is on the CPU");
     else if (machine->forced != TP_ROUTE_RELAY)
         explain_relay(machine, tensor_device, decision, why);
     if (machine->forced == TP_ROUTE_DIRECT && tensor_device != TP_NO_DEVICE)
         return tp_fail(TP_ERROR_UNSUPPORTED, "the route direct was forced, but %s", why);
     if (machine->offscreen || decision->painter == decision->presenter)
-        SAY(decision->reason, "%.250s; " NAME " draws", why, name_of(machine, decision->painter));
+        FORMAT_TEXT(decision->reason, "%.250s; " NAME " draws", why, name_of(machine, decision->painter));
     else
-        SAY(decision->reason, "%.250s; " NAME " paints, and " NAME " presents", why,
-            name_of(machine, decision->painter), name_of(machine, decision->presenter));
+        FORMAT_TEXT(decision->reason, "%.250s; " NAME " paints, and " NAME " presents", why,
+                    name_of(machine, decision->painter), name_of(machine, decision->presenter));
     return TP_OK;
 }
 
@@ -120,7 +121,7 @@ tp_status tp_route_choose(const tp_machine *machine, int tensor_device, tp_decis
     if (presenter < 0)
         return tp_fail(TP_ERROR_UNSUPPORTED,
                        "no Vulkan device can %s here (%s: %s); install mesa-vulkan-drivers, whose lavapipe can",
-                       machine->offscreen ? "paint" : "present", name_of(machine, 0), objection(machine, 0));
+                       machine->offscreen ? "paint" : "present", name_of(machine, 0), why_not_presenter(machine, 0));
 
     /* A CPU tensor is written straight to whichever device paints, unless it is to be relayed. */
     int holder = tensor_device == TP_CPU && relay ? presenter : tensor_device;

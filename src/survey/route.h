@@ -1,5 +1,4 @@
-/* Choosing the device that paints a viewer's frames and the one that presents them. It is a pure function of a table.
- */
+/* Choosing which device paints a viewer's frames and which presents them, as a pure function of tp_machine. */
 #ifndef TP_ROUTE_H
 #define TP_ROUTE_H
 
@@ -11,7 +10,7 @@
 enum {
     TP_NO_DEVICE = -1,
     TP_CPU = -2,
-    /* Added to an index: a second VkDevice on that hardware, so that a forced relay has two to go between. */
+    /* Added to an index: a second VkDevice on the same hardware, so that a forced relay has two to copy between. */
     TP_SECOND_DEVICE = TP_MAX_PHYSICAL,
 };
 
@@ -20,7 +19,7 @@ typedef struct tp_machine {
     const tp_physicals *physicals;
     const char *cannot_present[TP_MAX_PHYSICAL]; /* why not, as a static phrase; or NULL */
     const char *cannot_paint[TP_MAX_PHYSICAL];
-    bool offscreen;       /* nothing is presented, and the "presenter" only paints what no tensor's GPU does */
+    bool offscreen;       /* nothing is presented, and `presenter` is only the fallback painter */
     bool paint_on_screen; /* TENSORPANE_PAINT=screen */
     tp_route forced;
     /* What earlier choices have fixed, or TP_NO_DEVICE: the swapchain's device, and the first GPU that paints its own
@@ -30,7 +29,7 @@ typedef struct tp_machine {
 
 typedef struct tp_decision {
     tp_route route;
-    int holder; /* has the frames' storage */
+    int holder; /* the device that has the frames' storage */
     int painter, presenter;
     bool fixes_painter; /* later tensors must come to this painter */
     char reason[TP_MESSAGE_SIZE];

@@ -1,11 +1,11 @@
-/* The survey asks the questions that a viewer would, and turns each refusal into a finding. */
+/* The survey makes the same checks as a viewer, and turns each failure into a finding. */
 #include "survey/devices.h"
 
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
-enum { MOST_FINDINGS = 2 * TP_MAX_PHYSICAL + 8 };
+enum { MAX_FINDINGS = 2 * TP_MAX_PHYSICAL + 8 };
 
 typedef struct device_entry {
     tp_survey_device device;
@@ -19,19 +19,19 @@ typedef struct device_list {
     const tp_survey_device *pointers[TP_MAX_PHYSICAL + 1];
 } device_list;
 
-typedef struct surveyor {
+typedef struct survey_state {
     tp_survey survey;
     device_list cuda, vulkan;
     uint32_t finding_count;
-    tp_survey_finding findings[MOST_FINDINGS];
-    char causes[MOST_FINDINGS][TP_MESSAGE_SIZE];
-    const tp_survey_finding *finding_pointers[MOST_FINDINGS + 1];
+    tp_survey_finding findings[MAX_FINDINGS];
+    char causes[MAX_FINDINGS][TP_MESSAGE_SIZE];
+    const tp_survey_finding *finding_pointers[MAX_FINDINGS + 1];
     bool can_draw;
     tp_decision decision;
-} surveyor;
+} survey_state;
 
 /* The cause is the last error's text. */
-static void add_finding(surveyor *self, const char *code, const char *remedy)
+static void add_finding(survey_state *self, const char *code, const char *remedy)
 {
     uint32_t i = self->finding_count++;
     snprintf(self->causes[i], sizeof self->causes[i], "%s", tp_last_error());
@@ -59,7 +59,7 @@ static void find_launch(device_entry *entry, const tp_instance *instance, const 
     entry->device.cannot_launch = entry->cannot_launch;
 }
 
-static void find_vulkan(surveyor *self, tp_instance *instance, tp_physicals **list)
+static void find_vulkan(survey_state *self, tp_instance *instance, tp_physicals **list)
 {
     PFN_vkGetInstanceProcAddr get_proc;
     if (tp_loader_open(&get_proc) != TP_OK)
@@ -70,7 +70,7 @@ static void find_vulkan(surveyor *self, tp_instance *instance, tp_physicals **li
                     "CPU; and check VK_DRIVER_FILES and VK_ICD_FILENAMES if they are set");
 }
 
-/* Starts to draw as a viewer would for CUDA device 0, which marks the devices that fail at the last step. */
+/* Opens devices as a viewer would for CUDA device 0, which marks those that fail to create a device or a swapchain. */
 static tp_status try_drawing(tp_devices *devices)
 {
     const tp_physical *own;
@@ -81,7 +81,7 @@ static tp_status try_drawing(tp_devices *devices)
     return tp_devices_start(devices);
 }
 
-static void find_display(surveyor *self, tp_devices *devices, bool has_vulkan, tp_route forced)
+static void find_display(survey_state *self, tp_devices *devices, bool has_vulkan, tp_route forced)
 {
     tp_status status = tp_devices_init(devices, &(tp_viewer_desc){.route = forced, .width = 1, .height = 1});
     if (status == TP_ERROR_NO_DISPLAY)
@@ -93,7 +93,7 @@ static void find_display(surveyor *self, tp_devices *devices, bool has_vulkan, t
 }
 
 /* Returns the number of CUDA devices. list is NULL without Vulkan. */
-static int find_cuda(surveyor *self, const tp_physicals *list)
+static int find_cuda(survey_state *self, const tp_physicals *list)
 {
     int count;
     if (tp_cuda_device_count(&count) != TP_OK)
@@ -116,10 +116,10 @@ static int find_cuda(surveyor *self, const tp_physicals *list)
             continue;
         }
         device->match = (int32_t)(match - list->devices);
-        tp_survey_device *twin = &self->vulkan.entries[device->match].device;
-        twin->match = i;
-        if (twin->cannot_present && self->can_draw) {
-            tp_set_error("%s cannot present: %s", cuda.name, twin->cannot_present);
+        tp_survey_device *vulkan_device = &self->vulkan.entries[device->match].device;
+        vulkan_device->match = i;
+        if (vulkan_device->cannot_present && self->can_draw) {
+            tp_set_error("%s cannot present: %s", cuda.name, vulkan_device->cannot_present);
             add_finding(self, "cannot-present",
                         "none is needed, as windows take the relay. For the direct route, use "
                         "a display that this GPU drives; a container needs display in NVIDIA_DRIVER_CAPABILITIES");
@@ -128,7 +128,7 @@ static int find_cuda(surveyor *self, const tp_physicals *list)
     return count;
 }
 
-static void find_route(surveyor *self, const tp_machine *machine, int cuda_count)
+static void find_route(survey_state *self, const tp_machine *machine, int cuda_count)
 {
     int gpu = cuda_count > 0 && machine->forced != TP_ROUTE_HOST ? self->cuda.entries[0].device.match : -1;
     if (!self->can_draw) {
@@ -142,7 +142,7 @@ static void find_route(surveyor *self, const tp_machine *machine, int cuda_count
     }
 }
 
-static void survey_machine(surveyor *self, tp_route forced)
+static void survey_machine(survey_state *self, tp_route forced)
 {
     tp_instance instance = {0};
     tp_physicals *offscreen = NULL;
@@ -169,7 +169,7 @@ tp_status tp_survey_create(tp_route route, const tp_survey **survey)
     *survey = NULL;
     TP_TRY(tp_route_resolve(&route));
     TP_TRY(tp_route_read_paint(&(bool){false}));
-    surveyor *self = tp_alloc(sizeof *self);
+    survey_state *self = tp_alloc(sizeof *self);
     if (!self)
         return TP_ERROR_MEMORY;
     self->survey = (tp_survey){self->cuda.pointers, self->vulkan.pointers, self->finding_pointers};

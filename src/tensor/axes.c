@@ -66,7 +66,7 @@ tp_status tp_layout_for_image(const tp_tensor *tensor, uint32_t channels, bool v
         return TP_OK;
     int64_t first = tensor->shape[tensor->ndim - rank], last = tensor->shape[tensor->ndim - 1];
     bool channels_first = first <= channels, channels_last = last <= channels;
-    /* A renderer's pixels in the wrong order are worse than a question. One element has no order. */
+    /* An error is better than a wrong guess, which would scramble the pixels. A single element is never ambiguous. */
     if (channels_first && channels_last && tp_axes_batch(tensor, (tp_axes){-1, -1, -1}) > 1)
         return tp_fail(TP_ERROR_INVALID,
                        "the shape %s could have its channels first or last; set tp_copy.layout to %s or TP_LAYOUT_NHWC",

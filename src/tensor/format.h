@@ -35,14 +35,14 @@ static inline bool tp_format_is_depth(uint32_t id)
     return id == TP_FORMAT_D16 || id == TP_FORMAT_D32F;
 }
 
-/* The channels that a tensor can have of it. */
-static inline uint32_t tp_format_values(const tp_format *format)
+/* The most channels that a tensor copied to or from this format can have. Packed formats count as unpacked. */
+static inline uint32_t tp_format_tensor_channels(const tp_format *format)
 {
     return format->packing == TP_PACKED_10_10_10_2 ? 4 : format->packing ? 3 : format->channels;
 }
 
 /* Whether a kernel's texture reads floats, which can be filtered. */
-static inline bool tp_format_filters(const tp_format *format)
+static inline bool tp_format_is_filterable(const tp_format *format)
 {
     return !format->packing && (format->encoding != TP_PLAIN || format->dtype == TP_F16 || format->dtype == TP_F32);
 }

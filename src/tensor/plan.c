@@ -38,7 +38,7 @@ void tp_plan_set_texels(tp_plan *plan, tp_dtype dtype, uint32_t channels)
     plan->component_bytes = (uint32_t)tp_dtype_size(dtype);
     plan->texel_channels = channels;
     plan->verbatim = dtype == plan->dtype;
-    plan->least_code = -INFINITY;
+    plan->min_code = -INFINITY;
     for (int c = 0; c < 4; c++) {
         plan->scale[c] = 1;
         plan->bias[c] = -0.0; /* adding +0 would lose the sign of a zero */
@@ -53,7 +53,7 @@ static uint32_t largest_code(const tp_format *format, uint32_t channel)
     return (UINT32_C(1) << (8 * tp_dtype_size(format->dtype) - (format->encoding == TP_SNORM))) - 1;
 }
 
-static uint32_t bits_of_opaque(const tp_format *format)
+static uint32_t opaque_alpha_bits(const tp_format *format)
 {
     if (format->encoding != TP_PLAIN)
         return largest_code(format, 3);
@@ -66,15 +66,15 @@ static tp_status plan_values(tp_plan *plan, const tp_copy *copy, const tp_format
     plan->bgra = format->bgra;
     plan->packing = format->packing;
     plan->verbatim &= !format->packing;
-    plan->fill[3] = bits_of_opaque(format);
-    if (plan->to_image && plan->channels == 1 && tp_format_values(format) >= 3)
+    plan->fill[3] = opaque_alpha_bits(format);
+    if (plan->to_image && plan->channels == 1 && tp_format_tensor_channels(format) >= 3)
         plan->channels = 3; /* grey: the stride of the one channel is 0 */
 
-    bool in_units = format->encoding != TP_PLAIN && !tp_dtype_is_integer(plan->dtype);
-    if (in_units && format->encoding == TP_SNORM)
-        plan->least_code = -(double)largest_code(format, 0);
+    bool normalized = format->encoding != TP_PLAIN && !tp_dtype_is_integer(plan->dtype);
+    if (normalized && format->encoding == TP_SNORM)
+        plan->min_code = -(double)largest_code(format, 0);
     for (uint32_t c = 0; c < plan->channels; c++) {
-        double unit = in_units ? largest_code(format, c) : 1;
+        double unit = normalized ? largest_code(format, c) : 1;
         double scale = copy->flags & TP_COPY_SCALE ? copy->scale[c] : 1;
         double bias = copy->flags & TP_COPY_SCALE ? copy->bias[c] : 0;
         if (!isfinite(scale) || !isfinite(bias))
@@ -131,7 +131,7 @@ tp_status tp_plan_copy(tp_plan *plan, const tp_tensor *tensor, const tp_copy *co
                        tp_extent extent, bool to_image)
 {
     tp_layout layout = copy->layout;
-    uint32_t channels = tp_format_values(format);
+    uint32_t channels = tp_format_tensor_channels(format);
     if (copy->flags & ~(uint32_t)(TP_COPY_SCALE | TP_COPY_FLIP_Y | TP_COPY_COLUMN_MAJOR))
         return tp_fail(TP_ERROR_INVALID, "tp_copy.flags is %#x, which has unknown bits", copy->flags);
     if (layout == TP_LAYOUT_AUTO)

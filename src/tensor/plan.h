@@ -25,7 +25,7 @@ typedef struct tp_plan {
     uint32_t component_bytes, texel_channels;
     bool column_major;
     bool bgra;
-    tp_packing packing; /* then a texel is one component, whatever the channels */
+    tp_packing packing; /* if packed, a texel is one component that holds all the channels */
 
     /* The values. */
     bool to_image;
@@ -33,7 +33,7 @@ typedef struct tp_plan {
     uint32_t fill[4]; /* the bits written to channels that the tensor lacks */
     double scale[4];  /* destination = source * scale + bias, with UNORM texels counted in codes */
     double bias[4];
-    double least_code; /* SNORM: the code of -1, which the one below it means too. Otherwise -infinity. */
+    double min_code; /* SNORM: the code of -1, to which lower codes are clamped. Otherwise -infinity. */
 } tp_plan;
 
 typedef struct tp_extent {
@@ -49,7 +49,7 @@ typedef struct tp_extent {
 tp_status tp_plan_copy(tp_plan *plan, const tp_tensor *tensor, const tp_copy *copy, const tp_format *format,
                        tp_extent extent, bool to_image);
 
-/* Starts a plan with its tensor half. Every size must fit in 32 bits. With flip, each tile is upside down. */
+/* Fills in the plan's tensor fields. Every size must fit in 32 bits. With flip, each tile is upside down. */
 void tp_plan_init(tp_plan *plan, const tp_tensor *tensor, tp_axes axes, bool flip);
 
 /* Sets what the texels hold. A plan is verbatim if the types are equal, and otherwise keeps each number's value. */

@@ -120,10 +120,10 @@ tp_status tp_tensor_check(const tp_tensor *tensor, tp_span *span)
     int64_t first = (int64_t)(intptr_t)tensor->data, last;
     bool overflow = __builtin_add_overflow(first, size - 1, &last);
     for (int axis = 0; axis < tensor->ndim && !overflow; axis++) {
-        int64_t reach;
+        int64_t offset;
         int64_t *end = tensor->strides[axis] < 0 ? &first : &last;
-        overflow = __builtin_mul_overflow(tensor->strides[axis], (tensor->shape[axis] - 1) * size, &reach) ||
-                   __builtin_add_overflow(*end, reach, end);
+        overflow = __builtin_mul_overflow(tensor->strides[axis], (tensor->shape[axis] - 1) * size, &offset) ||
+                   __builtin_add_overflow(*end, offset, end);
     }
     if (overflow || first <= 0)
         return tp_fail(TP_ERROR_INVALID, "the tensor's strides reach outside the address space; they count elements");

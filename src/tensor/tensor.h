@@ -28,11 +28,11 @@ typedef struct tp_span {
 /* Checks all that can be checked without a device. After it, no element's byte offset overflows. */
 tp_status tp_tensor_check(const tp_tensor *tensor, tp_span *span);
 
-/* Whether the CPU would fault on either end, as on a CUDA pointer or a wild stride. The kernel does the reading. In a
- * sandbox that forbids that, the answer is no. */
+/* Whether the CPU would fault on the span's first or last byte, as with a CUDA pointer or a wild stride. It probes with
+ * process_vm_readv, and returns false in a sandbox that forbids that call. */
 bool tp_span_is_unreadable(tp_span span);
 
-/* Which axis is what; -1 for one that the tensor lacks. Every other axis is part of the batch. */
+/* The index of each named axis, or -1 if the tensor lacks it. Every other axis is part of the batch. */
 typedef struct tp_axes {
     int y, x, channel;
 } tp_axes;
@@ -40,7 +40,7 @@ typedef struct tp_axes {
 /* The axes that a layout other than AUTO names. */
 tp_status tp_axes_from_layout(const tp_tensor *tensor, tp_layout layout, tp_axes *axes);
 
-/* AUTO for a picture, and for a copy to or from an image with that many channels. */
+/* Resolve TP_LAYOUT_AUTO: for a picture, and for a copy to or from an image with that many channels. */
 tp_layout tp_layout_for_picture(const tp_tensor *tensor);
 tp_status tp_layout_for_image(const tp_tensor *tensor, uint32_t channels, bool volume, tp_layout *layout);
 

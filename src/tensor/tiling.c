@@ -3,9 +3,9 @@
 #include <math.h>
 #include <string.h>
 
-enum { BOTH_ENDS = TP_PICTURE_VMIN | TP_PICTURE_VMAX };
+enum { BOTH_BOUNDS = TP_PICTURE_VMIN | TP_PICTURE_VMAX };
 
-static tp_status check_end(const char *name, const char *flag, bool set, double value)
+static tp_status check_bound(const char *name, const char *flag, bool set, double value)
 {
     if (!isfinite(value))
         return tp_fail(TP_ERROR_INVALID, "%s is not finite", name);
@@ -16,13 +16,13 @@ static tp_status check_end(const char *name, const char *flag, bool set, double 
 
 static tp_status check_options(const tp_picture *options)
 {
-    if (options->flags & ~(uint32_t)(BOTH_ENDS | TP_PICTURE_PER_TILE | TP_PICTURE_ORIGIN_LOWER) || options->reserved)
+    if (options->flags & ~(uint32_t)(BOTH_BOUNDS | TP_PICTURE_PER_TILE | TP_PICTURE_ORIGIN_LOWER) || options->reserved)
         return tp_fail(TP_ERROR_INVALID, "tp_picture has unknown bits in flags (%#x) or reserved", options->flags);
     if ((uint32_t)options->colormap > TP_COLORMAP_LABELS)
         return tp_fail(TP_ERROR_INVALID, "the colour map is %d, which is no tp_colormap", (int)options->colormap);
-    TP_TRY(check_end("vmin", "TP_PICTURE_VMIN", options->flags & TP_PICTURE_VMIN, options->vmin));
-    TP_TRY(check_end("vmax", "TP_PICTURE_VMAX", options->flags & TP_PICTURE_VMAX, options->vmax));
-    if ((options->flags & BOTH_ENDS) == BOTH_ENDS && options->vmin > options->vmax)
+    TP_TRY(check_bound("vmin", "TP_PICTURE_VMIN", options->flags & TP_PICTURE_VMIN, options->vmin));
+    TP_TRY(check_bound("vmax", "TP_PICTURE_VMAX", options->flags & TP_PICTURE_VMAX, options->vmax));
+    if ((options->flags & BOTH_BOUNDS) == BOTH_BOUNDS && options->vmin > options->vmax)
         return tp_fail(TP_ERROR_INVALID, "vmin (%g) is above vmax (%g)", options->vmin, options->vmax);
     for (int c = 0; c < 3; c++)
         if (!isfinite(options->mean[c]) || !isfinite(options->std[c]) || options->std[c] < 0)

@@ -25,33 +25,33 @@ typedef struct tp_tiling {
     uint32_t tiles, columns, rows;
     uint32_t tile_width, tile_height;
     uint32_t width, height;
-    bool surface; /* the caller writes it, through a CUDA surface */
+    bool surface; /* the caller writes the texels, through a CUDA surface */
 } tp_tiling;
 
 /* Applies the picture rules to a tensor's shape. */
 tp_status tp_tiling_init(tp_tiling *tiling, const tp_tensor *tensor, const tp_picture *picture);
 
-/* The same for a shape whose texels the caller will write as they are. */
+/* tp_tiling_init, for a shape whose texels the caller will write directly. */
 tp_status tp_tiling_init_for_surface(tp_tiling *tiling, const tp_tensor *shape, const tp_picture *picture);
 
-/* The format of the image that holds it. */
+/* The format of the image that holds the tiling. */
 const tp_format *tp_tiling_format(const tp_tiling *tiling);
 
-/* The size of that image, and where its plane of high words starts: (0, 0) if it has one plane. */
+/* The size of the tiling's image, and where its plane of high words starts: (0, 0) if it has one plane. */
 tp_size tp_tiling_extent(const tp_tiling *tiling);
 tp_size tp_tiling_high_plane(const tp_tiling *tiling);
 
-/* Its tensor's shape, for messages. */
+/* The shape of the tiling's tensor, for messages. */
 tp_shape_text tp_tiling_shape_text(const tp_tiling *tiling);
 
-/* Of its texels, with no padding. */
+/* The size of the tiling's texels, with no padding. */
 uint64_t tp_tiling_bytes(const tp_tiling *tiling);
 
 /* Whether the options undo a normalisation. */
 bool tp_tiling_denormalises(const tp_tiling *tiling);
 
-/* A tensor on its way into a frame: checked as far as can be without a device, laid out, and with a copy planned for
- * each plane. A public call makes one, and nothing beneath it checks the tensor again. */
+/* A tensor that is ready to be copied into a frame: checked as far as possible without a device, tiled, and with a copy
+ * plan for each plane. A public call makes one, and the code that it calls does not check the tensor again. */
 typedef struct tp_upload {
     const tp_tensor *tensor;
     tp_span span;

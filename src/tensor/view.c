@@ -2,7 +2,7 @@
 
 #include <math.h>
 
-tp_size tp_tiling_spread(const tp_tiling *tiling, uint32_t gap)
+tp_size tp_tiling_size_with_gaps(const tp_tiling *tiling, uint32_t gap)
 {
     return (tp_size){tiling->width + (tiling->columns - 1) * gap, tiling->height + (tiling->rows - 1) * gap};
 }

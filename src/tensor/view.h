@@ -7,17 +7,17 @@
 
 /* Which part of the picture fills the area. */
 typedef struct tp_view {
-    double x, y;    /* the point of the picture at the area's corner, in texels */
-    double zoom;    /* pixels for each texel */
-    uint32_t gap;   /* texels between tiles, which count as part of the picture */
-    uint32_t rule;  /* with no gap: pixels of line over each seam */
-    uint32_t flags; /* TP_PAINT_* */
+    double x, y;         /* the point of the picture at the area's corner, in texels */
+    double zoom;         /* pixels for each texel */
+    uint32_t gap;        /* texels between tiles, which count as part of the picture */
+    uint32_t seam_width; /* with no gap: the width in pixels of the line drawn between tiles */
+    uint32_t flags;      /* TP_PAINT_* */
 } tp_view;
 
 /* The size of a picture with gaps between its tiles. */
-tp_size tp_tiling_spread(const tp_tiling *tiling, uint32_t gap);
+tp_size tp_tiling_size_with_gaps(const tp_tiling *tiling, uint32_t gap);
 
-/* The whole of a picture of that size, centred. */
+/* The view that fits the whole picture in the area, centred. */
 tp_view tp_view_fit(tp_size picture, tp_size area);
 
 #endif

@@ -1,8 +1,8 @@
 /* Recording, submitting and waiting. */
 #include "vulkan/gpu.h"
 
-/* A long wait looks this often whether a device is lost. Waits on a lost device, which the driver is meant to end by
- * itself, get a grace period in all. */
+/* A long wait checks for a lost device every WAIT_SLICE_NS. The driver should end waits on a lost device by itself; if
+ * it does not, they all end LOST_GRACE_NS after the loss. */
 static const uint64_t WAIT_SLICE_NS = 100000000, LOST_GRACE_NS = 1000000000;
 
 void tp_queue_lock(tp_gpu *gpu, tp_queue *queue)
@@ -168,7 +168,7 @@ bool tp_recorder_finish(tp_gpu *gpu, tp_recorder *recorder)
 tp_status tp_recorder_begin(tp_gpu *gpu, tp_recorder *recorder)
 {
     TP_TRY(tp_gpu_wait(gpu, recorder->done));
-    /* Begin alone would not do after a recording that was given up. */
+    /* vkBeginCommandBuffer cannot reset a command buffer that an abandoned recording left open. */
     TP_TRY(TP_VK_ON(gpu, vkResetCommandBuffer, recorder->cmd, 0));
     return tp_gpu_cmd_begin(gpu, recorder->cmd);
 }

@@ -58,7 +58,7 @@ static tp_status allocate(const tp_instance *instance, VkPhysicalDevice physical
     return TP_OK;
 }
 
-static tp_status keep_if_made(tp_status status, tp_gpu **gpu)
+static tp_status release_on_failure(tp_status status, tp_gpu **gpu)
 {
     if (status != TP_OK) {
         tp_gpu_release(*gpu);
@@ -133,7 +133,7 @@ tp_status tp_gpu_create(tp_instance *instance, const tp_physical *physical, cons
         (*gpu)->instance.owned = instance->owned;
         instance->owned = false;
     }
-    return keep_if_made(status, gpu);
+    return release_on_failure(status, gpu);
 }
 
 static tp_status borrow_queue(tp_gpu *gpu, tp_queue *queue, VkQueue handle, uint32_t family,
@@ -195,7 +195,7 @@ tp_status tp_gpu_adopt(const tp_adopt_desc *desc, tp_gpu **gpu)
     tp_status status = allocate(&instance, desc->physical_device, gpu);
     if (status == TP_OK)
         status = borrow_device(*gpu, desc);
-    return keep_if_made(status, gpu);
+    return release_on_failure(status, gpu);
 }
 
 tp_gpu *tp_gpu_retain(tp_gpu *gpu)

@@ -54,7 +54,7 @@ static const char *first_missing(const char *const *wanted, size_t wanted_count,
     return NULL;
 }
 
-/* Revision 1 cannot give a kernel its sampler on Hopper. */
+/* Revision 1 of VK_NVX_binary_import cannot give a kernel its sampler on Hopper. */
 static bool is_too_old(const VkExtensionProperties *extension)
 {
     return strcmp(extension->extensionName, VK_NVX_BINARY_IMPORT_EXTENSION_NAME) == 0 && extension->specVersion < 2;

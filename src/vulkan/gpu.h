@@ -24,12 +24,12 @@ typedef struct tp_gpu {
     bool owned;
     struct VolkDeviceTable vk;
 
-    /* The first extension or feature that is not enabled, of those that each of these needs; or NULL. */
+    /* For each use, the first extension or feature that it needs and that is not enabled; or NULL. */
     const char *lacks_for_cuda, *lacks_for_painter, *lacks_for_launch;
     bool imports_host_memory;
     bool wide_textures; /* kernels take a texture as 64 bits, with the sampler in the upper half: from Hopper on */
 
-    tp_queue *work;     /* computes, and presents if anything does */
+    tp_queue *work;     /* for compute, and for presenting */
     tp_queue *transfer; /* runs beside CUDA where there is such a family; else the same as work */
     tp_queue queues[2];
     void (*lock_queue)(void *user, VkQueue queue);
@@ -40,15 +40,15 @@ typedef struct tp_gpu {
     uint32_t patience_ms;          /* TP_PATIENCE_MS */
 
     _Atomic uint64_t lost_at; /* the time when a call first said that the device is lost; 0 if none has */
-    /* Work here may wait for CUDA, which signals nothing after a fault. NULL without a CUDA context. */
+    /* Detects a CUDA fault, after which a signal that Vulkan waits for never comes. NULL without a CUDA context. */
     tp_status (*_Atomic check_cuda)(int index);
     atomic_int cuda_index;
 } tp_gpu;
 
-/* tp_vk_check, which also notes a lost device. */
+/* Like tp_vk_check, and also sets lost_at if the device is lost. */
 tp_status tp_gpu_check(tp_gpu *gpu, VkResult result, const char *call);
 
-/* TP_ERROR_LOST once that has been noted. */
+/* Returns TP_ERROR_LOST if lost_at is set. */
 tp_status tp_gpu_check_alive(const tp_gpu *gpu);
 
 /* Names an object of ours for debuggers and validation messages. */
@@ -58,8 +58,8 @@ void tp_gpu_name(tp_gpu *gpu, VkObjectType type, const void *handle, const char 
 #define TP_VK(gpu, call, ...) tp_gpu_check(gpu, (gpu)->vk.call((gpu)->device, __VA_ARGS__), #call)
 #define TP_VK_ON(gpu, call, ...) tp_gpu_check(gpu, (gpu)->vk.call(__VA_ARGS__), #call)
 
-/* Makes a device, and on success takes the instance over. With a present_family, that is the work queue's family,
- * and swapchains are enabled. With launch, so are kernels in a queue, if the device has them. */
+/* Creates a device, which on success takes ownership of the instance. present_family, if not NULL, is the work queue's
+ * family, and enables swapchains. launch enables kernels in a queue, if the device supports them. */
 tp_status tp_gpu_create(tp_instance *instance, const tp_physical *physical, const uint32_t *present_family, bool launch,
                         tp_gpu **gpu);
 tp_status tp_gpu_adopt(const tp_adopt_desc *desc, tp_gpu **gpu);
@@ -75,7 +75,7 @@ enum { TP_MAX_EXTENSIONS = 8 };
 tp_status tp_gpu_choose_features(const tp_gpu *gpu, bool launch, const char **extensions, uint32_t *extension_count,
                                  VkPhysicalDeviceFeatures *features, VkPhysicalDeviceVulkan12Features *features12);
 
-/* Notes what the device is made with. Fails if that is too little for anything. */
+/* Records which extensions and features are enabled. Fails without timelineSemaphore. */
 tp_status tp_gpu_note_enabled(tp_gpu *gpu, const VkDeviceCreateInfo *info);
 
 /* TP_OK if the device offers what kernels in a queue need. */
@@ -89,7 +89,7 @@ tp_status tp_gpu_function_create(tp_gpu *gpu, VkCuModuleNVX module, const char *
 void tp_gpu_module_destroy(tp_gpu *gpu, VkCuModuleNVX module);
 void tp_gpu_function_destroy(tp_gpu *gpu, VkCuFunctionNVX function);
 
-/* What a kernel takes for a buffer, and for a view: a texture with a sampler, and a surface without. */
+/* Kernel arguments: a buffer's address, and a view's handle (a texture if sampler is set, or else a surface). */
 uint64_t tp_gpu_buffer_address(tp_gpu *gpu, VkBuffer buffer);
 uint64_t tp_gpu_view_handle(tp_gpu *gpu, VkImageView view, VkSampler sampler);
 
@@ -98,9 +98,9 @@ void tp_cmd_launch(tp_gpu *gpu, VkCommandBuffer cmd, VkCuFunctionNVX function, c
 
 /* memory.c, images.c and buffers.c. Finish functions accept a zeroed or half-made object. */
 
-/* Once an allocation has failed, NVIDIA's driver 580 refuses every one as large until this device frees something on
- * that heap, however much CUDA has given back meanwhile. So a device keeps one byte there. This frees it, and takes
- * another. */
+/* After an allocation fails, NVIDIA's driver 580 refuses all that are as large until this device frees something on
+ * that heap, however much CUDA has freed meanwhile. So each device keeps a spare 1-byte allocation there, which
+ * tp_gpu_spare_renew frees and allocates again. */
 tp_status tp_gpu_spare_renew(tp_gpu *gpu);
 void tp_gpu_spare_finish(tp_gpu *gpu);
 
@@ -115,9 +115,9 @@ typedef enum tp_memory_kind {
 enum {
     /* Views may have another format of the same size, and the usage need only suit one of the formats. */
     TP_IMAGE_MUTABLE = 1 << 30,
-    /* A mapped image with optimal tiling, which lavapipe lays out in rows too. It has no linear depth images. */
+    /* A mapped image with optimal tiling. lavapipe lays these out in rows too, and has no linear depth images. */
     TP_IMAGE_MAPPED_OPTIMAL = 1 << 29,
-    /* The work queue and the transfer queue may both use it, with no transfer of ownership. */
+    /* The work queue and the transfer queue may both use the image, with no transfer of ownership. */
     TP_IMAGE_BOTH_QUEUES = 1 << 28,
 };
 
@@ -153,7 +153,7 @@ typedef struct tp_gpu_buffer {
     VkDeviceSize bytes;
 } tp_gpu_buffer;
 
-/* A mapped image starts PREINITIALIZED, and any other UNDEFINED. desc has no defaults left in it, apart from levels. */
+/* A mapped image starts PREINITIALIZED, and any other UNDEFINED. In desc, only levels may be left at its default. */
 tp_status tp_gpu_image_init(tp_gpu *gpu, tp_gpu_image *image, const tp_image_desc *desc, tp_memory_kind kind);
 void tp_gpu_image_finish(tp_gpu *gpu, tp_gpu_image *image);
 
@@ -164,14 +164,14 @@ typedef struct tp_foreign_memory {
     uint32_t type;
 } tp_foreign_memory;
 
-/* Makes the same image over that memory. It takes the fd, whether or not it succeeds. */
+/* Creates an image over another process's memory. Consumes memory.fd, even on failure. */
 tp_status tp_gpu_image_import(tp_gpu *gpu, tp_gpu_image *image, const tp_image_desc *desc, tp_memory_kind kind,
                               tp_foreign_memory memory);
 
 /* An RGBA8 image for compute passes to paint. On a device of ours, either queue may copy from it. */
 tp_status tp_gpu_canvas_init(tp_gpu *gpu, tp_gpu_image *image, VkExtent2D size);
 
-/* Whether the device can make that image. */
+/* Fails unless the device can create that image. */
 tp_status tp_gpu_image_check(tp_gpu *gpu, const tp_image_desc *desc, tp_memory_kind kind);
 
 /* Every layer and level. */
@@ -182,20 +182,21 @@ VkImageSubresourceRange tp_image_desc_range(const tp_image_desc *desc);
 tp_status tp_gpu_view_create(tp_gpu *gpu, VkImage image, const tp_image_desc *desc, uint32_t first_level,
                              VkImageView *view);
 
-/* Where each level lies in an image that is in rows. */
-tp_status tp_gpu_image_rows(tp_gpu *gpu, VkImage image, const tp_image_desc *desc, VkSubresourceLayout *levels);
+/* The layout of each mip level of a linear or TP_IMAGE_MAPPED_OPTIMAL image. */
+tp_status tp_gpu_image_level_layouts(tp_gpu *gpu, VkImage image, const tp_image_desc *desc,
+                                     VkSubresourceLayout *levels);
 
 tp_status tp_gpu_buffer_init(tp_gpu *gpu, tp_gpu_buffer *buffer, VkDeviceSize bytes, VkBufferUsageFlags usage,
                              tp_memory_kind kind);
 void tp_gpu_buffer_finish(tp_gpu *gpu, tp_gpu_buffer *buffer);
 void tp_gpu_buffer_name(tp_gpu *gpu, const tp_gpu_buffer *buffer, const char *name);
 
-/* A buffer at an offset in an allocation that CUDA has exported. It takes the fd, whether or not it succeeds. */
+/* A buffer at an offset in an allocation that CUDA has exported. Consumes fd, even on failure. */
 tp_status tp_gpu_buffer_import(tp_gpu *gpu, tp_gpu_buffer *buffer, VkDeviceSize bytes, VkBufferUsageFlags usage, int fd,
                                VkDeviceSize size, VkDeviceSize offset);
 
-/* A buffer to copy into, over the whole pages that hold some host memory. That starts at buffer->memory.offset in it.
- */
+/* Imports the whole pages that contain a range of host memory, as a transfer destination. `address` is at
+ * buffer->memory.offset in the buffer. */
 tp_status tp_gpu_buffer_over_host(tp_gpu *gpu, tp_gpu_buffer *buffer, void *address, size_t bytes);
 
 /* Makes an idle, mapped buffer at least that large, to copy to and from. Its contents are lost if it grows. */
@@ -229,7 +230,7 @@ tp_status tp_gpu_wait_for(tp_gpu *gpu, tp_vk_point point, uint64_t timeout_ns);
 /* Waits for work that has been enqueued: an error after patience_ms, or sooner if either device is lost. */
 tp_status tp_gpu_wait(tp_gpu *gpu, tp_vk_point point);
 
-/* Waits so before freeing `what`. If the work is stuck, logs that `what` is leaked and returns false. */
+/* tp_gpu_wait, before freeing `what`. If the work is stuck, logs that `what` is leaked and returns false. */
 bool tp_gpu_drain(tp_gpu *gpu, tp_vk_point point, const char *what);
 
 tp_status tp_gpu_pool_create(tp_gpu *gpu, const tp_queue *queue, VkCommandPool *pool);
@@ -245,11 +246,11 @@ typedef struct tp_recorder {
 } tp_recorder;
 
 tp_status tp_recorder_init(tp_gpu *gpu, tp_recorder *recorder, tp_queue *queue);
-/* Returns false if its last submit is stuck; then nothing that it uses may be freed. */
+/* Returns false if the last submit is stuck; then nothing that the submit uses may be freed. */
 bool tp_recorder_finish(tp_gpu *gpu, tp_recorder *recorder);
 /* Waits for the last submit, and starts recording. */
 tp_status tp_recorder_begin(tp_gpu *gpu, tp_recorder *recorder);
-/* Adds its own point to signals. */
+/* Submits the command buffer, after adding the recorder's next timeline point to signals. */
 tp_status tp_recorder_submit(tp_gpu *gpu, tp_recorder *recorder, const tp_points *waits, tp_points *signals);
 
 /* A barrier on all memory, from the given stages' writes to any access by the next. */
@@ -258,7 +259,7 @@ void tp_cmd_barrier(tp_gpu *gpu, VkCommandBuffer cmd, VkPipelineStageFlags from,
 /* Changes an image's layout after all earlier commands and before all later ones. */
 void tp_cmd_layout(tp_gpu *gpu, VkCommandBuffer cmd, VkImage image, VkImageLayout from, VkImageLayout to);
 
-/* Copies a rectangle of an image in GENERAL to a place in a mapped buffer, for the host to read. */
+/* Copies a rectangle of an image in GENERAL to an offset in a mapped buffer, for the host to read. */
 void tp_cmd_readback(tp_gpu *gpu, VkCommandBuffer cmd, VkImage image, VkRect2D area, const tp_gpu_buffer *buffer,
                      VkDeviceSize offset);
 

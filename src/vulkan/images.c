@@ -26,22 +26,22 @@ static VkImageCreateInfo create_info(const tp_image_desc *desc, tp_memory_kind k
     };
 }
 
-static tp_status check_limits(const tp_gpu *gpu, const VkImageCreateInfo *wanted, const VkImageFormatProperties *most)
+static tp_status check_limits(const tp_gpu *gpu, const VkImageCreateInfo *wanted, const VkImageFormatProperties *limits)
 {
     const char *name = gpu->physical.name;
     VkExtent3D size = wanted->extent;
-    if (size.width > most->maxExtent.width || size.height > most->maxExtent.height)
+    if (size.width > limits->maxExtent.width || size.height > limits->maxExtent.height)
         return tp_fail(TP_ERROR_LIMIT, "an image of %ux%u is needed, and %s allows %ux%u", size.width, size.height,
-                       name, most->maxExtent.width, most->maxExtent.height);
-    if (size.depth > most->maxExtent.depth)
+                       name, limits->maxExtent.width, limits->maxExtent.height);
+    if (size.depth > limits->maxExtent.depth)
         return tp_fail(TP_ERROR_LIMIT, "the image is %u deep, and %s allows %u", size.depth, name,
-                       most->maxExtent.depth);
-    if (wanted->arrayLayers > most->maxArrayLayers)
+                       limits->maxExtent.depth);
+    if (wanted->arrayLayers > limits->maxArrayLayers)
         return tp_fail(TP_ERROR_LIMIT, "the image has %u layers, and %s allows %u", wanted->arrayLayers, name,
-                       most->maxArrayLayers);
-    if (wanted->mipLevels > most->maxMipLevels)
+                       limits->maxArrayLayers);
+    if (wanted->mipLevels > limits->maxMipLevels)
         return tp_fail(TP_ERROR_LIMIT, "the image has %u levels, and %s allows %u", wanted->mipLevels, name,
-                       most->maxMipLevels);
+                       limits->maxMipLevels);
     return TP_OK;
 }
 
@@ -84,7 +84,7 @@ VkImageSubresourceRange tp_image_desc_range(const tp_image_desc *desc)
     };
 }
 
-/* The usage that a view of this format can have, of an image that may have more for the sake of other views. */
+/* The usage for a view in desc's format. A mutable image may have storage usage that only another format supports. */
 static VkImageUsageFlags view_usage(const tp_gpu *gpu, const tp_image_desc *desc)
 {
     VkFormatProperties format;
@@ -97,7 +97,7 @@ static VkImageUsageFlags view_usage(const tp_gpu *gpu, const tp_image_desc *desc
                                                           : desc->usage & ~(VkFlags)VK_IMAGE_USAGE_STORAGE_BIT;
 }
 
-static void name_part(tp_gpu *gpu, VkObjectType type, const void *handle, const tp_image_desc *desc)
+static void name_object(tp_gpu *gpu, VkObjectType type, const void *handle, const tp_image_desc *desc)
 {
     if (desc->label)
         tp_gpu_name(gpu, type, handle, "%s", desc->label);
@@ -126,22 +126,22 @@ tp_status tp_gpu_view_create(tp_gpu *gpu, VkImage image, const tp_image_desc *de
     };
     info.subresourceRange.baseMipLevel = first_level;
     TP_TRY(TP_VK(gpu, vkCreateImageView, &info, NULL, view));
-    name_part(gpu, VK_OBJECT_TYPE_IMAGE_VIEW, *view, desc);
+    name_object(gpu, VK_OBJECT_TYPE_IMAGE_VIEW, *view, desc);
     return TP_OK;
 }
 
-static void ask_rows(tp_gpu *gpu, VkImage image, const tp_image_desc *desc, VkSubresourceLayout *levels)
+static void query_layouts(tp_gpu *gpu, VkImage image, const tp_image_desc *desc, VkSubresourceLayout *levels)
 {
     for (uint32_t level = 0; level < desc->levels; level++)
         gpu->vk.vkGetImageSubresourceLayout(
             gpu->device, image, &(VkImageSubresource){tp_image_desc_range(desc).aspectMask, level, 0}, &levels[level]);
 }
 
-/* Only a linear image tells its layout, so an optimal one of lavapipe's is asked through a linear twin. */
-tp_status tp_gpu_image_rows(tp_gpu *gpu, VkImage image, const tp_image_desc *desc, VkSubresourceLayout *levels)
+/* Vulkan reports only a linear image's layout, so for lavapipe's optimal ones this queries a matching linear image. */
+tp_status tp_gpu_image_level_layouts(tp_gpu *gpu, VkImage image, const tp_image_desc *desc, VkSubresourceLayout *levels)
 {
     if (!(desc->flags & TP_IMAGE_MAPPED_OPTIMAL)) {
-        ask_rows(gpu, image, desc, levels);
+        query_layouts(gpu, image, desc, levels);
         return TP_OK;
     }
     tp_image_desc linear = *desc;
@@ -150,14 +150,14 @@ tp_status tp_gpu_image_rows(tp_gpu *gpu, VkImage image, const tp_image_desc *des
     if (tp_format_is_depth(desc->format))
         linear.format = desc->format == TP_FORMAT_D16 ? TP_FORMAT_R16 : TP_FORMAT_R32F;
     VkImageCreateInfo info = create_info(&linear, TP_MEMORY_MAPPED);
-    VkImage twin;
-    VkMemoryRequirements needs, twins_needs;
-    TP_TRY(TP_VK(gpu, vkCreateImage, &info, NULL, &twin));
-    ask_rows(gpu, twin, &linear, levels);
+    VkImage linear_image;
+    VkMemoryRequirements needs, linear_needs;
+    TP_TRY(TP_VK(gpu, vkCreateImage, &info, NULL, &linear_image));
+    query_layouts(gpu, linear_image, &linear, levels);
     gpu->vk.vkGetImageMemoryRequirements(gpu->device, image, &needs);
-    gpu->vk.vkGetImageMemoryRequirements(gpu->device, twin, &twins_needs);
-    gpu->vk.vkDestroyImage(gpu->device, twin, NULL);
-    if (needs.size != twins_needs.size)
+    gpu->vk.vkGetImageMemoryRequirements(gpu->device, linear_image, &linear_needs);
+    gpu->vk.vkDestroyImage(gpu->device, linear_image, NULL);
+    if (needs.size != linear_needs.size)
         return tp_fail(TP_ERROR_UNSUPPORTED,
                        "%s does not keep this image in rows; copy it into a shared buffer with vkCmdCopyImageToBuffer",
                        gpu->physical.name);
@@ -190,8 +190,8 @@ static tp_status create_image(tp_gpu *gpu, tp_gpu_image *image, const tp_image_d
 static tp_status bind_image(tp_gpu *gpu, tp_gpu_image *image, const tp_image_desc *desc)
 {
     TP_TRY(TP_VK(gpu, vkBindImageMemory, image->handle, image->memory.memory, 0));
-    name_part(gpu, VK_OBJECT_TYPE_IMAGE, image->handle, desc);
-    name_part(gpu, VK_OBJECT_TYPE_DEVICE_MEMORY, image->memory.memory, desc);
+    name_object(gpu, VK_OBJECT_TYPE_IMAGE, image->handle, desc);
+    name_object(gpu, VK_OBJECT_TYPE_DEVICE_MEMORY, image->memory.memory, desc);
     return tp_gpu_view_create(gpu, image->handle, desc, 0, &image->view);
 }
 

@@ -3,7 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-/* volk loads into globals, which are private to this library. They are only ever a step on the way to a table. */
+/* Guards volk's globals, which are private to this library and are used only to fill in tables. */
 static pthread_mutex_t volk_mutex = PTHREAD_MUTEX_INITIALIZER;
 
 static const char *result_name(VkResult result)

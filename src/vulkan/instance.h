@@ -6,7 +6,7 @@
 
 #include <volk.h>
 
-/* This volk has a table for device calls only. */
+/* The version of volk that we use has a table for device calls only, so instance calls are listed here. */
 /* clang-format off */
 #define TP_INSTANCE_CALLS(X)                     \
     X(vkCreateDevice)                            \
@@ -73,10 +73,10 @@ void tp_physical_init(tp_physical *physical, const tp_instance *instance, VkPhys
 /* Fails unless the device has that queue family. */
 tp_status tp_physical_check_family(const tp_physical *physical, uint32_t family);
 
-/* Lists the devices for free(), in the loader's order. Fails if there are none. */
+/* Lists the devices in the loader's order. The caller frees the list. Fails if there are none. */
 tp_status tp_physicals_create(const tp_instance *instance, tp_physicals **list);
 
-/* NULL if no device has it. */
+/* Returns NULL if no Vulkan 1.2 device has that UUID. */
 const tp_physical *tp_physicals_find(const tp_physicals *list, const uint8_t uuid[VK_UUID_SIZE]);
 
 #endif

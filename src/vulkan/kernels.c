@@ -1,4 +1,4 @@
-/* CUDA code on a Vulkan device. The extensions check next to nothing, so the callers have. */
+/* CUDA code on a Vulkan device. The NVX extensions validate almost nothing, so callers must check the arguments. */
 #include "vulkan/gpu.h"
 
 #if VK_NVX_BINARY_IMPORT_SPEC_VERSION < 2
@@ -62,8 +62,8 @@ uint64_t tp_gpu_view_handle(tp_gpu *gpu, VkImageView view, VkSampler sampler)
         .descriptorType = sampler ? VK_DESCRIPTOR_TYPE_COMBINED_IMAGE_SAMPLER : VK_DESCRIPTOR_TYPE_STORAGE_IMAGE,
         .sampler = sampler,
     };
-    /* vkGetImageViewHandle64NVX gives the same, but a validation layer that does not know it passes on wrapped handles.
-     */
+    /* vkGetImageViewHandle64NVX gives the same value, but a validation layer that does not know that call passes its
+     * wrapped handles on to the driver. */
     uint64_t handle = gpu->vk.vkGetImageViewHandleNVX(gpu->device, &info);
     return gpu->wide_textures ? handle >> VIEW_BITS << 32 | handle % (1 << VIEW_BITS) : handle;
 }

@@ -39,9 +39,9 @@ tp_status tp_gpu_allocate(tp_gpu *gpu, const tp_allocation *allocation, tp_vk_me
     bool mapped = allocation->kind == TP_MEMORY_MAPPED, exported = tp_memory_is_exportable(allocation->kind);
     VkMemoryPropertyFlags required =
         mapped ? VK_MEMORY_PROPERTY_HOST_VISIBLE_BIT | VK_MEMORY_PROPERTY_HOST_COHERENT_BIT : 0;
-    VkMemoryPropertyFlags wished = mapped ? VK_MEMORY_PROPERTY_HOST_CACHED_BIT : VK_MEMORY_PROPERTY_DEVICE_LOCAL_BIT;
+    VkMemoryPropertyFlags preferred = mapped ? VK_MEMORY_PROPERTY_HOST_CACHED_BIT : VK_MEMORY_PROPERTY_DEVICE_LOCAL_BIT;
     uint32_t type;
-    if (!tp_gpu_find_memory_type(gpu, needs.memoryTypeBits, required | wished, &type) &&
+    if (!tp_gpu_find_memory_type(gpu, needs.memoryTypeBits, required | preferred, &type) &&
         !tp_gpu_find_memory_type(gpu, needs.memoryTypeBits, required, &type))
         return tp_fail(TP_ERROR_UNSUPPORTED, "%s has no memory for this object that the CPU can map",
                        gpu->physical.name);
