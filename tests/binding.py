@@ -63,7 +63,8 @@ Picture = sized(
 )
 
 
-ViewerDesc = sized(*words("route width height"), ("title", c.c_char_p), *words("flags reserved"))
+ViewerDesc = sized(*words("route width height"), ("title", c.c_char_p), *words("flags reserved"), ("share", c.c_void_p))
+FeedFilter = sized(("flags", u32), ("pid", c.c_int32), ("rank", c.c_int32), ("names", c.c_void_p))
 ViewerInfo = sized(
     ("route", u32), ("reason", c.c_char_p), ("shown", c.c_uint64), ("drawn", c.c_uint64), *words("width height")
 )
@@ -131,6 +132,7 @@ class Handle(c.c_void_p):
 
     def __exit__(self, *error):
         self.destroy(self)
+        self.value = None
 
 
 class Context(Handle):
@@ -214,10 +216,9 @@ class Painter(Handle):
 class Viewer(Handle):
     destroy = lib.tp_viewer_destroy
 
-    def __init__(self, title, size, flags=0, route="auto"):
-        check(
-            lib.tp_viewer_create(c.byref(ViewerDesc(ROUTES.index(route), *size, title.encode(), flags)), c.byref(self))
-        )
+    def __init__(self, title, size, flags=0, route="auto", share=None):
+        desc = ViewerDesc(ROUTES.index(route), *size, title.encode(), flags, 0, share)
+        check(lib.tp_viewer_create(c.byref(desc), c.byref(self)))
 
     def show_tensor(self, tensor, name=b"", stream=None, **options):
         check(lib.tp_viewer_show_as(self, name, c.byref(tensor), c.byref(picture(**options)), stream))
@@ -236,6 +237,21 @@ class Viewer(Handle):
     def events(self):
         while check(lib.tp_viewer_next_event(self, c.byref(event := Event()))) == 0:
             yield event
+
+    def send(self, kind, **fields):
+        check(lib.tp_viewer_send_event(self, c.byref(Event(kind, **fields))))
+
+    def watch(self, pid):
+        check(lib.tp_viewer_watch(self, c.byref(FeedFilter(0, pid))))
+
+    def resize(self, width, height, scale=1):
+        check(lib.tp_viewer_resize(self, width, height, c.c_float(scale)))
+
+    def next_image(self, milliseconds=20000):
+        """None if nothing has changed."""
+        rgba = np.zeros((self.info().height, self.info().width, 4), np.uint8)
+        room = c.c_void_p(rgba.ctypes.data), c.c_size_t(rgba.nbytes)
+        return rgba if check(lib.tp_viewer_next_image(self, milliseconds, *room)) == 0 else None
 
     def capture(self, width, height):
         rgba = np.zeros((height, width, 4), np.uint8)

@@ -33,7 +33,7 @@ def pytest_configure(config):
         enable_validation()
     signal.signal(signal.SIGINT, signal.default_int_handler)  # a shell's background job ignores it, as would children
     os.environ["TP_BUILD"] = str(BUILD)  # absolute, for children in other folders
-    for name in ("DISPLAY", "WAYLAND_DISPLAY", "TENSORPANE_ROUTE", "TENSORPANE_LOG"):
+    for name in ("DISPLAY", "WAYLAND_DISPLAY", "TENSORPANE_ROUTE", "TENSORPANE_PAINT", "TENSORPANE_LOG"):
         os.environ.pop(name, None)
 
 
@@ -81,6 +81,18 @@ def launching_context():
 
     with Context(launch=True) as made:
         yield made
+
+
+@pytest.fixture
+def offscreen():
+    """Opens viewers with no display."""
+    from window import BARE, OFFSCREEN, Offscreen
+
+    def open_viewer(width, height, flags=BARE, route="auto", share=None):
+        return opened.enter_context(Offscreen("", (width, height), flags | OFFSCREEN, route, share))
+
+    with contextlib.ExitStack() as opened:
+        yield open_viewer
 
 
 @pytest.fixture

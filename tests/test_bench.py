@@ -20,4 +20,7 @@ def test_every_row_runs_and_is_right(x_server):
     assert {"ring/resize", "convert/volume"} <= names and ("convert/mip" in names) == CUDA
     queue_rows = {"frame/vk-queue", "frame/gl-no-cuda", "roundtrip/gl", "roundtrip/vk-turns", "roundtrip/vk-queue"}
     assert (queue_rows | {"readback/vk-queue"} <= names) == CUDA
+    watched = {"window/relay", "producer/vk-direct-wanted", "producer/vk-window-wanted"}
+    assert (watched <= names) == CUDA
+    assert all(row["cores"] > 0 for row in report["rows"] if row["name"] in ("window/relay", "producer/vk-feed"))
     assert ("no GPU" in done.stderr) != CUDA

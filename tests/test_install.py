@@ -16,6 +16,15 @@ int main(void)
     tp_tensor tensor = tp_tensor_cpu(NULL, TP_F32, 3, shape);
     uint32_t width, height;
     tp_viewer *viewer;
+    uint8_t red[3] = {255, 0, 0}, rgba[4];
+    tp_viewer_desc offscreen = {sizeof offscreen, TP_ROUTE_AUTO, 1, 1, NULL, TP_VIEWER_OFFSCREEN | TP_VIEWER_BARE};
+    const int64_t one_pixel[] = {1, 1, 3};
+    tp_tensor pixel = tp_tensor_cpu(red, TP_U8, 3, one_pixel);
+    tp_picture hwc = {sizeof hwc, 0, TP_LAYOUT_HWC};
+    if (tp_viewer_create(&offscreen, &viewer) || tp_viewer_show(viewer, &pixel, &hwc, NULL) ||
+        tp_viewer_capture(viewer, 1, 1, rgba, 4) || rgba[0] != 255 || rgba[1] != 0)
+        return 2;
+    tp_viewer_destroy(viewer);
     if (tp_picture_size(&tensor, NULL, &width, &height) != TP_OK || tp_viewer_create(NULL, &viewer) == TP_OK)
         return 1;
     return printf("%ux%u: %s", width, height, tp_last_error()) < 0;

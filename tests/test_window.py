@@ -10,15 +10,13 @@ import pytest
 from binding import DTYPES, ROUTES, Failure, Mirror, Tensor, check, lib
 from reference import pattern, random_values, render
 from support import CUDA, VALIDATION_MESSAGE, run
-from window import (
-    BARE,
-    field,
-)
+from window import BARE, field
 
 
-@pytest.mark.parametrize("route", ["auto", "relay"])
+@pytest.mark.parametrize(("route", "paint"), [("auto", "auto"), ("relay", "auto"), ("relay", "screen")])
 @pytest.mark.parametrize("layout", ["hw", "hwc", "chw"])
-def test_the_screen_has_the_tensor_pixel_for_pixel(window, route, layout):
+def test_the_screen_has_the_tensor_pixel_for_pixel(window, monkeypatch, route, paint, layout):
+    monkeypatch.setenv("TENSORPANE_PAINT", paint)
     view, codes = window(403, 331, route=route), pattern(331, 403, 1 if layout == "hw" else 3)
     codes = {"hw": codes[..., 0], "hwc": codes, "chw": codes.transpose(2, 0, 1).copy()}[layout]
     for turn, dtype in enumerate(["u1", "f2", "f4"]):
@@ -27,6 +25,7 @@ def test_the_screen_has_the_tensor_pixel_for_pixel(window, route, layout):
         expected = render(array, cmap="gray")[..., :3]
         view.until(lambda pixels, expected=expected: bool((pixels == expected).all()))
     assert ROUTES[view.info().route] in (["relay"] if route == "relay" else ["direct", "relay"] if CUDA else ["host"])
+    assert route == "auto" or (b"paints, and" in view.info().reason) == (paint == "auto")
 
 
 @pytest.mark.cuda
@@ -46,6 +45,7 @@ def test_the_direct_route_is_taken_wherever_the_gpu_can_present(window, x_server
 
 def test_the_relay_copies_straight_into_a_software_devices_image(window, capfd, monkeypatch):
     monkeypatch.setenv("TENSORPANE_LOG", "info")
+    monkeypatch.setenv("TENSORPANE_PAINT", "screen")
     view = window(403, 331, route="relay")
     view.show(codes := pattern(331, 403))
     view.shows(codes)

@@ -1,4 +1,4 @@
-"""A real window, driven as a user and a program would, and checked by what the X server shows."""
+"""Viewers, driven as a user and a program would. A window is checked by what the X server shows."""
 
 import time
 
@@ -8,20 +8,13 @@ from reading import read
 from reference import assert_picture
 from support import eventually
 
-NO_NAVIGATION, NO_VSYNC, BARE = 1, 2, 4
+NO_NAVIGATION, NO_VSYNC, BARE, OFFSCREEN = 1, 2, 4, 8
 GROUND = (24, 25, 28)
 HEADER, BELOW = 24, 64  # the lines above and below a picture
-KEY_DOWN, KEY_UP, BUTTON_DOWN, BUTTON_UP, MOVE, LEAVE, SCROLL = range(1, 8)
+KEY_DOWN, KEY_UP, BUTTON_DOWN, BUTTON_UP, MOVE, LEAVE, SCROLL, DROP = range(1, 9)
 
 
-class Window(Viewer):
-    def attach(self, server, title):
-        self.server, self.id = server, server.find(f"^{title}$", self.wait)
-        return self
-
-    def pixels(self):
-        return self.server.screenshot(self.id)
-
+class View(Viewer):
     def until(self, check):
         return eventually(lambda: check(self.pixels()), self.wait)
 
@@ -40,6 +33,25 @@ class Window(Viewer):
             assert words in read(pixels[area])
 
         self.until(has_words)
+
+
+class Offscreen(View):
+    def pixels(self):
+        return self.capture(self.info().width, self.info().height)[..., :3]
+
+    def press(self, *keys):
+        for key in keys:
+            self.send(KEY_DOWN, key=ord(key))
+            self.send(KEY_UP, key=ord(key))
+
+
+class Window(View):
+    def attach(self, server, title):
+        self.server, self.id = server, server.find(f"^{title}$", self.wait)
+        return self
+
+    def pixels(self):
+        return self.server.screenshot(self.id)
 
     def do(self, *arguments):
         self.server.xdotool(*arguments)

@@ -37,6 +37,7 @@ typedef struct row {
     double host_us, latency_us;
     double copy_us;              /* a device copy that moves the same bytes */
     double slowdown, new_frames; /* of a producer, in percent; and a second */
+    double cores;                /* that its watcher keeps busy */
 } row;
 
 /* Whether a row is to be run. If so it is announced as progress. */
@@ -186,6 +187,7 @@ void run_resize_row(bench *b, VkExtent2D size);
 void run_roundtrip_rows(bench *b, VkExtent2D size);
 void run_readback_rows(bench *b, VkExtent2D atlas, uint32_t columns);
 void run_producer_rows(bench *b, VkExtent2D size);
+void run_window_row(bench *b, VkExtent2D size);
 
 /* The other process of producer/vk-feed. */
 int run_feed_watcher(bench *b, VkExtent2D size);

@@ -38,8 +38,11 @@ static void run_all(bench *b)
     for (size_t i = 0; i < count; i++)
         run_readback_rows(b, b->quick ? quick[i].size : full[i].size,
                           b->quick ? quick[i].camera_columns : full[i].camera_columns);
-    if (b->device == TP_DEVICE_CUDA)
-        run_producer_rows(b, b->quick ? quick[0].size : full[1].size);
+    if (b->device != TP_DEVICE_CUDA)
+        return;
+    run_producer_rows(b, b->quick ? quick[0].size : full[1].size);
+    for (size_t i = b->quick ? 0 : 1; i < count; i++)
+        run_window_row(b, b->quick ? quick[i].size : full[i].size);
 }
 
 int main(int argc, char **argv)

@@ -20,7 +20,7 @@ struct watcher {
     bool (*check)(watcher *self, int frame);
 
     way *gl;
-    double gl_period, gl_due;
+    double period, due; /* of a watcher that is offered frames by the clock */
     _Atomic uint64_t seen;
     tp_ring *ring;
     tp_painter *painter;
@@ -31,6 +31,7 @@ struct watcher {
     tp_viewer *viewer;
     tp_publisher *publisher;
     int child; /* a socket to the watching process */
+    pid_t child_pid;
 };
 
 /* Runs the producer with and without the watcher, and reports the row. */
@@ -39,7 +40,10 @@ void measure_watcher(bench *b, row *result, watcher *with);
 /* A frames_seen for watchers that count in `seen`. */
 uint64_t watcher_seen(watcher *self);
 
-void run_direct_watcher_row(bench *b, VkExtent2D size);
+/* Whether a period has passed since this last returned true. */
+bool watcher_is_due(watcher *self);
+
+void run_direct_watcher_rows(bench *b, VkExtent2D size);
 void run_window_watcher_rows(bench *b, VkExtent2D size);
 
 #endif

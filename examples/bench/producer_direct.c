@@ -41,6 +41,8 @@ static void *paint_at_60_hz(void *user)
 
 static bool ring_offer(watcher *self, int frame)
 {
+    if (!watcher_is_due(self))
+        return false;
     tp_tensor tensor = pool_frame(self->b, self->size, frame);
     CHECK(tp_ring_show(self->ring, &tensor, NULL, self->b->stream));
     return true;
@@ -54,13 +56,13 @@ static bool ring_check(watcher *self, int frame)
     return pool_frame_matches(self->b, self->size, frame, self->pixels.mapped);
 }
 
-void run_direct_watcher_row(bench *b, VkExtent2D size)
+static void run_direct(bench *b, VkExtent2D size, const char *name, double period)
 {
     row result;
-    if (!report_begin(b, &result, "producer/vk-direct", size))
+    if (!report_begin(b, &result, name, size))
         return;
     uint32_t first_object = b->vk.object_count;
-    watcher self = {b, size, ring_offer, watcher_seen, ring_check};
+    watcher self = {b, size, ring_offer, watcher_seen, ring_check, .period = period};
     self.target = host_create_image(&b->vk, VK_FORMAT_R8G8B8A8_UNORM, size, VK_IMAGE_USAGE_STORAGE_BIT);
     self.pixels = host_create_buffer(&b->vk, (VkDeviceSize)4 * size.width * size.height, 0);
     CHECK(tp_ring_create(b->vk.context, &(tp_ring_desc){sizeof(tp_ring_desc), TP_RING_LATEST}, &self.ring));
@@ -71,4 +73,10 @@ void run_direct_watcher_row(bench *b, VkExtent2D size)
     tp_ring_destroy(self.ring);
     tp_painter_destroy(self.painter);
     host_destroy_from(&b->vk, first_object);
+}
+
+void run_direct_watcher_rows(bench *b, VkExtent2D size)
+{
+    run_direct(b, size, "producer/vk-direct", 0);
+    run_direct(b, size, "producer/vk-direct-wanted", PERIOD_US);
 }

@@ -3,6 +3,7 @@
 #include "kernels.h"
 #include "producer.h"
 
+#include <time.h>
 #include <unistd.h>
 
 enum { STEP_US = 600, STEPS = 700 };
@@ -33,22 +34,52 @@ static double run_steps(const bench *b, watcher *with, int steps, int *last_take
     return each;
 }
 
+static double clock_us(clockid_t clock)
+{
+    struct timespec time;
+    clock_gettime(clock, &time);
+    return (double)time.tv_sec * 1e6 + (double)time.tv_nsec / 1e3;
+}
+
+/* The CPU time of every thread but the producer's, and of the watching process if there is one. */
+static double watcher_cpu_us(const watcher *with)
+{
+    clockid_t child;
+    double others = clock_us(CLOCK_PROCESS_CPUTIME_ID) - clock_us(CLOCK_THREAD_CPUTIME_ID);
+    return others + (with->child_pid && clock_getcpuclockid(with->child_pid, &child) == 0 ? clock_us(child) : 0);
+}
+
+/* Sets how much work a step does, the first time that it is called. */
+static void calibrate(bench *b)
+{
+    pool_fill(b, TP_F32);
+    if (work)
+        return;
+    work = 4000;
+    for (int i = 0; i < 3; i++)
+        work = (int)(work * STEP_US / run_steps(b, NULL, 100, NULL, NULL));
+}
+
 void measure_watcher(bench *b, row *result, watcher *with)
 {
-    double times[ROUNDS], slowdowns[ROUNDS], rates[ROUNDS];
+    double times[ROUNDS], slowdowns[ROUNDS], rates[ROUNDS], cores[ROUNDS];
+    calibrate(b);
     int steps = b->quick ? 60 : STEPS, rounds = b->quick ? 1 : ROUNDS, last = 0;
     run_steps(b, with, steps / 2, &last, &result->host_us);
     for (int i = 0; i < rounds; i++) {
         usleep(50000); /* the last frame is drawn */
         double alone = run_steps(b, NULL, steps / 2, NULL, NULL);
         uint64_t seen = with->frames_seen(with);
+        double cpu_us = watcher_cpu_us(with);
         times[i] = run_steps(b, with, steps, &last, &result->host_us);
+        cores[i] = (watcher_cpu_us(with) - cpu_us) / (times[i] * steps);
         rates[i] = (double)(with->frames_seen(with) - seen) / (times[i] * steps / 1e6);
         slowdowns[i] = 100 * (times[i] / alone - 1);
     }
     summarise(result, times, rounds);
     result->slowdown = median(slowdowns, rounds);
     result->new_frames = median(rates, rounds);
+    result->cores = median(cores, rounds);
     report_end(result, with->check(with, last));
 }
 
@@ -57,11 +88,18 @@ uint64_t watcher_seen(watcher *self)
     return self->seen;
 }
 
+bool watcher_is_due(watcher *self)
+{
+    if (now_us() < self->due)
+        return false;
+    self->due = fmax(self->due + self->period, now_us() + self->period / 2);
+    return true;
+}
+
 static bool gl_offer(watcher *self, int frame)
 {
-    if (now_us() < self->gl_due)
+    if (!watcher_is_due(self))
         return false;
-    self->gl_due = fmax(self->gl_due + self->gl_period, now_us() + self->gl_period / 2);
     self->gl->run(self->gl, frame);
     self->seen++;
     return true;
@@ -86,11 +124,7 @@ static void run_gl(bench *b, VkExtent2D size, const char *name, double period)
 
 void run_producer_rows(bench *b, VkExtent2D size)
 {
-    pool_fill(b, TP_F32);
-    work = 4000;
-    for (int i = 0; i < 3; i++)
-        work = (int)(work * STEP_US / run_steps(b, NULL, 100, NULL, NULL));
-
+    calibrate(b);
     row result;
     if (report_begin(b, &result, "producer/alone", size)) {
         double times[ROUNDS];
@@ -103,6 +137,6 @@ void run_producer_rows(bench *b, VkExtent2D size)
     }
     run_gl(b, size, "producer/gl-every", 0);
     run_gl(b, size, "producer/gl-60hz", PERIOD_US);
-    run_direct_watcher_row(b, size);
+    run_direct_watcher_rows(b, size);
     run_window_watcher_rows(b, size);
 }

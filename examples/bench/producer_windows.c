@@ -39,15 +39,27 @@ static bool viewer_check(watcher *self, int frame)
     return same;
 }
 
-/* A window of size 0 is the one that a program gets by default. */
-static void run_viewer(bench *b, VkExtent2D size, VkExtent2D window, const char *name,
-                       bool (*offer)(watcher *self, int frame))
+typedef struct window_plan {
+    tp_route route;
+    bool asks_first;
+    bool on_screen;  /* TENSORPANE_PAINT=screen */
+    VkExtent2D size; /* 0: the default */
+} window_plan;
+
+/* A viewer reads the variable when it is made, and the feed's watcher inherits it. */
+static void choose_painter(bool on_screen)
+{
+    setenv("TENSORPANE_PAINT", on_screen ? "screen" : "auto", 1);
+}
+
+static void run_viewer(bench *b, VkExtent2D size, const char *name, window_plan plan)
 {
     row result;
     if (!report_begin(b, &result, name, size))
         return;
-    watcher self = {b, size, offer, viewer_seen, viewer_check};
-    if (tp_viewer_create(&(tp_viewer_desc){sizeof(tp_viewer_desc), TP_ROUTE_RELAY, window.width, window.height, name},
+    watcher self = {b, size, plan.asks_first ? viewer_offer_if_wanted : viewer_offer, viewer_seen, viewer_check};
+    choose_painter(plan.on_screen);
+    if (tp_viewer_create(&(tp_viewer_desc){sizeof(tp_viewer_desc), plan.route, plan.size.width, plan.size.height, name},
                          &self.viewer) != TP_OK) {
         fprintf(stderr, "%s is left out: %s\n", name, tp_last_error());
         return;
@@ -115,6 +127,7 @@ static void run_feed(bench *b, VkExtent2D size)
         fputs("producer/vk-feed is left out: there is no display\n", stderr);
         return;
     }
+    choose_painter(true);
     int ends[2];
     pid_t pid;
     posix_spawn_file_actions_t files;
@@ -126,7 +139,7 @@ static void run_feed(bench *b, VkExtent2D size)
     posix_spawn_file_actions_destroy(&files);
     close(ends[1]);
 
-    watcher self = {b, size, feed_offer, feed_seen, feed_check, .child = ends[0]};
+    watcher self = {b, size, feed_offer, feed_seen, feed_check, .child = ends[0], .child_pid = pid};
     CHECK(tp_publisher_create(&self.publisher));
     feed_offer(&self, 0);
     for (double until = now_us() + 2e7; !feed_seen(&self) && now_us() < until;)
@@ -160,9 +173,16 @@ static void run_unwatched(bench *b, VkExtent2D size)
 
 void run_window_watcher_rows(bench *b, VkExtent2D size)
 {
-    run_viewer(b, size, (VkExtent2D){0}, "producer/vk-relay", viewer_offer);
-    run_viewer(b, size, size, "producer/vk-relay-large-window", viewer_offer);
-    run_viewer(b, size, (VkExtent2D){0}, "producer/vk-wanted", viewer_offer_if_wanted);
+    run_viewer(b, size, "producer/vk-window-wanted", (window_plan){.asks_first = true});
+    run_viewer(b, size, "producer/vk-relay", (window_plan){TP_ROUTE_RELAY, .on_screen = true});
+    run_viewer(b, size, "producer/vk-relay-large-window",
+               (window_plan){TP_ROUTE_RELAY, .on_screen = true, .size = size});
+    run_viewer(b, size, "producer/vk-wanted", (window_plan){TP_ROUTE_RELAY, .asks_first = true, .on_screen = true});
     run_feed(b, size);
     run_unwatched(b, size);
+}
+
+void run_window_row(bench *b, VkExtent2D size)
+{
+    run_viewer(b, size, "window/relay", (window_plan){TP_ROUTE_RELAY});
 }

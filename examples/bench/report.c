@@ -109,6 +109,7 @@ static void print_json(const char *gpu, const char *driver)
         print_member("copy_us", r->copy_us);
         print_member("slowdown_percent", r->slowdown);
         print_member("new_frames_per_second", r->new_frames);
+        print_member("cores", r->cores);
         putchar('}');
     }
     puts("\n]}");
@@ -132,7 +133,7 @@ void report_print(const char *gpu, const char *driver, bool json)
         if (r->latency_us > 0)
             printf("   latency %7.1f", r->latency_us);
         if (r->new_frames > 0)
-            printf("   %+.2f%%, %.0f new frames a second", r->slowdown, r->new_frames);
+            printf("   %+.2f%%, %.0f new frames a second on %.1f cores", r->slowdown, r->new_frames, r->cores);
         putchar('\n');
     }
 }

@@ -1,7 +1,7 @@
 /* The viewer: a window that shows the newest tensor it was given, drawn by a thread of its own.
  *
  * With TP_VIEWER_OFFSCREEN there is no window: events come from a call, and images go to memory. Where a call says
- * "main thread", an offscreen viewer takes any thread, one at a time for all viewers that share their panes. */
+ * "main thread", an offscreen viewer takes any thread, one at a time. */
 #ifndef TENSORPANE_VIEWER_H
 #define TENSORPANE_VIEWER_H
 
@@ -40,7 +40,8 @@ typedef struct tp_viewer_desc {
     uint32_t reserved;
     /* An offscreen viewer whose panes, devices and drawing thread this offscreen one is to share. What either is shown
      * or watches appears in both. Size, zoom, look, pause, events and recording are each one's own. They may be
-     * destroyed in any order. */
+     * destroyed in any order. They count as one viewer for create, destroy, show, watch and record, which take one
+     * thread at a time. */
     tp_viewer *share;
 } tp_viewer_desc;
 
@@ -149,8 +150,8 @@ TP_API tp_status tp_viewer_send_event(tp_viewer *viewer, const tp_event *event);
 /* Gives an offscreen viewer's image, at its size, once a frame, an event or a setting has changed it since the last
  * call. TP_EMPTY if none has in timeout_ms, and TP_CLOSED as for tp_viewer_poll. rgba and bytes are as for
  * tp_painter_render. Nothing is painted, and feeds are asked for no more frames, while no call waits.
- * Main thread, and not during a capture; blocks for timeout_ms, then while it draws. Without TP_VIEWER_NO_VSYNC it also
- * keeps to 60 images a second. */
+ * Any thread, one at a time, and not during a capture or a resize; events may be sent meanwhile. Blocks for timeout_ms,
+ * then while it draws. Without TP_VIEWER_NO_VSYNC it also keeps to 60 images a second. */
 TP_API tp_status tp_viewer_next_image(tp_viewer *viewer, uint32_t timeout_ms, uint8_t *rgba, size_t bytes);
 
 /* Draws what the window would show at that size. rgba and bytes are as for tp_painter_render.

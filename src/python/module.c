@@ -181,7 +181,7 @@ FUNCTION(viewer_create)
 {
     tp_viewer_desc desc = {sizeof desc};
     tp_viewer *viewer;
-    PARSE("sIII", &desc.title, &desc.width, &desc.height, &desc.flags);
+    PARSE("sIIIO&", &desc.title, &desc.width, &desc.height, &desc.flags, HANDLE(desc.share));
     CALL(tp_viewer_create(&desc, &viewer));
     return PyLong_FromVoidPtr(viewer);
 }
@@ -231,6 +231,62 @@ FUNCTION(viewer_next_event)
         Py_RETURN_NONE;
     return Py_BuildValue("iiIIIdddLzy", e.type, e.key, e.button, e.buttons, e.modifiers, e.scroll, e.x, e.y,
                          (long long)e.tile, e.name, e.path);
+}
+
+FUNCTION(viewer_send_event)
+{
+    tp_viewer *viewer;
+    tp_event e = {sizeof e};
+    const char *path;
+    PARSE("O&iiIId(dd)y", HANDLE(viewer), &e.type, &e.key, &e.button, &e.modifiers, &e.scroll, &e.window_x, &e.window_y,
+          &path);
+    e.path = *path ? path : NULL;
+    return result_of(tp_viewer_send_event(viewer, &e));
+}
+
+FUNCTION(viewer_resize)
+{
+    tp_viewer *viewer;
+    uint32_t width, height;
+    float scale;
+    PARSE("O&IIf", HANDLE(viewer), &width, &height, &scale);
+    return result_of(tp_viewer_resize(viewer, width, height, scale));
+}
+
+/* The names come as a tuple of str, and a rank of -1 matches any. */
+FUNCTION(viewer_watch)
+{
+    tp_viewer *viewer;
+    PyObject *tuple;
+    tp_feed_filter filter = {sizeof filter};
+    PARSE("O&O!ii", HANDLE(viewer), &PyTuple_Type, &tuple, &filter.pid, &filter.rank);
+    filter.flags = filter.rank >= 0 ? TP_FILTER_RANK : 0;
+    const char **names = PyMem_Calloc((size_t)PyTuple_Size(tuple) + 1, sizeof *names);
+    if (!names)
+        return PyErr_NoMemory();
+    for (Py_ssize_t i = 0; i < PyTuple_Size(tuple) && !PyErr_Occurred(); i++)
+        PyArg_Parse(PyTuple_GetItem(tuple, i), "s", &names[i]);
+    filter.names = names;
+    PyObject *result = NULL;
+    if (!PyErr_Occurred()) {
+        PyThreadState *thread = PyEval_SaveThread();
+        tp_status status = tp_viewer_watch(viewer, &filter);
+        PyEval_RestoreThread(thread);
+        result = result_of(status);
+    }
+    PyMem_Free((void *)names);
+    return result;
+}
+
+FUNCTION(viewer_next_image)
+{
+    tp_viewer *viewer;
+    uint32_t milliseconds;
+    uint8_t *rgba;
+    Py_ssize_t bytes;
+    PARSE("O&IO&n", HANDLE(viewer), &milliseconds, HANDLE(rgba), &bytes);
+    CALL(tp_viewer_next_image(viewer, milliseconds, rgba, (size_t)bytes));
+    return result_of(TP_OK);
 }
 
 FUNCTION(viewer_capture)
@@ -308,7 +364,8 @@ static PyMethodDef methods[] = {
     METHOD(publisher_create), METHOD(publisher_destroy), METHOD(wanted), METHOD(send_frame),
     METHOD(painter_create), METHOD(picture_size), METHOD(render),
     METHOD(viewer_create), METHOD(viewer_destroy), METHOD(viewer_wait), METHOD(viewer_state), METHOD(viewer_set_title),
-    METHOD(viewer_next_event), METHOD(viewer_capture), METHOD(viewer_record),
+    METHOD(viewer_next_event), METHOD(viewer_send_event), METHOD(viewer_resize), METHOD(viewer_watch),
+    METHOD(viewer_next_image), METHOD(viewer_capture), METHOD(viewer_record),
     METHOD(ring_begin), METHOD(frame_close), METHOD(frame_buffer), METHOD(frame_copy),
     {0},
 };

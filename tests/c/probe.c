@@ -137,3 +137,28 @@ PROBE int probe_inject(tp_viewer *viewer, VkResult on_acquire, VkResult on_prese
     present_fault = on_present;
     return swapchains_made;
 }
+
+static PFN_vkAllocateMemory driver_allocate;
+static _Atomic(VkDevice) full_device;
+
+static VKAPI_ATTR VkResult faulty_allocate(VkDevice device, const VkMemoryAllocateInfo *info,
+                                           const VkAllocationCallbacks *callbacks, VkDeviceMemory *memory)
+{
+    const VkBaseInStructure *next = info->pNext;
+    while (next && next->sType != VK_STRUCTURE_TYPE_IMPORT_MEMORY_HOST_POINTER_INFO_EXT)
+        next = next->pNext;
+    return device == full_device && !next ? VK_ERROR_OUT_OF_DEVICE_MEMORY
+                                          : driver_allocate(device, info, callbacks, memory);
+}
+
+/* Makes allocations fail on the device that paints for an idle viewer, until a call with NULL. It can still import host
+ * memory, as a full GPU can. */
+PROBE void probe_fill_painter(tp_viewer *viewer)
+{
+    tp_gpu *gpu = viewer ? atomic_load(&viewer->group->devices.painter)->gpu : NULL;
+    if (gpu && gpu->vk.vkAllocateMemory != faulty_allocate) {
+        driver_allocate = gpu->vk.vkAllocateMemory;
+        gpu->vk.vkAllocateMemory = faulty_allocate;
+    }
+    full_device = gpu ? gpu->device : VK_NULL_HANDLE;
+}

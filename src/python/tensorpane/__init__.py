@@ -2,12 +2,13 @@
 
 from . import _core
 from ._core import Error
+from ._events import Event
 from ._feeds import imshow, publish, wait, wanted
 from ._picture import Picture, render
 from ._ring import Frame, Ring
 from ._sources import from_dlpack
 from ._tensor import Tensor, from_pointer
-from ._viewer import Event, Viewer
+from ._viewer import Viewer
 
 __version__ = _core.version()
 __all__ = [

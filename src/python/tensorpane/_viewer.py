@@ -1,60 +1,63 @@
-"""A window in this process."""
+"""A viewer in this process, with a window or offscreen."""
 
 import os
 import threading
 import time
 import weakref
-from collections.abc import Iterator
-from typing import NamedTuple, Self, Unpack
+from collections.abc import Iterable, Iterator
+from typing import Self, Unpack
 
 from . import _core
+from ._events import Event, decode, encode
 from ._options import Options, pack
 from ._picture import Picture, claim_driver
 from ._sources import acquire
 
 OK, CLOSED, SLICE_MS = 0, 1, 50
-_TYPES = ("", "key_down", "key_up", "button_down", "button_up", "move", "leave", "scroll", "drop")
-_KEYS = {
-    32: "space",
-    256: "escape",
-    257: "enter",
-    258: "tab",
-    259: "backspace",
-    262: "right",
-    263: "left",
-    264: "down",
-    265: "up",
-}
-_BUTTONS, _MODIFIERS = ("left", "right", "middle"), ("shift", "control", "alt")
 
 
-class Event(NamedTuple):
-    """x and y are the cursor's column and row in the tensor, and tile is None if it is on no element."""
+class _FairLock:
+    """A reentrant lock that a thread cannot take again and again while another is waiting for it."""
 
-    type: str
-    key: str | None
-    button: str | None
-    buttons: frozenset[str]
-    modifiers: frozenset[str]
-    scroll: float
-    x: float
-    y: float
-    tile: int | None
-    name: str | None
-    path: str | None
+    def __init__(self) -> None:
+        self._gate, self._lock = threading.RLock(), threading.RLock()
+
+    def __enter__(self) -> None:
+        with self._gate:
+            self._lock.acquire()
+
+    def __exit__(self, *error: object) -> None:
+        self._lock.release()
 
 
-def _names(bits: int, names: tuple[str, ...]) -> frozenset[str]:
-    return frozenset(name for place, name in enumerate(names) if bits >> place & 1)
+def _on_main_thread() -> bool:
+    return threading.current_thread() is threading.main_thread()
 
 
-def _destroy(handle: int, pid: int) -> None:
-    if os.getpid() == pid and threading.current_thread() is threading.main_thread():
-        _core.viewer_destroy(handle)
+def _destroy(handle: int, pid: int, offscreen: bool, waiting: _FairLock, lock: "threading.RLock") -> None:
+    if os.getpid() == pid and (offscreen or _on_main_thread()):
+        with waiting, lock:
+            _core.viewer_destroy(handle)
+
+
+def _slices(timeout: float | None) -> Iterator[int]:
+    """At least one wait in milliseconds. Each is short, so that Ctrl-C and other threads get their turn."""
+    deadline = time.monotonic() + (float("inf") if timeout is None else timeout)
+    while (left := deadline - time.monotonic()) > 0:
+        yield int(min(1000 * left + 1, SLICE_MS))
+    yield 0
+
+
+def _check_size(size: tuple[int, int]) -> tuple[int, int]:
+    if not all(0 <= side < 2**31 for side in size):
+        raise ValueError(f"the size is {size}; expected a width and a height in pixels")
+    return size
 
 
 class Viewer:
-    """A window with input events. Any thread may show; all else is for the main thread, which must poll or wait."""
+    """A window with input events. Any thread may show; all else is for the main thread, which must poll or wait.
+
+    An offscreen one needs no display and takes any thread. It has the panes of the offscreen viewer given as share."""
 
     def __init__(
         self,
@@ -64,17 +67,26 @@ class Viewer:
         size: tuple[int, int] = (0, 0),
         vsync: bool = True,
         bare: bool = False,
+        offscreen: bool = False,
+        share: "Viewer | None" = None,
     ) -> None:
+        if not isinstance(share, Viewer | None):
+            raise TypeError(f"share is of type {type(share).__name__}; expected an offscreen Viewer")
+        self._offscreen = offscreen
         self._check_thread()
         claim_driver()
-        self._lock = threading.Lock()
+        self._waiting = _FairLock()  # held by a call that blocks, and taken before _lock
+        self._lock: threading.RLock = share._lock if share else threading.RLock()
         self._recording_pid: int | None = None  # a forked child must leave its parent's recording alone
-        self._address = _core.viewer_create(title, *size, (not navigation) | (not vsync) << 1 | bare << 2)
-        self._finalizer = weakref.finalize(self, _destroy, self._address, os.getpid())
+        flags = (not navigation) | (not vsync) << 1 | bool(bare) << 2 | bool(offscreen) << 3
+        with self._lock:
+            self._address = _core.viewer_create(title, *_check_size(size), flags, share._handle(True) if share else 0)
+        self._finalizer = weakref.finalize(
+            self, _destroy, self._address, os.getpid(), offscreen, self._waiting, self._lock
+        )
 
-    @staticmethod
-    def _check_thread() -> None:
-        if threading.current_thread() is not threading.main_thread():
+    def _check_thread(self) -> None:
+        if not self._offscreen and not _on_main_thread():
             raise _core.Error("a window's events belong to the main thread; imshow works from any")
 
     def _handle(self, any_thread: bool = False) -> int:
@@ -92,8 +104,7 @@ class Viewer:
             if self._recording_pid == os.getpid():
                 self.record(None)
         finally:
-            with self._lock:
-                self._finalizer()
+            self._finalizer()
 
     def __enter__(self) -> Self:
         return self
@@ -109,43 +120,57 @@ class Viewer:
             _core.send_frame(self._handle(True), True, name, source.fields, picture, source.stream)
         source.hold()
 
+    def watch(self, *names: str, pid: int | None = None, rank: int | None = None) -> None:
+        """Gives a pane to each feed that matches, now or later. A viewer either watches or is shown tensors."""
+        if (pid is not None and pid < 1) or (rank is not None and rank < 0):
+            raise ValueError(f"pid is {pid} and rank is {rank}; expected a pid from 1 and a rank from 0")
+        with self._lock:
+            _core.viewer_watch(self._handle(), names, pid or 0, -1 if rank is None else rank)
+
+    def _wait(self, milliseconds: int, for_frame: bool = False) -> int:
+        with self._waiting:
+            return _core.viewer_wait(self._handle(), milliseconds, for_frame)
+
     def poll(self) -> bool:
         """Handles events. False once the user has closed the window."""
-        return _core.viewer_wait(self._handle(), 0, False) != CLOSED
+        return self._wait(0) != CLOSED
 
     def wait(self, timeout: float | None = None) -> bool:
         """Handles events until the window is closed, which gives False, or for that many seconds."""
-        deadline = time.monotonic() + (float("inf") if timeout is None else timeout)
-        while (left := deadline - time.monotonic()) > 0:
-            if _core.viewer_wait(self._handle(), int(min(1000 * left + 1, SLICE_MS)), False) == CLOSED:
-                return False
-        return self.poll()
+        return all(self._wait(milliseconds) != CLOSED for milliseconds in _slices(timeout))
 
     def wait_frame(self) -> bool:
         """Handles events until every frame shown has been drawn. False once the window is closed."""
-        while (status := _core.viewer_wait(self._handle(), SLICE_MS, True)) not in (OK, CLOSED):
+        while (status := self._wait(SLICE_MS, for_frame=True)) not in (OK, CLOSED):
             pass
         return status == OK
 
     def events(self) -> Iterator[Event]:
         """Those that polling and waiting have found since the last call."""
-        while fields := _core.viewer_next_event(self._handle()):
-            kind, code, button, buttons, modifiers, scroll, x, y, tile, name, path = fields
-            key = _KEYS.get(code, chr(code).lower() if code < 128 else f"key{code}") if code else None
-            held = _names(buttons, _BUTTONS), _names(modifiers, _MODIFIERS)
-            changed = min(_names(button, _BUTTONS), default=None)
-            yield Event(
-                _TYPES[kind],
-                key,
-                changed,
-                *held,
-                scroll,
-                x,
-                y,
-                tile if tile >= 0 else None,
-                name,
-                os.fsdecode(path) if path else None,
-            )
+        while True:
+            with self._lock:
+                fields = _core.viewer_next_event(self._handle())
+            if not fields:
+                return
+            yield decode(fields)
+
+    def send_event(
+        self,
+        type: str,
+        key: str | None = None,
+        *,
+        at: tuple[float, float] | None = None,
+        button: str = "left",
+        modifiers: Iterable[str] = (),
+        scroll: float = 0,
+        path: str | os.PathLike[str] = "",
+    ) -> None:
+        """Acts as if the event had come from a window. Names are those of Event, and at is the cursor in pixels."""
+        codes = encode(type, key, button, modifiers)
+        if at is None and type in ("button_down", "button_up", "move", "scroll"):
+            raise ValueError(f"a {type} event needs the cursor's position, as at=(x, y)")
+        with self._lock:
+            _core.viewer_send_event(self._handle(), *codes, scroll, at or (0, 0), os.fsencode(path))
 
     def _state(self) -> tuple[int, int, str, bool]:
         with self._lock:
@@ -165,13 +190,33 @@ class Viewer:
         return self._state()[3]
 
     def set_title(self, title: str) -> None:
-        _core.viewer_set_title(self._handle(), title)
+        with self._lock:
+            _core.viewer_set_title(self._handle(), title)
+
+    def resize(self, width: int, height: int, scale: float = 1) -> None:
+        """Gives an offscreen viewer another size. scale is that of its text and bars."""
+        with self._waiting:
+            _core.viewer_resize(self._handle(), *_check_size((width, height)), scale)
 
     def capture(self) -> Picture:
         """What the window shows, once the frames so far have arrived."""
-        picture = Picture(*self.size)
-        _core.viewer_capture(self._handle(), picture.width, picture.height, _core.address_of(picture._rgba))
+        with self._waiting:
+            picture = Picture(*self.size)
+            _core.viewer_capture(self._handle(), picture.width, picture.height, _core.address_of(picture._rgba))
         return picture
+
+    def next_image(self, timeout: float | None = None) -> Picture | None:
+        """An offscreen viewer's image, once it has changed. None after that many seconds, or once Q has closed it."""
+        picture = Picture(0, 0)
+        for milliseconds in _slices(timeout):
+            with self._waiting:
+                if (picture.width, picture.height) != self.size:
+                    picture = Picture(*self.size)
+                rgba = _core.address_of(picture._rgba), len(picture._rgba)
+                status = _core.viewer_next_image(self._handle(), milliseconds, *rgba)
+            if status in (OK, CLOSED):
+                return picture if status == OK else None
+        return None
 
     def record(self, path: str | os.PathLike[str] | None, fps: float = 60) -> None:
         """Records every frame through ffmpeg, until this is called with None or the viewer is closed."""
