@@ -14,11 +14,11 @@ typedef struct tp_memory_export {
     bool dedicated;
 } tp_memory_export;
 
-/* A face is a back end's handles to an imported Vulkan object, not a cube face. src/share sets the fields marked "in"
- * before the import. The release calls accept a face whose import failed or never happened. */
+/* A back end's handles to the Vulkan objects that it has imported. src/share sets the fields marked "in" before the
+ * import. The release calls accept a struct whose import failed or never happened. */
 
 /* One mip level of an image. Level 0's struct also has the handles of the whole image. */
-typedef struct tp_image_face {
+typedef struct tp_backend_image {
     const tp_format *format;                 /* in */
     tp_extent extent;                        /* in */
     uint64_t offset, row_pitch, layer_pitch; /* in; 0 unless it is linear */
@@ -26,35 +26,35 @@ typedef struct tp_image_face {
     struct cudaArray *array;
     unsigned long long surface;
 
-    bool attachment, cube;      /* in */
-    uint32_t mip_count;         /* in */
-    struct tp_image_face *mips; /* in: the levels after 0 */
+    bool attachment, cube;         /* in */
+    uint32_t mip_count;            /* in */
+    struct tp_backend_image *mips; /* in: the levels after 0 */
     void *mapping;
     struct CUexternalMemory_st *memory;
     struct cudaMipmappedArray *levels;
     unsigned long long texture, filtered_texture;
-} tp_image_face;
+} tp_backend_image;
 
 enum { TP_MAX_LEVELS = 17 }; /* of an image 65536 texels wide */
 
-static inline tp_image_face *tp_face_level(tp_image_face *face, uint32_t level)
+static inline tp_backend_image *tp_backend_image_level(tp_backend_image *imported, uint32_t level)
 {
-    return level ? &face->mips[level - 1] : face;
+    return level ? &imported->mips[level - 1] : imported;
 }
 
-typedef struct tp_buffer_face {
+typedef struct tp_backend_buffer {
     uint64_t bytes; /* in */
     void *data;
     struct CUexternalMemory_st *memory;
-} tp_buffer_face;
+} tp_backend_buffer;
 
-typedef struct tp_timeline_face {
+typedef struct tp_backend_timeline {
     /* in: the CPU back end imports nothing, and signals and waits through these Vulkan callbacks */
     void *owner;
     tp_status (*host_signal)(void *owner, uint64_t value);
     tp_status (*host_wait)(void *owner, uint64_t value);
     struct CUexternalSemaphore_st *semaphore;
-} tp_timeline_face;
+} tp_backend_timeline;
 
 enum { TP_MAX_PARAMETERS = 256 };
 
@@ -79,14 +79,14 @@ struct tp_backend {
     _Atomic bool streams_stuck;
     void (*destroy)(tp_backend *backend);
 
-    tp_status (*import_image)(tp_backend *backend, tp_image_face *face, const tp_memory_export *memory);
-    tp_status (*import_buffer)(tp_backend *backend, tp_buffer_face *face, const tp_memory_export *memory);
-    tp_status (*import_timeline)(tp_backend *backend, tp_timeline_face *face, int fd);
+    tp_status (*import_image)(tp_backend *backend, tp_backend_image *imported, const tp_memory_export *memory);
+    tp_status (*import_buffer)(tp_backend *backend, tp_backend_buffer *imported, const tp_memory_export *memory);
+    tp_status (*import_timeline)(tp_backend *backend, tp_backend_timeline *imported, int fd);
     /* Exports an fd for the CUDA allocation that holds the caller's bytes. NULL on the CPU. */
     tp_status (*export_memory)(tp_backend *backend, void *data, uint64_t bytes, tp_memory_export *memory);
-    void (*release_image)(tp_backend *backend, tp_image_face *face);
-    void (*release_buffer)(tp_backend *backend, tp_buffer_face *face);
-    void (*release_timeline)(tp_backend *backend, tp_timeline_face *face);
+    void (*release_image)(tp_backend *backend, tp_backend_image *imported);
+    void (*release_buffer)(tp_backend *backend, tp_backend_buffer *imported);
+    void (*release_timeline)(tp_backend *backend, tp_backend_timeline *imported);
 
     /* Fails unless the span is in this device's memory. */
     tp_status (*check_memory)(tp_backend *backend, tp_span span);
@@ -95,10 +95,10 @@ struct tp_backend {
     /* check_memory and check_stream for a copy. Unlike other work, a copy may be captured into a graph. */
     tp_status (*check_copy)(tp_backend *backend, tp_span span, tp_stream stream, bool *capturing);
 
-    tp_status (*wait)(tp_backend *backend, tp_timeline_face *face, uint64_t value, tp_stream stream);
-    tp_status (*signal)(tp_backend *backend, tp_timeline_face *face, uint64_t value, tp_stream stream);
+    tp_status (*wait)(tp_backend *backend, tp_backend_timeline *imported, uint64_t value, tp_stream stream);
+    tp_status (*signal)(tp_backend *backend, tp_backend_timeline *imported, uint64_t value, tp_stream stream);
     /* Writes or reads, as the plan says. */
-    tp_status (*copy)(tp_backend *backend, const tp_plan *plan, const tp_image_face *face, tp_stream stream);
+    tp_status (*copy)(tp_backend *backend, const tp_plan *plan, const tp_backend_image *imported, tp_stream stream);
 
     /* For kernels in a Vulkan queue. The CPU leaves these 0. */
     const void *conversions; /* the fatbin of convert.cu */

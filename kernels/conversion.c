@@ -96,7 +96,7 @@ static void shape_grid(tp_conversion *conversion, uint32_t pixels, uint32_t rows
     conversion->grid[2] = TP_MIN(plan->tiles, GRID_LIMIT);
 }
 
-void tp_conversion_prepare(tp_conversion *conversion, const tp_plan *original, const tp_image_face *image)
+void tp_conversion_prepare(tp_conversion *conversion, const tp_plan *original, const tp_backend_image *image)
 {
     tp_job *job = &conversion->job;
     *job = (tp_job){.plan = *original,

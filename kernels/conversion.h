@@ -45,8 +45,8 @@ typedef struct tp_conversion {
 } tp_conversion;
 
 #ifndef __cplusplus
-struct tp_image_face;
-void tp_conversion_prepare(tp_conversion *conversion, const tp_plan *plan, const struct tp_image_face *image);
+struct tp_backend_image;
+void tp_conversion_prepare(tp_conversion *conversion, const tp_plan *plan, const struct tp_backend_image *image);
 
 /* A kernel's name in convert.cu. */
 typedef struct tp_kernel_name {

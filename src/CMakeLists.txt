@@ -8,7 +8,7 @@ add_library(tensorpane-objects OBJECT
     ${kernels}/conversion.c host/host.c
     vulkan/buffers.c vulkan/commands.c vulkan/device.c vulkan/features.c vulkan/images.c vulkan/instance.c
     vulkan/kernels.c vulkan/memory.c ${TENSORPANE_VOLK_INCLUDE}/volk.c
-    share/buffer.c share/context.c share/copy.c share/crossing.c share/external.c share/frame.c share/handover.c
+    share/buffer.c share/context.c share/copy.c share/barriers.c share/external.c share/frame.c share/initial_release.c
     share/image.c share/image_desc.c share/launcher.c share/ownership.c share/pool.c share/storage.c
     share/timeline.c
     launch/arguments.c launch/container.c launch/module.c launch/record.c

@@ -10,7 +10,7 @@ from reference import pattern
 from support import CUDA, eventually
 from window import BELOW, HEADER, field
 
-PICTURE, BANNER = np.s_[HEADER:-BELOW], np.s_[HEADER : HEADER + 24]
+PICTURE, BANNER = np.s_[HEADER:-BELOW], np.s_[HEADER : HEADER + 17]
 
 
 @pytest.fixture

@@ -15,7 +15,7 @@
 
 enum {
     TP_MESSAGE_SIZE = 512,
-    TP_PATIENCE_MS = 10000, /* how long enqueued work may take before it counts as stuck */
+    TP_GPU_TIMEOUT_MS = 10000, /* how long enqueued work may take before it counts as stuck */
 };
 
 /* Returns from the calling function unless the status is TP_OK. */
@@ -34,8 +34,12 @@ void tp_call_leave(const char *const *outer);
 const char *tp_call_name(void);
 
 /* Call these before and after a user's callback, so that public calls made inside it report their own names. */
-const char *tp_call_pause(void);
-void tp_call_resume(const char *name);
+typedef struct tp_paused_call {
+    const char *name;
+    bool timed_out;
+} tp_paused_call;
+tp_paused_call tp_call_pause(void);
+void tp_call_resume(tp_paused_call call);
 
 /* After a wait times out, later waits in the same public call return at once, so cleanup adds no more delay. */
 void tp_call_note_timeout(void);

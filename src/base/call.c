@@ -26,16 +26,18 @@ void tp_call_leave(const char *const *outer)
     timed_out &= current != NULL;
 }
 
-const char *tp_call_pause(void)
+tp_paused_call tp_call_pause(void)
 {
-    const char *name = current;
+    tp_paused_call call = {current, timed_out};
     current = NULL;
-    return name;
+    timed_out = false;
+    return call;
 }
 
-void tp_call_resume(const char *name)
+void tp_call_resume(tp_paused_call call)
 {
-    current = name;
+    current = call.name;
+    timed_out = call.timed_out;
 }
 
 const char *tp_call_name(void)

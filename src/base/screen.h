@@ -17,7 +17,7 @@ typedef struct tp_pixels {
     uint32_t width, height;
 } tp_pixels;
 
-enum { TP_USUAL_WIDTH = 1280, TP_USUAL_HEIGHT = 720, TP_USUAL_REFRESH_HZ = 60 };
+enum { TP_DEFAULT_WIDTH = 1280, TP_DEFAULT_HEIGHT = 720, TP_DEFAULT_REFRESH_HZ = 60 };
 
 typedef struct tp_window_state {
     tp_size size; /* in pixels */

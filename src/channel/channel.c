@@ -3,14 +3,13 @@
 
 #include <stdlib.h>
 
-enum { LEAST_DEPTH = 2, SLOTS_PER_READER = 2 }; /* a frame to keep and one to write, and those that readers hold */
+enum { MIN_DEPTH = 2, SLOTS_PER_READER = 2 }; /* a frame to keep and one to write, and those that readers hold */
 
-_Static_assert(LEAST_DEPTH + SLOTS_PER_READER * TP_MAX_READERS <= TP_MAX_DEPTH,
-               "readers never take the writer's slots");
+_Static_assert(MIN_DEPTH + SLOTS_PER_READER * TP_MAX_READERS <= TP_MAX_DEPTH, "readers never take the writer's slots");
 
 void tp_channel_init(tp_channel *channel)
 {
-    *channel = (tp_channel){.depth = LEAST_DEPTH};
+    *channel = (tp_channel){.depth = MIN_DEPTH};
     pthread_mutex_init(&channel->mutex, NULL);
     tp_pool_init(&channel->pool);
 }
@@ -53,7 +52,7 @@ int tp_channel_add_reader(tp_channel *channel)
     int reader = __builtin_ctz(~channel->readers);
     if (reader < TP_MAX_READERS)
         channel->readers |= 1u << reader;
-    uint32_t needed = LEAST_DEPTH + SLOTS_PER_READER * (uint32_t)__builtin_popcount(channel->readers);
+    uint32_t needed = MIN_DEPTH + SLOTS_PER_READER * (uint32_t)__builtin_popcount(channel->readers);
     channel->depth = TP_MAX(channel->depth, needed);
     pthread_mutex_unlock(&channel->mutex);
     return reader < TP_MAX_READERS ? reader : -1;
@@ -139,6 +138,6 @@ void tp_channel_take_back(tp_channel *channel, int reader, int kept_slot)
     pthread_mutex_lock(&channel->mutex);
     for (int slot = 0; slot < (int)channel->depth; slot++)
         if (slot != kept_slot)
-            tp_latest_let_go(&channel->words[slot], (uint32_t)reader);
+            tp_latest_release_read(&channel->words[slot], (uint32_t)reader);
     pthread_mutex_unlock(&channel->mutex);
 }

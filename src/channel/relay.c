@@ -9,7 +9,7 @@ static bool leave_device(tp_relay *relay)
         return true;
     if (!tp_recorder_finish(relay->gpu, &relay->recorder))
         return false;
-    tp_gpu_buffer_finish(relay->gpu, &relay->imported);
+    tp_gpu_buffer_finish(relay->gpu, &relay->host_buffer);
     tp_gpu_buffer_finish(relay->gpu, &relay->staging);
     tp_gpu_release(relay->gpu);
     relay->gpu = NULL;
@@ -39,17 +39,17 @@ static tp_status use_queue(tp_relay *relay, tp_gpu *gpu, tp_queue *queue)
 /* The buffer to download into. Only a software device's image is plain host memory, which another can import. */
 static tp_status find_buffer(tp_relay *relay, size_t bytes, const tp_gpu_buffer **buffer)
 {
-    const tp_image_face *face = relay->storage->face;
+    const tp_backend_image *imported = relay->storage->imported;
     if (!relay->import_tried && relay->gpu->imports_host_memory &&
         tp_storage_context(relay->storage)->gpu->physical.software &&
-        tp_gpu_buffer_over_host(relay->gpu, &relay->imported, face->texels, face->row_pitch * face->extent.height) !=
-            TP_OK) {
+        tp_gpu_buffer_import_host(relay->gpu, &relay->host_buffer, imported->texels,
+                                  imported->row_pitch * imported->extent.height) != TP_OK) {
         tp_log(TP_LOG_INFO, "the relay copies its frames twice: %s", tp_last_error());
-        tp_gpu_buffer_finish(relay->gpu, &relay->imported);
+        tp_gpu_buffer_finish(relay->gpu, &relay->host_buffer);
     }
     relay->import_tried = true;
-    *buffer = relay->imported.handle ? &relay->imported : &relay->staging;
-    return relay->imported.handle ? TP_OK : tp_gpu_staging_reserve(relay->gpu, &relay->staging, bytes);
+    *buffer = relay->host_buffer.handle ? &relay->host_buffer : &relay->staging;
+    return relay->host_buffer.handle ? TP_OK : tp_gpu_staging_reserve(relay->gpu, &relay->staging, bytes);
 }
 
 static tp_status download(tp_relay *relay, const tp_storage *from, tp_size size)
@@ -58,7 +58,7 @@ static tp_status download(tp_relay *relay, const tp_storage *from, tp_size size)
     tp_gpu *gpu = image->context->gpu;
     /* A CPU image never leaves the queue family that paints it. */
     tp_queue *queue = image->foreign || tp_context_is_cuda(image->context) ? gpu->transfer : gpu->work;
-    const tp_image_face *into = relay->storage->face;
+    const tp_backend_image *into = relay->storage->imported;
     const tp_gpu_buffer *buffer;
     size_t bytes = into->row_pitch * size.height;
     TP_TRY(use_queue(relay, gpu, queue));
@@ -72,11 +72,11 @@ static tp_status download(tp_relay *relay, const tp_storage *from, tp_size size)
         .imageExtent = {size.width, size.height, 1},
     };
     TP_TRY(tp_recorder_begin(gpu, &relay->recorder));
-    tp_storage_cmd_cross(from, cmd, queue->family, true);
+    tp_storage_cmd_barrier(from, cmd, queue->family, true);
     tp_cmd_barrier(gpu, cmd, VK_PIPELINE_STAGE_TRANSFER_BIT, VK_PIPELINE_STAGE_TRANSFER_BIT);
     gpu->vk.vkCmdCopyImageToBuffer(cmd, from->image->vk.handle, VK_IMAGE_LAYOUT_GENERAL, buffer->handle, 1, &region);
     tp_cmd_barrier(gpu, cmd, VK_PIPELINE_STAGE_TRANSFER_BIT, VK_PIPELINE_STAGE_HOST_BIT);
-    tp_storage_cmd_cross(from, cmd, queue->family, false);
+    tp_storage_cmd_barrier(from, cmd, queue->family, false);
     TP_TRY(tp_recorder_submit(gpu, &relay->recorder, &(tp_points){0}, &(tp_points){0}));
     tp_shared_note_barrier(image);
     TP_TRY(tp_gpu_wait(gpu, relay->recorder.done));
@@ -85,7 +85,7 @@ static tp_status download(tp_relay *relay, const tp_storage *from, tp_size size)
     return TP_OK;
 }
 
-static void copy_rows(const tp_image_face *into, const tp_image_face *from, tp_size size)
+static void copy_rows(const tp_backend_image *into, const tp_backend_image *from, tp_size size)
 {
     for (size_t y = 0; y < size.height; y++)
         memcpy(into->texels + y * into->row_pitch, from->texels + y * from->row_pitch,
@@ -108,7 +108,7 @@ tp_status tp_relay_copy(tp_relay *relay, const tp_channel_frame *frame, tp_conte
     if (frame->storage->image)
         TP_TRY(download(relay, frame->storage, size));
     else
-        copy_rows(relay->storage->face, frame->storage->face, size);
+        copy_rows(relay->storage->imported, frame->storage->imported, size);
     relay->copy = *frame;
     relay->copy.storage = relay->storage;
     return TP_OK;

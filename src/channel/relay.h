@@ -12,8 +12,8 @@ typedef struct tp_relay {
     /* On the device that the last frame came from. */
     tp_gpu *gpu;
     tp_recorder recorder;
-    tp_gpu_buffer imported,
-        staging; /* the storage's own memory if that device can import it, or else a stop on the way */
+    tp_gpu_buffer host_buffer; /* over the storage's own memory, if that device can import it */
+    tp_gpu_buffer staging;     /* used otherwise */
     bool import_tried;
 } tp_relay;
 

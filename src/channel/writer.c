@@ -74,7 +74,7 @@ static void close_frame(tp_channel *channel, outcome result, bool signalled)
     tp_latest_publish(&channel->words[slot], number);
     channel->open.active = false;
     if (used != old)
-        tp_pool_give(&channel->pool, result == WRITTEN ? old : used, result == WRITTEN ? used : NULL);
+        tp_pool_put(&channel->pool, result == WRITTEN ? old : used, result == WRITTEN ? used : NULL);
     pthread_mutex_unlock(&channel->mutex);
 }
 
@@ -139,7 +139,7 @@ tp_status tp_channel_begin(tp_channel *channel, tp_context *context, const tp_ti
     }
     status = fit_storage(channel, context);
     if (status == TP_OK && context)
-        status = tp_handover_enqueue_wait(&channel->open.storage->image->shared, stream);
+        status = tp_initial_release_enqueue_wait(&channel->open.storage->image->shared, stream);
     if (status != TP_OK && channel->open.active)
         abandon(channel, UNTOUCHED);
     return status;
@@ -180,7 +180,7 @@ void tp_channel_clear(tp_channel *channel)
 {
     pthread_mutex_lock(&channel->mutex);
     for (uint32_t slot = 0; slot < channel->depth; slot++) {
-        tp_pool_give(&channel->pool, channel->storage[slot], NULL);
+        tp_pool_put(&channel->pool, channel->storage[slot], NULL);
         channel->storage[slot] = NULL;
         tp_latest_publish(&channel->words[slot], 0);
     }

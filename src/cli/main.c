@@ -112,7 +112,7 @@ static int run(const struct command *command, int argc, char **argv)
     if (options.operand_count < command->min_operands)
         return cli_usage_error("%s needs a .npy file", command->name);
     if (options.operand_count > TP_MAX_PANES && command->max_operands == TP_MAX_PANES)
-        return cli_usage_error("%s takes at most %d", command->name, TP_MAX_PANES);
+        return cli_usage_error("%s takes at most %d files or names", command->name, TP_MAX_PANES);
     if (options.operand_count > command->max_operands)
         return cli_usage_error("%s does not expect \"%s\"", command->name, options.operands[command->max_operands]);
     return command->run(&options);

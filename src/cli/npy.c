@@ -18,7 +18,7 @@ static bool short_read(FILE *file, const char *where, npy_error *error)
 
 static bool read_header(FILE *file, npy_header *header, size_t *end, npy_error *error)
 {
-    static _Thread_local uint8_t bytes[NPY_PRELUDE + NPY_LONGEST_HEADER];
+    static _Thread_local uint8_t bytes[NPY_PRELUDE + NPY_MAX_HEADER];
     size_t start, count = fread(bytes, 1, NPY_PRELUDE, file);
     if (ferror(file))
         return short_read(file, "header", error);

@@ -5,8 +5,8 @@
 #include <tensorpane/tensor.h>
 
 enum {
-    NPY_PRELUDE = 12,          /* enough to hold the magic, the version and the header's length */
-    NPY_LONGEST_HEADER = 65536 /* far more than 8 axes need */
+    NPY_PRELUDE = 12,      /* enough to hold the magic, the version and the header's length */
+    NPY_MAX_HEADER = 65536 /* far more than 8 axes need */
 };
 
 typedef struct npy_error {

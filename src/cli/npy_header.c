@@ -61,8 +61,8 @@ bool npy_parse_prelude(const uint8_t *bytes, size_t count, size_t *start, size_t
     size_t length = 0;
     for (size_t i = *start; i-- > 8;)
         length = length << 8 | bytes[i];
-    if (length > NPY_LONGEST_HEADER)
-        return npy_fail(error, "the header is %zu bytes long; the limit is %d", length, NPY_LONGEST_HEADER);
+    if (length > NPY_MAX_HEADER)
+        return npy_fail(error, "the header is %zu bytes long; the limit is %d", length, NPY_MAX_HEADER);
     *end = *start + length;
     return *end > NPY_PRELUDE || npy_fail(error, "the header is malformed: it is too short to describe an array");
 }

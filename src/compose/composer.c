@@ -151,7 +151,7 @@ static tp_status record_pane(tp_composer *self, tp_painter *painter, const tp_sc
 
     bool measure = cache->number != frame->number || !same_colouring(cache->colouring, scene->colouring);
     tp_cmd_barrier(self->gpu, cmd, ANY_STAGE, ANY_STAGE);
-    tp_storage_cmd_cross(frame->storage, cmd, self->gpu->work->family, true);
+    tp_storage_cmd_barrier(frame->storage, cmd, self->gpu->work->family, true);
     if (measure)
         TP_TRY(tp_painter_cmd_measure(painter, cmd, &report.input));
     if ((measure || cleared || !same_view(cache->view, layout.view)) && layout.picture.width > 0 &&
@@ -163,11 +163,11 @@ static tp_status record_pane(tp_composer *self, tp_painter *painter, const tp_sc
         TP_TRY(tp_painter_cmd_draw(painter, cmd, &report.input, &target, layout.view));
     }
     read_back(self, cmd, cache, &report, frame->storage->image->vk.handle);
-    tp_storage_cmd_cross(frame->storage, cmd, self->gpu->work->family, false);
+    tp_storage_cmd_barrier(frame->storage, cmd, self->gpu->work->family, false);
 
-    self->lags |= measure || report.cursor.tile != last->cursor.tile ||
-                  memcmp(&report.cursor.texel, &last->cursor.texel, sizeof report.cursor.texel) != 0 ||
-                  memcmp(&report.cells, &last->cells, sizeof report.cells) != 0;
+    self->text_stale |= measure || report.cursor.tile != last->cursor.tile ||
+                        memcmp(&report.cursor.texel, &last->cursor.texel, sizeof report.cursor.texel) != 0 ||
+                        memcmp(&report.cells, &last->cells, sizeof report.cells) != 0;
     self->reports[index] = report;
     cache->number = frame->number;
     cache->colouring = scene->colouring;
@@ -200,7 +200,7 @@ static tp_status record(tp_composer *self, tp_painter *painter, const tp_scene *
     TP_TRY(tp_recorder_begin(self->gpu, &self->recorder));
     if (cleared)
         clear(self, cmd);
-    self->lags = false;
+    self->text_stale = false;
     for (uint32_t i = 0; i < scene->pane_count; i++) {
         self->caches[i].box = scene->layouts[i].picture;
         if (scene->panes[i].has_frame)
@@ -287,7 +287,7 @@ tp_status tp_compose(tp_composer *self, tp_painter *painter, tp_scene *scene, co
         taken = sink->submitted(sink->user);
     TP_TRY(tp_gpu_wait(self->gpu, self->recorder.done));
     remember_ranges(self, scene);
-    self->lags &= self->overlay.count > 0;
+    self->text_stale &= self->overlay.count > 0;
     return sink ? taken : TP_OK;
 }
 

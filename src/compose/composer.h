@@ -29,7 +29,7 @@ typedef struct tp_composer {
     tp_gpu_buffer pixels;
     tp_pane_cache caches[TP_MAX_PANES];
     tp_pane_report reports[TP_MAX_PANES];
-    bool lags; /* the last image's text was older than its pictures: compose again */
+    bool text_stale; /* the last image's text was older than its pictures: compose again */
 } tp_composer;
 
 /* bgra is the byte order of the composer's images. */

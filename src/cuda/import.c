@@ -40,14 +40,14 @@ static struct cudaChannelFormatDesc channel_format(const tp_format *format)
     };
 }
 
-static tp_status map_linear_image(tp_cuda *cuda, tp_image_face *face, const tp_memory_export *memory)
+static tp_status map_linear_image(tp_cuda *cuda, tp_backend_image *imported, const tp_memory_export *memory)
 {
-    if (((memory->offset + face->offset) | face->row_pitch) % TP_UNIT_BYTES)
+    if (((memory->offset + imported->offset) | imported->row_pitch) % TP_UNIT_BYTES)
         return tp_fail(TP_ERROR_UNSUPPORTED, "the rows of this linear image are not aligned to %d bytes",
                        TP_UNIT_BYTES);
     struct cudaExternalMemoryBufferDesc desc = {.size = memory->size};
-    TP_TRY(TP_CUDA(cuda, cudaExternalMemoryGetMappedBuffer, &face->mapping, face->memory, &desc));
-    face->texels = (char *)face->mapping + memory->offset + face->offset;
+    TP_TRY(TP_CUDA(cuda, cudaExternalMemoryGetMappedBuffer, &imported->mapping, imported->memory, &desc));
+    imported->texels = (char *)imported->mapping + memory->offset + imported->offset;
     return TP_OK;
 }
 
@@ -56,73 +56,74 @@ static struct cudaResourceDesc array_resource(cudaArray_t array)
     return (struct cudaResourceDesc){.resType = cudaResourceTypeArray, .res.array.array = array};
 }
 
-static tp_status create_textures(tp_cuda *cuda, tp_image_face *face)
+static tp_status create_textures(tp_cuda *cuda, tp_backend_image *imported)
 {
-    bool normalized = face->format->encoding != TP_PLAIN && !face->format->packing;
-    struct cudaResourceDesc first = array_resource(face->array);
-    struct cudaResourceDesc all = {.resType = cudaResourceTypeMipmappedArray, .res.mipmap.mipmap = face->levels};
+    bool normalized = imported->format->encoding != TP_PLAIN && !imported->format->packing;
+    struct cudaResourceDesc first = array_resource(imported->array);
+    struct cudaResourceDesc all = {.resType = cudaResourceTypeMipmappedArray, .res.mipmap.mipmap = imported->levels};
     struct cudaTextureDesc sampling = {
         .addressMode = {cudaAddressModeClamp, cudaAddressModeClamp, cudaAddressModeClamp},
         .readMode = normalized ? cudaReadModeNormalizedFloat : cudaReadModeElementType,
-        .normalizedCoords = face->cube,
+        .normalizedCoords = imported->cube,
     };
     /* A texture over one mip level spaces its layers as if there were no other levels, and silently reads the wrong
      * texels. A texture over all levels cannot use texel coordinates, but a cube map does not need them. */
-    if (face->cube || face->extent.volume || face->extent.layers == 1 || !face->mip_count)
-        TP_TRY(TP_CUDA(cuda, cudaCreateTextureObject, &face->texture, face->cube ? &all : &first, &sampling, NULL));
-    if (!tp_format_is_filterable(face->format))
+    if (imported->cube || imported->extent.volume || imported->extent.layers == 1 || !imported->mip_count)
+        TP_TRY(TP_CUDA(cuda, cudaCreateTextureObject, &imported->texture, imported->cube ? &all : &first, &sampling,
+                       NULL));
+    if (!tp_format_is_filterable(imported->format))
         return TP_OK;
     sampling.filterMode = sampling.mipmapFilterMode = cudaFilterModeLinear;
     sampling.normalizedCoords = true;
-    sampling.seamlessCubemap = face->cube; /* as in Vulkan */
-    sampling.maxMipmapLevelClamp = (float)face->mip_count;
-    return TP_CUDA(cuda, cudaCreateTextureObject, &face->filtered_texture, &all, &sampling, NULL);
+    sampling.seamlessCubemap = imported->cube; /* as in Vulkan */
+    sampling.maxMipmapLevelClamp = (float)imported->mip_count;
+    return TP_CUDA(cuda, cudaCreateTextureObject, &imported->filtered_texture, &all, &sampling, NULL);
 }
 
-static tp_status map_image(tp_cuda *cuda, tp_image_face *face, const tp_memory_export *memory)
+static tp_status map_image(tp_cuda *cuda, tp_backend_image *imported, const tp_memory_export *memory)
 {
-    TP_TRY(import_memory(cuda, memory, &face->memory));
-    if (face->row_pitch)
-        return map_linear_image(cuda, face, memory);
-    tp_extent extent = face->extent;
-    bool layered = extent.layers > 1 && !extent.volume && !face->cube;
+    TP_TRY(import_memory(cuda, memory, &imported->memory));
+    if (imported->row_pitch)
+        return map_linear_image(cuda, imported, memory);
+    tp_extent extent = imported->extent;
+    bool layered = extent.layers > 1 && !extent.volume && !imported->cube;
     struct cudaExternalMemoryMipmappedArrayDesc desc = {
         .offset = memory->offset,
-        .formatDesc = channel_format(face->format),
+        .formatDesc = channel_format(imported->format),
         .extent = {extent.width, extent.height, extent.layers > 1 || extent.volume ? extent.layers : 0},
-        .flags = cudaArraySurfaceLoadStore | (layered ? cudaArrayLayered : 0) | (face->cube ? cudaArrayCubemap : 0) |
-                 (face->attachment ? cudaArrayColorAttachment : 0),
-        .numLevels = 1 + face->mip_count,
+        .flags = cudaArraySurfaceLoadStore | (layered ? cudaArrayLayered : 0) |
+                 (imported->cube ? cudaArrayCubemap : 0) | (imported->attachment ? cudaArrayColorAttachment : 0),
+        .numLevels = 1 + imported->mip_count,
     };
-    TP_TRY(TP_CUDA(cuda, cudaExternalMemoryGetMappedMipmappedArray, &face->levels, face->memory, &desc));
+    TP_TRY(TP_CUDA(cuda, cudaExternalMemoryGetMappedMipmappedArray, &imported->levels, imported->memory, &desc));
     for (uint32_t i = 0; i < desc.numLevels; i++) {
-        tp_image_face *level = tp_face_level(face, i);
-        TP_TRY(TP_CUDA(cuda, cudaGetMipmappedArrayLevel, &level->array, face->levels, i));
+        tp_backend_image *level = tp_backend_image_level(imported, i);
+        TP_TRY(TP_CUDA(cuda, cudaGetMipmappedArrayLevel, &level->array, imported->levels, i));
         struct cudaResourceDesc resource = array_resource(level->array);
         TP_TRY(TP_CUDA(cuda, cudaCreateSurfaceObject, &level->surface, &resource));
     }
-    return create_textures(cuda, face);
+    return create_textures(cuda, imported);
 }
 
-static tp_status import_image(tp_backend *backend, tp_image_face *face, const tp_memory_export *memory)
+static tp_status import_image(tp_backend *backend, tp_backend_image *imported, const tp_memory_export *memory)
 {
     tp_cuda *cuda = (tp_cuda *)backend;
     TP_TRY(enter_with_fd(cuda, memory->fd));
-    return tp_cuda_leave_relaxed(cuda, map_image(cuda, face, memory));
+    return tp_cuda_leave_relaxed(cuda, map_image(cuda, imported, memory));
 }
 
-static tp_status import_buffer(tp_backend *backend, tp_buffer_face *face, const tp_memory_export *memory)
+static tp_status import_buffer(tp_backend *backend, tp_backend_buffer *imported, const tp_memory_export *memory)
 {
     tp_cuda *cuda = (tp_cuda *)backend;
     TP_TRY(enter_with_fd(cuda, memory->fd));
-    struct cudaExternalMemoryBufferDesc desc = {.offset = memory->offset, .size = face->bytes};
-    tp_status status = import_memory(cuda, memory, &face->memory);
+    struct cudaExternalMemoryBufferDesc desc = {.offset = memory->offset, .size = imported->bytes};
+    tp_status status = import_memory(cuda, memory, &imported->memory);
     if (status == TP_OK)
-        status = TP_CUDA(cuda, cudaExternalMemoryGetMappedBuffer, &face->data, face->memory, &desc);
+        status = TP_CUDA(cuda, cudaExternalMemoryGetMappedBuffer, &imported->data, imported->memory, &desc);
     return tp_cuda_leave_relaxed(cuda, status);
 }
 
-static tp_status import_timeline(tp_backend *backend, tp_timeline_face *face, int fd)
+static tp_status import_timeline(tp_backend *backend, tp_backend_timeline *imported, int fd)
 {
     tp_cuda *cuda = (tp_cuda *)backend;
     TP_TRY(enter_with_fd(cuda, fd));
@@ -130,7 +131,7 @@ static tp_status import_timeline(tp_backend *backend, tp_timeline_face *face, in
         .type = cudaExternalSemaphoreHandleTypeTimelineSemaphoreFd,
         .handle.fd = fd,
     };
-    tp_status status = TP_CUDA(cuda, cudaImportExternalSemaphore, &face->semaphore, &desc);
+    tp_status status = TP_CUDA(cuda, cudaImportExternalSemaphore, &imported->semaphore, &desc);
     if (status != TP_OK)
         close(fd);
     return tp_cuda_leave_relaxed(cuda, status);

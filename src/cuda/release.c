@@ -71,22 +71,25 @@ static void release(tp_backend *backend, handles all)
     free(deferred);
 }
 
-static void release_image(tp_backend *backend, tp_image_face *face)
+static void release_image(tp_backend *backend, tp_backend_image *imported)
 {
-    handles all = {{face->texture, face->filtered_texture}, .mapping = face->mapping, face->levels, face->memory};
-    for (uint32_t level = 0; level <= face->mip_count; level++)
-        all.surfaces[level] = tp_face_level(face, level)->surface;
+    handles all = {{imported->texture, imported->filtered_texture},
+                   .mapping = imported->mapping,
+                   imported->levels,
+                   imported->memory};
+    for (uint32_t level = 0; level <= imported->mip_count; level++)
+        all.surfaces[level] = tp_backend_image_level(imported, level)->surface;
     release(backend, all);
 }
 
-static void release_buffer(tp_backend *backend, tp_buffer_face *face)
+static void release_buffer(tp_backend *backend, tp_backend_buffer *imported)
 {
-    release(backend, (handles){.mapping = face->data, .memory = face->memory});
+    release(backend, (handles){.mapping = imported->data, .memory = imported->memory});
 }
 
-static void release_timeline(tp_backend *backend, tp_timeline_face *face)
+static void release_timeline(tp_backend *backend, tp_backend_timeline *imported)
 {
-    release(backend, (handles){.semaphore = face->semaphore});
+    release(backend, (handles){.semaphore = imported->semaphore});
 }
 
 void tp_cuda_init_releases(tp_backend *backend)

@@ -103,27 +103,30 @@ static tp_status check_copy(tp_backend *backend, tp_span span, tp_stream stream,
     return check_memory(backend, span);
 }
 
-static tp_status enqueue_wait(tp_backend *backend, tp_timeline_face *face, uint64_t value, tp_stream stream)
+static tp_status enqueue_wait(tp_backend *backend, tp_backend_timeline *imported, uint64_t value, tp_stream stream)
 {
     tp_cuda *cuda = (tp_cuda *)backend;
     struct cudaExternalSemaphoreWaitParams params = {.params.fence.value = value};
     TP_TRY(tp_cuda_enter(cuda));
-    return tp_cuda_leave(cuda, TP_CUDA(cuda, cudaWaitExternalSemaphoresAsync, &face->semaphore, &params, 1, stream));
+    return tp_cuda_leave(cuda,
+                         TP_CUDA(cuda, cudaWaitExternalSemaphoresAsync, &imported->semaphore, &params, 1, stream));
 }
 
-static tp_status enqueue_signal(tp_backend *backend, tp_timeline_face *face, uint64_t value, tp_stream stream)
+static tp_status enqueue_signal(tp_backend *backend, tp_backend_timeline *imported, uint64_t value, tp_stream stream)
 {
     tp_cuda *cuda = (tp_cuda *)backend;
     struct cudaExternalSemaphoreSignalParams params = {.params.fence.value = value};
     TP_TRY(tp_cuda_enter(cuda));
-    return tp_cuda_leave(cuda, TP_CUDA(cuda, cudaSignalExternalSemaphoresAsync, &face->semaphore, &params, 1, stream));
+    return tp_cuda_leave(cuda,
+                         TP_CUDA(cuda, cudaSignalExternalSemaphoresAsync, &imported->semaphore, &params, 1, stream));
 }
 
-static tp_status enqueue_copy(tp_backend *backend, const tp_plan *plan, const tp_image_face *face, tp_stream stream)
+static tp_status enqueue_copy(tp_backend *backend, const tp_plan *plan, const tp_backend_image *imported,
+                              tp_stream stream)
 {
     tp_cuda *cuda = (tp_cuda *)backend;
     tp_conversion conversion;
-    tp_conversion_prepare(&conversion, plan, face);
+    tp_conversion_prepare(&conversion, plan, imported);
     const uint32_t *grid = conversion.grid, *block = conversion.block;
     void *arguments[] = {&conversion.job};
     TP_TRY(tp_cuda_enter(cuda));

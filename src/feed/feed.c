@@ -95,11 +95,11 @@ tp_status tp_feed_list(const tp_feed_filter *user_filter, void (*visit)(void *us
         char contents[sizeof(tp_shape_text) + 32];
         snprintf(contents, sizeof contents, "%s %s on %s", tp_tiling_shape_text(&feed->hello.tiling).text,
                  tp_dtype_name(feed->hello.tiling.dtype), hello->frame.device == TP_DEVICE_CUDA ? "CUDA" : "the CPU");
-        const char *call_name = tp_call_pause();
+        tp_paused_call paused = tp_call_pause();
         if (self.status == TP_OK)
             visit(user, &(tp_feed_info){feed->address, hello->text, hello->frame.number ? contents : NULL, feed->pid,
                                         hello->rank});
-        tp_call_resume(call_name);
+        tp_call_resume(paused);
         next = feed->next;
         free(feed);
     }

@@ -5,7 +5,7 @@
 
 #include "feed/protocol.h"
 
-enum { TP_MOST_PEERS = 64 };
+enum { TP_MAX_PEERS = 64 };
 
 typedef struct tp_published_feed {
     char name[TP_MAX_NAME + 1];
@@ -44,7 +44,7 @@ struct tp_publisher {
     bool stop;
     uint32_t feed_count, peer_count;
     tp_published_feed *feeds[TP_MAX_FEEDS];
-    tp_peer peers[TP_MOST_PEERS];
+    tp_peer peers[TP_MAX_PEERS];
 };
 
 /* server.c */

@@ -10,7 +10,7 @@
 #include <unistd.h>
 
 /* How long it sleeps while a frame's kernel is unfinished, and while it has spares to free or no fd to accept with. */
-enum { POLL_MS = 1, LONGEST_POLL_MS = 8, RETRY_MS = 100 };
+enum { POLL_MS = 1, MAX_POLL_MS = 8, RETRY_MS = 100 };
 
 _Static_assert(TP_MAX_WATCHERS == TP_MAX_READERS, "each watcher is a reader of the channel");
 
@@ -69,11 +69,11 @@ static tp_frame_info describe_frame(const tp_channel_frame *frame)
     info.slot = frame->slot;
     info.memory_id = storage->id;
     info.memory_bytes = storage->image ? storage->image->vk.memory.size : storage->mapped_bytes;
-    info.width = storage->face->extent.width;
-    info.height = storage->face->extent.height;
+    info.width = storage->imported->extent.width;
+    info.height = storage->imported->extent.height;
     if (storage->image) {
         const tp_physical *physical = &tp_storage_context(storage)->gpu->physical;
-        info.linear = storage->face->texels != NULL;
+        info.linear = storage->imported->texels != NULL;
         info.memory_type = storage->image->vk.memory_type;
         memcpy(info.device_uuid, physical->uuid, sizeof info.device_uuid);
         memcpy(info.driver_uuid, physical->driver_uuid, sizeof info.driver_uuid);
@@ -119,7 +119,7 @@ static bool accept_peer(tp_publisher *self, tp_published_feed *feed)
     tp_message hello = {.kind = TP_HELLO, .rank = self->rank, .frame = describe_picture(number, &tiling, cuda)};
     memcpy(hello.text, feed->name, sizeof hello.text);
     if (tp_socket_peer(peer.socket) >= 0 && tp_message_send(peer.socket, hello, -1) &&
-        (self->peer_count < TP_MOST_PEERS || refuse(&peer, "the job has too many connections")))
+        (self->peer_count < TP_MAX_PEERS || refuse(&peer, "the job has too many connections")))
         self->peers[self->peer_count++] = peer;
     else
         close(peer.socket);
@@ -164,13 +164,13 @@ static bool trim_feeds(tp_publisher *self)
 void *tp_publisher_serve(void *publisher)
 {
     tp_publisher *self = publisher;
-    struct pollfd fds[1 + TP_MOST_PEERS + TP_MAX_FEEDS];
+    struct pollfd fds[1 + TP_MAX_PEERS + TP_MAX_FEEDS];
     int timeout = -1;
     bool accepting = true;
     pthread_mutex_lock(&self->mutex);
     while (!self->stop) {
         bool retry = trim_feeds(self) || !accepting;
-        timeout = answer_requests(self) ? TP_MIN(TP_MAX(timeout, 0) + POLL_MS, LONGEST_POLL_MS) : retry ? RETRY_MS : -1;
+        timeout = answer_requests(self) ? TP_MIN(TP_MAX(timeout, 0) + POLL_MS, MAX_POLL_MS) : retry ? RETRY_MS : -1;
         uint32_t peers = self->peer_count, feeds = accepting ? self->feed_count : 0;
         fds[0] = (struct pollfd){self->wakeup, POLLIN};
         for (uint32_t i = 0; i < peers + feeds; i++)

@@ -9,35 +9,36 @@ static void destroy(tp_backend *backend)
     free(backend);
 }
 
-static tp_status import_image(tp_backend *backend, tp_image_face *face, const tp_memory_export *memory)
+static tp_status import_image(tp_backend *backend, tp_backend_image *imported, const tp_memory_export *memory)
 {
-    for (uint32_t level = 0; level <= face->mip_count; level++)
-        tp_face_level(face, level)->texels = memory->mapped + memory->offset + tp_face_level(face, level)->offset;
+    for (uint32_t level = 0; level <= imported->mip_count; level++)
+        tp_backend_image_level(imported, level)->texels =
+            memory->mapped + memory->offset + tp_backend_image_level(imported, level)->offset;
     return TP_OK;
 }
 
-static tp_status import_buffer(tp_backend *backend, tp_buffer_face *face, const tp_memory_export *memory)
+static tp_status import_buffer(tp_backend *backend, tp_backend_buffer *imported, const tp_memory_export *memory)
 {
-    face->data = memory->mapped + memory->offset;
+    imported->data = memory->mapped + memory->offset;
     return TP_OK;
 }
 
-static tp_status import_timeline(tp_backend *backend, tp_timeline_face *face, int fd)
+static tp_status import_timeline(tp_backend *backend, tp_backend_timeline *imported, int fd)
 {
     return TP_OK;
 }
 
-static void release_image(tp_backend *backend, tp_image_face *face)
+static void release_image(tp_backend *backend, tp_backend_image *imported)
 {
-    face->texels = NULL;
+    imported->texels = NULL;
 }
 
-static void release_buffer(tp_backend *backend, tp_buffer_face *face)
+static void release_buffer(tp_backend *backend, tp_backend_buffer *imported)
 {
-    face->data = NULL;
+    imported->data = NULL;
 }
 
-static void release_timeline(tp_backend *backend, tp_timeline_face *face)
+static void release_timeline(tp_backend *backend, tp_backend_timeline *imported)
 {
 }
 
@@ -63,14 +64,14 @@ static tp_status check_copy(tp_backend *backend, tp_span span, tp_stream stream,
     return check_memory(backend, span);
 }
 
-static tp_status wait_now(tp_backend *backend, tp_timeline_face *face, uint64_t value, tp_stream stream)
+static tp_status wait_now(tp_backend *backend, tp_backend_timeline *imported, uint64_t value, tp_stream stream)
 {
-    return face->host_wait(face->owner, value);
+    return imported->host_wait(imported->owner, value);
 }
 
-static tp_status signal_now(tp_backend *backend, tp_timeline_face *face, uint64_t value, tp_stream stream)
+static tp_status signal_now(tp_backend *backend, tp_backend_timeline *imported, uint64_t value, tp_stream stream)
 {
-    return face->host_signal(face->owner, value);
+    return imported->host_signal(imported->owner, value);
 }
 
 /* size is a constant at each call, which turns the memcpy into one move. */
@@ -134,14 +135,15 @@ static void copy_row(const tp_plan *plan, char *pixels, char *texels)
             copy_channel(plan, pixels, texels, c);
 }
 
-static tp_status copy(tp_backend *backend, const tp_plan *plan, const tp_image_face *face, tp_stream stream)
+static tp_status copy(tp_backend *backend, const tp_plan *plan, const tp_backend_image *imported, tp_stream stream)
 {
     for (uint32_t index = 0; index < plan->tiles; index++) {
         tp_tile tile = tp_tile_locate(plan, index);
-        char *corner = face->texels + (size_t)tile.layer * face->layer_pitch + (size_t)tile.y * face->row_pitch +
+        char *corner = imported->texels + (size_t)tile.layer * imported->layer_pitch +
+                       (size_t)tile.y * imported->row_pitch +
                        (size_t)tile.x * plan->component_bytes * plan->texel_channels;
         for (uint32_t y = 0; y < plan->height; y++)
-            copy_row(plan, tile.data + y * plan->stride_y, corner + y * face->row_pitch);
+            copy_row(plan, tile.data + y * plan->stride_y, corner + y * imported->row_pitch);
     }
     return TP_OK;
 }

@@ -133,10 +133,10 @@ static tp_status queue_texture(const tp_context *context, const tp_image *image,
 {
     const tp_kernel_view *view = filtered ? &image->queue_filtered_texture : &image->queue_texture;
     TP_TRY(check_usable(context, &image->shared));
-    if (filtered && !tp_format_is_filterable(image->face.format))
+    if (filtered && !tp_format_is_filterable(image->imported.format))
         return tp_fail(TP_ERROR_INVALID, "a texture of format %s reads integers, which cannot be filtered",
-                       image->face.format->name);
-    if (!filtered && !image->face.cube && (image->desc.layers > 1 || image->desc.depth))
+                       image->imported.format->name);
+    if (!filtered && !image->imported.cube && (image->desc.layers > 1 || image->desc.depth))
         return tp_fail(TP_ERROR_UNSUPPORTED, "a queue has no texel coordinates for an array or 3D texture; use "
                                              "tp_arg_surface or tp_arg_filtered_texture");
     if (!view->view)

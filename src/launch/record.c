@@ -55,7 +55,7 @@ static tp_status move_to_queue(const tp_context *context, const tp_buffer *buffe
     uint64_t address;
     TP_TRY(tp_queue_address(context, buffer, 0, &address));
     TP_TRY(tp_tensor_check(tensor, &span));
-    uintptr_t start = (uintptr_t)buffer->face.data;
+    uintptr_t start = (uintptr_t)buffer->imported.data;
     if ((uintptr_t)span.first < start || (uintptr_t)span.last - start >= buffer->desc.bytes)
         return tp_fail(TP_ERROR_INVALID,
                        "the tensor %s does not lie within the buffer's %" PRIu64
@@ -80,7 +80,8 @@ static tp_status record_conversion(tp_image *image, VkCommandBuffer cmd, const t
     TP_TRY(tp_queue_surface(context, image, level, &surface));
 
     tp_conversion conversion;
-    tp_conversion_prepare(&conversion, &plan, &(tp_image_face){.extent = image->face.extent, .surface = surface});
+    tp_conversion_prepare(&conversion, &plan,
+                          &(tp_backend_image){.extent = image->imported.extent, .surface = surface});
     tp_cmd_launch(context->gpu, cmd, context->launcher.conversions[conversion.kernel], conversion.grid,
                   conversion.block, 0, (const void *[]){&conversion.job}, 1);
     return TP_OK;

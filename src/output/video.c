@@ -18,7 +18,7 @@
 #include <unistd.h>
 
 enum {
-    FINISHING_MS = 6 * TP_PATIENCE_MS,
+    FINISHING_MS = 6 * TP_GPU_TIMEOUT_MS,
     STOPPED_MS = 1000, /* a scheduler that suspends a whole job may resume ffmpeg a moment after us */
     POLL_MS = 2,
     MAX_GIF_FPS = 50,      /* players show a delay of under 20 ms as 100 */
@@ -28,6 +28,7 @@ enum {
 struct tp_video {
     pid_t pid;
     uint64_t dropped; /* frames */
+    tp_status drop_status;
     char drop_cause[TP_MESSAGE_SIZE / 2];
     int input;           /* a socket, since a pipe would raise SIGPIPE */
     int messages;        /* ffmpeg's stderr */
@@ -187,14 +188,15 @@ tp_status tp_video_write(tp_video *video, const tp_pixels *pixels)
         } else if (errno != EAGAIN) {
             video->failure = "ended early";
         } else if (poll(&(struct pollfd){video->input, POLLOUT}, 1, STOPPED_MS) <= 0) {
-            kill_if_stuck(video, progress_at, TP_PATIENCE_MS);
+            kill_if_stuck(video, progress_at, TP_GPU_TIMEOUT_MS);
         }
     }
     return video->failure ? report_failure(video) : TP_OK;
 }
 
-void tp_video_drop_frame(tp_video *video)
+void tp_video_drop_frame(tp_video *video, tp_status status)
 {
+    video->drop_status = status;
     video->dropped++;
     snprintf(video->drop_cause, sizeof video->drop_cause, "%s", tp_last_error());
 }
@@ -212,7 +214,7 @@ tp_status tp_video_close(tp_video *video)
         video->failure = "ended early";
     tp_status status = video->failure ? report_failure(video) : TP_OK;
     if (status == TP_OK && video->dropped)
-        status = tp_fail(TP_ERROR_MEMORY, "the video lacks %" PRIu64 " of its frames: %s", video->dropped,
+        status = tp_fail(video->drop_status, "the video lacks %" PRIu64 " of its frames: %s", video->dropped,
                          video->drop_cause);
     destroy(video);
     return status;

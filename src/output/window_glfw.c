@@ -132,7 +132,7 @@ static uint32_t refresh_hz(void)
         const GLFWvidmode *mode = glfwGetVideoMode(monitors[i]);
         fastest = TP_MAX(fastest, mode ? mode->refreshRate : 0);
     }
-    return fastest > 0 ? (uint32_t)fastest : TP_USUAL_REFRESH_HZ;
+    return fastest > 0 ? (uint32_t)fastest : TP_DEFAULT_REFRESH_HZ;
 }
 
 tp_status tp_window_create(uint32_t width, uint32_t height, const char *title, tp_window **out)
@@ -151,7 +151,7 @@ tp_status tp_window_create(uint32_t width, uint32_t height, const char *title, t
     glfwWindowHintString(GLFW_X11_INSTANCE_NAME, "tensorpane");
     glfwWindowHint(GLFW_SCALE_TO_MONITOR, !width && !height);
     glfwWindowHint(GLFW_AUTO_ICONIFY, GLFW_FALSE);
-    window->handle = glfwCreateWindow(width ? (int)width : TP_USUAL_WIDTH, height ? (int)height : TP_USUAL_HEIGHT,
+    window->handle = glfwCreateWindow(width ? (int)width : TP_DEFAULT_WIDTH, height ? (int)height : TP_DEFAULT_HEIGHT,
                                       title, NULL, NULL);
     glfwDefaultWindowHints();
     if (!window->handle) {

@@ -88,13 +88,13 @@ static tp_status paint_band(tp_painter *painter, const tp_channel_frame *frame, 
     tp_paint_target target = {.view = render->band.view, .area.extent = size};
     tp_paint_input input = tp_paint_input_of(painter, frame->storage->image, &frame->tiling);
     TP_TRY(tp_recorder_begin(gpu, &render->recorder));
-    tp_storage_cmd_cross(frame->storage, cmd, gpu->work->family, true);
+    tp_storage_cmd_barrier(frame->storage, cmd, gpu->work->family, true);
     if (top == 0)
         TP_TRY(tp_painter_cmd_measure(painter, cmd, &input));
     tp_cmd_layout(gpu, cmd, render->band.handle, VK_IMAGE_LAYOUT_UNDEFINED, VK_IMAGE_LAYOUT_GENERAL);
     TP_TRY(tp_painter_cmd_draw(painter, cmd, &input, &target, (tp_view){.y = top, .zoom = 1}));
     tp_cmd_readback(gpu, cmd, render->band.handle, target.area, &render->readback, 0);
-    tp_storage_cmd_cross(frame->storage, cmd, gpu->work->family, false);
+    tp_storage_cmd_barrier(frame->storage, cmd, gpu->work->family, false);
     TP_TRY(tp_recorder_submit(gpu, &render->recorder, &(tp_points){0}, &(tp_points){0}));
     tp_shared_note_barrier(&frame->storage->image->shared);
     return tp_gpu_wait(gpu, render->recorder.done);

@@ -261,6 +261,7 @@ FUNCTION(viewer_watch)
     tp_feed_filter filter = {sizeof filter};
     PARSE("O&O!ii", HANDLE(viewer), &PyTuple_Type, &tuple, &filter.pid, &filter.rank);
     filter.flags = filter.rank >= 0 ? TP_FILTER_RANK : 0;
+    filter.rank = filter.flags ? filter.rank : 0;
     const char **names = PyMem_Calloc((size_t)PyTuple_Size(tuple) + 1, sizeof *names);
     if (!names)
         return PyErr_NoMemory();

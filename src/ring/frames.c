@@ -83,7 +83,7 @@ static void close_frame(tp_open_frame *opened, bool cancelled)
         if (opened->frame.on_vulkan)
             tp_shared_note_release(object);
         else if (!cancelled)
-            object->handover.ordered_for_queues = true;
+            object->initial_release.ordered_for_queues = true;
     }
     if (!opened->reading && !ring->has_objects)
         tp_open_frame_update_storage(opened, cancelled);
@@ -103,8 +103,8 @@ static tp_status enqueue_waits(tp_open_frame *opened)
 {
     tp_ring *ring = opened->ring;
     for (uint32_t i = 0; ring->has_objects && i < tp_objects_count(&opened->frame.objects); i++) {
-        TP_TRY(tp_handover_submit(tp_objects_at(&opened->frame.objects, i)));
-        TP_TRY(tp_handover_enqueue_wait(tp_objects_at(&opened->frame.objects, i), opened->stream));
+        TP_TRY(tp_initial_release_submit(tp_objects_at(&opened->frame.objects, i)));
+        TP_TRY(tp_initial_release_enqueue_wait(tp_objects_at(&opened->frame.objects, i), opened->stream));
     }
     bool latest = ring->desc.mode == TP_RING_LATEST;
     /* A LATEST slot is known to be idle, so its writer waits only to keep frame numbers in order across streams. */
@@ -133,8 +133,9 @@ static tp_status begin_on_vulkan(tp_ring *ring, bool reading, tp_open_frame **op
     tp_frame *frame = &(*opened)->frame;
     for (uint32_t i = 0; i < tp_objects_count(&frame->objects); i++) {
         tp_shared *object = tp_objects_at(&frame->objects, i);
-        /* A frame has only one semaphore wait, so wait on the host for a handover whose own frame was cancelled. */
-        tp_status status = tp_handover_wait(object);
+        /* A frame has only one semaphore wait, so wait on the host for an initial release whose own frame was
+         * cancelled. */
+        tp_status status = tp_initial_release_wait(object);
         if (status != TP_OK)
             return tp_frame_cancel_on_error(frame, status);
         /* The first open frame takes a new CPU picture out of PREINITIALIZED. */

@@ -23,9 +23,9 @@ void tp_member_destroy(tp_ring *ring, tp_member *member, bool report)
     bool owned = member->owned;
     free(member);
     object->in_ring = false;
-    /* The callback may destroy a wrapped object's VkImage or VkBuffer, so its handover must have run. */
-    if (report && ring->desc.on_retire && tp_handover_drain(object)) {
-        const char *call = tp_call_pause();
+    /* The callback may destroy a wrapped object's VkImage or VkBuffer, so its initial release must have run. */
+    if (report && ring->desc.on_retire && tp_initial_release_drain(object)) {
+        tp_paused_call call = tp_call_pause();
         ring->desc.on_retire(ring->desc.user, object->is_image ? (tp_image *)object : NULL,
                              object->is_image ? NULL : (tp_buffer *)object);
         tp_call_resume(call);
@@ -91,12 +91,13 @@ static tp_status create_members(tp_ring *ring, int kind, const source *from, tp_
     return TP_OK;
 }
 
-/* If the tensor side writes, submits the handovers of deferred objects now, so that the writer's thread need not. */
+/* If the tensor side writes, submits the initial releases of deferred objects now, so that the writer's thread need
+ * not. */
 static tp_status hand_over(const tp_ring *ring, tp_member *const *members)
 {
     bool tensor_side_writes = ring->desc.mode != TP_RING_TURNS && ring->desc.direction == TP_RING_TO_VULKAN;
     for (uint32_t slot = 0; slot < ring->depth && members[slot] && tensor_side_writes; slot++)
-        TP_TRY(tp_handover_submit(members[slot]->object));
+        TP_TRY(tp_initial_release_submit(members[slot]->object));
     return TP_OK;
 }
 

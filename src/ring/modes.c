@@ -92,7 +92,7 @@ static tp_status latest_reclaim(tp_ring *ring)
         if (reached >= slot->counter.value && second_reached >= slot->second_value) {
             slot->second_value = 0;
             slot->held = false;
-            tp_latest_let_go(&ring->latest.words[i], READER);
+            tp_latest_release_read(&ring->latest.words[i], READER);
         }
     }
     return TP_OK;

@@ -21,7 +21,7 @@ void tp_open_frame_update_storage(tp_open_frame *opened, bool cancelled)
         spare->timeline = &opened->waits->timeline;
         spare->last_use = opened->wait_value;
     }
-    tp_pool_give(&ring->pool, spare, cancelled ? NULL : slot->storage);
+    tp_pool_put(&ring->pool, spare, cancelled ? NULL : slot->storage);
     if (tp_ring_start_retirer(ring) == TP_OK) /* if not, the next change of shape tries again */
         pthread_cond_signal(&ring->retirer.changed);
 }
@@ -62,7 +62,7 @@ static tp_status write_and_end(tp_open_frame *opened, const tp_upload *upload)
     }
     opened->frame.objects = (tp_objects){.images = {storage->image}, .image_count = 1};
     opened->frame.tiling = upload->tiling;
-    TP_TRY(tp_handover_enqueue_wait(&storage->image->shared, opened->stream));
+    TP_TRY(tp_initial_release_enqueue_wait(&storage->image->shared, opened->stream));
     TP_TRY(tp_storage_write(storage, upload, opened->stream));
     return tp_frame_end(&opened->frame);
 }

@@ -17,7 +17,7 @@ void tp_ring_retire(tp_ring *ring, tp_slot *slot, tp_member *member)
                               tp_timeline_point(&own->timeline, own->value),
                               tp_timeline_point(&written->timeline, written->value),
                               tp_timeline_point(&ring->cancels.timeline, ring->cancels.value),
-                              tp_handover_point(member->object),
+                              tp_initial_release_point(member->object),
                           }};
     *ring->retirer.end = member;
     ring->retirer.end = &member->next;

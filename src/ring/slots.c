@@ -102,7 +102,7 @@ void tp_latest_publish(tp_latest_word *word, uint64_t number)
     atomic_store(word, number << (TP_MAX_READERS + 1));
 }
 
-void tp_latest_let_go(tp_latest_word *word, uint32_t reader)
+void tp_latest_release_read(tp_latest_word *word, uint32_t reader)
 {
     atomic_fetch_and(word, ~(UINT64_C(1) << reader));
 }

@@ -61,6 +61,6 @@ bool tp_latest_claim_read(tp_latest_word *word, uint64_t seen, uint32_t reader);
 void tp_latest_publish(tp_latest_word *word, uint64_t number);
 
 /* Clears the reader's bit. Call it once the reader has moved on from the slot, and its reads there have finished. */
-void tp_latest_let_go(tp_latest_word *word, uint32_t reader);
+void tp_latest_release_read(tp_latest_word *word, uint32_t reader);
 
 #endif

@@ -69,7 +69,7 @@ static tp_status record_and_submit(tp_frame *frame, tp_recorder *recorder, bool 
     tp_points waits = {0}, signals = {0};
     tp_points_add(acquire ? &waits : &signals, acquire ? frame->sync.wait : frame->sync.signal);
     TP_TRY(tp_recorder_begin(gpu, recorder));
-    tp_crossing_record(acquire ? &frame->acquire : &frame->release, gpu, recorder->cmd);
+    tp_barrier_batch_record(acquire ? &frame->acquire : &frame->release, gpu, recorder->cmd);
     return tp_recorder_submit(gpu, recorder, &waits, &signals);
 }
 

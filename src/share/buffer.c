@@ -25,7 +25,7 @@ static tp_status allocate(tp_context *context, const tp_buffer_desc *their_desc,
     buffer->shared = (tp_shared){.context = tp_context_retain(context), .fresh = true};
     buffer->desc = desc;
     buffer->desc.usage = desc.usage ? desc.usage : DEFAULT_USAGE;
-    buffer->face.bytes = desc.bytes;
+    buffer->imported.bytes = desc.bytes;
     return TP_OK;
 }
 
@@ -47,8 +47,8 @@ static tp_status share(tp_buffer *buffer)
     tp_context *context = buffer->shared.context;
     tp_memory_export export;
     TP_TRY(tp_memory_export_init(context, &buffer->vk.memory, &export));
-    TP_TRY(context->backend->import_buffer(context->backend, &buffer->face, &export));
-    return buffer->desc.flags & TP_BUFFER_DEFERRED ? TP_OK : tp_handover_run(&buffer->shared);
+    TP_TRY(context->backend->import_buffer(context->backend, &buffer->imported, &export));
+    return buffer->desc.flags & TP_BUFFER_DEFERRED ? TP_OK : tp_initial_release_run(&buffer->shared);
 }
 
 static tp_status make(tp_buffer *buffer)
@@ -67,7 +67,7 @@ static tp_status wrap(tp_buffer *buffer, VkBuffer handle, const tp_vk_memory *me
     buffer->vk.handle = handle;
     VkMemoryRequirements needs;
     gpu->vk.vkGetBufferMemoryRequirements(gpu->device, handle, &needs);
-    if (buffer->face.bytes > needs.size)
+    if (buffer->imported.bytes > needs.size)
         return tp_fail(TP_ERROR_INVALID, "tp_buffer_desc describes more than the %" PRIu64 " bytes of this VkBuffer",
                        needs.size);
     TP_TRY(tp_memory_read(buffer->shared.context, &buffer->vk.memory, memory, needs));
@@ -83,7 +83,7 @@ static tp_status import(tp_buffer *buffer, void *data)
         return tp_fail(TP_ERROR_UNSUPPORTED, "only a CUDA context can import memory, and this one is for the CPU");
     TP_TRY(resolve_usage(buffer));
     TP_TRY(backend->export_memory(backend, data, buffer->desc.bytes, &memory));
-    buffer->face.data = data;
+    buffer->imported.data = data;
     tp_shared_note_barrier(&buffer->shared); /* the tensor side owns imported memory from the start */
     return tp_gpu_buffer_import(context->gpu, &buffer->vk, buffer->desc.bytes, buffer->desc.usage, memory.fd,
                                 memory.size, memory.offset);
@@ -140,10 +140,10 @@ tp_status tp_buffer_import(tp_context *context, void *data, const tp_buffer_desc
 void tp_buffer_destroy(tp_buffer *buffer)
 {
     TP_ENTER();
-    if (!buffer || !tp_handover_finish(&buffer->shared))
+    if (!buffer || !tp_initial_release_finish(&buffer->shared))
         return;
     tp_context *context = buffer->shared.context;
-    context->backend->release_buffer(tp_context_backend_for_release(context), &buffer->face);
+    context->backend->release_buffer(tp_context_backend_for_release(context), &buffer->imported);
     if (!buffer->shared.wrapped)
         tp_gpu_buffer_finish(context->gpu, &buffer->vk);
     free(buffer);
@@ -168,12 +168,12 @@ tp_status tp_buffer_tensor(const tp_buffer *buffer, tp_dtype dtype, int ndim, co
     TP_ENTER();
     TP_REQUIRE(buffer);
     TP_REQUIRE(tensor);
-    tp_tensor view = tp_context_tensor(buffer->shared.context, buffer->face.data, dtype, ndim, shape);
+    tp_tensor view = tp_context_tensor(buffer->shared.context, buffer->imported.data, dtype, ndim, shape);
     tp_span span;
     TP_TRY(tp_tensor_check(&view, &span));
-    if ((uint64_t)(span.last - span.first) >= buffer->face.bytes)
+    if ((uint64_t)(span.last - span.first) >= buffer->imported.bytes)
         return tp_fail(TP_ERROR_LIMIT, "a %s tensor of %s does not fit in a buffer of %" PRIu64 " bytes",
-                       tp_shape_format(&view).text, tp_dtype_name(dtype), buffer->face.bytes);
+                       tp_shape_format(&view).text, tp_dtype_name(dtype), buffer->imported.bytes);
     *tensor = view;
     return TP_OK;
 }

@@ -17,7 +17,7 @@ static tp_status init(tp_context *context, int cuda_index)
         gpu->cuda_index = cuda_index;
         gpu->check_cuda = tp_cuda_check_alive;
     }
-    return tp_handovers_init(context);
+    return tp_initial_releases_init(context);
 }
 
 tp_status tp_context_create_on(tp_gpu *gpu, int cuda_index, tp_context **out)
@@ -27,7 +27,7 @@ tp_status tp_context_create_on(tp_gpu *gpu, int cuda_index, tp_context **out)
     if (!context)
         return TP_ERROR_MEMORY;
     atomic_init(&context->references, 1);
-    pthread_mutex_init(&context->handover_mutex, NULL);
+    pthread_mutex_init(&context->release_mutex, NULL);
     context->gpu = tp_gpu_retain(gpu);
     tp_status status = init(context, cuda_index);
     if (status == TP_OK)
@@ -49,12 +49,12 @@ void tp_context_destroy(tp_context *context)
     if (!context || atomic_fetch_sub(&context->references, 1) > 1)
         return;
     tp_gpu *gpu = context->gpu;
-    if (!tp_handovers_finish(context))
+    if (!tp_initial_releases_finish(context))
         return;
     tp_launcher_finish(context);
     if (context->backend)
         context->backend->destroy(context->backend);
-    pthread_mutex_destroy(&context->handover_mutex);
+    pthread_mutex_destroy(&context->release_mutex);
     free(context);
     tp_gpu_release(gpu);
 }

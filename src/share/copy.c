@@ -16,7 +16,7 @@ tp_status tp_image_plan_copy(const tp_image *image, const tp_tensor *tensor, con
     TP_TRY(tp_desc_read(&ours, sizeof ours, copy, "tp_copy"));
     TP_TRY(tp_image_check_level(image, ours.level));
     *level = ours.level;
-    return tp_plan_copy(plan, tensor, &ours, image->face.format, tp_image_level_extent(&image->desc, ours.level),
+    return tp_plan_copy(plan, tensor, &ours, image->imported.format, tp_image_level_extent(&image->desc, ours.level),
                         to_image);
 }
 
@@ -42,8 +42,8 @@ static tp_status copy_tensor(tp_image *image, const tp_tensor *tensor, const tp_
     TP_TRY(tp_image_plan_copy(image, tensor, copy, to_image, &plan, &level));
     /* A graph must not capture a wait for one semaphore value. In a ring, begin has already enqueued the wait. */
     if (!shared->in_ring)
-        TP_TRY(capturing ? tp_handover_wait(shared) : tp_handover_enqueue_wait(shared, stream));
-    return backend->copy(backend, &plan, tp_face_level(&image->face, level), stream);
+        TP_TRY(capturing ? tp_initial_release_wait(shared) : tp_initial_release_enqueue_wait(shared, stream));
+    return backend->copy(backend, &plan, tp_backend_image_level(&image->imported, level), stream);
 }
 
 tp_status tp_image_write(tp_image *image, const tp_tensor *tensor, const tp_copy *copy, tp_stream stream)

@@ -18,12 +18,12 @@ static void build_barriers(tp_frame *frame, uint32_t family)
 {
     bool cuda = tp_context_is_cuda(frame->context);
     VkPipelineStageFlags2 stages = 0;
-    tp_crossing_init(&frame->acquire, cuda, family, true);
-    tp_crossing_init(&frame->release, cuda, family, false);
+    tp_barrier_batch_init(&frame->acquire, cuda, family, true);
+    tp_barrier_batch_init(&frame->release, cuda, family, false);
     for (uint32_t i = 0; i < tp_objects_count(&frame->objects); i++) {
         const tp_vk_use *use = use_of(frame, i);
-        tp_crossing_add(&frame->acquire, tp_objects_at(&frame->objects, i), use, false);
-        tp_crossing_add(&frame->release, tp_objects_at(&frame->objects, i), use, false);
+        tp_barrier_batch_add(&frame->acquire, tp_objects_at(&frame->objects, i), use, false);
+        tp_barrier_batch_add(&frame->release, tp_objects_at(&frame->objects, i), use, false);
         stages |= use ? use->stages : VK_PIPELINE_STAGE_2_ALL_COMMANDS_BIT;
     }
     frame->sync.acquire = frame->acquire.barriers;
@@ -40,7 +40,7 @@ static void build_barriers(tp_frame *frame, uint32_t family)
 void tp_frame_prepare_barriers(tp_frame *frame, uint32_t family)
 {
     for (uint32_t i = 0; i < tp_objects_count(&frame->objects); i++)
-        tp_handover_observe(tp_objects_at(&frame->objects, i));
+        tp_initial_release_observe(tp_objects_at(&frame->objects, i));
     for (uint32_t i = 0; i < TP_MAX_FRAME_OBJECTS; i++)
         frame->image_uses[i].stages = frame->buffer_uses[i].stages = 0;
     frame->acquire_recorded = false;
@@ -72,14 +72,6 @@ tp_status tp_frame_vk_use_buffer(tp_frame *frame, uint32_t index, const tp_vk_us
 {
     TP_ENTER();
     return set_use(frame, false, index, use);
-}
-
-tp_status tp_frame_submit(const tp_frame *frame, tp_recorder *recorder)
-{
-    tp_points waits = {0}, signals = {0};
-    tp_points_add(&waits, frame->sync.wait);
-    tp_points_add(&signals, frame->sync.signal);
-    return tp_recorder_submit(frame->context->gpu, recorder, &waits, &signals);
 }
 
 void tp_frame_note_barriers(tp_frame *frame)
@@ -145,7 +137,7 @@ tp_status tp_frame_cmd_acquire(tp_frame *frame, VkCommandBuffer cmd)
     TP_ENTER();
     TP_TRY(tp_frame_check_unsubmitted(frame));
     TP_REQUIRE(cmd);
-    tp_crossing_record(&frame->acquire, frame->context->gpu, cmd);
+    tp_barrier_batch_record(&frame->acquire, frame->context->gpu, cmd);
     frame->acquire_recorded = true;
     return TP_OK;
 }
@@ -155,6 +147,6 @@ tp_status tp_frame_cmd_release(tp_frame *frame, VkCommandBuffer cmd)
     TP_ENTER();
     TP_TRY(tp_frame_check_unsubmitted(frame));
     TP_REQUIRE(cmd);
-    tp_crossing_record(&frame->release, frame->context->gpu, cmd);
+    tp_barrier_batch_record(&frame->release, frame->context->gpu, cmd);
     return TP_OK;
 }

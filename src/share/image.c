@@ -19,22 +19,22 @@ static tp_status allocate(tp_context *context, tp_image_desc desc, tp_image **ou
 {
     const tp_format *format;
     TP_TRY(tp_image_desc_resolve(&desc, &format));
-    /* The tp_image_face of each mip level after the first follows the tp_image in memory. */
-    tp_image *image = *out = tp_alloc(sizeof *image + (desc.levels - 1) * sizeof image->face);
+    /* The tp_backend_image of each mip level after the first follows the tp_image in memory. */
+    tp_image *image = *out = tp_alloc(sizeof *image + (desc.levels - 1) * sizeof image->imported);
     if (!image)
         return TP_ERROR_MEMORY;
     image->shared = (tp_shared){.context = tp_context_retain(context), .is_image = true, .fresh = true};
     image->desc = desc;
-    image->desc.usage = desc.usage ? desc.usage : TP_USUAL_IMAGE_USAGE;
-    image->face = (tp_image_face){
+    image->desc.usage = desc.usage ? desc.usage : TP_DEFAULT_IMAGE_USAGE;
+    image->imported = (tp_backend_image){
         .attachment = desc.usage & VK_IMAGE_USAGE_COLOR_ATTACHMENT_BIT,
         .cube = desc.flags & TP_IMAGE_CUBE,
         .mip_count = desc.levels - 1,
-        .mips = (tp_image_face *)(image + 1),
+        .mips = (tp_backend_image *)(image + 1),
     };
     for (uint32_t level = 0; level < desc.levels; level++) {
-        tp_face_level(&image->face, level)->format = format;
-        tp_face_level(&image->face, level)->extent = tp_image_level_extent(&desc, level);
+        tp_backend_image_level(&image->imported, level)->format = format;
+        tp_backend_image_level(&image->imported, level)->extent = tp_image_level_extent(&desc, level);
     }
     return TP_OK;
 }
@@ -50,12 +50,12 @@ static tp_status read_pitches(tp_image *image)
     VkSubresourceLayout rows[TP_MAX_LEVELS];
     TP_TRY(tp_gpu_image_level_layouts(image->shared.context->gpu, image->vk.handle, &image->desc, rows));
     for (uint32_t level = 0; level < image->desc.levels; level++) {
-        tp_image_face *face = tp_face_level(&image->face, level);
-        face->offset = rows[level].offset;
-        face->row_pitch = rows[level].rowPitch;
-        face->layer_pitch = face->extent.layers == 1 ? 0
-                            : face->extent.volume    ? rows[level].depthPitch
-                                                     : rows[level].arrayPitch;
+        tp_backend_image *imported = tp_backend_image_level(&image->imported, level);
+        imported->offset = rows[level].offset;
+        imported->row_pitch = rows[level].rowPitch;
+        imported->layer_pitch = imported->extent.layers == 1 ? 0
+                                : imported->extent.volume    ? rows[level].depthPitch
+                                                             : rows[level].arrayPitch;
     }
     return TP_OK;
 }
@@ -69,7 +69,7 @@ static tp_status import(tp_image *image)
     TP_TRY(tp_image_init_kernel_views(image));
     image->desc.label = NULL; /* the string is the caller's, and every object has been named */
     TP_TRY(tp_memory_export_init(context, &image->vk.memory, &export));
-    return context->backend->import_image(context->backend, &image->face, &export);
+    return context->backend->import_image(context->backend, &image->imported, &export);
 }
 
 /* Kernels in a queue need views in the format in which CUDA sees the image. Adds the usage and flags for those views,
@@ -80,7 +80,7 @@ static void add_kernel_usage(tp_image *image, bool default_usage)
     tp_image_desc wanted = image->desc;
     if (default_usage && !tp_format_is_depth(wanted.format))
         wanted.usage |= VK_IMAGE_USAGE_STORAGE_BIT;
-    if (tp_format_for_kernels(image->face.format) != wanted.format &&
+    if (tp_format_for_kernels(image->imported.format) != wanted.format &&
         wanted.usage & (VK_IMAGE_USAGE_STORAGE_BIT | VK_IMAGE_USAGE_SAMPLED_BIT))
         wanted.flags |= TP_IMAGE_MUTABLE;
     if (context->launcher.ready && tp_gpu_image_check(context->gpu, &wanted, kind_of(context, &wanted)) == TP_OK)
@@ -107,11 +107,11 @@ static tp_status destroy_on_failure(tp_status status, tp_image **image)
     return status;
 }
 
-/* The last step of create and wrap: runs the handover unless it is deferred. On failure, destroys the image. */
+/* The last step of create and wrap: runs the initial release unless it is deferred. On failure, destroys the image. */
 static tp_status hand_over(tp_status status, tp_image **image)
 {
     if (status == TP_OK && !((*image)->desc.flags & TP_IMAGE_DEFERRED))
-        status = tp_handover_run(&(*image)->shared);
+        status = tp_initial_release_run(&(*image)->shared);
     return destroy_on_failure(status, image);
 }
 
@@ -129,7 +129,7 @@ tp_status tp_image_create(tp_context *context, const tp_image_desc *desc, tp_ima
 static tp_image_desc desc_for(const tp_tiling *tiling, tp_size size)
 {
     return (tp_image_desc){sizeof(tp_image_desc), tp_tiling_format(tiling)->id, size.width, size.height, 1,
-                           TP_USUAL_IMAGE_USAGE};
+                           TP_DEFAULT_IMAGE_USAGE};
 }
 
 tp_status tp_image_create_lazy(tp_context *context, const tp_tiling *tiling, tp_size size, tp_image **image)
@@ -143,7 +143,7 @@ tp_status tp_image_create_lazy(tp_context *context, const tp_tiling *tiling, tp_
         desc.flags = TP_IMAGE_LINEAR;
     tp_status status = make(context, desc, image);
     if (status == TP_OK && tp_context_is_cuda(context)) {
-        status = tp_handover_submit(&(*image)->shared);
+        status = tp_initial_release_submit(&(*image)->shared);
     } else if (status == TP_OK) {
         /* The CPU may write a PREINITIALIZED image with no barrier, and the first acquire keeps the contents. */
         (*image)->shared.fresh = false;
@@ -184,7 +184,7 @@ static tp_status wrap(tp_context *context, VkImage handle, tp_image_desc describ
     uint64_t bytes = 0;
     for (uint32_t level = 0; level < desc->levels; level++) {
         tp_extent extent = tp_image_level_extent(desc, level);
-        bytes += (uint64_t)extent.width * extent.height * extent.layers * tp_format_bytes(image->face.format);
+        bytes += (uint64_t)extent.width * extent.height * extent.layers * tp_format_bytes(image->imported.format);
     }
     if (bytes > needs.size)
         return tp_fail(TP_ERROR_INVALID, "the description is of more than the %" PRIu64 " bytes of this VkImage",
@@ -227,10 +227,10 @@ tp_status tp_image_wrap_info(tp_context *context, VkImage handle, const VkImageC
 void tp_image_destroy(tp_image *image)
 {
     TP_ENTER();
-    if (!image || !tp_handover_finish(&image->shared))
+    if (!image || !tp_initial_release_finish(&image->shared))
         return;
     tp_context *context = image->shared.context;
-    context->backend->release_image(tp_context_backend_for_release(context), &image->face);
+    context->backend->release_image(tp_context_backend_for_release(context), &image->imported);
     tp_image_finish_kernel_views(image);
     if (image->shared.wrapped)
         image->vk = (tp_gpu_image){.view = image->vk.view};
@@ -251,32 +251,34 @@ tp_status tp_image_get_desc(const tp_image *image, tp_image_desc *desc)
 
 unsigned long long tp_image_surface(const tp_image *image)
 {
-    return image ? image->face.surface : 0;
+    return image ? image->imported.surface : 0;
 }
 
 unsigned long long tp_image_level_surface(const tp_image *image, uint32_t level)
 {
-    return image && level < image->desc.levels ? tp_face_level((tp_image_face *)&image->face, level)->surface : 0;
+    return image && level < image->desc.levels
+               ? tp_backend_image_level((tp_backend_image *)&image->imported, level)->surface
+               : 0;
 }
 
 unsigned long long tp_image_filtered_texture(const tp_image *image)
 {
-    return image ? image->face.filtered_texture : 0;
+    return image ? image->imported.filtered_texture : 0;
 }
 
 struct cudaMipmappedArray *tp_image_mipmapped_array(const tp_image *image)
 {
-    return image ? image->face.levels : NULL;
+    return image ? image->imported.levels : NULL;
 }
 
 unsigned long long tp_image_texture(const tp_image *image)
 {
-    return image ? image->face.texture : 0;
+    return image ? image->imported.texture : 0;
 }
 
 struct cudaArray *tp_image_array(const tp_image *image)
 {
-    return image ? image->face.array : NULL;
+    return image ? image->imported.array : NULL;
 }
 
 VkImage tp_image_vk(const tp_image *image)
@@ -294,13 +296,15 @@ tp_status tp_image_tensor(const tp_image *image, tp_tensor *tensor)
     TP_ENTER();
     TP_REQUIRE(image);
     TP_REQUIRE(tensor);
-    if (!image->face.texels)
+    if (!image->imported.texels)
         return tp_fail(TP_ERROR_UNSUPPORTED,
                        "the image has no linear address; use its surface, tp_image_read or TP_IMAGE_LINEAR");
-    const tp_image_face *face = &image->face;
-    int64_t shape[] = {face->extent.layers, face->extent.height, face->extent.width, face->format->channels};
-    *tensor = tp_context_tensor(image->shared.context, face->texels, face->format->dtype, TP_COUNT(shape), shape);
-    tensor->strides[0] = (int64_t)(face->layer_pitch / tp_dtype_size(tensor->dtype));
-    tensor->strides[1] = (int64_t)(face->row_pitch / tp_dtype_size(tensor->dtype));
+    const tp_backend_image *imported = &image->imported;
+    int64_t shape[] = {imported->extent.layers, imported->extent.height, imported->extent.width,
+                       imported->format->channels};
+    *tensor =
+        tp_context_tensor(image->shared.context, imported->texels, imported->format->dtype, TP_COUNT(shape), shape);
+    tensor->strides[0] = (int64_t)(imported->layer_pitch / tp_dtype_size(tensor->dtype));
+    tensor->strides[1] = (int64_t)(imported->row_pitch / tp_dtype_size(tensor->dtype));
     return TP_OK;
 }

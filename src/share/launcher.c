@@ -87,7 +87,7 @@ tp_status tp_context_check_launch(const tp_context *context)
 static tp_status init_view(tp_image *image, tp_kernel_view *view, tp_image_desc desc, uint32_t level, VkSampler sampler)
 {
     tp_gpu *gpu = image->shared.context->gpu;
-    uint32_t seen_as = tp_format_for_kernels(image->face.format);
+    uint32_t seen_as = tp_format_for_kernels(image->imported.format);
     if (desc.flags & TP_IMAGE_MUTABLE)
         desc.format = seen_as;
     /* A surface is raw bytes in any format, but a texture would be decoded. */
@@ -111,14 +111,14 @@ tp_status tp_image_init_kernel_views(tp_image *image)
         TP_TRY(init_view(image, &image->queue_surfaces[level], surface, level, VK_NULL_HANDLE));
 
     texture.usage &= VK_IMAGE_USAGE_SAMPLED_BIT;
-    if (tp_format_is_filterable(image->face.format))
+    if (tp_format_is_filterable(image->imported.format))
         TP_TRY(init_view(image, &image->queue_filtered_texture, texture, 0, launcher->samplers[TP_SAMPLER_FILTERED]));
     /* Vulkan has texel coordinates only for a plain 2D view. */
-    if (!image->face.cube && (image->desc.layers > 1 || image->desc.depth))
+    if (!image->imported.cube && (image->desc.layers > 1 || image->desc.depth))
         return TP_OK;
     texture.levels = 1;
     return init_view(image, &image->queue_texture, texture, 0,
-                     launcher->samplers[image->face.cube ? TP_SAMPLER_CUBE : TP_SAMPLER_TEXELS]);
+                     launcher->samplers[image->imported.cube ? TP_SAMPLER_CUBE : TP_SAMPLER_TEXELS]);
 }
 
 void tp_image_finish_kernel_views(tp_image *image)

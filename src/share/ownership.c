@@ -47,13 +47,13 @@ static tp_status record_transfer(tp_shared *object, VkCommandBuffer cmd, uint32_
                                  bool acquire)
 {
     tp_vk_use use;
-    tp_crossing crossing;
+    tp_barrier_batch batch;
     TP_TRY(check_transfer(object, family, acquire));
     TP_TRY(tp_use_read(&use, their_use, object));
-    TP_TRY(tp_handover_wait(object));
-    tp_crossing_init(&crossing, tp_context_is_cuda(object->context), family, acquire);
-    tp_crossing_add(&crossing, object, &use, object->fresh);
-    tp_crossing_record(&crossing, object->context->gpu, cmd);
+    TP_TRY(tp_initial_release_wait(object));
+    tp_barrier_batch_init(&batch, tp_context_is_cuda(object->context), family, acquire);
+    tp_barrier_batch_add(&batch, object, &use, object->fresh);
+    tp_barrier_batch_record(&batch, object->context->gpu, cmd);
     if (acquire)
         tp_shared_note_acquire(object, family);
     else if (!object->fresh)

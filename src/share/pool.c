@@ -58,18 +58,18 @@ uint64_t tp_pool_next_expiry(tp_pool *pool)
 
 static bool same_kind(const tp_storage *storage, const tp_context *context, const tp_format *format)
 {
-    return storage && tp_storage_context(storage) == context && storage->face->format == format;
+    return storage && tp_storage_context(storage) == context && storage->imported->format == format;
 }
 
-void tp_pool_give(tp_pool *pool, tp_storage *storage, const tp_storage *successor)
+void tp_pool_put(tp_pool *pool, tp_storage *storage, const tp_storage *successor)
 {
     if (!storage)
         return;
-    const tp_image_face *face = storage->face;
-    bool outgrown = same_kind(successor, tp_storage_context(storage), face->format) &&
-                    successor->face->extent.width >= face->extent.width &&
-                    successor->face->extent.height >= face->extent.height &&
-                    !successor->face->surface == !face->surface;
+    const tp_backend_image *imported = storage->imported;
+    bool outgrown = same_kind(successor, tp_storage_context(storage), imported->format) &&
+                    successor->imported->extent.width >= imported->extent.width &&
+                    successor->imported->extent.height >= imported->extent.height &&
+                    !successor->imported->surface == !imported->surface;
     storage->expires = tp_deadline(outgrown ? 0 : SPARE_LIFE_MS);
     pthread_mutex_lock(&pool->mutex);
     storage->next = pool->spares;
@@ -112,8 +112,8 @@ tp_status tp_pool_take(tp_pool *pool, tp_context *context, const tp_tiling *tili
     bool outgrown = same_kind(old, context, tp_tiling_format(tiling));
     uint32_t limit = context ? context->gpu->limits.maxImageDimension2D : TP_MAX_PICTURE_SIDE;
     if (outgrown)
-        padded = (tp_size){grown(exact.width, old->face->extent.width, limit),
-                           grown(exact.height, old->face->extent.height, limit)};
+        padded = (tp_size){grown(exact.width, old->imported->extent.width, limit),
+                           grown(exact.height, old->imported->extent.height, limit)};
     tp_status status = tp_storage_create(context, tiling, padded, storage);
     if (status != TP_ERROR_MEMORY || (!spares && !outgrown))
         return status;

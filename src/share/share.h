@@ -11,7 +11,7 @@
 struct tp_timeline {
     tp_context *context;
     VkSemaphore semaphore;
-    tp_timeline_face face;
+    tp_backend_timeline imported;
 };
 
 /* Samplers that match tp_image_texture, tp_image_texture of a cube map, and tp_image_filtered_texture. */
@@ -26,8 +26,8 @@ typedef struct tp_launcher {
     VkCuFunctionNVX conversions[TP_KERNEL_COUNT];
 } tp_launcher;
 
-/* A queue's state for handovers: the submits that first release each new object to the tensor side. */
-typedef struct tp_handover_queue {
+/* A queue's state for initial releases: the submits that first release each new object to the tensor side. */
+typedef struct tp_initial_release_queue {
     tp_queue *queue;
     VkCommandPool pool;
     tp_timeline timeline;
@@ -35,7 +35,7 @@ typedef struct tp_handover_queue {
      * was exported, and would report each object's first use as a race. */
     VkSemaphore private_timeline;
     uint64_t count;
-} tp_handover_queue;
+} tp_initial_release_queue;
 
 struct tp_context {
     atomic_uint references;
@@ -43,23 +43,24 @@ struct tp_context {
     tp_backend *backend;
     tp_launcher launcher;
 
-    pthread_mutex_t handover_mutex;
-    tp_handover_queue handovers;
-    tp_handover_queue content_handovers; /* on the queue that owns a wrapped image's contents; made when first needed */
+    pthread_mutex_t release_mutex;
+    tp_initial_release_queue releases;
+    tp_initial_release_queue
+        content_releases; /* on the queue that owns a wrapped image's contents; made when first needed */
 };
 
-/* One object's handover submit. */
-typedef struct tp_handover {
-    tp_handover_queue *on; /* NULL if there was none */
+/* One object's initial release submit. */
+typedef struct tp_initial_release {
+    tp_initial_release_queue *on; /* NULL if there was none */
     VkCommandBuffer cmd;
     uint64_t value;
     atomic_bool has_run;            /* streams need not wait for the submit */
     atomic_bool ordered_for_queues; /* queues need not: it has run, or a frame was ended after it */
     atomic_bool host_waited;        /* the Vulkan side has waited for the submit on the host */
-} tp_handover;
+} tp_initial_release;
 
 enum {
-    TP_USUAL_IMAGE_USAGE =
+    TP_DEFAULT_IMAGE_USAGE =
         VK_IMAGE_USAGE_SAMPLED_BIT | VK_IMAGE_USAGE_TRANSFER_SRC_BIT | VK_IMAGE_USAGE_TRANSFER_DST_BIT
 };
 
@@ -73,7 +74,7 @@ typedef struct tp_shared {
     atomic_bool fresh; /* it has had no barrier of ours, and belongs to neither side */
     /* An image's layout while Vulkan has not acquired it: GENERAL, except before its first barrier. */
     _Atomic VkImageLayout layout;
-    tp_handover handover;
+    tp_initial_release initial_release;
     atomic_uint acquires; /* open Vulkan frames that hold it; outside a ring, 1 from acquire to release */
     atomic_uint family;   /* the queue family of the last acquire */
 } tp_shared;
@@ -88,7 +89,7 @@ struct tp_image {
     tp_shared shared;
     tp_image_desc desc; /* with no defaults left in it */
     tp_gpu_image vk;
-    tp_image_face face;
+    tp_backend_image imported;
     tp_kernel_view queue_surfaces[TP_MAX_LEVELS], queue_texture, queue_filtered_texture;
 };
 
@@ -96,7 +97,7 @@ struct tp_buffer {
     tp_shared shared;
     tp_buffer_desc desc; /* with no defaults left in it */
     tp_gpu_buffer vk;
-    tp_buffer_face face;
+    tp_backend_buffer imported;
     uint64_t queue_address; /* for kernels in a queue; 0 if it has none */
 };
 
@@ -171,13 +172,13 @@ tp_status tp_memory_read(tp_context *context, tp_vk_memory *memory, const tp_vk_
                          VkMemoryRequirements needs);
 tp_status tp_memory_export_init(tp_context *context, const tp_vk_memory *memory, tp_memory_export *export);
 
-/* crossing.c: the barriers between the two sides */
+/* barriers.c: the barriers between the two sides */
 
 /* Reads a caller's tp_vk_use for an object, and fills in its defaults. */
 tp_status tp_use_read(tp_vk_use *use, const tp_vk_use *theirs, const tp_shared *object);
 
 /* The barriers that acquire objects for a queue family or release them, in synchronization2 and legacy form. */
-typedef struct tp_crossing {
+typedef struct tp_barrier_batch {
     bool cuda, acquire;
     uint32_t family;
     VkDependencyInfo dependency; /* these two point into the arrays below */
@@ -186,36 +187,37 @@ typedef struct tp_crossing {
     VkBufferMemoryBarrier2 buffers2[TP_MAX_FRAME_OBJECTS];
     VkImageMemoryBarrier images[TP_MAX_FRAME_OBJECTS];
     VkBufferMemoryBarrier buffers[TP_MAX_FRAME_OBJECTS];
-} tp_crossing;
+} tp_barrier_batch;
 
-void tp_crossing_init(tp_crossing *crossing, bool cuda, uint32_t family, bool acquire);
+void tp_barrier_batch_init(tp_barrier_batch *batch, bool cuda, uint32_t family, bool acquire);
 /* use has been through tp_use_read, or is NULL for the defaults. unacquired marks the release of a fresh object, with
  * no acquire before it. */
-void tp_crossing_add(tp_crossing *crossing, const tp_shared *object, const tp_vk_use *use, bool unacquired);
-void tp_crossing_record(const tp_crossing *crossing, tp_gpu *gpu, VkCommandBuffer cmd);
+void tp_barrier_batch_add(tp_barrier_batch *batch, const tp_shared *object, const tp_vk_use *use, bool unacquired);
+void tp_barrier_batch_record(const tp_barrier_batch *batch, tp_gpu *gpu, VkCommandBuffer cmd);
 
-/* handover.c: the submit that first hands a new object to the tensor side */
+/* initial_release.c: the submit that first hands a new object to the tensor side */
 
-tp_status tp_handovers_init(tp_context *context);
+tp_status tp_initial_releases_init(tp_context *context);
 /* Returns false if a submit is stuck, and the context must be leaked. */
-bool tp_handovers_finish(tp_context *context);
+bool tp_initial_releases_finish(tp_context *context);
 
-/* Submits the handover, unless the object has had a barrier. */
-tp_status tp_handover_submit(tp_shared *object);
-/* Submits the handover, and blocks until it has run. On failure, no work that uses the object is pending. */
-tp_status tp_handover_run(tp_shared *object);
-/* Wait for the handover if necessary: the first on a stream, the second on the host on behalf of a queue. */
-tp_status tp_handover_enqueue_wait(tp_shared *object, tp_stream stream);
-tp_status tp_handover_wait(tp_shared *object);
-/* Waits for the handover on the host, before the first acquire. The stream already orders the two, but the validation
- * layer cannot see that. */
-void tp_handover_observe(tp_shared *object);
-/* The point that the host can wait on for the handover to finish. Its value is 0 if there was no handover. */
-tp_vk_point tp_handover_point(const tp_shared *object);
-/* Both wait for the handover, and return false if it is stuck and the object must be leaked. tp_handover_finish also
- * frees its command buffer. */
-bool tp_handover_drain(const tp_shared *object);
-bool tp_handover_finish(tp_shared *object);
+/* Submits the initial release, unless the object has had a barrier. */
+tp_status tp_initial_release_submit(tp_shared *object);
+/* Submits the initial release, and blocks until it has run. On failure, no work that uses the object is pending. */
+tp_status tp_initial_release_run(tp_shared *object);
+/* Wait for the initial release if necessary: the first on a stream, the second on the host on behalf of a queue. */
+tp_status tp_initial_release_enqueue_wait(tp_shared *object, tp_stream stream);
+tp_status tp_initial_release_wait(tp_shared *object);
+/* Waits for the initial release on the host, before the first acquire. The stream already orders the two, but the
+ * validation layer cannot see that. */
+void tp_initial_release_observe(tp_shared *object);
+/* The point that the host can wait on for the initial release to finish. Its value is 0 if there was no initial
+ * release. */
+tp_vk_point tp_initial_release_point(const tp_shared *object);
+/* Both wait for the initial release, and return false if it is stuck and the object must be leaked.
+ * tp_initial_release_finish also frees its command buffer. */
+bool tp_initial_release_drain(const tp_shared *object);
+bool tp_initial_release_finish(tp_shared *object);
 
 /* image_desc.c */
 
@@ -239,7 +241,8 @@ tp_status tp_image_check_level(const tp_image *image, uint64_t level);
 tp_status tp_image_plan_copy(const tp_image *image, const tp_tensor *tensor, const tp_copy *copy, bool to_image,
                              tp_plan *plan, uint32_t *level);
 
-/* An image for tilings, made without waiting for anything. A stream must tp_handover_enqueue_wait before using it. */
+/* An image for tilings, made without waiting for anything. A stream must tp_initial_release_enqueue_wait before using
+ * it. */
 tp_status tp_image_create_lazy(tp_context *context, const tp_tiling *tiling, tp_size size, tp_image **image);
 
 /* Imports a tp_image_create_lazy image that CUDA writes in another process. context is a CPU context. Consumes
@@ -284,7 +287,7 @@ struct tp_frame {
     tp_vk_use image_uses[TP_MAX_FRAME_OBJECTS], buffer_uses[TP_MAX_FRAME_OBJECTS];
     tp_vk_sync sync;
     tp_vk_sync2 sync2;
-    tp_crossing acquire, release;
+    tp_barrier_batch acquire, release;
     bool acquire_recorded;
     VkQueue acquired_on; /* if the library has submitted its acquire */
 };
@@ -303,9 +306,6 @@ static inline tp_shared *tp_objects_at(const tp_objects *objects, uint32_t index
 
 /* Works out the frame's barriers for a queue family, with the default uses. */
 void tp_frame_prepare_barriers(tp_frame *frame, uint32_t family);
-
-/* Submits the recorder's command buffer, with the frame's wait and signal. */
-tp_status tp_frame_submit(const tp_frame *frame, tp_recorder *recorder);
 
 /* Fails unless the frame is open on the Vulkan side, and tp_frame_vk_submit_acquire has not been called on it. */
 tp_status tp_frame_check_unsubmitted(const tp_frame *frame);

@@ -29,8 +29,8 @@ static tp_storage *allocate(const tp_tiling *tiling, tp_size size)
     tp_storage *storage = tp_alloc(sizeof *storage);
     if (!storage)
         return NULL;
-    *storage = (tp_storage){.id = ++made, .face = &storage->mapping, .fd = -1};
-    storage->mapping = (tp_image_face){tp_tiling_format(tiling), {size.width, size.height, 1}};
+    *storage = (tp_storage){.id = ++made, .imported = &storage->mapping, .fd = -1};
+    storage->mapping = (tp_backend_image){tp_tiling_format(tiling), {size.width, size.height, 1}};
     storage->mapping.row_pitch = (uint64_t)size.width * tp_format_bytes(storage->mapping.format);
     return storage;
 }
@@ -42,7 +42,7 @@ static tp_status finish_create(tp_status status, tp_storage *storage, tp_storage
         return status;
     }
     if (storage->image) {
-        storage->face = &storage->image->face;
+        storage->imported = &storage->image->imported;
         storage->image->shared.in_ring = true;
     }
     *out = storage;
@@ -137,27 +137,27 @@ bool tp_storage_holds(const tp_storage *storage, const tp_context *context, cons
 {
     if (!storage || tp_storage_context(storage) != context)
         return false;
-    const tp_image_face *face = storage->face;
+    const tp_backend_image *imported = storage->imported;
     tp_size needed = tp_tiling_extent(tiling);
-    bool lacks_surface = tiling->surface && context && tp_context_is_cuda(context) && !face->surface;
-    return !lacks_surface && face->format == tp_tiling_format(tiling) && face->extent.width >= needed.width &&
-           face->extent.height >= needed.height;
+    bool lacks_surface = tiling->surface && context && tp_context_is_cuda(context) && !imported->surface;
+    return !lacks_surface && imported->format == tp_tiling_format(tiling) && imported->extent.width >= needed.width &&
+           imported->extent.height >= needed.height;
 }
 
 tp_status tp_storage_write(tp_storage *storage, const tp_upload *upload, tp_stream stream)
 {
     tp_backend *backend = backend_of(tp_storage_context(storage));
     for (uint32_t i = 0; i < upload->plan_count; i++)
-        TP_TRY(backend->copy(backend, &upload->plans[i], storage->face, stream));
+        TP_TRY(backend->copy(backend, &upload->plans[i], storage->imported, stream));
     return TP_OK;
 }
 
-void tp_storage_cmd_cross(const tp_storage *storage, VkCommandBuffer cmd, uint32_t family, bool acquire)
+void tp_storage_cmd_barrier(const tp_storage *storage, VkCommandBuffer cmd, uint32_t family, bool acquire)
 {
     tp_shared *object = &storage->image->shared;
-    tp_crossing crossing;
-    tp_handover_observe(object);
-    tp_crossing_init(&crossing, object->foreign || tp_context_is_cuda(object->context), family, acquire);
-    tp_crossing_add(&crossing, object, NULL, false);
-    tp_crossing_record(&crossing, object->context->gpu, cmd);
+    tp_barrier_batch batch;
+    tp_initial_release_observe(object);
+    tp_barrier_batch_init(&batch, object->foreign || tp_context_is_cuda(object->context), family, acquire);
+    tp_barrier_batch_add(&batch, object, NULL, false);
+    tp_barrier_batch_record(&batch, object->context->gpu, cmd);
 }

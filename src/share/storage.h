@@ -8,10 +8,10 @@
 #include "share/share.h"
 
 typedef struct tp_storage {
-    uint64_t id;               /* never reused in the process that made it */
-    const tp_image_face *face; /* the image's, or `mapping` */
-    tp_image *image;           /* NULL for shared memory */
-    tp_image_face mapping;
+    uint64_t id;                      /* never reused in the process that made it */
+    const tp_backend_image *imported; /* the image's, or `mapping` */
+    tp_image *image;                  /* NULL for shared memory */
+    tp_backend_image mapping;
     size_t mapped_bytes;
     int fd;
 
@@ -47,12 +47,12 @@ static inline tp_context *tp_storage_context(const tp_storage *storage)
 /* Whether the storage, which may be NULL, is that context's, and has the format and the room for the tiling. */
 bool tp_storage_holds(const tp_storage *storage, const tp_context *context, const tp_tiling *tiling);
 
-/* Enqueues the upload's copies. The stream must have waited for the image's handover. */
+/* Enqueues the upload's copies. The stream must have waited for the image's initial release. */
 tp_status tp_storage_write(tp_storage *storage, const tp_upload *upload, tp_stream stream);
 
 /* Records the barrier that acquires the image for a queue family, or releases it to the tensor side. Once the commands
  * are submitted, call tp_shared_note_barrier. */
-void tp_storage_cmd_cross(const tp_storage *storage, VkCommandBuffer cmd, uint32_t family, bool acquire);
+void tp_storage_cmd_barrier(const tp_storage *storage, VkCommandBuffer cmd, uint32_t family, bool acquire);
 
 /* pool.c: the spare storage that changes of shape leave over. Any thread may call these. */
 
@@ -67,13 +67,13 @@ void tp_pool_init(tp_pool *pool);
 void tp_pool_finish(tp_pool *pool);
 
 /* Finds storage to replace `old`, which may be NULL: a spare, whose last use the stream then waits for, or a new one.
- * *storage may be set even on failure, and must then be passed to tp_pool_give. */
+ * *storage may be set even on failure, and must then be passed to tp_pool_put. */
 tp_status tp_pool_take(tp_pool *pool, tp_context *context, const tp_tiling *tiling, const tp_storage *old,
                        tp_stream stream, tp_storage **storage);
 
 /* Makes the storage, which may be NULL, a spare. It expires in two seconds, or at once if `successor`, which may be
  * NULL, can hold all that it could. */
-void tp_pool_give(tp_pool *pool, tp_storage *storage, const tp_storage *successor);
+void tp_pool_put(tp_pool *pool, tp_storage *storage, const tp_storage *successor);
 
 /* When the first spare expires, or UINT64_MAX if there is none. */
 uint64_t tp_pool_next_expiry(tp_pool *pool);

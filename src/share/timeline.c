@@ -27,7 +27,7 @@ tp_status tp_timeline_init(tp_timeline *timeline, tp_context *context)
 {
     *timeline = (tp_timeline){
         .context = context,
-        .face = {.owner = timeline, .host_signal = host_signal, .host_wait = host_wait},
+        .imported = {.owner = timeline, .host_signal = host_signal, .host_wait = host_wait},
     };
     bool cuda = tp_context_is_cuda(context);
     TP_TRY(tp_gpu_timeline_create(context->gpu, cuda, &timeline->semaphore));
@@ -39,7 +39,7 @@ tp_status tp_timeline_init(tp_timeline *timeline, tp_context *context)
     int fd = -1;
     if (cuda)
         TP_TRY(TP_VK(context->gpu, vkGetSemaphoreFdKHR, &info, &fd));
-    return context->backend->import_timeline(context->backend, &timeline->face, fd);
+    return context->backend->import_timeline(context->backend, &timeline->imported, fd);
 }
 
 void tp_timeline_finish(tp_timeline *timeline)
@@ -47,7 +47,7 @@ void tp_timeline_finish(tp_timeline *timeline)
     tp_context *context = timeline->context;
     if (!context)
         return;
-    context->backend->release_timeline(tp_context_backend_for_release(context), &timeline->face);
+    context->backend->release_timeline(tp_context_backend_for_release(context), &timeline->imported);
     context->gpu->vk.vkDestroySemaphore(context->gpu->device, timeline->semaphore, NULL);
     *timeline = (tp_timeline){0};
 }
@@ -89,13 +89,13 @@ tp_status tp_timeline_enqueue_wait(tp_timeline *timeline, uint64_t value, tp_str
 {
     tp_backend *backend = timeline->context->backend;
     TP_TRY(tp_gpu_check_alive(timeline->context->gpu)); /* a lost device would never signal */
-    return value ? backend->wait(backend, &timeline->face, value, stream) : TP_OK;
+    return value ? backend->wait(backend, &timeline->imported, value, stream) : TP_OK;
 }
 
 tp_status tp_timeline_enqueue_signal(tp_timeline *timeline, uint64_t value, tp_stream stream)
 {
     tp_backend *backend = timeline->context->backend;
-    return backend->signal(backend, &timeline->face, value, stream);
+    return backend->signal(backend, &timeline->imported, value, stream);
 }
 
 static tp_status check_stream(const tp_timeline *timeline, tp_stream stream)

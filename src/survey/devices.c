@@ -30,7 +30,7 @@ tp_status tp_devices_init(tp_devices *devices, const tp_viewer_desc *desc)
     machine->physicals = display->physicals;
     for (uint32_t i = 0; i < display->physicals->count; i++)
         machine->cannot_present[i] = display->presents[i].cannot;
-    return tp_route_choose(machine, TP_NO_DEVICE, &(tp_decision){0});
+    return tp_route_choose(machine, TP_NO_DEVICE, &(tp_route_choice){0});
 }
 
 void tp_devices_finish(tp_devices *devices)
@@ -78,7 +78,7 @@ static bool rule_out(tp_devices *devices, const char **cannot, const char *reaso
     char cause[TP_MESSAGE_SIZE];
     snprintf(cause, sizeof cause, "%s", tp_last_error());
     *cannot = reason;
-    bool has_other = tp_route_choose(&devices->machine, TP_NO_DEVICE, &(tp_decision){0}) == TP_OK;
+    bool has_other = tp_route_choose(&devices->machine, TP_NO_DEVICE, &(tp_route_choice){0}) == TP_OK;
     if (has_other)
         tp_log(TP_LOG_INFO, "another device takes over: %s", cause);
     else
@@ -88,7 +88,7 @@ static bool rule_out(tp_devices *devices, const char **cannot, const char *reaso
 }
 
 /* Chooses, and opens the presenter and the painter. */
-static tp_status open_decision(tp_devices *devices, int tensor_device, tp_decision *decision)
+static tp_status open_decision(tp_devices *devices, int tensor_device, tp_route_choice *decision)
 {
     tp_machine *machine = &devices->machine;
     for (;;) {
@@ -113,9 +113,9 @@ static tp_status open_decision(tp_devices *devices, int tensor_device, tp_decisi
     return TP_OK;
 }
 
-static void set_painter(tp_devices *devices, const tp_decision *decision)
+static void set_painter(tp_devices *devices, const tp_route_choice *decision)
 {
-    if (decision->fixes_painter)
+    if (decision->pins_painter)
         devices->machine.painter = decision->painter;
     devices->painter_index = decision->painter;
     devices->painter = devices->contexts[decision->painter];
@@ -124,7 +124,7 @@ static void set_painter(tp_devices *devices, const tp_decision *decision)
 /* A stale entry for the same CUDA device shares its context, so that the device's channels keep their storage. */
 static tp_status open_route(tp_devices *devices, tp_route_entry *entry, const tp_route_entry *stale)
 {
-    tp_decision *decision = &entry->route.decision;
+    tp_route_choice *decision = &entry->route.decision;
     TP_TRY(open_decision(devices, entry->device, decision));
     TP_TRY(open_device(devices, decision->holder, false));
     tp_context *holder = devices->contexts[decision->holder];
@@ -193,7 +193,7 @@ tp_status tp_devices_route_gpu(tp_devices *devices, const uint8_t uuid[VK_UUID_S
 
 tp_status tp_devices_start(tp_devices *devices)
 {
-    tp_decision decision;
+    tp_route_choice decision;
     tp_status status = TP_OK;
     pthread_mutex_lock(&devices->mutex);
     if (!devices->painter && (status = open_decision(devices, TP_NO_DEVICE, &decision)) == TP_OK)
@@ -205,7 +205,7 @@ tp_status tp_devices_start(tp_devices *devices)
 bool tp_devices_drop_painter(tp_devices *devices, const char *reason)
 {
     tp_machine *machine = &devices->machine;
-    tp_decision decision;
+    tp_route_choice decision;
     pthread_mutex_lock(&devices->mutex);
     int painter = devices->painter_index, fixed = machine->painter;
     machine->painter = TP_NO_DEVICE;

@@ -9,7 +9,7 @@
 
 /* How the frames from one device reach the viewer. It is valid until tp_devices_finish, and its fields never change. */
 typedef struct tp_device_route {
-    tp_decision decision;
+    tp_route_choice decision;
     tp_context *context; /* for the frames' storage */
 } tp_device_route;
 

@@ -70,7 +70,7 @@ static const char *name_of(const tp_machine *machine, int device)
 #define FORMAT_TEXT(text, ...) snprintf(text, TP_MESSAGE_SIZE, __VA_ARGS__)
 
 /* Why a CUDA tensor does not take the direct route. */
-static void explain_relay(const tp_machine *machine, int gpu, const tp_decision *decision, char *text)
+static void explain_relay(const tp_machine *machine, int gpu, const tp_route_choice *decision, char *text)
 {
     const char *name = name_of(machine, gpu);
     if (machine->cannot_paint[gpu])
@@ -84,7 +84,7 @@ static void explain_relay(const tp_machine *machine, int gpu, const tp_decision 
                     decision->painter == gpu ? "present" : "paint");
 }
 
-static tp_status name_route(const tp_machine *machine, int tensor_device, tp_decision *decision)
+static tp_status name_route(const tp_machine *machine, int tensor_device, tp_route_choice *decision)
 {
     char why[TP_MESSAGE_SIZE] = "it was forced";
     bool direct = decision->painter == tensor_device && (machine->offscreen || decision->presenter == tensor_device);
@@ -111,7 +111,7 @@ static tp_status name_route(const tp_machine *machine, int tensor_device, tp_dec
     return TP_OK;
 }
 
-tp_status tp_route_choose(const tp_machine *machine, int tensor_device, tp_decision *decision)
+tp_status tp_route_choose(const tp_machine *machine, int tensor_device, tp_route_choice *decision)
 {
     bool relay = machine->forced == TP_ROUTE_RELAY;
     if (tensor_device >= 0 && machine->forced == TP_ROUTE_HOST)
@@ -129,9 +129,9 @@ tp_status tp_route_choose(const tp_machine *machine, int tensor_device, tp_decis
         holder >= 0 && !machine->cannot_paint[holder] && !machine->paint_on_screen && !(relay && machine->offscreen);
     holder += relay && holder == presenter ? TP_SECOND_DEVICE : 0;
     int painter = machine->painter >= 0 ? machine->painter : holder_paints ? holder : presenter;
-    *decision = (tp_decision){.holder = holder >= 0 ? holder : painter,
-                              .painter = painter,
-                              .presenter = presenter,
-                              .fixes_painter = painter == holder || (machine->offscreen && holder >= 0)};
+    *decision = (tp_route_choice){.holder = holder >= 0 ? holder : painter,
+                                  .painter = painter,
+                                  .presenter = presenter,
+                                  .pins_painter = painter == holder || (machine->offscreen && holder >= 0)};
     return name_route(machine, tensor_device, decision);
 }

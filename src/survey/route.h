@@ -27,13 +27,13 @@ typedef struct tp_machine {
     int presenter, painter;
 } tp_machine;
 
-typedef struct tp_decision {
+typedef struct tp_route_choice {
     tp_route route;
     int holder; /* the device that has the frames' storage */
     int painter, presenter;
-    bool fixes_painter; /* later tensors must come to this painter */
+    bool pins_painter; /* later tensors must come to this painter */
     char reason[TP_MESSAGE_SIZE];
-} tp_decision;
+} tp_route_choice;
 
 /* Checks a caller's route, and lets TENSORPANE_ROUTE stand in for AUTO. */
 tp_status tp_route_resolve(tp_route *route);
@@ -42,6 +42,6 @@ tp_status tp_route_resolve(tp_route *route);
 tp_status tp_route_read_paint(bool *on_screen);
 
 /* Chooses for a tensor on that GPU or on TP_CPU. With TP_NO_DEVICE it chooses for a viewer that has no tensor yet. */
-tp_status tp_route_choose(const tp_machine *machine, int tensor_device, tp_decision *decision);
+tp_status tp_route_choose(const tp_machine *machine, int tensor_device, tp_route_choice *decision);
 
 #endif

@@ -27,7 +27,7 @@ typedef struct survey_state {
     char causes[MAX_FINDINGS][TP_MESSAGE_SIZE];
     const tp_survey_finding *finding_pointers[MAX_FINDINGS + 1];
     bool can_draw;
-    tp_decision decision;
+    tp_route_choice decision;
 } survey_state;
 
 /* The cause is the last error's text. */

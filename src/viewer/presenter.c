@@ -156,7 +156,7 @@ static tp_status compose_to_memory(const drawing *with, tp_size size, tp_pixels 
 {
     tp_composer *composer = &with->presenter->composer;
     TP_TRY(compose(with, size, NULL));
-    if (composer->lags)
+    if (composer->text_stale)
         TP_TRY(compose(with, size, NULL));
     return tp_composer_read(composer, false, pixels);
 }
@@ -196,7 +196,7 @@ static void note_output(tp_presenter *self, uint64_t began, bool done)
     uint64_t period = NS_PER_SECOND / self->scene.window.refresh_hz;
     bool hurry = (self->scene.flags & TP_VIEWER_NO_VSYNC || self->scene.recording) && done;
     self->next_draw = hurry ? 0 : TP_MAX(self->next_draw + period, began + period / 2);
-    self->redraw = !done || self->composer.lags;
+    self->redraw = !done || self->composer.text_stale;
     self->frames += done && self->fresh;
     self->fresh &= !done;
 }
@@ -304,7 +304,7 @@ void tp_presenter_give_up(tp_viewer *viewer, tp_status status)
 {
     tp_presenter *self = &viewer->presenter;
     if (self->video)
-        tp_video_drop_frame(self->video);
+        tp_video_drop_frame(self->video, status);
     if (self->capture.rgba) {
         self->capture.status = status;
         snprintf(self->capture.cause, sizeof self->capture.cause, "%s", tp_last_error());

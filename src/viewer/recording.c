@@ -11,7 +11,7 @@ static tp_status end_video_frame(tp_viewer *viewer, uint32_t pane)
     tp_group *group = viewer->group;
     if (!viewer->scene.recording || viewer->recorded[pane] >= atomic_load(&group->mailboxes[pane].written))
         return TP_OK;
-    uint64_t deadline = tp_deadline(2 * TP_PATIENCE_MS);
+    uint64_t deadline = tp_deadline(2 * TP_GPU_TIMEOUT_MS);
     tp_status status = TP_OK;
     viewer->video_frame_wanted = viewer->asked = true;
     pthread_cond_signal(&group->changed);

@@ -6,8 +6,8 @@
 #include <stdlib.h>
 
 enum {
-    LONGEST_POLL_MS = 8, /* for a frame whose kernel has yet to finish */
-    IDLE_MS = 500,       /* for the frame rate, and for freeing spares */
+    MAX_POLL_MS = 8, /* for a frame whose kernel has yet to finish */
+    IDLE_MS = 500,   /* for the frame rate, and for freeing spares */
 };
 
 typedef struct live_pane {
@@ -129,7 +129,7 @@ static tp_status take_frames(tp_draw_thread *self, uint32_t pane_count)
     uint64_t before = self->live.count;
     for (uint32_t index = 0; index < pane_count; index++)
         TP_TRY(take_frame(self, index, &pending));
-    self->poll_ms = pending ? TP_MIN(self->live.count > before ? 1 : self->poll_ms + 1, LONGEST_POLL_MS) : 0;
+    self->poll_ms = pending ? TP_MIN(self->live.count > before ? 1 : self->poll_ms + 1, MAX_POLL_MS) : 0;
     return TP_OK;
 }
 

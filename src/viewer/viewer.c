@@ -4,17 +4,17 @@
 #include <stdlib.h>
 
 enum {
-    LARGEST_WINDOW = 16384,
+    MAX_WINDOW_SIDE = 16384,
     KNOWN_FLAGS = TP_VIEWER_NO_NAVIGATION | TP_VIEWER_NO_VSYNC | TP_VIEWER_BARE | TP_VIEWER_OFFSCREEN,
 };
 
-static const float LEAST_SCALE = 0.25f, GREATEST_SCALE = 8;
+static const float MIN_SCALE = 0.25f, MAX_SCALE = 8;
 
 tp_status tp_check_window_size(const char *what, uint32_t width, uint32_t height)
 {
-    if (width > LARGEST_WINDOW || height > LARGEST_WINDOW)
+    if (width > MAX_WINDOW_SIDE || height > MAX_WINDOW_SIDE)
         return tp_fail(TP_ERROR_LIMIT, "the %s would be %ux%u; the limit is %d a side", what, width, height,
-                       LARGEST_WINDOW);
+                       MAX_WINDOW_SIDE);
     return TP_OK;
 }
 
@@ -73,9 +73,9 @@ static tp_status open_viewer(tp_viewer *viewer, const tp_viewer_desc *desc)
 {
     viewer->scene.flags = desc->flags;
     viewer->scene.window = (tp_window_state){
-        .size = {desc->width ? desc->width : TP_USUAL_WIDTH, desc->height ? desc->height : TP_USUAL_HEIGHT},
+        .size = {desc->width ? desc->width : TP_DEFAULT_WIDTH, desc->height ? desc->height : TP_DEFAULT_HEIGHT},
         .scale = 1,
-        .refresh_hz = TP_USUAL_REFRESH_HZ,
+        .refresh_hz = TP_DEFAULT_REFRESH_HZ,
     };
     tp_group *group = desc->share ? desc->share->group : NULL;
     if (desc->flags & TP_VIEWER_OFFSCREEN)
@@ -183,9 +183,8 @@ tp_status tp_viewer_resize(tp_viewer *viewer, uint32_t width, uint32_t height, f
     if (!width || !height)
         return tp_fail(TP_ERROR_INVALID, "the viewer would be empty: its size is %ux%u", width, height);
     TP_TRY(tp_check_window_size("viewer", width, height));
-    if (!(scale >= LEAST_SCALE && scale <= GREATEST_SCALE))
-        return tp_fail(TP_ERROR_INVALID, "the scale is %g; it must be from %g to %g", scale, LEAST_SCALE,
-                       GREATEST_SCALE);
+    if (!(scale >= MIN_SCALE && scale <= MAX_SCALE))
+        return tp_fail(TP_ERROR_INVALID, "the scale is %g; it must be from %g to %g", scale, MIN_SCALE, MAX_SCALE);
     pthread_mutex_lock(&viewer->group->mutex);
     viewer->scene.window.size = (tp_size){width, height};
     viewer->scene.window.scale = scale;

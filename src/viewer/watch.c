@@ -9,7 +9,7 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
-enum { MOST_SEEN = 1024, SCAN_MS = 250 };
+enum { MAX_SEEN = 1024, SCAN_MS = 250 };
 
 /* A socket in the directory. It is remembered for as long as it is there, so that it is connected to only once. */
 typedef struct seen_feed {
@@ -35,7 +35,7 @@ struct tp_watch {
     bool running;
     atomic_bool stop;
     uint32_t seen_count, pane_count;
-    seen_feed seen[MOST_SEEN];
+    seen_feed seen[MAX_SEEN];
     watched_pane panes[TP_MAX_PANES];
     char *names[];
 };
@@ -48,7 +48,7 @@ static void connect_if_new(void *user, const char *address)
         feed++;
     if (feed < self->seen + self->seen_count) {
         feed->listed = true;
-    } else if (self->seen_count < MOST_SEEN && tp_socket_connect(self->directory, address, &feed->socket) == TP_OK) {
+    } else if (self->seen_count < MAX_SEEN && tp_socket_connect(self->directory, address, &feed->socket) == TP_OK) {
         snprintf(feed->address, sizeof feed->address, "%s", address);
         feed->pane = -1;
         feed->listed = true;
@@ -166,7 +166,7 @@ static void receive(tp_watch *self, seen_feed *feed)
 static void *run(void *user)
 {
     tp_watch *self = user;
-    struct pollfd fds[MOST_SEEN];
+    struct pollfd fds[MAX_SEEN];
     for (uint64_t next_scan = 0; !atomic_load(&self->stop);) {
         if (tp_now() >= next_scan) {
             scan(self);

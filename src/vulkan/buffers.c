@@ -76,7 +76,7 @@ tp_status tp_gpu_buffer_import(tp_gpu *gpu, tp_gpu_buffer *buffer, VkDeviceSize 
     return status == TP_OK ? bind_buffer(gpu, buffer, bytes) : status;
 }
 
-tp_status tp_gpu_buffer_over_host(tp_gpu *gpu, tp_gpu_buffer *buffer, void *address, size_t bytes)
+tp_status tp_gpu_buffer_import_host(tp_gpu *gpu, tp_gpu_buffer *buffer, void *address, size_t bytes)
 {
     const VkExternalMemoryHandleTypeFlagBits type = VK_EXTERNAL_MEMORY_HANDLE_TYPE_HOST_ALLOCATION_BIT_EXT;
     VkPhysicalDeviceExternalMemoryHostPropertiesEXT rules = {

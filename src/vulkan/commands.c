@@ -88,7 +88,7 @@ tp_status tp_gpu_wait_for(tp_gpu *gpu, tp_vk_point point, uint64_t timeout_ns)
 
 tp_status tp_gpu_wait(tp_gpu *gpu, tp_vk_point point)
 {
-    uint64_t deadline = tp_deadline(tp_call_has_timed_out() ? 0 : gpu->patience_ms);
+    uint64_t deadline = tp_deadline(tp_call_has_timed_out() ? 0 : gpu->timeout_ms);
     for (uint64_t now = tp_now();; now = tp_now()) {
         if (gpu->lost_at)
             deadline = TP_MIN(deadline, gpu->lost_at + LOST_GRACE_NS);
@@ -105,7 +105,7 @@ tp_status tp_gpu_wait(tp_gpu *gpu, tp_vk_point point)
     return tp_fail(TP_ERROR_TIMEOUT,
                    "work that was enqueued did not finish in %u ms: a kernel or a queue is stuck, or a frame was "
                    "declared submitted and was not",
-                   gpu->patience_ms);
+                   gpu->timeout_ms);
 }
 
 bool tp_gpu_drain(tp_gpu *gpu, tp_vk_point point, const char *what)

@@ -43,7 +43,7 @@ static tp_status allocate(const tp_instance *instance, VkPhysicalDevice physical
     atomic_init(&gpu->references, 1);
     gpu->instance = *instance;
     gpu->instance.owned = false;
-    gpu->patience_ms = TP_PATIENCE_MS;
+    gpu->timeout_ms = TP_GPU_TIMEOUT_MS;
     gpu->work = gpu->transfer = &gpu->queues[0];
     for (size_t i = 0; i < TP_COUNT(gpu->queues); i++)
         pthread_mutex_init(&gpu->queues[i].mutex, NULL);

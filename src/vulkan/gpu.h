@@ -37,7 +37,7 @@ typedef struct tp_gpu {
     void *user;
 
     _Atomic(VkDeviceMemory) spare; /* see tp_gpu_spare_renew */
-    uint32_t patience_ms;          /* TP_PATIENCE_MS */
+    uint32_t timeout_ms;           /* TP_GPU_TIMEOUT_MS */
 
     _Atomic uint64_t lost_at; /* the time when a call first said that the device is lost; 0 if none has */
     /* Detects a CUDA fault, after which a signal that Vulkan waits for never comes. NULL without a CUDA context. */
@@ -197,7 +197,7 @@ tp_status tp_gpu_buffer_import(tp_gpu *gpu, tp_gpu_buffer *buffer, VkDeviceSize 
 
 /* Imports the whole pages that contain a range of host memory, as a transfer destination. `address` is at
  * buffer->memory.offset in the buffer. */
-tp_status tp_gpu_buffer_over_host(tp_gpu *gpu, tp_gpu_buffer *buffer, void *address, size_t bytes);
+tp_status tp_gpu_buffer_import_host(tp_gpu *gpu, tp_gpu_buffer *buffer, void *address, size_t bytes);
 
 /* Makes an idle, mapped buffer at least that large, to copy to and from. Its contents are lost if it grows. */
 tp_status tp_gpu_staging_reserve(tp_gpu *gpu, tp_gpu_buffer *buffer, VkDeviceSize bytes);
@@ -227,7 +227,7 @@ tp_status tp_gpu_timeline_create(tp_gpu *gpu, bool exportable, VkSemaphore *sema
 /* Waits on the host: TP_EMPTY after timeout_ns. */
 tp_status tp_gpu_wait_for(tp_gpu *gpu, tp_vk_point point, uint64_t timeout_ns);
 
-/* Waits for work that has been enqueued: an error after patience_ms, or sooner if either device is lost. */
+/* Waits for work that has been enqueued: an error after timeout_ms, or sooner if either device is lost. */
 tp_status tp_gpu_wait(tp_gpu *gpu, tp_vk_point point);
 
 /* tp_gpu_wait, before freeing `what`. If the work is stuck, logs that `what` is leaked and returns false. */

@@ -1,6 +1,7 @@
 /* The library with a few more exports, for the Python tests to load: device memory, and Vulkan's own view of an
  * image, which owes nothing to the kernels under test. */
 #include "side.h"
+#include "submit.h"
 
 #include "viewer/viewer.h"
 
@@ -36,7 +37,7 @@ static tp_status transfer(tp_image *image, tp_recorder *recorder, tp_gpu_buffer 
                                        &region);
     tp_cmd_barrier(gpu, recorder->cmd, VK_PIPELINE_STAGE_TRANSFER_BIT, VK_PIPELINE_STAGE_HOST_BIT);
     TP_TRY(tp_frame_cmd_release(&frame, recorder->cmd));
-    TP_TRY(tp_frame_submit(&frame, recorder));
+    TP_TRY(submit_frame(&frame, recorder));
     TP_TRY(tp_timeline_wait(timeline, 2, NULL));
     TP_TRY(tp_timeline_signal(timeline, 3, NULL));
     /* The validation layer takes the submit for a late one if it hears of 3 before it has seen the submit finish. */

@@ -11,8 +11,8 @@ enum { QUEUE_LENGTH = 4096 };
 
 typedef struct task {
     enum { WAIT, SIGNAL, COPY, DELAY, FILL, SPAN, STOP } kind;
-    tp_timeline_face *timeline;
-    const tp_image_face *image;
+    tp_backend_timeline *timeline;
+    const tp_backend_image *image;
     tp_plan plan;
     uint64_t value;
     uint32_t *words, *ends, count;
@@ -117,19 +117,20 @@ static tp_status check_stream(tp_backend *backend, tp_stream stream, uint64_t *i
     return TP_OK;
 }
 
-static tp_status enqueue_wait(tp_backend *backend, tp_timeline_face *face, uint64_t value, tp_stream stream)
+static tp_status enqueue_wait(tp_backend *backend, tp_backend_timeline *imported, uint64_t value, tp_stream stream)
 {
-    return enqueue(stream, (task){WAIT, face, .value = value});
+    return enqueue(stream, (task){WAIT, imported, .value = value});
 }
 
-static tp_status enqueue_signal(tp_backend *backend, tp_timeline_face *face, uint64_t value, tp_stream stream)
+static tp_status enqueue_signal(tp_backend *backend, tp_backend_timeline *imported, uint64_t value, tp_stream stream)
 {
-    return enqueue(stream, (task){SIGNAL, face, .value = value});
+    return enqueue(stream, (task){SIGNAL, imported, .value = value});
 }
 
-static tp_status enqueue_copy(tp_backend *backend, const tp_plan *plan, const tp_image_face *face, tp_stream stream)
+static tp_status enqueue_copy(tp_backend *backend, const tp_plan *plan, const tp_backend_image *imported,
+                              tp_stream stream)
 {
-    return enqueue(stream, (task){COPY, .image = face, .plan = *plan});
+    return enqueue(stream, (task){COPY, .image = imported, .plan = *plan});
 }
 
 static void prepare(tp_context *context)

@@ -53,7 +53,7 @@ static uint32_t read_value(rig *self, tp_channel_frame *frame)
     OK(status);
     tp_channel_take_back(&self->channel, self->reader, (int)frame->slot);
     OK(tp_relay_copy(&self->relay, frame, self->far));
-    const tp_image_face *copy = self->relay.copy.storage->face;
+    const tp_backend_image *copy = self->relay.copy.storage->imported;
     uint32_t value = *(const uint32_t *)copy->texels;
     for (uint32_t y = 0; y < frame->tiling.height; y++)
         for (uint32_t x = 0; x < frame->tiling.width; x++)
@@ -124,7 +124,7 @@ static void only_a_frame_that_was_ended_and_has_finished_is_lent(void **state)
     OK(write_value(&self, stream, 8, HEIGHT, WIDTH));
     GIVES(TP_EMPTY, tp_channel_lend(&self.channel, self.reader, frame.number, &frame, &pending));
     assert_true(pending);
-    OK(gate->face.host_signal(gate, 1));
+    OK(gate->imported.host_signal(gate, 1));
     assert_int_equal(read_value(&self, &frame), 8);
     rig_finish(&self);
     tp_timeline_destroy(gate);

@@ -233,7 +233,7 @@ static void a_full_gpu_is_an_error_that_leaves_the_context_usable(void **state)
     FAILS(TP_ERROR_MEMORY, "could not give", tp_ring_show(ring, &large, NULL, stream));
     side->fill(stream, words, TEXELS, 1);
     OK(tp_ring_show(ring, &small, NULL, stream));
-    OK(tp_ring_wait(ring, TP_PATIENCE_MS));
+    OK(tp_ring_wait(ring, TP_GPU_TIMEOUT_MS));
     OK(vk_end_read(&reader));
     vk_end_finish(&reader);
     assert_int_equal(reader.last, 1);

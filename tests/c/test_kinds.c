@@ -116,7 +116,7 @@ static void sweep(tp_image_desc kind, const uint32_t *counts, size_t count_count
                                            : VK_IMAGE_USAGE_COLOR_ATTACHMENT_BIT,
                                      depth ? 0 : VK_IMAGE_USAGE_STORAGE_BIT, 0};
             desc.levels = TP_MIN(chains[c], whole);
-            desc.usage = TP_USUAL_IMAGE_USAGE | uses[(turn++ + i / TP_COUNT(formats)) % TP_COUNT(uses)];
+            desc.usage = TP_DEFAULT_IMAGE_USAGE | uses[(turn++ + i / TP_COUNT(formats)) % TP_COUNT(uses)];
             wrong += !crosses_exactly(desc, &tried);
         }
     }
@@ -198,7 +198,7 @@ static void what_is_not_always_exact_is_refused_with_the_way_out(void **state)
     FAILS(TP_ERROR_LIMIT, "does not fit",
           tp_image_write(image, &tensor, &(tp_copy){sizeof(tp_copy), .level = 1}, NULL));
     OK(tp_image_get_desc(image, &desc));
-    assert_memory_equal(&desc, (&(tp_image_desc){size, r8, 5, 3, 1, TP_USUAL_IMAGE_USAGE, 0, 9, 4}), size);
+    assert_memory_equal(&desc, (&(tp_image_desc){size, r8, 5, 3, 1, TP_DEFAULT_IMAGE_USAGE, 0, 9, 4}), size);
     tp_image_destroy(image);
 }
 

@@ -87,19 +87,19 @@ static void a_buffer_is_a_tensor_and_a_timeline_orders_it(void **state)
 
     /* Vulkan overwrites one of the words that the stream filled. */
     tp_recorder recorder;
-    tp_crossing acquire, release;
+    tp_barrier_batch acquire, release;
     tp_points waits = {0}, signals = {0};
-    tp_crossing_init(&acquire, testing_cuda(), gpu->work->family, true);
-    tp_crossing_init(&release, testing_cuda(), gpu->work->family, false);
-    tp_crossing_add(&acquire, &buffer->shared, NULL, false);
-    tp_crossing_add(&release, &buffer->shared, NULL, false);
+    tp_barrier_batch_init(&acquire, testing_cuda(), gpu->work->family, true);
+    tp_barrier_batch_init(&release, testing_cuda(), gpu->work->family, false);
+    tp_barrier_batch_add(&acquire, &buffer->shared, NULL, false);
+    tp_barrier_batch_add(&release, &buffer->shared, NULL, false);
     tp_points_add(&waits, (tp_vk_point){tp_timeline_vk(timeline), 5});
     tp_points_add(&signals, (tp_vk_point){tp_timeline_vk(timeline), 6});
     OK(tp_recorder_init(gpu, &recorder, gpu->work));
     OK(tp_recorder_begin(gpu, &recorder));
-    tp_crossing_record(&acquire, gpu, recorder.cmd);
+    tp_barrier_batch_record(&acquire, gpu, recorder.cmd);
     gpu->vk.vkCmdFillBuffer(recorder.cmd, tp_buffer_vk(buffer), sizeof(uint32_t) * (WORDS - 3), 4, 9);
-    tp_crossing_record(&release, gpu, recorder.cmd);
+    tp_barrier_batch_record(&release, gpu, recorder.cmd);
     OK(tp_recorder_submit(gpu, &recorder, &waits, &signals));
 
     uint32_t ends[2], *words = tensor.data;

@@ -182,7 +182,7 @@ static void a_frame_declared_submitted_in_error_is_reported(void **state)
     OK(tp_ring_vk_begin_write(ring, &frame));
     tp_vk_point never = tp_frame_vk_sync(frame)->signal;
     OK(tp_frame_vk_submitted(frame));
-    gpu->patience_ms = 50;
+    gpu->timeout_ms = 50;
     tp_set_log(keep_message, NULL);
     tp_ring_destroy(ring);
     tp_set_log(NULL, NULL);
@@ -314,7 +314,7 @@ static void showing_waits_for_nothing_and_stops_allocating(void **state)
         OK(tp_ring_show(ring, &shapes[i % 2], NULL, stream));
     counting = false;
     GIVES(TP_EMPTY, tp_ring_wait(ring, 0));
-    OK(gate->face.host_signal(gate, 1));
+    OK(gate->imported.host_signal(gate, 1));
     OK(tp_ring_wait(ring, 5000));
     assert_int_equal(vulkan_waits, 0);
     assert_in_range(vulkan_allocations, 2, 2 * ring->depth);

@@ -22,7 +22,7 @@ static const device NO_GPU[3] = {{MESA, 1, true}};
 
 enum { OFFSCREEN = 1, PAINT_SCREEN = 2, FORCE_RELAY = 4, FORCE_DIRECT = 8, GPU_0_IS_FULL = 16, AFTER_GPU_0 = 32 };
 
-static tp_status choose(const device devices[3], int settings, int tensor_device, tp_decision *decision)
+static tp_status choose(const device devices[3], int settings, int tensor_device, tp_route_choice *decision)
 {
     static tp_physicals physicals;
     tp_machine machine = {
@@ -44,7 +44,7 @@ static tp_status choose(const device devices[3], int settings, int tensor_device
     if (settings & AFTER_GPU_0) {
         OK(tp_route_choose(&machine, 0, decision));
         machine.presenter = machine.offscreen ? NONE : decision->presenter;
-        machine.painter = decision->fixes_painter ? decision->painter : NONE;
+        machine.painter = decision->pins_painter ? decision->painter : NONE;
     }
     return tp_route_choose(&machine, tensor_device, decision);
 }
@@ -86,7 +86,7 @@ static void each_machine_paints_and_presents_on_the_right_devices(void **state)
         {NO_GPU, FORCE_RELAY | PAINT_SCREEN, TP_CPU, TP_ROUTE_RELAY, SECOND, 0, 0, "forced"},
     };
     for (size_t i = 0; i < TP_COUNT(cases); i++) {
-        tp_decision got;
+        tp_route_choice got;
         OK(choose(cases[i].machine, cases[i].settings, cases[i].tensor_device, &got));
         if (got.route != cases[i].route || got.holder != cases[i].holder || got.painter != cases[i].painter ||
             got.presenter != cases[i].presenter || !strstr(got.reason, cases[i].words))
@@ -97,7 +97,7 @@ static void each_machine_paints_and_presents_on_the_right_devices(void **state)
 
 static void a_route_that_cannot_work_names_the_cause(void **state)
 {
-    tp_decision got;
+    tp_route_choice got;
     FAILS(TP_ERROR_UNSUPPORTED, "it has no screen); install mesa", choose(CONTAINER, 0, 0, &got));
     FAILS(TP_ERROR_UNSUPPORTED, "cannot present: it has no screen", choose(VNC, FORCE_DIRECT, 0, &got));
     FAILS(TP_ERROR_UNSUPPORTED, "the tensor is on the CPU", choose(DESKTOP, FORCE_DIRECT, TP_CPU, &got));

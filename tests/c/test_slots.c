@@ -220,7 +220,7 @@ static void step_queue(search *s, latest_model m)
             continue;
         latest_model next = m;
         tp_latest_word word = unpack(m.words[slot]);
-        tp_latest_let_go(&word, 0);
+        tp_latest_release_read(&word, 0);
         next.words[slot] = pack(word);
         visit(s, &next);
     }

@@ -40,7 +40,7 @@ static void read_last(vk_end *reader, uint32_t number)
 {
     side->stream_finish(stream);
     vk_end_flush(reader);
-    OK(tp_ring_wait(reader->ring, TP_PATIENCE_MS));
+    OK(tp_ring_wait(reader->ring, TP_GPU_TIMEOUT_MS));
     OK(vk_end_read(reader));
     vk_end_finish(reader);
     assert_int_equal(reader->last, number);

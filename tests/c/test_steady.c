@@ -1,5 +1,6 @@
 /* A steady frame allocates nothing: not in C, not in Vulkan, and not in CUDA, where only imports do. */
 #include "rig.h"
+#include "submit.h"
 
 #include "paint/painter.h"
 
@@ -39,10 +40,10 @@ static VKAPI_ATTR VkResult allocate_commands(VkDevice device, const VkCommandBuf
     return driver.vkAllocateCommandBuffers(device, info, cmds);
 }
 
-static tp_status import_image(tp_backend *self, tp_image_face *face, const tp_memory_export *memory)
+static tp_status import_image(tp_backend *self, tp_backend_image *imported, const tp_memory_export *memory)
 {
     rig_allocations++;
-    return backend.import_image(self, face, memory);
+    return backend.import_image(self, imported, memory);
 }
 
 static void paint_frames(tp_ring *ring, tp_painter *painter, tp_recorder *recorder, const tp_tensor *tensor,
@@ -58,7 +59,7 @@ static void paint_frames(tp_ring *ring, tp_painter *painter, tp_recorder *record
         tp_cmd_layout(context->gpu, recorder->cmd, target->image, VK_IMAGE_LAYOUT_UNDEFINED, VK_IMAGE_LAYOUT_GENERAL);
         OK(tp_painter_cmd_paint(painter, recorder->cmd, frame, target));
         OK(tp_frame_cmd_release(frame, recorder->cmd));
-        OK(tp_frame_submit(frame, recorder));
+        OK(submit_frame(frame, recorder));
         OK(tp_frame_vk_submitted(frame));
     }
 }

@@ -28,7 +28,7 @@ static VKAPI_ATTR void count_barrier(VkCommandBuffer cmd, VkPipelineStageFlags f
 /* The first waits_left waits are real. The rest time out, or report a loss, once the real work is done. */
 static VKAPI_ATTR VkResult stuck_wait(VkDevice device, const VkSemaphoreWaitInfo *info, uint64_t timeout)
 {
-    VkResult result = driver.vkWaitSemaphores(device, info, TP_PATIENCE_MS * UINT64_C(1000000));
+    VkResult result = driver.vkWaitSemaphores(device, info, TP_GPU_TIMEOUT_MS * UINT64_C(1000000));
     if (waits_left-- > 0)
         return result;
     if (!loses)
@@ -42,7 +42,7 @@ static int stuck_setup(void **state)
     driver = context->gpu->vk;
     context->gpu->vk.vkCmdPipelineBarrier = count_barrier;
     context->gpu->vk.vkWaitSemaphores = stuck_wait;
-    context->gpu->patience_ms = PATIENCE_MS;
+    context->gpu->timeout_ms = PATIENCE_MS;
     barriers = 0;
     waits_left = INT32_MAX;
     loses = false;
@@ -58,7 +58,7 @@ static int stuck_teardown(void **state)
     return rig_teardown(state);
 }
 
-static const tp_image_desc IMAGE = {sizeof IMAGE, TP_FORMAT_R32UI, WIDTH, HEIGHT, 1, TP_USUAL_IMAGE_USAGE};
+static const tp_image_desc IMAGE = {sizeof IMAGE, TP_FORMAT_R32UI, WIDTH, HEIGHT, 1, TP_DEFAULT_IMAGE_USAGE};
 static const tp_buffer_desc BUFFER = {sizeof BUFFER, VK_BUFFER_USAGE_TRANSFER_SRC_BIT, 64};
 
 static void a_timeout_takes_one_wait_and_leaves_no_barrier(void **state)
@@ -122,7 +122,7 @@ static void a_deferred_object_submits_nothing(void **state)
     FAILS(TP_ERROR_STATE, "is deferred; tp_image_cmd_release", tp_image_write(image, &tensor, NULL, stream));
     tp_image_destroy(image);
     tp_buffer_destroy(buffer);
-    assert_true(waits_left == 0 && context->handovers.count == 0);
+    assert_true(waits_left == 0 && context->releases.count == 0);
     side->release(tensor.data);
 }
 
@@ -156,7 +156,7 @@ static void after_a_loss_every_destroy_is_prompt(void **state)
     in_use all = use_everything();
     tp_image *image;
     tp_frame *frame;
-    context->gpu->patience_ms = TP_PATIENCE_MS;
+    context->gpu->timeout_ms = TP_GPU_TIMEOUT_MS;
     loses = true;
     waits_left = 0;
     FAILS(TP_ERROR_LOST, "VK_ERROR_DEVICE_LOST", tp_image_create(context, &IMAGE, &image));
@@ -190,7 +190,7 @@ static void after_a_fault_in_cuda_a_destroy_leaks_promptly(void **state)
     side->stream_finish(stream);
     if (testing_cuda())
         OK(gpu->check_cuda(gpu->cuda_index));
-    gpu->patience_ms = TP_PATIENCE_MS;
+    gpu->timeout_ms = TP_GPU_TIMEOUT_MS;
     gpu->check_cuda = cuda_has_faulted;
     waits_left = 0;
     uint64_t late = tp_deadline(PROMPT_MS);

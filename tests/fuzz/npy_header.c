@@ -9,7 +9,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t count)
     npy_header header;
     size_t start, end;
     bool good = npy_parse_prelude(bytes, count < NPY_PRELUDE ? count : NPY_PRELUDE, &start, &end, &error);
-    assert(!good || (start < end && end >= NPY_PRELUDE && end <= NPY_PRELUDE + NPY_LONGEST_HEADER));
+    assert(!good || (start < end && end >= NPY_PRELUDE && end <= NPY_PRELUDE + NPY_MAX_HEADER));
     /* The header is what the input has left, whatever its length says, so that ASan sees any read past its end. */
     if (!good || !npy_parse_header((const char *)bytes + start, count - start, &header, &error)) {
         assert(*error.text);

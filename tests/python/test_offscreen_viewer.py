@@ -36,7 +36,7 @@ def test_images_events_and_sharing(viewer):
         other.send_event("drop", path="é.npy")
         assert_picture(np.asarray(other.next_image())[::2, ::2], values, cmap="magma")
         click, shifted, _, _, arrow, drop = other.events()
-    assert click == ("button_down", None, "right", {"right"}, set(), 0, 10.5, 4.5, 0, "noise", None)
+    assert click == ("button_down", None, "right", {"right"}, set(), 0, 10.75, 4.75, 0, "noise", None)
     assert (shifted.key, shifted.modifiers, arrow.key, drop.path) == ("m", {"shift"}, "left", "é.npy")
     viewer.send_event("key_down", "q")
     assert viewer.next_image() is None and not viewer.poll()

@@ -59,17 +59,17 @@ tp_status tp_use_read(tp_vk_use *use, const tp_vk_use *theirs, const tp_shared *
     return check_layout((const tp_image *)object, use->final_layout);
 }
 
-void tp_crossing_init(tp_crossing *crossing, bool cuda, uint32_t family, bool acquire)
+void tp_barrier_batch_init(tp_barrier_batch *batch, bool cuda, uint32_t family, bool acquire)
 {
-    crossing->cuda = cuda;
-    crossing->acquire = acquire;
-    crossing->family = family;
-    crossing->dependency = (VkDependencyInfo){
+    batch->cuda = cuda;
+    batch->acquire = acquire;
+    batch->family = family;
+    batch->dependency = (VkDependencyInfo){
         .sType = VK_STRUCTURE_TYPE_DEPENDENCY_INFO,
-        .pBufferMemoryBarriers = crossing->buffers2,
-        .pImageMemoryBarriers = crossing->images2,
+        .pBufferMemoryBarriers = batch->buffers2,
+        .pImageMemoryBarriers = batch->images2,
     };
-    crossing->barriers = (tp_vk_barriers){.buffers = crossing->buffers, .images = crossing->images};
+    batch->barriers = (tp_vk_barriers){.buffers = batch->buffers, .images = batch->images};
 }
 
 /* The source or the destination of a barrier. */
@@ -90,15 +90,15 @@ static scope to_legacy_scope(scope end)
     return end;
 }
 
-static void add_barriers(tp_crossing *crossing, const tp_shared *object, scope from, scope to)
+static void add_barriers(tp_barrier_batch *batch, const tp_shared *object, scope from, scope to)
 {
     scope legacy_from = to_legacy_scope(from), legacy_to = to_legacy_scope(to);
-    crossing->barriers.src_stages |= (VkPipelineStageFlags)legacy_from.stages;
-    crossing->barriers.dst_stages |= (VkPipelineStageFlags)legacy_to.stages;
+    batch->barriers.src_stages |= (VkPipelineStageFlags)legacy_from.stages;
+    batch->barriers.dst_stages |= (VkPipelineStageFlags)legacy_to.stages;
     if (object->is_image) {
         const tp_image *image = (const tp_image *)object;
         VkImageSubresourceRange range = tp_image_desc_range(&image->desc);
-        crossing->images2[crossing->dependency.imageMemoryBarrierCount++] =
+        batch->images2[batch->dependency.imageMemoryBarrierCount++] =
             (VkImageMemoryBarrier2){VK_STRUCTURE_TYPE_IMAGE_MEMORY_BARRIER_2,
                                     NULL,
                                     from.stages,
@@ -111,20 +111,19 @@ static void add_barriers(tp_crossing *crossing, const tp_shared *object, scope f
                                     to.family,
                                     image->vk.handle,
                                     range};
-        crossing->images[crossing->barriers.image_count++] =
-            (VkImageMemoryBarrier){VK_STRUCTURE_TYPE_IMAGE_MEMORY_BARRIER,
-                                   NULL,
-                                   (VkAccessFlags)legacy_from.access,
-                                   (VkAccessFlags)legacy_to.access,
-                                   from.layout,
-                                   to.layout,
-                                   from.family,
-                                   to.family,
-                                   image->vk.handle,
-                                   range};
+        batch->images[batch->barriers.image_count++] = (VkImageMemoryBarrier){VK_STRUCTURE_TYPE_IMAGE_MEMORY_BARRIER,
+                                                                              NULL,
+                                                                              (VkAccessFlags)legacy_from.access,
+                                                                              (VkAccessFlags)legacy_to.access,
+                                                                              from.layout,
+                                                                              to.layout,
+                                                                              from.family,
+                                                                              to.family,
+                                                                              image->vk.handle,
+                                                                              range};
     } else {
         VkBuffer buffer = ((const tp_buffer *)object)->vk.handle;
-        crossing->buffers2[crossing->dependency.bufferMemoryBarrierCount++] =
+        batch->buffers2[batch->dependency.bufferMemoryBarrierCount++] =
             (VkBufferMemoryBarrier2){VK_STRUCTURE_TYPE_BUFFER_MEMORY_BARRIER_2,
                                      NULL,
                                      from.stages,
@@ -136,7 +135,7 @@ static void add_barriers(tp_crossing *crossing, const tp_shared *object, scope f
                                      buffer,
                                      0,
                                      VK_WHOLE_SIZE};
-        crossing->buffers[crossing->barriers.buffer_count++] =
+        batch->buffers[batch->barriers.buffer_count++] =
             (VkBufferMemoryBarrier){VK_STRUCTURE_TYPE_BUFFER_MEMORY_BARRIER,
                                     NULL,
                                     (VkAccessFlags)legacy_from.access,
@@ -149,37 +148,36 @@ static void add_barriers(tp_crossing *crossing, const tp_shared *object, scope f
     }
 }
 
-void tp_crossing_add(tp_crossing *crossing, const tp_shared *object, const tp_vk_use *use, bool unacquired)
+void tp_barrier_batch_add(tp_barrier_batch *batch, const tp_shared *object, const tp_vk_use *use, bool unacquired)
 {
     const VkPipelineStageFlags2 all = VK_PIPELINE_STAGE_2_ALL_COMMANDS_BIT;
     const uint32_t ignored = VK_QUEUE_FAMILY_IGNORED;
     const tp_vk_use how = use ? *use : DEFAULT_USE;
     /* CUDA is the external queue family. The CPU owns nothing, but needs to see Vulkan's writes. */
-    uint32_t ours = crossing->cuda ? crossing->family : ignored,
-             theirs = crossing->cuda ? VK_QUEUE_FAMILY_EXTERNAL : ignored;
+    uint32_t ours = batch->cuda ? batch->family : ignored, theirs = batch->cuda ? VK_QUEUE_FAMILY_EXTERNAL : ignored;
     /* A fresh object is still Vulkan's, and any earlier command may have written it. */
     scope fresh = {all, VK_ACCESS_2_MEMORY_WRITE_BIT, object->layout, ours};
 
-    if (crossing->acquire && object->fresh) {
-        add_barriers(crossing, object, fresh, (scope){how.stages, how.access, how.layout, ours});
-    } else if (crossing->acquire) {
+    if (batch->acquire && object->fresh) {
+        add_barriers(batch, object, fresh, (scope){how.stages, how.access, how.layout, ours});
+    } else if (batch->acquire) {
         /* The source stages are those of the semaphore wait, which orders the barrier after the wait. */
-        add_barriers(crossing, object, (scope){how.stages, 0, object->layout, theirs},
+        add_barriers(batch, object, (scope){how.stages, 0, object->layout, theirs},
                      (scope){how.stages, how.access, how.layout, ours});
     } else {
         scope tensor_side = {all, 0, VK_IMAGE_LAYOUT_GENERAL, theirs};
-        if (!crossing->cuda) {
+        if (!batch->cuda) {
             tensor_side.stages |= VK_PIPELINE_STAGE_2_HOST_BIT;
             tensor_side.access = VK_ACCESS_2_HOST_READ_BIT | VK_ACCESS_2_HOST_WRITE_BIT;
         }
-        add_barriers(crossing, object, unacquired ? fresh : (scope){how.stages, how.access, how.final_layout, ours},
+        add_barriers(batch, object, unacquired ? fresh : (scope){how.stages, how.access, how.final_layout, ours},
                      tensor_side);
     }
 }
 
-void tp_crossing_record(const tp_crossing *crossing, tp_gpu *gpu, VkCommandBuffer cmd)
+void tp_barrier_batch_record(const tp_barrier_batch *batch, tp_gpu *gpu, VkCommandBuffer cmd)
 {
-    const tp_vk_barriers *barriers = &crossing->barriers;
+    const tp_vk_barriers *barriers = &batch->barriers;
     gpu->vk.vkCmdPipelineBarrier(cmd, barriers->src_stages, barriers->dst_stages, 0, 0, NULL, barriers->buffer_count,
                                  barriers->buffers, barriers->image_count, barriers->images);
 }
