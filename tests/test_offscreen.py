@@ -56,6 +56,18 @@ def test_events_steer_it_and_come_back_in_the_tensors_terms(offscreen):
     assert view.wait(20000) == 1 and view.next_image() is None and not lib.tp_viewer_wanted(view)
 
 
+def test_an_event_acts_on_the_frames_shown_before_it(offscreen):
+    view, values = offscreen(120, 80), field(40, 60)
+    view.show(values)
+    view.send(SCROLL, scroll=3)
+    assert_picture(view.pixels()[::4, ::4], values[:20, :30], vmin=values.min(), vmax=values.max())
+    view.show(-values)
+    view.press("F", " ")
+    view.show(values)
+    assert lib.tp_viewer_wait_frame(view, 20000) == 0
+    assert_picture(view.pixels()[::2, ::2], -values)
+
+
 @pytest.mark.host
 def test_text_is_up_to_date_and_follows_the_scale(offscreen):
     view = offscreen(800, 300, 0)
@@ -167,7 +179,7 @@ def test_bad_input_gets_a_sentence(offscreen, window, monkeypatch):
         "not finite": lambda: view.send(MOVE, window_x=float("nan")),
         "one of TP_BUTTON": lambda: view.send(BUTTON_DOWN, button=3),
         "upper case": lambda: view.send(KEY_DOWN, key=ord("q")),
-        "path is NULL": lambda: view.send(DROP),
+        "has no path": lambda: view.send(DROP),
         "would be empty": lambda: view.resize(0, 4),
         "limit is 16384": lambda: view.resize(4, 16385),
         "scale is nan": lambda: view.resize(4, 4, float("nan")),
@@ -176,7 +188,7 @@ def test_bad_input_gets_a_sentence(offscreen, window, monkeypatch):
         "go to the screen": real.next_image,
         "cannot become offscreen": lambda: check(lib.tp_viewer_set_flags(real, OFFSCREEN)),
         "only offscreen viewers can share": lambda: offscreen(4, 4, share=real),
-        "both need TP_VIEWER_OFFSCREEN": lambda: Viewer("", (4, 4), BARE, share=view),
+        "both must be offscreen": lambda: Viewer("", (4, 4), BARE, share=view),
         "leave route at 0": lambda: offscreen(4, 4, route="relay", share=view),
     }
     for words, case in cases.items():

@@ -61,6 +61,9 @@ def test_a_recording_that_cannot_work_says_why(window, tmp_path, monkeypatch, ca
     for rate in (0, 1001, float("nan")):
         with pytest.raises(Failure, match="frame rate"):
             view.record(tmp_path / "x.mp4", rate)
+    view.record(tmp_path / "x.gif")
+    with pytest.raises(Failure, match="the video is empty"):
+        view.record(None)
     view.record(tmp_path / "x.nonsense")
     for seed in range(20):
         view.show(field(48, 64, seed))

@@ -59,12 +59,13 @@ TP_API tp_status tp_viewer_poll(tp_viewer *viewer);
 TP_API tp_status tp_viewer_wait(tp_viewer *viewer, uint32_t timeout_ms);
 
 /* The same until the window has drawn every frame that it was given, for programs that step once a draw. TP_EMPTY
- * after timeout_ms, as when it is hidden or paused. Offscreen, it waits until the frames have arrived. Main thread. */
+ * after timeout_ms, as when it is hidden or paused. Offscreen, it waits until their streams have written the frames,
+ * and a paused viewer returns at once. Main thread. */
 TP_API tp_status tp_viewer_wait_frame(tp_viewer *viewer, uint32_t timeout_ms);
 
 /* Shows a tensor: one kernel and one signal on stream. The window skips frames that it has no time for, and always
- * gets the last. Shape, type and device may change from call to call. A failure costs that frame alone, and its pane
- * shows the cause until the next.
+ * gets the last. Shape, type and device may change from call to call. A failure costs that frame alone, and a pane
+ * that exists already shows the cause until the next.
  * One thread at a time, any thread. Waits for nothing, except that the first tensor from a device starts the
  * drivers, a picture that outgrows its frame allocates, and a recording holds it back so as to lose no frame. */
 TP_API tp_status tp_viewer_show(tp_viewer *viewer, const tp_tensor *tensor, const tp_picture *picture,
@@ -144,7 +145,8 @@ TP_API tp_status tp_viewer_next_event(tp_viewer *viewer, tp_event *event);
 
 /* Acts as if the event had come from a window: the built-in controls get it, and then tp_viewer_next_event does. It
  * reads type and modifiers, and what that type has of key, button, scroll and path. Buttons, moves and scrolls are at
- * window_x and window_y, and the other types leave the cursor where it is. Main thread; does not block. */
+ * window_x and window_y, and the other types leave the cursor where it is.
+ * Main thread. Offscreen, Space and events before a pane's first draw wait up to 250 ms for the frames shown so far. */
 TP_API tp_status tp_viewer_send_event(tp_viewer *viewer, const tp_event *event);
 
 /* Gives an offscreen viewer's image, at its size, once a frame, an event or a setting has changed it since the last

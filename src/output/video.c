@@ -29,6 +29,7 @@ struct tp_video {
     pid_t pid;
     uint64_t dropped; /* frames */
     tp_status drop_status;
+    bool has_frames;
     char drop_cause[TP_MESSAGE_SIZE / 2];
     int input;           /* a socket, since a pipe would raise SIGPIPE */
     int messages;        /* ffmpeg's stderr */
@@ -180,6 +181,7 @@ tp_status tp_video_write(tp_video *video, const tp_pixels *pixels)
 {
     size_t bytes = (size_t)4 * pixels->width * pixels->height;
     uint64_t progress_at = tp_now();
+    video->has_frames = true;
     for (size_t sent = 0; sent < bytes && !video->failure;) {
         ssize_t count = send(video->input, pixels->rgba + sent, bytes - sent, MSG_NOSIGNAL | MSG_DONTWAIT);
         if (count > 0) {
@@ -216,6 +218,8 @@ tp_status tp_video_close(tp_video *video)
     if (status == TP_OK && video->dropped)
         status = tp_fail(video->drop_status, "the video lacks %" PRIu64 " of its frames: %s", video->dropped,
                          video->drop_cause);
+    if (status == TP_OK && !video->has_frames)
+        status = tp_fail(TP_ERROR_STATE, "the video is empty: no frame was shown while it was being recorded");
     destroy(video);
     return status;
 }

@@ -41,8 +41,7 @@ tp_status tp_viewer_next_image(tp_viewer *viewer, uint32_t timeout_ms, uint8_t *
     TP_REQUIRE(viewer);
     TP_REQUIRE(rgba);
     if (viewer->window)
-        return tp_fail(TP_ERROR_STATE,
-                       "a window's images go to the screen; use tp_viewer_capture, or TP_VIEWER_OFFSCREEN");
+        return tp_fail(TP_ERROR_STATE, "a window's images go to the screen; capture it, or make the viewer offscreen");
     TP_TRY(tp_viewer_poll(viewer));
     /* No resize may run during this call, so the size can be read without the mutex. */
     return request(viewer, &(tp_capture){rgba, viewer->scene.window.size, tp_deadline(timeout_ms), .if_changed = true},

@@ -3,6 +3,8 @@
 
 #include <math.h>
 
+enum { CATCH_UP_MS = 250 };
+
 static bool has_position(tp_event_type type)
 {
     return type == TP_EVENT_BUTTON_DOWN || type == TP_EVENT_BUTTON_UP || type == TP_EVENT_MOVE ||
@@ -35,8 +37,20 @@ static tp_status check_event(const tp_event *event)
         return tp_fail(TP_ERROR_INVALID, "the event's key is %d; it must be a character in upper case, or a TP_KEY_*",
                        event->key);
     if (event->type == TP_EVENT_DROP && !event->path)
-        return tp_fail(TP_ERROR_INVALID, "the event is a drop, and its path is NULL");
+        return tp_fail(TP_ERROR_INVALID, "the event is a drop, and has no path");
     return TP_OK;
+}
+
+/* An offscreen viewer takes frames only on request. An event needs each pane's shape, and a pause the newest frame. */
+static void catch_up(tp_viewer *viewer, const tp_event *event)
+{
+    bool needed = event->type == TP_EVENT_KEY_DOWN && event->key == ' ';
+    pthread_mutex_lock(&viewer->group->mutex);
+    for (uint32_t pane = 0; pane < viewer->scene.pane_count; pane++)
+        needed |= !viewer->scene.panes[pane].has_frame;
+    pthread_mutex_unlock(&viewer->group->mutex);
+    if (needed)
+        tp_viewer_wait_frame(viewer, CATCH_UP_MS);
 }
 
 tp_status tp_viewer_send_event(tp_viewer *viewer, const tp_event *user_event)
@@ -47,6 +61,8 @@ tp_status tp_viewer_send_event(tp_viewer *viewer, const tp_event *user_event)
     tp_event given;
     TP_TRY(tp_desc_read(&given, sizeof given, user_event, "tp_event"));
     TP_TRY(check_event(&given));
+    if (!viewer->window)
+        catch_up(viewer, &given);
     bool button = given.type == TP_EVENT_BUTTON_DOWN || given.type == TP_EVENT_BUTTON_UP;
     /* Only this thread moves the cursor, so it may read it without the mutex. */
     tp_event event = {
@@ -73,10 +89,10 @@ tp_status tp_viewer_next_event(tp_viewer *viewer, tp_event *event)
     return next ? tp_desc_write(event, next, sizeof *next, "tp_event") : TP_EMPTY;
 }
 
-/* With the mutex held. */
+/* With the mutex held. A paused offscreen viewer has nothing to wait for, since only its caller can resume it. */
 static bool has_drawn_all(const tp_viewer *viewer)
 {
-    for (uint32_t pane = 0; pane < viewer->group->pane_count; pane++)
+    for (uint32_t pane = 0; pane < viewer->group->pane_count && (viewer->window || !viewer->scene.paused); pane++)
         if (viewer->drawn[pane] != atomic_load(&viewer->group->mailboxes[pane].written))
             return false;
     return true;

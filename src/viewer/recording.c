@@ -62,7 +62,7 @@ tp_status tp_viewer_record_at(tp_viewer *viewer, const char *path, double frames
     if (!path)
         return stop(viewer);
     if (viewer->video)
-        return tp_fail(TP_ERROR_STATE, "the viewer is recording already; a NULL path ends that");
+        return tp_fail(TP_ERROR_STATE, "the viewer is recording already; end that recording first");
     if (!(frames_per_second >= SLOWEST_RATE && frames_per_second <= FASTEST_RATE))
         return tp_fail(TP_ERROR_INVALID, "the frame rate is %g; it must be from %g to %g", frames_per_second,
                        SLOWEST_RATE, FASTEST_RATE);

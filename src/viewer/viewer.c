@@ -29,7 +29,7 @@ static tp_status read_desc(tp_viewer_desc *desc, const tp_viewer_desc *theirs)
 {
     TP_TRY(tp_desc_read(desc, sizeof *desc, theirs, "tp_viewer_desc"));
     if (desc->share && (desc->share->window || !(desc->flags & TP_VIEWER_OFFSCREEN)))
-        return tp_fail(TP_ERROR_INVALID, "only offscreen viewers can share their panes; both need TP_VIEWER_OFFSCREEN");
+        return tp_fail(TP_ERROR_INVALID, "only offscreen viewers can share their panes; both must be offscreen");
     if (desc->share && desc->route)
         return tp_fail(TP_ERROR_INVALID, "a viewer that shares another's panes has its route too; leave route at 0");
     TP_TRY(tp_route_resolve(&desc->route));

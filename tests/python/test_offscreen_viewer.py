@@ -71,6 +71,8 @@ def test_any_thread_may_use_it_and_close_it_under_a_waiting_call():
     [
         ("type is 'click'", lambda v: v.send_event("click")),
         ("key is 'F13'", lambda v: v.send_event("key_down", "F13")),
+        ("has no key", lambda v: v.send_event("button_down", "right", at=(0, 0))),
+        ("size is 640", lambda v: tp.Viewer(offscreen=True, size=640)),
         ("key is None", lambda v: v.send_event("key_down")),
         ("button is 'back'", lambda v: v.send_event("button_up", button="back", at=(0, 0))),
         ("modifier is 'meta'", lambda v: v.send_event("leave", modifiers="meta")),

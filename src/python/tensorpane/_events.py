@@ -20,7 +20,7 @@ _KEYS = {
     264: "down",
     265: "up",
 }
-_CODES = {name: code for code, name in _KEYS.items()}
+_CODES = {name: code for code, name in _KEYS.items()} | {f"f{number}": 289 + number for number in range(1, 13)}
 _BUTTONS, _MODIFIERS = ("left", "right", "middle"), ("shift", "control", "alt")
 
 
@@ -49,22 +49,25 @@ def decode(fields: Received) -> Event:
     key = _KEYS.get(code, chr(code).lower() if code < 128 else f"key{code}") if code else None
     held = _names(buttons, _BUTTONS), _names(modifiers, _MODIFIERS)
     changed = min(_names(button, _BUTTONS), default=None)
-    place = x, y, tile if tile >= 0 else None, name
-    return Event(_TYPES[kind - 1], key, changed, *held, scroll, *place, os.fsdecode(path) if path else None)
+    file = os.fsdecode(path) if path else None
+    return Event(_TYPES[kind - 1], key, changed, *held, scroll, x, y, tile if tile >= 0 else None, name, file)
 
 
 def _key_code(key: str | None) -> int:
-    if key in _CODES:
-        return _CODES[key]
-    if key and len(key) == 1 and " " <= key <= "~":
-        return ord(key.upper())
-    if key and key.startswith("key") and key[3:].isdecimal() and len(key) <= 6:
-        return int(key[3:])
+    if isinstance(key, str):
+        if key in _CODES:
+            return _CODES[key]
+        if len(key) == 1 and " " <= key <= "~":
+            return ord(key.upper())
+        if key.startswith("key") and key[3:].isdecimal() and len(key) <= 6:
+            return int(key[3:])
     raise ValueError(f"key is {key!r}; expected an ASCII character or one of {', '.join(_CODES)}")
 
 
 def encode(kind: str, key: str | None, button: str, modifiers: Iterable[str]) -> tuple[int, int, int, int]:
     held = {modifiers} if isinstance(modifiers, str) else set(modifiers)
+    if key is not None and not kind.startswith("key"):
+        raise ValueError(f"a {kind} event has no key, and was given {key!r}; a button goes in button=")
     return (
         1 + choose("type", kind, _TYPES),
         _key_code(key) if kind.startswith("key") else 0,

@@ -49,6 +49,8 @@ def _slices(timeout: float | None) -> Iterator[int]:
 
 
 def _check_size(size: tuple[int, int]) -> tuple[int, int]:
+    if not isinstance(size, Iterable) or not all(hasattr(side, "__index__") for side in size):
+        raise TypeError(f"the size is {size!r}; expected a width and a height, as integers")
     if not all(0 <= side < 2**31 for side in size):
         raise ValueError(f"the size is {size}; expected a width and a height in pixels")
     return size
