@@ -88,6 +88,9 @@ struct tp_backend {
     void (*release_buffer)(tp_backend *backend, tp_backend_buffer *imported);
     void (*release_timeline)(tp_backend *backend, tp_backend_timeline *imported);
 
+    /* The device's free and total bytes. NULL on the CPU. */
+    tp_status (*query_memory)(tp_backend *backend, size_t *free_bytes, size_t *total_bytes);
+
     /* Fails unless the span is in this device's memory. */
     tp_status (*check_memory)(tp_backend *backend, tp_span span);
     /* Fails unless work may be enqueued on stream. The stream's *id, unlike its address, is never reused. */

@@ -8,14 +8,15 @@ add_library(tensorpane-objects OBJECT
     ${kernels}/conversion.c host/host.c
     vulkan/buffers.c vulkan/commands.c vulkan/device.c vulkan/features.c vulkan/images.c vulkan/instance.c
     vulkan/kernels.c vulkan/memory.c ${TENSORPANE_VOLK_INCLUDE}/volk.c
-    share/buffer.c share/context.c share/copy.c share/barriers.c share/external.c share/frame.c share/initial_release.c
+    share/arena.c share/buffer.c share/context.c share/copy.c share/barriers.c share/external.c share/frame.c share/initial_release.c
     share/image.c share/image_desc.c share/launcher.c share/ownership.c share/pool.c share/storage.c
     share/timeline.c
     launch/arguments.c launch/container.c launch/module.c launch/record.c
     ring/frames.c ring/members.c ring/modes.c ring/pictures.c ring/retire.c ring/ring.c ring/slots.c ring/submit.c
-    channel/channel.c channel/relay.c channel/writer.c
+    channel/channel.c channel/relay.c channel/reserve.c channel/writer.c
     paint/colormaps.c paint/params.c paint/pipelines.c paint/record.c paint/render.c
-    feed/feed.c feed/link.c feed/protocol.c feed/publisher.c feed/server.c feed/sockets.c
+    feed/budget.c feed/connection.c feed/feed.c feed/lending.c feed/link.c feed/list.c feed/protocol.c feed/publish.c
+    feed/publisher.c feed/server.c feed/sockets.c feed/subscription.c
     scene/input.c scene/scene.c
     compose/chrome.c compose/composer.c compose/describe.c compose/overlay.c
     output/display.c output/swapchain.c output/video.c

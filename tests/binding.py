@@ -63,7 +63,13 @@ Picture = sized(
 )
 
 
-ViewerDesc = sized(*words("route width height"), ("title", c.c_char_p), *words("flags reserved"), ("share", c.c_void_p))
+ViewerDesc = sized(
+    *words("route width height"),
+    ("title", c.c_char_p),
+    *words("flags reserved"),
+    ("share", c.c_void_p),
+    ("max_fps", c.c_double),
+)
 FeedFilter = sized(("flags", u32), ("pid", c.c_int32), ("rank", c.c_int32), ("names", c.c_void_p))
 ViewerInfo = sized(
     ("route", u32), ("reason", c.c_char_p), ("shown", c.c_uint64), ("drawn", c.c_uint64), *words("width height")
@@ -216,8 +222,8 @@ class Painter(Handle):
 class Viewer(Handle):
     destroy = lib.tp_viewer_destroy
 
-    def __init__(self, title, size, flags=0, route="auto", share=None):
-        desc = ViewerDesc(ROUTES.index(route), *size, title.encode(), flags, 0, share)
+    def __init__(self, title, size, flags=0, route="auto", share=None, max_fps=0):
+        desc = ViewerDesc(ROUTES.index(route), *size, title.encode(), flags, 0, share, max_fps)
         check(lib.tp_viewer_create(c.byref(desc), c.byref(self)))
 
     def show_tensor(self, tensor, name=b"", stream=None, **options):
@@ -241,8 +247,9 @@ class Viewer(Handle):
     def send(self, kind, **fields):
         check(lib.tp_viewer_send_event(self, c.byref(Event(kind, **fields))))
 
-    def watch(self, pid):
-        check(lib.tp_viewer_watch(self, c.byref(FeedFilter(0, pid))))
+    def watch(self, pid, *names):
+        array = (c.c_char_p * (len(names) + 1))(*names)
+        check(lib.tp_viewer_watch(self, c.byref(FeedFilter(0, pid, 0, c.addressof(array)))))
 
     def resize(self, width, height, scale=1):
         check(lib.tp_viewer_resize(self, width, height, c.c_float(scale)))
@@ -278,3 +285,9 @@ class Publisher(Handle):
 
     def wanted(self, name):
         return lib.tp_publisher_wanted(self, name)
+
+    def drop(self, name, cause):
+        lib.tp_publisher_drop_frame(self, name, cause)
+
+    def close(self, name=None):
+        check(lib.tp_publisher_close_feed(self, name))

@@ -33,7 +33,7 @@ def pytest_configure(config):
         enable_validation()
     signal.signal(signal.SIGINT, signal.default_int_handler)  # a shell's background job ignores it, as would children
     os.environ["TP_BUILD"] = str(BUILD)  # absolute, for children in other folders
-    for name in ("DISPLAY", "WAYLAND_DISPLAY", "TENSORPANE_ROUTE", "TENSORPANE_PAINT", "TENSORPANE_LOG"):
+    for name in ["DISPLAY", "WAYLAND_DISPLAY", *[name for name in os.environ if name.startswith("TENSORPANE_")]]:
         os.environ.pop(name, None)
 
 
@@ -84,12 +84,30 @@ def launching_context():
 
 
 @pytest.fixture
+def runtime(tmp_path, monkeypatch):
+    """The directory in which jobs that start from now on have their sockets."""
+    (folder := tmp_path / ("long" * 30)).mkdir()  # longer than a socket's path may be
+    monkeypatch.setenv("XDG_RUNTIME_DIR", str(folder))
+    monkeypatch.delenv("RANK", raising=False)
+    monkeypatch.chdir(tmp_path)
+    return folder / "tensorpane"
+
+
+@pytest.fixture
+def publisher(runtime):
+    from binding import Publisher
+
+    with Publisher() as made:
+        yield made
+
+
+@pytest.fixture
 def offscreen():
     """Opens viewers with no display."""
     from window import BARE, OFFSCREEN, Offscreen
 
-    def open_viewer(width, height, flags=BARE, route="auto", share=None):
-        return opened.enter_context(Offscreen("", (width, height), flags | OFFSCREEN, route, share))
+    def open_viewer(width, height, flags=BARE, route="auto", share=None, max_fps=0):
+        return opened.enter_context(Offscreen("", (width, height), flags | OFFSCREEN, route, share, max_fps))
 
     with contextlib.ExitStack() as opened:
         yield open_viewer

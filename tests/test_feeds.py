@@ -2,12 +2,13 @@
 
 import concurrent.futures
 import ctypes as c
+import itertools
 import os
 import random
 import re
+import resource
+import shutil
 import signal
-import socket
-import struct
 import subprocess
 import sys
 import time
@@ -15,28 +16,14 @@ import time
 import numpy as np
 import pytest
 from binding import Failure, Mirror, Publisher, lib
+from feeds import count_fds, listed, saved
 from PIL import Image
 from reading import read
 from reference import assert_picture, pattern
 from support import CUDA, ROOT, VALIDATION_MESSAGE, eventually, finish, run, start
+from window import GROUND, HEADER, MOVE
 
-MAGIC, VERSION, SIZE = 0x64667074, 2, 488
-HELLO, REQUEST, FRAME, REFUSAL = 1, 2, 3, 4
-
-
-@pytest.fixture(autouse=True)
-def runtime(tmp_path, monkeypatch):
-    (tmp_path / ("long" * 30)).mkdir()  # longer than a socket's path may be
-    monkeypatch.setenv("XDG_RUNTIME_DIR", str(tmp_path / ("long" * 30)))
-    monkeypatch.delenv("RANK", raising=False)
-    monkeypatch.chdir(tmp_path)
-    return tmp_path / ("long" * 30) / "tensorpane"
-
-
-@pytest.fixture
-def publisher():
-    with Publisher() as made:
-        yield made
+pytestmark = pytest.mark.usefixtures("runtime")
 
 
 @pytest.fixture
@@ -65,19 +52,6 @@ def job():
         process.communicate()
 
 
-def saved(*arguments):
-    run("tensorpane", "watch", *arguments, "-o", "out.png")
-    with Image.open("out.png") as image:
-        return np.asarray(image)
-
-
-def listed(*arguments):
-    return [
-        re.split(r" {1,}(?=\S)", line, maxsplit=2)
-        for line in run("tensorpane", "watch", "--list", *arguments).stdout.splitlines()[1:]
-    ]
-
-
 def test_a_late_watcher_gets_the_last_frame_pixel_for_pixel(publisher):
     maps = np.random.default_rng(0).normal(size=(5, 33, 47)).astype("f2")
     for turn in range(20):
@@ -92,12 +66,12 @@ def test_a_late_watcher_gets_the_last_frame_pixel_for_pixel(publisher):
 
 @pytest.mark.host
 def test_names_are_only_text_and_ranks_are_told_apart(job, publisher, runtime):
-    jobs = {rank: job("loss", rank, RANK=str(rank)) for rank in (2, 0, 1)}
+    jobs = {rank: job("ranked", rank, RANK=str(rank)) for rank in (2, 0, 1)}
     publisher.publish(b"../../x \x1b[2J\n", pattern(2, 2))
-    assert [row[:2] for row in listed("loss")] == [[str(jobs[rank].pid), str(rank)] for rank in range(3)]
-    assert listed("--pid", os.getpid())[0][2].split("CPU")[1].strip() == r"../../x \x1b[2J\x0a"
-    assert (saved("loss", "--rank", 1)[..., :3] == pattern(360, 640, seed=1)).all()
-    assert (saved("loss")[..., :3] == pattern(360, 640, seed=0)).all()
+    assert [row[:2] for row in listed("ranked", pid=0)] == [(jobs[rank].pid, str(rank)) for rank in range(3)]
+    assert listed()[0].name == r"../../x \x1b[2J\x0a"
+    assert (saved("ranked", "--rank", 1, pid=0)[..., :3] == pattern(360, 640, seed=1)).all()
+    assert (saved("ranked", pid=0)[..., :3] == pattern(360, 640, seed=0)).all()
     assert runtime.stat().st_mode & 0o777 == 0o700
     assert all(re.fullmatch(r"[0-9a-f-]+\.feed", name) for name in os.listdir(runtime))
     for name, words in [(b"", "1 to 127"), (b"x" * 128, "1 to 127")]:
@@ -107,25 +81,199 @@ def test_names_are_only_text_and_ranks_are_told_apart(job, publisher, runtime):
     jobs[0].kill()
     jobs[0].wait()
     jobs[1].send_signal(signal.SIGSTOP)
-    done = run("tensorpane", "watch", "--list", "loss")
-    assert done.stdout.count("loss") == 1 and f"process {jobs[1].pid} is left out" in done.stderr
+    done = run("tensorpane", "watch", "--list", "ranked")
+    assert done.stdout.count("ranked") == 1 and f"process {jobs[1].pid} is left out" in done.stderr
     assert len(os.listdir(runtime)) == 3
 
 
 @pytest.mark.host
-def test_a_directory_that_others_can_enter_is_refused(runtime):
-    runtime.mkdir(0o755)
-    assert "mode 0700" in run("tensorpane", "watch", "--list", status=1).stderr
-    runtime.rmdir()
-    runtime.symlink_to(".")
-    with pytest.raises(Failure, match="cannot be opened"):
-        Publisher()
+@pytest.mark.parametrize(
+    ("spoil", "words"), [(lambda d: d.mkdir(0o755), "mode 0700"), (lambda d: d.symlink_to("."), "opened")]
+)
+def test_a_directory_that_others_can_enter_is_passed_over(runtime, spoil, words):
+    spoil(runtime)
+    with Publisher() as publisher:
+        publisher.publish(b"x", pattern(2, 2))
+        done = run("tensorpane", "watch", "--list", "--pid", os.getpid())
+        assert words in done.stderr and "[2, 2, 3]" in done.stdout and not list(runtime.glob("*.feed"))
+
+
+@pytest.mark.threads
+@pytest.mark.host
+@pytest.mark.parametrize(
+    "harm",
+    [
+        lambda d: shutil.rmtree(d.parent),
+        shutil.rmtree,
+        lambda d: [path.unlink() for path in d.iterdir()],
+        lambda d: [path.chmod(0o500) for path in (d, d.parent)],
+    ],
+    ids=["logout", "folder", "socket", "read-only"],
+)
+def test_the_feeds_come_back_when_their_folder_goes(publisher, runtime, offscreen, harm):
+    publisher.publish(b"old", codes := pattern(5, 7))
+    view = offscreen(7, 5)
+    view.watch(os.getpid(), b"old")
+    view.shows(codes)
+    harm(runtime)
+    publisher.publish(b"new", codes)
+    publisher.publish(b"old", codes := pattern(5, 7, seed=1))
+    time.sleep(2)
+    assert [row.name for row in listed()] == ["new", "old"]
+    view.shows(codes)
+    for path in (runtime.parent, runtime):
+        if path.exists():
+            path.chmod(0o700)
+
+
+@pytest.mark.host
+def test_a_job_with_no_runtime_folder_is_found_from_a_login(job):
+    batch = job("x", 1, XDG_RUNTIME_DIR="")
+    assert [row.name for row in listed(pid=batch.pid)] == ["x"]
+    batch.communicate("")
+
+
+def test_saving_waits_for_a_fresh_frame_and_says_when_none_comes(publisher):
+    publisher.publish(b"x", pattern(5, 7))
+    command = "tensorpane", "watch", "--pid", os.getpid(), "-o", "out.png"
+    for fresh in (True, False):
+        watcher = start(*command)
+        eventually(lambda: publisher.wanted(b"x"))
+        if fresh:
+            publisher.publish(b"x", pattern(5, 7, seed=1))
+        assert ("no new frame came in two seconds" in finish(watcher).stderr) != fresh
+        with Image.open("out.png") as image:
+            assert (np.asarray(image)[..., :3] == pattern(5, 7, seed=1)).all()
+
+
+def test_thousands_of_feeds_take_few_descriptors_and_each_can_be_found(publisher, offscreen):
+    def colour(number):
+        return np.full((3, 5, 3), (number % 256, number // 256, 7), "u1")
+
+    publisher.publish(b"0", colour(0))
+    fds = count_fds()
+    for number in range(4096):
+        publisher.publish(b"%d" % number, colour(number), cuda=CUDA and number < 300, layout="hwc")
+    assert count_fds() <= fds + 32 * CUDA
+    with pytest.raises(Failure, match="at most 4096 feeds"):
+        publisher.publish(b"one more", colour(0))
+    assert len(listed()) == 4096
+    view = offscreen(5, 3)
+    view.watch(os.getpid(), b"4000")
+    view.until(lambda pixels: bool((pixels == colour(4000)).all()))
+    publisher.close(b"17")
+    publisher.publish(b"one more", colour(0))
+    publisher.close()
+    assert listed() == []
+
+
+@pytest.mark.threads
+def test_panes_keep_the_order_of_their_first_publish_and_go_when_closed(publisher, offscreen):
+    def show(name, level):
+        publisher.publish(name, np.full((20, 20, 3), level, "u1"))
+
+    def has(*levels):
+        def matches(pixels):
+            assert [level for level, _ in itertools.groupby(pixels[10, :, 0]) if level != GROUND[0]] == list(levels)
+
+        view.until(matches)
+
+    for name, level in [(b"z", 50), (b"a", 60), (b"m", 70)]:
+        show(name, level)
+    view = offscreen(400, 20)
+    view.watch(os.getpid())
+    has(50, 60, 70)
+    publisher.close(b"z")
+    publisher.close(b"never published")
+    has(60, 70)
+    show(b"b", 80)
+    show(b"z", 90)
+    has(60, 70, 80, 90)
+    publisher.close()
+    has()
+
+
+@pytest.mark.host
+def test_a_feed_that_found_no_pane_gets_one_that_comes_free(publisher, offscreen, capfd):
+    for number in range(33):
+        publisher.publish(b"%d" % number, np.full((5, 5, 3), 100 + number, "u1"))
+    view = offscreen(320, 200)
+    view.watch(os.getpid())
+    view.until(lambda pixels: set(range(100, 132)) == set(np.unique(pixels)) - set(GROUND))
+    publisher.close(b"0")
+    view.until(lambda pixels: set(range(101, 133)) == set(np.unique(pixels)) - set(GROUND))
+
+
+@pytest.mark.threads
+def test_a_dropped_frame_is_counted_and_its_cause_is_in_the_pane(publisher, offscreen, capfd):
+    view, banner = offscreen(600, 300, 0), np.s_[HEADER : HEADER + 17]
+    view.watch(os.getpid())
+    name = b"x%d\x1b" % time.monotonic_ns()  # a warning comes once in a process
+    for size in range(3):
+        publisher.drop(name, b"it has %d rows" % size)
+    view.says("frame dropped: it has 2 rows", banner)
+    assert capfd.readouterr().err == f"tensorpane: warning: {name[:-1].decode()}?: a frame was dropped: it has 0 rows\n"
+    assert listed()[0].dropped == 3
+    publisher.publish(name, pattern(5, 7))
+    view.until(lambda pixels: "dropped" not in read(pixels[banner]))
+
+
+@pytest.mark.threads
+def test_a_capture_has_the_newest_frame_even_of_a_job_that_has_ended(publisher, offscreen):
+    view = offscreen(7, 5)
+    view.watch(os.getpid())
+    publisher.publish(b"x", pattern(5, 7))
+    view.shows(pattern(5, 7))
+    for last in (10, 20):
+        for seed in range(last - 9, last + 1):
+            publisher.publish(b"x", pattern(5, 7, seed=seed))
+            time.sleep(0.02)
+        if last == 20:
+            publisher.__exit__()
+            time.sleep(0.5)
+        assert (view.pixels() == pattern(5, 7, seed=last)).all()
+
+
+@pytest.mark.host
+@pytest.mark.parametrize("fps", [0.8, 5])
+def test_a_frame_rate_caps_what_the_job_is_asked_for_and_what_input_redraws(publisher, offscreen, fps):
+    view, asked = offscreen(7, 5, max_fps=fps), 0
+    view.watch(os.getpid())
+    with concurrent.futures.ThreadPoolExecutor() as pool:
+        began = time.monotonic()
+        images = pool.submit(lambda: [view.next_image() for _ in range(int(3 * fps) + 2)])
+        while not images.done():
+            view.send(MOVE, window_x=asked)
+            if publisher.wanted(b"x"):
+                publisher.publish(b"x", np.full((5, 7, 3), 100 + (asked := asked + 1), "u1"))
+            time.sleep(0.01)
+    allowed = (time.monotonic() - began) * fps + 2
+    assert 2 <= asked <= allowed and len(images.result()) <= allowed
+    assert images.result()[-1][0, 0, 0] >= 100 + asked - 1
+    assert "from 0.2 to 1000" in run("tensorpane", "watch", "--fps", 0, status=2).stderr
+
+
+@pytest.mark.plain
+@pytest.mark.host
+def test_idle_feeds_cost_next_to_nothing(publisher):
+    """The publisher's threads wake twice a second, and what they do then does not grow with the number of feeds."""
+
+    def others():
+        return time.process_time() - time.thread_time(), resource.getrusage(resource.RUSAGE_SELF).ru_nvcsw
+
+    for number in range(4096):
+        publisher.publish(b"%d" % number, np.ones((2, 2), "u1"))
+    time.sleep(1)
+    before = others()
+    time.sleep(3)
+    seconds, wakeups = np.subtract(others(), before)
+    assert seconds < 0.01 and wakeups < 20
 
 
 @pytest.mark.threads
 def test_wanted_follows_the_watcher(publisher):
     assert not publisher.wanted(b"x")
-    assert listed()[0][2].startswith("none yet")
+    assert listed()[0].contents == "none yet"
     watcher = start("test-watcher")
     eventually(lambda: publisher.wanted(b"x"))
     watcher.send_signal(signal.SIGSTOP)
@@ -141,7 +289,7 @@ def test_wanted_follows_the_watcher(publisher):
 
 def usage():
     with open("/proc/self/statm") as file:
-        return len(os.listdir("/proc/self/fd")), int(file.read().split()[1]) * os.sysconf("SC_PAGE_SIZE")
+        return count_fds(), int(file.read().split()[1]) * os.sysconf("SC_PAGE_SIZE")
 
 
 def harass(seed):
@@ -187,8 +335,7 @@ def test_watchers_stopped_and_killed_200_times_cost_the_job_nothing(publisher):
         assert tuple(saved()[0, 0, :3]) == tuple(number.to_bytes(3, "little"))
     print(f"{number} frames, {checked} checked; the longest took {longest:.3f} s; {usage()[0] - fds} more fds")
     assert checked > 50 and longest < 2
-    # The ring has grown, to at most 16 slots. In shared memory each has an fd; NVIDIA's two drivers may keep one each.
-    eventually(lambda: usage()[0] <= fds + 15 * (1 + CUDA))
+    eventually(lambda: usage()[0] <= fds and listed()[0].frames == 1)
     assert usage()[1] < memory + (1 << 30 if "asan" in str(lib) else 64 << 20)
 
 
@@ -201,7 +348,7 @@ def test_a_dozen_feeds_share_a_window_which_survives_one_that_is_too_wide(publis
     colours = [(10 * i, 200, 77) for i in range(12)]
     for i, colour in enumerate(colours):
         publisher.publish(b"%d" % i, np.full((50, 70, 3), colour, "u1"), cuda=CUDA and i > 0)
-    watcher = start("tensorpane", "watch", env=x_server.env)
+    watcher = start("tensorpane", "watch", "--pid", os.getpid(), "--fps", 30, env=x_server.env)
     try:
         window = x_server.find("tensorpane")
         eventually(lambda: all(shown()))
@@ -252,78 +399,6 @@ def test_the_window_picks_feeds_up_and_outlives_their_jobs(job, x_server):
     finish(watcher)
 
 
-def message(kind, version=VERSION, text=b"", frame=b""):
-    return struct.pack("<IIIi128s216s128x", MAGIC, version, kind, -1, text, frame)
-
-
-def call(runtime):
-    os.chdir(runtime)
-    peer = socket.socket(socket.AF_UNIX, socket.SOCK_SEQPACKET)
-    peer.settimeout(10)
-    peer.connect(*os.listdir())
-    os.chdir(runtime.parent)
-    assert struct.unpack_from("<III", peer.recv(1000)) == (MAGIC, VERSION, HELLO)
-    return peer
-
-
-@pytest.mark.host
-@pytest.mark.parametrize(
-    ("sent", "words"),
-    [
-        ([b"GET /"], b"not of this protocol"),
-        ([message(REQUEST, 1)], b"version 1"),
-        ([message(REQUEST)[:-1]], b"size"),
-        ([message(REQUEST) + b"x"], b"size"),
-        ([message(HELLO)], b"one request"),
-        ([message(REQUEST, frame=struct.pack("<Q156xI", 9, 16))], b"slot"),
-        ([message(REQUEST, frame=struct.pack("<Q", 9))] * 2, b"one request"),
-    ],
-)
-def test_a_malformed_message_drops_that_peer_alone(publisher, runtime, sent, words):
-    publisher.publish(b"x", pattern(5, 7))
-    with call(runtime) as good, call(runtime) as bad:
-        for packet in sent:
-            bad.send(packet)
-        assert words in bad.recv(1000) and bad.recv(1000) == b""
-        good.send(message(REQUEST))
-        answer, fds, _, _ = socket.recv_fds(good, 1000, 1)
-        assert struct.unpack_from("<III", answer) == (MAGIC, VERSION, FRAME) and len(answer) == SIZE
-        assert os.pread(fds[0], 3, 0) == pattern(5, 7)[0, 0].tobytes()
-        os.close(fds[0])
-
-
-@pytest.mark.host
-def test_seven_watchers_that_never_let_go_leave_the_job_a_slot(publisher, runtime):
-    publisher.publish(b"x", pattern(5, 7))
-    peers = [call(runtime) for _ in range(8)]
-    for peer in peers[:7]:
-        kept = bytes(216)
-        for _ in range(2):
-            publisher.publish(b"x", pattern(5, 7))
-            peer.send(message(REQUEST, frame=kept))
-            kept = peer.recv(1000)[144:360]
-    peers[7].send(message(REQUEST))
-    assert b"seven watchers" in peers[7].recv(1000)
-    for seed in range(40):
-        publisher.publish(b"x", pattern(5, 7, seed=seed))
-    for peer in peers:
-        peer.close()
-    assert (saved()[..., :3] == pattern(5, 7, seed=39)).all()
-
-
-@pytest.mark.host
-def test_a_job_of_another_version_is_refused_in_words(runtime):
-    runtime.mkdir(0o700)
-    os.chdir(runtime)
-    with socket.socket(socket.AF_UNIX, socket.SOCK_SEQPACKET) as listener:
-        listener.bind("1-1.feed")
-        listener.listen()
-        process = start("tensorpane", "watch", "--list")
-        with listener.accept()[0] as peer:
-            peer.send(struct.pack("<II", MAGIC, 7))
-            assert "version 7 of the feed protocol" in finish(process).stderr
-
-
 @pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning")
 def test_a_forked_child_keeps_nothing_and_breaks_nothing(publisher):
     publisher.publish(b"x", pattern(5, 7))
@@ -334,9 +409,23 @@ def test_a_forked_child_keeps_nothing_and_breaks_nothing(publisher):
             ]
             with open("/proc/net/unix") as table:
                 inodes = [line.split()[6] for line in table if "/proc/self/fd/" in line and f"/{os.getppid()}-" in line]
-            kept = not inodes or any(f"socket:[{inode}]" in links for inode in inodes)
+            kept = (
+                not inodes or any(f"socket:[{inode}]" in links for inode in inodes) or "memfd:tensorpane" in str(links)
+            )
             refused = lib.tp_publish(publisher, b"x", c.byref(mirror.tensor), None, None) == -2
             lib.tp_publisher_destroy(publisher)
             os._exit(kept or not refused)
     assert os.waitpid(child, 0)[1] == 0
     assert (saved("x")[..., :3] == pattern(5, 7)).all()
+
+
+@pytest.mark.host
+def test_a_disabled_publisher_starts_nothing(runtime, monkeypatch):
+    monkeypatch.setenv("TENSORPANE_DISABLE", "1")
+    before = count_fds(), len(os.listdir("/proc/self/task"))
+    with Publisher() as publisher:
+        publisher.publish(b"x", pattern(5, 7))
+        publisher.drop(b"x", b"no cause")
+        publisher.close()
+        assert not publisher.wanted(b"x") and not runtime.exists()
+        assert (count_fds(), len(os.listdir("/proc/self/task"))) <= before

@@ -8,6 +8,7 @@ import subprocess
 
 import numpy as np
 import pytest
+import wire
 from support import ROOT, environment
 
 pytestmark = [pytest.mark.host, pytest.mark.plain]
@@ -23,11 +24,13 @@ def npy_seeds():
 
 
 def message_seeds():
-    for kind, layout, shape in [(1, 1, [5, 7]), (2, 0, []), (3, 3, [3, 5, 7]), (3, 5, [2, 3, 5, 7, 4]), (4, 0, [])]:
-        picture = struct.pack("4I48x", 64, 0, layout, 0)
-        frame = struct.pack("3Q8q", 1, 1, 1 << 20, *[*shape, *[0] * 8][:8]) + picture
-        frame += struct.pack("6I", len(shape), 12, 1, 2, 64, 64)
-        yield (struct.pack("4I128s", 0x64667074, 2, kind, 0, b"name") + frame).ljust(488, b"\0")
+    target, asked = wire.request()
+    memory = wire.MEMORY, struct.pack("3Q6I32x", 1, 1 << 20, 0, 2, 64, 64, 1, 0, 0)
+    for device, layout, shape in [(1, 1, [5, 7]), (2, 3, [3, 5, 7]), (1, 5, [2, 3, 5, 7, 4])]:
+        picture = struct.pack("Q8q40x8I", 1, *[*shape, *[0] * 8][:8], len(shape), 12, device, 0, layout, 0, 0, 0)
+        yield wire.encode(wire.FRAME, target, (wire.PICTURE, picture), memory)
+    yield wire.encode(wire.FEED, target, (wire.STATUS, bytes(32)), (wire.NAME, b"name"), (wire.TEXT, b"text"))
+    yield wire.encode(wire.REQUEST, target, asked, (99, b"unknown"))
 
 
 @pytest.mark.parametrize(

@@ -127,8 +127,7 @@ def test_sharing_adds_no_thread_and_has_a_limit(offscreen):
 
 
 @pytest.mark.threads
-def test_it_watches_feeds_and_asks_for_frames_only_while_someone_waits(offscreen, tmp_path, monkeypatch):
-    monkeypatch.setenv("XDG_RUNTIME_DIR", str(tmp_path))
+def test_it_watches_feeds_and_asks_for_frames_only_while_someone_waits(offscreen, runtime):
     view = offscreen(203, 101)
     other = offscreen(406, 202, share=view)
     with Publisher() as job:
@@ -177,7 +176,7 @@ def test_bad_input_gets_a_sentence(offscreen, window, monkeypatch):
     cases = {
         "no tp_event_type": lambda: view.send(9),
         "not finite": lambda: view.send(MOVE, window_x=float("nan")),
-        "one of TP_BUTTON": lambda: view.send(BUTTON_DOWN, button=3),
+        "must be TP_BUTTON_LEFT": lambda: view.send(BUTTON_DOWN, button=3),
         "upper case": lambda: view.send(KEY_DOWN, key=ord("q")),
         "has no path": lambda: view.send(DROP),
         "would be empty": lambda: view.resize(0, 4),

@@ -31,8 +31,7 @@ def test_a_bad_frame_names_its_cause_in_the_pane_until_the_next(offscreen):
     view.shows(values, area=PICTURE)
 
 
-def test_a_feed_that_is_too_wide_to_paint_loses_that_frame(offscreen, tmp_path, monkeypatch):
-    monkeypatch.setenv("XDG_RUNTIME_DIR", str(tmp_path))
+def test_a_feed_that_is_too_wide_to_paint_loses_that_frame(offscreen, runtime):
     view = offscreen(900, 200 + HEADER + BELOW, 0)
     view.watch(os.getpid())
     with Publisher() as job:

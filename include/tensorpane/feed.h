@@ -5,25 +5,37 @@
 
 #include "viewer.h"
 
-#define TP_MAX_FEEDS 256  /* of one publisher */
+#define TP_MAX_FEEDS 4096 /* of one publisher */
 #define TP_MAX_WATCHERS 7 /* of one feed */
 
 /* Publishing --------------------------------------------------------------------------------------------------- */
 
 /* One thread at a time may use a publisher. In a forked child it is closed: publishing fails, nothing is wanted, and
- * destroying it does nothing. */
+ * destroying it does nothing. A call from a signal handler that has interrupted another call does nothing. */
 typedef struct tp_publisher tp_publisher;
 
-/* Starts the thread that answers watchers. Reads the variable RANK. Any thread; does not start a driver. */
+/* Starts the thread that answers watchers. If it can make no socket, it logs that and keeps trying. Reads the variables
+ * RANK and TENSORPANE_MEMORY; with TENSORPANE_DISABLE=1 it starts nothing, and every call on it does nothing.
+ * Any thread; does not start a driver. */
 TP_API tp_status tp_publisher_create(tp_publisher **publisher);
 
-/* Watchers keep the frame that they have. Blocks as tp_ring_destroy does. */
+/* Watchers are sent the last frame, and keep it. Blocks as tp_ring_destroy does. */
 TP_API void tp_publisher_destroy(tp_publisher *publisher);
 
 /* Makes a tensor the newest frame of a feed, which keeps it for watchers that come later: one kernel and one signal
- * on stream. The name is 1 to TP_MAX_NAME bytes of any text. Blocks as tp_viewer_show does. */
+ * on stream. The name is 1 to TP_MAX_NAME bytes of any text. A watcher never makes it fail: if the frames that watchers
+ * hold leave no memory, the frame is dropped, as by tp_publisher_drop_frame. Blocks as tp_viewer_show does. */
 TP_API tp_status tp_publish(tp_publisher *publisher, const char *name, const tp_tensor *tensor,
                             const tp_picture *picture, tp_stream stream);
+
+/* For a job that goes on after a frame could not be published. The feed counts it, its panes show the cause until the
+ * next frame, and the log gets a warning, once for each feed and cause. publisher may be NULL, which leaves the log.
+ * Does not block. */
+TP_API void tp_publisher_drop_frame(tp_publisher *publisher, const char *name, const char *cause);
+
+/* Ends the feed of that name, if there is one, or with NULL every feed. Its panes go, and its memory is freed; a frame
+ * that a watcher holds is freed when it lets go. The name may be used again. Blocks as tp_ring_destroy does. */
+TP_API tp_status tp_publisher_close_feed(tp_publisher *publisher, const char *name);
 
 /* Whether a watcher is waiting for a frame of that feed. The first question opens the feed, so that one can attach;
  * later ones make no system call. */
@@ -31,7 +43,10 @@ TP_API bool tp_publisher_wanted(tp_publisher *publisher, const char *name);
 
 /* Watching ----------------------------------------------------------------------------------------------------- */
 
-enum { TP_FILTER_RANK = 1 << 0 }; /* rank is set */
+enum {
+    TP_FILTER_RANK = 1 << 0,        /* rank is set */
+    TP_FILTER_DESCENDANTS = 1 << 1, /* pid also matches the processes below it, such as a data loader's workers */
+};
 
 /* Which of this user's feeds. Zero matches them all. */
 typedef struct tp_feed_filter {
@@ -48,7 +63,10 @@ typedef struct tp_feed_info {
     const char *name;
     const char *contents; /* such as "[3, 480, 640] f32 on CUDA"; NULL before the first frame */
     int32_t pid;
-    int32_t rank; /* -1 if the job has no RANK */
+    int32_t rank;           /* -1 if the job has no RANK */
+    uint64_t frames, bytes; /* that it holds in the job */
+    uint64_t dropped;
+    const char *problem; /* why its last frame was dropped; NULL if it was not */
 } tp_feed_info;
 
 /* Calls visit for each feed, in the order of rank, pid and name. One that does not answer, or is of another version,
@@ -56,8 +74,8 @@ typedef struct tp_feed_info {
 TP_API tp_status tp_feed_list(const tp_feed_filter *filter, void (*visit)(void *user, const tp_feed_info *feed),
                               void *user);
 
-/* Gives each feed that matches, now or later, a pane of the window. A viewer either watches or is shown tensors.
- * Main thread; blocks while the driver starts. */
+/* Gives each feed that matches, now or later, a pane of the window, in the order in which they were opened. A viewer
+ * either watches or is shown tensors. Main thread; blocks while the driver starts. */
 TP_API tp_status tp_viewer_watch(tp_viewer *viewer, const tp_feed_filter *filter);
 
 /* A watcher with no window. One thread at a time may use it. */
@@ -68,8 +86,13 @@ TP_API tp_status tp_feed_attach(const char *address, tp_feed **feed);
 TP_API void tp_feed_destroy(tp_feed *feed);
 
 /* Moves on to a newer frame, and gives the size of its picture. Blocks for up to timeout_ms, then returns TP_EMPTY;
- * TP_CLOSED if the producer has gone. Either way the last frame stays. */
+ * TP_CLOSED if the feed has ended, and TP_ERROR_MEMORY if the job has no room to lend a frame. In each case the last
+ * frame stays. */
 TP_API tp_status tp_feed_next(tp_feed *feed, uint32_t timeout_ms, uint32_t *width, uint32_t *height);
+
+/* Makes the next tp_feed_next pass over the frame that the feed has, and wait for the job to publish another.
+ * Does not block. */
+TP_API tp_status tp_feed_skip(tp_feed *feed);
 
 /* Paints that frame as tp_painter_render would. Blocks until the pixels are there. */
 TP_API tp_status tp_feed_render(tp_feed *feed, uint8_t *rgba, size_t bytes);

@@ -43,6 +43,7 @@ typedef struct tp_viewer_desc {
      * destroyed in any order. They count as one viewer for create, destroy, show, watch and record, which take one
      * thread at a time. */
     tp_viewer *share;
+    double max_fps; /* draws a second, for frames and input together, from 0.2 to 1000; 0: as the screen refreshes */
 } tp_viewer_desc;
 
 /* Opens a window, or returns TP_ERROR_NO_DISPLAY. It initialises GLFW if need be and never terminates it, and it
@@ -146,7 +147,7 @@ TP_API tp_status tp_viewer_next_event(tp_viewer *viewer, tp_event *event);
 /* Acts as if the event had come from a window: the built-in controls get it, and then tp_viewer_next_event does. It
  * reads type and modifiers, and what that type has of key, button, scroll and path. Buttons, moves and scrolls are at
  * window_x and window_y, and the other types leave the cursor where it is.
- * Main thread. Offscreen, Space and events before a pane's first draw wait up to 250 ms for the frames shown so far. */
+ * Main thread. Offscreen, Space and events before a pane's first draw wait up to 2 s for the frames shown so far. */
 TP_API tp_status tp_viewer_send_event(tp_viewer *viewer, const tp_event *event);
 
 /* Gives an offscreen viewer's image, at its size, once a frame, an event or a setting has changed it since the last

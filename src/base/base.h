@@ -59,6 +59,10 @@ void tp_set_error(const char *format, ...) TP_PRINTF(1);
 
 void tp_log(tp_log_level level, const char *format, ...) TP_PRINTF(2);
 
+/* Logs "subject: what: cause" as a warning, unless this process has done so for that subject and cause. Causes that
+ * differ only in their numbers count as one. The subject is a user's text, and may be empty. */
+void tp_warn_once(const char *subject, const char *what, const char *cause);
+
 /* Copies a caller's option struct, of any release, into ours. NULL gives all zeros. */
 tp_status tp_desc_read(void *ours, size_t our_size, const void *theirs, const char *name);
 

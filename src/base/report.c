@@ -1,7 +1,9 @@
 /* Error text and the log. */
 #include "base/base.h"
 
+#include <ctype.h>
 #include <stdarg.h>
+#include <stdatomic.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -63,4 +65,39 @@ void tp_log(tp_log_level level, const char *format, ...)
     else
         log_to_stderr(level, text);
     pthread_mutex_unlock(&log_mutex);
+}
+
+/* FNV-1a. With letters_only, it leaves out all else. */
+static uint64_t hash_text(uint64_t hash, const char *text, bool letters_only)
+{
+    for (const unsigned char *c = (const unsigned char *)text; *c; c++)
+        if (!letters_only || isalpha(*c))
+            hash = (hash ^ *c) * UINT64_C(0x100000001b3);
+    return hash;
+}
+
+/* Returns false if the hash has been seen, or the table is full there. */
+static bool is_first_time(uint64_t hash)
+{
+    enum { TABLE_SIZE = 16384, PROBES = 64 };
+    static _Atomic uint64_t seen[TABLE_SIZE];
+    for (uint64_t probe = 0; probe < PROBES; probe++) {
+        uint64_t found = 0;
+        if (atomic_compare_exchange_strong(&seen[((hash >> 32) + probe) % TABLE_SIZE], &found, hash))
+            return true;
+        if (found == hash)
+            break;
+    }
+    return false;
+}
+
+void tp_warn_once(const char *subject, const char *what, const char *cause)
+{
+    if (!is_first_time(hash_text(hash_text(UINT64_C(0xcbf29ce484222325), subject, false), cause, true)))
+        return;
+    char text[2 * TP_MESSAGE_SIZE];
+    snprintf(text, sizeof text, "%s%s%s: %s", subject, *subject ? ": " : "", what, cause);
+    for (unsigned char *c = (unsigned char *)text; *c; c++) /* so that no text sends commands to a terminal */
+        *c = *c < ' ' || *c == 0x7f || (c[0] == 0xc2 && c[1] >= 0x80 && c[1] < 0xa0) ? '?' : *c;
+    tp_log(TP_LOG_WARNING, "%s", text);
 }

@@ -11,7 +11,15 @@ void tp_channel_init(tp_channel *channel)
 {
     *channel = (tp_channel){.depth = MIN_DEPTH};
     pthread_mutex_init(&channel->mutex, NULL);
-    tp_pool_init(&channel->pool);
+    tp_pool_init(&channel->pool, NULL);
+}
+
+void tp_channel_init_reserving(tp_channel *channel, tp_arena *arena)
+{
+    tp_channel_init(channel);
+    channel->depth = TP_MAX_DEPTH;
+    channel->reserves = true;
+    channel->pool.arena = arena;
 }
 
 bool tp_channel_finish(tp_channel *channel)
@@ -83,7 +91,7 @@ static uint64_t number_in(const tp_channel *channel, int slot)
     return tp_latest_number(atomic_load(&channel->words[slot]));
 }
 
-static int newest_slot(const tp_channel *channel)
+int tp_channel_newest_slot(const tp_channel *channel)
 {
     int newest = 0;
     for (int slot = 1; slot < (int)channel->depth; slot++)
@@ -94,7 +102,7 @@ static int newest_slot(const tp_channel *channel)
 uint64_t tp_channel_newest(tp_channel *channel, tp_tiling *tiling, bool *cuda)
 {
     pthread_mutex_lock(&channel->mutex);
-    int slot = newest_slot(channel);
+    int slot = tp_channel_newest_slot(channel);
     uint64_t number = number_in(channel, slot);
     if (number && tiling) {
         const tp_context *context = tp_storage_context(channel->storage[slot]);
@@ -107,17 +115,20 @@ uint64_t tp_channel_newest(tp_channel *channel, tp_tiling *tiling, bool *cuda)
 
 static tp_status lend_locked(tp_channel *channel, int reader, uint64_t after, tp_channel_frame *frame, bool *pending)
 {
-    uint64_t seen[TP_MAX_DEPTH], finished, newest = number_in(channel, newest_slot(channel));
+    uint64_t seen[TP_MAX_DEPTH], finished, newest = number_in(channel, tp_channel_newest_slot(channel));
     *pending = newest > after;
     if (!*pending)
         return TP_EMPTY;
     TP_TRY(tp_channel_finished(channel, &finished));
     tp_latest_snapshot(channel->words, channel->depth, seen);
-    int slot = tp_latest_pick_read(seen, channel->depth, finished, after);
+    bool needs_frame = false;
+    int slot = channel->reserves ? tp_channel_pick_reserved(channel, seen, reader, finished, after, &needs_frame)
+                                 : tp_latest_pick_read(seen, channel->depth, finished, after);
     if (slot == TP_NO_SLOT) {
         channel->starved |= finished > after;
-        return TP_EMPTY;
+        return needs_frame ? TP_FULL : TP_EMPTY;
     }
+    channel->starved &= !channel->reserves;
     tp_latest_claim_read(&channel->words[slot], seen[slot], (uint32_t)reader);
     *frame =
         (tp_channel_frame){channel->storage[slot], number_in(channel, slot), (uint32_t)slot, channel->tilings[slot]};

@@ -45,14 +45,19 @@ typedef struct tp_channel {
     tp_channel_timeline *timelines;
     uint64_t last_number; /* a cancelled frame uses up a number too */
     uint32_t depth;
-    uint32_t readers; /* a bit for each */
-    bool starved;     /* a reader missed frames for lack of a slot */
+    uint32_t readers;  /* a bit for each */
+    bool starved;      /* a reader missed frames for lack of a slot */
+    bool reserves;     /* see reserve.c */
+    uint64_t ahead_at; /* when the writer's thread was last far ahead of its stream */
     tp_latest_word words[TP_MAX_DEPTH];
     tp_storage *storage[TP_MAX_DEPTH];
     tp_tiling tilings[TP_MAX_DEPTH];
 } tp_channel;
 
 void tp_channel_init(tp_channel *channel);
+
+/* The same for a channel that reserves, and whose shared memory comes from that arena. */
+void tp_channel_init_reserving(tp_channel *channel, tp_arena *arena);
 
 /* Cancels an open frame, and waits for the writer's streams. Returns false if they are stuck: then the channel must be
  * leaked. */
@@ -90,7 +95,7 @@ int tp_channel_add_reader(tp_channel *channel);
 void tp_channel_remove_reader(tp_channel *channel, int reader);
 
 /* Lends the newest finished frame after number `after`, or returns TP_EMPTY. A reader holds two at most. *pending says
- * whether a later frame is on its way. */
+ * whether a later frame is on its way. A channel that reserves returns TP_FULL if it needs tp_channel_grow first. */
 tp_status tp_channel_lend(tp_channel *channel, int reader, uint64_t after, tp_channel_frame *frame, bool *pending);
 
 /* Takes back all that the reader holds except kept_slot, which may be TP_NO_SLOT. */
@@ -100,7 +105,43 @@ void tp_channel_take_back(tp_channel *channel, int reader, int kept_slot);
  * the tiling, and whether CUDA wrote the frame. */
 uint64_t tp_channel_newest(tp_channel *channel, tp_tiling *tiling, bool *cuda);
 
-/* With the mutex held: the number up to which all frames have finished. */
+/* reserve.c. In a channel that reserves, the writer never allocates on a reader's behalf. It keeps one frame, and a
+ * frame is lent only if another is left that could take its place. The readers' side adds and removes the others. */
+
+typedef struct tp_channel_usage {
+    tp_context *context; /* of the newest frame */
+    uint32_t frames;
+    uint64_t bytes;       /* of all frames and spares */
+    uint64_t frame_bytes; /* of the newest frame */
+    bool starved;         /* a reader is missing frames because the writer's thread is far ahead of its stream */
+    bool far_ahead;       /* that thread has been so in the last two seconds */
+} tp_channel_usage;
+
+tp_channel_usage tp_channel_measure(tp_channel *channel);
+
+/* Adds an empty frame like the newest. Blocks while it allocates. One thread at a time. */
+tp_status tp_channel_grow(tp_channel *channel);
+
+/* Discards frames that no reader holds, down to that many, and any that the picture has outgrown. Unless `frames` is 0
+ * it leaves the newest frame, and one to write to. tp_pool_trim frees them. */
+void tp_channel_shrink(tp_channel *channel, uint32_t frames);
+
+/* The id of each slot's storage, or 0. */
+void tp_channel_storage_ids(tp_channel *channel, uint64_t ids[TP_MAX_DEPTH]);
+
+/* Blocks until every frame has finished, and then lends any of them, since the writer has ended. */
+void tp_channel_seal(tp_channel *channel);
+
+/* These need the mutex. */
+
+/* The number up to which all frames have finished. */
 tp_status tp_channel_finished(const tp_channel *channel, uint64_t *finished);
+
+/* The slot with the highest number, which is 0 in an empty channel. */
+int tp_channel_newest_slot(const tp_channel *channel);
+
+/* As tp_latest_pick_read, for a channel that reserves. *needs_frame says whether tp_channel_grow would help. */
+int tp_channel_pick_reserved(const tp_channel *channel, const uint64_t *seen, int reader, uint64_t finished,
+                             uint64_t after, bool *needs_frame);
 
 #endif

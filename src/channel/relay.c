@@ -114,6 +114,18 @@ tp_status tp_relay_copy(tp_relay *relay, const tp_channel_frame *frame, tp_conte
     return TP_OK;
 }
 
+tp_status tp_relay_move(tp_relay *relay, tp_context *to)
+{
+    if (!relay->copy.storage || tp_storage_context(relay->storage) == to)
+        return TP_OK;
+    tp_relay moved = {0};
+    tp_status status = tp_relay_copy(&moved, &relay->copy, to);
+    tp_relay_finish(status == TP_OK ? relay : &moved);
+    if (status == TP_OK)
+        *relay = moved;
+    return status;
+}
+
 tp_status tp_relay_bring(tp_relay *relay, const tp_channel_frame *frame, tp_context *to, tp_channel_frame *there)
 {
     bool is_there = frame->storage->image && tp_storage_context(frame->storage)->gpu == to->gpu;

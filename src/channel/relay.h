@@ -21,6 +21,9 @@ typedef struct tp_relay {
  * finished. That copy stays if there is no memory for this one. */
 tp_status tp_relay_copy(tp_relay *relay, const tp_channel_frame *frame, tp_context *to);
 
+/* Moves the copy, if there is one, to that context. It stays where it is if this fails. */
+tp_status tp_relay_move(tp_relay *relay, tp_context *to);
+
 /* Gives a frame that the context's device can read: the same one if it is there already, and otherwise a copy. Either
  * way it ends the last copy. */
 tp_status tp_relay_bring(tp_relay *relay, const tp_channel_frame *frame, tp_context *to, tp_channel_frame *there);

@@ -4,6 +4,8 @@
 #include <stdio.h>
 #include <stdlib.h>
 
+enum { FAR_AHEAD_FRAMES = 4 };
+
 static tp_status find_timeline(tp_channel *channel, tp_context *context, tp_channel_timeline **out)
 {
     for (*out = channel->timelines; *out; *out = (*out)->next)
@@ -22,23 +24,40 @@ static tp_status find_timeline(tp_channel *channel, tp_context *context, tp_chan
     return TP_OK;
 }
 
+/* With the mutex held. With must_hold it picks only among the slots that need no allocation. */
+static int pick(const tp_channel *channel, const tp_context *context, uint64_t finished, bool must_hold)
+{
+    uint64_t seen[TP_MAX_DEPTH];
+    bool has_idle_storage = false;
+    tp_latest_snapshot(channel->words, channel->depth, seen);
+    for (uint32_t slot = 0; slot < channel->depth; slot++)
+        has_idle_storage |= channel->storage[slot] && !tp_latest_is_held(seen[slot]);
+    for (uint32_t slot = 0; slot < channel->depth; slot++)
+        if (must_hold ? !tp_storage_holds(channel->storage[slot], context, &channel->open.tiling)
+                      : channel->reserves && has_idle_storage && !channel->storage[slot])
+            seen[slot] |= TP_LATEST_WRITING;
+    return tp_latest_pick_write(seen, channel->depth, finished);
+}
+
 /* Claims a slot for the open frame. With must_hold it takes only a slot that needs no allocation, and returns TP_FULL
  * if there is none. Otherwise there is always one, since the last idle slot is never lent. */
 static tp_status claim(tp_channel *channel, const tp_context *context, bool must_hold)
 {
-    const tp_tiling *tiling = &channel->open.tiling;
-    uint64_t seen[TP_MAX_DEPTH], finished;
+    uint64_t finished;
     pthread_mutex_lock(&channel->mutex);
     tp_status status = tp_channel_finished(channel, &finished);
-    channel->depth += channel->starved && tp_latest_has_room(channel->depth, tp_tiling_bytes(tiling));
-    channel->starved = false;
-    tp_latest_snapshot(channel->words, channel->depth, seen);
-    for (uint32_t slot = 0; must_hold && slot < channel->depth; slot++)
-        if (!tp_storage_holds(channel->storage[slot], context, tiling))
-            seen[slot] |= TP_LATEST_WRITING;
-    int slot = status == TP_OK ? tp_latest_pick_write(seen, channel->depth, finished) : TP_NO_SLOT;
+    if (!channel->reserves) {
+        channel->depth +=
+            channel->starved && tp_latest_has_room(channel->depth, tp_tiling_bytes(&channel->open.tiling));
+        channel->starved = false;
+    } else if (channel->last_number - finished >= FAR_AHEAD_FRAMES) {
+        channel->ahead_at = tp_now();
+    }
+    int slot = status == TP_OK ? pick(channel, context, finished, must_hold || channel->reserves) : TP_NO_SLOT;
+    if (status == TP_OK && slot == TP_NO_SLOT && !must_hold)
+        slot = pick(channel, context, finished, false);
     if (slot != TP_NO_SLOT) {
-        tp_latest_claim_write(&channel->words[slot], seen[slot]);
+        atomic_fetch_or(&channel->words[slot], TP_LATEST_WRITING);
         channel->open.active = true;
         channel->open.slot = slot;
         channel->open.storage = channel->storage[slot];
@@ -101,13 +120,18 @@ static void abandon(tp_channel *channel, outcome result)
 
 static tp_status fit_storage(tp_channel *channel, tp_context *context)
 {
-    const tp_storage *old = channel->open.storage;
-    if (tp_storage_holds(old, context, &channel->open.tiling))
+    tp_storage *old = channel->open.storage;
+    bool holds = tp_storage_holds(old, context, &channel->open.tiling);
+    if (holds && !tp_storage_is_oversized(old, &channel->open.tiling))
         return TP_OK;
     tp_status status =
         tp_pool_take(&channel->pool, context, &channel->open.tiling, old, channel->open.stream, &channel->open.storage);
     if (status != TP_ERROR_MEMORY || channel->open.storage)
         return status;
+    if (holds) {
+        channel->open.storage = old;
+        return TP_OK;
+    }
     /* There is no memory for this slot, but another may have what the frame needs. */
     abandon(channel, UNTOUCHED);
     return claim(channel, context, true) == TP_OK ? TP_OK : status;

@@ -26,6 +26,7 @@ typedef struct cli_options {
     const char *output;
     uint32_t frames; /* 0: no limit */
     tp_feed_filter filter;
+    double fps; /* 0: the default */
     bool json, list, with_parent, help;
     char **operands;
     int operand_count;

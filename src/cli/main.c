@@ -26,7 +26,8 @@ static const char usage[] =
     "  --columns N         of tiles (default: the square root of their number)\n"
     "  --origin O          upper or lower: where row 0 is\n"
     "\n"
-    "watch takes --pid N and --rank N to choose a job, and --with-parent to end when that job, its parent, does.\n"
+    "watch takes --pid N and --rank N to choose a job, and --fps N to draw less or more often (default: 60).\n"
+    "With --with-parent it also shows the workers of the --pid process, and ends when that does.\n"
     "All but render take --route auto, direct, relay or host.\n"
     "Exit status: 0 done, 1 failed, 2 wrong usage.\n";
 

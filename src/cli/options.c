@@ -22,6 +22,7 @@ enum {
     LIST,
     PID,
     RANK,
+    FPS,
     WITH_PARENT
 };
 
@@ -45,6 +46,7 @@ static const struct {
     {{"list", no_argument, NULL, LIST}, TAKES_FEEDS},
     {{"pid", required_argument, NULL, PID}, TAKES_FEEDS},
     {{"rank", required_argument, NULL, RANK}, TAKES_FEEDS},
+    {{"fps", required_argument, NULL, FPS}, TAKES_FEEDS},
     {{"with-parent", no_argument, NULL, WITH_PARENT}, TAKES_FEEDS},
     {{"help", no_argument, NULL, 'h'}, 0},
 };
@@ -131,6 +133,10 @@ static const char *apply(int id, const char *text, cli_options *options)
     case COLUMNS: return parse_count(text, &picture->columns);
     case FRAMES: return parse_count(text, &options->frames);
     case PER_TILE: picture->flags |= TP_PICTURE_PER_TILE; break;
+    case FPS:
+        return parse_number(text, &options->fps) || options->fps < 0.2 || options->fps > 1000
+                   ? "a number from 0.2 to 1000"
+                   : NULL;
     case JSON: options->json = true; break;
     case LIST: options->list = true; break;
     case WITH_PARENT: options->with_parent = true; break;

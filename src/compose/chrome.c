@@ -216,7 +216,9 @@ static void draw_status(tp_overlay *overlay, const tp_scene *scene, const tp_pan
     tp_box box = tp_scene_status_box(scene);
     line on = line_in(overlay, box);
     tp_overlay_fill(overlay, box, BAR);
-    uint32_t pane = 0;
+    uint32_t pane = 0; /* that the status describes */
+    while (pane + 1 < scene->pane_count && scene->panes[pane].label.hidden)
+        pane++;
     tp_text readout = {""}, zoom = {""}, rate = {""};
     for (uint32_t i = 0; i < scene->pane_count; i++)
         if (reports[i].readback && reports[i].cursor.tile >= 0) {
@@ -231,7 +233,7 @@ static void draw_status(tp_overlay *overlay, const tp_scene *scene, const tp_pan
 
     if (scene->route)
         tp_text_add(&rate, "%s  %.0f fps", tp_route_name(scene->route), scene->frame_rate);
-    if (scene->pane_count)
+    if (tp_scene_shown_panes(scene))
         tp_text_add(&zoom, "%.0f%%", 100 * scene->layouts[pane].view.zoom);
     put_right(&on, FAINT, scene->flags & TP_VIEWER_NO_NAVIGATION ? "" : "H: help");
     put_right(&on, PLAIN, rate.text);
@@ -266,14 +268,14 @@ void tp_chrome_draw(tp_overlay *overlay, const tp_scene *scene, const tp_pane_re
         tp_pane_layout layout = scene->layouts[i];
         if (reports[i].readback && tp_chrome_cells(scene, i).extent.width)
             draw_cells(overlay, &layout, &reports[i]);
-        if (*scene->panes[i].label.problem && !(scene->flags & TP_VIEWER_BARE))
+        if (*scene->panes[i].label.problem && layout.picture.width && !(scene->flags & TP_VIEWER_BARE))
             draw_problem(overlay, layout.picture, scene->panes[i].label.problem);
         if (layout.header.height)
             draw_header(overlay, layout.header, &scene->panes[i], &reports[i]);
         if (layout.footer.height && reports[i].readback)
             draw_footer(overlay, layout.footer, &reports[i]);
     }
-    if (!scene->pane_count && !(scene->flags & TP_VIEWER_BARE)) {
+    if (!tp_scene_shown_panes(scene) && !(scene->flags & TP_VIEWER_BARE)) {
         const char *waiting = "waiting for a tensor";
         tp_overlay_text(overlay, ((int)overlay->size.width - tp_text_length(waiting) * overlay->metrics.advance) / 2,
                         ((int)overlay->size.height - overlay->metrics.height) / 2, FAINT, waiting, INT32_MAX);

@@ -24,6 +24,7 @@
     X(cudaGetMipmappedArrayLevel)                \
     X(cudaImportExternalMemory)                  \
     X(cudaImportExternalSemaphore)               \
+    X(cudaMemGetInfo)                            \
     X(cudaSignalExternalSemaphoresAsync)         \
     X(cudaStreamGetDevice)                       \
     X(cudaStreamGetId)                           \

@@ -158,6 +158,13 @@ tp_status tp_cuda_check_alive(int index)
         &cuda, result == CUDA_ERROR_NOT_READY ? TP_OK : tp_cuda_check((cudaError_t)result, "a kernel"));
 }
 
+static tp_status query_memory(tp_backend *backend, size_t *free_bytes, size_t *total_bytes)
+{
+    tp_cuda *cuda = (tp_cuda *)backend;
+    TP_TRY(tp_cuda_enter_relaxed(cuda));
+    return tp_cuda_leave_relaxed(cuda, TP_CUDA(cuda, cudaMemGetInfo, free_bytes, total_bytes));
+}
+
 static void destroy(tp_backend *backend)
 {
     free(backend);
@@ -173,6 +180,7 @@ tp_status tp_cuda_backend_create(int index, tp_backend **backend)
         .device = TP_DEVICE_CUDA,
         .index = index,
         .destroy = destroy,
+        .query_memory = query_memory,
         .check_memory = check_memory,
         .check_stream = check_stream,
         .check_copy = check_copy,

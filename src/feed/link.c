@@ -1,106 +1,121 @@
+/* A watcher's connection to one job, and choosing the jobs. */
 #include "feed/link.h"
 
 #include <poll.h>
+#include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
-#include <unistd.h>
+#include <sys/socket.h>
 
-tp_status tp_packet_receive(int socket, uint32_t timeout_ms, tp_packet *packet)
-{
-    uint64_t deadline = tp_deadline(timeout_ms);
-    tp_status status;
-    for (uint64_t now;
-         (status = tp_message_receive(socket, &packet->message, &packet->tiling, &packet->fd)) == TP_EMPTY &&
-         (now = tp_now()) < deadline;)
-        poll(&(struct pollfd){socket, POLLIN}, 1, (int)TP_MIN(TP_DIV_UP(deadline - now, 1000000), INT32_MAX));
-    if (status != TP_OK || packet->message.kind == TP_HELLO)
-        return status;
-    for (char *c = packet->message.text; *c; c++) /* it may be printed */
-        *c = *c >= ' ' && *c <= '~' ? *c : '?';
-    return packet->message.kind == TP_REFUSAL ? tp_fail(TP_ERROR_STATE, "the job refused: %s", packet->message.text)
-                                              : TP_OK;
-}
+enum { MAX_MESSAGE_BYTES = 1 << 30, MAX_GENERATIONS = 64 };
 
-void tp_link_request(tp_link *link, uint64_t after)
+tp_status tp_link_create(const tp_directories *directories, const char *name, tp_link **out)
 {
-    tp_message request = {.kind = TP_REQUEST, .frame = {.number = after, .slot = link->kept.slot}};
-    const tp_context *in_use = link->kept.storage ? tp_storage_context(link->kept.storage) : NULL;
-    /* An image in a context that the watcher has left must be sent again, should the job come back to that GPU. */
-    for (int slot = 0; slot < TP_MAX_DEPTH; slot++) {
-        const tp_storage *storage = link->imports[slot].storage;
-        if (storage && (!storage->image || tp_storage_context(storage) == in_use))
-            request.memory_ids[slot] = link->imports[slot].memory_id;
+    int socket;
+    *out = NULL;
+    TP_TRY(tp_socket_connect(directories, name, &socket));
+    tp_link *link = *out = tp_alloc(sizeof *link);
+    if (!link) {
+        close(socket);
+        return TP_ERROR_MEMORY;
     }
-    tp_message_send(link->socket, request, -1); /* if the job has gone, the next receive says so */
+    link->references = 1;
+    link->pid = tp_socket_peer(socket);
+    snprintf(link->name, sizeof link->name, "%s", name);
+    pthread_mutex_init(&link->send_mutex, NULL);
+    tp_connection_init(&link->connection, socket, MAX_MESSAGE_BYTES);
+    return TP_OK;
 }
 
-static tp_status check_packet(const tp_link *link, const tp_packet *packet, const tp_context *context)
+void tp_link_release(tp_link *link)
+{
+    if (!link || atomic_fetch_sub(&link->references, 1) > 1)
+        return;
+    tp_connection_finish(&link->connection);
+    tp_block_free(&link->offers);
+    pthread_mutex_destroy(&link->send_mutex);
+    free(link);
+}
+
+void tp_link_send(tp_link *link, const tp_message *message)
+{
+    /* A watcher has only a few messages under way for each lane, so a socket that is full is a broken job's. */
+    pthread_mutex_lock(&link->send_mutex);
+    if (!link->connection.out.count && tp_connection_send(&link->connection, message, -1) == TP_FULL)
+        shutdown(link->connection.socket, SHUT_RDWR);
+    pthread_mutex_unlock(&link->send_mutex);
+}
+
+static tp_status check_order(tp_link *link, tp_packet *packet)
 {
     const tp_message *message = &packet->message;
-    if (message->kind != TP_FRAME || message->frame.number <= link->kept.number ||
-        (link->kept.storage && message->frame.slot == link->kept.slot))
-        return tp_fail(TP_ERROR_INVALID, "the job sent something other than a new frame");
-    if (*message->text)
-        return tp_fail(TP_ERROR_MEMORY, "the job could not share the frame: %s", message->text);
-    if (context && !tp_context_can_import(context, &message->frame))
-        return tp_fail(TP_ERROR_UNSUPPORTED,
-                       "the job's GPU has another Vulkan driver than the one that this process finds");
-    return TP_OK;
+    if (message->kind == TP_REFUSAL)
+        return tp_fail(TP_ERROR_STATE, "the job refused: %s", message->text);
+    if (message->kind >= TP_LIST || (message->kind == TP_HELLO) != !link->offers.data)
+        return tp_malformed("it is not a job's, or is out of order");
+    if (message->kind != TP_HELLO)
+        return TP_OK;
+    link->rank = message->job.rank;
+    return tp_block_import(packet->fd, message->job.offers_offset, TP_MAX_LANES * sizeof(uint64_t), true,
+                           &link->offers);
 }
 
-tp_status tp_link_open(tp_link *link, tp_packet *packet, tp_context *context, tp_channel_frame *frame)
+tp_status tp_link_receive(tp_link *link, uint64_t deadline, tp_packet *packet)
 {
-    const tp_frame_info *info = &packet->message.frame;
-    tp_foreign_memory memory = {packet->fd, info->memory_bytes, info->memory_type};
-    packet->fd = -1;
-    context = info->device == TP_DEVICE_CUDA ? context : NULL;
-    tp_status status = check_packet(link, packet, context);
-    if (status != TP_OK && memory.fd >= 0)
-        close(memory.fd);
+    tp_status status;
+    for (uint64_t now; (status = tp_connection_receive(&link->connection, &packet->message, &packet->fd)) == TP_EMPTY &&
+                       (now = tp_now()) < deadline;)
+        poll(&(struct pollfd){link->connection.socket, POLLIN}, 1,
+             (int)TP_MIN(TP_DIV_UP(deadline - now, 1000000), INT32_MAX));
     TP_TRY(status);
-
-    tp_storage **storage = &link->imports[info->slot].storage;
-    if (memory.fd >= 0) {
-        tp_storage_destroy(*storage);
-        link->imports[info->slot].memory_id = info->memory_id;
-        TP_TRY(tp_storage_import(context, &packet->tiling, (tp_size){info->width, info->height}, info->linear, memory,
-                                 storage));
+    status = check_order(link, packet);
+    if (status != TP_OK || packet->message.kind != TP_FRAME) {
+        tp_close_if_open(packet->fd);
+        packet->fd = -1;
     }
-    if (link->imports[info->slot].memory_id != info->memory_id || !tp_storage_holds(*storage, context, &packet->tiling))
-        return tp_fail(TP_ERROR_INVALID, "the job sent a frame that is not in the memory that it named");
-    *frame = (tp_channel_frame){*storage, info->number, info->slot, packet->tiling};
-    return TP_OK;
-}
-
-void tp_link_finish(tp_link *link)
-{
-    for (int slot = 0; slot < TP_MAX_DEPTH; slot++)
-        tp_storage_destroy(link->imports[slot].storage);
-    if (link->socket >= 0)
-        close(link->socket);
-    *link = (tp_link){.socket = -1};
-}
-
-bool tp_context_can_import(const tp_context *context, const tp_frame_info *info)
-{
-    const tp_gpu *gpu = context->gpu;
-    return info->device == TP_DEVICE_CPU ||
-           (!gpu->lacks_for_cuda && memcmp(gpu->physical.uuid, info->device_uuid, VK_UUID_SIZE) == 0 &&
-            memcmp(gpu->physical.driver_uuid, info->driver_uuid, VK_UUID_SIZE) == 0);
+    return status;
 }
 
 tp_status tp_feed_filter_read(tp_feed_filter *filter, const tp_feed_filter *theirs)
 {
     TP_TRY(tp_desc_read(filter, sizeof *filter, theirs, "tp_feed_filter"));
-    if (filter->flags & ~(uint32_t)TP_FILTER_RANK || (filter->rank && !filter->flags))
+    if (filter->flags & ~(uint32_t)(TP_FILTER_RANK | TP_FILTER_DESCENDANTS) ||
+        (filter->rank && !(filter->flags & TP_FILTER_RANK)))
         return tp_fail(TP_ERROR_INVALID, "tp_feed_filter has unknown flags, or a rank without TP_FILTER_RANK");
     return TP_OK;
 }
 
-bool tp_feed_filter_matches(const tp_feed_filter *filter, const tp_message *hello, int pid)
+/* 0 if it cannot be read. */
+static int parent_of(int pid)
+{
+    char path[32], line[256];
+    long parent = 0;
+    snprintf(path, sizeof path, "/proc/%d/status", pid);
+    FILE *file = fopen(path, "re");
+    while (file && !parent && fgets(line, sizeof line, file))
+        parent = strncmp(line, "PPid:", 5) == 0 ? strtol(line + 5, NULL, 10) : 0;
+    if (file)
+        fclose(file);
+    return (int)parent;
+}
+
+bool tp_feed_filter_takes_pid(const tp_feed_filter *filter, int pid)
+{
+    int generations = filter->flags & TP_FILTER_DESCENDANTS ? MAX_GENERATIONS : 0;
+    while (filter->pid && pid > 0 && pid != filter->pid && generations-- > 0)
+        pid = parent_of(pid);
+    return !filter->pid || pid == filter->pid;
+}
+
+bool tp_feed_filter_takes_rank(const tp_feed_filter *filter, int32_t rank)
+{
+    return !(filter->flags & TP_FILTER_RANK) || filter->rank == rank;
+}
+
+bool tp_feed_filter_takes_name(const tp_feed_filter *filter, const char *name)
 {
     bool named = !filter->names || !filter->names[0];
-    for (const char *const *name = filter->names; !named && *name; name++)
-        named = strcmp(*name, hello->text) == 0;
-    return hello->kind == TP_HELLO && named && (!filter->pid || filter->pid == pid) &&
-           (!filter->flags || filter->rank == hello->rank);
+    for (const char *const *wanted = filter->names; !named && *wanted; wanted++)
+        named = strcmp(*wanted, name) == 0;
+    return named;
 }

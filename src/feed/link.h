@@ -1,42 +1,84 @@
-/* A watcher's connection to one feed, and the frame that it has from it. No call waits for the producer. */
+/* A watcher's connection to one job, and its subscriptions to that job's feeds. No call waits for the job, unless it
+ * takes a timeout. */
 #ifndef TP_LINK_H
 #define TP_LINK_H
 
-#include "feed/protocol.h"
+#include "channel/channel.h"
+#include "feed/connection.h"
+#include "feed/sockets.h"
 
-/* A message that has come, and what came with it. */
+/* link.c. One thread receives. Any may send, retain and release. */
+
+typedef struct tp_link {
+    atomic_int references;
+    pthread_mutex_t send_mutex;
+    tp_connection connection;
+    char name[TP_SOCKET_NAME_SIZE];
+    int pid;
+    int32_t rank;
+    tp_block offers;        /* mapped once the HELLO has come */
+    _Atomic uint64_t lanes; /* a bit for each that is in use */
+} tp_link;
+
+/* A message that has come, and the fd that came with it, or -1. */
 typedef struct tp_packet {
     tp_message message;
-    tp_tiling tiling;
     int fd;
 } tp_packet;
 
-typedef struct tp_link {
-    int socket;
+/* Returns as tp_socket_connect does. */
+tp_status tp_link_create(const tp_directories *directories, const char *name, tp_link **link);
+void tp_link_release(tp_link *link); /* accepts NULL */
+
+/* If the job has gone, the next receive says so. */
+void tp_link_send(tp_link *link, const tp_message *message);
+
+/* Returns as tp_connection_receive does, and a refusal is an error. The first message is the HELLO. */
+tp_status tp_link_receive(tp_link *link, uint64_t deadline, tp_packet *packet);
+
+/* Checks a caller's filter. */
+tp_status tp_feed_filter_read(tp_feed_filter *filter, const tp_feed_filter *theirs);
+
+/* The pid is known from the start, and the rank from the HELLO. */
+bool tp_feed_filter_takes_pid(const tp_feed_filter *filter, int pid);
+bool tp_feed_filter_takes_rank(const tp_feed_filter *filter, int32_t rank);
+bool tp_feed_filter_takes_name(const tp_feed_filter *filter, const char *name);
+
+/* subscription.c. One thread at a time. */
+
+typedef struct tp_subscription {
+    tp_link *link; /* NULL once it has left */
+    tp_wire_target target;
+    uint64_t last;         /* the number of the last frame that was taken */
     tp_channel_frame kept; /* the frame that the job must leave alone; the watcher sets it */
     struct {
         tp_storage *storage;
         uint64_t memory_id;
     } imports[TP_MAX_DEPTH]; /* of the job's slots */
-} tp_link;
+} tp_subscription;
 
-/* A refusal is an error. TP_EMPTY and TP_CLOSED are as for tp_message_receive. */
-tp_status tp_packet_receive(int socket, uint32_t timeout_ms, tp_packet *packet);
+/* The link has had its HELLO. The first request subscribes. */
+tp_status tp_subscription_init(tp_subscription *subscription, tp_link *link, uint64_t feed);
 
-/* Asks for a frame after that number, and gives back every slot but that of link->kept. */
-void tp_link_request(tp_link *link, uint64_t after);
+/* Gives up the link, and all memory but the kept frame's. */
+void tp_subscription_leave(tp_subscription *subscription);
+void tp_subscription_finish(tp_subscription *subscription);
 
-/* Gives the frame in a packet, and takes the packet's fd. A CUDA frame needs a context that tp_context_can_import; one
- * in shared memory ignores the context. link->kept stays good whether or not this succeeds. */
-tp_status tp_link_open(tp_link *link, tp_packet *packet, tp_context *context, tp_channel_frame *frame);
+/* Asks for a frame after that number, and gives back all but the kept one. The values are as in tp_wire_request. */
+void tp_subscription_request(tp_subscription *subscription, uint64_t after, uint32_t delay_ms);
 
-void tp_link_finish(tp_link *link);
+/* Whether the job still offers the frame in that message. */
+bool tp_subscription_is_offered(const tp_subscription *subscription, const tp_message *frame);
+
+/* Takes the frame in a FRAME, or returns TP_EMPTY if the job has taken it back. It consumes the packet's fd. A CUDA
+ * frame needs a context that tp_context_can_import. The kept frame stays good whether or not this succeeds. */
+tp_status tp_subscription_take(tp_subscription *subscription, tp_packet *packet, tp_context *context,
+                               tp_channel_frame *frame);
+
+/* Acts on a FREED. */
+void tp_subscription_forget(tp_subscription *subscription, uint32_t slot, uint64_t memory_id);
 
 /* Whether the context is on the device, and has the driver, that can import the frame. */
-bool tp_context_can_import(const tp_context *context, const tp_frame_info *info);
-
-/* filter has passed tp_feed_filter_read. */
-tp_status tp_feed_filter_read(tp_feed_filter *filter, const tp_feed_filter *theirs);
-bool tp_feed_filter_matches(const tp_feed_filter *filter, const tp_message *hello, int pid);
+bool tp_context_can_import(const tp_context *context, const tp_message *frame);
 
 #endif

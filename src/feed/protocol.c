@@ -1,105 +1,165 @@
 #include "feed/protocol.h"
 
-#include <errno.h>
 #include <string.h>
-#include <sys/socket.h>
-#include <unistd.h>
 
-_Static_assert(sizeof(tp_message) == 488, "a change to the messages needs a new TP_PROTOCOL_VERSION");
+typedef struct record_header {
+    uint32_t type; /* the index in `records` */
+    uint32_t reserved;
+    uint64_t length;
+} record_header;
 
-static tp_status malformed(const char *what)
+/* In the order of the TP_HAS_* bits. Text goes without its NUL. */
+#define RECORD(member) offsetof(tp_message, member), sizeof((tp_message *)0)->member
+static const struct {
+    size_t offset, size;
+    bool is_text;
+} records[] = {{RECORD(job)},    {RECORD(target)},  {RECORD(status)},     {RECORD(picture)},
+               {RECORD(memory)}, {RECORD(request)}, {RECORD(name), true}, {RECORD(text), true}};
+
+static const uint32_t required[] = {
+    [TP_HELLO] = TP_HAS_JOB,
+    [TP_FEED] = TP_HAS_TARGET | TP_HAS_STATUS | TP_HAS_NAME,
+    [TP_FRAME] = TP_HAS_TARGET | TP_HAS_PICTURE | TP_HAS_MEMORY,
+    [TP_DENIED] = TP_HAS_TARGET | TP_HAS_TEXT,
+    [TP_CURRENT] = TP_HAS_TARGET,
+    [TP_DROPPED] = TP_HAS_TARGET | TP_HAS_TEXT,
+    [TP_FREED] = TP_HAS_TARGET | TP_HAS_MEMORY,
+    [TP_ENDED] = TP_HAS_TARGET,
+    [TP_REFUSAL] = TP_HAS_TEXT,
+    [TP_REQUEST] = TP_HAS_TARGET | TP_HAS_REQUEST,
+    [TP_LEAVE] = TP_HAS_TARGET,
+};
+
+_Static_assert(sizeof(tp_wire_header) + TP_COUNT(records) * sizeof(record_header) + offsetof(tp_message, tiling) <=
+                   TP_ENCODED_SIZE,
+               "a message with every record fits");
+_Static_assert(offsetof(tp_message, tiling) == 1080, "a change to a record needs a new TP_PROTOCOL_VERSION");
+_Static_assert(TP_COUNT(((tp_wire_picture *)0)->shape) == TP_MAX_AXES, "a picture's record has room for every axis");
+
+tp_wire_picture tp_wire_picture_of(uint64_t number, const tp_tiling *tiling, bool cuda)
 {
-    return tp_fail(TP_ERROR_INVALID, "the peer sent a malformed message: %s", what);
+    const tp_picture *options = &tiling->options;
+    tp_wire_picture picture = {
+        .number = number,
+        .vmin = options->vmin,
+        .vmax = options->vmax,
+        .ndim = (uint32_t)tiling->ndim,
+        .dtype = tiling->dtype,
+        .device = cuda ? TP_DEVICE_CUDA : TP_DEVICE_CPU,
+        .flags = options->flags,
+        .layout = options->layout,
+        .colormap = options->colormap,
+        .columns = options->columns,
+    };
+    memcpy(picture.shape, tiling->shape, sizeof picture.shape);
+    memcpy(picture.mean, options->mean, sizeof picture.mean);
+    memcpy(picture.std, options->std, sizeof picture.std);
+    return picture;
 }
 
-/* The tiling is worked out afresh from the shape and the options, so nothing in it rests on the peer's word. */
-static tp_status check_frame(const tp_frame_info *info, tp_tiling *tiling)
+size_t tp_message_encode(const tp_message *message, char bytes[TP_ENCODED_SIZE])
 {
-    tp_tensor shape = {.dtype = info->dtype, .device = info->device, .ndim = info->ndim};
-    memcpy(shape.shape, info->shape, sizeof shape.shape);
-    if (info->picture.struct_size != sizeof info->picture || info->picture.layout == TP_LAYOUT_AUTO ||
-        info->slot >= TP_MAX_DEPTH)
-        return malformed("its options or its slot");
-    if (tp_tensor_check_device(&shape) != TP_OK || tp_tiling_init(tiling, &shape, &info->picture) != TP_OK)
-        return malformed(tp_last_error());
-    return TP_OK;
+    size_t length = sizeof(tp_wire_header);
+    for (uint32_t type = 0; type < TP_COUNT(records); type++) {
+        if (!((message->has | required[message->kind]) >> type & 1))
+            continue;
+        const char *member = (const char *)message + records[type].offset;
+        record_header header = {type, 0, records[type].is_text ? strlen(member) : records[type].size};
+        memcpy(bytes + length, &header, sizeof header);
+        memcpy(bytes + length + sizeof header, member, header.length);
+        length += sizeof header + header.length;
+    }
+    memcpy(bytes, &(tp_wire_header){TP_PROTOCOL_MAGIC, TP_PROTOCOL_VERSION, message->kind, 0, length},
+           sizeof(tp_wire_header));
+    return length;
 }
 
-static tp_status check_memory(const tp_frame_info *info, const tp_tiling *tiling)
+tp_status tp_message_length(const char *bytes, size_t count, uint64_t *length)
 {
-    tp_size extent = tp_tiling_extent(tiling);
-    if (info->width < extent.width || info->height < extent.height || info->width > TP_MAX_PICTURE_SIDE ||
-        info->height > TP_MAX_PICTURE_SIDE || !info->memory_id ||
-        info->memory_bytes < (uint64_t)info->width * info->height * tp_format_bytes(tp_tiling_format(tiling)))
-        return malformed("its picture does not fit its memory");
-    return TP_OK;
-}
-
-tp_status tp_message_check(const tp_message *message, size_t bytes, tp_tiling *tiling)
-{
-    if (bytes < offsetof(tp_message, kind) || message->magic != TP_PROTOCOL_MAGIC)
-        return malformed("it is not of this protocol");
-    if (message->version != TP_PROTOCOL_VERSION)
+    tp_wire_header header = {0};
+    memcpy(&header, bytes, TP_MIN(count, sizeof header));
+    if (count < offsetof(tp_wire_header, kind) || header.magic != TP_PROTOCOL_MAGIC)
+        return tp_malformed("it is not of this protocol");
+    if (header.version != TP_PROTOCOL_VERSION)
         return tp_fail(TP_ERROR_UNSUPPORTED,
                        "the peer speaks version %u of the feed protocol, and this tensorpane version %d; "
                        "watch with the release that the job uses",
-                       message->version, TP_PROTOCOL_VERSION);
-    if (bytes != sizeof *message || message->kind < TP_HELLO || message->kind > TP_REFUSAL ||
-        message->text[TP_MAX_NAME])
-        return malformed("its size, kind or text");
-    if (message->kind == TP_REQUEST && message->frame.slot >= TP_MAX_DEPTH)
-        return malformed("its slot");
-    if (message->kind == TP_FRAME && !message->frame.number)
-        return malformed("its frame has no number");
-    bool has_frame = message->frame.number && (message->kind == TP_HELLO || message->kind == TP_FRAME);
-    if (has_frame)
-        TP_TRY(check_frame(&message->frame, tiling));
-    return message->kind == TP_FRAME ? check_memory(&message->frame, tiling) : TP_OK;
+                       header.version, TP_PROTOCOL_VERSION);
+    if (count < sizeof header || header.length < count)
+        return tp_malformed("its length");
+    *length = header.length;
+    return TP_OK;
 }
 
-typedef union control {
-    struct cmsghdr header;
-    char bytes[CMSG_SPACE(sizeof(int))];
-} control;
-
-bool tp_message_send(int socket, tp_message message, int fd)
+static tp_status read_records(const char *bytes, size_t count, tp_message *message)
 {
-    message.magic = TP_PROTOCOL_MAGIC;
-    message.version = TP_PROTOCOL_VERSION;
-    control extra = {.bytes = {0}};
-    extra.header = (struct cmsghdr){.cmsg_len = CMSG_LEN(sizeof fd), .cmsg_level = SOL_SOCKET, .cmsg_type = SCM_RIGHTS};
-    memcpy(extra.bytes + CMSG_LEN(0), &fd, sizeof fd);
-    struct msghdr header = {.msg_iov = &(struct iovec){&message, sizeof message},
-                            .msg_iovlen = 1,
-                            .msg_control = fd < 0 ? NULL : &extra,
-                            .msg_controllen = fd < 0 ? 0 : sizeof extra};
-    return sendmsg(socket, &header, MSG_DONTWAIT | MSG_NOSIGNAL) == sizeof message;
+    for (size_t at = sizeof(tp_wire_header); at < count;) {
+        record_header header;
+        if (count - at < sizeof header)
+            return tp_malformed("a record is cut short");
+        memcpy(&header, bytes + at, sizeof header);
+        at += sizeof header;
+        if (header.length > count - at)
+            return tp_malformed("a record is cut short");
+        if (header.type < TP_COUNT(records)) {
+            size_t size = records[header.type].size;
+            if (message->has >> header.type & 1 ||
+                (records[header.type].is_text ? header.length >= size : header.length != size))
+                return tp_malformed("a record comes twice, or has the wrong size");
+            memcpy((char *)message + records[header.type].offset, bytes + at, header.length);
+            message->has |= 1u << header.type;
+        }
+        at += header.length;
+    }
+    return TP_OK;
 }
 
-tp_status tp_message_receive(int socket, tp_message *message, tp_tiling *tiling, int *fd)
+/* The tiling is worked out afresh from the shape and the options, so nothing in it rests on the peer's word. */
+static tp_status check_picture(const tp_wire_picture *wire, tp_tiling *tiling)
 {
-    control extra = {.bytes = {0}};
-    struct msghdr header = {.msg_iov = &(struct iovec){message, sizeof *message},
-                            .msg_iovlen = 1,
-                            .msg_control = &extra,
-                            .msg_controllen = sizeof extra};
-    *fd = -1;
-    ssize_t bytes = recvmsg(socket, &header, MSG_DONTWAIT | MSG_CMSG_CLOEXEC);
-    if (bytes < 0)
-        return errno == EAGAIN || errno == EINTR ? TP_EMPTY : TP_CLOSED;
+    tp_tensor shape = {.dtype = wire->dtype, .device = wire->device, .ndim = (int32_t)wire->ndim};
+    tp_picture options = {sizeof options,          wire->flags, wire->layout, wire->colormap, wire->vmin, wire->vmax,
+                          .columns = wire->columns};
+    memcpy(shape.shape, wire->shape, sizeof shape.shape);
+    memcpy(options.mean, wire->mean, sizeof options.mean);
+    memcpy(options.std, wire->std, sizeof options.std);
+    if (!wire->number || options.layout == TP_LAYOUT_AUTO)
+        return tp_malformed("its picture has no number or no layout");
+    if (tp_tensor_check_device(&shape) != TP_OK || tp_tiling_init(tiling, &shape, &options) != TP_OK)
+        return tp_malformed(tp_last_error());
+    return TP_OK;
+}
 
-    /* The padding after one fd has room for a second. */
-    int fds[2] = {-1, -1};
-    if (header.msg_controllen >= CMSG_LEN(sizeof(int)) && extra.header.cmsg_type == SCM_RIGHTS)
-        memcpy(fds, extra.bytes + CMSG_LEN(0), TP_MIN(extra.header.cmsg_len - CMSG_LEN(0), sizeof fds));
-    tp_status status =
-        bytes ? tp_message_check(message, (size_t)bytes + (header.msg_flags & MSG_TRUNC ? 1 : 0), tiling) : TP_CLOSED;
-    if (status == TP_OK && (fds[1] >= 0 || header.msg_flags & MSG_CTRUNC || (fds[0] >= 0 && message->kind != TP_FRAME)))
-        status = malformed("it came with the wrong file descriptors");
-    if (status == TP_OK)
-        *fd = fds[0];
-    for (int i = 0; i < 2 && status != TP_OK; i++)
-        if (fds[i] >= 0)
-            close(fds[i]);
-    return status;
+static tp_status check_memory(const tp_message *frame)
+{
+    const tp_wire_memory *memory = &frame->memory;
+    tp_size needed = tp_tiling_extent(&frame->tiling);
+    tp_size had = frame->picture.device == TP_DEVICE_CUDA ? (tp_size){memory->width, memory->height} : needed;
+    if (had.width < needed.width || had.height < needed.height || had.width > TP_MAX_PICTURE_SIDE ||
+        had.height > TP_MAX_PICTURE_SIDE || !memory->id ||
+        memory->bytes < (uint64_t)had.width * had.height * tp_format_bytes(tp_tiling_format(&frame->tiling)))
+        return tp_malformed("its picture does not fit its memory");
+    return TP_OK;
+}
+
+tp_status tp_message_decode(const char *bytes, size_t count, tp_message *message)
+{
+    uint64_t length;
+    tp_wire_header header;
+    TP_TRY(tp_message_length(bytes, count, &length));
+    memcpy(&header, bytes, sizeof header);
+    if (length != count || header.kind < TP_HELLO || header.kind > TP_LEAVE)
+        return tp_malformed("its length or its kind");
+    *message = (tp_message){header.kind};
+    TP_TRY(read_records(bytes, count, message));
+    if (required[message->kind] & ~message->has)
+        return tp_malformed("a record is missing");
+    if (message->target.lane >= TP_MAX_LANES || message->memory.slot >= TP_WIRE_SLOTS ||
+        message->request.kept_slot < -1 || message->request.kept_slot >= TP_WIRE_SLOTS)
+        return tp_malformed("its lane or its slot");
+    for (char *c = message->text; *c; c++) /* it may be printed */
+        *c = *c >= ' ' && *c <= '~' ? *c : '?';
+    if (message->has & TP_HAS_PICTURE)
+        TP_TRY(check_picture(&message->picture, &message->tiling));
+    return message->kind == TP_FRAME ? check_memory(message) : TP_OK;
 }

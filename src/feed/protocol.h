@@ -1,66 +1,128 @@
-/* What a publisher and its watchers say to each other. docs/feeds.md describes it. */
+/* What a job and its watchers say to each other, as bytes. docs/feeds.md describes it. Nothing here makes a system
+ * call.
+ *
+ * A message is a header and then records, each with a type and a length. A reader skips the types that it does not
+ * know. */
 #ifndef TP_PROTOCOL_H
 #define TP_PROTOCOL_H
 
-#include "channel/channel.h"
+#include "tensor/tiling.h"
 
 #include <tensorpane/feed.h>
 
-enum { TP_PROTOCOL_MAGIC = 0x64667074 /* "tpfd" */, TP_PROTOCOL_VERSION = 2 };
+enum {
+    TP_PROTOCOL_MAGIC = 0x64667074, /* "tpfd" */
+    TP_PROTOCOL_VERSION = 3,
+    TP_MAX_LANES = 64,      /* feeds that one connection watches at once */
+    TP_WIRE_SLOTS = 16,     /* frames of one feed */
+    TP_ENCODED_SIZE = 2048, /* room for any tp_message */
+};
 
-typedef enum tp_message_kind { TP_HELLO = 1, TP_REQUEST, TP_FRAME, TP_REFUSAL } tp_message_kind;
+typedef enum tp_message_kind {
+    /* From the job. */
+    TP_HELLO = 1,
+    TP_FEED,    /* one for each feed, now and later, after a LIST */
+    TP_LISTED,  /* every feed so far has been sent */
+    TP_FRAME,   /* answers a REQUEST */
+    TP_DENIED,  /* answers a REQUEST that cannot have a frame */
+    TP_CURRENT, /* there is no newer frame yet, and the REQUEST stands */
+    TP_DROPPED, /* the job has dropped a frame */
+    TP_FREED,   /* the job has freed memory that the watcher imported */
+    TP_ENDED,   /* the feed is closed */
+    TP_REFUSAL, /* the job is about to close the connection */
+    /* From the watcher. */
+    TP_LIST,
+    TP_REQUEST,
+    TP_LEAVE,
+} tp_message_kind;
 
-/* Everything about a frame but its pixels. */
-typedef struct tp_frame_info {
-    uint64_t number;                  /* 0: there is no frame yet */
-    uint64_t memory_id, memory_bytes; /* a HELLO has nothing about memory */
-    int64_t shape[TP_MAX_AXES];
-    tp_picture picture;
-    int32_t ndim;
-    tp_dtype dtype;
-    tp_device device;
+/* The first two fields keep their place in every version. */
+typedef struct tp_wire_header {
+    uint32_t magic, version, kind, reserved;
+    uint64_t length; /* of the message, this header included */
+} tp_wire_header;
+
+typedef struct tp_wire_job {
+    int32_t rank;
+    uint32_t reserved;
+    uint64_t offers_offset; /* in the fd that comes with it: TP_MAX_LANES words, as tp_subscriber.offer describes */
+} tp_wire_job;
+
+typedef struct tp_wire_target {
+    uint64_t feed;            /* its id, which the job never reuses */
+    uint32_t lane;            /* the watcher's own number for its subscription */
+    uint32_t short_of_memory; /* DENIED */
+} tp_wire_target;
+
+typedef struct tp_wire_status {
+    uint64_t opened_at; /* on the monotonic clock */
+    uint64_t frames, bytes, dropped;
+} tp_wire_status;
+
+typedef struct tp_wire_picture {
+    uint64_t number;
+    int64_t shape[8];
+    double vmin, vmax;
+    float mean[3], std[3];
+    uint32_t ndim, dtype, device, flags, layout, colormap, columns, reserved;
+} tp_wire_picture;
+
+typedef struct tp_wire_memory {
+    uint64_t id, bytes;
+    uint64_t offset; /* of shared memory, in its fd */
     uint32_t slot;
-    uint32_t width, height; /* of the image, which may be larger than the picture */
-    /* CUDA only: what Vulkan needs to make the same image and import its memory. */
-    uint32_t linear, memory_type;
-    uint8_t device_uuid[VK_UUID_SIZE], driver_uuid[VK_UUID_SIZE];
-} tp_frame_info;
+    /* CUDA only: what Vulkan needs to make the same image, which may be larger than the picture, and import it. */
+    uint32_t width, height, linear, type, reserved;
+    uint8_t device_uuid[16], driver_uuid[16];
+} tp_wire_memory;
 
-/* Every message has this one size. The first two fields keep their place in every version. */
+#define TP_AFTER_NEWEST UINT64_MAX
+#define TP_NO_FRAME_WANTED UINT32_MAX
+
+typedef struct tp_wire_request {
+    uint64_t after;                     /* a frame's number, or TP_AFTER_NEWEST */
+    uint64_t memory_ids[TP_WIRE_SLOTS]; /* what the watcher has imported */
+    int32_t kept_slot;                  /* or -1; every other frame is given back */
+    uint32_t delay_ms;                  /* before it wants the frame, or TP_NO_FRAME_WANTED */
+} tp_wire_request;
+
+enum {
+    TP_HAS_JOB = 1 << 0,
+    TP_HAS_TARGET = 1 << 1,
+    TP_HAS_STATUS = 1 << 2,
+    TP_HAS_PICTURE = 1 << 3,
+    TP_HAS_MEMORY = 1 << 4,
+    TP_HAS_REQUEST = 1 << 5,
+    TP_HAS_NAME = 1 << 6,
+    TP_HAS_TEXT = 1 << 7,
+};
+
 typedef struct tp_message {
-    uint32_t magic, version;
     tp_message_kind kind;
-    int32_t rank;               /* HELLO */
-    char text[TP_MAX_NAME + 1]; /* HELLO: the name; REFUSAL: the reason; FRAME: why its fd is missing */
-    tp_frame_info frame;        /* HELLO: the newest; FRAME: one lent; REQUEST: the last seen, and the slot kept */
-    uint64_t memory_ids[TP_MAX_DEPTH]; /* REQUEST: whose fd the watcher has, for each slot */
+    uint32_t has; /* TP_HAS_*; a sender sets only those that its kind does not require */
+    tp_wire_job job;
+    tp_wire_target target;
+    tp_wire_status status;
+    tp_wire_picture picture;
+    tp_wire_memory memory;
+    tp_wire_request request;
+    char name[TP_MAX_NAME + 1];
+    char text[TP_MESSAGE_SIZE]; /* printable ASCII, once decoded */
+    tp_tiling tiling;           /* of a decoded picture */
 } tp_message;
 
-/* Checks bytes from a peer, with no system call. *tiling is filled in if the message describes a frame. */
-tp_status tp_message_check(const tp_message *message, size_t bytes, tp_tiling *tiling);
+tp_wire_picture tp_wire_picture_of(uint64_t number, const tp_tiling *tiling, bool cuda);
 
-/* Neither blocks. fd is -1 for none. Sending fails if the peer has gone or has stopped reading. Receiving gives
- * TP_EMPTY if nothing has come and TP_CLOSED if the peer has gone, and hands over the fd only with TP_OK. */
-bool tp_message_send(int socket, tp_message message, int fd);
-tp_status tp_message_receive(int socket, tp_message *message, tp_tiling *tiling, int *fd);
+/* Returns the length. */
+size_t tp_message_encode(const tp_message *message, char bytes[TP_ENCODED_SIZE]);
 
-/* sockets.c */
+/* Checks the first `count` bytes of a message, and gives the length of the whole. */
+tp_status tp_message_length(const char *bytes, size_t count, uint64_t *length);
 
-enum { TP_ADDRESS_SIZE = 32 };
+/* Checks a whole message from a peer. */
+tp_status tp_message_decode(const char *bytes, size_t count, tp_message *message);
 
-/* Opens this user's directory of sockets, making it if need be. */
-tp_status tp_directory_open(int *directory);
-
-/* Makes a listening socket under a new address. */
-tp_status tp_socket_listen(int directory, char address[TP_ADDRESS_SIZE], int *listener);
-
-/* TP_CLOSED if nothing listens there, and then the stale socket is removed. TP_FULL if it has no room just now. */
-tp_status tp_socket_connect(int directory, const char *address, int *connection);
-
-/* The peer's pid; or -1 if it is another user's. */
-int tp_socket_peer(int connection);
-
-/* Calls visit with each address in the directory. */
-void tp_directory_scan(int directory, void (*visit)(void *user, const char *address), void *user);
+/* Evaluates to the error for a peer that has broken the protocol. */
+#define tp_malformed(what) tp_fail(TP_ERROR_INVALID, "the peer sent a malformed message: %s", what)
 
 #endif

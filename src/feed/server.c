@@ -1,194 +1,242 @@
-/* The publisher's thread, which answers watchers. It holds the mutex except while it sleeps. */
+/* The publisher's thread, which keeps its socket where watchers find it, and answers them. */
 #include "feed/publisher.h"
 
 #include <errno.h>
 #include <poll.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 #include <sys/eventfd.h>
 #include <sys/socket.h>
-#include <unistd.h>
 
-/* How long it sleeps while a frame's kernel is unfinished, and while it has spares to free or no fd to accept with. */
-enum { POLL_MS = 1, MAX_POLL_MS = 8, RETRY_MS = 100 };
-
-_Static_assert(TP_MAX_WATCHERS == TP_MAX_READERS, "each watcher is a reader of the channel");
+enum {
+    TICK_MS = 500, /* between checks of the socket, and the longest sleep */
+    TIDY_MS = 200,
+    MAX_REQUEST_BYTES = 65536,
+    MESSAGES_PER_TURN = 2 * TP_MAX_LANES, /* from one peer, so that none can keep the others waiting */
+};
 
 void tp_publisher_wake(const tp_publisher *publisher)
 {
-    eventfd_write(publisher->wakeup, 1);
+    int wakeup = publisher->wakeup;
+    if (wakeup >= 0)
+        eventfd_write(wakeup, 1);
 }
 
-static bool refuse(const tp_peer *peer, const char *reason)
+void tp_publisher_listen(tp_publisher *self)
 {
-    tp_message refusal = {.kind = TP_REFUSAL};
-    snprintf(refusal.text, sizeof refusal.text, "%s", reason);
-    tp_message_send(peer->socket, refusal, -1);
-    return false;
-}
-
-/* Returns false if the peer must be dropped. */
-static bool receive_request(tp_peer *peer)
-{
-    tp_message message;
-    int fd;
-    tp_status status = tp_message_receive(peer->socket, &message, &(tp_tiling){0}, &fd);
-    if (fd >= 0)
-        close(fd);
+    if (self->wakeup >= 0 && tp_listener_is_reachable(&self->listener))
+        return;
+    pthread_mutex_lock(&self->mutex);
+    if (self->wakeup < 0)
+        self->wakeup = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
+    tp_status status = tp_listener_open(&self->listener, &self->directories);
+    pthread_mutex_unlock(&self->mutex);
     if (status != TP_OK)
-        return status == TP_EMPTY || (status < TP_OK && refuse(peer, tp_last_error()));
-    if (message.kind != TP_REQUEST || peer->waiting)
-        return refuse(peer, "a watcher sends one request at a time, and nothing else");
-    tp_channel *channel = &peer->feed->channel;
-    if (peer->reader < 0 && (peer->reader = tp_channel_add_reader(channel)) < 0)
-        return refuse(peer, "the feed has seven watchers already");
-    tp_channel_take_back(channel, peer->reader, message.frame.number ? (int)message.frame.slot : TP_NO_SLOT);
-    peer->request = message;
-    peer->waiting = true;
-    return true;
+        tp_warn_once("", "for now no watcher can find this job", tp_last_error());
 }
 
-static tp_frame_info describe_picture(uint64_t number, const tp_tiling *tiling, bool cuda)
+static void refuse(tp_connection *connection, const char *reason)
 {
-    tp_frame_info info = {
-        .number = number,
-        .picture = tiling->options,
-        .ndim = tiling->ndim,
-        .dtype = tiling->dtype,
-        .device = cuda ? TP_DEVICE_CUDA : TP_DEVICE_CPU,
-    };
-    info.picture.struct_size = sizeof info.picture;
-    memcpy(info.shape, tiling->shape, sizeof info.shape);
-    return info;
+    tp_message refusal = {TP_REFUSAL};
+    snprintf(refusal.text, sizeof refusal.text, "%s", reason);
+    if (tp_connection_flush(connection) == TP_OK)
+        tp_connection_send(connection, &refusal, -1);
 }
 
-static tp_frame_info describe_frame(const tp_channel_frame *frame)
+static tp_status add_peer(tp_publisher *self, const tp_connection *connection)
 {
-    const tp_storage *storage = frame->storage;
-    tp_frame_info info = describe_picture(frame->number, &frame->tiling, storage->image);
-    info.slot = frame->slot;
-    info.memory_id = storage->id;
-    info.memory_bytes = storage->image ? storage->image->vk.memory.size : storage->mapped_bytes;
-    info.width = storage->imported->extent.width;
-    info.height = storage->imported->extent.height;
-    if (storage->image) {
-        const tp_physical *physical = &tp_storage_context(storage)->gpu->physical;
-        info.linear = storage->imported->texels != NULL;
-        info.memory_type = storage->image->vk.memory_type;
-        memcpy(info.device_uuid, physical->uuid, sizeof info.device_uuid);
-        memcpy(info.driver_uuid, physical->driver_uuid, sizeof info.driver_uuid);
+    if (self->peer_count == TP_MAX_PEERS)
+        return tp_fail(TP_ERROR_LIMIT, "the job has %d connections already", TP_MAX_PEERS);
+    tp_peer *peer = tp_alloc(sizeof *peer);
+    tp_status status =
+        peer ? tp_arena_alloc(&self->arena, TP_MAX_LANES * sizeof(uint64_t), &peer->offers) : TP_ERROR_MEMORY;
+    if (status != TP_OK) {
+        free(peer);
+        return status;
     }
-    return info;
-}
-
-/* Sends the peer a newer frame, if one has finished. Returns false if the peer must be dropped. */
-static bool answer_request(tp_peer *peer)
-{
-    tp_channel_frame frame;
-    if (tp_channel_lend(&peer->feed->channel, peer->reader, peer->request.frame.number, &frame, &(bool){false}) !=
-        TP_OK)
-        return true;
-    peer->waiting = false;
-    tp_message message = {.kind = TP_FRAME, .frame = describe_frame(&frame)};
-    int fd = -1;
-    if (peer->request.memory_ids[frame.slot] != frame.storage->id && tp_storage_export(frame.storage, &fd) != TP_OK)
-        snprintf(message.text, sizeof message.text, "%s", tp_last_error());
-    bool sent = tp_message_send(peer->socket, message, fd);
-    if (fd >= 0)
-        close(fd);
-    return sent;
-}
-
-static void drop_peer(tp_publisher *self, tp_peer *peer)
-{
-    if (peer->reader >= 0)
-        tp_channel_remove_reader(&peer->feed->channel, peer->reader);
-    close(peer->socket);
-    *peer = self->peers[--self->peer_count];
+    peer->connection = *connection;
+    self->peers[self->peer_count++] = peer;
+    /* If the peer has gone already, the next poll says so. */
+    tp_connection_send(&peer->connection, &(tp_message){TP_HELLO, .job = {self->rank, 0, peer->offers.offset}},
+                       self->arena.fd);
+    return TP_OK;
 }
 
 /* Returns false if the process is out of file descriptors. */
-static bool accept_peer(tp_publisher *self, tp_published_feed *feed)
+static bool accept_peer(tp_publisher *self)
 {
-    tp_peer peer = {accept4(feed->listener, NULL, NULL, SOCK_CLOEXEC | SOCK_NONBLOCK), feed, -1};
-    if (peer.socket < 0)
-        return errno != EMFILE && errno != ENFILE;
-    tp_tiling tiling = {0};
-    bool cuda = false;
-    uint64_t number = tp_channel_newest(&feed->channel, &tiling, &cuda);
-    tp_message hello = {.kind = TP_HELLO, .rank = self->rank, .frame = describe_picture(number, &tiling, cuda)};
-    memcpy(hello.text, feed->name, sizeof hello.text);
-    if (tp_socket_peer(peer.socket) >= 0 && tp_message_send(peer.socket, hello, -1) &&
-        (self->peer_count < TP_MAX_PEERS || refuse(&peer, "the job has too many connections")))
-        self->peers[self->peer_count++] = peer;
-    else
-        close(peer.socket);
-    return true;
+    tp_connection connection;
+    pthread_mutex_lock(&self->mutex);
+    tp_connection_init(&connection, accept4(self->listener.socket, NULL, NULL, SOCK_CLOEXEC | SOCK_NONBLOCK),
+                       MAX_REQUEST_BYTES);
+    bool can_accept = connection.socket >= 0 || (errno != EMFILE && errno != ENFILE);
+    tp_status status =
+        connection.socket >= 0 && tp_socket_peer(connection.socket) >= 0 ? add_peer(self, &connection) : TP_CLOSED;
+    if (status < TP_OK)
+        refuse(&connection, tp_last_error());
+    if (status != TP_OK)
+        tp_connection_finish(&connection);
+    pthread_mutex_unlock(&self->mutex);
+    return can_accept;
 }
 
-/* Returns whether a watcher waits for a frame whose kernel has yet to finish. */
-static bool answer_requests(tp_publisher *self)
+static void drop_peer(tp_publisher *self, uint32_t index)
 {
-    bool pending = false;
-    for (uint32_t i = self->peer_count; i-- > 0;)
-        if (self->peers[i].waiting && !answer_request(&self->peers[i]))
-            drop_peer(self, &self->peers[i]);
-    for (uint32_t i = 0; i < self->feed_count; i++) {
-        tp_published_feed *feed = self->feeds[i];
-        uint64_t least = UINT64_MAX, most = 0; /* of the numbers that its waiting watchers have */
-        for (const tp_peer *peer = self->peers; peer < self->peers + self->peer_count; peer++)
-            if (peer->feed == feed && peer->waiting) {
-                least = TP_MIN(least, peer->request.frame.number);
-                most = TP_MAX(most, peer->request.frame.number);
-            }
-        bool waiting = least <= most;
-        atomic_store(&feed->wanted, waiting && most >= tp_channel_newest(&feed->channel, NULL, NULL));
-        /* This looks again, since a frame that was published just before that store did not wake the thread. */
-        pending |= waiting && least < tp_channel_newest(&feed->channel, NULL, NULL);
+    tp_peer *peer = self->peers[index];
+    for (uint32_t lane = 0; lane < TP_MAX_LANES; lane++)
+        tp_subscriber_leave(self, &peer->lanes[lane]);
+    pthread_mutex_lock(&self->mutex);
+    tp_connection_finish(&peer->connection);
+    self->peers[index] = self->peers[--self->peer_count];
+    pthread_mutex_unlock(&self->mutex);
+    tp_block_free(&peer->offers);
+    free(peer);
+}
+
+static tp_status receive(tp_publisher *self, tp_peer *peer)
+{
+    for (int turn = 0; turn < MESSAGES_PER_TURN && !peer->has_reply; turn++) {
+        tp_message message;
+        int fd;
+        TP_TRY(tp_connection_receive(&peer->connection, &message, &fd));
+        tp_close_if_open(fd);
+        if (message.kind < TP_LIST)
+            return tp_malformed("only a job sends that kind");
+        if (message.kind != TP_LIST) {
+            TP_TRY(tp_peer_handle(self, peer, &message));
+        } else {
+            peer->listing = true;
+            peer->listed = false;
+            peer->last_listed = 0;
+        }
     }
-    return pending;
+    return TP_EMPTY;
 }
 
-/* Returns whether any feed still has spares. */
-static bool trim_feeds(tp_publisher *self)
+static tp_message describe_feed(tp_publisher *self, tp_published_feed *feed)
 {
-    bool any = false;
-    atomic_store(&self->trimming, false);
-    for (uint32_t i = 0; i < self->feed_count; i++)
-        any |= tp_channel_trim(&self->feeds[i]->channel);
-    if (any)
-        atomic_store(&self->trimming, true);
-    return any;
+    tp_tiling tiling;
+    bool cuda;
+    tp_channel_usage usage = tp_channel_measure(&feed->channel);
+    tp_message message = {TP_FEED, .target.feed = feed->id,
+                          .status = {feed->opened_at, usage.frames, usage.bytes, feed->dropped}};
+    memcpy(message.name, feed->name, sizeof message.name);
+    uint64_t number = tp_channel_newest(&feed->channel, &tiling, &cuda);
+    if (number) {
+        message.has |= TP_HAS_PICTURE;
+        message.picture = tp_wire_picture_of(number, &tiling, cuda);
+    }
+    if (feed->failing) {
+        message.has |= TP_HAS_TEXT;
+        pthread_mutex_lock(&self->mutex);
+        memcpy(message.text, feed->problem, sizeof message.text);
+        pthread_mutex_unlock(&self->mutex);
+    }
+    return message;
+}
+
+static tp_status send_list(tp_publisher *self, tp_peer *peer)
+{
+    for (tp_published_feed *feed; (feed = tp_publisher_retain_feed(self, peer->last_listed + 1));) {
+        tp_message message = describe_feed(self, feed);
+        bool closed = feed->closed;
+        peer->last_listed = feed->id;
+        tp_publisher_release_feed(self, feed);
+        if (!closed)
+            TP_TRY(tp_connection_send(&peer->connection, &message, -1));
+    }
+    if (peer->listed)
+        return TP_OK;
+    peer->listed = true;
+    return tp_connection_send(&peer->connection, &(tp_message){TP_LISTED}, -1);
+}
+
+/* Each message is made only when the socket has room, so a peer that does not read costs no memory. */
+static tp_status send_all(tp_publisher *self, tp_peer *peer, uint64_t *wake_at)
+{
+    TP_TRY(tp_connection_flush(&peer->connection));
+    if (peer->has_reply) {
+        peer->has_reply = false;
+        TP_TRY(tp_connection_send(&peer->connection, &peer->reply, -1));
+    }
+    for (uint32_t lane = 0; lane < TP_MAX_LANES; lane++)
+        if (peer->lanes[lane].feed)
+            TP_TRY(tp_subscriber_serve(self, peer, lane, wake_at));
+    return peer->listing ? send_list(self, peer) : TP_OK;
+}
+
+static void *tidy(void *publisher)
+{
+    tp_publisher *self = publisher;
+    self->untidy = false;
+    tp_publisher_tidy(self, false);
+    return NULL;
+}
+
+/* Sends what is due, sleeps until wake_at at the latest, and reads what has come. Returns false if it could not accept
+ * a connection. */
+static bool exchange(tp_publisher *self, uint64_t wake_at, bool accepting)
+{
+    struct pollfd fds[2 + TP_MAX_PEERS] = {{self->wakeup, POLLIN}, {accepting ? self->listener.socket : -1, POLLIN}};
+    for (uint32_t i = self->peer_count; i-- > 0;) {
+        tp_status status = send_all(self, self->peers[i], &wake_at);
+        if (status != TP_OK && status != TP_FULL)
+            drop_peer(self, i);
+    }
+    uint32_t count = self->peer_count;
+    for (uint32_t i = 0; i < count; i++) {
+        const tp_peer *peer = self->peers[i];
+        fds[2 + i] = (struct pollfd){peer->connection.socket, (short)((peer->has_reply ? 0 : POLLIN) |
+                                                                      (peer->connection.out.bytes ? POLLOUT : 0))};
+    }
+    uint64_t now = tp_now();
+    /* poll fails at once if there are more entries than the process may have file descriptors. */
+    if (poll(fds, 2 + count, (int)TP_DIV_UP(wake_at - TP_MIN(now, wake_at), 1000000)) < 0)
+        poll(NULL, 0, TIDY_MS);
+    if (fds[0].revents)
+        eventfd_read(self->wakeup, &(eventfd_t){0});
+    for (uint32_t i = count; i-- > 0;) {
+        tp_status status = fds[2 + i].revents & ~POLLOUT ? receive(self, self->peers[i]) : TP_EMPTY;
+        if (status < TP_OK)
+            refuse(&self->peers[i]->connection, tp_last_error());
+        if (status != TP_EMPTY)
+            drop_peer(self, i);
+    }
+    return accepting && (!fds[1].revents || accept_peer(self));
+}
+
+static void say_goodbye(tp_publisher *self)
+{
+    tp_background_task_finish(&self->tidying);
+    self->arena.keeps_contents = true;
+    while (self->peer_count) {
+        tp_peer *peer = self->peers[0];
+        tp_status status = tp_connection_flush(&peer->connection);
+        for (uint32_t lane = 0; lane < TP_MAX_LANES && status == TP_OK; lane++)
+            if (peer->lanes[lane].feed)
+                status = tp_subscriber_send_last(self, peer, lane);
+        drop_peer(self, 0);
+    }
 }
 
 void *tp_publisher_serve(void *publisher)
 {
     tp_publisher *self = publisher;
-    struct pollfd fds[1 + TP_MAX_PEERS + TP_MAX_FEEDS];
-    int timeout = -1;
     bool accepting = true;
-    pthread_mutex_lock(&self->mutex);
-    while (!self->stop) {
-        bool retry = trim_feeds(self) || !accepting;
-        timeout = answer_requests(self) ? TP_MIN(TP_MAX(timeout, 0) + POLL_MS, MAX_POLL_MS) : retry ? RETRY_MS : -1;
-        uint32_t peers = self->peer_count, feeds = accepting ? self->feed_count : 0;
-        fds[0] = (struct pollfd){self->wakeup, POLLIN};
-        for (uint32_t i = 0; i < peers + feeds; i++)
-            fds[1 + i] = (struct pollfd){i < peers ? self->peers[i].socket : self->feeds[i - peers]->listener, POLLIN};
-        pthread_mutex_unlock(&self->mutex);
-        if (poll(fds, 1 + peers + feeds, timeout) > 0)
-            timeout = 0;
-        eventfd_read(self->wakeup, &(eventfd_t){0});
-        pthread_mutex_lock(&self->mutex);
-
-        for (uint32_t i = peers; i-- > 0;)
-            if (fds[1 + i].revents && !receive_request(&self->peers[i]))
-                drop_peer(self, &self->peers[i]);
-        accepting = true;
-        for (uint32_t i = 0; i < feeds; i++)
-            if (fds[1 + peers + i].revents)
-                accepting &= accept_peer(self, self->feeds[i]);
+    for (uint64_t tick_at = tp_deadline(TICK_MS), tidy_at = 0; !self->stop;) {
+        uint64_t now = tp_now();
+        if (now >= tick_at) {
+            tp_publisher_listen(self);
+            accepting = true;
+            tick_at = tp_deadline(TICK_MS);
+        }
+        if (self->untidy && now >= tidy_at) {
+            tp_background_task_start(&self->tidying, tidy, self);
+            tidy_at = tp_deadline(TIDY_MS);
+        }
+        accepting = exchange(self, self->untidy ? TP_MIN(TP_MAX(tidy_at, now), tick_at) : tick_at, accepting);
     }
-    pthread_mutex_unlock(&self->mutex);
+    say_goodbye(self);
     return NULL;
 }

@@ -1,5 +1,4 @@
-/* The directory of sockets, which only its owner can enter. */
-#include "feed/protocol.h"
+#include "feed/sockets.h"
 
 #include <dirent.h>
 #include <errno.h>
@@ -16,72 +15,157 @@ enum { SOCKET_TYPE = SOCK_SEQPACKET | SOCK_CLOEXEC | SOCK_NONBLOCK, BACKLOG = 64
 
 static const char SUFFIX[] = ".feed";
 
-tp_status tp_directory_open(int *directory)
+void tp_directories_init(tp_directories *self)
 {
-    char path[PATH_MAX];
     struct stat about;
     const char *runtime = getenv("XDG_RUNTIME_DIR");
-    if (runtime && runtime[0] == '/' && stat(runtime, &about) == 0 && about.st_uid == geteuid())
-        snprintf(path, sizeof path, "%s/tensorpane", runtime);
-    else
-        snprintf(path, sizeof path, "/tmp/tensorpane-%u", geteuid());
+    *self->paths[0] = '\0';
+    /* After su, the variable may name another user's directory. */
+    if (runtime && runtime[0] == '/' && (stat(runtime, &about) != 0 || about.st_uid == geteuid()))
+        snprintf(self->paths[0], PATH_MAX, "%s/tensorpane", runtime);
+    snprintf(self->paths[1], PATH_MAX, "/tmp/tensorpane-%u", geteuid());
+}
 
+static bool is_private(const struct stat *about)
+{
+    return S_ISDIR(about->st_mode) && about->st_uid == geteuid() && (about->st_mode & ACCESSPERMS) == S_IRWXU;
+}
+
+/* TP_EMPTY if it does not exist, and was not to be made. */
+static tp_status open_directory(const char *path, bool make, int *directory)
+{
+    struct stat about;
     /* Anyone can make that name in /tmp first, so what counts is the directory that was in fact opened. */
-    *directory =
-        mkdir(path, S_IRWXU) == 0 || errno == EEXIST ? open(path, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC) : -1;
+    *directory = !make || mkdir(path, S_IRWXU) == 0 || errno == EEXIST
+                     ? open(path, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC)
+                     : -1;
     if (*directory < 0)
-        return tp_fail(TP_ERROR_UNSUPPORTED, "the directory for feeds, %s, cannot be opened: %s", path,
-                       strerror(errno));
-    if (fstat(*directory, &about) == 0 && about.st_uid == geteuid() && (about.st_mode & ACCESSPERMS) == S_IRWXU)
+        return errno == ENOENT && !make
+                   ? TP_EMPTY
+                   : tp_fail(TP_ERROR_UNSUPPORTED, "the directory for feeds, %s, cannot be opened: %s", path,
+                             strerror(errno));
+    if (fstat(*directory, &about) == 0 && is_private(&about))
         return TP_OK;
     close(*directory);
-    *directory = -1;
     return tp_fail(TP_ERROR_UNSUPPORTED,
                    "the directory for feeds, %s, must be yours and of mode 0700; remove it, or set XDG_RUNTIME_DIR",
                    path);
 }
 
-/* By way of the open directory, which is short whatever its path, and cannot be swapped for another. */
-static struct sockaddr_un path_of(int directory, const char *address)
+tp_status tp_directories_check(const tp_directories *self)
 {
-    struct sockaddr_un path = {AF_UNIX};
-    snprintf(path.sun_path, sizeof path.sun_path, "/proc/self/fd/%d/%s", directory, address);
+    bool usable = false;
+    for (int i = 0, directory; i < TP_DIRECTORIES; i++) {
+        tp_status status = open_directory(self->paths[i], false, &directory);
+        if (status == TP_OK)
+            close(directory);
+        if (status < TP_OK && !usable && i + 1 == TP_DIRECTORIES)
+            return status;
+        if (status < TP_OK)
+            tp_log(TP_LOG_WARNING, "%s", tp_last_error());
+        usable |= status >= TP_OK && *self->paths[i];
+    }
+    return TP_OK;
+}
+
+static bool is_socket_name(const char *name)
+{
+    size_t length = strnlen(name, TP_SOCKET_NAME_SIZE), stem = strspn(name, "0123456789abcdef-");
+    return length < TP_SOCKET_NAME_SIZE && stem && strcmp(name + stem, SUFFIX) == 0;
+}
+
+void tp_directories_scan(const tp_directories *self, void (*visit)(void *user, const char *name), void *user)
+{
+    for (int i = 0, directory; i < TP_DIRECTORIES; i++) {
+        if (open_directory(self->paths[i], false, &directory) != TP_OK)
+            continue;
+        DIR *listing = fdopendir(directory);
+        for (struct dirent *entry; listing && (entry = readdir(listing));)
+            if (is_socket_name(entry->d_name))
+                visit(user, entry->d_name);
+        if (listing)
+            closedir(listing);
+        else
+            close(directory);
+    }
+}
+
+/* By way of the open directory, which is short whatever its path, and cannot be swapped for another. */
+static struct sockaddr_un address_in(int directory, const char *name)
+{
+    struct sockaddr_un address = {AF_UNIX};
+    snprintf(address.sun_path, sizeof address.sun_path, "/proc/self/fd/%d/%s", directory, name);
+    return address;
+}
+
+void tp_listener_init(tp_listener *self)
+{
+    *self = (tp_listener){-1};
+    snprintf(self->name, sizeof self->name, "%d-%" PRIx64 "%s", getpid(), tp_now(), SUFFIX);
+}
+
+typedef struct socket_path {
+    char text[PATH_MAX + TP_SOCKET_NAME_SIZE];
+} socket_path;
+
+static socket_path path_of(const tp_listener *self)
+{
+    socket_path path;
+    snprintf(path.text, sizeof path.text, "%s/%s", self->directory, self->name);
     return path;
 }
 
-tp_status tp_socket_listen(int directory, char address[TP_ADDRESS_SIZE], int *listener)
+void tp_listener_finish(tp_listener *self)
 {
+    if (self->socket < 0)
+        return;
+    unlink(path_of(self).text);
+    close(self->socket);
+    self->socket = -1;
+}
+
+bool tp_listener_is_reachable(const tp_listener *self)
+{
+    struct stat about;
+    return self->socket >= 0 && lstat(self->directory, &about) == 0 && is_private(&about) &&
+           lstat(path_of(self).text, &about) == 0;
+}
+
+static tp_status listen_in(tp_listener *self, const char *path)
+{
+    int directory;
+    TP_TRY(open_directory(path, true, &directory));
     /* It gets its name only once it listens, or a watcher might take it for stale. */
-    char temporary[TP_ADDRESS_SIZE];
-    snprintf(temporary, sizeof temporary, "%d-%" PRIx64, getpid(), tp_now());
-    snprintf(address, TP_ADDRESS_SIZE, "%.26s%s", temporary, SUFFIX);
-    struct sockaddr_un path = path_of(directory, temporary);
-    *listener = socket(AF_UNIX, SOCKET_TYPE, 0);
-    if (*listener >= 0 && bind(*listener, (struct sockaddr *)&path, sizeof path) == 0 &&
-        listen(*listener, BACKLOG) == 0 && renameat(directory, temporary, directory, address) == 0)
-        return TP_OK;
-    tp_status status = tp_fail(TP_ERROR_UNSUPPORTED, "the feed's socket could not be made: %s", strerror(errno));
-    unlinkat(directory, temporary, 0);
-    if (*listener >= 0)
-        close(*listener);
-    *listener = -1;
+    char temporary[TP_SOCKET_NAME_SIZE];
+    snprintf(temporary, sizeof temporary, "%.*s", (int)strcspn(self->name, "."), self->name);
+    struct sockaddr_un address = address_in(directory, temporary);
+    tp_status status = TP_OK;
+    int fd = socket(AF_UNIX, SOCKET_TYPE, 0);
+    if (fd >= 0 && bind(fd, (struct sockaddr *)&address, sizeof address) == 0 && listen(fd, BACKLOG) == 0 &&
+        renameat(directory, temporary, directory, self->name) == 0) {
+        self->socket = fd;
+        self->directory = path;
+    } else {
+        status = tp_fail(TP_ERROR_UNSUPPORTED, "no socket could be made in %s: %s", path, strerror(errno));
+        unlinkat(directory, temporary, 0);
+        if (fd >= 0)
+            close(fd);
+    }
+    close(directory);
     return status;
 }
 
-static bool is_address(const char *name)
+tp_status tp_listener_open(tp_listener *self, const tp_directories *directories)
 {
-    size_t length = strnlen(name, TP_ADDRESS_SIZE), stem = strspn(name, "0123456789abcdef-");
-    return length < TP_ADDRESS_SIZE && stem && strcmp(name + stem, SUFFIX) == 0;
+    tp_listener_finish(self);
+    return listen_in(self, directories->paths[0]) == TP_OK ? TP_OK : listen_in(self, directories->paths[1]);
 }
 
-tp_status tp_socket_connect(int directory, const char *address, int *connection)
+static tp_status connect_in(int directory, const char *name, int *connection)
 {
-    *connection = -1;
-    if (!is_address(address))
-        return tp_fail(TP_ERROR_INVALID, "\"%.40s\" is not the address of a feed", address);
-    struct sockaddr_un path = path_of(directory, address);
+    struct sockaddr_un address = address_in(directory, name);
     int fd = socket(AF_UNIX, SOCKET_TYPE, 0);
-    int error = fd >= 0 && connect(fd, (struct sockaddr *)&path, sizeof path) == 0
+    int error = fd >= 0 && connect(fd, (struct sockaddr *)&address, sizeof address) == 0
                     ? (tp_socket_peer(fd) < 0 ? EPERM : 0)
                     : errno;
     if (!error) {
@@ -91,10 +175,23 @@ tp_status tp_socket_connect(int directory, const char *address, int *connection)
     if (fd >= 0)
         close(fd);
     if (error == ECONNREFUSED)
-        unlinkat(directory, address, 0);
+        unlinkat(directory, name, 0);
     if (error == ECONNREFUSED || error == ENOENT || error == EAGAIN)
         return error == EAGAIN ? TP_FULL : TP_CLOSED;
-    return tp_fail(TP_ERROR_UNSUPPORTED, "cannot connect to the feed %s: %s", address, strerror(error));
+    return tp_fail(TP_ERROR_UNSUPPORTED, "cannot connect to the job %s: %s", name, strerror(error));
+}
+
+tp_status tp_socket_connect(const tp_directories *directories, const char *name, int *connection)
+{
+    if (!is_socket_name(name))
+        return tp_fail(TP_ERROR_INVALID, "\"%.40s\" is not the address of a feed", name);
+    tp_status status = TP_CLOSED;
+    for (int i = 0, directory; i < TP_DIRECTORIES && status == TP_CLOSED; i++)
+        if (open_directory(directories->paths[i], false, &directory) == TP_OK) {
+            status = connect_in(directory, name, connection);
+            close(directory);
+        }
+    return status;
 }
 
 int tp_socket_peer(int connection)
@@ -102,17 +199,4 @@ int tp_socket_peer(int connection)
     struct ucred peer;
     socklen_t size = sizeof peer;
     return getsockopt(connection, SOL_SOCKET, SO_PEERCRED, &peer, &size) == 0 && peer.uid == geteuid() ? peer.pid : -1;
-}
-
-void tp_directory_scan(int directory, void (*visit)(void *user, const char *address), void *user)
-{
-    int fd = openat(directory, ".", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-    DIR *listing = fd < 0 ? NULL : fdopendir(fd);
-    for (struct dirent *entry; listing && (entry = readdir(listing));)
-        if (is_address(entry->d_name))
-            visit(user, entry->d_name);
-    if (listing)
-        closedir(listing);
-    else if (fd >= 0)
-        close(fd);
 }

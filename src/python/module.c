@@ -125,6 +125,24 @@ FUNCTION(wanted)
     return PyBool_FromLong(tp_publisher_wanted(publisher, name));
 }
 
+FUNCTION(drop_frame)
+{
+    tp_publisher *publisher;
+    const char *name, *cause;
+    PARSE("O&yy", HANDLE(publisher), &name, &cause);
+    CALL((tp_publisher_drop_frame(publisher, name, cause), TP_OK));
+    Py_RETURN_NONE;
+}
+
+FUNCTION(close_feed)
+{
+    tp_publisher *publisher;
+    const char *name;
+    PARSE("O&z", HANDLE(publisher), &name);
+    CALL(tp_publisher_close_feed(publisher, name));
+    Py_RETURN_NONE;
+}
+
 /* To a viewer, or else to a publisher. */
 FUNCTION(send_frame)
 {
@@ -363,6 +381,7 @@ FUNCTION(frame_copy)
 static PyMethodDef methods[] = {
     {"address_of", address_of, METH_O}, {"take_dlpack", take_dlpack, METH_O}, METHOD(make_dlpack), METHOD(version),
     METHOD(publisher_create), METHOD(publisher_destroy), METHOD(wanted), METHOD(send_frame),
+    METHOD(drop_frame), METHOD(close_feed),
     METHOD(painter_create), METHOD(picture_size), METHOD(render),
     METHOD(viewer_create), METHOD(viewer_destroy), METHOD(viewer_wait), METHOD(viewer_state), METHOD(viewer_set_title),
     METHOD(viewer_next_event), METHOD(viewer_send_event), METHOD(viewer_resize), METHOD(viewer_watch),

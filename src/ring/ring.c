@@ -90,7 +90,7 @@ tp_status tp_ring_create(tp_context *context, const tp_ring_desc *user_desc, tp_
     ring->depth = ring->fifo.depth = desc.depth;
     ring->latest.current = TP_NO_SLOT;
     ring->latest.may_grow = true;
-    tp_pool_init(&ring->pool);
+    tp_pool_init(&ring->pool, NULL);
     pthread_mutex_init(&ring->mutex, NULL);
     pthread_mutex_init(&ring->cancel_mutex, NULL);
     tp_cond_init(&ring->changed);

@@ -27,11 +27,6 @@ void tp_fifo_cancel(tp_fifo *fifo, int slot)
     fifo->slots[slot].state = fifo->slots[slot].state == TP_FIFO_READING ? TP_FIFO_READY : TP_FIFO_FREE;
 }
 
-static bool is_held(uint64_t word)
-{
-    return word & (TP_LATEST_WRITING - 1);
-}
-
 static bool is_writing(uint64_t word)
 {
     return word & TP_LATEST_WRITING;
@@ -60,7 +55,7 @@ int tp_latest_pick_write(const uint64_t *seen, uint32_t depth, uint64_t finished
 {
     int lowest = TP_NO_SLOT, highest = TP_NO_SLOT;
     for (int i = 0; i < (int)depth; i++) {
-        if (is_held(seen[i]) || is_writing(seen[i]))
+        if (tp_latest_is_held(seen[i]) || is_writing(seen[i]))
             continue;
         if (lowest == TP_NO_SLOT || seen[i] < seen[lowest])
             lowest = i;
@@ -78,7 +73,7 @@ int tp_latest_pick_read(const uint64_t *seen, uint32_t depth, uint64_t finished,
     int newest = newest_finished(seen, depth, finished, current);
     uint32_t held = 0;
     for (int i = 0; i < (int)depth; i++)
-        held += is_held(seen[i]) || i == newest;
+        held += tp_latest_is_held(seen[i]) || i == newest;
     return held < depth ? newest : TP_NO_SLOT;
 }
 

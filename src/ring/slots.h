@@ -41,6 +41,12 @@ static inline uint64_t tp_latest_number(uint64_t word)
     return word >> (TP_MAX_READERS + 1);
 }
 
+/* Whether any reader has the slot. */
+static inline bool tp_latest_is_held(uint64_t word)
+{
+    return word & (TP_LATEST_WRITING - 1);
+}
+
 void tp_latest_snapshot(const tp_latest_word *words, uint32_t depth, uint64_t *seen);
 
 /* Picks the idle slot with the lowest frame number, if it is empty or older than the newest finished frame. Otherwise

@@ -39,17 +39,17 @@ tp_box tp_scene_status_box(const tp_scene *scene)
 }
 
 /* The number of columns that shows the pictures largest. */
-static uint32_t choose_columns(const tp_scene *scene, double width, double height)
+static uint32_t choose_columns(const tp_scene *scene, uint32_t count, double width, double height)
 {
     uint32_t best = 1;
     double best_area = 0;
-    for (uint32_t columns = 1; columns <= scene->pane_count; columns++) {
-        uint32_t rows = TP_DIV_UP(scene->pane_count, columns);
+    for (uint32_t columns = 1; columns <= count; columns++) {
+        uint32_t rows = TP_DIV_UP(count, columns);
         double across = width / columns,
                down = fmax(height / rows - (is_bare(scene) ? 0 : 2 * tp_scene_line_height(scene)), 1), area = 0;
         for (const tp_pane *pane = scene->panes; pane < scene->panes + scene->pane_count; pane++) {
             double aspect = pane->has_frame ? fmin(fmax((double)pane->tiling.width / pane->tiling.height, 0.5), 2) : 1;
-            area += log(fmin(across * across / aspect, down * down * aspect) + 1);
+            area += pane->label.hidden ? 0 : log(fmin(across * across / aspect, down * down * aspect) + 1);
         }
         if (area > best_area) {
             best = columns;
@@ -59,11 +59,11 @@ static uint32_t choose_columns(const tp_scene *scene, double width, double heigh
     return best;
 }
 
-static tp_box cell_of(const tp_scene *scene, int columns, uint32_t pane)
+static tp_box cell_of(const tp_scene *scene, uint32_t count, int columns, uint32_t place)
 {
     int width = (int)scene->window.size.width, height = tp_scene_status_box(scene).y;
-    int rows = TP_DIV_UP((int)scene->pane_count, columns);
-    int column = (int)pane % columns, row = (int)pane / columns,
+    int rows = TP_DIV_UP((int)count, columns);
+    int column = (int)place % columns, row = (int)place / columns,
         space = is_bare(scene) ? 0 : scaled(scene, SPACING_PIXELS);
     int left = column * (width + space) / columns, top = row * height / rows;
     return (tp_box){left, top, (column + 1) * (width + space) / columns - space - left,
@@ -112,11 +112,33 @@ static tp_pane_layout lay_out_pane(const tp_scene *scene, uint32_t pane, tp_box 
     return layout;
 }
 
+uint32_t tp_scene_shown_panes(const tp_scene *scene)
+{
+    uint32_t count = 0;
+    for (uint32_t pane = 0; pane < scene->pane_count; pane++)
+        count += !scene->panes[pane].label.hidden;
+    return count;
+}
+
+static uint32_t place_of(const tp_scene *scene, uint32_t pane)
+{
+    uint64_t order = scene->panes[pane].label.order;
+    uint32_t place = 0;
+    for (uint32_t other = 0; other < scene->pane_count; other++) {
+        const tp_pane_label *label = &scene->panes[other].label;
+        place += !label->hidden && (label->order < order || (label->order == order && other < pane));
+    }
+    return place;
+}
+
 void tp_scene_lay_out(tp_scene *scene)
 {
-    int columns = (int)choose_columns(scene, scene->window.size.width, tp_scene_status_box(scene).y);
+    uint32_t count = tp_scene_shown_panes(scene);
+    int columns = (int)choose_columns(scene, count, scene->window.size.width, tp_scene_status_box(scene).y);
     for (uint32_t pane = 0; pane < scene->pane_count; pane++)
-        scene->layouts[pane] = lay_out_pane(scene, pane, cell_of(scene, columns, pane));
+        scene->layouts[pane] = scene->panes[pane].label.hidden
+                                   ? (tp_pane_layout){.view.zoom = 1}
+                                   : lay_out_pane(scene, pane, cell_of(scene, count, columns, place_of(scene, pane)));
 }
 
 static int pane_at(const tp_scene *scene, const double point[2])

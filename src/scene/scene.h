@@ -35,6 +35,8 @@ typedef struct tp_pane_label {
     const char *note;  /* static text beside the name, or NULL */
     char problem[256]; /* why its last frame was dropped, or empty */
     bool from_feed;
+    bool hidden;       /* it takes no place in the window */
+    uint64_t order;    /* panes are placed by this, and then by their index */
     int32_t pid, rank; /* of a feed; 0 and -1 if they are not worth showing */
 } tp_pane_label;
 
@@ -71,6 +73,9 @@ int tp_scene_font_pixels(const tp_scene *scene);
 int tp_scene_line_height(const tp_scene *scene);
 
 tp_box tp_scene_status_box(const tp_scene *scene);
+
+/* The number of panes that are not hidden. */
+uint32_t tp_scene_shown_panes(const tp_scene *scene);
 
 /* Works out scene->layouts, which the calls below need. Call it after changing the window, the flags or the panes. */
 void tp_scene_lay_out(tp_scene *scene);

@@ -3,9 +3,9 @@
 
 enum { SPARE_LIFE_MS = 2000, MAX_SPARES = 32 };
 
-void tp_pool_init(tp_pool *pool)
+void tp_pool_init(tp_pool *pool, tp_arena *arena)
 {
-    *pool = (tp_pool){0};
+    *pool = (tp_pool){.arena = arena};
     pthread_mutex_init(&pool->mutex, NULL);
 }
 
@@ -56,21 +56,36 @@ uint64_t tp_pool_next_expiry(tp_pool *pool)
     return first;
 }
 
+uint64_t tp_pool_bytes(tp_pool *pool)
+{
+    uint64_t bytes = 0;
+    pthread_mutex_lock(&pool->mutex);
+    for (const tp_storage *spare = pool->spares; spare; spare = spare->next)
+        bytes += tp_storage_bytes(spare);
+    pthread_mutex_unlock(&pool->mutex);
+    return bytes;
+}
+
 static bool same_kind(const tp_storage *storage, const tp_context *context, const tp_format *format)
 {
-    return storage && tp_storage_context(storage) == context && storage->imported->format == format;
+    return storage && tp_storage_context(storage) == context && (!context || storage->imported->format == format);
+}
+
+static bool replaces(const tp_storage *successor, const tp_storage *storage)
+{
+    if (!same_kind(successor, tp_storage_context(storage), storage->imported->format))
+        return false;
+    const tp_backend_image *now = successor->imported, *before = storage->imported;
+    bool wider = now->extent.width >= before->extent.width, taller = now->extent.height >= before->extent.height;
+    bool shrunk = now->extent.width <= before->extent.width && now->extent.height <= before->extent.height;
+    return !storage->image || (((wider && taller) || shrunk) && !now->surface == !before->surface);
 }
 
 void tp_pool_put(tp_pool *pool, tp_storage *storage, const tp_storage *successor)
 {
     if (!storage)
         return;
-    const tp_backend_image *imported = storage->imported;
-    bool outgrown = same_kind(successor, tp_storage_context(storage), imported->format) &&
-                    successor->imported->extent.width >= imported->extent.width &&
-                    successor->imported->extent.height >= imported->extent.height &&
-                    !successor->imported->surface == !imported->surface;
-    storage->expires = tp_deadline(outgrown ? 0 : SPARE_LIFE_MS);
+    storage->expires = tp_deadline(replaces(successor, storage) ? 0 : SPARE_LIFE_MS);
     pthread_mutex_lock(&pool->mutex);
     storage->next = pool->spares;
     pool->spares = storage;
@@ -83,7 +98,8 @@ static tp_storage *take_spare(tp_pool *pool, const tp_context *context, const tp
     *others = 0;
     pthread_mutex_lock(&pool->mutex);
     tp_storage **link = &pool->spares;
-    for (; *link && !tp_storage_holds(*link, context, tiling); link = &(*link)->next)
+    for (; *link && (!tp_storage_holds(*link, context, tiling) || tp_storage_is_oversized(*link, tiling));
+         link = &(*link)->next)
         ++*others;
     tp_storage *spare = *link;
     if (spare)
@@ -98,6 +114,28 @@ static uint32_t grown(uint32_t needed, uint32_t had, uint32_t limit)
     return needed <= had || needed > limit ? needed : TP_MIN(needed + needed / 4, limit);
 }
 
+/* The size of the image that replaces an outgrown one. It holds the old shape too, unless that wastes too much. */
+static tp_size grown_size(tp_size needed, tp_extent had, uint32_t limit)
+{
+    tp_size size = {grown(needed.width, had.width, limit), grown(needed.height, had.height, limit)};
+    tp_size both = {TP_MAX(size.width, had.width), TP_MAX(size.height, had.height)};
+    uint64_t larger = TP_MAX((uint64_t)size.width * size.height, (uint64_t)had.width * had.height);
+    return (uint64_t)both.width * both.height <= 2 * larger ? both : size;
+}
+
+/* With room to grow if `outgrown` is not NULL. */
+static tp_status create(tp_pool *pool, tp_context *context, const tp_tiling *tiling, const tp_storage *outgrown,
+                        tp_storage **storage)
+{
+    uint64_t bytes = tp_tiling_bytes(tiling);
+    if (!context)
+        return tp_storage_create_shared(pool->arena, tiling, outgrown ? bytes + bytes / 2 : bytes, storage);
+    tp_size size = tp_tiling_extent(tiling);
+    if (outgrown)
+        size = grown_size(size, outgrown->imported->extent, context->gpu->limits.maxImageDimension2D);
+    return tp_storage_create(context, tiling, size, storage);
+}
+
 tp_status tp_pool_take(tp_pool *pool, tp_context *context, const tp_tiling *tiling, const tp_storage *old,
                        tp_stream stream, tp_storage **storage)
 {
@@ -108,15 +146,10 @@ tp_status tp_pool_take(tp_pool *pool, tp_context *context, const tp_tiling *tili
     if (spares >= MAX_SPARES)
         tp_pool_trim(pool, UINT64_MAX);
 
-    tp_size exact = tp_tiling_extent(tiling), padded = exact;
-    bool outgrown = same_kind(old, context, tp_tiling_format(tiling));
-    uint32_t limit = context ? context->gpu->limits.maxImageDimension2D : TP_MAX_PICTURE_SIDE;
-    if (outgrown)
-        padded = (tp_size){grown(exact.width, old->imported->extent.width, limit),
-                           grown(exact.height, old->imported->extent.height, limit)};
-    tp_status status = tp_storage_create(context, tiling, padded, storage);
+    bool outgrown = same_kind(old, context, tp_tiling_format(tiling)) && !tp_storage_holds(old, context, tiling);
+    tp_status status = create(pool, context, tiling, outgrown ? old : NULL, storage);
     if (status != TP_ERROR_MEMORY || (!spares && !outgrown))
         return status;
     tp_pool_trim(pool, UINT64_MAX);
-    return tp_storage_create(context, tiling, exact, storage);
+    return create(pool, context, tiling, NULL, storage);
 }

@@ -1,13 +1,10 @@
 /* Making, writing and sharing one frame's storage. */
 #include "share/storage.h"
 
-#include <errno.h>
-#include <fcntl.h>
 #include <stdlib.h>
-#include <string.h>
-#include <sys/mman.h>
-#include <sys/stat.h>
 #include <unistd.h>
+
+enum { OVERSIZED_MS = 2000, SMALL_BYTES = 1 << 20 };
 
 static tp_backend *backend_of(tp_context *context)
 {
@@ -23,15 +20,12 @@ tp_status tp_upload_check(const tp_upload *upload, tp_context *context)
     return backend_of(context)->check_memory(backend_of(context), upload->span);
 }
 
-static tp_storage *allocate(const tp_tiling *tiling, tp_size size)
+static tp_storage *allocate(void)
 {
     static _Atomic uint64_t made;
     tp_storage *storage = tp_alloc(sizeof *storage);
-    if (!storage)
-        return NULL;
-    *storage = (tp_storage){.id = ++made, .imported = &storage->mapping, .fd = -1};
-    storage->mapping = (tp_backend_image){tp_tiling_format(tiling), {size.width, size.height, 1}};
-    storage->mapping.row_pitch = (uint64_t)size.width * tp_format_bytes(storage->mapping.format);
+    if (storage)
+        *storage = (tp_storage){.id = ++made, .imported = &storage->mapping, .filled_at = tp_now()};
     return storage;
 }
 
@@ -49,76 +43,55 @@ static tp_status finish_create(tp_status status, tp_storage *storage, tp_storage
     return TP_OK;
 }
 
-static bool map(tp_storage *storage, int fd, size_t bytes, int protection)
-{
-    void *texels = mmap(NULL, bytes, protection, MAP_SHARED, fd, 0);
-    if (texels == MAP_FAILED)
-        return false;
-    madvise(texels, bytes, MADV_DONTFORK);
-    storage->mapping.texels = texels;
-    storage->mapped_bytes = bytes;
-    return true;
-}
-
-/* The seals keep either process from shrinking the memory, which would make the other fault. */
-static tp_status create_shared_memory(tp_storage *storage)
-{
-    size_t bytes = storage->mapping.row_pitch * storage->mapping.extent.height;
-    int fd = storage->fd = memfd_create("tensorpane", MFD_CLOEXEC | MFD_ALLOW_SEALING);
-    if (fd < 0 || ftruncate(fd, (off_t)bytes) != 0 || fcntl(fd, F_ADD_SEALS, F_SEAL_SHRINK | F_SEAL_GROW) != 0 ||
-        !map(storage, fd, bytes, PROT_READ | PROT_WRITE))
-        return tp_fail(TP_ERROR_MEMORY, "%zu bytes of shared memory could not be had: %s", bytes, strerror(errno));
-    return TP_OK;
-}
-
 tp_status tp_storage_create(tp_context *context, const tp_tiling *tiling, tp_size size, tp_storage **out)
 {
     *out = NULL;
-    tp_storage *storage = allocate(tiling, size);
+    tp_storage *storage = allocate();
     if (!storage)
         return TP_ERROR_MEMORY;
-    return finish_create(context ? tp_image_create_lazy(context, tiling, size, &storage->image)
-                                 : create_shared_memory(storage),
-                         storage, out);
+    return finish_create(tp_image_create_lazy(context, tiling, size, &storage->image), storage, out);
 }
 
-static tp_status import_shared_memory(tp_storage *storage, tp_foreign_memory memory)
+tp_status tp_storage_create_shared(tp_arena *arena, const tp_tiling *tiling, uint64_t bytes, tp_storage **out)
 {
-    struct stat file;
-    int seals = fcntl(memory.fd, F_GET_SEALS);
-    bool valid =
-        seals >= 0 && seals & F_SEAL_SHRINK && fstat(memory.fd, &file) == 0 && (uint64_t)file.st_size >= memory.size;
-    tp_status status = valid && map(storage, memory.fd, memory.size, PROT_READ)
-                           ? TP_OK
-                           : tp_fail(TP_ERROR_INVALID, "the frame's shared memory cannot be mapped: %s",
-                                     valid ? strerror(errno) : "it is not sealed, or is smaller than the job said");
-    close(memory.fd);
-    return status;
+    *out = NULL;
+    tp_storage *storage = allocate();
+    if (!storage)
+        return TP_ERROR_MEMORY;
+    TP_TRY(finish_create(tp_arena_alloc(arena, bytes, &storage->block), storage, out));
+    tp_storage_lay_out(storage, tiling);
+    return TP_OK;
 }
 
 tp_status tp_storage_import(tp_context *context, const tp_tiling *tiling, tp_size size, bool linear,
                             tp_foreign_memory memory, tp_storage **out)
 {
     *out = NULL;
-    tp_storage *storage = allocate(tiling, size);
+    tp_storage *storage = allocate();
     if (!storage) {
         close(memory.fd);
         return TP_ERROR_MEMORY;
     }
-    return finish_create(context ? tp_image_import(context, tiling, size, linear, memory, &storage->image)
-                                 : import_shared_memory(storage, memory),
-                         storage, out);
+    return finish_create(tp_image_import(context, tiling, size, linear, memory, &storage->image), storage, out);
 }
 
-tp_status tp_storage_export(const tp_storage *storage, int *fd)
+tp_status tp_storage_import_shared(int fd, uint64_t offset, uint64_t bytes, tp_storage **out)
 {
-    tp_memory_export export = {.fd = -1};
+    *out = NULL;
+    tp_storage *storage = allocate();
+    tp_status status = storage ? tp_block_import(fd, offset, bytes, false, &storage->block) : TP_ERROR_MEMORY;
+    close(fd);
+    return finish_create(status, storage, out);
+}
+
+void tp_storage_lay_out(tp_storage *storage, const tp_tiling *tiling)
+{
     if (storage->image)
-        TP_TRY(tp_memory_export_init(tp_storage_context(storage), &storage->image->vk.memory, &export));
-    else if ((export.fd = fcntl(storage->fd, F_DUPFD_CLOEXEC, 0)) < 0)
-        return tp_fail(TP_ERROR_MEMORY, "a file descriptor could not be had: %s", strerror(errno));
-    *fd = export.fd;
-    return TP_OK;
+        return;
+    tp_size size = tp_tiling_extent(tiling);
+    storage->mapping = (tp_backend_image){tp_tiling_format(tiling), {size.width, size.height, 1}};
+    storage->mapping.row_pitch = (uint64_t)size.width * tp_format_bytes(storage->mapping.format);
+    storage->mapping.texels = storage->block.data;
 }
 
 void tp_storage_destroy(tp_storage *storage)
@@ -126,20 +99,32 @@ void tp_storage_destroy(tp_storage *storage)
     if (!storage)
         return;
     tp_image_destroy(storage->image);
-    if (storage->mapping.texels)
-        munmap(storage->mapping.texels, storage->mapped_bytes);
-    if (storage->fd >= 0)
-        close(storage->fd);
+    tp_block_free(&storage->block);
     free(storage);
+}
+
+bool tp_storage_is_oversized(tp_storage *storage, const tp_tiling *tiling)
+{
+    uint64_t now = tp_now();
+    /* An image's rows are padded, so its size is judged by its texels. */
+    const tp_backend_image *image = storage->imported;
+    uint64_t room = storage->image
+                        ? (uint64_t)image->extent.width * image->extent.height * tp_format_bytes(image->format)
+                        : storage->block.bytes;
+    if (room <= TP_MAX(4 * tp_tiling_bytes(tiling), SMALL_BYTES))
+        storage->filled_at = now;
+    return now - storage->filled_at > UINT64_C(1000000) * OVERSIZED_MS;
 }
 
 bool tp_storage_holds(const tp_storage *storage, const tp_context *context, const tp_tiling *tiling)
 {
     if (!storage || tp_storage_context(storage) != context)
         return false;
+    if (!context)
+        return tp_tiling_bytes(tiling) <= storage->block.bytes;
     const tp_backend_image *imported = storage->imported;
     tp_size needed = tp_tiling_extent(tiling);
-    bool lacks_surface = tiling->surface && context && tp_context_is_cuda(context) && !imported->surface;
+    bool lacks_surface = tiling->surface && tp_context_is_cuda(context) && !imported->surface;
     return !lacks_surface && imported->format == tp_tiling_format(tiling) && imported->extent.width >= needed.width &&
            imported->extent.height >= needed.height;
 }
@@ -147,6 +132,7 @@ bool tp_storage_holds(const tp_storage *storage, const tp_context *context, cons
 tp_status tp_storage_write(tp_storage *storage, const tp_upload *upload, tp_stream stream)
 {
     tp_backend *backend = backend_of(tp_storage_context(storage));
+    tp_storage_lay_out(storage, &upload->tiling);
     for (uint32_t i = 0; i < upload->plan_count; i++)
         TP_TRY(backend->copy(backend, &upload->plans[i], storage->imported, stream));
     return TP_OK;

@@ -5,15 +5,16 @@
 #ifndef TP_STORAGE_H
 #define TP_STORAGE_H
 
+#include "share/arena.h"
 #include "share/share.h"
 
 typedef struct tp_storage {
     uint64_t id;                      /* never reused in the process that made it */
     const tp_backend_image *imported; /* the image's, or `mapping` */
     tp_image *image;                  /* NULL for shared memory */
-    tp_backend_image mapping;
-    size_t mapped_bytes;
-    int fd;
+    tp_backend_image mapping;         /* of the block, laid out for the frame that is in it */
+    tp_block block;
+    uint64_t filled_at; /* when a frame last needed a quarter of it or more */
 
     /* The storage is idle once timeline has reached last_use. timeline is NULL if no work was ever enqueued on it. */
     tp_timeline *timeline;
@@ -28,13 +29,21 @@ tp_status tp_upload_check(const tp_upload *upload, tp_context *context);
 
 tp_status tp_storage_create(tp_context *context, const tp_tiling *tiling, tp_size size, tp_storage **storage);
 
-/* Storage over another process's memory, for reading. `linear` and memory.type apply only to an image. Consumes
- * memory.fd, even on failure. */
+/* Shared memory holds a picture of any shape and format that fits its bytes. */
+tp_status tp_storage_create_shared(tp_arena *arena, const tp_tiling *tiling, uint64_t bytes, tp_storage **storage);
+
+/* Storage over another process's image or block, for reading. Both consume the fd, even on failure. */
 tp_status tp_storage_import(tp_context *context, const tp_tiling *tiling, tp_size size, bool linear,
                             tp_foreign_memory memory, tp_storage **storage);
+tp_status tp_storage_import_shared(int fd, uint64_t offset, uint64_t bytes, tp_storage **storage);
 
-/* A new fd for the storage's memory. */
-tp_status tp_storage_export(const tp_storage *storage, int *fd);
+/* Lays shared memory out for a tiling that it holds. Does nothing to an image. */
+void tp_storage_lay_out(tp_storage *storage, const tp_tiling *tiling);
+
+static inline uint64_t tp_storage_bytes(const tp_storage *storage)
+{
+    return storage->image ? storage->image->vk.memory.size : storage->block.bytes;
+}
 
 /* The storage must be idle, or NULL. CUDA may make this wait for all of the program's kernels. */
 void tp_storage_destroy(tp_storage *storage);
@@ -46,6 +55,10 @@ static inline tp_context *tp_storage_context(const tp_storage *storage)
 
 /* Whether the storage, which may be NULL, is that context's, and has the format and the room for the tiling. */
 bool tp_storage_holds(const tp_storage *storage, const tp_context *context, const tp_tiling *tiling);
+
+/* For the writer, before each frame: whether its pictures have left three quarters of the storage unused for two
+ * seconds. */
+bool tp_storage_is_oversized(tp_storage *storage, const tp_tiling *tiling);
 
 /* Enqueues the upload's copies. The stream must have waited for the image's initial release. */
 tp_status tp_storage_write(tp_storage *storage, const tp_upload *upload, tp_stream stream);
@@ -59,9 +72,11 @@ void tp_storage_cmd_barrier(const tp_storage *storage, VkCommandBuffer cmd, uint
 typedef struct tp_pool {
     pthread_mutex_t mutex;
     tp_storage *spares;
+    tp_arena *arena; /* for shared memory */
 } tp_pool;
 
-void tp_pool_init(tp_pool *pool);
+/* arena may be NULL if every call has a context. */
+void tp_pool_init(tp_pool *pool, tp_arena *arena);
 
 /* Every spare must be idle. */
 void tp_pool_finish(tp_pool *pool);
@@ -72,8 +87,11 @@ tp_status tp_pool_take(tp_pool *pool, tp_context *context, const tp_tiling *tili
                        tp_stream stream, tp_storage **storage);
 
 /* Makes the storage, which may be NULL, a spare. It expires in two seconds, or at once if `successor`, which may be
- * NULL, can hold all that it could. */
+ * NULL, is of the same kind and has replaced it for good. Passing the storage itself discards it. */
 void tp_pool_put(tp_pool *pool, tp_storage *storage, const tp_storage *successor);
+
+/* The bytes that the spares take. */
+uint64_t tp_pool_bytes(tp_pool *pool);
 
 /* When the first spare expires, or UINT64_MAX if there is none. */
 uint64_t tp_pool_next_expiry(tp_pool *pool);

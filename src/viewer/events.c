@@ -3,7 +3,7 @@
 
 #include <math.h>
 
-enum { CATCH_UP_MS = 250 };
+enum { CATCH_UP_MS = 2000 };
 
 static bool has_position(tp_event_type type)
 {
@@ -32,9 +32,12 @@ static tp_status check_event(const tp_event *event)
         return tp_fail(TP_ERROR_INVALID, "the event's position or scroll is not finite, or is far outside any window");
     if ((event->type == TP_EVENT_BUTTON_DOWN || event->type == TP_EVENT_BUTTON_UP) &&
         (__builtin_popcount(event->button) != 1 || event->button & ~any_button))
-        return tp_fail(TP_ERROR_INVALID, "the event's button is %#x; it must be one of TP_BUTTON_*", event->button);
+        return tp_fail(TP_ERROR_INVALID,
+                       "the event's button is %#x; it must be TP_BUTTON_LEFT, TP_BUTTON_RIGHT or TP_BUTTON_MIDDLE",
+                       event->button);
     if (event->type <= TP_EVENT_KEY_UP && (event->key < ' ' || (event->key >= 'a' && event->key <= 'z')))
-        return tp_fail(TP_ERROR_INVALID, "the event's key is %d; it must be a character in upper case, or a TP_KEY_*",
+        return tp_fail(TP_ERROR_INVALID,
+                       "the event's key is %d; it must be a character in upper case, or such as TP_KEY_TAB",
                        event->key);
     if (event->type == TP_EVENT_DROP && !event->path)
         return tp_fail(TP_ERROR_INVALID, "the event is a drop, and has no path");
@@ -47,7 +50,8 @@ static void catch_up(tp_viewer *viewer, const tp_event *event)
     bool needed = event->type == TP_EVENT_KEY_DOWN && event->key == ' ';
     pthread_mutex_lock(&viewer->group->mutex);
     for (uint32_t pane = 0; pane < viewer->scene.pane_count; pane++)
-        needed |= !viewer->scene.panes[pane].has_frame;
+        needed |= !viewer->scene.panes[pane].has_frame &&
+                  viewer->drawn[pane] != atomic_load(&viewer->group->mailboxes[pane].written);
     pthread_mutex_unlock(&viewer->group->mutex);
     if (needed)
         tp_viewer_wait_frame(viewer, CATCH_UP_MS);
@@ -93,7 +97,7 @@ tp_status tp_viewer_next_event(tp_viewer *viewer, tp_event *event)
 static bool has_drawn_all(const tp_viewer *viewer)
 {
     for (uint32_t pane = 0; pane < viewer->group->pane_count && (viewer->window || !viewer->scene.paused); pane++)
-        if (viewer->drawn[pane] != atomic_load(&viewer->group->mailboxes[pane].written))
+        if (viewer->drawn[pane] < viewer->awaited_counts[pane])
             return false;
     return true;
 }
@@ -157,6 +161,10 @@ tp_status tp_viewer_wait_frame(tp_viewer *viewer, uint32_t timeout_ms)
     TP_ENTER();
     uint64_t deadline = tp_deadline(timeout_ms);
     TP_TRY(tp_viewer_poll(viewer));
+    pthread_mutex_lock(&viewer->group->mutex);
+    for (uint32_t pane = 0; pane < TP_MAX_PANES; pane++)
+        viewer->awaited_counts[pane] = atomic_load(&viewer->group->mailboxes[pane].written);
+    pthread_mutex_unlock(&viewer->group->mutex);
     tp_status status = TP_OK;
     while (status == TP_OK && !check_drawn(viewer)) {
         uint64_t now = tp_now();

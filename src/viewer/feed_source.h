@@ -1,14 +1,18 @@
-/* A pane's source that is a feed. The watching thread delivers its packets, and the drawing thread opens them. */
+/* A pane's source that is one feed of another process. The watching thread makes it, and hands it the job's messages.
+ */
 #ifndef TP_FEED_SOURCE_H
 #define TP_FEED_SOURCE_H
 
 #include "feed/link.h"
 #include "viewer/group.h"
 
-/* Takes the socket, whose HELLO has been read, and asks for a frame. */
-tp_status tp_feed_source_create(int socket, tp_group *group, tp_source **source);
+/* Subscribes, and asks for the first frame. */
+tp_status tp_feed_source_create(tp_link *link, uint64_t feed, tp_group *group, tp_source **source);
 
-/* Takes the packet's fd. Returns false if a frame is already pending: the publisher sent one without a request. */
-bool tp_feed_source_deliver(tp_source *source, tp_packet *packet);
+/* Takes a FRAME, DENIED, CURRENT or FREED, with its fd. Returns whether the drawing thread now has a frame to take. */
+bool tp_feed_source_deliver(tp_source *source, const tp_packet *packet);
+
+/* Says that no more messages will come. */
+void tp_feed_source_disconnect(tp_source *source);
 
 #endif

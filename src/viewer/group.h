@@ -25,7 +25,9 @@ typedef struct tp_group {
     tp_mailbox mailboxes[TP_MAX_PANES];
     _Atomic(const tp_device_route *) last_route;
     _Atomic uint64_t shown_at;
+    _Atomic uint64_t captured_at; /* when the last capture began */
     atomic_uint recordings;
+    uint32_t request_delay_ms; /* the drawing thread's: how long after a feed's frame the next is of any use */
 
     /* A group has one of these two. They belong to the thread that shows. */
     tp_pane_channel *channels[TP_MAX_PANES];

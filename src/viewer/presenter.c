@@ -6,6 +6,7 @@
 enum {
     NS_PER_SECOND = 1000000000,
     TICK_NS = NS_PER_SECOND / 2, /* how often the frame rate is worked out */
+    SLOW_PERIOD_NS = NS_PER_SECOND / 10,
     MESSAGE_MS = 4000,
     RETRY_MS = 100, /* after a draw that found no memory */
 };
@@ -113,6 +114,7 @@ void tp_presenter_begin(tp_viewer *viewer, const tp_live_frames *live)
     self->screenshot = viewer->screenshot;
     viewer->dirty = viewer->screenshot = false;
     self->scene = viewer->scene;
+    self->period = tp_viewer_period(viewer, &self->scene);
     self->scene.route = route ? route->decision.route : TP_ROUTE_AUTO;
     tick(self);
 
@@ -181,6 +183,8 @@ static tp_status present(const drawing *with)
     TP_TRY(tp_swapchain_fit(swapchain, (VkExtent2D){window.width, window.height},
                             !(self->scene.flags & TP_VIEWER_NO_VSYNC)));
     tp_size size = {swapchain->size.width, swapchain->size.height};
+    if (self->period > SLOW_PERIOD_NS) /* text that is one frame behind would be so for too long */
+        TP_TRY(compose(with, size, NULL));
     if (swapchain->gpu == self->composer.gpu)
         return compose(with, size, &(tp_image_sink){copy_to_swapchain, present_swapchain, swapchain});
     tp_pixels pixels;
@@ -193,9 +197,8 @@ static tp_status present(const drawing *with)
  * swapchain has no vertical blank to wait for, so the pace is kept here. */
 static void note_output(tp_presenter *self, uint64_t began, bool done)
 {
-    uint64_t period = NS_PER_SECOND / self->scene.window.refresh_hz;
-    bool hurry = (self->scene.flags & TP_VIEWER_NO_VSYNC || self->scene.recording) && done;
-    self->next_draw = hurry ? 0 : TP_MAX(self->next_draw + period, began + period / 2);
+    uint64_t period = done ? self->period : NS_PER_SECOND / self->scene.window.refresh_hz;
+    self->next_draw = !period ? 0 : TP_MAX(self->next_draw + period, began + period / 2);
     self->redraw = !done || self->composer.text_stale;
     self->frames += done && self->fresh;
     self->fresh &= !done;
@@ -261,15 +264,8 @@ static tp_status follow_painter(tp_viewer *viewer, tp_context *painter)
             return TP_ERROR_TIMEOUT;
         TP_TRY(tp_composer_init(&self->composer, painter->gpu, tp_format_is_bgra(self->swapchain.format.format)));
     }
-    for (tp_relay *frozen = self->frozen_frames; frozen < self->frozen_frames + TP_MAX_PANES; frozen++) {
-        if (!frozen->copy.storage || tp_storage_context(frozen->storage) == painter)
-            continue;
-        tp_relay moved = {0};
-        tp_status status = tp_relay_copy(&moved, &frozen->copy, painter);
-        tp_relay_finish(status == TP_OK ? frozen : &moved);
-        TP_TRY(status);
-        *frozen = moved;
-    }
+    for (uint32_t pane = 0; pane < TP_MAX_PANES; pane++)
+        TP_TRY(tp_relay_move(&self->frozen_frames[pane], painter));
     return TP_OK;
 }
 
@@ -284,7 +280,8 @@ tp_status tp_presenter_draw(tp_viewer *viewer, tp_painter *painter, const tp_liv
     TP_TRY(follow_painter(viewer, painter->context));
     drawing with = {self, painter};
     for (uint32_t pane = 0; pane < self->scene.pane_count; pane++) {
-        with.frames[pane] = *frame_on_show(self, live, pane);
+        if (!self->scene.panes[pane].label.hidden)
+            with.frames[pane] = *frame_on_show(self, live, pane);
         self->scene.panes[pane].has_frame = with.frames[pane].storage;
         self->scene.panes[pane].tiling = with.frames[pane].tiling;
     }

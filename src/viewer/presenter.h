@@ -33,6 +33,7 @@ typedef struct tp_presenter {
 
     /* Copies of the viewer's state, for this step. */
     bool paused;
+    uint64_t period;
     tp_capture capture;
     tp_scene scene;
     tp_video *video; /* NULL unless a video frame is to be written */

@@ -12,7 +12,7 @@ struct tp_source {
     /* Follows each lend that did not return TP_EMPTY. It takes back every frame but `kept`, which may have no storage.
      */
     void (*keep)(tp_source *source, const tp_channel_frame *kept);
-    /* Frees what has long gone unused. May be NULL. */
+    /* Frees what has long gone unused. */
     void (*trim)(tp_source *source);
     /* For a source that the drawing thread is given to retire. */
     void (*destroy)(tp_source *source);

@@ -7,12 +7,13 @@
 
 enum {
     MAX_POLL_MS = 8, /* for a frame whose kernel has yet to finish */
-    IDLE_MS = 500,   /* for the frame rate, and for freeing spares */
+    MIN_DELAYED_PERIOD_MS = 40,
+    IDLE_MS = 500, /* for the frame rate, and for freeing spares */
 };
 
 typedef struct live_pane {
     tp_source *source;
-    tp_channel_frame lent; /* the live frame, as its source has it */
+    tp_channel_frame lent; /* the live frame, as its source has it; none if the live one is a copy */
     tp_relay relay;
 } live_pane;
 
@@ -51,10 +52,12 @@ static tp_status bring_frame(tp_draw_thread *self, uint32_t index, const tp_chan
     tp_channel_frame *live = &self->live.frames[index];
     bool relayed = live->storage && live->storage == pane->relay.storage;
     tp_status status = tp_relay_bring(&pane->relay, frame, painter, live);
-    if (status == TP_OK)
+    if (status == TP_OK) {
+        pane->lent = pane->relay.copy.storage ? (tp_channel_frame){0} : *frame;
         live->number = number;
-    else if (relayed && !pane->relay.copy.storage)
+    } else if (relayed && !pane->relay.copy.storage) {
         *live = (tp_channel_frame){0};
+    }
     return status;
 }
 
@@ -79,15 +82,24 @@ static void clear_problem(tp_group *group, uint32_t index, uint64_t written)
     tp_group_unlock_relabelled(group);
 }
 
-/* A pane gets another source when a job is started again. */
-static void change_source(tp_draw_thread *self, uint32_t index, tp_source *source)
+/* Returns the pane's source. It gets another when a job is started again, and none when its feed is closed. */
+static tp_source *update_source(tp_draw_thread *self, uint32_t index)
 {
-    if (self->live.frames[index].storage) {
-        freeze_paused(self, index);
-        self->live.count++;
+    tp_mailbox *mailbox = &self->group->mailboxes[index];
+    live_pane *pane = &self->panes[index];
+    tp_source *retired = atomic_exchange(&mailbox->retired, NULL), *source = atomic_load(&mailbox->source);
+    if (source != pane->source) {
+        if (self->live.frames[index].storage) {
+            freeze_paused(self, index);
+            self->live.count++;
+        }
+        self->live.frames[index] = pane->lent = (tp_channel_frame){0};
+        pane->source = source;
+        tp_relay_finish(&pane->relay);
     }
-    self->live.frames[index] = self->panes[index].lent = (tp_channel_frame){0};
-    self->panes[index].source = source;
+    if (retired)
+        retired->destroy(retired);
+    return source;
 }
 
 static tp_status take_frame(tp_draw_thread *self, uint32_t index, bool *any_pending)
@@ -95,12 +107,7 @@ static tp_status take_frame(tp_draw_thread *self, uint32_t index, bool *any_pend
     tp_mailbox *mailbox = &self->group->mailboxes[index];
     live_pane *pane = &self->panes[index];
     uint64_t written = atomic_load(&mailbox->written);
-    tp_source *retired = atomic_exchange(&mailbox->retired, NULL), *source = atomic_load(&mailbox->source);
-    if (source != pane->source)
-        change_source(self, index, source);
-    if (retired)
-        retired->destroy(retired);
-
+    tp_source *source = update_source(self, index);
     tp_channel_frame frame;
     bool pending = false;
     tp_status status = source ? source->lend(source, &frame, &pending) : TP_EMPTY;
@@ -113,7 +120,6 @@ static tp_status take_frame(tp_draw_thread *self, uint32_t index, bool *any_pend
         status = bring_frame(self, index, &frame, atomic_load(&self->group->devices.painter), self->live.count + 1);
     }
     if (status == TP_OK) {
-        pane->lent = frame;
         self->live.count++;
         clear_problem(self->group, index, written);
     } else {
@@ -145,7 +151,10 @@ static tp_status follow_painter(tp_draw_thread *self)
         tp_channel_frame *live = &self->live.frames[index];
         if (!live->storage || tp_storage_context(live->storage)->gpu == context->gpu)
             continue;
-        tp_status status = bring_frame(self, index, &self->panes[index].lent, context, live->number);
+        live_pane *pane = &self->panes[index];
+        tp_status status = pane->lent.storage ? bring_frame(self, index, &pane->lent, context, live->number)
+                                              : tp_relay_move(&pane->relay, context);
+        live->storage = pane->relay.storage;
         if (status != TP_OK) {
             *live = (tp_channel_frame){0};
             TP_TRY(drop_frame(self, index, self->live.taken[index], status));
@@ -176,17 +185,21 @@ static bool gather_viewers(tp_draw_thread *self)
 {
     tp_group *group = self->group;
     bool watched = false;
-    uint64_t now = tp_now();
+    uint64_t now = tp_now(), period = UINT64_MAX;
     self->viewer_count = group->viewer_count;
     for (uint32_t i = 0; i < self->viewer_count; i++) {
         tp_viewer *viewer = self->viewers[i] = group->viewers[i];
         viewer->presenter.paused = viewer->scene.paused;
+        period = TP_MIN(period, tp_viewer_period(viewer, &viewer->scene));
         if (!(self->due[i] = now >= viewer->presenter.next_draw))
             continue;
         viewer->presenter.capture = viewer->capture;
         viewer->asked = false;
         watched |= tp_presenter_is_watching(viewer);
     }
+    /* The job gets a quarter of the period to make the frame, and all of it at a screen's usual rate. */
+    group->request_delay_ms =
+        period > UINT64_C(1000000) * MIN_DELAYED_PERIOD_MS ? (uint32_t)(period / 4 * 3 / 1000000) : 0;
     if (watched)
         atomic_store(&group->news, false);
     return watched;
@@ -202,9 +215,11 @@ static void step(tp_draw_thread *self)
     pthread_mutex_unlock(&group->mutex);
 
     tp_status status = watched ? take_frames(self, pane_count) : TP_OK;
-    for (uint32_t index = 0; index < pane_count; index++)
-        if (self->panes[index].source && self->panes[index].source->trim)
-            self->panes[index].source->trim(self->panes[index].source);
+    for (uint32_t index = 0; index < pane_count; index++) {
+        tp_source *source = update_source(self, index);
+        if (source)
+            source->trim(source);
+    }
 
     pthread_mutex_lock(&group->mutex);
     for (uint32_t i = 0; i < self->viewer_count; i++)

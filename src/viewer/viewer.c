@@ -9,6 +9,7 @@ enum {
 };
 
 static const float MIN_SCALE = 0.25f, MAX_SCALE = 8;
+static const double MIN_FPS = 0.2, MAX_FPS = 1000;
 
 tp_status tp_check_window_size(const char *what, uint32_t width, uint32_t height)
 {
@@ -36,17 +37,24 @@ static tp_status read_desc(tp_viewer_desc *desc, const tp_viewer_desc *theirs)
     TP_TRY(tp_check_window_size("window", desc->width, desc->height));
     if (desc->reserved)
         return tp_fail(TP_ERROR_INVALID, "tp_viewer_desc.reserved is not 0");
+    if (desc->max_fps != 0 && !(desc->max_fps >= MIN_FPS && desc->max_fps <= MAX_FPS))
+        return tp_fail(TP_ERROR_INVALID, "the frame rate is %g; it must be from %g to %g", desc->max_fps, MIN_FPS,
+                       MAX_FPS);
     return check_flags(desc->flags);
+}
+
+uint64_t tp_viewer_period(const tp_viewer *viewer, const tp_scene *scene)
+{
+    uint64_t refresh = scene->flags & TP_VIEWER_NO_VSYNC ? 0 : 1000000000 / scene->window.refresh_hz;
+    return scene->recording ? 0 : TP_MAX(refresh, viewer->min_period);
 }
 
 void tp_viewer_unlock_changed(tp_viewer *viewer)
 {
     const tp_scene *scene = &viewer->scene;
     bool watched = (scene->window.visible || scene->recording || !viewer->window) && !scene->paused;
-    bool unpaced = scene->flags & TP_VIEWER_NO_VSYNC || scene->recording;
-    atomic_store(&viewer->period, !watched || viewer->closed || viewer->group->failure ? 0
-                                  : unpaced                                            ? 1
-                                            : 1000000000 / scene->window.refresh_hz);
+    bool open = !viewer->closed && !viewer->group->failure;
+    atomic_store(&viewer->period, watched && open ? TP_MAX(tp_viewer_period(viewer, scene), 1) : 0);
     pthread_cond_signal(&viewer->group->changed);
     pthread_mutex_unlock(&viewer->group->mutex);
 }
@@ -71,6 +79,7 @@ static tp_status join_group(tp_viewer *viewer, tp_group *group)
 
 static tp_status open_viewer(tp_viewer *viewer, const tp_viewer_desc *desc)
 {
+    viewer->min_period = desc->max_fps > 0 ? (uint64_t)(1e9 / desc->max_fps) : 0;
     viewer->scene.flags = desc->flags;
     viewer->scene.window = (tp_window_state){
         .size = {desc->width ? desc->width : TP_DEFAULT_WIDTH, desc->height ? desc->height : TP_DEFAULT_HEIGHT},

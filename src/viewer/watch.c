@@ -1,4 +1,4 @@
-/* The thread that finds feeds, gives them panes, and receives their packets. */
+/* The thread that finds jobs, gives their feeds panes, and receives their messages. */
 #include "viewer/feed_source.h"
 #include "viewer/viewer.h"
 
@@ -7,63 +7,67 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/socket.h>
-#include <unistd.h>
 
-enum { MAX_SEEN = 1024, SCAN_MS = 250 };
+enum { MAX_JOBS = 1024, SCAN_MS = 250, MESSAGES_PER_TURN = 256 };
 
-/* A socket in the directory. It is remembered for as long as it is there, so that it is connected to only once. */
-typedef struct seen_feed {
-    char address[TP_ADDRESS_SIZE];
-    int socket; /* -1 once it is of no more interest */
-    int pane;   /* -1 until its HELLO has come; after that its source owns the socket */
-    bool listed;
-} seen_feed;
+/* A job's socket. It is remembered for as long as it is there, so that it is connected to only once. */
+typedef struct seen_job {
+    char name[TP_SOCKET_NAME_SIZE];
+    tp_link *link; /* NULL once it is of no more interest */
+    bool listed;   /* in the last scan */
+    bool left_out; /* it has a feed that found no pane */
+} seen_job;
 
 typedef struct watched_pane {
     char name[TP_MAX_NAME + 1];
     int32_t rank;
+    const tp_link *link; /* NULL once its job has gone or its feed is closed */
+    uint64_t feed;
+    bool closed;
     tp_source *source;
-    tp_source *former; /* of a job that has gone, until the drawing thread has left it */
-    bool gone;
+    tp_source *former; /* its last source, until the drawing thread has been handed that */
 } watched_pane;
 
 struct tp_watch {
     tp_group *group;
     tp_feed_filter filter;
-    int directory;
+    tp_directories directories;
     pthread_t thread;
     bool running;
     atomic_bool stop;
-    uint32_t seen_count, pane_count;
-    seen_feed seen[MAX_SEEN];
+    uint32_t job_count, pane_count;
+    seen_job jobs[MAX_JOBS];
     watched_pane panes[TP_MAX_PANES];
     char *names[];
 };
 
-static void connect_if_new(void *user, const char *address)
+static void connect_if_new(void *user, const char *name)
 {
     tp_watch *self = user;
-    seen_feed *feed = self->seen;
-    while (feed < self->seen + self->seen_count && strcmp(feed->address, address) != 0)
-        feed++;
-    if (feed < self->seen + self->seen_count) {
-        feed->listed = true;
-    } else if (self->seen_count < MAX_SEEN && tp_socket_connect(self->directory, address, &feed->socket) == TP_OK) {
-        snprintf(feed->address, sizeof feed->address, "%s", address);
-        feed->pane = -1;
-        feed->listed = true;
-        self->seen_count++;
+    seen_job *job = self->jobs;
+    tp_link *link;
+    while (job < self->jobs + self->job_count && strcmp(job->name, name) != 0)
+        job++;
+    if (job < self->jobs + self->job_count) {
+        job->listed = true;
+    } else if (self->job_count < MAX_JOBS && tp_link_create(&self->directories, name, &link) == TP_OK) {
+        bool taken = tp_feed_filter_takes_pid(&self->filter, link->pid);
+        *job = (seen_job){.link = taken ? link : NULL, .listed = true};
+        memcpy(job->name, link->name, sizeof job->name);
+        self->job_count++;
+        if (!taken)
+            tp_link_release(link);
     }
 }
 
 static void scan(tp_watch *self)
 {
-    for (uint32_t i = 0; i < self->seen_count; i++)
-        self->seen[i].listed = false;
-    tp_directory_scan(self->directory, connect_if_new, self);
-    for (uint32_t i = self->seen_count; i-- > 0;)
-        if (!self->seen[i].listed && self->seen[i].socket < 0)
-            self->seen[i] = self->seen[--self->seen_count];
+    for (uint32_t i = 0; i < self->job_count; i++)
+        self->jobs[i].listed = false;
+    tp_directories_scan(&self->directories, connect_if_new, self);
+    for (uint32_t i = self->job_count; i-- > 0;)
+        if (!self->jobs[i].listed && !self->jobs[i].link)
+            self->jobs[i] = self->jobs[--self->job_count];
 }
 
 /* Hands the drawing thread a source to destroy, once it shows another. */
@@ -76,108 +80,169 @@ static bool retire_former(tp_watch *self, uint32_t index)
     return !pane->former;
 }
 
-/* A job that is started again takes over its old pane. Failing that, a new pane, or any whose job has gone. */
-static int choose_pane(tp_watch *self, const tp_message *hello)
+/* The pane has no former source. */
+static void replace_source(tp_watch *self, uint32_t index, tp_source *source)
 {
-    int any_gone = -1;
-    for (uint32_t i = 0; i < self->pane_count; i++) {
-        if (!self->panes[i].gone || !retire_former(self, i))
-            continue;
-        if (self->panes[i].rank == hello->rank && strcmp(self->panes[i].name, hello->text) == 0)
-            return (int)i;
-        any_gone = (int)i;
-    }
-    return self->pane_count < TP_MAX_PANES ? (int)self->pane_count : any_gone;
+    self->panes[index].former = self->panes[index].source;
+    self->panes[index].source = source;
+    tp_group_announce(self->group, index, source);
+    retire_former(self, index);
 }
 
-static void handle_hello(tp_watch *self, seen_feed *feed, const tp_message *hello)
+static int find_pane(const tp_watch *self, const tp_link *link, uint64_t feed)
+{
+    for (uint32_t i = 0; i < self->pane_count; i++)
+        if (self->panes[i].link == link && self->panes[i].feed == feed)
+            return (int)i;
+    return -1;
+}
+
+static bool is_successor(const watched_pane *pane, const tp_link *link, const char *name)
+{
+    return pane->source && !pane->closed && pane->rank == link->rank && strcmp(pane->name, name) == 0;
+}
+
+/* A job that is started again takes over its old pane. Failing that, an unused pane, or any whose job has gone. */
+static int choose_pane(tp_watch *self, const tp_link *link, const char *name)
+{
+    int unused = self->pane_count < TP_MAX_PANES ? (int)self->pane_count : -1, gone = -1;
+    for (uint32_t i = 0; i < self->pane_count; i++) {
+        if (self->panes[i].link || !retire_former(self, i))
+            continue;
+        if (is_successor(&self->panes[i], link, name))
+            return (int)i;
+        *(self->panes[i].closed ? &unused : &gone) = (int)i;
+    }
+    return unused >= 0 ? unused : gone;
+}
+
+static tp_status add_feed(tp_watch *self, seen_job *job, const tp_message *feed)
 {
     tp_group *group = self->group;
-    int socket = feed->socket, pid = tp_socket_peer(socket);
-    bool matches = tp_feed_filter_matches(&self->filter, hello, pid);
-    int index = matches ? choose_pane(self, hello) : -1;
+    tp_link *link = job->link;
+    if (!tp_feed_filter_takes_name(&self->filter, feed->name) || find_pane(self, link, feed->target.feed) >= 0)
+        return TP_OK;
+    int index = choose_pane(self, link, feed->name);
     tp_source *source;
-    feed->socket = -1;
-    if (index < 0) {
-        if (matches)
-            tp_log(TP_LOG_WARNING, "a feed of process %d is left out: a window has at most %d panes", pid,
-                   TP_MAX_PANES);
-        close(socket);
-        return;
+    tp_status status =
+        index < 0 ? tp_fail(TP_ERROR_LIMIT, "a window has at most %d panes; name the feeds to watch", TP_MAX_PANES)
+                  : tp_feed_source_create(link, feed->target.feed, group, &source);
+    if (status == TP_ERROR_LIMIT) {
+        tp_warn_once("", "feeds are left out", tp_last_error());
+        job->left_out = true;
+        return TP_OK;
     }
-    if (tp_feed_source_create(socket, group, &source) != TP_OK) {
-        tp_log(TP_LOG_ERROR, "a feed of process %d is left out: %s", pid, tp_last_error());
-        return;
-    }
-    feed->socket = socket;
-    feed->pane = index;
-    watched_pane *pane = &self->panes[index];
-    *pane = (watched_pane){.rank = hello->rank, .source = source, .former = pane->source};
-    memcpy(pane->name, hello->text, sizeof pane->name);
-    self->pane_count = TP_MAX(self->pane_count, (uint32_t)index + 1);
+    TP_TRY(status);
 
+    watched_pane *pane = &self->panes[index];
     pthread_mutex_lock(&group->mutex);
     tp_pane_label *label = &group->labels[index];
-    memcpy(label->name, hello->text, sizeof label->name);
-    label->pid = self->filter.pid ? 0 : pid;
-    label->rank = hello->rank;
-    label->from_feed = true;
-    label->note = NULL;
-    *label->problem = '\0';
-    group->pane_count = self->pane_count;
+    *label = (tp_pane_label){.from_feed = true,
+                             .pid = link->pid == self->filter.pid ? 0 : link->pid,
+                             .rank = link->rank,
+                             .order = is_successor(pane, link, feed->name) ? label->order : feed->status.opened_at};
+    memcpy(label->name, feed->name, sizeof label->name);
+    group->pane_count = self->pane_count = TP_MAX(self->pane_count, (uint32_t)index + 1);
     tp_group_unlock_relabelled(group);
-    tp_group_announce(group, (uint32_t)index, source);
-    retire_former(self, (uint32_t)index);
+    *pane = (watched_pane){.rank = link->rank, .link = link, .feed = feed->target.feed, .source = pane->source};
+    memcpy(pane->name, feed->name, sizeof pane->name);
+    replace_source(self, (uint32_t)index, source);
+    return TP_OK;
 }
 
-static void disconnect(tp_watch *self, seen_feed *feed, bool failed)
+/* With no note, the feed was closed, and its pane goes. */
+static void end_pane(tp_watch *self, uint32_t index, const char *note)
 {
-    tp_group *group = self->group;
-    if (feed->pane < 0) {
-        close(feed->socket);
-    } else {
-        shutdown(feed->socket, SHUT_RDWR);
-        self->panes[feed->pane].gone = true;
-        pthread_mutex_lock(&group->mutex);
-        group->labels[feed->pane].note = failed ? "cannot be shown" : "producer gone";
-        tp_group_unlock_relabelled(group);
+    watched_pane *pane = &self->panes[index];
+    tp_feed_source_disconnect(pane->source);
+    pane->link = NULL;
+    pane->closed = !note;
+    pthread_mutex_lock(&self->group->mutex);
+    self->group->labels[index].note = note;
+    self->group->labels[index].hidden = pane->closed;
+    tp_group_unlock_relabelled(self->group);
+}
+
+/* Frees what closed feeds have left, and offers the panes that are free to the feeds that found none. */
+static void tidy_panes(tp_watch *self)
+{
+    bool has_room = false;
+    for (uint32_t i = 0; i < self->pane_count; i++) {
+        if (retire_former(self, i) && self->panes[i].closed && self->panes[i].source)
+            replace_source(self, i, NULL);
+        has_room |= !self->panes[i].link;
     }
-    feed->socket = -1;
+    for (seen_job *job = self->jobs; has_room && job < self->jobs + self->job_count; job++)
+        if (job->link && job->left_out) {
+            job->left_out = false;
+            tp_link_send(job->link, &(tp_message){TP_LIST});
+        }
 }
 
-static void receive(tp_watch *self, seen_feed *feed)
+static void disconnect(tp_watch *self, seen_job *job, bool failed)
 {
+    for (uint32_t i = 0; i < self->pane_count; i++)
+        if (self->panes[i].link == job->link)
+            end_pane(self, i, failed ? "cannot be shown" : "producer gone");
+    shutdown(job->link->connection.socket, SHUT_RDWR);
+    tp_link_release(job->link);
+    job->link = NULL;
+}
+
+/* Returns TP_CLOSED if the job is of no interest. */
+static tp_status handle(tp_watch *self, seen_job *job, const tp_packet *packet)
+{
+    const tp_message *message = &packet->message;
+    if (message->kind == TP_HELLO) {
+        if (!tp_feed_filter_takes_rank(&self->filter, job->link->rank))
+            return TP_CLOSED;
+        tp_link_send(job->link, &(tp_message){TP_LIST});
+    }
+    if (message->kind == TP_FEED)
+        return add_feed(self, job, message);
+    int index = message->has & TP_HAS_TARGET ? find_pane(self, job->link, message->target.feed) : -1;
+    if (index < 0) {
+        tp_close_if_open(packet->fd);
+    } else if (message->kind == TP_ENDED) {
+        end_pane(self, (uint32_t)index, NULL);
+    } else if (message->kind == TP_DROPPED) {
+        tp_set_error("%s", message->text);
+        tp_group_report_problem(self->group, (uint32_t)index, atomic_load(&self->group->mailboxes[index].written));
+    } else if (tp_feed_source_deliver(self->panes[index].source, packet)) {
+        tp_group_announce(self->group, (uint32_t)index, self->panes[index].source);
+    }
+    return TP_OK;
+}
+
+static void receive(tp_watch *self, seen_job *job)
+{
+    tp_status status = TP_OK;
     tp_packet packet;
-    tp_status status = tp_packet_receive(feed->socket, 0, &packet);
-    if (status == TP_OK && feed->pane < 0)
-        handle_hello(self, feed, &packet.message);
-    else if (status == TP_OK && tp_feed_source_deliver(self->panes[feed->pane].source, &packet))
-        tp_group_announce(self->group, (uint32_t)feed->pane, self->panes[feed->pane].source);
-    else if (status == TP_OK)
-        status = tp_fail(TP_ERROR_INVALID, "it sent a frame that was not asked for");
+    for (int turn = 0; turn < MESSAGES_PER_TURN && status == TP_OK; turn++)
+        if ((status = tp_link_receive(job->link, 0, &packet)) == TP_OK)
+            status = handle(self, job, &packet);
     if (status < TP_OK)
-        tp_log(TP_LOG_WARNING, "a feed of process %d is left: %s", tp_socket_peer(feed->socket), tp_last_error());
+        tp_log(TP_LOG_WARNING, "process %d is left: %s", job->link->pid, tp_last_error());
     if (status < TP_OK || status == TP_CLOSED)
-        disconnect(self, feed, status < TP_OK);
-    if (packet.fd >= 0)
-        close(packet.fd);
+        disconnect(self, job, status < TP_OK);
 }
 
 static void *run(void *user)
 {
     tp_watch *self = user;
-    struct pollfd fds[MAX_SEEN];
+    struct pollfd fds[MAX_JOBS];
     for (uint64_t next_scan = 0; !atomic_load(&self->stop);) {
         if (tp_now() >= next_scan) {
             scan(self);
+            tidy_panes(self);
             next_scan = tp_deadline(SCAN_MS);
         }
-        for (uint32_t i = 0; i < self->seen_count; i++)
-            fds[i] = (struct pollfd){self->seen[i].socket, POLLIN};
-        poll(fds, self->seen_count, SCAN_MS);
-        for (uint32_t i = 0; i < self->seen_count; i++)
-            if (fds[i].revents)
-                receive(self, &self->seen[i]);
+        for (uint32_t i = 0; i < self->job_count; i++)
+            fds[i] = (struct pollfd){self->jobs[i].link ? self->jobs[i].link->connection.socket : -1, POLLIN};
+        poll(fds, self->job_count, SCAN_MS);
+        for (uint32_t i = 0; i < self->job_count; i++)
+            if (fds[i].revents && self->jobs[i].link)
+                receive(self, &self->jobs[i]);
     }
     return NULL;
 }
@@ -190,7 +255,8 @@ static tp_status start(tp_watch *self, const char *const *names, size_t count)
         memcpy(self->names[i], names[i], strlen(names[i]) + 1);
     }
     self->filter.names = (const char *const *)self->names;
-    TP_TRY(tp_directory_open(&self->directory));
+    tp_directories_init(&self->directories);
+    TP_TRY(tp_directories_check(&self->directories));
     TP_TRY(tp_group_start(self->group));
     TP_TRY(tp_thread_start(&self->thread, "tp-watcher", run, self));
     self->running = true;
@@ -213,7 +279,6 @@ tp_status tp_viewer_watch(tp_viewer *viewer, const tp_feed_filter *user_filter)
         return TP_ERROR_MEMORY;
     self->group = viewer->group;
     self->filter = filter;
-    self->directory = -1;
     tp_status status = start(self, filter.names, count);
     if (status == TP_OK)
         viewer->group->watch = self;
@@ -235,9 +300,8 @@ void tp_watch_destroy(tp_watch *self)
 {
     if (!self)
         return;
-    for (uint32_t i = 0; i < self->seen_count; i++)
-        if (self->seen[i].pane < 0 && self->seen[i].socket >= 0)
-            close(self->seen[i].socket);
+    for (uint32_t i = 0; i < self->job_count; i++)
+        tp_link_release(self->jobs[i].link);
     for (uint32_t i = 0; i < self->pane_count; i++) {
         tp_source *sources[] = {self->panes[i].source, self->panes[i].former,
                                 atomic_load(&self->group->mailboxes[i].retired)};
@@ -247,7 +311,5 @@ void tp_watch_destroy(tp_watch *self)
     }
     for (char **name = self->names; *name; name++)
         free(*name);
-    if (self->directory >= 0)
-        close(self->directory);
     free(self);
 }

@@ -2,7 +2,11 @@
 #include "rig.h"
 
 #include "channel/relay.h"
+#include "feed/connection.h"
 
+#include <stdlib.h>
+#include <string.h>
+#include <sys/socket.h>
 #include <unistd.h>
 
 enum { FRAMES = 2400, AHEAD = 300, PATIENCE_MS = 20000 };
@@ -175,6 +179,83 @@ static void with_no_memory_a_channel_makes_do_with_the_storage_that_it_has(void 
     rig_finish(&self);
 }
 
+static void a_channel_that_reserves_lends_only_what_the_writer_can_spare(void **state)
+{
+    rig self;
+    tp_channel_frame frame = {0};
+    count_images();
+    rig_init(&self);
+    assert_true(tp_channel_finish(&self.channel));
+    tp_channel_init_reserving(&self.channel, NULL);
+    self.reader = tp_channel_add_reader(&self.channel);
+    for (uint32_t value = 1; value <= 5; value++)
+        OK(write_value(&self, stream, value, HEIGHT, WIDTH));
+    OK(tp_channel_wait(&self.channel));
+    is_full = true;
+    GIVES(TP_FULL, tp_channel_lend(&self.channel, self.reader, 0, &frame, &(bool){false}));
+    FAILS(TP_ERROR_MEMORY, "OUT_OF_DEVICE_MEMORY", tp_channel_grow(&self.channel));
+    OK(write_value(&self, stream, 6, HEIGHT, WIDTH));
+    assert_int_equal(images, 1);
+
+    is_full = false;
+    OK(tp_channel_grow(&self.channel));
+    is_full = true;
+    assert_int_equal(read_value(&self, &frame), 6);
+    for (uint32_t value = 7; value <= 20; value++)
+        OK(write_value(&self, stream, value, HEIGHT, WIDTH));
+    OK(tp_channel_wait(&self.channel));
+    OK(tp_relay_copy(&self.relay, &frame, self.far));
+    assert_int_equal(*(const uint32_t *)self.relay.copy.storage->imported->texels, 6);
+
+    tp_channel_take_back(&self.channel, self.reader, TP_NO_SLOT);
+    assert_int_equal(read_value(&self, &frame), 20);
+    tp_channel_take_back(&self.channel, self.reader, TP_NO_SLOT);
+    tp_channel_shrink(&self.channel, 1);
+    tp_pool_trim(&self.channel.pool, tp_now());
+    assert_int_equal(images, 1);
+    assert_int_equal(tp_channel_newest(&self.channel, NULL, NULL), 20);
+
+    /* The stream stands still, so that the thread is far ahead of it. */
+    tp_timeline *gate;
+    OK(tp_timeline_create(context, &gate));
+    OK(tp_timeline_wait(gate, 1, stream));
+    self.channel.ahead_at = 0;
+    for (uint32_t value = 21; value <= 30; value++) {
+        assert_int_equal(tp_channel_measure(&self.channel).far_ahead, value > 25);
+        OK(write_value(&self, stream, value, HEIGHT, WIDTH));
+    }
+    OK(gate->imported.host_signal(gate, 1));
+    rig_finish(&self);
+    tp_timeline_destroy(gate);
+}
+
+static void a_message_longer_than_a_socket_holds_arrives_whole(void **state)
+{
+    enum { FILLER = 3 << 20 };
+    int ends[2], fd;
+    tp_connection from, to;
+    tp_message message = {TP_HELLO, .job.rank = 77};
+    assert_int_equal(socketpair(AF_UNIX, SOCK_SEQPACKET, 0, ends), 0);
+    tp_connection_init(&from, ends[0], 0);
+    tp_connection_init(&to, ends[1], UINT64_MAX);
+    char *bytes = calloc(1, TP_ENCODED_SIZE + FILLER);
+    size_t count = tp_message_encode(&message, bytes);
+    memcpy(bytes + count, (uint64_t[]){1000, FILLER}, 16); /* a record of a type that is not known */
+    count += 16 + FILLER;
+    memcpy(bytes + offsetof(tp_wire_header, length), &(uint64_t){count}, sizeof(uint64_t));
+    GIVES(TP_FULL, tp_connection_send_bytes(&from, bytes, count, STDERR_FILENO));
+    free(bytes);
+    message.job.rank = 0;
+    tp_status status;
+    while ((status = tp_connection_receive(&to, &message, &fd)) == TP_EMPTY)
+        assert_true(tp_connection_flush(&from) >= TP_OK);
+    OK(status);
+    assert_true(message.job.rank == 77 && close(fd) == 0 && !from.out.bytes);
+    tp_connection_finish(&from);
+    GIVES(TP_CLOSED, tp_connection_receive(&to, &message, &fd));
+    tp_connection_finish(&to);
+}
+
 static void a_ring_gives_back_the_images_that_it_has_outgrown(void **state)
 {
     uint32_t *words = side->alloc(sizeof *words * TEXELS);
@@ -204,6 +285,8 @@ int test_channel(void)
         RIG_TEST(frames_reach_another_device_whole_and_in_order),
         RIG_TEST(only_a_frame_that_was_ended_and_has_finished_is_lent),
         RIG_TEST(with_no_memory_a_channel_makes_do_with_the_storage_that_it_has),
+        RIG_TEST(a_channel_that_reserves_lends_only_what_the_writer_can_spare),
+        cmocka_unit_test(a_message_longer_than_a_socket_holds_arrives_whole),
         RIG_TEST(a_ring_gives_back_the_images_that_it_has_outgrown),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -140,7 +140,8 @@ static tp_status use_feed(tp_publisher *publisher, tp_feed **feed)
     TP_TRY(tp_feed_next(*feed, PATIENCE_MS, &width, &height));
     TP_TRY(tp_publish(publisher, "x", &large, NULL, NULL));
     TP_TRY(tp_feed_next(*feed, PATIENCE_MS, &width, &height));
-    return tp_feed_render(*feed, rgba, sizeof rgba);
+    TP_TRY(tp_feed_render(*feed, rgba, sizeof rgba));
+    return tp_publisher_close_feed(publisher, "x");
 }
 
 static tp_status make_a_feed(void)

@@ -1,8 +1,10 @@
-/* Watches a feed of one-colour frames until it is killed. It prints a dot for each, and fails if one is torn. */
+/* Watches a feed of one-colour frames, of its parent, until it is killed. It prints a dot for each, and fails if one is
+ * torn. */
 #include <tensorpane/tensorpane.h>
 
 #include <stdio.h>
 #include <string.h>
+#include <unistd.h>
 
 static void attach(void *feed, const tp_feed_info *info)
 {
@@ -15,7 +17,7 @@ int main(void)
     static uint8_t rgba[4 << 20];
     tp_feed *feed = NULL;
     uint32_t width, height, last = 0;
-    tp_status status = tp_feed_list(NULL, attach, &feed);
+    tp_status status = tp_feed_list(&(tp_feed_filter){sizeof(tp_feed_filter), .pid = getppid()}, attach, &feed);
     while (status == TP_OK && (status = tp_feed_next(feed, 60000, &width, &height)) == TP_OK &&
            (status = tp_feed_render(feed, rgba, sizeof rgba)) == TP_OK) {
         uint32_t number = rgba[0] | rgba[1] << 8 | rgba[2] << 16;

@@ -1,4 +1,5 @@
-/* libFuzzer target: a peer's message is refused with a sentence, or describes a picture that lies within its memory. */
+/* libFuzzer target: a peer's message is refused with a sentence, or describes a picture that lies within its memory,
+ * and survives another trip through the encoder. */
 #include "feed/protocol.h"
 
 #include <assert.h>
@@ -6,24 +7,27 @@
 
 int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t count)
 {
-    tp_message message = {0};
-    tp_tiling tiling = {0};
-    memcpy(&message, bytes, TP_MIN(count, sizeof message));
+    tp_message message, again;
     tp_set_error("%s", "");
-    if (tp_message_check(&message, count, &tiling) != TP_OK) {
+    if (tp_message_decode((const char *)bytes, count, &message) != TP_OK) {
         assert(*tp_last_error());
         return 0;
     }
-    const tp_frame_info *info = &message.frame;
-    assert(memchr(message.text, 0, sizeof message.text));
-    assert(info->slot < TP_MAX_DEPTH || message.kind == TP_REFUSAL || (message.kind == TP_HELLO && !info->number));
+    assert(memchr(message.name, 0, sizeof message.name) && memchr(message.text, 0, sizeof message.text));
+    assert(message.memory.slot < TP_WIRE_SLOTS && message.target.lane < TP_MAX_LANES);
     if (message.kind == TP_FRAME) {
-        tp_size extent = tp_tiling_extent(&tiling);
-        uint64_t last = (uint64_t)(extent.height - 1) * info->width + extent.width;
-        assert(tiling.width && tiling.height &&
-               last * tp_format_bytes(tp_tiling_format(&tiling)) <= info->memory_bytes);
-        assert((uint64_t)tiling.columns * tiling.rows >= tiling.tiles &&
-               tiling.columns * tiling.tile_width == tiling.width);
+        const tp_tiling *tiling = &message.tiling;
+        tp_size extent = tp_tiling_extent(tiling);
+        uint64_t pitch = message.picture.device == TP_DEVICE_CUDA ? message.memory.width : extent.width;
+        uint64_t last = (extent.height - 1) * pitch + extent.width;
+        assert(tiling->width && tiling->height &&
+               last * tp_format_bytes(tp_tiling_format(tiling)) <= message.memory.bytes);
+        assert((uint64_t)tiling->columns * tiling->rows >= tiling->tiles &&
+               tiling->columns * tiling->tile_width == tiling->width);
     }
+    char encoded[TP_ENCODED_SIZE];
+    tp_status status = tp_message_decode(encoded, tp_message_encode(&message, encoded), &again);
+    assert(status == TP_OK && again.kind == message.kind && again.has == message.has &&
+           strcmp(again.name, message.name) == 0 && again.tiling.width == message.tiling.width);
     return 0;
 }

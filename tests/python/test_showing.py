@@ -1,33 +1,19 @@
 """imshow, publish, Viewer and the examples, mostly as scripts of their own."""
 
-import os
 import re
 import signal
-import subprocess
-import sys
 
 import numpy as np
 import pytest
 import tensorpane as tp
 import torch
+from feeds import saved
 from PIL import Image
 from reference import pattern
-from support import BUILD, CUDA, ROOT, environment, eventually, finish, run
+from running import PRELUDE, python
+from support import BUILD, CUDA, ROOT, eventually, finish, run
 
 DEVICE = "cuda" if CUDA else "cpu"
-PRELUDE = "import sys, os, numpy as np, tensorpane as tp\n"
-PRELUDE += "x = np.random.default_rng(0).integers(0, 256, (720, 1280, 3), 'u1')\n"
-
-
-def python(*arguments, **env):
-    pipes = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE)
-    return subprocess.Popen([sys.executable, *map(str, arguments)], env=environment(**env), text=True, **pipes)
-
-
-def saved(tmp_path, name):
-    run("tensorpane", "watch", name, "--pid", os.getpid(), "-o", tmp_path / "out.png")
-    with Image.open(tmp_path / "out.png") as image:
-        return np.asarray(image)[..., :3]
 
 
 @pytest.mark.host
@@ -52,7 +38,7 @@ def test_a_tensor_may_be_overwritten_right_after_the_call(tmp_path):
     tp.publish(x.add_(1), "overwritten")
     x.zero_()
     assert not x.any() and not tp.wanted("overwritten")
-    assert (saved(tmp_path, "overwritten") == pattern(301, 403) + np.uint8(1)).all()
+    assert (saved("overwritten", folder=tmp_path)[..., :3] == pattern(301, 403) + np.uint8(1)).all()
 
 
 class Publishing(torch.utils.data.Dataset):
@@ -69,7 +55,7 @@ def test_forked_workers_leave_the_parents_feeds_alone(tmp_path):
     tp.publish(torch.tensor(pattern(5, 7), device=DEVICE), "parent")
     loader = torch.utils.data.DataLoader(Publishing(), num_workers=2, multiprocessing_context="fork", timeout=30)
     assert [int(batch) for batch in loader] == [0, 1, 2, 3]
-    assert (saved(tmp_path, "parent") == pattern(5, 7)).all()
+    assert (saved("parent", folder=tmp_path)[..., :3] == pattern(5, 7)).all()
 
 
 @pytest.mark.host

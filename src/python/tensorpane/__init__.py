@@ -3,7 +3,7 @@
 from . import _core
 from ._core import Error
 from ._events import Event
-from ._feeds import imshow, publish, wait, wanted
+from ._feeds import close, imshow, publish, wait, wanted
 from ._picture import Picture, render
 from ._ring import Frame, Ring
 from ._sources import from_dlpack
@@ -19,6 +19,7 @@ __all__ = [
     "Ring",
     "Tensor",
     "Viewer",
+    "close",
     "from_dlpack",
     "from_pointer",
     "imshow",

@@ -4,7 +4,7 @@ import os
 import signal
 import sys
 
-from ._feeds import COMMAND
+from ._window import COMMAND
 
 
 def main() -> None:

@@ -1,107 +1,168 @@
-"""Publishing, and the window in a process of its own."""
+"""Publishing. These calls raise only for a mistake that the first call would always show; all else costs a frame."""
 
 import atexit
+import contextlib
 import os
 import sys
 import threading
-from typing import TYPE_CHECKING, Unpack
+from typing import Unpack
 
 from . import _core
-from ._options import Options, pack
+from ._options import Options, is_too_soon, pack
 from ._picture import claim_driver
-from ._sources import acquire
-from ._tensor import CUDA
-
-if TYPE_CHECKING:
-    import subprocess
-
-COMMAND = os.path.join(os.path.dirname(__file__), "tensorpane")
+from ._sources import NotATensorError, acquire
+from ._tensor import CUDA, stream_handle
+from ._window import Window
 
 
 class _State:
     def __init__(self) -> None:
-        self.lock = threading.Lock()
-        self.publisher = 0
+        self.lock = threading.RLock()  # a signal handler may publish while the main thread holds it
+        self.publishers: list[int] = []  # the first is in use
+        self.due: dict[str, float] = {}
         self.has_shown = False
-        self.window: subprocess.Popen[bytes] | None = None
+        self.window = Window()
 
 
 _state = _State()
 
 
+def _is_set(variable: str) -> bool:
+    return os.environ.get(variable, "0") not in ("", "0")
+
+
+def _is_disabled() -> bool:
+    return not _state.publishers and _is_set("TENSORPANE_DISABLE")
+
+
+def _is_compiling() -> bool:
+    return "torch._dynamo" in sys.modules and bool(sys.modules["torch"].compiler.is_dynamo_compiling())
+
+
 def _publisher() -> int:
-    if not _state.publisher:
-        _state.publisher = _core.publisher_create()
-    return _state.publisher
+    if not _state.publishers:  # a signal handler may make one too, just here
+        _state.publishers.append(_core.publisher_create())
+    return _state.publishers[0]
 
 
 def _start_afresh() -> None:
     """The publisher and the window are the parent's."""
     global _state
-    if _state.window:
-        _state.window.returncode = 0
+    _state.window.disown()
     _state = _State()
 
 
 @atexit.register
-def _close() -> None:
-    if _state.window:
-        _state.window.kill()
-        _state.window.wait()
+def _shut_down() -> None:
+    _state.window.close_at_exit()
     with _state.lock:
-        _core.publisher_destroy(_state.publisher)
-        _state.publisher = 0
+        while _state.publishers:
+            _core.publisher_destroy(_state.publishers.pop())
 
 
 os.register_at_fork(after_in_child=_start_afresh)
 
 
-def publish(x: object, name: str = "tensor", *, stream: object = None, **options: Unpack[Options]) -> None:
-    """Makes x the newest frame of a feed, which `tensorpane watch` can attach to. Waits for nothing."""
-    picture, source = pack(options), acquire(x, stream)
-    if source.fields[2] == CUDA:
-        claim_driver()
+def _check_name(name: object) -> None:
+    if not isinstance(name, str):
+        raise TypeError(f"the name is of type {type(name).__name__}; expected a str")
+
+
+def _drop(name: str, error: Exception) -> None:
+    """For an except block."""
+    if _is_set("TENSORPANE_STRICT"):
+        raise error
+    texts = (text.encode(errors="replace").replace(b"\0", b"?") for text in (name, str(error) or repr(error)))
     with _state.lock:
-        _core.send_frame(_publisher(), False, name, source.fields, picture, source.stream)
-    source.hold()
+        with contextlib.suppress(_core.Error):
+            _publisher()
+        _core.drop_frame(next(iter(_state.publishers), 0), *texts)
+
+
+def send(x: object, name: str, stream: object, options: Options, opens_window: bool) -> None:
+    if _is_disabled():
+        return
+    _check_name(name)
+    handle = None if stream is None else stream_handle(stream)
+    picture = None
+    try:
+        picture = pack(options)
+        source = acquire(x, handle)
+        if source.fields[2] == CUDA:
+            claim_driver()
+        with _state.lock:
+            _core.send_frame(_publisher(), False, name, source.fields, picture, source.stream)
+        source.hold()
+    except Exception as error:
+        bad_option = picture is None and type(error) in (TypeError, ValueError)
+        if bad_option or isinstance(error, NotATensorError):
+            raise
+        _drop(name, error)
+    if opens_window and not _state.has_shown:
+        _state.has_shown = True
+        try:
+            _state.window.open()
+        except (OSError, ValueError) as error:  # the second is a closed stderr
+            _state.has_shown = False
+            _drop("", _core.Error(f"imshow cannot open its window: {error}"))
+
+
+def is_skipped(name: str, rate: float | None) -> bool:
+    return rate is not None and is_too_soon(_state.due, name, rate)
+
+
+def publish(
+    x: object, name: str = "tensor", *, stream: object = None, rate: float | None = None, **options: Unpack[Options]
+) -> None:
+    """Makes x the newest frame of a feed, at most `rate` times a second. `tensorpane watch` can attach to it."""
+    if _is_compiling():
+        from ._compile import trace
+
+        trace(x, name, stream, rate, options, False)
+    elif not is_skipped(name, rate):
+        send(x, name, stream, options, False)
+
+
+def imshow(
+    x: object, name: str = "tensor", *, stream: object = None, rate: float | None = None, **options: Unpack[Options]
+) -> None:
+    """Publishes x, and on first use opens a window on this script's feeds. Once closed, it stays closed."""
+    if _is_compiling():
+        from ._compile import trace
+
+        trace(x, name, stream, rate, options, True)
+    elif not is_skipped(name, rate):
+        send(x, name, stream, options, True)
 
 
 def wanted(name: str = "tensor") -> bool:
-    """Whether a frame of that name would be looked at now."""
-    with _state.lock:
-        return _core.wanted(_publisher(), name)
-
-
-def _open_window() -> None:
-    watch = ["watch", "--pid", str(os.getpid())]
-    has_display = os.environ.get("DISPLAY") or os.environ.get("WAYLAND_DISPLAY")
-    rank = os.environ.get("RANK", "0")
-    if not has_display or (rank.isdecimal() and int(rank)):
-        why = f"this is rank {rank}" if has_display else "there is no display"
-        print(
-            f"tensorpane: {why}, so no window opens. Run `tensorpane {' '.join(watch)}`, or add `-o out.png`.",
-            file=sys.stderr,
-        )
-        return
-    import subprocess
-
-    # In a session of its own, so that Ctrl-C in a debugger or in IPython leaves it alone.
-    _state.window = subprocess.Popen(
-        [COMMAND, *watch, "--with-parent"], stdin=subprocess.DEVNULL, start_new_session=True
-    )
-
-
-def imshow(x: object, name: str = "tensor", *, stream: object = None, **options: Unpack[Options]) -> None:
-    """Publishes x, and on first use opens a window on this process's feeds. Once closed, it stays closed."""
-    publish(x, name, stream=stream, **options)
-    if not _state.has_shown:
+    """Whether a frame of that name would be looked at now. In code that torch.compile traces, it is always True."""
+    if _is_compiling():
+        return True
+    _check_name(name)
+    if _is_disabled():
+        return False
+    try:
         with _state.lock:
-            if not _state.has_shown:
-                _state.has_shown = True
-                _open_window()
+            return _core.wanted(_publisher(), name)
+    except (_core.Error, ValueError) as error:
+        _drop("", error)
+        return False
+
+
+def close(name: str | None = None) -> None:
+    """Ends a feed and frees its memory; with no name, all of them. Publishing to that name starts it again."""
+    if name is not None:
+        _check_name(name)
+    with _state.lock:
+        if _state.publishers:
+            _core.close_feed(_state.publishers[0], name)
+    if name is None:
+        _state.due.clear()
+    else:
+        _state.due.pop(name, None)
 
 
 def wait() -> None:
     """Blocks until imshow's window is closed. Returns at once if there is none."""
-    if _state.window:
-        _state.window.wait()
+    _state.window.wait()

@@ -1,5 +1,7 @@
 """Picture options, from keywords to what the extension takes."""
 
+import sys
+import time
 from collections.abc import Sequence
 from typing import Any, TypedDict
 
@@ -8,6 +10,7 @@ Packed = tuple[int, int, int, float, float, Triple, Triple, int]
 
 LAYOUTS = ("auto", "hw", "hwc", "chw", "nhw", "nhwc", "nchw")
 COLORMAPS = ("viridis", "magma", "inferno", "plasma", "cividis", "turbo", "gray", "coolwarm", "labels")
+MAX_RATED_NAMES = 16384
 DEFAULT: Packed = (0, 0, 0, 0.0, 0.0, (0.0, 0.0, 0.0), (0.0, 0.0, 0.0), 0)
 
 
@@ -21,6 +24,30 @@ class Options(TypedDict, total=False):
     per_tile: bool
     columns: int | None
     origin: str
+
+
+class BadValueError(ValueError):
+    """An option's value is wrong in a way that a job's data can cause."""
+
+
+def is_too_soon(due: dict[str, float], name: str, rate: float) -> bool:
+    """Whether a call comes before its name is due, at that many calls a second. If not, it notes when the next is."""
+    now = time.monotonic()
+    if now < due.get(name, 0):
+        return True
+    if not hasattr(rate, "__float__"):
+        raise TypeError(f"rate is {rate!r}; expected a number of frames a second")
+    if not rate > 0:
+        raise ValueError(f"rate is {rate}; expected a positive number of frames a second")
+    if len(due) >= MAX_RATED_NAMES:
+        due.clear()
+    due[name] = now + 1 / float(rate)
+    return False
+
+
+def _refuse_readback(name: str, value: object) -> None:
+    if getattr(value, "is_cuda", False) and sys.modules["torch"].cuda.is_current_stream_capturing():
+        raise BadValueError(f"{name} is a CUDA tensor, which cannot be read while a graph is being captured")
 
 
 def choose(name: str, value: str, choices: Sequence[str]) -> int:
@@ -46,15 +73,17 @@ def pack(options: Options) -> Packed:
         raise TypeError(
             f"there is no option {min(unknown)!r}; there are {', '.join(Options.__annotations__)} and stream"
         )
+    for name, value in options.items():
+        _refuse_readback(name, value)
     vmin, vmax, columns = options.get("vmin"), options.get("vmax"), options.get("columns")
     if columns is not None and not 1 <= columns < 2**31:
-        raise ValueError(f"columns is {columns}; expected a whole number from 1")
+        raise BadValueError(f"columns is {columns}; expected a whole number from 1")
     mean, std = DEFAULT[5:7]
     if options.get("mean") is not None or options.get("std") is not None:
         mean = _triple("mean", 0 if options.get("mean") is None else options["mean"])
         std = _triple("std", 1 if options.get("std") is None else options["std"])
         if min(std) <= 0:
-            raise ValueError(f"std is {std}; it must be positive")
+            raise BadValueError(f"std is {std}; it must be positive")
     lower = choose("origin", options.get("origin", "upper"), ("upper", "lower"))
     return (
         (vmin is not None) | (vmax is not None) << 1 | bool(options.get("per_tile")) << 2 | lower << 3,

@@ -18,6 +18,10 @@ _BUFFER_KINDS = {
 _torch_dtype_number = functools.cache(dtype_number)
 
 
+class NotATensorError(TypeError):
+    pass
+
+
 class Source(NamedTuple):
     fields: Fields
     stream: int
@@ -45,6 +49,8 @@ def _from_torch(torch: Any, x: Any, stream: int | None) -> Source:
     """By its attributes: __dlpack__ is slower, and refuses tensors that require grad or are conjugated."""
     if x.layout is not torch.strided or not (x.is_cuda or x.is_cpu):
         raise TypeError(f"the tensor is {x.layout} on {x.device}; it must be dense, and on the CPU or CUDA")
+    if torch._C._functorch.is_functorch_wrapped_tensor(x):
+        raise TypeError("the tensor is inside torch.vmap or torch.func, where it has no memory of its own")
     if negated := x.is_neg():
         x = x.resolve_neg()
     index = x.get_device()
@@ -102,7 +108,7 @@ def _from_buffer(x: Any) -> Source:
     try:
         view = memoryview(x)
     except TypeError:
-        raise TypeError(
+        raise NotATensorError(
             f"a {type(x).__name__} is not a tensor: it has no DLPack, CUDA array interface or buffer"
         ) from None
     kind = _BUFFER_KINDS.get(view.format.lstrip("@=<"))

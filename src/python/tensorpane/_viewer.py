@@ -9,7 +9,7 @@ from typing import Self, Unpack
 
 from . import _core
 from ._events import Event, decode, encode
-from ._options import Options, pack
+from ._options import Options, is_too_soon, pack
 from ._picture import Picture, claim_driver
 from ._sources import acquire
 
@@ -79,6 +79,7 @@ class Viewer:
         claim_driver()
         self._waiting = _FairLock()  # held by a call that blocks, and taken before _lock
         self._lock: threading.RLock = share._lock if share else threading.RLock()
+        self._due: dict[str, float] = {}
         self._recording_pid: int | None = None  # a forked child must leave its parent's recording alone
         flags = (not navigation) | (not vsync) << 1 | bool(bare) << 2 | bool(offscreen) << 3
         with self._lock:
@@ -116,7 +117,12 @@ class Viewer:
             self._recording_pid = None  # a failed recording is then logged, and does not hide that error
         self.close()
 
-    def show(self, x: object, name: str = "", *, stream: object = None, **options: Unpack[Options]) -> None:
+    def show(
+        self, x: object, name: str = "", *, stream: object = None, rate: float | None = None, **options: Unpack[Options]
+    ) -> None:
+        """Shows x in the pane of that name, at most `rate` times a second."""
+        if rate is not None and is_too_soon(self._due, name, rate):
+            return
         picture, source = pack(options), acquire(x, stream)
         with self._lock:
             _core.send_frame(self._handle(True), True, name, source.fields, picture, source.stream)

@@ -1,0 +1,150 @@
+/* The frames that a channel keeps for its readers' sake, when they must never cost the writer an allocation. */
+#include "channel/channel.h"
+
+#include <string.h>
+
+static const uint64_t FAR_AHEAD_NS = 2000000000;
+
+static uint64_t word_of(const tp_channel *channel, int slot)
+{
+    return atomic_load(&channel->words[slot]);
+}
+
+/* Whether the writer could put a picture like the newest in that slot, with no allocation. */
+static bool is_writable(const tp_channel *channel, int slot, int newest)
+{
+    return channel->storage[newest] && !tp_latest_is_held(word_of(channel, slot)) &&
+           tp_storage_holds(channel->storage[slot], tp_storage_context(channel->storage[newest]),
+                            &channel->tilings[newest]);
+}
+
+static uint32_t count_writable(const tp_channel *channel, int newest)
+{
+    uint32_t count = 0;
+    for (int slot = 0; slot < TP_MAX_DEPTH; slot++)
+        count += is_writable(channel, slot, newest);
+    return count;
+}
+
+int tp_channel_pick_reserved(const tp_channel *channel, const uint64_t *seen, int reader, uint64_t finished,
+                             uint64_t after, bool *needs_frame)
+{
+    int newest = tp_channel_newest_slot(channel), best = tp_latest_pick_read(seen, TP_MAX_DEPTH, finished, after);
+    if (count_writable(channel, newest) > 1 || (best != TP_NO_SLOT && !is_writable(channel, best, newest)))
+        return best;
+    *needs_frame = finished > after;
+
+    /* A reader that moves on to a frame which another holds gives its own back, and that makes room. */
+    uint64_t held[TP_MAX_DEPTH];
+    bool holds_one = false;
+    for (int slot = 0; slot < TP_MAX_DEPTH; slot++) {
+        held[slot] = tp_latest_is_held(seen[slot]) ? seen[slot] : 0;
+        holds_one |= seen[slot] >> reader & 1;
+    }
+    return holds_one ? tp_latest_pick_read(held, TP_MAX_DEPTH, finished, after) : TP_NO_SLOT;
+}
+
+tp_channel_usage tp_channel_measure(tp_channel *channel)
+{
+    pthread_mutex_lock(&channel->mutex);
+    const tp_storage *newest = channel->storage[tp_channel_newest_slot(channel)];
+    tp_channel_usage usage = {
+        .context = newest ? tp_storage_context(newest) : NULL,
+        .bytes = tp_pool_bytes(&channel->pool),
+        .frame_bytes = newest ? tp_storage_bytes(newest) : 0,
+        .far_ahead = channel->ahead_at && tp_now() < channel->ahead_at + FAR_AHEAD_NS,
+    };
+    usage.starved = usage.far_ahead && channel->starved;
+    for (int slot = 0; slot < TP_MAX_DEPTH; slot++)
+        if (channel->storage[slot]) {
+            usage.frames++;
+            usage.bytes += tp_storage_bytes(channel->storage[slot]);
+        }
+    pthread_mutex_unlock(&channel->mutex);
+    return usage;
+}
+
+static void adopt(tp_channel *channel, tp_storage *storage)
+{
+    pthread_mutex_lock(&channel->mutex);
+    int slot = 0;
+    while (slot < TP_MAX_DEPTH && (channel->storage[slot] || word_of(channel, slot)))
+        slot++;
+    if (slot < TP_MAX_DEPTH)
+        channel->storage[slot] = storage;
+    else
+        tp_pool_put(&channel->pool, storage, storage);
+    channel->starved = false;
+    pthread_mutex_unlock(&channel->mutex);
+}
+
+tp_status tp_channel_grow(tp_channel *channel)
+{
+    pthread_mutex_lock(&channel->mutex);
+    int newest = tp_channel_newest_slot(channel);
+    const tp_storage *like = tp_latest_number(word_of(channel, newest)) ? channel->storage[newest] : NULL;
+    tp_tiling tiling = channel->tilings[newest];
+    tp_context *context = like ? tp_storage_context(like) : NULL;
+    tp_extent extent = context ? like->imported->extent : (tp_extent){0};
+    uint64_t bytes = like ? tp_storage_bytes(like) : 0;
+    pthread_mutex_unlock(&channel->mutex);
+    if (!bytes)
+        return TP_EMPTY;
+
+    tp_storage *storage;
+    TP_TRY(context ? tp_storage_create(context, &tiling, (tp_size){extent.width, extent.height}, &storage)
+                   : tp_storage_create_shared(channel->pool.arena, &tiling, bytes, &storage));
+    if (!context) /* so that the page faults are not the writer's */
+        memset(storage->block.data, 0, tp_tiling_bytes(&tiling));
+    adopt(channel, storage);
+    return TP_OK;
+}
+
+static void discard(tp_channel *channel, int slot)
+{
+    tp_pool_put(&channel->pool, channel->storage[slot], channel->storage[slot]);
+    channel->storage[slot] = NULL;
+    tp_latest_publish(&channel->words[slot], 0);
+}
+
+void tp_channel_shrink(tp_channel *channel, uint32_t frames)
+{
+    pthread_mutex_lock(&channel->mutex);
+    int newest = tp_channel_newest_slot(channel);
+    uint32_t count = 0;
+    bool writing = false;
+    for (int slot = 0; slot < TP_MAX_DEPTH; slot++) {
+        count += channel->storage[slot] != NULL;
+        writing |= channel->storage[slot] && word_of(channel, slot) & TP_LATEST_WRITING;
+    }
+    /* A writer that never rests always has one of two frames open, so the other must go even if it is the newest. */
+    int spared = writing && frames == 1 ? TP_NO_SLOT : newest;
+    for (int pass = 0; pass < 2; pass++) /* outgrown frames go first */
+        for (int slot = 0; slot < TP_MAX_DEPTH; slot++) {
+            uint64_t word = word_of(channel, slot);
+            if (!channel->storage[slot] || tp_latest_is_held(word) || word & TP_LATEST_WRITING)
+                continue;
+            bool surplus = pass && count > frames && count_writable(channel, newest) > 1;
+            if (!frames || (slot != spared && (surplus || !is_writable(channel, slot, newest)))) {
+                discard(channel, slot);
+                count--;
+            }
+        }
+    pthread_mutex_unlock(&channel->mutex);
+}
+
+void tp_channel_storage_ids(tp_channel *channel, uint64_t ids[TP_MAX_DEPTH])
+{
+    pthread_mutex_lock(&channel->mutex);
+    for (int slot = 0; slot < TP_MAX_DEPTH; slot++)
+        ids[slot] = channel->storage[slot] ? channel->storage[slot]->id : 0;
+    pthread_mutex_unlock(&channel->mutex);
+}
+
+void tp_channel_seal(tp_channel *channel)
+{
+    (void)tp_channel_wait(channel); /* a frame that is stuck is not lent */
+    pthread_mutex_lock(&channel->mutex);
+    channel->reserves = false;
+    pthread_mutex_unlock(&channel->mutex);
+}

@@ -1,0 +1,86 @@
+/* How much memory watchers may cost a job, and giving it back. */
+#include "feed/publisher.h"
+
+#include <ctype.h>
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+
+enum { SHARE_OF_TOTAL = 16, SHARE_OF_FREE = 4, MIB = 1 << 20 };
+
+tp_status tp_budget_read(uint64_t *budget)
+{
+    static const char units[] = "KMGT";
+    const char *text = getenv("TENSORPANE_MEMORY");
+    *budget = UINT64_MAX;
+    if (!text || !*text)
+        return TP_OK;
+    char *end;
+    double bytes = strtod(text, &end);
+    bool has_number = end != text;
+    const char *unit = *end ? strchr(units, toupper((unsigned char)*end)) : NULL;
+    if (unit) {
+        bytes = ldexp(bytes, 10 * (int)(unit - units + 1));
+        end += 1 + (end[1] == 'i');
+    }
+    end += *end == 'B' || *end == 'b';
+    if (!has_number || *end || !(bytes >= 0 && bytes < 0x1p63))
+        return tp_fail(TP_ERROR_INVALID, "TENSORPANE_MEMORY is \"%.40s\"; it must be a size, such as 512M or 2G", text);
+    *budget = (uint64_t)bytes;
+    return TP_OK;
+}
+
+uint64_t tp_publisher_extra_bytes(tp_publisher *self, const tp_context *context)
+{
+    uint64_t extra = 0;
+    pthread_mutex_lock(&self->mutex);
+    for (uint32_t i = 0; i < self->feed_count; i++) {
+        tp_channel_usage usage = tp_channel_measure(&self->feeds[i]->channel);
+        extra += usage.context == context ? usage.bytes - usage.frame_bytes : 0;
+    }
+    pthread_mutex_unlock(&self->mutex);
+    return extra;
+}
+
+tp_status tp_publisher_check_budget(tp_publisher *self, tp_context *context, uint64_t bytes)
+{
+    uint64_t extra = tp_publisher_extra_bytes(self, context), budget = self->budget;
+    if (budget == UINT64_MAX) {
+        size_t total = tp_host_memory_bytes(), available = total;
+        if (context && context->backend->query_memory)
+            TP_TRY(context->backend->query_memory(context->backend, &available, &total));
+        budget = TP_MIN(total / SHARE_OF_TOTAL, (available + extra) / SHARE_OF_FREE);
+    }
+    if (extra + bytes > budget)
+        return tp_fail(TP_ERROR_MEMORY, "%.3g MiB more would pass the job's TENSORPANE_MEMORY of %.4g MiB",
+                       (double)bytes / MIB, (double)budget / MIB);
+    return TP_OK;
+}
+
+/* Returns whether the feed may have more to give back later. */
+static bool tidy_feed(tp_publisher *self, tp_published_feed *feed, bool all)
+{
+    tp_channel *channel = &feed->channel;
+    tp_channel_usage usage = tp_channel_measure(channel);
+    uint32_t frames = all ? 1 : feed->max_frames;
+    if (usage.bytes == usage.frame_bytes && !feed->closed)
+        return false;
+    tp_channel_shrink(channel, feed->closed ? 0 : frames > 1 && usage.far_ahead ? TP_MAX_DEPTH : frames);
+    tp_pool_trim(&channel->pool, all || feed->closed ? UINT64_MAX : tp_now());
+    if (tp_pool_bytes(&channel->pool) && tp_publisher_check_budget(self, usage.context, 0) != TP_OK)
+        tp_pool_trim(&channel->pool, UINT64_MAX);
+    return true;
+}
+
+void tp_publisher_tidy(tp_publisher *self, bool all)
+{
+    bool more = false;
+    uint64_t id = 0;
+    for (tp_published_feed *feed; (feed = tp_publisher_retain_feed(self, id));) {
+        id = feed->id + 1;
+        more |= tidy_feed(self, feed, all);
+        tp_publisher_release_or_free_feed(self, feed);
+    }
+    if (more)
+        self->untidy = true;
+}

@@ -1,0 +1,191 @@
+/* The calls that a job makes on its feeds. */
+#include "feed/publisher.h"
+
+#include <search.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+static int compare_names(const void *one, const void *other)
+{
+    return strcmp(one, other);
+}
+
+/* TP_EMPTY if the call is to do nothing. Otherwise it must clear `busy` at its end. */
+static tp_status enter(tp_publisher *self)
+{
+    if (self->forked)
+        return tp_fail(TP_ERROR_STATE,
+                       "the publisher belongs to the process that this one was forked from; make another");
+    return self->disabled || atomic_exchange(&self->busy, true) ? TP_EMPTY : TP_OK;
+}
+
+static tp_published_feed *find_feed(const tp_publisher *self, const char *name)
+{
+    tp_published_feed *const *node = tfind(name, &self->names, compare_names);
+    return node ? *node : NULL;
+}
+
+static tp_status open_feed(tp_publisher *self, const char *name, tp_published_feed **out)
+{
+    if ((*out = find_feed(self, name)))
+        return TP_OK;
+    size_t length = strnlen(name, TP_MAX_NAME + 1);
+    if (length == 0 || length > TP_MAX_NAME)
+        return tp_fail(length ? TP_ERROR_LIMIT : TP_ERROR_INVALID, "the name of a feed is from 1 to %d bytes long",
+                       TP_MAX_NAME);
+    pthread_mutex_lock(&self->mutex);
+    bool full = self->open_count == TP_MAX_FEEDS || self->feed_count == TP_COUNT(self->feeds);
+    pthread_mutex_unlock(&self->mutex);
+    if (full)
+        return tp_fail(TP_ERROR_LIMIT, "a publisher has at most %d feeds; close some, or reuse their names",
+                       TP_MAX_FEEDS);
+    tp_published_feed *feed = tp_alloc(sizeof *feed);
+    if (!feed)
+        return TP_ERROR_MEMORY;
+    memcpy(feed->name, name, length + 1);
+    if (!tsearch(feed, &self->names, compare_names)) {
+        free(feed);
+        return tp_fail(TP_ERROR_MEMORY, "there is no memory for another feed");
+    }
+    feed->opened_at = tp_now();
+    feed->max_frames = 1;
+    tp_channel_init_reserving(&feed->channel, &self->arena);
+    self->open_count++;
+    pthread_mutex_lock(&self->mutex);
+    feed->id = ++self->last_id;
+    *out = self->feeds[self->feed_count++] = feed;
+    pthread_mutex_unlock(&self->mutex);
+    tp_publisher_wake(self);
+    return TP_OK;
+}
+
+static tp_status find_context(tp_publisher *self, int cuda_index, tp_stream stream, tp_context **context)
+{
+    for (const tp_cuda_context *cuda = self->contexts; cuda; cuda = cuda->next)
+        if ((*context = cuda->context)->backend->index == cuda_index)
+            return TP_OK;
+    TP_TRY(tp_cuda_refuse_capture(stream));
+    TP_TRY(tp_context_create(&(tp_context_desc){sizeof(tp_context_desc), TP_DEVICE_CUDA, cuda_index}, context));
+    tp_cuda_context *cuda = tp_alloc(sizeof *cuda);
+    if (!cuda) {
+        tp_context_destroy(*context);
+        return TP_ERROR_MEMORY;
+    }
+    *cuda = (tp_cuda_context){self->contexts, *context};
+    self->contexts = cuda;
+    return TP_OK;
+}
+
+static void drop_frame(tp_publisher *self, tp_published_feed *feed, const char *cause)
+{
+    tp_warn_once(feed->name, "a frame was dropped", cause);
+    pthread_mutex_lock(&self->mutex);
+    snprintf(feed->problem, sizeof feed->problem, "%s", cause);
+    feed->dropped++;
+    pthread_mutex_unlock(&self->mutex);
+    if (!atomic_exchange(&feed->failing, true))
+        tp_publisher_wake(self);
+}
+
+/* The job comes first, so the frames kept for watchers make way. TP_FULL if those that they hold are in the way. */
+static tp_status write_when_short(tp_publisher *self, tp_published_feed *feed, tp_context *context,
+                                  const tp_upload *upload, tp_stream stream)
+{
+    tp_publisher_tidy(self, true);
+    tp_status status = tp_channel_write(&feed->channel, context, upload, stream);
+    if (status != TP_ERROR_MEMORY || !tp_publisher_extra_bytes(self, context))
+        return status;
+    drop_frame(self, feed, tp_last_error());
+    return TP_FULL;
+}
+
+static tp_status publish(tp_publisher *self, const char *name, const tp_tensor *tensor, const tp_picture *picture,
+                         tp_stream stream)
+{
+    tp_upload upload;
+    tp_published_feed *feed;
+    tp_context *context = NULL;
+    int cuda_index;
+    TP_TRY(tp_upload_init(&upload, tensor, picture));
+    TP_TRY(open_feed(self, name, &feed));
+    TP_TRY(tp_tensor_locate(tensor, &cuda_index));
+    if (cuda_index >= 0)
+        TP_TRY(find_context(self, cuda_index, stream, &context));
+    tp_status status = tp_channel_write(&feed->channel, context, &upload, stream);
+    if (status == TP_ERROR_MEMORY && tp_publisher_extra_bytes(self, context))
+        status = write_when_short(self, feed, context, &upload, stream);
+    if (status == TP_OK && feed->failing)
+        feed->failing = false;
+    bool awaited = status == TP_OK && atomic_exchange(&feed->wanted, false);
+    bool has_spares = tp_pool_next_expiry(&feed->channel.pool) != UINT64_MAX;
+    if ((has_spares && !atomic_exchange(&self->untidy, true)) || awaited)
+        tp_publisher_wake(self);
+    return status;
+}
+
+tp_status tp_publish(tp_publisher *publisher, const char *name, const tp_tensor *tensor, const tp_picture *picture,
+                     tp_stream stream)
+{
+    TP_ENTER();
+    TP_REQUIRE(publisher);
+    TP_REQUIRE(name);
+    tp_status status = enter(publisher);
+    if (status == TP_OK) {
+        status = publish(publisher, name, tensor, picture, stream);
+        publisher->busy = false;
+    }
+    return TP_MIN(status, TP_OK);
+}
+
+void tp_publisher_drop_frame(tp_publisher *publisher, const char *name, const char *user_cause)
+{
+    char cause[TP_MESSAGE_SIZE]; /* a copy, since it may be the last error's text */
+    snprintf(cause, sizeof cause, "%s", user_cause ? user_cause : "no cause was given");
+    tp_status entered = publisher && name ? enter(publisher) : TP_ERROR_INVALID;
+    tp_published_feed *feed;
+    if (entered == TP_OK && open_feed(publisher, name, &feed) == TP_OK)
+        drop_frame(publisher, feed, cause);
+    else if (entered != TP_EMPTY)
+        tp_warn_once("", "a frame was dropped", cause);
+    if (entered == TP_OK)
+        publisher->busy = false;
+}
+
+bool tp_publisher_wanted(tp_publisher *publisher, const char *name)
+{
+    if (!publisher || !name || enter(publisher) != TP_OK)
+        return false;
+    tp_published_feed *feed;
+    bool wanted = open_feed(publisher, name, &feed) == TP_OK && feed->wanted;
+    atomic_store_explicit(&publisher->busy, false, memory_order_release);
+    return wanted;
+}
+
+static void close_feed(tp_publisher *self, tp_published_feed *feed)
+{
+    tdelete(feed, &self->names, compare_names);
+    self->open_count--;
+    tp_publisher_retain_feed(self, feed->id);
+    feed->closed = true;
+    tp_channel_shrink(&feed->channel, 0);
+    tp_pool_trim(&feed->channel.pool, UINT64_MAX);
+    tp_publisher_release_or_free_feed(self, feed);
+}
+
+tp_status tp_publisher_close_feed(tp_publisher *publisher, const char *name)
+{
+    TP_ENTER();
+    TP_REQUIRE(publisher);
+    tp_status status = enter(publisher);
+    if (status != TP_OK)
+        return TP_MIN(status, TP_OK);
+    tp_published_feed *feed = name ? find_feed(publisher, name) : NULL;
+    if (feed)
+        close_feed(publisher, feed);
+    while (!name && publisher->names) /* a node of the tree starts with its key */
+        close_feed(publisher, *(tp_published_feed **)publisher->names);
+    tp_publisher_wake(publisher);
+    publisher->busy = false;
+    return TP_OK;
+}

@@ -1,0 +1,60 @@
+"""publish and imshow inside torch.compile: an operator that runs in its place in the graph.
+
+It is first imported while Dynamo traces such a call."""
+
+import ast
+import functools
+from collections.abc import Mapping
+from typing import Any
+
+import torch
+from torch._higher_order_ops.effects import _EffectType, _register_effectful_op
+from torch.fx.experimental.symbolic_shapes import has_static_value
+
+from . import _feeds
+
+
+class _NamesAsFloats(ast.NodeTransformer):
+    """repr writes nan and inf as names."""
+
+    def visit_Name(self, node: ast.Name) -> ast.Constant:
+        return ast.Constant(float(node.id))
+
+
+@functools.cache
+def _parse(text: str) -> Any:
+    return ast.literal_eval(_NamesAsFloats().visit(ast.parse(text, mode="eval")))
+
+
+def _publish(x: torch.Tensor, constants: str, values: list[torch.Tensor]) -> None:
+    name, rate, opens_window, options, tensor_options = _parse(constants)
+    if not _feeds.is_skipped(name, rate):
+        _feeds.send(x, name, None, options | dict(zip(tensor_options, values, strict=True)), opens_window)
+
+
+_operator = torch.library.custom_op("tensorpane::publish", _publish, mutates_args=())
+_operator.register_fake(lambda *arguments: None)
+_operator.register_vmap(lambda *arguments: (None, None))
+_register_effectful_op(torch.ops.tensorpane.publish.default, _EffectType.ORDERED)
+
+
+def _varies(value: object) -> bool:
+    """A number that varies goes into the graph as a tensor, or each new value would compile it again."""
+    return isinstance(value, torch.Tensor) or (isinstance(value, (int, float)) and not has_static_value(value))
+
+
+def _as_tensor(value: Any) -> Any:
+    if isinstance(value, torch.Tensor):
+        return value.detach()
+    return torch.ones((), dtype=torch.int64 if isinstance(value, int) else torch.float64) * value
+
+
+def trace(
+    x: Any, name: str, stream: object, rate: float | None, options: Mapping[str, Any], opens_window: bool
+) -> None:
+    if stream is not None:
+        raise TypeError("stream cannot be given inside torch.compile, which chooses the stream")
+    tensors = {key: _as_tensor(value) for key, value in options.items() if _varies(value)}
+    constants = {key: value for key, value in options.items() if key not in tensors}
+    text = repr((name, rate, opens_window, constants, list(tensors)))
+    torch.ops.tensorpane.publish(torch.as_tensor(x).detach(), text, list(tensors.values()))

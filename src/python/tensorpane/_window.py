@@ -1,0 +1,106 @@
+"""imshow's window: a process of its own, of which a script and its workers have one between them.
+
+The first of them to create a marker file opens it. The window holds a lock on that file for as long as it is open."""
+
+import contextlib
+import errno
+import fcntl
+import os
+import sys
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    import subprocess
+
+COMMAND = os.path.join(os.path.dirname(__file__), "tensorpane")
+
+
+def _owner() -> int:
+    """The pid of this process; or of its parent, for a worker of a DataLoader or of a Pool."""
+    multiprocessing = sys.modules.get("multiprocessing")
+    parent = multiprocessing and multiprocessing.current_process().daemon and multiprocessing.parent_process()
+    return int(parent.pid) if parent else os.getpid()
+
+
+def _marker(pid: int) -> str:
+    with open(f"/proc/{pid}/stat", "rb") as file:
+        started = int(file.read().rpartition(b")")[2].split()[19])
+    return f"/tmp/tensorpane-{os.geteuid()}/{pid}-{started}.window"
+
+
+def _claim(marker: str) -> int | None:
+    """The locked marker's fd, or None if the marker is there already."""
+    folder = os.path.dirname(marker)
+    os.makedirs(folder, 0o700, exist_ok=True)
+    for name in os.listdir(folder):  # those of scripts that were killed
+        if name.endswith(".window") and not os.path.exists(f"/proc/{name.partition('-')[0]}"):
+            with contextlib.suppress(FileNotFoundError):
+                os.unlink(os.path.join(folder, name))
+    try:
+        fd = os.open(marker, os.O_CREAT | os.O_EXCL | os.O_RDONLY, 0o600)
+    except FileExistsError:
+        return None
+    fcntl.flock(fd, fcntl.LOCK_EX)
+    return fd
+
+
+def _launch(owner: int, lock: int | None) -> "subprocess.Popen[bytes] | None":
+    has_display = os.environ.get("DISPLAY") or os.environ.get("WAYLAND_DISPLAY")
+    rank = os.environ.get("RANK", "0")
+    if not has_display or (rank.isdecimal() and int(rank)):
+        why = f"this is rank {rank}" if has_display else "there is no display"
+        watch = f"tensorpane watch --pid {owner}" if owner == os.getpid() else "tensorpane watch"
+        print(f"tensorpane: {why}, so no window opens. Run `{watch}`, or add `-o out.png`.", file=sys.stderr)
+        return None
+    import subprocess
+
+    # In a session of its own, so that Ctrl-C in a debugger or in IPython leaves it alone.
+    command = [COMMAND, "watch", "--pid", str(owner), "--with-parent"]
+    return subprocess.Popen(command, stdin=subprocess.DEVNULL if lock is None else lock, start_new_session=True)
+
+
+class Window:
+    def __init__(self) -> None:
+        self._process: subprocess.Popen[bytes] | None = None  # if this process opened the window
+
+    def open(self) -> None:
+        """Does nothing if the script or one of its workers has done this before. After an OSError it may be tried again."""
+        owner = _owner()
+        try:
+            lock = _claim(marker := _marker(owner))
+        except OSError as error:
+            if owner != os.getpid() or error.errno in (errno.EMFILE, errno.ENFILE):
+                raise
+            self._process = _launch(owner, None)  # with no place for a marker, only the script itself opens one
+            return
+        if lock is None:
+            return
+        try:
+            self._process = _launch(owner, lock)
+        except OSError:
+            os.unlink(marker)
+            raise
+        finally:
+            os.close(lock)
+
+    def wait(self) -> None:
+        if self._process:
+            self._process.wait()
+            return
+        with contextlib.suppress(OSError), open(_marker(_owner()), "rb") as marker:
+            fcntl.flock(marker, fcntl.LOCK_SH)
+
+    def disown(self) -> None:
+        if self._process:
+            self._process.returncode = 0  # or subprocess would warn that it is still running
+
+    def close_at_exit(self) -> None:
+        """A worker leaves the window to its parent."""
+        if _owner() != os.getpid():
+            self.disown()
+            return
+        with contextlib.suppress(OSError):
+            os.unlink(_marker(os.getpid()))
+        if self._process:
+            self._process.kill()
+            self._process.wait()

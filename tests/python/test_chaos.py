@@ -1,0 +1,112 @@
+"""A job near its limits, among watchers that stop, die and send rubbish, while its runtime folder comes and goes."""
+
+import concurrent.futures
+import contextlib
+import json
+import os
+import random
+import shutil
+import signal
+import struct
+import threading
+import time
+from pathlib import Path
+
+import pytest
+import wire
+from running import python
+from support import CUDA, ROOT, finish
+
+SEED, STEPS = int(os.environ.get("TP_SEED", 1)), int(os.environ.get("TP_CHAOS_STEPS", 6000 if CUDA else 1200))
+WATCHER = """import sys, os, tensorpane as tp
+os.nice(10)
+with tp.Viewer(offscreen=True, size=(96, 64)) as viewer:
+    viewer.watch(pid=int(sys.argv[1]))
+    while viewer.next_image():
+        print(viewer.route[0], end="", flush=True)"""
+
+
+def watch_badly(rng, pid, done):
+    """Returns how many images its watchers drew of the job's frames."""
+    images = 0
+    while not done.is_set():
+        watcher = python("-c", WATCHER, pid)
+        for _ in range(rng.randrange(1, 5)):
+            done.wait(1.5 * rng.random())
+            watcher.send_signal(signal.SIGSTOP)
+            done.wait(1.5 * rng.random() ** 2)
+            watcher.send_signal(signal.SIGCONT)
+        watcher.kill()
+        images += len(finish(watcher, -signal.SIGKILL).stdout.replace("a", ""))
+    return images
+
+
+def send_rubbish(rng, runtime, done):
+    """Returns how many connections it made."""
+    count = 0
+    while not done.wait(0.05):
+        with contextlib.suppress(OSError, ValueError, struct.error), contextlib.ExitStack() as stack:
+            for peer in [stack.enter_context(wire.connect(runtime)) for _ in range(rng.choice([1, 1, 30]))]:
+                count += 1
+                asked = wire.request(
+                    rng.randrange(5), rng.randrange(66), rng.choice([0, 2**64 - 1]), rng.randrange(-1, 17)
+                )
+                message = bytearray(wire.encode(rng.choice([wire.REQUEST, wire.LIST, wire.LEAVE]), *asked))
+                for _ in range(rng.randrange(3)):
+                    message[rng.randrange(len(message))] = rng.randrange(256)
+                peer.send(rng.choice([message, message[: rng.randrange(len(message))], rng.randbytes(300)]))
+            done.wait(0.1 * rng.random())
+    return count
+
+
+def log_out_and_in(rng, runtime, done):
+    """Returns how often the job's socket was taken away."""
+    count = 0
+    fallback = Path(f"/tmp/tensorpane-{os.geteuid()}")
+    while not done.wait(1 + 3 * rng.random()):
+        shutil.rmtree(runtime.parent, ignore_errors=True)
+        done.wait(rng.random())
+        runtime.mkdir(0o700, parents=True, exist_ok=True)
+        done.wait(1)
+        for socket in fallback.glob(f"{done.pid}-*.feed"):
+            socket.unlink()
+        count += 1
+    return count
+
+
+def run_job(pause, *nuisances):
+    script, device = ROOT / "tests" / "python" / "chaos_job.py", "cuda" if CUDA else "cpu"
+    paths = os.pathsep.join([os.environ["PYTHONPATH"], str(ROOT / "tests")])
+    job = python(script, device, SEED, STEPS, pause, PYTHONPATH=paths, TENSORPANE_MEMORY=None if CUDA else "12M")
+    done = threading.Event()
+    with concurrent.futures.ThreadPoolExecutor() as pool:
+        try:
+            assert job.stdout.readline() == "\n", job.stderr.read()
+            done.pid = job.pid
+            running = [pool.submit(nuisance, random.Random(SEED + i), done) for i, nuisance in enumerate(nuisances)]
+            assert job.stdout.readline() == "\n", job.stderr.read()
+        finally:
+            done.set()
+    print(file=job.stdin, flush=True)
+    return json.loads(finish(job).stdout), [future.result() for future in running]
+
+
+@pytest.mark.alone
+def test_chaos(runtime):
+    def watcher(rng, done):
+        return watch_badly(rng, done.pid, done)
+
+    calm, _ = run_job(0)
+    began = time.monotonic()
+    wild, (*images, connections, logouts) = run_job(
+        0.01,
+        *[watcher] * (4 if CUDA else 2),
+        lambda rng, done: send_rubbish(rng, runtime, done),
+        lambda rng, done: log_out_and_in(rng, runtime, done),
+    )
+    print(
+        f"{time.monotonic() - began:.0f} s: {sum(images)} images, {connections} connections, {logouts} logouts; {wild}"
+    )
+    assert sum(images) > 10 and connections > 50 and logouts > 1
+    assert wild["result"] == calm["result"] and wild["longest"] < 0.05
+    assert wild["after"] == wild["before"]

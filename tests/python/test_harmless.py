@@ -1,0 +1,227 @@
+"""publish, imshow and wanted cost a job a frame at worst."""
+
+import time
+import timeit
+
+import numpy as np
+import pytest
+import tensorpane as tp
+import torch
+from feeds import listed, saved
+from reference import assert_picture, pattern
+from running import PRELUDE, python
+from support import CUDA, eventually, finish
+
+DEVICE = "cuda" if CUDA else "cpu"
+GOOD = torch.tensor(pattern(5, 7))
+
+BAD_FRAMES = {
+    "is empty": lambda name: tp.publish(torch.ones(0, 3, 8, 8, device=DEVICE), name),
+    "vmax is not finite": lambda name: tp.publish(GOOD, name, vmax=float("nan")),
+    "is above vmax": lambda name: tp.publish(GOOD, name, vmin=2, vmax=1),
+    "must be positive": lambda name: tp.publish(GOOD, name, std=0),
+    "columns is 0": lambda name: tp.publish(GOOD, name, columns=0),
+    "any device": lambda name: tp.publish(torch.ones(1, device=DEVICE).expand(100000, 2), name),
+    "up to 8 sizes": lambda name: tp.publish(np.ones([1] * 9), name),
+    "not supported": lambda name: tp.publish(np.array(["text"]), name),
+    "must be dense": lambda name: tp.publish(GOOD.to_sparse(), name),
+    "torch.vmap": lambda name: torch.vmap(lambda x: (tp.publish(x, name), x)[1])(GOOD.to(DEVICE)),
+    "torch.func": lambda name: torch.func.grad(lambda x: (tp.publish(x, name), x.sum())[1])(
+        torch.ones(3, device=DEVICE)
+    ),
+}
+
+
+@pytest.fixture(autouse=True)
+def in_a_folder_of_its_own(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    yield
+    tp.close()
+
+
+@pytest.mark.parametrize("words", BAD_FRAMES)
+def test_a_bad_frame_is_dropped_with_one_warning_unless_strict(words, capfd, monkeypatch):
+    tp.publish(GOOD.to(DEVICE), name := f"feed {words}")
+    for _ in range(3):
+        BAD_FRAMES[words](name)
+    (warning,) = capfd.readouterr().err.splitlines()
+    assert warning.startswith(f"tensorpane: warning: {name}: a frame was dropped: ") and warning.count(words) == 2
+    assert [(row.dropped, row.contents[:9]) for row in listed(name)] == [(3, "[5, 7, 3]")]
+    monkeypatch.setenv("TENSORPANE_STRICT", "1")
+    with pytest.raises((ValueError, TypeError), match=words):
+        BAD_FRAMES[words](name)
+
+
+@pytest.mark.host
+def test_names_that_cannot_be_had_warn_once_between_them(capfd):
+    for name in [*map(str, range(4200)), "", "x" * 200, "a\0b", "\ud800"]:
+        tp.publish(GOOD, name)
+        assert not tp.wanted(name)
+    warnings = capfd.readouterr().err
+    assert warnings.count("at most 4096 feeds") == 1 and len(warnings.splitlines()) <= 6
+
+
+@pytest.mark.host
+@pytest.mark.parametrize(
+    ("words", "call"),
+    [
+        ("not a tensor", lambda: tp.publish(object())),
+        ("no option 'colour'", lambda: tp.imshow(GOOD, colour="red")),
+        ("cmap is 'rainbow'", lambda: tp.publish(GOOD, cmap="rainbow")),
+        ("could not convert", lambda: tp.publish(GOOD, vmax="high")),
+        ("expected a str", lambda: tp.publish(GOOD, 3)),
+        ("expected a str", lambda: tp.wanted(3)),
+        ("expected a CUDA stream", lambda: tp.publish(GOOD, stream="default")),
+        ("rate is 'fast'", lambda: tp.publish(GOOD, rate="fast")),
+        ("rate is 0", lambda: tp.publish(GOOD, rate=0)),
+    ],
+)
+def test_a_mistake_in_the_call_still_raises(words, call):
+    with pytest.raises((TypeError, ValueError), match=words):
+        call()
+
+
+@pytest.mark.host
+def test_with_no_file_descriptors_left_it_goes_on_and_recovers():
+    script = """import resource, time
+resource.setrlimit(resource.RLIMIT_NOFILE, (40, 40))
+def exhaust():
+    held = []
+    try:
+        while True: held.append(os.open("/dev/null", os.O_RDONLY))
+    except OSError:
+        return held
+for turn in range(2):
+    held = exhaust()
+    for number in range(100):
+        tp.imshow(x[:2 + number, :9], f"{turn} {number}"); tp.wanted("other")
+    for fd in held: os.close(fd)
+    tp.publish(x, "last")
+    print(flush=True); input()"""
+    process = python("-c", PRELUDE + script)
+    for feeds in (102, 202):
+        assert process.stdout.readline() == "\n"
+        eventually(lambda feeds=feeds: len(listed(pid=process.pid)) == feeds)
+        assert sum(row.frames for row in listed(pid=process.pid)) == feeds - 101
+        print(file=process.stdin, flush=True)
+    assert "Too many open files" in finish(process).stderr
+
+
+def test_a_signal_handler_may_publish_in_the_middle_of_a_call():
+    script = f"""import signal, torch
+x, calls = torch.ones(300, 300, device="{DEVICE}"), []
+def handler(*ignored):
+    if len(calls) < 200: calls.append(0); tp.publish(x[:9], "handler"); tp.wanted("handler"); tp.close("handler")
+signal.signal(signal.SIGALRM, handler); signal.setitimer(signal.ITIMER_REAL, 0.002, 0.002)
+while len(calls) < 200: tp.publish(x, "loop")
+signal.setitimer(signal.ITIMER_REAL, 0)"""
+    assert finish(python("-c", PRELUDE + script), timeout=60).stderr == ""
+
+
+@pytest.mark.filterwarnings("ignore")
+@pytest.mark.parametrize("backend", ["aot_eager", "inductor"] if CUDA else ["aot_eager"])
+def test_torch_compile_runs_it_in_order_with_no_graph_break(backend):
+    @torch.compile(fullgraph=True, backend=backend)
+    def step(x, top):
+        y = x * 2
+        tp.publish(y, "before", cmap="magma", vmin=y.min(), vmax=top)
+        tp.publish(y, "twice")
+        y.neg_()
+        if tp.wanted("twice"):
+            tp.publish(y, "twice")
+        tp.publish(y, "bad", vmax=float("nan"))
+        return y.sum()
+
+    values = np.random.default_rng(0).normal(size=(9, 13)).astype("f4")
+    for top in range(12):  # more values than torch.compile would compile again for
+        step(x := torch.tensor(values, device=DEVICE, requires_grad=True), top + 0.5).backward()
+    assert (x.grad == -2).all() and listed("bad")[0].dropped == 12
+    assert_picture(saved("before"), 2 * values, cmap="magma", vmax=11.5)
+    assert_picture(saved("twice"), -2 * values)
+
+
+@pytest.mark.cuda
+@pytest.mark.parametrize("published_before", [False, True])
+def test_a_graph_capture_drops_the_frame_and_stays_valid(published_before):
+    x, graph = torch.zeros(9, 13, device="cuda"), torch.cuda.CUDAGraph()
+    if published_before:
+        tp.publish(x, "captured")
+    with torch.cuda.graph(graph):
+        tp.publish(x.add_(1), "captured")
+        tp.publish(x, "captured", vmax=x.max())
+    graph.replay()
+    assert (x == 1).all() and listed("captured")[0].dropped == 2
+
+
+@pytest.mark.host
+@pytest.mark.parametrize("method", ["fork", "spawn", "forkserver"])
+def test_workers_share_their_parents_window(x_server, tmp_path, method):
+    (tmp_path / "job.py").write_text(
+        PRELUDE
+        + f"""import multiprocessing, time
+def work(level):
+    tp.imshow(np.full((50, 70, 3), level, "u1"), f"worker {{level}}"); time.sleep(1)
+def epoch():
+    with multiprocessing.get_context("{method}").Pool(2) as pool: pool.map(work, [110, 120], 1); print(flush=True); input()
+if __name__ == "__main__":
+    epoch(); tp.imshow(np.full((50, 70, 3), 130, "u1")); tp.wait(); epoch(); tp.wait()"""
+    )
+    process = python("job.py", **x_server.env)
+    window = x_server.find("^tensorpane watch$")
+
+    def shows(*levels):
+        eventually(lambda: all((x_server.screenshot(window) == level).all(-1).sum() > 1000 for level in levels))
+        assert len(x_server.xdotool("search", "--name", "^tensorpane watch$").split()) == 1
+
+    shows(110, 120)
+    print(file=process.stdin, flush=True)
+    shows(110, 120, 130)
+    x_server.close(window)
+    assert process.stdout.readline() == process.stdout.readline() == "\n"
+    assert not x_server.xdotool("search", "--name", "^tensorpane watch$")
+    process.communicate("\n", 30)
+    assert process.returncode == 0
+
+
+class Showing(torch.utils.data.Dataset):
+    def __len__(self):
+        return 4
+
+    def __getitem__(self, index):
+        tp.imshow(np.ones((2, 2)), "worker")
+        return index
+
+
+@pytest.mark.host
+@pytest.mark.filterwarnings("ignore")
+def test_a_data_loaders_workers_count_as_their_parent(capfd):
+    loader = torch.utils.data.DataLoader(Showing(), num_workers=2, multiprocessing_context="fork", timeout=30)
+    assert [int(batch) for _ in range(2) for batch in loader] == [0, 1, 2, 3] * 2
+    assert capfd.readouterr().err.count("there is no display") == 1
+
+
+@pytest.mark.host
+def test_rate_skips_calls_for_each_name():
+    began = time.monotonic()
+    for _ in range(60):
+        for name, rate in [("slow", 1e-3), ("fast", 10), ("every", None)]:
+            tp.publish(GOOD[:0], name, rate=rate)  # so that each call which is not skipped is counted
+        time.sleep(0.01)
+    counts = {row.name: row.dropped for row in listed()}
+    assert counts["slow"] == 1 and counts["every"] == 60 and 3 <= counts["fast"] <= 10 * (time.monotonic() - began) + 1
+    print(
+        f"a skipped call takes {min(timeit.repeat(lambda: tp.publish(GOOD, 'slow', rate=1e-3), number=1000)) * 1e3} us"
+    )
+    with tp.Viewer(offscreen=True, size=(7, 5), bare=True) as viewer:
+        for seed in range(2):
+            viewer.show(pattern(5, 7, seed=seed), rate=1e-3)
+        assert (np.asarray(viewer.capture())[..., :3] == pattern(5, 7)).all()
+
+
+@pytest.mark.host
+def test_disabled_it_starts_nothing(x_server):
+    script = """count = lambda: [len(os.listdir(f"/proc/self/{what}")) for what in ("task", "fd")]
+before = count(); tp.imshow(x); tp.publish(None, nonsense=1); tp.close(); tp.wait()
+print(tp.wanted(), count() == before)"""
+    done = finish(python("-c", PRELUDE + script, TENSORPANE_DISABLE=1, **x_server.env))
+    assert (done.stdout, done.stderr) == ("False True\n", "")

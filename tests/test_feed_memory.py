@@ -1,0 +1,138 @@
+"""What watchers may cost a job in memory, and that it comes back."""
+
+import concurrent.futures
+import contextlib
+import os
+import time
+
+import numpy as np
+import pytest
+from binding import Failure, Mirror, Publisher
+from feeds import listed, saved, shared_bytes
+from support import CUDA, eventually, run
+from window import HEADER
+from wire import Watcher
+
+MIB = 1 << 20
+
+
+def frame(level, mib=1):
+    return np.full((512 * mib, 512, 4), (level, level, level, 255), "u1")
+
+
+def frames_held():
+    """By the job's own count, which for host memory must be the kernel's too."""
+    (feed,) = listed()
+    assert CUDA or shared_bytes() // MIB == feed.frames == round(feed.mib)
+    return feed.frames
+
+
+def test_a_feed_that_nobody_watches_holds_one_frame(publisher):
+    for level in range(20):
+        publisher.publish(b"x", frame(level))
+    assert frames_held() == 1
+    publisher.close(b"x")
+    eventually(lambda: shared_bytes() == 0)
+
+
+@pytest.mark.threads
+def test_seven_watchers_cost_four_frames_until_they_leave(publisher, runtime):
+    def follow(pause):
+        with Watcher(runtime) as watcher:
+            for _ in range(30):
+                watcher.ask()
+                watcher.take()
+                time.sleep(pause)
+
+    publisher.publish(b"x", frame(0))
+    with concurrent.futures.ThreadPoolExecutor(7) as pool, Mirror(frame(1)) as mirror:
+        watchers, most = [pool.submit(follow, 0.007 * index) for index in range(7)], 0
+        while not all(watcher.done() for watcher in watchers):
+            publisher.publish_tensor(b"x", mirror.tensor)
+            mirror.fetch()  # so that it is never ahead of its stream
+            most = max(most, listed()[0].frames if CUDA else shared_bytes() // MIB)
+        assert [watcher.result() for watcher in watchers] == [None] * 7 and 3 <= most <= 4
+    time.sleep(5 if CUDA else 2)
+    assert frames_held() == 1
+
+
+@pytest.mark.threads
+def test_a_stopped_watcher_costs_one_more_and_starves_nobody(publisher, runtime):
+    with contextlib.ExitStack() as stack:
+        live, *stopped = [stack.enter_context(Watcher(runtime)) for _ in range(7)]
+        for index, watcher in enumerate(stopped):  # each keeps a frame of its own, and is offered another
+            publisher.publish(b"x", frame(10 * index))
+            watcher.ask()
+            assert watcher.take() in (bytes([10 * index] * 3), b"CUDA")
+            watcher.ask()
+            publisher.publish(b"x", frame(10 * index + 1))
+            time.sleep(0.1)
+        for level in range(100, 130):
+            publisher.publish(b"x", frame(level))
+            live.ask()
+            assert live.take() in (bytes([level] * 3), b"CUDA")
+        time.sleep(2)
+        eventually(lambda: frames_held() <= 4 + 6)
+        assert stopped[0].take() is None
+        stopped[0].ask()
+        assert stopped[0].take() in (bytes([129] * 3), b"CUDA")
+
+
+def test_with_no_room_for_a_second_frame_the_watcher_goes_without(runtime, monkeypatch, offscreen):
+    monkeypatch.setenv("TENSORPANE_MEMORY", "0.9M")
+    view = offscreen(900, 300, 0)
+    view.watch(os.getpid())
+    with Publisher() as publisher:
+        publisher.publish(b"x", frame(1))
+        view.says(
+            "no room for another frame: 1 MiB more would pass the job's TENSORPANE_MEMORY", np.s_[HEADER : HEADER + 17]
+        )
+        for level in range(50):
+            publisher.publish(b"x", frame(level))
+        assert "no room" in run("tensorpane", "watch", "--pid", os.getpid(), "-o", "x.png", status=1).stderr
+        assert frames_held() == 1 and listed()[0].dropped == 0
+        publisher.publish(b"small", np.full((64, 64, 3), 77, "u1"))
+        view.until(lambda pixels: bool((pixels == 77).all(-1).sum() > 4096))
+
+
+def test_room_for_one_more_frame_is_enough_to_watch(runtime, monkeypatch, offscreen):
+    monkeypatch.setenv("TENSORPANE_MEMORY", "1500kB")
+    view = offscreen(64, 64)
+    view.watch(os.getpid())
+    with Publisher() as publisher:
+        for level in range(40, 46):
+            publisher.publish(b"x", frame(level))
+            view.until(lambda pixels, level=level: bool((pixels == level).all()))
+        assert frames_held() == 2
+
+
+@pytest.mark.host
+def test_a_budget_that_is_no_size_is_named_and_the_job_goes_on(runtime, monkeypatch, capfd):
+    monkeypatch.setenv("TENSORPANE_MEMORY", "plenty")
+    with Publisher() as publisher:
+        publisher.publish(b"x", frame(9))
+        assert saved()[0, 0, 0] == 9
+    assert 'TENSORPANE_MEMORY is "plenty"; it must be a size' in capfd.readouterr().err
+
+
+def test_changing_shapes_settle_on_one_frame_which_shrinks_with_them(publisher):
+    rng = np.random.default_rng(0)
+    for _ in range(200):
+        publisher.publish(b"x", np.ones(rng.integers(900, 2000, 2), "f4"))
+    eventually(lambda: listed()[0].mib < 24 and shared_bytes() < 16 * MIB)
+    for _ in range(25):
+        publisher.publish(b"x", np.ones((100, 100), "f4"))
+        time.sleep(0.1)
+    eventually(lambda: listed()[0].mib < 0.2 and shared_bytes() < MIB)
+
+
+@pytest.mark.host
+def test_a_picture_beyond_the_machines_memory_is_refused_and_the_last_stays(publisher, monkeypatch):
+    publisher.publish(b"x", frame(9))
+    with Mirror(np.zeros((1, 1, 4), "f4")) as mirror:
+        mirror.tensor.shape[:2], mirror.tensor.strides[:2] = (65536, 65536), (0, 0)
+        if os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE") >= 128 << 30:
+            pytest.skip("this machine has room for any picture")
+        with pytest.raises(Failure, match="over half of this machine's"):
+            publisher.publish_tensor(b"x", mirror.tensor)
+    assert saved()[0, 0, 0] == 9
