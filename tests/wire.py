@@ -31,9 +31,9 @@ def request(feed=1, lane=0, after=0, kept=-1):
 
 
 def connect(directory):
+    folder = os.open(directory, os.O_RDONLY)
     peer = socket.socket(socket.AF_UNIX, socket.SOCK_SEQPACKET)
     peer.settimeout(20)
-    folder = os.open(directory, os.O_RDONLY)
     try:
         peer.connect(f"/proc/self/fd/{folder}/{min(name for name in os.listdir(folder) if name.endswith('.feed'))}")
     except BaseException:
