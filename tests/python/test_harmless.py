@@ -162,7 +162,8 @@ def test_workers_share_their_parents_window(x_server, tmp_path, method):
 def work(level):
     tp.imshow(np.full((50, 70, 3), level, "u1"), f"worker {{level}}"); time.sleep(1)
 def epoch():
-    with multiprocessing.get_context("{method}").Pool(2) as pool: pool.map(work, [110, 120], 1); print(flush=True); input()
+    with multiprocessing.get_context("{method}").Pool(2) as pool:
+        pool.map(work, [110, 120], 1); print(flush=True); input()
 if __name__ == "__main__":
     epoch(); tp.imshow(np.full((50, 70, 3), 130, "u1")); tp.wait(); epoch(); tp.wait()"""
     )

@@ -64,7 +64,7 @@ class Window:
         self._process: subprocess.Popen[bytes] | None = None  # if this process opened the window
 
     def open(self) -> None:
-        """Does nothing if the script or one of its workers has done this before. After an OSError it may be tried again."""
+        """Does nothing if the script or one of its workers has done this before, and not failed."""
         owner = _owner()
         try:
             lock = _claim(marker := _marker(owner))
