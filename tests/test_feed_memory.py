@@ -3,6 +3,7 @@
 import concurrent.futures
 import contextlib
 import os
+import resource
 import time
 
 import numpy as np
@@ -136,3 +137,36 @@ def test_a_picture_beyond_the_machines_memory_is_refused_and_the_last_stays(publ
         with pytest.raises(Failure, match="over half of this machine's"):
             publisher.publish_tensor(b"x", mirror.tensor)
     assert saved()[0, 0, 0] == 9
+
+
+@pytest.mark.host
+def test_a_picture_that_finds_no_memory_fails_only_if_no_watcher_can_be_why(publisher, runtime):
+    publisher.publish(b"x", frame(1))
+    limits = resource.getrlimit(resource.RLIMIT_FSIZE)
+    resource.setrlimit(resource.RLIMIT_FSIZE, (64 * MIB, limits[1]))  # which bounds the shared memory
+    try:
+        with pytest.raises(Failure, match="shared memory could not be had"):
+            publisher.publish(b"x", frame(2, 70))
+        with Watcher(runtime) as watcher:
+            watcher.ask()
+            assert watcher.take() == bytes([1] * 3)
+            publisher.publish(b"x", frame(2, 70))
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, limits)
+    assert listed()[0].dropped == 1 and saved()[0, 0, 0] == 1
+
+
+def test_watchers_that_all_wait_for_a_fresh_frame_get_one(publisher, runtime):
+    with contextlib.ExitStack() as stack:
+        watchers = [stack.enter_context(Watcher(runtime)) for _ in range(3)]
+        for level, watcher in enumerate(watchers):
+            publisher.publish(b"x", frame(level))
+            watcher.ask()
+            assert watcher.take()
+        for watcher in watchers:
+            watcher.number = 2**64 - 1  # as after tp_feed_skip
+            watcher.ask()
+        eventually(lambda: publisher.wanted(b"x"))
+        time.sleep(0.1)
+        publisher.publish(b"x", frame(9))
+        assert all(watcher.take() in (bytes([9] * 3), b"CUDA") for watcher in watchers)

@@ -36,8 +36,8 @@ def test_a_feed_that_is_too_wide_to_paint_loses_that_frame(offscreen, runtime):
     view.watch(os.getpid())
     with Publisher() as job:
         for seed in range(2):
-            job.publish(b"x", np.zeros((1, 30000), "u1"), cuda=False)
-            view.says("frame dropped: the picture is 30000x1", BANNER)
+            job.publish(b"x", np.zeros((1, 40000), "u1"), cuda=False)
+            view.says("frame dropped: the picture is 40000x1", BANNER)
             job.publish(b"x", values := field(200, 900, seed), cuda=False)
             view.shows(values, area=PICTURE)
 

@@ -141,7 +141,7 @@ tp_status tp_channel_finished(const tp_channel *channel, uint64_t *finished);
 int tp_channel_newest_slot(const tp_channel *channel);
 
 /* As tp_latest_pick_read, for a channel that reserves. *needs_frame says whether tp_channel_grow would help. */
-int tp_channel_pick_reserved(const tp_channel *channel, const uint64_t *seen, int reader, uint64_t finished,
-                             uint64_t after, bool *needs_frame);
+int tp_channel_pick_reserved(tp_channel *channel, const uint64_t *seen, int reader, uint64_t finished, uint64_t after,
+                             bool *needs_frame);
 
 #endif

@@ -95,7 +95,7 @@ static void copy_rows(const tp_backend_image *into, const tp_backend_image *from
 tp_status tp_relay_copy(tp_relay *relay, const tp_channel_frame *frame, tp_context *to)
 {
     tp_size size = tp_tiling_extent(&frame->tiling);
-    if (!tp_storage_holds(relay->storage, to, &frame->tiling)) {
+    if (!relay->storage || !tp_storage_holds(relay->storage, to, &frame->tiling)) {
         tp_storage *storage;
         TP_TRY(tp_context_check_tiling(to, &frame->tiling));
         TP_TRY(tp_storage_create(to, &frame->tiling, size, &storage));

@@ -10,6 +10,11 @@ static uint64_t word_of(const tp_channel *channel, int slot)
     return atomic_load(&channel->words[slot]);
 }
 
+static bool is_idle(uint64_t word)
+{
+    return !tp_latest_is_held(word) && !(word & TP_LATEST_WRITING);
+}
+
 /* Whether the writer could put a picture like the newest in that slot, with no allocation. */
 static bool is_writable(const tp_channel *channel, int slot, int newest)
 {
@@ -26,10 +31,23 @@ static uint32_t count_writable(const tp_channel *channel, int newest)
     return count;
 }
 
-int tp_channel_pick_reserved(const tp_channel *channel, const uint64_t *seen, int reader, uint64_t finished,
-                             uint64_t after, bool *needs_frame)
+/* Empties the idle slots whose frames a reader has had. The writer spares the newest finished frame, and would
+ * otherwise overwrite the one after it again and again, before that can finish. */
+static void forget_frames(tp_channel *channel, int newest, uint64_t up_to)
+{
+    for (int slot = 0; slot < TP_MAX_DEPTH; slot++) {
+        uint64_t word = word_of(channel, slot);
+        if (slot != newest && is_idle(word) && tp_latest_number(word) <= up_to)
+            tp_latest_publish(&channel->words[slot], 0);
+    }
+}
+
+int tp_channel_pick_reserved(tp_channel *channel, const uint64_t *seen, int reader, uint64_t finished, uint64_t after,
+                             bool *needs_frame)
 {
     int newest = tp_channel_newest_slot(channel), best = tp_latest_pick_read(seen, TP_MAX_DEPTH, finished, after);
+    if (best == TP_NO_SLOT && finished > after)
+        forget_frames(channel, newest, after);
     if (count_writable(channel, newest) > 1 || (best != TP_NO_SLOT && !is_writable(channel, best, newest)))
         return best;
     *needs_frame = finished > after;
@@ -100,9 +118,20 @@ tp_status tp_channel_grow(tp_channel *channel)
     return TP_OK;
 }
 
-static void discard(tp_channel *channel, int slot)
+/* With the mutex held: the number of the newest finished frame. A reader has no use for an older one. */
+static uint64_t newest_finished(const tp_channel *channel)
 {
-    tp_pool_put(&channel->pool, channel->storage[slot], channel->storage[slot]);
+    uint64_t finished, number = 0;
+    (void)tp_channel_finished(channel, &finished); /* after a failure, no frame is of use */
+    for (int slot = 0; slot < TP_MAX_DEPTH; slot++)
+        if (tp_latest_number(word_of(channel, slot)) <= finished)
+            number = TP_MAX(number, tp_latest_number(word_of(channel, slot)));
+    return number;
+}
+
+static void discard(tp_channel *channel, int slot, const tp_storage *successor)
+{
+    tp_pool_put(&channel->pool, channel->storage[slot], successor);
     channel->storage[slot] = NULL;
     tp_latest_publish(&channel->words[slot], 0);
 }
@@ -111,25 +140,27 @@ void tp_channel_shrink(tp_channel *channel, uint32_t frames)
 {
     pthread_mutex_lock(&channel->mutex);
     int newest = tp_channel_newest_slot(channel);
+    uint64_t useful = frames > 1 ? TP_MAX(newest_finished(channel), 1) : UINT64_MAX;
     uint32_t count = 0;
     bool writing = false;
     for (int slot = 0; slot < TP_MAX_DEPTH; slot++) {
+        uint64_t word = word_of(channel, slot);
+        /* One of another kind than the newest stays a spare for a while, in case the pictures alternate. */
+        if (channel->storage[slot] && is_idle(word) && slot != newest && tp_latest_number(word) < useful &&
+            !is_writable(channel, slot, newest))
+            discard(channel, slot, channel->storage[newest]);
         count += channel->storage[slot] != NULL;
-        writing |= channel->storage[slot] && word_of(channel, slot) & TP_LATEST_WRITING;
+        writing |= channel->storage[slot] && word & TP_LATEST_WRITING;
     }
     /* A writer that never rests always has one of two frames open, so the other must go even if it is the newest. */
     int spared = writing && frames == 1 ? TP_NO_SLOT : newest;
-    for (int pass = 0; pass < 2; pass++) /* outgrown frames go first */
-        for (int slot = 0; slot < TP_MAX_DEPTH; slot++) {
-            uint64_t word = word_of(channel, slot);
-            if (!channel->storage[slot] || tp_latest_is_held(word) || word & TP_LATEST_WRITING)
-                continue;
-            bool surplus = pass && count > frames && count_writable(channel, newest) > 1;
-            if (!frames || (slot != spared && (surplus || !is_writable(channel, slot, newest)))) {
-                discard(channel, slot);
-                count--;
-            }
+    for (int slot = 0; slot < TP_MAX_DEPTH && count > frames; slot++) {
+        bool needed = slot == spared || (is_writable(channel, slot, newest) && count_writable(channel, newest) == 1);
+        if (channel->storage[slot] && is_idle(word_of(channel, slot)) && (!frames || !needed)) {
+            discard(channel, slot, channel->storage[slot]);
+            count--;
         }
+    }
     pthread_mutex_unlock(&channel->mutex);
 }
 

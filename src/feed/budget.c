@@ -30,7 +30,8 @@ tp_status tp_budget_read(uint64_t *budget)
     return TP_OK;
 }
 
-uint64_t tp_publisher_extra_bytes(tp_publisher *self, const tp_context *context)
+/* What feeds hold on that context beyond their first frames. */
+static uint64_t extra_bytes(tp_publisher *self, const tp_context *context)
 {
     uint64_t extra = 0;
     pthread_mutex_lock(&self->mutex);
@@ -44,7 +45,7 @@ uint64_t tp_publisher_extra_bytes(tp_publisher *self, const tp_context *context)
 
 tp_status tp_publisher_check_budget(tp_publisher *self, tp_context *context, uint64_t bytes)
 {
-    uint64_t extra = tp_publisher_extra_bytes(self, context), budget = self->budget;
+    uint64_t extra = extra_bytes(self, context), budget = self->budget;
     if (budget == UINT64_MAX) {
         size_t total = tp_host_memory_bytes(), available = total;
         if (context && context->backend->query_memory)

@@ -10,6 +10,7 @@ enum {
     STOPPED_MS = 1000, /* after which a watcher that sits on a frame counts as stopped */
     GROW_MS = 25,      /* between frames that are added for a job that runs far ahead, and between tries */
     SHORTAGE_MS = 400, /* how long there must have been no room before the watcher is told */
+    FREEING_MS = 5000, /* after the last watcher has left, its frames may still be taking memory */
     DROP_NOTICE_MS = 250,
     MAX_POLL_MS = 8, /* for a frame whose kernel has yet to finish */
 };
@@ -29,7 +30,8 @@ static bool is_asking(const tp_subscriber *self, uint64_t now)
 
 static bool is_stopped(const tp_subscriber *self, uint64_t now)
 {
-    return self->offered && !is_asking(self, now) && now >= self->offered_at + (uint64_t)STOPPED_MS * NS_PER_MS;
+    bool holds_frame = !self->waiting || self->request.kept_slot != TP_NO_SLOT;
+    return self->offered && holds_frame && now >= self->offered_at + (uint64_t)STOPPED_MS * NS_PER_MS;
 }
 
 /* Tells the job's thread whether a frame is wanted, and the task that frees how many frames may stay. */
@@ -59,6 +61,8 @@ void tp_subscriber_leave(tp_publisher *publisher, tp_subscriber *self)
     update_feed(feed);
     tp_publisher_release_feed(publisher, feed);
     publisher->untidy = true;
+    if (!--publisher->subscriber_count)
+        publisher->watched_until = tp_deadline(FREEING_MS);
     *self = (tp_subscriber){0};
 }
 
@@ -78,6 +82,8 @@ static bool subscribe(tp_publisher *publisher, tp_peer *peer, tp_wire_target tar
     }
     peer->lanes[target.lane] =
         (tp_subscriber){feed, reader, .offer = (_Atomic uint64_t *)peer->offers.data + target.lane};
+    publisher->subscriber_count++;
+    publisher->watched_until = UINT64_MAX;
     feed->subscribers[reader] = &peer->lanes[target.lane];
     return true;
 }

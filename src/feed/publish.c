@@ -88,13 +88,13 @@ static void drop_frame(tp_publisher *self, tp_published_feed *feed, const char *
         tp_publisher_wake(self);
 }
 
-/* The job comes first, so the frames kept for watchers make way. TP_FULL if those that they hold are in the way. */
+/* The job comes first, so the frames kept for watchers make way. TP_FULL if that is not enough. */
 static tp_status write_when_short(tp_publisher *self, tp_published_feed *feed, tp_context *context,
                                   const tp_upload *upload, tp_stream stream)
 {
     tp_publisher_tidy(self, true);
     tp_status status = tp_channel_write(&feed->channel, context, upload, stream);
-    if (status != TP_ERROR_MEMORY || !tp_publisher_extra_bytes(self, context))
+    if (status != TP_ERROR_MEMORY)
         return status;
     drop_frame(self, feed, tp_last_error());
     return TP_FULL;
@@ -113,7 +113,7 @@ static tp_status publish(tp_publisher *self, const char *name, const tp_tensor *
     if (cuda_index >= 0)
         TP_TRY(find_context(self, cuda_index, stream, &context));
     tp_status status = tp_channel_write(&feed->channel, context, &upload, stream);
-    if (status == TP_ERROR_MEMORY && tp_publisher_extra_bytes(self, context))
+    if (status == TP_ERROR_MEMORY && tp_now() < self->watched_until)
         status = write_when_short(self, feed, context, &upload, stream);
     if (status == TP_OK && feed->failing)
         feed->failing = false;
@@ -142,12 +142,14 @@ void tp_publisher_drop_frame(tp_publisher *publisher, const char *name, const ch
 {
     char cause[TP_MESSAGE_SIZE]; /* a copy, since it may be the last error's text */
     snprintf(cause, sizeof cause, "%s", user_cause ? user_cause : "no cause was given");
+    char what[64];
+    snprintf(what, sizeof what, "a frame of \"%.32s\" was dropped", name ? name : "");
     tp_status entered = publisher && name ? enter(publisher) : TP_ERROR_INVALID;
     tp_published_feed *feed;
     if (entered == TP_OK && open_feed(publisher, name, &feed) == TP_OK)
         drop_frame(publisher, feed, cause);
     else if (entered != TP_EMPTY)
-        tp_warn_once("", "a frame was dropped", cause);
+        tp_warn_once("", what, cause); /* once for all such names, of which there may be no end */
     if (entered == TP_OK)
         publisher->busy = false;
 }

@@ -76,6 +76,8 @@ struct tp_publisher {
     _Atomic int wakeup; /* an eventfd that the server polls; -1 until one could be had */
     atomic_bool untidy; /* a feed may have memory to give back */
     tp_background_task tidying;
+    uint32_t subscriber_count;      /* the server's */
+    _Atomic uint64_t watched_until; /* until then, watchers may be why memory is short */
 
     /* The job's thread's. */
     atomic_bool busy; /* in a call, which a signal handler may have interrupted */
@@ -130,10 +132,7 @@ tp_status tp_subscriber_send_last(tp_publisher *publisher, tp_peer *peer, uint32
 /* Reads TENSORPANE_MEMORY. */
 tp_status tp_budget_read(uint64_t *budget);
 
-/* The bytes that feeds hold on that context beyond their first frames. NULL means shared memory. */
-uint64_t tp_publisher_extra_bytes(tp_publisher *publisher, const tp_context *context);
-
-/* Fails, with the cause, unless that many more bytes fit the budget. */
+/* Fails, with the cause, unless that many more bytes fit the budget. A context of NULL means shared memory. */
 tp_status tp_publisher_check_budget(tp_publisher *publisher, tp_context *context, uint64_t bytes);
 
 /* Frees the frames that no watcher needs; or with `all`, every one that a publish can do without. Blocks as

@@ -7,11 +7,13 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/eventfd.h>
+#include <sys/resource.h>
 #include <sys/socket.h>
 
 enum {
     TICK_MS = 500, /* between checks of the socket, and the longest sleep */
     TIDY_MS = 200,
+    SPARE_FDS = 16, /* that watchers leave to the job */
     MAX_REQUEST_BYTES = 65536,
     MESSAGES_PER_TURN = 2 * TP_MAX_LANES, /* from one peer, so that none can keep the others waiting */
 };
@@ -48,6 +50,10 @@ static tp_status add_peer(tp_publisher *self, const tp_connection *connection)
 {
     if (self->peer_count == TP_MAX_PEERS)
         return tp_fail(TP_ERROR_LIMIT, "the job has %d connections already", TP_MAX_PEERS);
+    /* A new file descriptor is the lowest that is free, so all below this one are in use. */
+    struct rlimit limit;
+    if (getrlimit(RLIMIT_NOFILE, &limit) == 0 && (rlim_t)connection->socket + SPARE_FDS >= limit.rlim_cur)
+        return tp_fail(TP_ERROR_LIMIT, "the job is short of file descriptors");
     tp_peer *peer = tp_alloc(sizeof *peer);
     tp_status status =
         peer ? tp_arena_alloc(&self->arena, TP_MAX_LANES * sizeof(uint64_t), &peer->offers) : TP_ERROR_MEMORY;

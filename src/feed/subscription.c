@@ -119,9 +119,10 @@ tp_status tp_subscription_take(tp_subscription *self, tp_packet *packet, tp_cont
         *frame = (tp_channel_frame){*storage, message->picture.number, slot, message->tiling};
         return TP_OK;
     }
-    /* The import may be in a context that the watcher has left. Then the same frame is asked for again, with its fd. */
-    bool moved = fd < 0 && *storage && tp_storage_context(*storage) != context;
+    /* The import may have been dropped since the request, or be in a context that the watcher has left. Then the same
+     * frame is asked for again, with its fd. */
+    bool lost = fd < 0 && (!*storage || tp_storage_context(*storage) != context);
     tp_subscription_forget(self, slot, self->imports[slot].memory_id);
-    self->last -= moved;
-    return moved ? TP_EMPTY : tp_malformed("its frame is not in the memory that it names");
+    self->last -= lost;
+    return lost ? TP_EMPTY : tp_malformed("its frame is not in the memory that it names");
 }

@@ -62,7 +62,7 @@ static uint32_t choose_columns(const tp_scene *scene, uint32_t count, double wid
 static tp_box cell_of(const tp_scene *scene, uint32_t count, int columns, uint32_t place)
 {
     int width = (int)scene->window.size.width, height = tp_scene_status_box(scene).y;
-    int rows = TP_DIV_UP((int)count, columns);
+    int rows = TP_MAX(TP_DIV_UP((int)count, columns), 1);
     int column = (int)place % columns, row = (int)place / columns,
         space = is_bare(scene) ? 0 : scaled(scene, SPACING_PIXELS);
     int left = column * (width + space) / columns, top = row * height / rows;

@@ -37,7 +37,9 @@ static void request(feed_source *self, uint32_t delay_ms)
 static tp_status handle_denial(feed_source *self, const tp_message *denial)
 {
     /* A device that paints from a copy gives the frame back, and that may be all the room that the job needs. */
-    if (denial->target.short_of_memory && self->subscription.kept.storage)
+    const tp_storage *kept = self->subscription.kept.storage;
+    if (denial->target.short_of_memory && kept && kept->image &&
+        tp_storage_context(kept)->gpu == atomic_load(&self->group->devices.painter)->gpu)
         tp_devices_drop_painter(&self->group->devices, "it is short of memory");
     return tp_fail(TP_ERROR_MEMORY, "%s", denial->text);
 }
@@ -144,6 +146,8 @@ bool tp_feed_source_deliver(tp_source *source, const tp_packet *packet)
     self->current |= message->kind == TP_CURRENT;
     if (message->kind == TP_FREED)
         self->freed[message->memory.slot] = message->memory.id;
+    if (message->kind == TP_FRAME) /* the memory may have come back from the job's spares */
+        self->freed[message->memory.slot] = 0;
     if (is_answer) {
         if (self->has_answer) /* a job that ends sends its last frame unasked */
             tp_close_if_open(self->answer.fd);

@@ -8,14 +8,15 @@
 #include <string.h>
 #include <sys/socket.h>
 
-enum { MAX_JOBS = 1024, SCAN_MS = 250, MESSAGES_PER_TURN = 256 };
+enum { MAX_JOBS = 1024, SCAN_MS = 250, RETRY_MS = 3000, MESSAGES_PER_TURN = 256 };
 
 /* A job's socket. It is remembered for as long as it is there, so that it is connected to only once. */
 typedef struct seen_job {
     char name[TP_SOCKET_NAME_SIZE];
-    tp_link *link; /* NULL once it is of no more interest */
-    bool listed;   /* in the last scan */
-    bool left_out; /* it has a feed that found no pane */
+    tp_link *link;     /* NULL once it is of no more interest */
+    bool listed;       /* in the last scan */
+    uint64_t retry_at; /* after a failure; or 0 */
+    bool left_out;     /* it has a feed that found no pane */
 } seen_job;
 
 typedef struct watched_pane {
@@ -24,6 +25,7 @@ typedef struct watched_pane {
     const tp_link *link; /* NULL once its job has gone or its feed is closed */
     uint64_t feed;
     bool closed;
+    bool failed; /* its job lives, and may overwrite the frame on show */
     tp_source *source;
     tp_source *former; /* its last source, until the drawing thread has been handed that */
 } watched_pane;
@@ -66,7 +68,8 @@ static void scan(tp_watch *self)
         self->jobs[i].listed = false;
     tp_directories_scan(&self->directories, connect_if_new, self);
     for (uint32_t i = self->job_count; i-- > 0;)
-        if (!self->jobs[i].listed && !self->jobs[i].link)
+        if (!self->jobs[i].link &&
+            (!self->jobs[i].listed || (self->jobs[i].retry_at && tp_now() > self->jobs[i].retry_at)))
             self->jobs[i] = self->jobs[--self->job_count];
 }
 
@@ -99,7 +102,7 @@ static int find_pane(const tp_watch *self, const tp_link *link, uint64_t feed)
 
 static bool is_successor(const watched_pane *pane, const tp_link *link, const char *name)
 {
-    return pane->source && !pane->closed && pane->rank == link->rank && strcmp(pane->name, name) == 0;
+    return pane->feed && !pane->closed && pane->rank == link->rank && strcmp(pane->name, name) == 0;
 }
 
 /* A job that is started again takes over its old pane. Failing that, an unused pane, or any whose job has gone. */
@@ -163,12 +166,12 @@ static void end_pane(tp_watch *self, uint32_t index, const char *note)
     tp_group_unlock_relabelled(self->group);
 }
 
-/* Frees what closed feeds have left, and offers the panes that are free to the feeds that found none. */
+/* Frees what closed and failed feeds have left, and offers the panes that are free to the feeds that found none. */
 static void tidy_panes(tp_watch *self)
 {
     bool has_room = false;
     for (uint32_t i = 0; i < self->pane_count; i++) {
-        if (retire_former(self, i) && self->panes[i].closed && self->panes[i].source)
+        if (retire_former(self, i) && (self->panes[i].closed || self->panes[i].failed) && self->panes[i].source)
             replace_source(self, i, NULL);
         has_room |= !self->panes[i].link;
     }
@@ -182,11 +185,15 @@ static void tidy_panes(tp_watch *self)
 static void disconnect(tp_watch *self, seen_job *job, bool failed)
 {
     for (uint32_t i = 0; i < self->pane_count; i++)
-        if (self->panes[i].link == job->link)
+        if (self->panes[i].link == job->link) {
+            self->panes[i].failed = failed;
             end_pane(self, i, failed ? "cannot be shown" : "producer gone");
+        }
+    tidy_panes(self);
     shutdown(job->link->connection.socket, SHUT_RDWR);
     tp_link_release(job->link);
     job->link = NULL;
+    job->retry_at = failed ? tp_deadline(RETRY_MS) : 0;
 }
 
 /* Returns TP_CLOSED if the job is of no interest. */
@@ -221,8 +228,11 @@ static void receive(tp_watch *self, seen_job *job)
     for (int turn = 0; turn < MESSAGES_PER_TURN && status == TP_OK; turn++)
         if ((status = tp_link_receive(job->link, 0, &packet)) == TP_OK)
             status = handle(self, job, &packet);
-    if (status < TP_OK)
-        tp_log(TP_LOG_WARNING, "process %d is left: %s", job->link->pid, tp_last_error());
+    if (status < TP_OK) {
+        char subject[32];
+        snprintf(subject, sizeof subject, "process %d", job->link->pid);
+        tp_warn_once(subject, "for now it cannot be watched", tp_last_error());
+    }
     if (status < TP_OK || status == TP_CLOSED)
         disconnect(self, job, status < TP_OK);
 }

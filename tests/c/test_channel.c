@@ -28,6 +28,14 @@ static void rig_init(rig *self)
     OK(tp_context_create(&(tp_context_desc){sizeof(tp_context_desc), TP_DEVICE_CPU}, &self->far));
 }
 
+static void rig_init_reserving(rig *self)
+{
+    rig_init(self);
+    assert_true(tp_channel_finish(&self->channel));
+    tp_channel_init_reserving(&self->channel, NULL);
+    self->reader = tp_channel_add_reader(&self->channel);
+}
+
 static void rig_finish(rig *self)
 {
     assert_true(tp_relay_finish(&self->relay));
@@ -184,10 +192,7 @@ static void a_channel_that_reserves_lends_only_what_the_writer_can_spare(void **
     rig self;
     tp_channel_frame frame = {0};
     count_images();
-    rig_init(&self);
-    assert_true(tp_channel_finish(&self.channel));
-    tp_channel_init_reserving(&self.channel, NULL);
-    self.reader = tp_channel_add_reader(&self.channel);
+    rig_init_reserving(&self);
     for (uint32_t value = 1; value <= 5; value++)
         OK(write_value(&self, stream, value, HEIGHT, WIDTH));
     OK(tp_channel_wait(&self.channel));
@@ -225,6 +230,34 @@ static void a_channel_that_reserves_lends_only_what_the_writer_can_spare(void **
         OK(write_value(&self, stream, value, HEIGHT, WIDTH));
     }
     OK(gate->imported.host_signal(gate, 1));
+    rig_finish(&self);
+    tp_timeline_destroy(gate);
+}
+
+/* The reader copies each frame and gives it back, while the writer stays two frames ahead of its stream. */
+static void two_frames_serve_a_reader_of_a_writer_that_is_always_ahead(void **state)
+{
+    enum { LEAD = 2, COUNT = 40 };
+    rig self;
+    tp_timeline *gate;
+    tp_channel_frame frame = {0};
+    uint32_t distinct = 0;
+    rig_init_reserving(&self);
+    OK(tp_timeline_create(context, &gate));
+    OK(write_value(&self, stream, 1, HEIGHT, WIDTH));
+    OK(tp_channel_grow(&self.channel));
+    for (uint32_t value = 2; value <= COUNT; value++) {
+        OK(tp_timeline_wait(gate, value, stream));
+        OK(write_value(&self, stream, value, HEIGHT, WIDTH));
+        if (value <= LEAD)
+            continue;
+        OK(gate->imported.host_signal(gate, value - LEAD));
+        OK(tp_gpu_wait(context->gpu, tp_timeline_point(self.channel.timelines->timeline, value - LEAD)));
+        distinct += tp_channel_lend(&self.channel, self.reader, frame.number, &frame, &(bool){false}) == TP_OK;
+        tp_channel_take_back(&self.channel, self.reader, TP_NO_SLOT);
+    }
+    OK(gate->imported.host_signal(gate, COUNT));
+    assert_true(distinct >= COUNT / (2 * LEAD + 2) && tp_channel_measure(&self.channel).frames == 2);
     rig_finish(&self);
     tp_timeline_destroy(gate);
 }
@@ -286,6 +319,7 @@ int test_channel(void)
         RIG_TEST(only_a_frame_that_was_ended_and_has_finished_is_lent),
         RIG_TEST(with_no_memory_a_channel_makes_do_with_the_storage_that_it_has),
         RIG_TEST(a_channel_that_reserves_lends_only_what_the_writer_can_spare),
+        RIG_TEST(two_frames_serve_a_reader_of_a_writer_that_is_always_ahead),
         cmocka_unit_test(a_message_longer_than_a_socket_holds_arrives_whole),
         RIG_TEST(a_ring_gives_back_the_images_that_it_has_outgrown),
     };

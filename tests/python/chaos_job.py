@@ -43,7 +43,7 @@ step()
 tp.publish(state, "state")
 if device == "cuda":
     ballast = torch.empty(torch.cuda.mem_get_info()[0] - (1500 << 20), dtype=torch.uint8, device=device)
-resource.setrlimit(resource.RLIMIT_NOFILE, (count_fds() + 24, resource.getrlimit(resource.RLIMIT_NOFILE)[1]))
+resource.setrlimit(resource.RLIMIT_NOFILE, (count_fds() + 40, resource.getrlimit(resource.RLIMIT_NOFILE)[1]))
 before, longest = settle(), 0
 print(flush=True)
 for _ in range(steps):

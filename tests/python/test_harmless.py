@@ -1,5 +1,7 @@
 """publish, imshow and wanted cost a job a frame at worst."""
 
+import os
+import signal
 import time
 import timeit
 
@@ -10,7 +12,7 @@ import torch
 from feeds import listed, saved
 from reference import assert_picture, pattern
 from running import PRELUDE, python
-from support import CUDA, eventually, finish
+from support import CUDA, eventually, finish, run
 
 DEVICE = "cuda" if CUDA else "cpu"
 GOOD = torch.tensor(pattern(5, 7))
@@ -118,6 +120,42 @@ signal.setitimer(signal.ITIMER_REAL, 0)"""
     assert finish(python("-c", PRELUDE + script), timeout=60).stderr == ""
 
 
+@pytest.mark.host
+@pytest.mark.parametrize("kind", [RuntimeError, TimeoutError, ValueError])
+def test_what_a_signal_handler_raises_reaches_the_job(kind):
+    def handler(*ignored):
+        raise kind("preempted")
+
+    x, before = np.zeros((512, 512), "f4"), signal.signal(signal.SIGALRM, handler)
+    try:
+        for _ in range(20):
+            with pytest.raises(kind, match="preempted"):
+                signal.setitimer(signal.ITIMER_REAL, 0.003)
+                for _ in range(2000):
+                    tp.publish(x, "interrupted")
+    finally:
+        signal.signal(signal.SIGALRM, before)
+
+
+@pytest.mark.host
+def test_a_mistake_that_only_a_watcher_uncovers_does_not_raise(capfd):
+    with tp.Viewer(offscreen=True, size=(8, 8)) as viewer:
+        viewer.watch("gated", pid=os.getpid())
+        eventually(lambda: tp.wanted("gated"))
+        tp.publish(GOOD, "gated", cmap="rainbow")
+        tp.publish(None, "gated")
+    assert listed("gated")[0].dropped == 2 and "cmap is 'rainbow'" in capfd.readouterr().err
+
+
+@pytest.mark.host
+def test_watchers_leave_the_job_its_last_file_descriptors():
+    script = "import resource; tp.publish(x); resource.setrlimit(resource.RLIMIT_NOFILE, (20, 20))"
+    process = python("-c", PRELUDE + script + "; print(flush=True); input()")
+    process.stdout.readline()
+    assert "short of file descriptors" in run("tensorpane", "watch", "--list", "--pid", process.pid).stderr
+    process.communicate("\n")
+
+
 @pytest.mark.filterwarnings("ignore")
 @pytest.mark.parametrize("backend", ["aot_eager", "inductor"] if CUDA else ["aot_eager"])
 def test_torch_compile_runs_it_in_order_with_no_graph_break(backend):
@@ -223,6 +261,8 @@ def test_rate_skips_calls_for_each_name():
 def test_disabled_it_starts_nothing(x_server):
     script = """count = lambda: [len(os.listdir(f"/proc/self/{what}")) for what in ("task", "fd")]
 before = count(); tp.imshow(x); tp.publish(None, nonsense=1); tp.close(); tp.wait()
-print(tp.wanted(), count() == before)"""
+print(tp.wanted(), count() == before)
+import torch; step = torch.compile(lambda t, name: (tp.publish(t, name), t + 1)[1], fullgraph=True, backend="eager")
+for name in "abcdefghijkl": step(torch.ones(2), name)"""
     done = finish(python("-c", PRELUDE + script, TENSORPANE_DISABLE=1, **x_server.env))
     assert (done.stdout, done.stderr) == ("False True\n", "")

@@ -38,6 +38,11 @@ _operator.register_vmap(lambda *arguments: (None, None))
 _register_effectful_op(torch.ops.tensorpane.publish.default, _EffectType.ORDERED)
 
 
+@torch.compiler.assume_constant_result  # type: ignore[untyped-decorator]
+def _is_disabled() -> bool:
+    return _feeds.is_disabled()
+
+
 def _varies(value: object) -> bool:
     """A number that varies goes into the graph as a tensor, or each new value would compile it again."""
     return isinstance(value, torch.Tensor) or (isinstance(value, (int, float)) and not has_static_value(value))
@@ -52,6 +57,8 @@ def _as_tensor(value: Any) -> Any:
 def trace(
     x: Any, name: str, stream: object, rate: float | None, options: Mapping[str, Any], opens_window: bool
 ) -> None:
+    if _is_disabled():
+        return
     if stream is not None:
         raise TypeError("stream cannot be given inside torch.compile, which chooses the stream")
     tensors = {key: _as_tensor(value) for key, value in options.items() if _varies(value)}

@@ -20,6 +20,7 @@ class _State:
         self.lock = threading.RLock()  # a signal handler may publish while the main thread holds it
         self.publishers: list[int] = []  # the first is in use
         self.due: dict[str, float] = {}
+        self.once_wanted: set[str] = set()
         self.has_shown = False
         self.window = Window()
 
@@ -31,7 +32,7 @@ def _is_set(variable: str) -> bool:
     return os.environ.get(variable, "0") not in ("", "0")
 
 
-def _is_disabled() -> bool:
+def is_disabled() -> bool:
     return not _state.publishers and _is_set("TENSORPANE_DISABLE")
 
 
@@ -68,9 +69,20 @@ def _check_name(name: object) -> None:
         raise TypeError(f"the name is of type {type(name).__name__}; expected a str")
 
 
+def _is_from_signal_handler(error: Exception) -> bool:
+    """A handler is known by its arguments, of which one is the frame that it has interrupted."""
+    trace = error.__traceback__
+    while trace and (trace := trace.tb_next):
+        frame = trace.tb_frame
+        groups = (value if type(value) is tuple else (value,) for value in frame.f_locals.values())
+        if frame.f_back and any(value is frame.f_back for group in groups for value in group):
+            return True
+    return False
+
+
 def _drop(name: str, error: Exception) -> None:
-    """For an except block."""
-    if _is_set("TENSORPANE_STRICT"):
+    """For an except block. What the job's own signal handler has raised is the job's."""
+    if _is_set("TENSORPANE_STRICT") or _is_from_signal_handler(error):
         raise error
     texts = (text.encode(errors="replace").replace(b"\0", b"?") for text in (name, str(error) or repr(error)))
     with _state.lock:
@@ -80,12 +92,12 @@ def _drop(name: str, error: Exception) -> None:
 
 
 def send(x: object, name: str, stream: object, options: Options, opens_window: bool) -> None:
-    if _is_disabled():
+    if is_disabled():
         return
     _check_name(name)
-    handle = None if stream is None else stream_handle(stream)
     picture = None
     try:
+        handle = None if stream is None else stream_handle(stream)
         picture = pack(options)
         source = acquire(x, handle)
         if source.fields[2] == CUDA:
@@ -95,7 +107,8 @@ def send(x: object, name: str, stream: object, options: Options, opens_window: b
         source.hold()
     except Exception as error:
         bad_option = picture is None and type(error) in (TypeError, ValueError)
-        if bad_option or isinstance(error, NotATensorError):
+        # A call that only a watcher brings about is not one whose mistake would have shown at the start.
+        if (bad_option or isinstance(error, NotATensorError)) and name not in _state.once_wanted:
             raise
         _drop(name, error)
     if opens_window and not _state.has_shown:
@@ -104,6 +117,8 @@ def send(x: object, name: str, stream: object, options: Options, opens_window: b
             _state.window.open()
         except (OSError, ValueError) as error:  # the second is a closed stderr
             _state.has_shown = False
+            if _is_from_signal_handler(error):
+                raise
             _drop("", _core.Error(f"imshow cannot open its window: {error}"))
 
 
@@ -140,11 +155,13 @@ def wanted(name: str = "tensor") -> bool:
     if _is_compiling():
         return True
     _check_name(name)
-    if _is_disabled():
+    if is_disabled():
         return False
     try:
         with _state.lock:
-            return _core.wanted(_publisher(), name)
+            if is_wanted := _core.wanted(_publisher(), name):
+                _state.once_wanted.add(name)
+        return is_wanted
     except (_core.Error, ValueError) as error:
         _drop("", error)
         return False
@@ -159,8 +176,10 @@ def close(name: str | None = None) -> None:
             _core.close_feed(_state.publishers[0], name)
     if name is None:
         _state.due.clear()
+        _state.once_wanted.clear()
     else:
         _state.due.pop(name, None)
+        _state.once_wanted.discard(name)
 
 
 def wait() -> None:
