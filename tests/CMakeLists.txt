@@ -12,6 +12,7 @@ target_link_options(test-core PRIVATE LINKER:--wrap=calloc,--wrap=malloc)
 target_link_libraries(test-core PRIVATE tensorpane-objects test-sides PkgConfig::CMOCKA)
 
 add_executable(test-faults c/faults.c c/test_faults.c)
+tensorpane_add_shaders(test-faults c/empty.comp)
 target_link_libraries(test-faults PRIVATE tensorpane-objects test-sides PkgConfig::CMOCKA)
 target_link_options(test-faults PRIVATE LINKER:--wrap=close,--wrap=tp_alloc,--wrap=tp_thread_start
                     LINKER:--wrap=tp_instance_init,--wrap=tp_instance_load_device,--wrap=tp_cuda_calls_load)

@@ -156,6 +156,17 @@ DEVICE_CALLS(OUT_OF_MEMORY)
 WAITING_CALLS(LOST)
 FAIL_INSTEAD(vkCreateSwapchainKHR, VK_ERROR_INITIALIZATION_FAILED)
 
+/* Every run makes a painter and none looks at its pixels, so its shaders are not worth compiling. */
+static VKAPI_ATTR VkResult create_empty_module(VkDevice device, const VkShaderModuleCreateInfo *info,
+                                               const VkAllocationCallbacks *callbacks, VkShaderModule *module)
+{
+    static const uint32_t code[] = {
+#include "empty.comp.inc"
+    };
+    VkShaderModuleCreateInfo empty = {info->sType, .codeSize = sizeof code, .pCode = code};
+    return faulty_vkCreateShaderModule((long)device, (long)&empty, (long)callbacks, (long)module, 0, 0, 0, 0, 0, 0, 0);
+}
+
 /* The loader's own entry points serve every device. */
 #define REPLACE_VULKAN(name) REPLACE(name, instance->get_proc(instance->handle, #name))
 
@@ -200,6 +211,7 @@ void __wrap_tp_instance_load_device(const tp_instance *instance, VkDevice device
     DEVICE_CALLS(REPLACE_VULKAN)
     WAITING_CALLS(REPLACE_VULKAN)
     REPLACE_VULKAN(vkCreateSwapchainKHR)
+    table->vkCreateShaderModule = create_empty_module;
 }
 
 #ifdef TESTS_HAVE_CUDA

@@ -32,6 +32,9 @@ extern "C" {
 extern const test_side cpu_side;
 extern const test_side cuda_side __attribute__((weak));
 
+/* Keeps the validation layer from racing with itself on that context. cpu_side.prepare calls it. */
+void cpu_side_take_turns(tp_context *context);
+
 #ifdef __cplusplus
 }
 #endif

@@ -59,6 +59,18 @@ static VKAPI_ATTR VkResult wait_in_turns(VkDevice device, const VkSemaphoreWaitI
     return result;
 }
 
+void cpu_side_take_turns(tp_context *context)
+{
+    struct VolkDeviceTable *vk = &context->gpu->vk;
+    if (vk->vkQueueSubmit == in_turn_vkQueueSubmit) /* contexts can share a device */
+        return;
+    driver = *vk;
+    vk->vkSignalSemaphore = in_turn_vkSignalSemaphore;
+    vk->vkGetSemaphoreCounterValue = in_turn_vkGetSemaphoreCounterValue;
+    vk->vkQueueSubmit = in_turn_vkQueueSubmit;
+    vk->vkWaitSemaphores = wait_in_turns;
+}
+
 static tp_status execute(const task *job)
 {
     if (job->kind == WAIT)
@@ -142,15 +154,7 @@ static void prepare(tp_context *context)
     backend->wait = enqueue_wait;
     backend->signal = enqueue_signal;
     backend->copy = enqueue_copy;
-
-    struct VolkDeviceTable *vk = &context->gpu->vk;
-    if (vk->vkQueueSubmit == in_turn_vkQueueSubmit) /* contexts can share a device */
-        return;
-    driver = *vk;
-    vk->vkSignalSemaphore = in_turn_vkSignalSemaphore;
-    vk->vkGetSemaphoreCounterValue = in_turn_vkGetSemaphoreCounterValue;
-    vk->vkQueueSubmit = in_turn_vkQueueSubmit;
-    vk->vkWaitSemaphores = wait_in_turns;
+    cpu_side_take_turns(context);
 }
 
 static void *alloc(size_t bytes)

@@ -240,6 +240,8 @@ int main(int argc, char **argv)
     if (!side ||
         tp_context_create(&(tp_context_desc){sizeof(tp_context_desc), side->device, .flags = flags}, &context) != TP_OK)
         return 2;
+    if (!testing_cuda())
+        cpu_side_take_turns(context);
     small = tp_context_tensor(context, side->alloc((size_t)SIDE * SIDE), TP_U8, 2, (int64_t[]){3, 5});
     large = tp_context_tensor(context, small.data, TP_U8, 2, (int64_t[]){SIDE, SIDE});
     const struct CMUnitTest tests[] = {
