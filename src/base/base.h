@@ -14,6 +14,7 @@
 #define TP_PRINTF(index) __attribute__((format(printf, index, (index) + 1)))
 
 enum {
+    TP_NS_PER_MS = 1000000,
     TP_MESSAGE_SIZE = 512,
     TP_GPU_TIMEOUT_MS = 10000, /* how long enqueued work may take before it counts as stuck */
 };
@@ -75,6 +76,9 @@ void *tp_alloc(size_t bytes);
 /* Nanoseconds on the monotonic clock. */
 uint64_t tp_now(void);
 uint64_t tp_deadline(uint32_t timeout_ms);
+
+/* The time left, rounded up, as a timeout for poll. 0 once the deadline has passed. */
+int tp_ms_until(uint64_t deadline);
 
 /* A condition variable on the monotonic clock. The wait returns false if the deadline had already passed. */
 void tp_cond_init(pthread_cond_t *cond);

@@ -17,6 +17,12 @@ uint64_t tp_deadline(uint32_t timeout_ms)
     return tp_now() + (uint64_t)timeout_ms * NS_PER_MS;
 }
 
+int tp_ms_until(uint64_t deadline)
+{
+    uint64_t now = tp_now();
+    return now < deadline ? (int)TP_MIN(TP_DIV_UP(deadline - now, TP_NS_PER_MS), INT32_MAX) : 0;
+}
+
 void tp_cond_init(pthread_cond_t *cond)
 {
     pthread_condattr_t attributes;

@@ -1,4 +1,4 @@
-/* The frames that a channel keeps for its readers' sake, when they must never cost the writer an allocation. */
+/* Lending, adding and removing frames in a channel that reserves: one whose writer never allocates for a reader. */
 #include "channel/channel.h"
 
 #include <string.h>
@@ -8,11 +8,6 @@ static const uint64_t FAR_AHEAD_NS = 2000000000;
 static uint64_t word_of(const tp_channel *channel, int slot)
 {
     return atomic_load(&channel->words[slot]);
-}
-
-static bool is_idle(uint64_t word)
-{
-    return !tp_latest_is_held(word) && !(word & TP_LATEST_WRITING);
 }
 
 /* Whether the writer could put a picture like the newest in that slot, with no allocation. */
@@ -37,7 +32,7 @@ static void forget_frames(tp_channel *channel, int newest, uint64_t up_to)
 {
     for (int slot = 0; slot < TP_MAX_DEPTH; slot++) {
         uint64_t word = word_of(channel, slot);
-        if (slot != newest && is_idle(word) && tp_latest_number(word) <= up_to)
+        if (slot != newest && tp_latest_is_idle(word) && tp_latest_number(word) <= up_to)
             tp_latest_publish(&channel->words[slot], 0);
     }
 }
@@ -146,7 +141,7 @@ void tp_channel_shrink(tp_channel *channel, uint32_t frames)
     for (int slot = 0; slot < TP_MAX_DEPTH; slot++) {
         uint64_t word = word_of(channel, slot);
         /* One of another kind than the newest stays a spare for a while, in case the pictures alternate. */
-        if (channel->storage[slot] && is_idle(word) && slot != newest && tp_latest_number(word) < useful &&
+        if (channel->storage[slot] && tp_latest_is_idle(word) && slot != newest && tp_latest_number(word) < useful &&
             !is_writable(channel, slot, newest))
             discard(channel, slot, channel->storage[newest]);
         count += channel->storage[slot] != NULL;
@@ -156,7 +151,7 @@ void tp_channel_shrink(tp_channel *channel, uint32_t frames)
     int spared = writing && frames == 1 ? TP_NO_SLOT : newest;
     for (int slot = 0; slot < TP_MAX_DEPTH && count > frames; slot++) {
         bool needed = slot == spared || (is_writable(channel, slot, newest) && count_writable(channel, newest) == 1);
-        if (channel->storage[slot] && is_idle(word_of(channel, slot)) && (!frames || !needed)) {
+        if (channel->storage[slot] && tp_latest_is_idle(word_of(channel, slot)) && (!frames || !needed)) {
             discard(channel, slot, channel->storage[slot]);
             count--;
         }

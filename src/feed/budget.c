@@ -59,7 +59,7 @@ tp_status tp_publisher_check_budget(tp_publisher *self, tp_context *context, uin
 }
 
 /* Returns whether the feed may have more to give back later. */
-static bool tidy_feed(tp_publisher *self, tp_published_feed *feed, bool all)
+static bool trim_feed(tp_publisher *self, tp_published_feed *feed, bool all)
 {
     tp_channel *channel = &feed->channel;
     tp_channel_usage usage = tp_channel_measure(channel);
@@ -73,15 +73,15 @@ static bool tidy_feed(tp_publisher *self, tp_published_feed *feed, bool all)
     return true;
 }
 
-void tp_publisher_tidy(tp_publisher *self, bool all)
+void tp_publisher_trim(tp_publisher *self, bool all)
 {
     bool more = false;
     uint64_t id = 0;
     for (tp_published_feed *feed; (feed = tp_publisher_retain_feed(self, id));) {
         id = feed->id + 1;
-        more |= tidy_feed(self, feed, all);
+        more |= trim_feed(self, feed, all);
         tp_publisher_release_or_free_feed(self, feed);
     }
     if (more)
-        self->untidy = true;
+        self->needs_trim = true;
 }

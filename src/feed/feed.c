@@ -7,8 +7,6 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { ANSWER_MS = 2000 };
-
 struct tp_feed {
     tp_subscription subscription;
     bool asked, skips, ended;
@@ -28,7 +26,7 @@ static tp_status subscribe(tp_feed *feed, const char *address)
     tp_directories_init(&directories);
     tp_status status = tp_link_create(&directories, name, &link);
     if (status == TP_OK)
-        status = tp_link_receive(link, tp_deadline(ANSWER_MS), &(tp_packet){0});
+        status = tp_link_receive(link, tp_deadline(TP_ANSWER_MS), &(tp_packet){0});
     if (status == TP_OK)
         status = tp_subscription_init(&feed->subscription, link, id);
     tp_link_release(link);

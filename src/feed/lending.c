@@ -5,9 +5,8 @@
 #include <string.h>
 
 enum {
-    NS_PER_MS = 1000000,
     MAX_FRAMES = 4,    /* of a feed, and one more for each stopped watcher */
-    STOPPED_MS = 1000, /* after which a watcher that sits on a frame counts as stopped */
+    STOPPED_MS = 1000, /* after which a watcher that holds a frame counts as stopped */
     GROW_MS = 25,      /* between frames that are added for a job that runs far ahead, and between tries */
     SHORTAGE_MS = 400, /* how long there must have been no room before the watcher is told */
     FREEING_MS = 5000, /* after the last watcher has left, its frames may still be taking memory */
@@ -31,10 +30,10 @@ static bool is_asking(const tp_subscriber *self, uint64_t now)
 static bool is_stopped(const tp_subscriber *self, uint64_t now)
 {
     bool holds_frame = !self->waiting || self->request.kept_slot != TP_NO_SLOT;
-    return self->offered && holds_frame && now >= self->offered_at + (uint64_t)STOPPED_MS * NS_PER_MS;
+    return self->offered && holds_frame && now >= self->offered_at + (uint64_t)STOPPED_MS * TP_NS_PER_MS;
 }
 
-/* Tells the job's thread whether a frame is wanted, and the task that frees how many frames may stay. */
+/* Sets feed->wanted, which the job's thread reads, and feed->max_frames, which tp_publisher_trim reads. */
 static void update_feed(tp_published_feed *feed)
 {
     uint64_t now = tp_now(), newest = newest_number(feed);
@@ -60,7 +59,7 @@ void tp_subscriber_leave(tp_publisher *publisher, tp_subscriber *self)
     feed->short_since = 0;
     update_feed(feed);
     tp_publisher_release_feed(publisher, feed);
-    publisher->untidy = true;
+    publisher->needs_trim = true;
     if (!--publisher->subscriber_count)
         publisher->watched_until = tp_deadline(FREEING_MS);
     *self = (tp_subscriber){0};
@@ -168,14 +167,14 @@ static tp_status send_frame(tp_publisher *publisher, tp_peer *peer, uint32_t lan
     return status;
 }
 
-/* Adds a frame, if one would help and the limits allow it. `needed` says that nothing can be lent without. */
+/* Adds a frame, if one would help and the limits allow it. `needed` means that no frame can be lent until then. */
 static bool grow(tp_publisher *publisher, tp_published_feed *feed, bool needed)
 {
     uint64_t now = tp_now();
     if (now < feed->grow_at || (!needed && !tp_channel_measure(&feed->channel).starved))
         return false;
     tp_channel_shrink(&feed->channel, TP_MAX_DEPTH);
-    publisher->untidy = true;
+    publisher->needs_trim = true;
     tp_channel_usage usage = tp_channel_measure(&feed->channel);
     if (usage.frames >= feed->max_frames && !(usage.far_ahead && tp_latest_has_room(usage.frames, usage.frame_bytes)))
         return false;
@@ -204,10 +203,11 @@ static tp_status answer(tp_publisher *publisher, tp_peer *peer, uint32_t lane, u
     if (status < TP_OK)
         return deny(peer, lane, "the job's GPU has failed", tp_last_error(), false);
     uint64_t now = tp_now();
-    if (status == TP_FULL && feed->short_since && now > feed->short_since + (uint64_t)SHORTAGE_MS * NS_PER_MS)
+    if (status == TP_FULL && feed->short_since && now > feed->short_since + (uint64_t)SHORTAGE_MS * TP_NS_PER_MS)
         return deny(peer, lane, "no room for another frame", feed->shortage, true);
     if (pending)
-        *wake_at = TP_MIN(*wake_at, now + TP_MIN(NS_PER_MS + (now - self->wanted_at) / 4, MAX_POLL_MS * NS_PER_MS));
+        *wake_at =
+            TP_MIN(*wake_at, now + TP_MIN(TP_NS_PER_MS + (now - self->wanted_at) / 4, MAX_POLL_MS * TP_NS_PER_MS));
     return TP_OK;
 }
 
@@ -220,7 +220,7 @@ static void revoke_stale_offer(tp_subscriber *self)
         tp_channel_take_back(&self->feed->channel, self->reader, self->request.kept_slot);
 }
 
-/* An import would keep the memory alive. */
+/* Tells the watcher which of its imports the job has freed, since an import keeps the memory alive. */
 static tp_status tell_freed(tp_peer *peer, uint32_t lane)
 {
     uint64_t ids[TP_MAX_DEPTH], *imported = peer->lanes[lane].request.memory_ids;
@@ -235,7 +235,7 @@ static tp_status tell_freed(tp_peer *peer, uint32_t lane)
     return TP_OK;
 }
 
-/* For a watcher that has the newest frame. */
+/* Tells a watcher that has the newest frame that it has, and why a later one was dropped. */
 static tp_status tell_current(tp_publisher *publisher, tp_peer *peer, uint32_t lane)
 {
     tp_subscriber *self = &peer->lanes[lane];

@@ -63,10 +63,9 @@ static tp_status check_order(tp_link *link, tp_packet *packet)
 tp_status tp_link_receive(tp_link *link, uint64_t deadline, tp_packet *packet)
 {
     tp_status status;
-    for (uint64_t now; (status = tp_connection_receive(&link->connection, &packet->message, &packet->fd)) == TP_EMPTY &&
-                       (now = tp_now()) < deadline;)
-        poll(&(struct pollfd){link->connection.socket, POLLIN}, 1,
-             (int)TP_MIN(TP_DIV_UP(deadline - now, 1000000), INT32_MAX));
+    while ((status = tp_connection_receive(&link->connection, &packet->message, &packet->fd)) == TP_EMPTY &&
+           tp_now() < deadline)
+        poll(&(struct pollfd){link->connection.socket, POLLIN}, 1, tp_ms_until(deadline));
     TP_TRY(status);
     status = check_order(link, packet);
     if (status != TP_OK || packet->message.kind != TP_FRAME) {

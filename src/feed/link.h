@@ -7,6 +7,11 @@
 #include "feed/connection.h"
 #include "feed/sockets.h"
 
+enum {
+    TP_MAX_JOBS = 1024,  /* that a watcher follows */
+    TP_ANSWER_MS = 2000, /* after which a job counts as stopped */
+};
+
 /* link.c. One thread receives. Any may send, retain and release. */
 
 typedef struct tp_link {

@@ -6,8 +6,6 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { ANSWER_MS = 2000, MAX_JOBS = 1024 };
-
 typedef struct entry {
     char address[2 * TP_SOCKET_NAME_SIZE], name[TP_MAX_NAME + 1];
     char contents[sizeof(tp_shape_text) + 32], problem[TP_MESSAGE_SIZE];
@@ -20,7 +18,7 @@ typedef struct listing {
     tp_directories directories;
     tp_status status;
     uint32_t link_count;
-    tp_link *links[MAX_JOBS]; /* that have yet to finish their lists */
+    tp_link *links[TP_MAX_JOBS]; /* that have yet to finish their lists */
     size_t count, room;
     entry *entries;
 } listing;
@@ -31,8 +29,9 @@ static void connect_job(void *user, const char *name)
     tp_link *link = NULL;
     if (self->status != TP_OK)
         return;
-    tp_status status = self->link_count < MAX_JOBS ? tp_link_create(&self->directories, name, &link)
-                                                   : tp_fail(TP_ERROR_LIMIT, "over %d jobs are publishing", MAX_JOBS);
+    tp_status status = self->link_count < TP_MAX_JOBS
+                           ? tp_link_create(&self->directories, name, &link)
+                           : tp_fail(TP_ERROR_LIMIT, "over %d jobs are publishing", TP_MAX_JOBS);
     if (status == TP_FULL)
         tp_log(TP_LOG_WARNING, "the job %s does not answer; is it stopped?", name);
     self->status = TP_MIN(status, TP_OK);
@@ -81,12 +80,12 @@ static tp_status read_list(listing *self, tp_link *link)
 
 static void read_lists(listing *self)
 {
-    struct pollfd fds[MAX_JOBS];
-    for (uint64_t deadline = tp_deadline(ANSWER_MS); self->link_count;) {
+    struct pollfd fds[TP_MAX_JOBS];
+    for (uint64_t deadline = tp_deadline(TP_ANSWER_MS); self->link_count;) {
         uint64_t now = tp_now();
         for (uint32_t i = 0; i < self->link_count; i++)
             fds[i] = (struct pollfd){self->links[i]->connection.socket, POLLIN};
-        poll(fds, self->link_count, (int)TP_DIV_UP(deadline - TP_MIN(now, deadline), 1000000));
+        poll(fds, self->link_count, tp_ms_until(deadline));
         for (uint32_t i = self->link_count; i-- > 0;) {
             tp_link *link = self->links[i];
             tp_status status = self->status != TP_OK ? TP_CLOSED : fds[i].revents ? read_list(self, link) : TP_EMPTY;

@@ -88,11 +88,11 @@ static void drop_frame(tp_publisher *self, tp_published_feed *feed, const char *
         tp_publisher_wake(self);
 }
 
-/* The job comes first, so the frames kept for watchers make way. TP_FULL if that is not enough. */
+/* Frees the frames kept for watchers, and writes again. Drops the frame, with TP_FULL, if that is not enough. */
 static tp_status write_when_short(tp_publisher *self, tp_published_feed *feed, tp_context *context,
                                   const tp_upload *upload, tp_stream stream)
 {
-    tp_publisher_tidy(self, true);
+    tp_publisher_trim(self, true);
     tp_status status = tp_channel_write(&feed->channel, context, upload, stream);
     if (status != TP_ERROR_MEMORY)
         return status;
@@ -119,7 +119,7 @@ static tp_status publish(tp_publisher *self, const char *name, const tp_tensor *
         feed->failing = false;
     bool awaited = status == TP_OK && atomic_exchange(&feed->wanted, false);
     bool has_spares = tp_pool_next_expiry(&feed->channel.pool) != UINT64_MAX;
-    if ((has_spares && !atomic_exchange(&self->untidy, true)) || awaited)
+    if ((has_spares && !atomic_exchange(&self->needs_trim, true)) || awaited)
         tp_publisher_wake(self);
     return status;
 }
@@ -138,18 +138,24 @@ tp_status tp_publish(tp_publisher *publisher, const char *name, const tp_tensor 
     return TP_MIN(status, TP_OK);
 }
 
+/* Warns once for all names that have no feed, since a job may make up any number of them. */
+static void warn_without_feed(const char *name, const char *cause)
+{
+    char what[64];
+    snprintf(what, sizeof what, "a frame of \"%.32s\" was dropped", name ? name : "");
+    tp_warn_once("", what, cause);
+}
+
 void tp_publisher_drop_frame(tp_publisher *publisher, const char *name, const char *user_cause)
 {
     char cause[TP_MESSAGE_SIZE]; /* a copy, since it may be the last error's text */
     snprintf(cause, sizeof cause, "%s", user_cause ? user_cause : "no cause was given");
-    char what[64];
-    snprintf(what, sizeof what, "a frame of \"%.32s\" was dropped", name ? name : "");
     tp_status entered = publisher && name ? enter(publisher) : TP_ERROR_INVALID;
     tp_published_feed *feed;
     if (entered == TP_OK && open_feed(publisher, name, &feed) == TP_OK)
         drop_frame(publisher, feed, cause);
     else if (entered != TP_EMPTY)
-        tp_warn_once("", what, cause); /* once for all such names, of which there may be no end */
+        warn_without_feed(name, cause);
     if (entered == TP_OK)
         publisher->busy = false;
 }

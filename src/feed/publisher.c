@@ -109,7 +109,8 @@ static void free_feed(tp_published_feed *feed)
         free(feed);
 }
 
-static void leave_be(void *feed)
+/* For tdestroy: the table owns the feeds, not the tree. */
+static void free_nothing(void *feed)
 {
 }
 
@@ -126,7 +127,7 @@ static void stop(tp_publisher *self)
     if (self->running)
         pthread_join(self->thread, NULL);
 
-    tdestroy(self->names, leave_be);
+    tdestroy(self->names, free_nothing);
     for (uint32_t i = 0; i < self->feed_count; i++)
         free_feed(self->feeds[i]);
     for (tp_cuda_context *cuda; (cuda = self->contexts); free(cuda)) {
@@ -184,7 +185,7 @@ void tp_publisher_release_feed(tp_publisher *self, tp_published_feed *feed)
 {
     pthread_mutex_lock(&self->mutex);
     if (!--feed->users && feed->closed)
-        self->untidy = true;
+        self->needs_trim = true;
     pthread_mutex_unlock(&self->mutex);
 }
 

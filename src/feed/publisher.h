@@ -73,9 +73,9 @@ struct tp_publisher {
     tp_arena arena;
     pthread_t thread;
     atomic_bool stop;
-    _Atomic int wakeup; /* an eventfd that the server polls; -1 until one could be had */
-    atomic_bool untidy; /* a feed may have memory to give back */
-    tp_background_task tidying;
+    _Atomic int wakeup;     /* an eventfd that the server polls; -1 until one could be had */
+    atomic_bool needs_trim; /* a feed may have memory to give back */
+    tp_background_task trimming;
     uint32_t subscriber_count;      /* the server's */
     _Atomic uint64_t watched_until; /* until then, watchers may be why memory is short */
 
@@ -137,6 +137,6 @@ tp_status tp_publisher_check_budget(tp_publisher *publisher, tp_context *context
 
 /* Frees the frames that no watcher needs; or with `all`, every one that a publish can do without. Blocks as
  * tp_storage_destroy does. */
-void tp_publisher_tidy(tp_publisher *publisher, bool all);
+void tp_publisher_trim(tp_publisher *publisher, bool all);
 
 #endif

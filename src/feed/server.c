@@ -12,7 +12,7 @@
 
 enum {
     TICK_MS = 500, /* between checks of the socket, and the longest sleep */
-    TIDY_MS = 200,
+    TRIM_MS = 200,
     SPARE_FDS = 16, /* that watchers leave to the job */
     MAX_REQUEST_BYTES = 65536,
     MESSAGES_PER_TURN = 2 * TP_MAX_LANES, /* from one peer, so that none can keep the others waiting */
@@ -172,11 +172,11 @@ static tp_status send_all(tp_publisher *self, tp_peer *peer, uint64_t *wake_at)
     return peer->listing ? send_list(self, peer) : TP_OK;
 }
 
-static void *tidy(void *publisher)
+static void *trim(void *publisher)
 {
     tp_publisher *self = publisher;
-    self->untidy = false;
-    tp_publisher_tidy(self, false);
+    self->needs_trim = false;
+    tp_publisher_trim(self, false);
     return NULL;
 }
 
@@ -196,10 +196,9 @@ static bool exchange(tp_publisher *self, uint64_t wake_at, bool accepting)
         fds[2 + i] = (struct pollfd){peer->connection.socket, (short)((peer->has_reply ? 0 : POLLIN) |
                                                                       (peer->connection.out.bytes ? POLLOUT : 0))};
     }
-    uint64_t now = tp_now();
     /* poll fails at once if there are more entries than the process may have file descriptors. */
-    if (poll(fds, 2 + count, (int)TP_DIV_UP(wake_at - TP_MIN(now, wake_at), 1000000)) < 0)
-        poll(NULL, 0, TIDY_MS);
+    if (poll(fds, 2 + count, tp_ms_until(wake_at)) < 0)
+        poll(NULL, 0, TRIM_MS);
     if (fds[0].revents)
         eventfd_read(self->wakeup, &(eventfd_t){0});
     for (uint32_t i = count; i-- > 0;) {
@@ -212,9 +211,9 @@ static bool exchange(tp_publisher *self, uint64_t wake_at, bool accepting)
     return accepting && (!fds[1].revents || accept_peer(self));
 }
 
-static void say_goodbye(tp_publisher *self)
+static void send_last_frames_and_disconnect(tp_publisher *self)
 {
-    tp_background_task_finish(&self->tidying);
+    tp_background_task_finish(&self->trimming);
     self->arena.keeps_contents = true;
     while (self->peer_count) {
         tp_peer *peer = self->peers[0];
@@ -230,19 +229,19 @@ void *tp_publisher_serve(void *publisher)
 {
     tp_publisher *self = publisher;
     bool accepting = true;
-    for (uint64_t tick_at = tp_deadline(TICK_MS), tidy_at = 0; !self->stop;) {
+    for (uint64_t tick_at = tp_deadline(TICK_MS), trim_at = 0; !self->stop;) {
         uint64_t now = tp_now();
         if (now >= tick_at) {
             tp_publisher_listen(self);
             accepting = true;
             tick_at = tp_deadline(TICK_MS);
         }
-        if (self->untidy && now >= tidy_at) {
-            tp_background_task_start(&self->tidying, tidy, self);
-            tidy_at = tp_deadline(TIDY_MS);
+        if (self->needs_trim && now >= trim_at) {
+            tp_background_task_start(&self->trimming, trim, self);
+            trim_at = tp_deadline(TRIM_MS);
         }
-        accepting = exchange(self, self->untidy ? TP_MIN(TP_MAX(tidy_at, now), tick_at) : tick_at, accepting);
+        accepting = exchange(self, self->needs_trim ? TP_MIN(trim_at, tick_at) : tick_at, accepting);
     }
-    say_goodbye(self);
+    send_last_frames_and_disconnect(self);
     return NULL;
 }

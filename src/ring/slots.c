@@ -55,7 +55,7 @@ int tp_latest_pick_write(const uint64_t *seen, uint32_t depth, uint64_t finished
 {
     int lowest = TP_NO_SLOT, highest = TP_NO_SLOT;
     for (int i = 0; i < (int)depth; i++) {
-        if (tp_latest_is_held(seen[i]) || is_writing(seen[i]))
+        if (!tp_latest_is_idle(seen[i]))
             continue;
         if (lowest == TP_NO_SLOT || seen[i] < seen[lowest])
             lowest = i;

@@ -47,6 +47,12 @@ static inline bool tp_latest_is_held(uint64_t word)
     return word & (TP_LATEST_WRITING - 1);
 }
 
+/* Whether neither a reader nor the writer has it. */
+static inline bool tp_latest_is_idle(uint64_t word)
+{
+    return !tp_latest_is_held(word) && !(word & TP_LATEST_WRITING);
+}
+
 void tp_latest_snapshot(const tp_latest_word *words, uint32_t depth, uint64_t *seen);
 
 /* Picks the idle slot with the lowest frame number, if it is empty or older than the newest finished frame. Otherwise

@@ -113,7 +113,7 @@ bool tp_storage_is_oversized(tp_storage *storage, const tp_tiling *tiling)
                         : storage->block.bytes;
     if (room <= TP_MAX(4 * tp_tiling_bytes(tiling), SMALL_BYTES))
         storage->filled_at = now;
-    return now - storage->filled_at > UINT64_C(1000000) * OVERSIZED_MS;
+    return now - storage->filled_at > (uint64_t)TP_NS_PER_MS * OVERSIZED_MS;
 }
 
 bool tp_storage_holds(const tp_storage *storage, const tp_context *context, const tp_tiling *tiling)

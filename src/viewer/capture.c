@@ -7,8 +7,7 @@ static tp_status request(tp_viewer *viewer, tp_capture *capture, size_t bytes)
     TP_TRY(tp_check_rgba_room("capture", capture->size.width, capture->size.height, bytes));
     TP_TRY(tp_group_start(group));
     pthread_mutex_lock(&group->mutex);
-    for (uint32_t pane = 0; pane < TP_MAX_PANES; pane++)
-        capture->after[pane] = atomic_load(&group->mailboxes[pane].written);
+    tp_group_count_written(group, capture->after);
     viewer->capture = *capture;
     viewer->asked = true;
     pthread_cond_signal(&group->changed);

@@ -162,13 +162,12 @@ tp_status tp_viewer_wait_frame(tp_viewer *viewer, uint32_t timeout_ms)
     uint64_t deadline = tp_deadline(timeout_ms);
     TP_TRY(tp_viewer_poll(viewer));
     pthread_mutex_lock(&viewer->group->mutex);
-    for (uint32_t pane = 0; pane < TP_MAX_PANES; pane++)
-        viewer->awaited_counts[pane] = atomic_load(&viewer->group->mailboxes[pane].written);
+    tp_group_count_written(viewer->group, viewer->awaited_counts);
     pthread_mutex_unlock(&viewer->group->mutex);
     tp_status status = TP_OK;
     while (status == TP_OK && !check_drawn(viewer)) {
-        uint64_t now = tp_now();
-        status = now >= deadline ? TP_EMPTY : tp_viewer_wait(viewer, (uint32_t)TP_DIV_UP(deadline - now, 1000000));
+        uint32_t left_ms = (uint32_t)tp_ms_until(deadline);
+        status = left_ms ? tp_viewer_wait(viewer, left_ms) : TP_EMPTY;
     }
     pthread_mutex_lock(&viewer->group->mutex);
     viewer->awaited = false;

@@ -91,7 +91,7 @@ static void keep(tp_source *source, const tp_channel_frame *kept)
     request(self, self->denied ? RETRY_MS : self->catching_up_until ? 0 : self->group->request_delay_ms);
 }
 
-/* Lets go of the job's memory wherever the job has, since an import or an fd would keep it alive. */
+/* Drops the imports and the fd of memory that the job has freed or taken back, since they would keep it alive. */
 static void trim(tp_source *source)
 {
     feed_source *self = (feed_source *)source;

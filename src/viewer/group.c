@@ -57,6 +57,12 @@ void tp_group_announce(tp_group *group, uint32_t pane, tp_source *source)
     pthread_mutex_unlock(&group->mutex);
 }
 
+void tp_group_count_written(const tp_group *group, uint64_t counts[TP_MAX_PANES])
+{
+    for (uint32_t pane = 0; pane < TP_MAX_PANES; pane++)
+        counts[pane] = atomic_load(&group->mailboxes[pane].written);
+}
+
 void tp_group_report_problem(tp_group *group, uint32_t pane, uint64_t written)
 {
     pthread_mutex_lock(&group->mutex);

@@ -63,6 +63,9 @@ tp_status tp_group_start(tp_group *group);
 /* Says that a pane's source has a new frame. It takes the mutex at most once for each frame that is drawn. */
 void tp_group_announce(tp_group *group, uint32_t pane, tp_source *source);
 
+/* Gives the number of frames that each mailbox has had. */
+void tp_group_count_written(const tp_group *group, uint64_t counts[TP_MAX_PANES]);
+
 /* Puts the last error's text in a pane, until a frame after the `written`-th arrives there. */
 void tp_group_report_problem(tp_group *group, uint32_t pane, uint64_t written);
 

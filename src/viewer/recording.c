@@ -73,8 +73,7 @@ tp_status tp_viewer_record_at(tp_viewer *viewer, const char *path, double frames
     tp_size size = {TP_MAX(window.width, 1), TP_MAX(window.height, 1)};
     TP_TRY(tp_video_create(path, frames_per_second, size, &video));
     pthread_mutex_lock(&group->mutex);
-    for (uint32_t pane = 0; pane < TP_MAX_PANES; pane++)
-        viewer->recorded[pane] = atomic_load(&group->mailboxes[pane].written);
+    tp_group_count_written(group, viewer->recorded);
     viewer->video = video;
     viewer->video_size = size;
     viewer->scene.recording = viewer->dirty = true;

@@ -197,9 +197,9 @@ static bool gather_viewers(tp_draw_thread *self)
         viewer->asked = false;
         watched |= tp_presenter_is_watching(viewer);
     }
-    /* The job gets a quarter of the period to make the frame, and all of it at a screen's usual rate. */
+    /* A slow viewer asks for a frame three quarters into its period, so that it is fresh. A fast one asks at once. */
     group->request_delay_ms =
-        period > UINT64_C(1000000) * MIN_DELAYED_PERIOD_MS ? (uint32_t)(period / 4 * 3 / 1000000) : 0;
+        period > (uint64_t)TP_NS_PER_MS * MIN_DELAYED_PERIOD_MS ? (uint32_t)(period / 4 * 3 / TP_NS_PER_MS) : 0;
     if (watched)
         atomic_store(&group->news, false);
     return watched;

@@ -8,9 +8,9 @@
 #include <string.h>
 #include <sys/socket.h>
 
-enum { MAX_JOBS = 1024, SCAN_MS = 250, RETRY_MS = 3000, MESSAGES_PER_TURN = 256 };
+enum { SCAN_MS = 250, RETRY_MS = 3000, MESSAGES_PER_TURN = 256 };
 
-/* A job's socket. It is remembered for as long as it is there, so that it is connected to only once. */
+/* A job's socket. It is remembered for as long as it is there, so that only a failure leads to a second connection. */
 typedef struct seen_job {
     char name[TP_SOCKET_NAME_SIZE];
     tp_link *link;     /* NULL once it is of no more interest */
@@ -19,13 +19,19 @@ typedef struct seen_job {
     bool left_out;     /* it has a feed that found no pane */
 } seen_job;
 
+typedef enum pane_state {
+    PANE_LIVE,
+    PANE_GONE,   /* its job has ended, and it keeps the last frame */
+    PANE_FAILED, /* its link has failed, and the job may overwrite the frame on show */
+    PANE_CLOSED, /* its feed was closed, and it is hidden */
+} pane_state;
+
 typedef struct watched_pane {
     char name[TP_MAX_NAME + 1];
     int32_t rank;
-    const tp_link *link; /* NULL once its job has gone or its feed is closed */
+    const tp_link *link; /* NULL unless it is live */
     uint64_t feed;
-    bool closed;
-    bool failed; /* its job lives, and may overwrite the frame on show */
+    pane_state state;
     tp_source *source;
     tp_source *former; /* its last source, until the drawing thread has been handed that */
 } watched_pane;
@@ -38,7 +44,7 @@ struct tp_watch {
     bool running;
     atomic_bool stop;
     uint32_t job_count, pane_count;
-    seen_job jobs[MAX_JOBS];
+    seen_job jobs[TP_MAX_JOBS];
     watched_pane panes[TP_MAX_PANES];
     char *names[];
 };
@@ -52,7 +58,7 @@ static void connect_if_new(void *user, const char *name)
         job++;
     if (job < self->jobs + self->job_count) {
         job->listed = true;
-    } else if (self->job_count < MAX_JOBS && tp_link_create(&self->directories, name, &link) == TP_OK) {
+    } else if (self->job_count < TP_MAX_JOBS && tp_link_create(&self->directories, name, &link) == TP_OK) {
         bool taken = tp_feed_filter_takes_pid(&self->filter, link->pid);
         *job = (seen_job){.link = taken ? link : NULL, .listed = true};
         memcpy(job->name, link->name, sizeof job->name);
@@ -102,7 +108,7 @@ static int find_pane(const tp_watch *self, const tp_link *link, uint64_t feed)
 
 static bool is_successor(const watched_pane *pane, const tp_link *link, const char *name)
 {
-    return pane->feed && !pane->closed && pane->rank == link->rank && strcmp(pane->name, name) == 0;
+    return pane->feed && pane->state != PANE_CLOSED && pane->rank == link->rank && strcmp(pane->name, name) == 0;
 }
 
 /* A job that is started again takes over its old pane. Failing that, an unused pane, or any whose job has gone. */
@@ -114,7 +120,10 @@ static int choose_pane(tp_watch *self, const tp_link *link, const char *name)
             continue;
         if (is_successor(&self->panes[i], link, name))
             return (int)i;
-        *(self->panes[i].closed ? &unused : &gone) = (int)i;
+        if (self->panes[i].state == PANE_CLOSED)
+            unused = (int)i;
+        else
+            gone = (int)i;
     }
     return unused >= 0 ? unused : gone;
 }
@@ -153,25 +162,27 @@ static tp_status add_feed(tp_watch *self, seen_job *job, const tp_message *feed)
     return TP_OK;
 }
 
-/* With no note, the feed was closed, and its pane goes. */
-static void end_pane(tp_watch *self, uint32_t index, const char *note)
+static void end_pane(tp_watch *self, uint32_t index, pane_state state)
 {
+    static const char *const notes[] = {
+        [PANE_GONE] = "producer gone", [PANE_FAILED] = "cannot be shown", [PANE_CLOSED] = NULL};
     watched_pane *pane = &self->panes[index];
     tp_feed_source_disconnect(pane->source);
     pane->link = NULL;
-    pane->closed = !note;
+    pane->state = state;
     pthread_mutex_lock(&self->group->mutex);
-    self->group->labels[index].note = note;
-    self->group->labels[index].hidden = pane->closed;
+    self->group->labels[index].note = notes[state];
+    self->group->labels[index].hidden = state == PANE_CLOSED;
     tp_group_unlock_relabelled(self->group);
 }
 
 /* Frees what closed and failed feeds have left, and offers the panes that are free to the feeds that found none. */
-static void tidy_panes(tp_watch *self)
+static void recycle_panes(tp_watch *self)
 {
     bool has_room = false;
     for (uint32_t i = 0; i < self->pane_count; i++) {
-        if (retire_former(self, i) && (self->panes[i].closed || self->panes[i].failed) && self->panes[i].source)
+        bool loses_frame = self->panes[i].state == PANE_CLOSED || self->panes[i].state == PANE_FAILED;
+        if (retire_former(self, i) && loses_frame && self->panes[i].source)
             replace_source(self, i, NULL);
         has_room |= !self->panes[i].link;
     }
@@ -185,11 +196,9 @@ static void tidy_panes(tp_watch *self)
 static void disconnect(tp_watch *self, seen_job *job, bool failed)
 {
     for (uint32_t i = 0; i < self->pane_count; i++)
-        if (self->panes[i].link == job->link) {
-            self->panes[i].failed = failed;
-            end_pane(self, i, failed ? "cannot be shown" : "producer gone");
-        }
-    tidy_panes(self);
+        if (self->panes[i].link == job->link)
+            end_pane(self, i, failed ? PANE_FAILED : PANE_GONE);
+    recycle_panes(self);
     shutdown(job->link->connection.socket, SHUT_RDWR);
     tp_link_release(job->link);
     job->link = NULL;
@@ -211,7 +220,7 @@ static tp_status handle(tp_watch *self, seen_job *job, const tp_packet *packet)
     if (index < 0) {
         tp_close_if_open(packet->fd);
     } else if (message->kind == TP_ENDED) {
-        end_pane(self, (uint32_t)index, NULL);
+        end_pane(self, (uint32_t)index, PANE_CLOSED);
     } else if (message->kind == TP_DROPPED) {
         tp_set_error("%s", message->text);
         tp_group_report_problem(self->group, (uint32_t)index, atomic_load(&self->group->mailboxes[index].written));
@@ -240,11 +249,11 @@ static void receive(tp_watch *self, seen_job *job)
 static void *run(void *user)
 {
     tp_watch *self = user;
-    struct pollfd fds[MAX_JOBS];
+    struct pollfd fds[TP_MAX_JOBS];
     for (uint64_t next_scan = 0; !atomic_load(&self->stop);) {
         if (tp_now() >= next_scan) {
             scan(self);
-            tidy_panes(self);
+            recycle_panes(self);
             next_scan = tp_deadline(SCAN_MS);
         }
         for (uint32_t i = 0; i < self->job_count; i++)

@@ -41,7 +41,7 @@ def _is_compiling() -> bool:
 
 
 def _publisher() -> int:
-    if not _state.publishers:  # a signal handler may make one too, just here
+    if not _state.publishers:  # a signal handler may append one between this test and the next line
         _state.publishers.append(_core.publisher_create())
     return _state.publishers[0]
 
@@ -81,7 +81,7 @@ def _is_from_signal_handler(error: Exception) -> bool:
 
 
 def _drop(name: str, error: Exception) -> None:
-    """For an except block. What the job's own signal handler has raised is the job's."""
+    """Reports a dropped frame. Raises the error instead if TENSORPANE_STRICT is set, or a signal handler raised it."""
     if _is_set("TENSORPANE_STRICT") or _is_from_signal_handler(error):
         raise error
     texts = (text.encode(errors="replace").replace(b"\0", b"?") for text in (name, str(error) or repr(error)))
@@ -107,7 +107,7 @@ def send(x: object, name: str, stream: object, options: Options, opens_window: b
         source.hold()
     except Exception as error:
         bad_option = picture is None and type(error) in (TypeError, ValueError)
-        # A call that only a watcher brings about is not one whose mistake would have shown at the start.
+        # Behind `if wanted(name)`, the first call comes when a watcher attaches, which must not end the job.
         if (bad_option or isinstance(error, NotATensorError)) and name not in _state.once_wanted:
             raise
         _drop(name, error)
@@ -126,28 +126,29 @@ def is_skipped(name: str, rate: float | None) -> bool:
     return rate is not None and is_too_soon(_state.due, name, rate)
 
 
+def _trace_or_send(
+    x: object, name: str, stream: object, rate: float | None, options: Options, opens_window: bool
+) -> None:
+    if _is_compiling():
+        from ._compile import trace
+
+        trace(x, name, stream, rate, options, opens_window)
+    elif not is_skipped(name, rate):
+        send(x, name, stream, options, opens_window)
+
+
 def publish(
     x: object, name: str = "tensor", *, stream: object = None, rate: float | None = None, **options: Unpack[Options]
 ) -> None:
     """Makes x the newest frame of a feed, at most `rate` times a second. `tensorpane watch` can attach to it."""
-    if _is_compiling():
-        from ._compile import trace
-
-        trace(x, name, stream, rate, options, False)
-    elif not is_skipped(name, rate):
-        send(x, name, stream, options, False)
+    _trace_or_send(x, name, stream, rate, options, opens_window=False)
 
 
 def imshow(
     x: object, name: str = "tensor", *, stream: object = None, rate: float | None = None, **options: Unpack[Options]
 ) -> None:
     """Publishes x, and on first use opens a window on this script's feeds. Once closed, it stays closed."""
-    if _is_compiling():
-        from ._compile import trace
-
-        trace(x, name, stream, rate, options, True)
-    elif not is_skipped(name, rate):
-        send(x, name, stream, options, True)
+    _trace_or_send(x, name, stream, rate, options, opens_window=True)
 
 
 def wanted(name: str = "tensor") -> bool:
