@@ -4,6 +4,7 @@ project(tensorpane VERSION 0.1.0 LANGUAGES C DESCRIPTION "CUDA tensors on a Vulk
 option(TENSORPANE_CUDA "Build the CUDA back end if nvcc is found" ON)
 option(TENSORPANE_VIEWER "Build the window, which needs GLFW, FreeType, libpng and a font" ON)
 option(TENSORPANE_CLI "Build the tensorpane command, which needs libpng" ${PROJECT_IS_TOP_LEVEL})
+option(TENSORPANE_SERVE "Give the command --serve if libmicrohttpd and libturbojpeg are found" ON)
 option(TENSORPANE_EXAMPLES "Build the examples and the benchmark" ${PROJECT_IS_TOP_LEVEL})
 option(TENSORPANE_PYTHON "Build the Python package, which needs the command" OFF)
 option(TENSORPANE_TESTS "Build the tests, which need cmocka, and make warnings errors" OFF)
@@ -37,6 +38,7 @@ find_file(TENSORPANE_FONT DejaVuSansMono.ttf DOC "A monospaced font, which is bu
           PATHS /usr/share/fonts PATH_SUFFIXES truetype/dejavu dejavu dejavu-sans-mono-fonts truetype TTF)
 
 add_subdirectory(src)
+add_subdirectory(src/glsl)
 if(TENSORPANE_CLI)
     add_subdirectory(src/cli)
 endif()

@@ -4,6 +4,9 @@ include(GNUInstallDirs)
 
 set(package ${CMAKE_INSTALL_LIBDIR}/cmake/tensorpane)
 install(TARGETS tensorpane EXPORT tensorpane INCLUDES DESTINATION ${CMAKE_INSTALL_INCLUDEDIR})
+if(TARGET tensorpane-glsl)
+    install(TARGETS tensorpane-glsl LIBRARY DESTINATION ${CMAKE_INSTALL_LIBDIR})
+endif()
 install(DIRECTORY include/tensorpane TYPE INCLUDE)
 install(EXPORT tensorpane NAMESPACE tensorpane:: FILE tensorpaneTargets.cmake DESTINATION ${package})
 file(CONFIGURE OUTPUT tensorpaneConfig.cmake @ONLY CONTENT [[

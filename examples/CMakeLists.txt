@@ -45,6 +45,7 @@ add_renderer(own_viewer)
 add_renderer(paint)
 add_subdirectory(volume)
 add_subdirectory(vma)
+add_subdirectory(imgui)
 
 if(TENSORPANE_HAS_CUDA)
     foreach(name jacobian particles postprocess)

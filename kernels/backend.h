@@ -2,6 +2,8 @@
 #ifndef TP_BACKEND_H
 #define TP_BACKEND_H
 
+#include "base/screen.h"
+#include "tensor/gather.h"
 #include "tensor/plan.h"
 
 enum { TP_UUID_SIZE = 16 };
@@ -56,6 +58,8 @@ typedef struct tp_backend_timeline {
     struct CUexternalSemaphore_st *semaphore;
 } tp_backend_timeline;
 
+typedef struct CUevent_st *tp_backend_event;
+
 enum { TP_MAX_PARAMETERS = 256 };
 
 /* A kernel's properties, which CUDA reports and Vulkan does not. */
@@ -102,6 +106,25 @@ struct tp_backend {
     tp_status (*signal)(tp_backend *backend, tp_backend_timeline *imported, uint64_t value, tp_stream stream);
     /* Writes or reads, as the plan says. */
     tp_status (*copy)(tp_backend *backend, const tp_plan *plan, const tp_backend_image *imported, tp_stream stream);
+
+    /* For layers. The CPU leaves these 0. Staging memory is on the host, and kernels can read it. */
+    tp_status (*gather)(tp_backend *backend, const tp_gather *gather, const tp_backend_image *imported,
+                        tp_stream stream);
+    tp_status (*allocate_staging)(tp_backend *backend, uint64_t bytes, void **data);
+    tp_status (*deallocate_staging)(tp_backend *backend, void *data);
+
+    /* Events and memory that Vulkan never sees. The CPU leaves these 0. */
+    tp_status (*record_event)(tp_backend *backend, tp_backend_event *event, tp_stream stream); /* made if it is NULL */
+    tp_status (*query_event)(tp_backend *backend, tp_backend_event event); /* TP_EMPTY until it has passed */
+    tp_status (*wait_event)(tp_backend *backend, tp_backend_event event, tp_stream stream);
+    tp_status (*destroy_event)(tp_backend *backend, tp_backend_event event);
+    tp_status (*allocate)(tp_backend *backend, uint64_t bytes, void **data);
+    tp_status (*deallocate)(tp_backend *backend, void *data);
+    /* Page-locks host memory, which makes a download faster. */
+    tp_status (*pin)(tp_backend *backend, void *data, uint64_t bytes);
+    tp_status (*unpin)(tp_backend *backend, void *data);
+    /* Copies texels from `allocate`'s memory to the host, beside the program's streams. Blocks until they are there. */
+    tp_status (*download)(tp_backend *backend, const tp_backend_image *to, const tp_backend_image *from, tp_size size);
 
     /* For kernels in a Vulkan queue. The CPU leaves these 0. */
     const void *conversions; /* the fatbin of convert.cu */

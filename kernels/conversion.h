@@ -2,6 +2,7 @@
 #ifndef TP_CONVERSION_H
 #define TP_CONVERSION_H
 
+#include "tensor/gather.h"
 #include "tensor/plan.h"
 
 /* How a thread reaches its pixels in the tensor. */
@@ -12,7 +13,7 @@ typedef enum tp_access {
     TP_ACCESS_VERBATIM,    /* the tensor's rows are the image's, byte for byte */
 } tp_access;
 
-/* The one argument of every kernel. */
+/* The one argument of every kernel that converts. */
 typedef struct tp_job {
     tp_plan plan;
     unsigned long long surface;
@@ -26,6 +27,14 @@ typedef struct tp_job {
     tp_access access;
     float scale[4], scale_residual[4], bias[4]; /* the plan's scale is scale + scale_residual */
 } tp_job;
+
+/* And of the one that gathers. */
+typedef struct tp_gather_job {
+    tp_gather gather;
+    unsigned long long surface;
+    char *texels;
+    uint64_t row_pitch;
+} tp_gather_job;
 
 /* In the tuned kernels a thread moves this many bytes of image in each of a few rows. */
 enum { TP_UNIT_BYTES = 16, TP_BLOCK_THREADS = 128 };

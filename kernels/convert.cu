@@ -1,5 +1,6 @@
 /* The library's kernels, under the names that tp_conversion_name gives. They are built as one fatbin, which CUDA loads
  * for streams and Vulkan for queues. */
+#include "gather.cuh"
 #include "general.cuh"
 #include "read.cuh"
 #include "write.cuh"
@@ -19,3 +20,9 @@ EACH_COMPONENT(1)
 EACH_COMPONENT(2)
 EACH_COMPONENT(4)
 KERNEL(tp_copy_texels, copy_texels)
+
+extern "C" __global__ void __launch_bounds__(TP_BLOCK_THREADS)
+    tp_gather_layers(const __grid_constant__ tp_gather_job job)
+{
+    gather_layers(job);
+}

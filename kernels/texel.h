@@ -2,6 +2,7 @@
 #ifndef TP_TEXEL_H
 #define TP_TEXEL_H
 
+#include "tensor/gather.h"
 #include "tensor/plan.h"
 
 #include <math.h>
@@ -37,6 +38,17 @@ TP_INLINE tp_tile tp_tile_locate(const tp_plan *plan, uint32_t index)
     tile.y += (int)(plan->column_major ? cell % run : cell / run) * plan->row_step;
     tile.layer += (int)(index / cells);
     return tile;
+}
+
+/* The address of an element, counting through a layer's tensor in row-major order. */
+TP_INLINE const char *tp_gather_locate(const tp_gather_source *source, uint32_t index)
+{
+    const char *address = source->data;
+    for (uint32_t axis = 0; axis + 1 < source->axes; axis++) {
+        address += index % source->shape[axis] * source->strides[axis];
+        index /= source->shape[axis];
+    }
+    return address + index * source->strides[source->axes - 1];
 }
 
 /* Elements may be unaligned, and an unaligned access faults on a GPU. */

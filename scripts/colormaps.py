@@ -3,31 +3,47 @@
 
 import matplotlib
 
-NAMES = ["viridis", "magma", "inferno", "plasma", "cividis", "turbo", "gray", "coolwarm"]
+NAMES = [
+    "viridis",
+    "magma",
+    "inferno",
+    "plasma",
+    "cividis",
+    "turbo",
+    "gray",
+    "coolwarm",
+    "jet",
+    "hot",
+    "RdBu",
+    "twilight",
+]
 PER_LINE = 11
 
 HEAD = """\
-/* Made by scripts/colormaps.py, which samples matplotlib's colour maps at 256 points.
+/* Made by scripts/colormaps.py, from the entries of matplotlib's colour maps.
  *
  * viridis, magma, inferno, plasma: Stefan van der Walt, Nathaniel Smith and, for viridis, Eric Firing (CC0).
  * cividis: Jamie Nunez, Christopher Anderton and Ryan Renslow, Pacific Northwest National Laboratory.
  * turbo: Anton Mikhailov, Google (Apache-2.0).
- * coolwarm: Kenneth Moreland, Sandia National Laboratories. */
+ * coolwarm: Kenneth Moreland, Sandia National Laboratories.
+ * RdBu: Cynthia Brewer, ColorBrewer (Apache-2.0).
+ * twilight: Bastian Bechtold. */
 #include "paint/painter.h"
 
 /* clang-format off */
-const uint32_t tp_colormaps[TP_COLORMAP_LABELS][256] = {"""
+const tp_palette tp_palettes[TP_COLORMAP_COUNT] = {
+    [TP_COLORMAP_LABELS] = {"labels"},"""
 
 
 def main() -> None:
     print(HEAD)
     for name in NAMES:
-        colours = (matplotlib.colormaps[name](index)[:3] for index in range(256))
+        colours = (matplotlib.colormaps[name](index)[:3] for index in range(matplotlib.colormaps[name].N))
         words = ["0x" + "".join(f"{round(255 * part):02x}" for part in colour) + "," for colour in colours]
-        print(f"    [TP_COLORMAP_{name.upper()}] = {{")
+        print(f'    [TP_COLORMAP_{name.upper()}] = {{"{name}", {len(words)}, (const uint32_t[]){{')
         for start in range(0, len(words), PER_LINE):
             print("        " + " ".join(words[start : start + PER_LINE]))
-        print("    },")
+        print("    }},")
     print("};\n/* clang-format on */")
 
 

@@ -1,11 +1,16 @@
 # What the scripts share. They run from the root of the checkout, and say on stderr what they install.
 
+# Packages are installed without their bytecode. What the tests import is compiled once, into the build folder.
+unset PYTHONDONTWRITEBYTECODE
+export PYTHONPYCACHEPREFIX="$PWD/build/pycache"
+
 say() {
     printf '%s\n' "$*" >&2
 }
 
 BUILD_PACKAGES="build-essential cmake ninja-build pkg-config glslc libvulkan-dev libvulkan-volk-dev libglfw3-dev
-    libxcb1-dev libpng-dev libfreetype-dev fonts-dejavu-core libegl-dev libgl-dev libopengl-dev mesa-vulkan-drivers"
+    libxcb1-dev libpng-dev libfreetype-dev fonts-dejavu-core libegl-dev libgl-dev libopengl-dev mesa-vulkan-drivers
+    libmicrohttpd-dev libturbojpeg0-dev libshaderc-dev glslang-dev spirv-tools"
 TEST_PACKAGES="libcmocka-dev vulkan-validationlayers xvfb xdotool x11-apps openbox ffmpeg clang clang-format clang-tidy
     libclang-rt-dev llvm python3-venv python3-dev git libplacebo-dev"
 
@@ -56,17 +61,48 @@ prepare_vma() {
     fi
 }
 
+# Installs Dear ImGui, for example-imgui, where CMake will find it. Debian 12's is too old to draw a caller's texture.
+# It comes without conda's GLFW, Vulkan loader and libstdc++, so that the process has only the system's. Later builds
+# need GLFW 3.4, which Debian 12 lacks. The library holds the SDL back end too, and so links SDL.
+prepare_imgui() {
+    if command -v micromamba >/dev/null; then
+        install_packages libsdl2-2.0-0
+        if [ ! -f build/imgui/lib/libimgui.so ]; then
+            say "Installing Dear ImGui into build/imgui"
+            micromamba create -y -q -p "$PWD/build/imgui" --override-channels -c conda-forge --no-deps imgui=1.92.2 >&2
+        fi
+        export CMAKE_PREFIX_PATH="$PWD/build/imgui${CMAKE_PREFIX_PATH:+:$CMAKE_PREFIX_PATH}"
+    else
+        say "There is no micromamba to install Dear ImGui, so example-imgui may be left out"
+    fi
+}
+
 # Sets $python.
 prepare_for_tests() {
     # shellcheck disable=SC2086
     install_packages $BUILD_PACKAGES $TEST_PACKAGES
     prepare_vma
+    prepare_imgui
     python=$PWD/build/venv/bin/python
     if ! cmp -s tests/requirements.txt build/venv/requirements.txt; then
         say "Installing tests/requirements.txt into build/venv"
         python3 -m venv build/venv
-        "$python" -m pip install -q --disable-pip-version-check -r tests/requirements.txt
+        "$python" -m pip install -q --disable-pip-version-check --no-compile -r tests/requirements.txt
         cp tests/requirements.txt build/venv/
+    fi
+}
+
+# Chromium and JupyterLab, for tests/browser. Ubuntu packages Chromium only as a snap, so there Playwright fetches it.
+prepare_browser() {
+    if ! cmp -s tests/browser/requirements.txt build/venv/browser-requirements.txt; then
+        say "Installing tests/browser/requirements.txt into build/venv"
+        "$python" -m pip install -q --disable-pip-version-check --no-compile -r tests/browser/requirements.txt
+        cp tests/browser/requirements.txt build/venv/browser-requirements.txt
+    fi
+    if apt-cache show chromium-headless-shell >/dev/null 2>&1; then
+        install_packages chromium-headless-shell
+    else
+        "$python" -m playwright install --with-deps --only-shell chromium >&2
     fi
 }
 
@@ -79,15 +115,16 @@ build_for_tests() {
 # Sets $torch_python. conda-forge's PyTorch for the CPU is a fraction of the size of PyPI's, which is the fallback.
 prepare_torch() {
     torch_python=$PWD/build/torch/bin/python
-    if ! cmp -s tests/requirements.txt build/torch/requirements.txt; then
+    if ! cmp -s tests/python/requirements.txt build/torch/requirements.txt; then
         say "Installing PyTorch into build/torch"
         if command -v micromamba >/dev/null; then
-            micromamba create -y -q -p "$PWD/build/torch" -c conda-forge python=3.11 pip 'pytorch=*=cpu_generic*' >&2
+            micromamba create -y -q --no-pyc -p "$PWD/build/torch" -c conda-forge python=3.11 pip 'pytorch=*=cpu_generic*' \
+                'torchvision=*=cpu*' >&2
         else
             python3 -m venv build/torch
         fi
-        "$torch_python" -m pip install -q --disable-pip-version-check -r tests/requirements.txt
-        "$torch_python" -c 'import torch' 2>/dev/null || "$torch_python" -m pip install -q torch
-        cp tests/requirements.txt build/torch/
+        "$torch_python" -m pip install -q --disable-pip-version-check --no-compile -r tests/python/requirements.txt
+        "$torch_python" -c 'import torchvision' 2>/dev/null || "$torch_python" -m pip install -q torch torchvision
+        cp tests/python/requirements.txt build/torch/
     fi
 }

@@ -5,9 +5,11 @@
 #ifdef GL_core_profile
 #define TP_UINT uint
 #define TP_INT int
+#define TP_STRUCT
 #else
 #define TP_UINT uint32_t
 #define TP_INT int32_t
+#define TP_STRUCT struct
 #endif
 
 /* How the bits in a texel are read. */
@@ -33,14 +35,32 @@
 #define TP_PAINT_CHANNEL_SHIFT 12u   /* two bits: which channel a one-channel picture is */
 #define TP_PAINT_PLANE_BESIDE 16384u /* where the plane of high words is, if there is one */
 #define TP_PAINT_PLANE_BELOW 32768u
+#define TP_PAINT_FLIPPED 65536u  /* row 0 of each tile is at its bottom */
+#define TP_PAINT_OVERLAY 131072u /* there is one to show */
+#define TP_PAINT_STROKES 262144u /* boxes, lines or points have left marks */
+#define TP_PAINT_BGRA 524288u    /* the next three say how a caller's image holds its channels */
+#define TP_PAINT_10_10_10 1048576u
+#define TP_PAINT_11_11_10 2097152u
+#define TP_PAINT_BGR 4194304u      /* the tensor's first channel is blue */
+#define TP_PAINT_REVERSED 8388608u /* the colour map runs backwards */
+#define TP_PAINT_TABLE 16777216u   /* the colour map is a layer */
+#define TP_PAINT_MASKED 33554432u
+#define TP_PAINT_SCALED 67108864u /* the scale is not TP_SCALE_AUTO */
+#define TP_PAINT_ROBUST 134217728u
+#define TP_PAINT_LOG 268435456u
+
+#define TP_CLEAR_BITS 0x7fc0c1eau /* the NaN that stands for a masked element, in an overlay of f32 */
 
 #define TP_BACKGROUND_RED 24
 #define TP_BACKGROUND_GREEN 25
 #define TP_BACKGROUND_BLUE 28
 
-#define TP_HISTOGRAM_BINS 64u
+#define TP_PAINT_BINS 64u
+#define TP_PAINT_COLORS 512u   /* the most that a built-in colour map has */
+#define TP_BAR_COLORS 256u     /* samples of a table, for a colour bar */
+#define TP_PERCENTILE_BITS 9u  /* the most bits of a key that one round of the search settles */
 #define TP_HISTOGRAM_SIDE 128u /* samples along each side of a larger picture */
-#define TP_OVERLAY_SIDE 16u    /* of one of the overlay's squares */
+#define TP_OSD_SIDE 16u        /* of one of the OSD's squares */
 
 #define TP_GROUP_WIDTH 32u
 #define TP_GROUP_HEIGHT 4u
@@ -62,35 +82,68 @@ struct tp_paint_params {
     TP_INT corner_x, corner_y; /* the point of the picture at the area's corner: a whole part, and a fraction */
     float fraction_x, fraction_y;
     float texels_per_pixel;
-    TP_UINT rows;     /* of pixels that one invocation paints */
-    float gain;       /* narrows the range */
-    TP_UINT gap;      /* texels between tiles; corner_x and corner_y include them */
+    TP_UINT rows; /* of pixels that one invocation paints; for strokes, their width; for percentiles, bits in a round */
+    float gain;   /* narrows the range */
+    TP_UINT gap;  /* texels between tiles; corner_x and corner_y include them */
     float seam_width; /* with no gap: the width of a line over each seam, in texels */
 };
 
 /* The range of the picture, or of one tile. A value is measured from `origin`, and a float in units of 2^exponent, so
  * that no range is too narrow, too wide or too far from zero for 32-bit floats. Floats of up to 32 bits ignore the
- * origin. */
+ * origin. In a logarithmic range, low and span are in powers of two above 2^exponent. */
 struct tp_paint_range {
     TP_UINT not_min_key[2], max_key[2]; /* of the finite values; both start at 0, and only rise */
+    /* A percentile lies between two values: that far from min_key or max_key towards the next key inwards. */
+    TP_UINT inner_keys[4];
+    float inner_weight;
+    TP_UINT logarithmic;
     TP_UINT origin[2];
     TP_INT exponent;
     float low, span;
 };
 
-/* The start of the scratch buffer. The ranges follow it. */
-struct tp_paint_header {
-    TP_UINT colormap[256]; /* 0xRRGGBB */
-    TP_UINT nan_count, infinity_count;
-    TP_UINT histogram[3][TP_HISTOGRAM_BINS];
+/* The search for one range's percentiles. Four windows, each 2^window_bits keys wide, close in on the two values around
+ * each percentile. A histogram of each window follows this. */
+struct tp_percentile_search {
+    TP_UINT rounds, done, window_bits;
+    TP_UINT starts[8]; /* each window's first key */
+    TP_UINT ranks[4];  /* of each value, among those in its window */
 };
 
-struct tp_overlay_square {
+/* As tp_layer_shape. It has no rows if it is absent or hidden. */
+struct tp_paint_layer {
+    TP_UINT type, offset, planes, rows, columns;
+};
+
+/* Where the layers are, as in tp_layers. The image has 2^channel_shift channels of 2^component_shift bytes. */
+struct tp_paint_layers {
+    TP_UINT top, row_bytes, component_shift, channel_shift;
+    float overlay_alpha;
+    TP_STRUCT tp_paint_layer overlay, boxes, labels, lines, points, colors, mask;
+};
+
+/* The start of the scratch buffer. The ranges follow it. */
+struct tp_paint_header {
+    TP_UINT color_count;
+    TP_UINT colormap[TP_PAINT_COLORS]; /* 0xRRGGBB */
+    TP_STRUCT tp_paint_layers layers;
+    /* What follows starts at 0, and is measured. */
+    TP_UINT nan_count, infinity_count;
+    TP_UINT stray_count;                          /* shapes whose leading column is no tile */
+    TP_UINT overlay_not_min_key, overlay_max_key; /* of 32-bit floats */
+    TP_UINT histogram[3][TP_PAINT_BINS];
+    /* Of the histogram's samples: how many there are, how many differ from another that is picked at random, and how
+     * many have an alpha that is negative, or over an eighth. */
+    TP_UINT samples, varied_samples, negative_alphas, visible_alphas;
+};
+
+struct tp_osd_square {
     TP_UINT x, y;
-    TP_UINT pixels[TP_OVERLAY_SIDE * TP_OVERLAY_SIDE]; /* 0xAARRGGBB */
+    TP_UINT pixels[TP_OSD_SIDE * TP_OSD_SIDE]; /* 0xAARRGGBB */
 };
 
 #undef TP_UINT
 #undef TP_INT
+#undef TP_STRUCT
 
 #endif

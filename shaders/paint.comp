@@ -3,14 +3,26 @@
 #define SCRATCH_ACCESS readonly
 #include "values.glsl"
 
+#define LAYERS header.layers
+#include "layers.glsl"
+#include "range.glsl"
+
 layout(local_size_x = TP_GROUP_WIDTH, local_size_y = TP_GROUP_HEIGHT) in;
 layout(binding = 2) uniform writeonly image2D target;
+layout(binding = 3, std430) readonly buffer Marks {
+    tp_paint_layers marked_layers;
+    uint marks[];
+};
+
+// Pictures with layers have pipelines of their own, as 64-bit ones do.
+layout(constant_id = 4) const bool LAYERED = false;
 
 const vec4 NAN_COLOUR = vec4(1, 0, 1, 1);
 const vec3 BACKGROUND = vec3(TP_BACKGROUND_RED, TP_BACKGROUND_GREEN, TP_BACKGROUND_BLUE) / 255.0;
+const vec3 LINE_COLOUR = vec3(1, 1, 0);
+const vec3 POINT_COLOUR = vec3(1, 0, 0);
 const float MAX_TAPS = 60000.0; // in one pixel; a greater reduction skips texels
 
-// A label that fits in 32 bits is unchanged. In a larger one, the high word is hashed into the low.
 uint label_of(uvec2 key)
 {
     uvec2 number = key ^ key_of(0.0);
@@ -18,32 +30,18 @@ uint label_of(uvec2 key)
         number = f64_round(WIDE ? f64_bits(key) : f64_from_f32(float_bits(key.xxxx).x));
     else if (!WIDE)
         return number.x;
-    return number.y + (number.x + (kind() == TP_KIND_UNSIGNED ? 0u : number.y >> 31)) * 0x85ebca6bu;
+    return fold_label(number, type());
 }
 
-// A hue a golden angle from the last label's, in one of three shades. Label 0, the usual background, is black.
-vec3 label_colour(uint label)
+// Entry floor(count * above / span), as matplotlib indexes. Division on a GPU is not exact, so check it by multiplying.
+vec4 map_colour(float t, float above, float span)
 {
-    float hue = float(label * 0x9e3779b9u >> 16) / 65536.0;
-    vec3 pure = clamp(abs(mod(hue * 6.0 + vec3(0, 4, 2), 6.0) - 3.0) - 1.0, 0.0, 1.0);
-    vec2 shade = label % 3u == 0u ? vec2(0.45, 1) : label % 3u == 1u ? vec2(0.15, 0.95) : vec2(0.1, 0.65);
-    return label == 0u ? vec3(0) : mix(shade.xxx, shade.yyy, pure);
-}
-
-// floor(256 * above / span), as matplotlib indexes. Division on a GPU is not exact, so check it by multiplying.
-vec3 map_colour(float t, float above, float span)
-{
-    float index = floor(t * 256.0);
+    float count = float(has_extra(TP_PAINT_TABLE) ? header.layers.colors.rows : header.color_count), index = floor(t * count);
     if (span > 0.0)
-        index += float((index + 1.0) * span <= above * 256.0) - float(index * span > above * 256.0);
-    return unpackUnorm4x8(header.colormap[uint(clamp(index, 0.0, 255.0))]).bgr;
-}
-
-float alpha_of(Keys keys)
-{
-    bool unit = is_float() || kind() == TP_KIND_BOOL;
-    float opaque = unit ? 1.0 : kind() == TP_KIND_UNSIGNED && type_bits() == 16u ? 65535.0 : 255.0;
-    return clamp(measured(keys, key_of(0.0), 0).a / opaque, 0.0, 1.0);
+        index += float((index + 1.0) * span <= above * count) - float(index * span > above * count);
+    index = clamp(index, 0.0, count - 1.0);
+    uint entry = uint(has(TP_PAINT_REVERSED) ? count - 1.0 - index : index);
+    return has_extra(TP_PAINT_TABLE) ? table_colour(entry) : vec4(unpackUnorm4x8(header.colormap[entry]).bgr, 1);
 }
 
 // The tile at a point of the picture, whose coordinates include the gaps. In a gap, returns p.tiles or more.
@@ -64,8 +62,61 @@ vec4 colour_of(Keys keys, Range range)
         return vec4(label_colour(label_of(uvec2(keys.high.r, keys.low.r))), 1);
     vec3 above = above_low(keys, range), t = fraction_of(above, range.span);
     if (channels() == 1u)
-        return vec4(map_colour(t.r, above.r, range.span), 1);
-    return vec4(t, channels() == 4u ? alpha_of(keys) : 1.0);
+        return map_colour(t.r, above.r, range.span);
+    return vec4(t.rg, channels() > 2u ? t.b : 0.0, channels() == 4u ? clamp(alpha_of(keys), 0.0, 1.0) : 1.0);
+}
+
+#ifdef VIEW_SHADER
+const bool SHADED = true;
+#include "view_shader.glsl"
+#else
+const bool SHADED = false;
+#endif
+
+// The overlay's nearest element to a point of the picture, which is a whole part and a fraction. With straight alpha.
+vec4 overlay_at(ivec2 point, vec2 fraction)
+{
+    ivec2 texel;
+    uint tile = locate(point, texel);
+    if (tile >= p.tiles)
+        return vec4(0);
+    tp_paint_layer layer = header.layers.overlay;
+    uvec2 whole = has(TP_PAINT_TILED) ? uvec2(texel) % tile_size() : uvec2(texel), sides = uvec2(layer.columns, layer.rows);
+    if (has(TP_PAINT_FLIPPED)) {
+        whole.y = p.tile_height - 1u - min(whole.y, p.tile_height - 1u);
+        fraction.y = 1.0 - fraction.y;
+    }
+    uvec2 at = whole;
+    if (sides != tile_size())
+        at = (whole * sides + uvec2(fraction * vec2(sides))) / tile_size();
+    at = min(at, sides - 1u);
+    uint index = (min(tile, layer.planes - 1u) * sides.y + at.y) * sides.x + at.x;
+    if (!has_floats(layer)) {
+        uint label = layer_label(layer, index);
+        return vec4(label_colour(label), label == 0u ? 0.0 : header.layers.overlay_alpha);
+    }
+    // Halves, so that no difference overflows.
+    vec2 ends = 0.5 * uintBitsToFloat(float_bits(uvec4(~header.overlay_not_min_key, header.overlay_max_key, 0u, 0u)).xy);
+    uvec2 bits = layer_element(layer, index);
+    if (bits == uvec2(0u, TP_CLEAR_BITS))
+        return vec4(0);
+    float number = number_of(bits, layer.type), above = 0.5 * number - ends.x, span = ends.y - ends.x;
+    float t = is_finite(number) ? fraction_of(vec3(above), span).x : float(number > 0.0);
+    return (is_nan(number) ? NAN_COLOUR : map_colour(t, above, span)) * vec4(1, 1, 1, header.layers.overlay_alpha);
+}
+
+vec4 blend(vec4 over, vec4 under)
+{
+    float alpha = over.a + under.a * (1.0 - over.a);
+    return over.a > 0.0 ? vec4(mix(under.rgb, over.rgb, over.a / alpha), alpha) : under;
+}
+
+vec3 mark_colour(uint mark)
+{
+    uint boxes = header.layers.boxes.rows;
+    if (mark > boxes)
+        return mark > boxes + header.layers.lines.rows ? POINT_COLOUR : LINE_COLOUR;
+    return unpackUnorm4x8(marks[p.area_width * p.area_height + mark - 1u]).rgb;
 }
 
 bool on_seam(ivec2 corner, vec2 centre)
@@ -89,8 +140,17 @@ Sum texel_at(ivec2 point, bool inside, Range whole)
     uint tile = locate(point, texel);
     if (!inside || (has(TP_PAINT_TILED) && tile >= p.tiles))
         return NOTHING;
+    if (is_masked(uvec2(texel), tile))
+        return Sum(vec4(0), 1.0, false);
+    Range of = has(TP_PAINT_PER_TILE) ? range_at(tile) : whole;
+#ifdef VIEW_SHADER
+    vec4 colour = tp_shade(texel, of);
+    bool nan = any(greaterThan(floatBitsToUint(colour) & ~SIGN, uvec4(F32_INFINITY)));
+    return Sum(nan ? NAN_COLOUR : clamp(colour, 0.0, 1.0), 1.0, nan);
+#else
     Keys keys = keys_at(texel);
-    return Sum(colour_of(keys, has(TP_PAINT_PER_TILE) ? range_at(tile) : whole), 1.0, any(are_nan(keys)));
+    return Sum(colour_of(keys, of), 1.0, any(are_nan(keys)));
+#endif
 }
 
 void add(inout Sum sum, Sum part, float weight)
@@ -157,11 +217,18 @@ void main()
                            min(vec2(ceil(pitch) + 1.0), end - start), inside, whole);
         else
             seen = texel_at(corner + ivec2(floor(centre)), inside, whole);
-        vec4 colour = seen.any_nan ? NAN_COLOUR : seen.colour; // one NaN texel marks the whole pixel
+        vec4 colour = seen.colour;
+        if (LAYERED && has(TP_PAINT_OVERLAY) && inside)
+            colour = blend(overlay_at(corner + ivec2(floor(centre)), fract(centre)), colour);
+        colour = seen.any_nan ? NAN_COLOUR : colour; // one NaN texel marks the whole pixel
+        uint mark = LAYERED && has(TP_PAINT_STROKES) ? marks[y * p.area_width + x] : 0u;
+        if (LAYERED && mark != 0u)
+            colour = vec4(mark_colour(mark), 1);
 
         if (has(TP_PAINT_BACKDROP)) {
             vec3 checker = vec3(((x ^ y) & 8u) == 0u ? 0.4 : 0.6);
-            vec3 behind = channels() == 4u && seen.in_tiles > 0.5 ? checker : BACKGROUND;
+            bool translucent = SHADED || channels() == 4u || has_extra(TP_PAINT_MASKED | TP_PAINT_TABLE);
+            vec3 behind = translucent && seen.in_tiles > 0.5 ? checker : BACKGROUND;
             colour = vec4(inside && on_seam(corner, centre) ? BACKGROUND : mix(behind, colour.rgb, colour.a), 1);
         }
         imageStore(target, area + ivec2(x, y), has(TP_PAINT_SWAP_RED_BLUE) ? colour.bgra : colour);

@@ -1,11 +1,43 @@
-// Turns each measured minimum and maximum into the range that is shown.
+// Turns the keys that the search has found into the range that is shown.
 #version 450
 #define SCRATCH_ACCESS
 #include "values.glsl"
 
+#include "range.glsl"
+
 layout(local_size_x = TP_GROUP_WIDTH, local_size_y = TP_GROUP_HEIGHT) in;
 
-int exponent_of(uvec2 key) { return WIDE ? f64_exponent(f64_bits(key)) : int(float_bits(key.xxxx).x >> 23 & 255u) - 127; }
+// Over a smaller ratio, the logarithm is a straight line as far as 8 bits can tell, and a float would not resolve it.
+const float LEAST_LOG_SPAN = 1.0 / 512.0;
+
+uvec2 given_low() { return uvec2(p.low_key[0], p.low_key[1]); }
+uvec2 given_high() { return uvec2(p.high_key[0], p.high_key[1]); }
+
+Split split_end(bool given, uvec2 given_key, float residual, uvec2 found)
+{
+    if (has(TP_PAINT_DENORMALISE) && !given)
+        return Split(uintBitsToFloat(float_bits(found.xxxx).x), 0);
+    Split end = split(given ? given_key : found);
+    return Split(end.mantissa + (given ? residual : 0.0), end.exponent);
+}
+
+// Returns false if the range had better be linear.
+bool resolve_logarithmic(uint index, uvec2 least, uvec2 greatest)
+{
+    Split low = split_end(has(TP_PAINT_LOW_SET), given_low(), p.low_residual, least);
+    Split high = split_end(has(TP_PAINT_HIGH_SET), given_high(), p.high_residual, greatest);
+    int exponent = low.exponent + int(floor(log2(max(low.mantissa, 1e-37))));
+    float from = logarithm(low, exponent), span = logarithm(high, exponent) - from;
+    if (low.mantissa <= 0.0 || span < LEAST_LOG_SPAN)
+        return false;
+    ranges[index].origin[0] = key_of(0.0).x;
+    ranges[index].origin[1] = key_of(0.0).y;
+    ranges[index].logarithmic = 1u;
+    ranges[index].exponent = exponent;
+    ranges[index].low = from;
+    ranges[index].span = span / p.gain;
+    return true;
+}
 
 void main()
 {
@@ -17,34 +49,40 @@ void main()
     uvec2 low = uvec2(~ranges[index].not_min_key[0], WIDE ? ~ranges[index].not_min_key[1] : 0u);
     uvec2 high = uvec2(ranges[index].max_key[0], ranges[index].max_key[1]);
     if (less(high, low)) // nothing is finite
-        low = high = key_of(0.0);
+        low = high = searched_zero();
+    if (has_extra(TP_PAINT_LOG) && resolve_logarithmic(index, low, high))
+        return;
     // Colour data that is roughly within the usual range, 0 to 1 or 0 to 255, is shown in that range.
-    if (channels() > 1u && !less(low, key_of(is_float() ? -0.25 : 0.0)) && !less(key_of(is_float() ? 1.25 : 255.0), high)) {
+    if (!has(TP_PAINT_SCALED) && channels() > 1u && !less(low, key_of(is_float() ? -0.25 : 0.0)) &&
+        !less(key_of(is_float() ? 1.25 : 255.0), high)) {
         low = key_of(0.0);
         high = key_of(is_float() ? 1.0 : 255.0);
     }
+    float weight = EXTRAS ? ranges[index].inner_weight : 0.0;
+    uvec2 inner_low = weight > 0.0 ? uvec2(ranges[index].inner_keys[0], ranges[index].inner_keys[1]) : low;
+    uvec2 inner_high = weight > 0.0 ? uvec2(ranges[index].inner_keys[2], ranges[index].inner_keys[3]) : high;
 
-    vec2 residuals = vec2(0);
-    if (has(TP_PAINT_LOW_SET)) {
-        low = uvec2(p.low_key[0], p.low_key[1]);
-        residuals.x = p.low_residual;
-    }
-    if (has(TP_PAINT_HIGH_SET)) {
-        high = uvec2(p.high_key[0], p.high_key[1]);
-        residuals.y = p.high_residual;
-    }
+    // Each value is measured from the low end, in units of the larger end. In a range that runs backwards only the high
+    // end counts, so that is where the precision must go.
+    bool symmetric = has_extra(TP_PAINT_SYMMETRIC);
+    uvec2 from = has(TP_PAINT_LOW_SET) ? given_low() : low, to = has(TP_PAINT_HIGH_SET) ? given_high() : high;
+    bool backwards = WIDE && is_float() && !symmetric && !has(TP_PAINT_DENORMALISE) && less(to, from);
+    from = backwards ? to : from;
+    uvec2 origin = symmetric || has(TP_PAINT_DENORMALISE) ? key_of(0.0) : from;
+    int exponent = max(exponent_of(from), exponent_of(to));
+    if (symmetric)
+        exponent = max(exponent, max(exponent_of(low), exponent_of(high)));
 
-    // In a range that runs backwards only the high end counts, so that is where the precision must go.
-    if (WIDE && is_float() && !has(TP_PAINT_SYMMETRIC) && less(high, low))
-        low = high;
-
-    // Mean and deviation apply to the values as they are.
-    bool plain = has(TP_PAINT_DENORMALISE);
-    uvec2 origin = plain || has(TP_PAINT_SYMMETRIC) ? key_of(0.0) : low;
-    int exponent = plain || !is_float() ? 0 : max(exponent_of(low), exponent_of(high));
-    vec2 ends = measured(Keys(uvec2(low.x, high.x).xyxy, uvec2(low.y, high.y).xyxy), origin, exponent).xy + residuals;
-    if (has(TP_PAINT_SYMMETRIC))
-        ends = vec2(-1, 1) * (max(abs(ends.x), abs(ends.y)) / p.gain);
+    vec4 found = searched_values(keys_of(low, high, inner_low, inner_high), origin, exponent);
+    vec2 ends = weight > 0.0 ? found.xy + weight * (found.zw - found.xy) : found.xy;
+    if (symmetric)
+        ends = vec2(-1, 1) * max(abs(ends.x), abs(ends.y));
+    vec2 given = measured(keys_of(given_low(), given_high(), origin, origin), origin, exponent).xy +
+                 vec2(p.low_residual, p.high_residual);
+    ends = mix(ends, given, bvec2(has(TP_PAINT_LOW_SET), has(TP_PAINT_HIGH_SET)));
+    ends.x = backwards ? ends.y : ends.x;
+    if (symmetric)
+        ends /= p.gain;
     else if (p.gain != 1.0)
         ends.y = ends.x + (ends.y - ends.x) / p.gain;
     ranges[index].origin[0] = origin.x;

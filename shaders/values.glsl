@@ -19,6 +19,9 @@ layout(constant_id = 2) const uint FIXED_CHANNELS = 0u;
 // 64-bit types have pipelines of their own, so the others do not pay for them.
 layout(constant_id = 3) const bool WIDE = false;
 
+// So do pictures with a mask, a table of colours or a scale.
+layout(constant_id = 5) const bool EXTRAS = false;
+
 // The keys of a texel's four channels.
 struct Keys {
     uvec4 high, low;
@@ -29,23 +32,47 @@ uint type() { return FIXED_CHANNELS != 0u ? FIXED_TYPE : p.type; }
 uint channels() { return FIXED_CHANNELS != 0u ? FIXED_CHANNELS : p.channels; }
 
 bool has(uint flag) { return (flags() & flag) != 0u; }
+bool has_extra(uint flag) { return EXTRAS && has(flag); }
 uint kind() { return type() & 255u; }
 uint type_bits() { return type() >> 8 & 255u; }
 bool is_float() { return kind() >= TP_KIND_FLOAT; }
 
 // Any float as the bits of a 32-bit one. This works on integers, since a GPU may flush subnormals and drop NaNs.
-uvec4 widen(uvec4 bits)
+uvec4 widen(uvec4 bits, uint of_type)
 {
-    uint mantissa_bits = type() >> 16 & 255u, bias = type() >> 24, sign_bit = 1u << type_bits() - 1u;
-    uvec4 sign = (bits & sign_bit) << 32u - type_bits(), size = bits & sign_bit - 1u;
+    uint width = of_type >> 8 & 255u, mantissa_bits = of_type >> 16 & 255u, bias = of_type >> 24, sign_bit = 1u << width - 1u;
+    uvec4 sign = (bits & sign_bit) << 32u - width, size = bits & sign_bit - 1u;
     uvec4 shifted = size << 23u - mantissa_bits;
     if (bias == 127u)
         return sign | shifted;
     uvec4 subnormal = floatBitsToUint(vec4(size) * uintBitsToFloat(128u - bias - mantissa_bits << 23));
     uvec4 wide = mix(shifted + (127u - bias << 23), subnormal, lessThan(size, uvec4(1u << mantissa_bits)));
-    uint first_special = kind() == TP_KIND_FLOAT ? 2u * bias + 1u << mantissa_bits : sign_bit - 1u;
+    uint first_special = (of_type & 255u) == TP_KIND_FLOAT ? 2u * bias + 1u << mantissa_bits : sign_bit - 1u;
     return sign | mix(wide, shifted | F32_INFINITY, greaterThanEqual(size, uvec4(first_special)));
 }
+
+// Any integer or bool as 64 bits. One of up to 32 bits is in the low word of `bits`.
+uvec2 integer_of(uvec2 bits, uint of_type)
+{
+    uint width = of_type >> 8 & 255u, spare = 32u - min(width, 32u);
+    int extended = int(bits.y << spare) >> spare;
+    if (width == 64u)
+        return bits;
+    return (of_type & 255u) == TP_KIND_SIGNED ? uvec2(extended >> 31, extended)
+                                               : uvec2(0u, (of_type & 255u) == TP_KIND_BOOL ? min(bits.y, 1u) : bits.y);
+}
+
+// The nearest float to a value of any type but complex.
+float number_of(uvec2 bits, uint of_type)
+{
+    if ((of_type & 255u) >= TP_KIND_FLOAT)
+        return uintBitsToFloat((of_type >> 8 & 255u) == 64u ? f32_from_f64(bits) : widen(bits.yyyy, of_type).x);
+    uvec2 whole = integer_of(bits, of_type);
+    return (of_type & 255u) == TP_KIND_SIGNED && whole.x >= SIGN ? -to_float(minus(uvec2(0u), whole)) : to_float(whole);
+}
+
+bool is_nan(float number) { return (floatBitsToUint(number) & ~SIGN) > F32_INFINITY; }
+bool is_finite(float number) { return (floatBitsToUint(number) & ~SIGN) < F32_INFINITY; }
 
 uvec4 float_keys(uvec4 bits) { return bits ^ (uvec4(ivec4(bits) >> 31) | SIGN); }
 uvec4 float_bits(uvec4 keys) { return keys ^ (~uvec4(ivec4(keys) >> 31) | SIGN); }
@@ -94,17 +121,32 @@ uvec2 picture_size() { return grid() * tile_size(); }
 // Channels that the picture lacks repeat its first.
 uvec4 shown_channels(uvec4 bits)
 {
-    return channels() == 1u ? uvec4(bits[flags() >> TP_PAINT_CHANNEL_SHIFT & 3u]) : channels() == 3u ? bits.rgbr : bits;
+    bits = has(TP_PAINT_BGR) ? bits.bgra : bits;
+    uvec4 colour = uvec4(bits.rg, channels() > 2u ? bits.b : bits.r, channels() > 3u ? bits.a : bits.r);
+    return channels() == 1u ? uvec4(bits[flags() >> TP_PAINT_CHANNEL_SHIFT & 3u]) : colour;
 }
+
+// A texel's channels in the order R, G, B, A. The floats of B10G11R11 become halves.
+uvec4 fetch(ivec2 texel)
+{
+    uvec4 bits = texelFetch(values, texel, 0);
+    if (has(TP_PAINT_10_10_10))
+        return bits.rrrr >> uvec4(0, 10, 20, 30) & 1023u;
+    if (has(TP_PAINT_11_11_10))
+        return (bits.rrrr >> uvec4(0, 11, 22, 0) & uvec4(2047, 2047, 1023, 0)) << uvec4(4, 4, 5, 0);
+    return has(TP_PAINT_BGRA) ? bits.bgra : bits;
+}
+
+// From a texel to its high words, in a 64-bit picture with several channels.
+ivec2 high_plane() { return ivec2(picture_size()) * ivec2(has(TP_PAINT_PLANE_BESIDE), has(TP_PAINT_PLANE_BELOW)); }
 
 Keys keys_at(ivec2 texel)
 {
-    uvec4 fetched = texelFetch(values, texel, 0), bits = shown_channels(fetched);
+    uvec4 fetched = fetch(texel), bits = shown_channels(fetched);
     if (WIDE) {
         Keys keys = Keys(fetched.gggg, bits);
-        ivec2 plane = ivec2(picture_size()) * ivec2(has(TP_PAINT_PLANE_BESIDE), has(TP_PAINT_PLANE_BELOW));
         if (has(TP_PAINT_PLANE_BESIDE | TP_PAINT_PLANE_BELOW))
-            keys.high = shown_channels(texelFetch(values, texel + plane, 0));
+            keys.high = shown_channels(texelFetch(values, texel + high_plane(), 0));
         for (int c = 0; c < 4; c++) {
             uvec2 key = wide_key(uvec2(keys.high[c], keys.low[c]));
             keys.high[c] = key.x;
@@ -113,7 +155,7 @@ Keys keys_at(ivec2 texel)
         return keys;
     }
     if (is_float())
-        bits = float_keys(widen(bits));
+        bits = float_keys(widen(bits, type()));
     else if (kind() == TP_KIND_SIGNED)
         bits = uvec4(ivec4(bits << 32u - type_bits()) >> 32u - type_bits()) ^ SIGN;
     return Keys(kind() == TP_KIND_BOOL ? min(bits, 1u) : bits, uvec4(0u));
@@ -153,29 +195,10 @@ uint tile_at(uvec2 texel)
     return !has(TP_PAINT_TILED) ? 0u : texel.y / p.tile_height * p.columns + texel.x / p.tile_width;
 }
 
-// The part of a tp_paint_range that colouring needs.
-struct Range {
-    uvec2 origin;
-    int exponent;
-    float low, span;
-};
-
-Range range_at(uint i)
+// From 0 for clear to 1 for opaque, and not clamped.
+float alpha_of(Keys keys)
 {
-    return Range(uvec2(ranges[i].origin[0], ranges[i].origin[1]), ranges[i].exponent, ranges[i].low, ranges[i].span);
-}
-
-// How far the colour channels are above the low end of a range.
-vec3 above_low(Keys keys, Range range)
-{
-    vec3 value = measured(keys, range.origin, range.exponent).rgb;
-    if (has(TP_PAINT_DENORMALISE))
-        value = value * vec3(p.deviation[0], p.deviation[1], p.deviation[2]) + vec3(p.mean[0], p.mean[1], p.mean[2]);
-    return value - range.low;
-}
-
-// From 0 to 1. In a range with no width, only what lies above it is at the high end.
-vec3 fraction_of(vec3 above, float span)
-{
-    return span > 0.0 ? clamp(above / span, 0.0, 1.0) : vec3(greaterThan(above, vec3(span)));
+    bool unit = is_float() || kind() == TP_KIND_BOOL;
+    float opaque = unit ? 1.0 : kind() == TP_KIND_UNSIGNED && type_bits() == 16u ? 65535.0 : 255.0;
+    return measured(keys, key_of(0.0), 0).a / opaque;
 }

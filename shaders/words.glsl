@@ -1,6 +1,8 @@
 // 64-bit integers and floats as uvec2(high word, low word), so that the device needs no 64-bit feature.
 
-const uint SIGN = 0x80000000u, F32_INFINITY = 0x7f800000u, F64_INFINITY = 0x7ff00000u;
+const uint SIGN = 0x80000000u;
+const uint F32_INFINITY = 0x7f800000u;
+const uint F64_INFINITY = 0x7ff00000u;
 
 bool less(uvec2 a, uvec2 b) { return a.x < b.x || (a.x == b.x && a.y < b.y); }
 uvec2 plus(uvec2 a, uvec2 b) { return a + b + uvec2(a.y + b.y < a.y, 0u); }
@@ -36,6 +38,15 @@ uvec2 f64_from_f32(uint bits)
 {
     uint size = bits & ~SIGN, bias = size >= F32_INFINITY ? F64_INFINITY - (F32_INFINITY >> 3) : 1023u - 127u << 20;
     return size < 0x800000u ? uvec2(0u) : uvec2(bits & SIGN | (size >> 3) + bias, size << 29);
+}
+
+// The bits of the nearest float, or of 0 for one that would be subnormal.
+uint f32_from_f64(uvec2 bits)
+{
+    int exponent = f64_exponent(bits);
+    bool nan = exponent == 1024 && (bits.x & 0xfffffu | bits.y) != 0u;
+    uint size = (uint(exponent + 127) << 23 | (bits.x & 0xfffffu) << 3 | bits.y >> 29) + (bits.y >> 28 & 1u);
+    return bits.x & SIGN | (nan ? F32_INFINITY | 0x400000u : exponent > 127 ? F32_INFINITY : exponent < -126 ? 0u : size);
 }
 
 // The nearest integer, with ties to even. A double that no int64 can hold gives its own bits.

@@ -57,7 +57,7 @@ add_executable(test-watcher c/watcher.c)
 target_link_libraries(test-watcher PRIVATE tensorpane)
 
 # tests/test_fuzz.py builds these with libFuzzer. Here they only get the warnings, and clang-tidy their flags.
-add_library(test-fuzz-targets OBJECT fuzz/feed_message.c fuzz/npy_header.c)
+add_library(test-fuzz-targets OBJECT fuzz/feed_message.c fuzz/npy_header.c fuzz/pipe_stream.c)
 target_link_libraries(test-fuzz-targets PRIVATE tensorpane-objects)
 target_compile_options(test-fuzz-targets PRIVATE -UNDEBUG)
 

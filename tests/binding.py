@@ -1,5 +1,6 @@
 """The C interface through ctypes, for tests that compare it with NumPy."""
 
+import contextlib
 import ctypes as c
 
 import ml_dtypes
@@ -16,6 +17,10 @@ DTYPES = [np.dtype(name) for name in ("?", "i1", "i2", "i4", "i8", "u1", "u2", "
 DTYPES += map(np.dtype, (ml_dtypes.bfloat16, "f4", "f8", ml_dtypes.float8_e4m3fn, ml_dtypes.float8_e5m2, "c8"))
 LAYOUTS = [None, "hw", "hwc", "chw", "nhw", "nhwc", "nchw", "cdhw"]
 COLORMAPS = ["viridis", "magma", "inferno", "plasma", "cividis", "turbo", "gray", "coolwarm", "labels"]
+COLORMAPS += ["jet", "hot", "RdBu", "twilight"]
+SCALES = [None, "minmax", "robust", "symmetric", "log"]
+LAYERS = ["overlay", "boxes", "lines", "points", "labels"]
+TENSORS = [*LAYERS, "colors", "mask"]
 ROUTES = ["auto", "direct", "relay", "host"]
 
 
@@ -60,6 +65,12 @@ Picture = sized(
     ("mean", c.c_float * 3),
     ("std", c.c_float * 3),
     *words("columns reserved"),
+    *[(name, c.c_char_p) for name in ("shader", "shader_path")],
+    *[(name, c.POINTER(Tensor)) for name in LAYERS],
+    ("label_texts", c.POINTER(c.c_char_p)),
+    ("overlay_alpha", c.c_float),
+    ("scale", u32),
+    *[(name, c.POINTER(Tensor)) for name in ("colors", "mask")],
 )
 
 
@@ -70,16 +81,21 @@ ViewerDesc = sized(
     ("share", c.c_void_p),
     ("max_fps", c.c_double),
 )
-FeedFilter = sized(("flags", u32), ("pid", c.c_int32), ("rank", c.c_int32), ("names", c.c_void_p))
+FeedFilter = sized(
+    ("flags", u32), ("pid", c.c_int32), ("rank", c.c_int32), ("names", c.c_void_p), ("remotes", c.c_void_p)
+)
 ViewerInfo = sized(
     ("route", u32), ("reason", c.c_char_p), ("shown", c.c_uint64), ("drawn", c.c_uint64), *words("width height")
 )
 Event = sized(
-    *words("type key button buttons modifiers"),
+    ("type", u32),
+    ("key", c.c_int32),
+    *words("button buttons modifiers"),
     *[(name, c.c_double) for name in ("scroll", "window_x", "window_y", "x", "y")],
     ("tile", c.c_int64),
     ("name", c.c_char_p),
     ("path", c.c_char_p),
+    *words("repeat reserved"),
 )
 
 
@@ -125,11 +141,43 @@ class Mirror:
 
 
 def picture(
-    layout=None, cmap="viridis", vmin=None, vmax=None, mean=None, std=None, per_tile=False, columns=0, origin=None
+    layout=None,
+    cmap="viridis",
+    vmin=None,
+    vmax=None,
+    mean=None,
+    std=None,
+    per_tile=False,
+    columns=0,
+    origin=None,
+    scale=None,
+    bgr=False,
+    **more,
 ):
+    """A shader is text or a Path, a layer is a Tensor, and labels may be a list of texts."""
     flags = (vmin is not None) | (vmax is not None) << 1 | per_tile << 2 | (origin == "lower") << 3
+    flags |= ("overlay_alpha" in more) << 4 | bgr << 5 | cmap.endswith("_r") << 6
     ends, normalisation = (vmin or 0, vmax or 0), (tuple(mean or ()), tuple(std or ()))
-    return Picture(flags, LAYOUTS.index(layout), COLORMAPS.index(cmap), *ends, *normalisation, columns)
+    if shader := more.pop("shader", None):
+        more["shader" if isinstance(shader, str) else "shader_path"] = str(shader).encode()
+    if isinstance(texts := more.get("labels"), list):
+        more["label_texts"] = (c.c_char_p * (len(texts) + 1))(*map(str.encode, more.pop("labels")))
+    more |= {name: c.pointer(more[name]) for name in TENSORS if name in more} | {"scale": SCALES.index(scale)}
+    return Picture(
+        flags, LAYOUTS.index(layout), COLORMAPS.index(cmap.removesuffix("_r")), *ends, *normalisation, columns, **more
+    )
+
+
+@contextlib.contextmanager
+def mirrored(array, options, cuda=CUDA):
+    """The tensor of an array, and the options with a tensor for each layer. Those named in `host` stay on the CPU."""
+    with contextlib.ExitStack() as stack:
+        options = dict(options)
+        host = options.pop("host", ())
+        for name in TENSORS:
+            if isinstance(options.get(name), np.ndarray):
+                options[name] = stack.enter_context(Mirror(options[name], cuda and name not in host)).tensor
+        yield stack.enter_context(Mirror(array, cuda)).tensor, options
 
 
 class Handle(c.c_void_p):
@@ -154,7 +202,7 @@ class Context(Handle):
         def record(address, family):
             cmd = c.c_void_p(address)
             statuses = [each.acquire(each, cmd, family, None) for each in objects]
-            return min(command(cmd), *statuses, *[each.release(each, cmd, family, None) for each in objects])
+            return min([command(cmd), *statuses, *[each.release(each, cmd, family, None) for each in objects]])
 
         check(lib.probe_run(self, record))
 
@@ -218,6 +266,10 @@ class Painter(Handle):
         check(lib.tp_painter_render(self, c.byref(tensor), c.byref(chosen), None, *room))
         return rgba
 
+    def render_array(self, array, **options):
+        with mirrored(array, options) as (tensor, options):
+            return self.render(tensor, **options)
+
 
 class Viewer(Handle):
     destroy = lib.tp_viewer_destroy
@@ -230,8 +282,8 @@ class Viewer(Handle):
         check(lib.tp_viewer_show_as(self, name, c.byref(tensor), c.byref(picture(**options)), stream))
 
     def show(self, array, name=b"", cuda=CUDA, **options):
-        with Mirror(array, cuda) as mirror:
-            self.show_tensor(mirror.tensor, name, **options)
+        with mirrored(array, options, cuda) as (tensor, options):
+            self.show_tensor(tensor, name, **options)
 
     def wait(self, milliseconds=10):
         return check(lib.tp_viewer_wait(self, milliseconds))
@@ -247,9 +299,9 @@ class Viewer(Handle):
     def send(self, kind, **fields):
         check(lib.tp_viewer_send_event(self, c.byref(Event(kind, **fields))))
 
-    def watch(self, pid, *names):
+    def watch(self, pid, *names, remotes=None):
         array = (c.c_char_p * (len(names) + 1))(*names)
-        check(lib.tp_viewer_watch(self, c.byref(FeedFilter(0, pid, 0, c.addressof(array)))))
+        check(lib.tp_viewer_watch(self, c.byref(FeedFilter(0, pid, 0, c.addressof(array), remotes))))
 
     def resize(self, width, height, scale=1):
         check(lib.tp_viewer_resize(self, width, height, c.c_float(scale)))
@@ -270,6 +322,14 @@ class Viewer(Handle):
         check(record(self, path and str(path).encode(), kind(rate)))
 
 
+class Remotes(Handle):
+    destroy = lib.tp_remotes_destroy
+
+    def __init__(self, *vias, program=BUILD / "bin" / "tensorpane"):
+        array = (c.c_char_p * (len(vias) + 1))(*map(str.encode, vias))
+        check(lib.tp_remotes_create(array, str(program).encode(), c.byref(self)))
+
+
 class Publisher(Handle):
     destroy = lib.tp_publisher_destroy
 
@@ -280,8 +340,8 @@ class Publisher(Handle):
         check(lib.tp_publish(self, name, c.byref(tensor), c.byref(picture(**options)), None))
 
     def publish(self, name, array, cuda=CUDA, **options):
-        with Mirror(array, cuda) as mirror:
-            self.publish_tensor(name, mirror.tensor, **options)
+        with mirrored(array, options, cuda) as (tensor, options):
+            self.publish_tensor(name, tensor, **options)
 
     def wanted(self, name):
         return lib.tp_publisher_wanted(self, name)

@@ -88,7 +88,8 @@ def runtime(tmp_path, monkeypatch):
     """The directory in which jobs that start from now on have their sockets."""
     (folder := tmp_path / ("long" * 30)).mkdir()  # longer than a socket's path may be
     monkeypatch.setenv("XDG_RUNTIME_DIR", str(folder))
-    monkeypatch.delenv("RANK", raising=False)
+    for name in ("RANK", "OMPI_COMM_WORLD_RANK", "SLURM_PROCID"):
+        monkeypatch.delenv(name, raising=False)
     monkeypatch.chdir(tmp_path)
     return folder / "tensorpane"
 
@@ -111,6 +112,19 @@ def offscreen():
 
     with contextlib.ExitStack() as opened:
         yield open_viewer
+
+
+@pytest.fixture
+def serve(runtime):
+    """Starts commands with --serve, in the test's folder."""
+    from serving import Served
+
+    def start_server(*arguments, **options):
+        started.callback((server := Served(*arguments, **options)).stop)
+        return server
+
+    with contextlib.ExitStack() as started:
+        yield start_server
 
 
 @pytest.fixture

@@ -34,7 +34,7 @@ register(test-guest-volk)
 register(test-renderer)
 register(test-kernels NEEDS gpu)
 
-foreach(name jacobian own_viewer particles placebo postprocess tiled_cameras vma volume)
+foreach(name imgui jacobian own_viewer particles placebo postprocess tiled_cameras vma volume)
     register(example-${name} ARGS --offscreen --frames 4 --size 101x67)
 endforeach()
 register(example-paint NEEDS display endless)

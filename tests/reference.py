@@ -50,6 +50,18 @@ def automatic_range(values, dtype):
     return (0, 1) if low >= -0.25 and high <= 1.25 else (low, high)
 
 
+def scaled_range(values, dtype, scale):
+    finite = values[np.isfinite(values)]
+    if not scale or not finite.size:
+        return automatic_range(values, dtype) if not scale else (0.0, 0.0)
+    if scale == "robust":
+        return np.percentile(finite, [1, 99])
+    if scale == "symmetric":
+        return -np.abs(finite).max(), np.abs(finite).max()
+    finite = finite[finite > 0] if scale == "log" else finite
+    return (finite.min(), finite.max()) if finite.size else (0.0, 0.0)
+
+
 def opaque(dtype):
     return 65535 if dtype.name == "uint16" else 255 if is_integer(dtype) else 1
 
@@ -87,24 +99,37 @@ def render(
     per_tile=False,
     columns=0,
     origin=None,
+    scale=None,
+    bgr=False,
+    colors=None,
+    mask=None,
     slack=0.0,
 ):
     """[height, width, RGBA]. slack moves each value by that much of its range, to allow for 32-bit arithmetic."""
     dtype = array.dtype.newbyteorder("=") if array.dtype.byteorder == ">" else array.dtype
-    tiles = as_tiles(stored(array), layout or guess_layout(array.shape, dtype))
+    layout = layout or guess_layout(array.shape, dtype)
+    tiles = as_tiles(stored(array), layout)
+    hidden = as_tiles(np.zeros(array.shape, bool) if mask is None else mask, layout).any(-1)
     count, height, width, channels = tiles.shape
     values = tiles[..., :3]
     if mean or std:
         values = values * np.float32(std or [1] * 3)[:channels] + np.float32(mean or [0] * 3)[:channels]
+    values = np.where(hidden[..., None], np.nan, values[..., ::-1] if bgr else values)
+    if colors is not None:
+        cmap = matplotlib.colors.ListedColormap(colors / 255 if colors.dtype == np.uint8 else colors.astype(float))
 
     columns = columns or math.ceil(math.sqrt(count))
     result = np.zeros((-(-count // columns) * height, columns * width, 4), np.uint8)
-    whole = automatic_range(values, dtype)
+    whole = scaled_range(values, dtype, scale)
     for index in range(count):
-        low, high = (0, 1) if mean or std else automatic_range(values[index], dtype) if per_tile else whole
+        low, high = scaled_range(values[index], dtype, scale) if per_tile else whole
+        low, high = (0, 1) if (mean or std) and not scale else (low, high)
         low, high = low if vmin is None else vmin, high if vmax is None else vmax
         with np.errstate(all="ignore"):
-            t = (values[index] - low) / (high - low) + slack if high > low else (values[index] > high).astype("f8")
+            shown = values[index]
+            if scale == "log" and 0 < low < high:
+                shown, low, high = np.log(np.maximum(shown, low)), np.log(low), np.log(high)
+            t = (shown - low) / (high - low) + slack if high > low else (shown > high).astype("f8")
         t = np.nan_to_num(t).clip(0, 1).astype("f8")
         rgba = np.full((height, width, 4), 255.0)
         if channels > 1:
@@ -113,18 +138,19 @@ def render(
             signed = dtype.kind != "u"
             rgba[..., :3] = [[label_colour(value, signed) for value in row] for row in tiles[index, ..., 0]]
         else:
-            rgba = 255 * matplotlib.colormaps[cmap](t[..., 0])
+            rgba = 255 * matplotlib.colormaps.get_cmap(cmap)(t[..., 0])
         if channels == 4:
             rgba[..., 3] = 255 * np.nan_to_num(tiles[index, ..., 3] / opaque(dtype)).clip(0, 1)
         rgba[np.isnan(tiles[index]).any(-1)] = MAGENTA
+        rgba[hidden[index]] = 0
         top, left = index // columns * height, index % columns * width
         result[top : top + height, left : left + width] = np.rint(rgba[::-1] if origin == "lower" else rgba)
     return result
 
 
-def assert_picture(got, array, **options):
+def assert_picture(got, array, slack=2e-6, **options):
     """Within 1 of 255. A value on the border of two entries of a colour map may take either."""
-    candidates = [render(array, slack=slack, **options)[..., : got.shape[-1]] for slack in (0, -2e-6, 2e-6)]
+    candidates = [render(array, slack=each, **options)[..., : got.shape[-1]] for each in (0, -slack, slack)]
     assert got.shape == candidates[0].shape
     wrong = np.all([np.abs(got.astype(int) - expected).max(-1) > 1 for expected in candidates], axis=0)
     first = tuple(np.argwhere(wrong)[0]) if wrong.any() else None

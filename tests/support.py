@@ -19,6 +19,15 @@ def environment(**changes):
     return {name: str(value) for name, value in merged.items() if value is not None}
 
 
+def only_drivers(words):
+    """Variables that leave the loader those drivers whose manifests have any of the words in their names."""
+    listed = os.environ.get("VK_DRIVER_FILES", "").split(":") + [
+        str(p) for p in Path("/usr/share/vulkan/icd.d").glob("*")
+    ]
+    files = ":".join(path for path in listed if any(word in Path(path).name for word in words))
+    return {"VK_DRIVER_FILES": files, "VK_ICD_FILENAMES": files}
+
+
 def start(program, *arguments, env=None, **options):
     command = [BUILD / "bin" / program, *map(str, arguments)]
     options = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True, **options}

@@ -3,24 +3,29 @@
 import json
 
 import pytest
-from support import CUDA, run
+from support import CUDA, finish, start
 
 
 @pytest.mark.plain
 def test_every_row_runs_and_is_right(x_server):
-    done = run(
-        "tensorpane-bench", "--quick", "--json", env=x_server.env | {"CUDA_VISIBLE_DEVICES": None if CUDA else ""}
-    )
+    """In three processes, side by side, since most of the time goes to starting drivers and windows."""
+    env = x_server.env | {"CUDA_VISIBLE_DEVICES": None if CUDA else ""}
+    parts = ["@(convert|frame|ring|roundtrip|readback)/*", "@(paint|browser|window)/*", "producer/*"]
+    started = [start("tensorpane-bench", "--quick", "--json", "--only", part, env=env) for part in parts]
+    done, *others = (finish(process, timeout=280) for process in started)
     report = json.loads(done.stdout)
+    report["rows"] += [row for other in others for row in json.loads(other.stdout)["rows"]]
     names = {row["name"] for row in report["rows"]}
     assert report["gpu"] and report["driver"]
     assert all(0 < row["min_us"] <= row["median_us"] <= row["max_us"] and "x" in row["size"] for row in report["rows"])
     assert {"convert/copy", "convert/tensorpane", "frame/vk-ring-8", "frame/vk-transfer", "readback/vk-ring-3"} <= names
     assert ({"frame/gl-host", "readback/gl-surface", "producer/vk-relay", "producer/vk-feed"} <= names) == CUDA
-    assert {"ring/resize", "convert/volume"} <= names and ("convert/mip" in names) == CUDA
+    assert {"ring/resize", "convert/volume", "browser/slow-link"} <= names and ("convert/mip" in names) == CUDA
+    assert {"paint/publish-layers", "paint/built-in", "paint/layers", "paint/points", "paint/shader"} <= names
+    assert "paint/robust" in names
     queue_rows = {"frame/vk-queue", "frame/gl-no-cuda", "roundtrip/gl", "roundtrip/vk-turns", "roundtrip/vk-queue"}
     assert (queue_rows | {"readback/vk-queue"} <= names) == CUDA
-    watched = {"window/relay", "producer/vk-direct-wanted", "producer/vk-window-wanted"}
-    assert (watched <= names) == CUDA
+    watched = {"window/relay", "producer/cuda-only", "producer/vk-direct-wanted", "producer/vk-window-wanted"}
+    assert (watched | {"producer/vk-browser"} <= names) == CUDA
     assert all(row["cores"] > 0 for row in report["rows"] if row["name"] in ("window/relay", "producer/vk-feed"))
     assert ("no GPU" in done.stderr) != CUDA

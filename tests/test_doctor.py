@@ -1,13 +1,13 @@
 """tensorpane doctor and demo, on machines that lack one thing or another."""
 
 import json
-import os
-from pathlib import Path
+import re
+import sys
 
 import numpy as np
 import pytest
 from PIL import Image
-from support import CUDA, eventually, finish, run, start
+from support import CUDA, ROOT, call, eventually, finish, only_drivers, run, start
 from xserver import XServer
 
 
@@ -17,14 +17,6 @@ def doctor(*arguments, status=0, **env):
     assert all(finding["cause"] in text and finding["remedy"] in text for finding in report["findings"])
     assert all((device["cannot_launch"] or "queues: yes") in text for device in report["vulkan_devices"])
     return report, {finding["code"] for finding in report["findings"]}
-
-
-def only_drivers(word):
-    listed = os.environ.get("VK_DRIVER_FILES", "").split(":") + [
-        str(p) for p in Path("/usr/share/vulkan/icd.d").glob("*")
-    ]
-    files = ":".join(path for path in listed if any(name in Path(path).name for name in word))
-    return {"VK_DRIVER_FILES": files, "VK_ICD_FILENAMES": files}
 
 
 def test_no_cuda(x_server):
@@ -43,8 +35,9 @@ def test_no_display():
 
 @pytest.mark.host
 def test_no_driver(x_server):
-    _, codes = doctor(status=1, VK_DRIVER_FILES="/none.json", VK_ICD_FILENAMES="/none.json", **x_server.env)
+    report, codes = doctor(status=1, VK_DRIVER_FILES="/none.json", VK_ICD_FILENAMES="/none.json", **x_server.env)
     assert codes - {"no-cuda"} == {"no-driver"}
+    assert re.search("`apt-get .*` as root; or without root `conda ", report["findings"][0]["remedy"])
 
 
 @pytest.mark.host
@@ -66,7 +59,7 @@ def test_a_forced_route_that_cannot_work(x_server):
 @pytest.mark.cuda
 def test_no_uuid_match(x_server):
     report, codes = doctor(**only_drivers(["lvp", "lavapipe"]), **x_server.env)
-    assert codes == {"no-uuid-match"} and report["route"] == "host"
+    assert codes == {"no-uuid-match"} and report["route"] == "relay"
 
 
 @pytest.mark.cuda
@@ -120,3 +113,10 @@ def test_the_demo_shows_its_route_and_rate(glx):
         eventually(lambda: bool((server.screenshot(window) != before).mean() > 0.3))
         server.close(window)
         finish(demo)
+
+
+@pytest.mark.cuda
+def test_the_gpu_is_still_found_after_many_instances():
+    """NVIDIA's driver cannot be loaded more than about 30 times."""
+    script = "from binding import *\nfor _ in range(36): Context().__exit__()\nprint('found')"
+    assert call(sys.executable, "-c", script, cwd=ROOT / "tests", VK_INSTANCE_LAYERS=None) == "found\n"

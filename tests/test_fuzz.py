@@ -3,7 +3,6 @@
 import io
 import os
 import re
-import struct
 import subprocess
 
 import numpy as np
@@ -25,30 +24,51 @@ def npy_seeds():
 
 def message_seeds():
     target, asked = wire.request()
-    memory = wire.MEMORY, struct.pack("3Q6I32x", 1, 1 << 20, 0, 2, 64, 64, 1, 0, 0)
+    layers = [12, 1, 3, 5, 9, 1, 3, 1, 6, 1, 40, 1, *[0] * 4, 5, 1, 9, 2, 6, 1, 4, 4]
+    yield wire.encode(wire.FRAME, *wire.frame([5, 7], layers=layers))
+    yield wire.encode(wire.SHADER, target, wire.frame([1])[2], (wire.GLSL, b"vec4"))
     for device, layout, shape in [(1, 1, [5, 7]), (2, 3, [3, 5, 7]), (1, 5, [2, 3, 5, 7, 4])]:
-        picture = struct.pack("Q8q40x8I", 1, *[*shape, *[0] * 8][:8], len(shape), 12, device, 0, layout, 0, 0, 0)
-        yield wire.encode(wire.FRAME, target, (wire.PICTURE, picture), memory)
+        yield wire.encode(wire.FRAME, *wire.frame(shape, dtype=12, device=device, layout=layout))
     yield wire.encode(wire.FEED, target, (wire.STATUS, bytes(32)), (wire.NAME, b"name"), (wire.TEXT, b"text"))
     yield wire.encode(wire.REQUEST, target, asked, (99, b"unknown"))
 
 
+def stream_seeds():
+    """The first byte chooses the end that reads, and how the bytes are split."""
+    target, asked = wire.request()
+    name = b"1-1.feed".ljust(32, b"\0")
+    hello = wire.GREETING + wire.piped(wire.HELLO, (wire.JOB, bytes(16)))
+    for first, shape in [(0, [1, 2]), (8, [3, 5])]:
+        frame = wire.piped(wire.FRAME, *wire.frame(shape)) + wire.packet(wire.DATA, b"x")
+        frame += wire.packet(wire.DATA, bytes(shape[0] * shape[1] - 1))
+        yield bytes([first]) + hello + frame + frame + wire.packet(wire.CLOSE)
+    yield b"\2banner\n" + wire.GREETING + wire.packet(wire.HOST, b"node") + wire.packet(wire.JOBS, name * 2)
+    yield b"\0" + hello + wire.piped(wire.DENIED, target, (wire.TEXT, b"no")) + wire.packet(wire.PING)
+    requests = wire.packet(wire.OPEN, name) + wire.piped(wire.REQUEST, target, asked) + wire.packet(wire.ACK, bytes(8))
+    yield b"\1" + wire.GREETING + requests
+
+
+PIPE = "feed/pipe.c feed/bridge.c feed/connection.c feed/protocol.c feed/sockets.c share/arena.c base/clock.c"
+
+
 @pytest.mark.parametrize(
-    ("target", "source", "seeds", "deepest"),
+    ("target", "files", "seeds", "deepest", "runs", "length"),
     [
-        ("npy_header", "cli/npy_header.c", npy_seeds, "lay_out"),
-        ("feed_message", "feed/protocol.c", message_seeds, "tp_tiling_format"),
+        ("npy_header", "cli/npy_header.c", npy_seeds, "lay_out", 300000, 512),
+        ("feed_message", "feed/protocol.c", message_seeds, "tp_tiling_format", 300000, 512),
+        ("pipe_stream", PIPE, stream_seeds, "check_frame", 30000, 1024),
     ],
+    ids=["npy_header", "feed_message", "pipe_stream"],
 )
-def test_fuzz(target, source, seeds, deepest, tmp_path):
+def test_fuzz(target, files, seeds, deepest, runs, length, tmp_path):
     flags = "-std=c11 -g -O1 -fno-inline -fsanitize=fuzzer,address,undefined -fno-sanitize-recover=all -D_GNU_SOURCE"
     includes = [f"-I{ROOT / folder}" for folder in ("include", "src", "kernels")]
-    sources = [ROOT / "tests" / "fuzz" / f"{target}.c", ROOT / "src" / source, *COMMON]
+    sources = [ROOT / "tests" / "fuzz" / f"{target}.c", *(ROOT / "src" / file for file in files.split()), *COMMON]
     subprocess.run(["clang", *flags.split(), '-DTP_VERSION=""', *includes, *sources, "-lm"], cwd=tmp_path, check=True)
     (tmp_path / "corpus").mkdir()
     for index, seed in enumerate(seeds()):
         (tmp_path / "corpus" / str(index)).write_bytes(seed)
-    options = f"-seed=1 -runs={os.environ.get('TP_FUZZ_RUNS', 300000)} -max_len=512 -use_value_profile=1 -timeout=5"
+    options = f"-seed=1 -runs={os.environ.get('TP_FUZZ_RUNS', runs)} -max_len={length} -use_value_profile=1 -timeout=5"
     command = [tmp_path / "a.out", *options.split(), "-print_coverage=1", "corpus"]
     done = subprocess.run(command, cwd=tmp_path, env=environment(), capture_output=True, text=True, errors="replace")
     assert done.returncode == 0, done.stderr[-4000:]

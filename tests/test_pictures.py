@@ -77,10 +77,11 @@ def test_axes_are_guessed_by_the_first_rule_that_fits(render, shape, dtype, heig
     assert render(np.zeros(shape, dtype)).shape == (height, width, 4)
 
 
-@pytest.mark.parametrize("name", COLORMAPS[:-1])
+@pytest.mark.parametrize("name", [name for name in COLORMAPS if name != "labels"])
 def test_colour_maps_index_as_matplotlib_does(render, name):
     values = np.arange(1025, dtype="f4")
     assert (render(values, cmap=name)[0] == np.rint(255 * matplotlib.colormaps[name](values / 1024))).all()
+    assert_picture(render(values, cmap=name + "_r"), values, cmap=name + "_r")
 
 
 def test_worked_values(render):

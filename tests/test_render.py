@@ -41,7 +41,8 @@ def saved_by(save):
 def render(tmp_path):
     def convert(contents, *options):
         (tmp_path / "in.npy").write_bytes(contents)
-        run("tensorpane", "render", tmp_path / "in.npy", "-o", tmp_path / "out.png", *options)
+        quick = {"VK_INSTANCE_LAYERS": None}  # test_pictures.py validates the painting, and this is about the file
+        run("tensorpane", "render", tmp_path / "in.npy", "-o", tmp_path / "out.png", *options, env=quick)
         with Image.open(tmp_path / "out.png") as image:
             assert image.mode == "RGBA"
             return np.asarray(image)
@@ -89,11 +90,30 @@ def test_old_and_unusual_headers(render, text):
         ("--mean .4,.5,.6 --std .1,.2,.3", {"mean": [0.4, 0.5, 0.6], "std": [0.1, 0.2, 0.3]}),
         ("--mean 0,0,0", {"mean": [0, 0, 0]}),
         ("--std 0.25", {"std": [0.25] * 3}),
+        ("--scale symmetric --bgr", {"scale": "symmetric", "bgr": True}),
+        ("--layout nhw --cmap RdBu_r", {"layout": "nhw", "cmap": "RdBu_r"}),
     ],
 )
 def test_picture_options(render, flags, options):
     array = np.random.default_rng(0).normal(size=(2, 3, 9, 3)).astype("f4")
     assert_picture(render(npy(array), *flags.split()), array, **options)
+
+
+def test_a_table_of_colours_from_a_file(render, tmp_path):
+    np.save(tmp_path / "table.npy", table := pattern(5, 4, 1)[..., 0])
+    assert_picture(render(npy(array := pattern(5, 7, 1)), "--cmap", tmp_path / "table.npy"), array, colors=table)
+
+
+@pytest.mark.parametrize("unit", [1e-60, 1e60])
+def test_complex_numbers_beyond_32_bits_keep_their_magnitudes(render, unit):
+    assert render(npy(np.array([0, 3 + 4j, 25j]) * unit), "--cmap", "gray")[0, :, 0].tolist() == [0, 51, 255]
+
+
+def test_a_default_that_hides_the_data_gets_one_warning(tmp_path):
+    np.save(tmp_path / "in.npy", pattern(9, 13).astype("u2") * 4)
+    arguments = ["render", tmp_path / "in.npy", "-o", tmp_path / "out.png"]
+    assert run("tensorpane", *arguments).stderr.count("set scale to minmax") == 1
+    assert run("tensorpane", *arguments, "--scale", "minmax").stderr == ""
 
 
 def test_an_ambiguous_shape_gets_one_warning(tmp_path):
@@ -113,7 +133,7 @@ BAD_FILES = {
     "shape overflows": header(shape="(4294967296, 4294967296)"),
     "overflows 64 bits": header(shape="(99999999999999999999,)"),
     "not negative": header(shape="(-1, 2)"),
-    "array is empty": npy(np.zeros((0, 3))),
+    "tensor is empty": npy(np.zeros((0, 3))),
     "more than 8 axes": npy(np.zeros((1,) * 9)),
     "object array": saved_by(lambda file: np.save(file, np.array([{}, 1], object))),
     "string array (<U2)": npy(np.array(["ab"])),
@@ -171,7 +191,17 @@ def test_paths(tmp_path):
     run("tensorpane", "render", source, "-o", tmp_path / "link.png")
     assert (tmp_path / "link.png").is_symlink() and (tmp_path / "real.png").stat().st_mode & 0o777 == 0o600
     piped = start("tensorpane", "render", "/dev/stdin", "-o", "/dev/stdout", stdin=subprocess.PIPE, text=False)
-    assert piped.communicate(source.read_bytes())[0] == (tmp_path / "real.png").read_bytes()
+    assert piped.communicate(source.read_bytes())[0] == (png := (tmp_path / "real.png").read_bytes())
+    assert run("tensorpane", "render", source, "-o", "-", text=False, cwd=tmp_path).stdout == png
+    assert not (tmp_path / "-").exists()
+
+    (tmp_path / "folder").mkdir()
+    (tmp_path / "dangling").symlink_to("folder/next")
+    (tmp_path / "folder" / "next").symlink_to("step.0012")
+    run("tensorpane", "render", source, "-o", tmp_path / "dangling")
+    assert (tmp_path / "dangling").is_symlink() and (tmp_path / "folder" / "step.0012").read_bytes() == png
+    with open(os.openpty()[1]) as terminal:
+        assert "terminal" in run("tensorpane", "render", source, "-o", "-", stdout=terminal, status=2).stderr
 
 
 @pytest.mark.parametrize(
@@ -183,7 +213,13 @@ def test_paths(tmp_path):
         ("render a.npy", "needs -o"),
         ("render a.npy b.npy -o x", "does not expect"),
         ("render a.npy -o", "needs a value"),
-        ("render a.npy -o x --cmap jet", "expected viridis"),
+        ("render a.npy -o x --cmap Blues", "expected viridis"),
+        ("render a.npy -o x --scale linear", "expected auto, minmax"),
+        ("render a.npy -o x.JPG", "not a .JPG file"),
+        ("render a.npy -o x.npy", "not a .npy file"),
+        ("demo -o x.mp4", "not a .mp4 file"),
+        ("watch -o x.tiff", "a .png, a .npy, or a video"),
+        ("watch -o x.png --frames 2", "is for a video"),
         ("render a.npy -o x --vmin nan", "finite"),
         ("render a.npy -o x --vmin 2 --vmax 1", "above --vmax"),
         ("render a.npy -o x --mean 1,2", "three"),

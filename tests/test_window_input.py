@@ -37,11 +37,11 @@ def test_keys_change_the_look_without_the_producer(window):
     view.shows(tiles)
     for keys, options in [
         ("m", {"cmap": "magma"}),
-        ("shift+m shift+m shift+m", {"cmap": "coolwarm"}),
+        ("shift+m shift+m shift+m", {"cmap": "RdBu"}),
         ("0 e e", {"vmax": (low + high) / 2}),
         ("0 r r", {"per_tile": True}),
         ("r", {"vmin": -max(-low, high), "vmax": max(-low, high)}),
-        ("r", {}),
+        ("r r r r", {}),
     ]:
         view.press(*keys.split())
         view.shows(tiles, **options)
@@ -84,7 +84,7 @@ def test_help_screenshot_and_quit(window, tmp_path, monkeypatch):
     view.show(field(50, 70), name)
     view.says("../$(x) %s\ufffd\ufffdé [50, 70]", np.s_[:HEADER])
     view.press("h")
-    view.says("range: auto, hold, per tile, symmetric", np.s_[196:218, 100:600])
+    view.says("range: auto, hold, per tile, symmetric", np.s_[177:199, 100:600])
     view.press("Escape", "s")
     view.says("saved tensorpane-")
     (saved,) = tmp_path.iterdir()

@@ -30,7 +30,7 @@ class View(Viewer):
 
     def says(self, words, area=np.s_[-24:]):
         def has_words(pixels):
-            assert words in read(pixels[area])
+            assert words in (text := read(pixels[area])), text
 
         self.until(has_words)
 

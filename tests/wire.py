@@ -1,4 +1,4 @@
-"""The feed protocol, written afresh from docs/feeds.md, for tests that play a job or a watcher."""
+"""The feed protocol, written afresh from docs/feeds.md and docs/remote.md, for tests that play a job or a watcher."""
 
 import contextlib
 import mmap
@@ -6,9 +6,11 @@ import os
 import socket
 import struct
 
-MAGIC, VERSION = 0x64667074, 3
-HELLO, FEED, LISTED, FRAME, DENIED, CURRENT, DROPPED, FREED, ENDED, REFUSAL, LIST, REQUEST, LEAVE = range(1, 14)
-JOB, TARGET, STATUS, PICTURE, MEMORY, ASKED, NAME, TEXT = range(8)
+MAGIC, VERSION = 0x64667074, 5
+HELLO, FEED, LISTED, FRAME, DENIED, CURRENT, DROPPED, FREED, ENDED, REFUSAL, SHADER, LIST, REQUEST, LEAVE = range(1, 15)
+JOB, TARGET, STATUS, PICTURE, MEMORY, ASKED, NAME, TEXT, GLSL = range(9)
+PING, MESSAGE, CLOSE, HOST, JOBS, DATA, OPEN, ACK = range(1, 9)
+GREETING = b"tensorpane pipe, protocol %d\n" % VERSION
 
 
 def encode(kind, *records, version=VERSION):
@@ -28,6 +30,33 @@ def decode(message):
 
 def request(feed=1, lane=0, after=0, kept=-1):
     return (TARGET, struct.pack("<QII", feed, lane, 0)), (ASKED, struct.pack("<Q128xiI", after, kept, 0))
+
+
+def frame(shape, number=1, feed=1, dtype=6, device=1, layout=1, layers=()):
+    """The records of a FRAME in slot 0; of u8 on the CPU, as HW, unless those are given."""
+    picture = struct.pack("<Q8q40x8I", number, *[*shape, *[0] * 8][:8], len(shape), dtype, device, 0, layout, 0, 0, 0)
+    picture += struct.pack("<16x32I", *[*layers, *[0] * 32][:32])
+    memory = struct.pack("<3Q6I32x", 1, 1 << 40, 0, 0, 64, 64, 1, 0, 0)
+    return request(feed)[0], (PICTURE, picture), (MEMORY, memory)
+
+
+def packet(kind, payload=b"", connection=1, lane=0):
+    return struct.pack("<4I", kind, connection, lane, len(payload)) + payload + b"\n"
+
+
+def piped(kind, *records, connection=1):
+    return packet(MESSAGE, encode(kind, *records), connection)
+
+
+def read_packet(stream):
+    """The kind and the payload of the next packet that is no PING; None at the end of the stream."""
+    while header := stream.read(16):
+        kind, _, _, length = struct.unpack("<4I", header)
+        payload = stream.read(length + 1)
+        assert payload[length:] == b"\n"
+        if kind != PING:
+            return kind, payload[:length]
+    return None
 
 
 def connect(directory):

@@ -70,6 +70,23 @@ class Display:
     def press(self, window, *keys):
         self.xdotool("windowfocus", "--sync", window, "key", *keys)
 
+    @contextlib.contextmanager
+    def layout(self, name):
+        """Gives the keyboard a layout, such as "fr" or "ch(fr)", and then its old one again."""
+
+        def call(*command, given=None):
+            env = environment(**self.env)
+            return subprocess.run(command, input=given, env=env, capture_output=True, check=True).stdout
+
+        display = self.env["DISPLAY"]
+        self.xdotool("key", "Shift_L")  # the core keyboard takes over the layout of the device that typed last
+        before = call("xkbcomp", display, "-")
+        try:
+            call("xkbcomp", "-", display, given=call("setxkbmap", "-print", "-layout", name))
+            yield
+        finally:
+            call("xkbcomp", "-", display, given=before)
+
     def xlib(self):
         return contextlib.closing(Xlib(self.env["DISPLAY"]))
 

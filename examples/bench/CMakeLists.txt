@@ -1,8 +1,19 @@
-add_executable(tensorpane-bench main.c convert_rows.c device.c frame_rows.c inputs.c producer_direct.c
+add_executable(tensorpane-bench main.c convert_rows.c device.c frame_rows.c inputs.c paint_rows.c producer_direct.c
                producer_rows.c producer_windows.c queue_rows.c readback_rows.c report.c roundtrip_rows.c target.c
                vk_rows.c)
 tensorpane_add_shaders(tensorpane-bench draw.comp draw.frag draw.vert pattern.comp)
 target_link_libraries(tensorpane-bench PRIVATE example-common Threads::Threads)
+
+if(SERVE_FOUND AND TENSORPANE_SERVE AND TENSORPANE_CLI)
+    find_package(PNG REQUIRED)
+    find_package(PkgConfig REQUIRED)
+    pkg_check_modules(JPEG REQUIRED QUIET IMPORTED_TARGET libturbojpeg)
+    target_sources(tensorpane-bench PRIVATE browser_rows.c tab.c)
+    target_link_libraries(tensorpane-bench PRIVATE PkgConfig::JPEG PNG::PNG)
+    add_dependencies(tensorpane-bench tensorpane-cli)
+else()
+    target_sources(tensorpane-bench PRIVATE browser_absent.c)
+endif()
 
 add_library(example-canvas MODULE canvas.c)
 target_link_libraries(example-canvas PRIVATE tensorpane)

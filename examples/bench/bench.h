@@ -6,6 +6,8 @@
 #include "compute.h"
 #include "host.h"
 
+#include <time.h>
+
 typedef struct bench {
     host vk;
     tp_device device;
@@ -47,6 +49,7 @@ bool report_begin(const bench *b, row *result, const char *name, VkExtent2D size
 void report_end(const row *result, bool correct);
 void report_print(const char *gpu, const char *driver, bool json);
 
+double clock_us(clockid_t clock);
 double now_us(void);
 
 /* Sorts the samples. */
@@ -98,6 +101,7 @@ struct way {
     void (*drain)(way *self);
     bool (*check)(way *self, int last_frame);
     void (*destroy)(way *self);
+    void (*poll)(way *self); /* between calls of run; may be NULL */
 };
 
 /* Times a way, checks it, reports it and destroys it. */
@@ -176,6 +180,9 @@ typedef enum gl_path { GL_PATH_HOST, GL_PATH_COPY_SYNC, GL_PATH_SURFACE, GL_PATH
 
 bool gl_init(void);
 way *gl_frames(bench *b, VkExtent2D size, gl_path path, int batch, draw_kind draw);
+/* GL_PATH_SURFACE for a stream that has other work. It stays mapped, and `poll` unmaps, draws and maps on a second
+ * stream once the conversion has finished. So OpenGL is never given work that has to wait. */
+way *gl_frames_beside(bench *b, VkExtent2D size);
 way *gl_readback(bench *b, const cameras *all, gl_path path, int batch);
 way *gl_roundtrip(bench *b, VkExtent2D size);
 
@@ -186,7 +193,9 @@ void run_frame_rows(bench *b, VkExtent2D size);
 void run_resize_row(bench *b, VkExtent2D size);
 void run_roundtrip_rows(bench *b, VkExtent2D size);
 void run_readback_rows(bench *b, VkExtent2D atlas, uint32_t columns);
+void run_paint_rows(bench *b, VkExtent2D size);
 void run_producer_rows(bench *b, VkExtent2D size);
+void run_slow_link_row(bench *b, VkExtent2D size);
 void run_window_row(bench *b, VkExtent2D size);
 
 /* The other process of producer/vk-feed. */

@@ -14,6 +14,11 @@ way *gl_frames(bench *b, VkExtent2D size, gl_path path, int batch, draw_kind dra
     return NULL;
 }
 
+way *gl_frames_beside(bench *b, VkExtent2D size)
+{
+    return NULL;
+}
+
 way *gl_readback(bench *b, const cameras *all, gl_path path, int batch)
 {
     return NULL;

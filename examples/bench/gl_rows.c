@@ -59,6 +59,10 @@ typedef struct gl_way {
     cudaArray_t arrays[MOST_BATCH];
     cudaSurfaceObject_t surfaces[MOST_BATCH];
     void *linear, *pinned;
+
+    cudaStream_t side_stream; /* of gl_frames_beside */
+    cudaEvent_t converted, mapped;
+    bool awaits_draw;
 } gl_way;
 
 static GLuint create_program(GLenum stage, const char *source, const char *fragment)
@@ -89,9 +93,14 @@ static GLuint create_texture(VkExtent2D size, GLenum format)
     return texture;
 }
 
+static tp_stream map_stream(const gl_way *self)
+{
+    return self->side_stream ? self->side_stream : self->b->stream;
+}
+
 static void map(gl_way *self)
 {
-    CUDA(cudaGraphicsMapResources(self->way.batch, self->resources, self->b->stream));
+    CUDA(cudaGraphicsMapResources(self->way.batch, self->resources, map_stream(self)));
     for (int i = 0; i < self->way.batch; i++) {
         struct cudaResourceDesc resource = {cudaResourceTypeArray};
         CUDA(cudaGraphicsSubResourceGetMappedArray(&resource.res.array.array, self->resources[i], 0, 0));
@@ -103,7 +112,7 @@ static void map(gl_way *self)
 
 static void unmap(gl_way *self)
 {
-    CUDA(cudaGraphicsUnmapResources(self->way.batch, self->resources, self->b->stream));
+    CUDA(cudaGraphicsUnmapResources(self->way.batch, self->resources, map_stream(self)));
     if (self->path == GL_PATH_COPY_SYNC)
         CUDA(cudaDeviceSynchronize()); /* as the common recipe does */
 }
@@ -170,6 +179,28 @@ static void run_frames(way *subject, int first_frame)
     draw_textures(self);
 }
 
+static void convert_beside(way *subject, int frame)
+{
+    gl_way *self = (gl_way *)subject;
+    CUDA(cudaStreamWaitEvent(self->b->stream, self->mapped, 0));
+    launch_convert(pool_frame(self->b, self->size, frame).data, self->surfaces[0], NULL, (int)self->size.width,
+                   (int)self->size.height, self->b->stream);
+    CUDA(cudaEventRecord(self->converted, self->b->stream));
+    self->awaits_draw = true;
+}
+
+static void draw_if_converted(way *subject)
+{
+    gl_way *self = (gl_way *)subject;
+    if (!self->awaits_draw || cudaEventQuery(self->converted) != cudaSuccess)
+        return;
+    unmap(self);
+    draw_textures(self);
+    map(self);
+    CUDA(cudaEventRecord(self->mapped, self->side_stream));
+    self->awaits_draw = false;
+}
+
 static void run_roundtrip(way *subject, int first_frame)
 {
     gl_way *self = (gl_way *)subject;
@@ -210,9 +241,10 @@ static void run_readback(way *subject, int first_frame)
 static void drain(way *subject)
 {
     gl_way *self = (gl_way *)subject;
-    if (self->all)
+    if (self->all || self->awaits_draw)
         device_sync(self->b);
-    else
+    draw_if_converted(subject);
+    if (!self->all)
         glFinish();
 }
 
@@ -232,6 +264,13 @@ static bool check(way *subject, int last_frame)
 static void destroy(way *subject)
 {
     gl_way *self = (gl_way *)subject;
+    if (self->side_stream) {
+        unmap(self);
+        CUDA(cudaStreamSynchronize(self->side_stream));
+        CUDA(cudaStreamDestroy(self->side_stream));
+        CUDA(cudaEventDestroy(self->converted));
+        CUDA(cudaEventDestroy(self->mapped));
+    }
     for (int i = 0; i < subject->batch && self->resources[i]; i++) {
         if (self->surfaces[i])
             CUDA(cudaDestroySurfaceObject(self->surfaces[i]));
@@ -297,6 +336,19 @@ way *gl_frames(bench *b, VkExtent2D size, gl_path path, int batch, draw_kind dra
         self->first_program = create_program(GL_COMPUTE_SHADER, convert_comp, NULL);
         copy_pool(self);
     }
+    return &self->way;
+}
+
+way *gl_frames_beside(bench *b, VkExtent2D size)
+{
+    gl_way *self = (gl_way *)gl_frames(b, size, GL_PATH_SURFACE, 1, DRAW_COMPUTE);
+    self->way.run = convert_beside;
+    self->way.poll = draw_if_converted;
+    CUDA(cudaStreamCreateWithFlags(&self->side_stream, cudaStreamNonBlocking));
+    CUDA(cudaEventCreateWithFlags(&self->converted, cudaEventDisableTiming));
+    CUDA(cudaEventCreateWithFlags(&self->mapped, cudaEventDisableTiming));
+    map(self);
+    CUDA(cudaEventRecord(self->mapped, self->side_stream));
     return &self->way;
 }
 

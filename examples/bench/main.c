@@ -38,6 +38,8 @@ static void run_all(bench *b)
     for (size_t i = 0; i < count; i++)
         run_readback_rows(b, b->quick ? quick[i].size : full[i].size,
                           b->quick ? quick[i].camera_columns : full[i].camera_columns);
+    run_paint_rows(b, b->quick ? quick[0].size : full[1].size);
+    run_slow_link_row(b, b->quick ? quick[0].size : full[1].size);
     if (b->device != TP_DEVICE_CUDA)
         return;
     run_producer_rows(b, b->quick ? quick[0].size : full[1].size);

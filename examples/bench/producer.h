@@ -18,6 +18,8 @@ struct watcher {
     uint64_t (*frames_seen)(watcher *self);
     /* Waits until that frame, the last one taken, has been drawn, and checks it. */
     bool (*check)(watcher *self, int frame);
+    /* The CPU time of threads here that stand in for another machine; may be NULL. */
+    double (*client_cpu_us)(watcher *self);
 
     way *gl;
     double period, due; /* of a watcher that is offered frames by the clock */
@@ -32,6 +34,8 @@ struct watcher {
     tp_publisher *publisher;
     int child; /* a socket to the watching process */
     pid_t child_pid;
+    struct tab *tab;
+    double latency_us; /* if check has measured one */
 };
 
 /* Runs the producer with and without the watcher, and reports the row. */
@@ -43,6 +47,7 @@ uint64_t watcher_seen(watcher *self);
 /* Whether a period has passed since this last returned true. */
 bool watcher_is_due(watcher *self);
 
+void run_browser_watcher_row(bench *b, VkExtent2D size);
 void run_direct_watcher_rows(bench *b, VkExtent2D size);
 void run_window_watcher_rows(bench *b, VkExtent2D size);
 

@@ -3,7 +3,6 @@
 #include "kernels.h"
 #include "producer.h"
 
-#include <time.h>
 #include <unistd.h>
 
 enum { STEP_US = 600, STEPS = 700 };
@@ -34,18 +33,12 @@ static double run_steps(const bench *b, watcher *with, int steps, int *last_take
     return each;
 }
 
-static double clock_us(clockid_t clock)
-{
-    struct timespec time;
-    clock_gettime(clock, &time);
-    return (double)time.tv_sec * 1e6 + (double)time.tv_nsec / 1e3;
-}
-
 /* The CPU time of every thread but the producer's, and of the watching process if there is one. */
-static double watcher_cpu_us(const watcher *with)
+static double watcher_cpu_us(watcher *with)
 {
     clockid_t child;
     double others = clock_us(CLOCK_PROCESS_CPUTIME_ID) - clock_us(CLOCK_THREAD_CPUTIME_ID);
+    others -= with->client_cpu_us ? with->client_cpu_us(with) : 0;
     return others + (with->child_pid && clock_getcpuclockid(with->child_pid, &child) == 0 ? clock_us(child) : 0);
 }
 
@@ -80,7 +73,9 @@ void measure_watcher(bench *b, row *result, watcher *with)
     result->slowdown = median(slowdowns, rounds);
     result->new_frames = median(rates, rounds);
     result->cores = median(cores, rounds);
-    report_end(result, with->check(with, last));
+    bool right = with->check(with, last);
+    result->latency_us = with->latency_us;
+    report_end(result, right);
 }
 
 uint64_t watcher_seen(watcher *self)
@@ -98,6 +93,8 @@ bool watcher_is_due(watcher *self)
 
 static bool gl_offer(watcher *self, int frame)
 {
+    if (self->gl->poll)
+        self->gl->poll(self->gl);
     if (!watcher_is_due(self))
         return false;
     self->gl->run(self->gl, frame);
@@ -111,13 +108,13 @@ static bool gl_check(watcher *self, int frame)
     return self->gl->check(self->gl, frame);
 }
 
-static void run_gl(bench *b, VkExtent2D size, const char *name, double period)
+static void run_gl(bench *b, VkExtent2D size, const char *name, double period, bool beside)
 {
     row result;
     if (!b->has_gl || !report_begin(b, &result, name, size))
         return;
-    watcher self = {b,     size, gl_offer, watcher_seen, gl_check, gl_frames(b, size, GL_PATH_SURFACE, 1, DRAW_COMPUTE),
-                    period};
+    way *gl = beside ? gl_frames_beside(b, size) : gl_frames(b, size, GL_PATH_SURFACE, 1, DRAW_COMPUTE);
+    watcher self = {b, size, gl_offer, watcher_seen, gl_check, .gl = gl, .period = period};
     measure_watcher(b, &result, &self);
     self.gl->destroy(self.gl);
 }
@@ -135,8 +132,10 @@ void run_producer_rows(bench *b, VkExtent2D size)
         compute_copy(b->device, &settled, b->scratch, sizeof settled);
         report_end(&result, fabs(settled - 1000 * (1 - pow(0.999, work))) < 1);
     }
-    run_gl(b, size, "producer/gl-every", 0);
-    run_gl(b, size, "producer/gl-60hz", PERIOD_US);
+    run_gl(b, size, "producer/gl-every", 0, false);
+    run_gl(b, size, "producer/gl-60hz", PERIOD_US, true);
+    run_gl(b, size, "producer/gl-60hz-in-stream", PERIOD_US, false);
     run_direct_watcher_rows(b, size);
     run_window_watcher_rows(b, size);
+    run_browser_watcher_row(b, size);
 }

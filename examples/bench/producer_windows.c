@@ -5,6 +5,7 @@
 #include <spawn.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 #include <sys/socket.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -118,13 +119,34 @@ int run_feed_watcher(bench *b, VkExtent2D size)
     return 0;
 }
 
-static void run_feed(bench *b, VkExtent2D size)
+static bool feed_offer_if_due(watcher *self, int frame)
+{
+    return watcher_is_due(self) && feed_offer(self, frame);
+}
+
+/* A publisher looks for a Vulkan driver at its first CUDA frame. */
+static void offer_with_no_vulkan_driver(watcher *self)
+{
+    const char *set = getenv("VK_DRIVER_FILES");
+    char *drivers = set ? strdup(set) : NULL;
+    tp_context *context;
+    setenv("VK_DRIVER_FILES", "/dev/null", 1);
+    host_check(tp_context_create(NULL, &context) == TP_ERROR_UNSUPPORTED, "hiding the Vulkan drivers", NULL);
+    feed_offer(self, 0);
+    if (drivers)
+        setenv("VK_DRIVER_FILES", drivers, 1);
+    else
+        unsetenv("VK_DRIVER_FILES");
+    free(drivers);
+}
+
+static void run_feed(bench *b, VkExtent2D size, const char *name, bool cuda_only)
 {
     row result;
-    if (!report_begin(b, &result, "producer/vk-feed", size))
+    if (!report_begin(b, &result, name, size))
         return;
     if (!getenv("DISPLAY") && !getenv("WAYLAND_DISPLAY")) {
-        fputs("producer/vk-feed is left out: there is no display\n", stderr);
+        fprintf(stderr, "%s is left out: there is no display\n", name);
         return;
     }
     choose_painter(true);
@@ -139,9 +161,19 @@ static void run_feed(bench *b, VkExtent2D size)
     posix_spawn_file_actions_destroy(&files);
     close(ends[1]);
 
-    watcher self = {b, size, feed_offer, feed_seen, feed_check, .child = ends[0], .child_pid = pid};
+    watcher self = {b,
+                    size,
+                    feed_offer_if_due,
+                    feed_seen,
+                    feed_check,
+                    .period = cuda_only ? 2 * PERIOD_US : 0,
+                    .child = ends[0],
+                    .child_pid = pid};
     CHECK(tp_publisher_create(&self.publisher));
-    feed_offer(&self, 0);
+    if (cuda_only)
+        offer_with_no_vulkan_driver(&self);
+    else
+        feed_offer(&self, 0);
     for (double until = now_us() + 2e7; !feed_seen(&self) && now_us() < until;)
         usleep(20000);
     measure_watcher(b, &result, &self);
@@ -178,7 +210,9 @@ void run_window_watcher_rows(bench *b, VkExtent2D size)
     run_viewer(b, size, "producer/vk-relay-large-window",
                (window_plan){TP_ROUTE_RELAY, .on_screen = true, .size = size});
     run_viewer(b, size, "producer/vk-wanted", (window_plan){TP_ROUTE_RELAY, .asks_first = true, .on_screen = true});
-    run_feed(b, size);
+    run_feed(b, size, "producer/vk-feed", false);
+    if (b->device == TP_DEVICE_CUDA)
+        run_feed(b, size, "producer/cuda-only", true);
     run_unwatched(b, size);
 }
 

@@ -4,18 +4,22 @@
 #include <fnmatch.h>
 #include <stdio.h>
 #include <stdlib.h>
-#include <time.h>
 
 enum { MOST_ROWS = 512, ROUNDS = 9, SINGLES = 15 };
 
 static row rows[MOST_ROWS];
 static int row_count;
 
+double clock_us(clockid_t clock)
+{
+    struct timespec time;
+    clock_gettime(clock, &time);
+    return (double)time.tv_sec * 1e6 + (double)time.tv_nsec / 1e3;
+}
+
 double now_us(void)
 {
-    struct timespec now;
-    clock_gettime(CLOCK_MONOTONIC, &now);
-    return (double)now.tv_sec * 1e6 + (double)now.tv_nsec / 1e3;
+    return clock_us(CLOCK_MONOTONIC);
 }
 
 static int compare(const void *one, const void *other)
@@ -133,7 +137,9 @@ void report_print(const char *gpu, const char *driver, bool json)
         if (r->latency_us > 0)
             printf("   latency %7.1f", r->latency_us);
         if (r->new_frames > 0)
-            printf("   %+.2f%%, %.0f new frames a second on %.1f cores", r->slowdown, r->new_frames, r->cores);
+            printf("   %.0f new frames a second", r->new_frames);
+        if (r->cores > 0)
+            printf(" on %.1f cores, %+.2f%%", r->cores, r->slowdown);
         putchar('\n');
     }
 }

@@ -21,15 +21,12 @@ static bool parse_count(const char **text, char then, long most, uint32_t *count
 
 void flags_parse(flags *options, int argc, char **argv)
 {
-    static const struct option known[] = {{"size", required_argument, NULL, 's'},
-                                          {"count", required_argument, NULL, 'n'},
-                                          {"frames", required_argument, NULL, 'f'},
-                                          {"out", required_argument, NULL, 'o'},
-                                          {"cpu", no_argument, NULL, 'c'},
-                                          {"cuda", no_argument, NULL, 'g'},
-                                          {"offscreen", no_argument, NULL, 'x'},
-                                          {"ring", no_argument, NULL, 'r'},
-                                          {0}};
+    static const struct option known[] = {
+        {"size", required_argument, NULL, 's'},   {"count", required_argument, NULL, 'n'},
+        {"frames", required_argument, NULL, 'f'}, {"out", required_argument, NULL, 'o'},
+        {"script", required_argument, NULL, 'i'}, {"cpu", no_argument, NULL, 'c'},
+        {"cuda", no_argument, NULL, 'g'},         {"offscreen", no_argument, NULL, 'x'},
+        {"ring", no_argument, NULL, 'r'},         {0}};
     bool good = true;
     for (int id; good && (id = getopt_long(argc, argv, "", known, NULL)) != -1;) {
         const char *text = optarg;
@@ -41,6 +38,7 @@ void flags_parse(flags *options, int argc, char **argv)
         case 'n': good = parse_count(&text, '\0', LARGEST_COUNT, &options->count); break;
         case 'f': good = parse_count(&text, '\0', INT32_MAX, &options->frames); break;
         case 'o': options->out = text; break;
+        case 'i': options->script = text; break;
         case 'c': options->tensors = TP_DEVICE_CPU; break;
         case 'g': options->tensors = TP_DEVICE_CUDA; break;
         case 'x': options->offscreen = true; break;
@@ -49,10 +47,10 @@ void flags_parse(flags *options, int argc, char **argv)
         }
     }
     if (!good || optind < argc) {
-        fprintf(
-            stderr,
-            "usage: %s [--size WxH] [--count N] [--frames N] [--cpu | --cuda] [--ring] [--offscreen] [--out FOLDER]\n",
-            argv[0]);
+        fprintf(stderr,
+                "usage: %s [--size WxH] [--count N] [--frames N] [--cpu | --cuda] [--ring] [--offscreen] [--out FOLDER]"
+                " [--script FILE]\n",
+                argv[0]);
         exit(2);
     }
 }

@@ -12,6 +12,7 @@ typedef struct flags {
     bool offscreen;         /* --offscreen */
     bool ring;              /* --ring: kernels run on a stream, even if they could run in the queue */
     const char *out;        /* --out FOLDER: save the results there as .npy files */
+    const char *script;     /* --script FILE: input, for an example that can play it */
 } flags;
 
 /* Changes the defaults that are in options, or exits with the usage. */

@@ -31,6 +31,7 @@ typedef enum tp_status {
     /* The Vulkan device is lost, or a kernel has faulted and ended the CUDA context. All that is left is to destroy the
      * context and its objects, which then waits for nothing. */
     TP_ERROR_LOST = -10,
+    TP_ERROR_UNREACHABLE = -11, /* the link to another machine is down */
 } tp_status;
 
 /* The cause of the last error on the calling thread, as a sentence. Valid until that thread's next failing call.

@@ -7,6 +7,7 @@
 
 #define TP_MAX_FEEDS 4096 /* of one publisher */
 #define TP_MAX_WATCHERS 7 /* of one feed */
+#define TP_MAX_REMOTES 64 /* other machines, of one tp_remotes */
 
 /* Publishing --------------------------------------------------------------------------------------------------- */
 
@@ -14,9 +15,9 @@
  * destroying it does nothing. A call from a signal handler that has interrupted another call does nothing. */
 typedef struct tp_publisher tp_publisher;
 
-/* Starts the thread that answers watchers. If it can make no socket, it logs that and keeps trying. Reads the variables
- * RANK and TENSORPANE_MEMORY; with TENSORPANE_DISABLE=1 it starts nothing, and every call on it does nothing.
- * Any thread; does not start a driver. */
+/* Starts the thread that answers watchers. If it can make no socket, it logs that and keeps trying. Reads the variable
+ * TENSORPANE_MEMORY, and a rank from RANK, OMPI_COMM_WORLD_RANK or SLURM_PROCID; with TENSORPANE_DISABLE=1 it starts
+ * nothing, and every call on it does nothing. Any thread; does not start a driver. */
 TP_API tp_status tp_publisher_create(tp_publisher **publisher);
 
 /* Watchers are sent the last frame, and keep it. Blocks as tp_ring_destroy does. */
@@ -41,6 +42,24 @@ TP_API tp_status tp_publisher_close_feed(tp_publisher *publisher, const char *na
  * later ones make no system call. */
 TP_API bool tp_publisher_wanted(tp_publisher *publisher, const char *name);
 
+/* Other machines ----------------------------------------------------------------------------------------------- */
+
+/* Links to other machines, for tp_feed_filter. docs/remote.md has the details. */
+typedef struct tp_remotes tp_remotes;
+
+/* For each of `vias`, which ends with NULL, runs `VIA PROGRAM pipe` through sh, and again whenever that ends. A via is
+ * a command such as "ssh node2". program is the path of the tensorpane command over there, with nothing in it that a
+ * shell acts on; NULL means "tensorpane". Any thread; does not wait for the links. */
+TP_API tp_status tp_remotes_create(const char *const *vias, const char *program, tp_remotes **remotes);
+
+/* Ends the commands. Viewers and feeds that still use them see their links as lost. Blocks for up to three seconds. */
+TP_API void tp_remotes_destroy(tp_remotes *remotes);
+
+/* The far end of a link, which is all that `tensorpane pipe` does: serves this user's feeds to the watcher on those
+ * file descriptors. Blocks until the watcher closes them, or fails if it is silent for 30 seconds. Ignore SIGPIPE
+ * first. Starts Vulkan only for a frame that is on a GPU. */
+TP_API tp_status tp_pipe_serve(int input, int output);
+
 /* Watching ----------------------------------------------------------------------------------------------------- */
 
 enum {
@@ -55,22 +74,25 @@ typedef struct tp_feed_filter {
     int32_t pid;
     int32_t rank;
     const char *const *names; /* ends with NULL */
+    tp_remotes *remotes;      /* machines to look on besides this one; not with TP_FILTER_DESCENDANTS */
 } tp_feed_filter;
 
 /* The library owns this struct, and may add fields at its end. */
 typedef struct tp_feed_info {
-    const char *address; /* for tp_feed_attach */
+    const char *address; /* for tp_feed_attach; of another machine's feed, good while its tp_remotes lives */
     const char *name;
     const char *contents; /* such as "[3, 480, 640] f32 on CUDA"; NULL before the first frame */
     int32_t pid;
-    int32_t rank;           /* -1 if the job has no RANK */
+    int32_t rank;           /* -1 if the job has none */
     uint64_t frames, bytes; /* that it holds in the job */
     uint64_t dropped;
     const char *problem; /* why its last frame was dropped; NULL if it was not */
+    const char *host;
 } tp_feed_info;
 
-/* Calls visit for each feed, in the order of rank, pid and name. One that does not answer, or is of another version,
- * is logged and left out. Any thread; blocks for up to two seconds. */
+/* Calls visit for each feed, in the order of rank, host, pid and name. One that does not answer, or is of another
+ * version, is logged and left out. Any thread; blocks for up to two seconds. With remotes that is five, after up to a
+ * minute for their links to start; if one is down, it visits the other feeds and returns TP_ERROR_UNREACHABLE. */
 TP_API tp_status tp_feed_list(const tp_feed_filter *filter, void (*visit)(void *user, const tp_feed_info *feed),
                               void *user);
 
@@ -81,13 +103,14 @@ TP_API tp_status tp_viewer_watch(tp_viewer *viewer, const tp_feed_filter *filter
 /* A watcher with no window. One thread at a time may use it. */
 typedef struct tp_feed tp_feed;
 
-/* Block for up to two seconds. */
+/* Block for up to two seconds, or five for another machine's feed. */
 TP_API tp_status tp_feed_attach(const char *address, tp_feed **feed);
 TP_API void tp_feed_destroy(tp_feed *feed);
 
 /* Moves on to a newer frame, and gives the size of its picture. Blocks for up to timeout_ms, then returns TP_EMPTY;
  * TP_CLOSED if the feed has ended, and TP_ERROR_MEMORY if the job has no room to lend a frame. In each case the last
- * frame stays. */
+ * frame stays. From another machine, a frame that has begun to arrive is waited for beyond timeout_ms, and a link that
+ * fails is TP_ERROR_UNREACHABLE; then attach again. */
 TP_API tp_status tp_feed_next(tp_feed *feed, uint32_t timeout_ms, uint32_t *width, uint32_t *height);
 
 /* Makes the next tp_feed_next pass over the frame that the feed has, and wait for the job to publish another.
@@ -96,5 +119,9 @@ TP_API tp_status tp_feed_skip(tp_feed *feed);
 
 /* Paints that frame as tp_painter_render would. Blocks until the pixels are there. */
 TP_API tp_status tp_feed_render(tp_feed *feed, uint8_t *rgba, size_t bytes);
+
+/* Gives that frame's exact values, as a contiguous CPU tensor of the shape that was published. TP_BF16 and the 8-bit
+ * floats come as TP_F32. The feed owns the data, until the next such call. Blocks until they are there. */
+TP_API tp_status tp_feed_read(tp_feed *feed, tp_tensor *tensor);
 
 #endif

@@ -14,13 +14,38 @@ typedef enum tp_colormap {
     TP_COLORMAP_GRAY,
     TP_COLORMAP_COOLWARM,
     TP_COLORMAP_LABELS, /* a stable colour for each integer; ignores the range */
+    TP_COLORMAP_JET,
+    TP_COLORMAP_HOT,
+    TP_COLORMAP_RDBU,
+    TP_COLORMAP_TWILIGHT,
 } tp_colormap;
 
+/* Such as "viridis"; NULL for what is no tp_colormap. Any thread; does not block. */
+TP_API const char *tp_colormap_name(tp_colormap colormap);
+
+/* How the range is found. vmin and vmax override either end. */
+typedef enum tp_scale {
+    TP_SCALE_AUTO = 0,  /* as TP_SCALE_MINMAX; but a colour picture takes its type's usual range if it fits that */
+    TP_SCALE_MINMAX,    /* from the least to the greatest finite value */
+    TP_SCALE_ROBUST,    /* from the 1st to the 99th percentile */
+    TP_SCALE_SYMMETRIC, /* with 0 in the middle */
+    TP_SCALE_LOG,       /* logarithmic, from the least positive value */
+} tp_scale;
+
+#define TP_MAX_COLORS 65536
+#define TP_MAX_SHADER_BYTES 65536
+#define TP_MAX_SHAPES 4194304 /* boxes, lines or points, each counted once for each tile that it is drawn on */
+
 enum {
-    TP_PICTURE_VMIN = 1 << 0,         /* vmin is set */
-    TP_PICTURE_VMAX = 1 << 1,         /* vmax is set */
-    TP_PICTURE_PER_TILE = 1 << 2,     /* each tile has its own range */
-    TP_PICTURE_ORIGIN_LOWER = 1 << 3, /* row 0 of each tile is at its bottom */
+    TP_PICTURE_VMIN = 1 << 0,          /* vmin is set */
+    TP_PICTURE_VMAX = 1 << 1,          /* vmax is set */
+    TP_PICTURE_PER_TILE = 1 << 2,      /* each tile has its own range */
+    TP_PICTURE_ORIGIN_LOWER = 1 << 3,  /* row 0 of each tile is at its bottom */
+    TP_PICTURE_OVERLAY_ALPHA = 1 << 4, /* overlay_alpha is set */
+    TP_PICTURE_BGR = 1 << 5,           /* the channels are B, G, R; mean and std are then in that order too */
+    TP_PICTURE_REVERSED = 1 << 6,      /* the colour map runs backwards */
+    TP_PICTURE_COLORMAP = 1 << 7,      /* colormap was chosen, even if it is 0, so say so where it has no effect */
+    TP_PICTURE_SHARD = 1 << 8,         /* the tensor is this process's part of a larger one, and its pane says so */
 };
 
 typedef struct tp_picture {
@@ -33,7 +58,35 @@ typedef struct tp_picture {
     float std[3];         /* 0: one */
     uint32_t columns;     /* of tiles; 0: the square root of their number, rounded up */
     uint32_t reserved;
+
+    /* A view shader: GLSL that defines `vec4 shade(ivec2 at)`. Give its text, or a file, which is read again whenever
+     * it changes. It is compiled where the picture is painted. */
+    const char *shader, *shader_path;
+
+    /* Layers, which may be NULL, and of any type but complex. Each is on the picture's device, and is then read on the
+     * stream as the picture is; or it is on the CPU, and is copied during the call. Coordinates are in elements, x
+     * first. A leading extra column is the tile; without it a shape is drawn on every tile. K may be 0. */
+    const tp_tensor *overlay;       /* [height, width] of any size, or one such plane for each tile */
+    const tp_tensor *boxes;         /* [K, 4]: x0, y0, x1, y1 */
+    const tp_tensor *lines;         /* [K, 4], likewise */
+    const tp_tensor *points;        /* [K, 2] */
+    const tp_tensor *labels;        /* [K]: a number for each box */
+    const char *const *label_texts; /* or UTF-8 for each box; ends with NULL */
+    float overlay_alpha;            /* from 0 to 1; the default is 0.5 */
+
+    tp_scale scale;
+
+    /* These may be NULL, and lie where a layer may. */
+    const tp_tensor *colors; /* in place of colormap: [N, 3] or [N, 4], of floats from 0 to 1 or of TP_U8 */
+    const tp_tensor *mask;   /* TP_BOOL, of the tensor's shape. A pixel with a true element is transparent, and takes no
+                              * part in the range. */
 } tp_picture;
+
+/* A place in the tensor. The floors of x and y are the column and the row, whatever the origin. Will never grow. */
+typedef struct tp_position {
+    int64_t tile;
+    double x, y;
+} tp_position;
 
 /* The size of the picture at one pixel per element. Does not look at tensor->data. Any thread; does not block. */
 TP_API tp_status tp_picture_size(const tp_tensor *tensor, const tp_picture *picture, uint32_t *width, uint32_t *height);
@@ -47,9 +100,11 @@ TP_API tp_status tp_painter_create(tp_context *context, tp_painter **painter);
 /* Commands that it recorded must have finished. Any thread; does not wait for the GPU. */
 TP_API void tp_painter_destroy(tp_painter *painter);
 
-/* Paints a tensor with no window, into host memory: 8-bit RGBA with straight alpha, one pixel per element, in rows
- * from the top with no padding. bytes is the room at rgba, at least width * height * 4 by tp_picture_size.
- * Blocks until stream has reached the tensor and the pixels are there. */
+/* Paints a tensor and its layers, but for text, into host memory: 8-bit RGBA with straight alpha, one pixel per
+ * element, in rows from the top with no padding. bytes is the room at rgba, at least width * height * 4 by
+ * tp_picture_size. A painter for the CPU also takes the tensors of one CUDA device, through host memory, and logs that
+ * once. Blocks until stream has reached the tensor and the pixels are there. A shader that does not compile is
+ * TP_ERROR_INVALID, and leaves rgba as it was. A default that hides the data is logged, once for each kind. */
 TP_API tp_status tp_painter_render(tp_painter *painter, const tp_tensor *tensor, const tp_picture *picture,
                                    tp_stream stream, uint8_t *rgba, size_t bytes);
 

@@ -107,7 +107,8 @@ TP_API tp_status tp_frame_end(tp_frame *frame);
 TP_API tp_status tp_frame_cancel(tp_frame *frame);
 
 /* Writes a tensor as the next picture: begin, one kernel, end. The ring must go to Vulkan and have had nothing
- * added. Blocks as tp_ring_begin_write does, and allocates when the picture outgrows the frame. */
+ * added. Blocks as tp_ring_begin_write does, and allocates when the picture outgrows the frame. With label texts,
+ * or CPU layers beside a CUDA picture, it also waits until the GPU has finished with the frame that it reuses. */
 TP_API tp_status tp_ring_show(tp_ring *ring, const tp_tensor *tensor, const tp_picture *picture, tp_stream stream);
 
 /* Blocks for up to timeout_ms until the reader would get a frame that it has not had. TP_EMPTY if none came. */

@@ -1,7 +1,7 @@
 /* tensorpane: CUDA tensors on a Vulkan screen, and Vulkan's pixels in CUDA tensors.
  *
  * This header brings in everything that needs neither CUDA's headers nor Vulkan's. A renderer adds
- * <tensorpane/vulkan.h>, and <tensorpane/launch.h> for kernels in its queues.
+ * <tensorpane/vulkan.h>, <tensorpane/launch.h> for kernels in its queues, and <tensorpane/canvas.h> to paint pictures.
  *
  * Conventions, which hold unless a comment says otherwise:
  *  - A call that can fail returns a tp_status, and tp_last_error() has the sentence. A failed call changes nothing,

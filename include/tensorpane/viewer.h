@@ -100,7 +100,7 @@ TP_API tp_status tp_viewer_set_flags(tp_viewer *viewer, uint32_t flags);
 TP_API tp_status tp_viewer_resize(tp_viewer *viewer, uint32_t width, uint32_t height, float scale);
 
 typedef enum tp_event_type {
-    TP_EVENT_KEY_DOWN = 1, /* again and again while it is held */
+    TP_EVENT_KEY_DOWN = 1, /* again and again while it is held, then with repeat set */
     TP_EVENT_KEY_UP,
     TP_EVENT_BUTTON_DOWN,
     TP_EVENT_BUTTON_UP,
@@ -110,8 +110,11 @@ typedef enum tp_event_type {
     TP_EVENT_DROP, /* of a file */
 } tp_event_type;
 
-/* A key that prints is its ASCII character, in upper case. The others have GLFW's values, such as these. */
+/* A key that prints is the ASCII character that it types with no modifier, in upper case. The row of digits is '0' to
+ * '9' on every layout, and a key that types no ASCII is what a US keyboard has in its place. The others have GLFW's
+ * values, such as these. A window's built-in controls go by the character typed instead, which may differ. */
 enum {
+    TP_KEY_UNKNOWN = -1, /* GLFW has no value for it, as with media keys */
     TP_KEY_ESCAPE = 256,
     TP_KEY_ENTER,
     TP_KEY_TAB,
@@ -138,6 +141,8 @@ typedef struct tp_event {
     int64_t tile;     /* counting through the batch; -1 if the cursor is on no element */
     const char *name; /* of the pane under the cursor, or NULL; lives as long as the viewer */
     const char *path; /* of a dropped file; lives until the next call */
+    uint32_t repeat;  /* 1 if the key was down already, and the keyboard repeats it; else 0 */
+    uint32_t reserved;
 } tp_event;
 
 /* Takes the oldest event that polling has found, or returns TP_EMPTY. The newest 256 are kept.
@@ -145,7 +150,8 @@ typedef struct tp_event {
 TP_API tp_status tp_viewer_next_event(tp_viewer *viewer, tp_event *event);
 
 /* Acts as if the event had come from a window: the built-in controls get it, and then tp_viewer_next_event does. It
- * reads type and modifiers, and what that type has of key, button, scroll and path. Buttons, moves and scrolls are at
+ * reads type and modifiers, and what that type has of key, repeat, button, scroll and path. The controls take key as
+ * the character typed, and a repeat only zooms, pans or changes the exposure. Buttons, moves and scrolls are at
  * window_x and window_y, and the other types leave the cursor where it is.
  * Main thread. Offscreen, Space and events before a pane's first draw wait up to 2 s for the frames shown so far. */
 TP_API tp_status tp_viewer_send_event(tp_viewer *viewer, const tp_event *event);

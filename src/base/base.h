@@ -60,6 +60,9 @@ void tp_set_error(const char *format, ...) TP_PRINTF(1);
 
 void tp_log(tp_log_level level, const char *format, ...) TP_PRINTF(2);
 
+/* False if this process has asked about that hash before, or about thousands of others. */
+bool tp_is_first_time(uint64_t hash);
+
 /* Logs "subject: what: cause" as a warning, unless this process has done so for that subject and cause. Causes that
  * differ only in their numbers count as one. The subject is a user's text, and may be empty. */
 void tp_warn_once(const char *subject, const char *what, const char *cause);
@@ -73,12 +76,21 @@ tp_status tp_desc_write(void *theirs, const void *ours, size_t our_size, const c
 /* Zeroed memory for free(), or NULL with the error text set. */
 void *tp_alloc(size_t bytes);
 
+/* Copies a list of strings that ends with NULL into one block, as tp_alloc gives. NULL counts as an empty list. */
+char **tp_strings_copy(const char *const *strings);
+
+/* 64-bit FNV-1a. */
+uint64_t tp_hash(const void *bytes, size_t count);
+
 /* Nanoseconds on the monotonic clock. */
 uint64_t tp_now(void);
 uint64_t tp_deadline(uint32_t timeout_ms);
 
 /* The time left, rounded up, as a timeout for poll. 0 once the deadline has passed. */
 int tp_ms_until(uint64_t deadline);
+
+/* Calls query until it returns anything but TP_EMPTY, for up to TP_GPU_TIMEOUT_MS. CUDA's own waits have no timeout. */
+tp_status tp_poll_gpu(tp_status (*query)(void *user), void *user);
 
 /* A condition variable on the monotonic clock. The wait returns false if the deadline had already passed. */
 void tp_cond_init(pthread_cond_t *cond);

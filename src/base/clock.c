@@ -3,7 +3,7 @@
 
 #include <time.h>
 
-enum { NS_PER_SECOND = 1000000000, NS_PER_MS = 1000000 };
+enum { NS_PER_SECOND = 1000000000, NS_PER_MS = 1000000, POLL_NS = 200000 };
 
 uint64_t tp_now(void)
 {
@@ -21,6 +21,18 @@ int tp_ms_until(uint64_t deadline)
 {
     uint64_t now = tp_now();
     return now < deadline ? (int)TP_MIN(TP_DIV_UP(deadline - now, TP_NS_PER_MS), INT32_MAX) : 0;
+}
+
+tp_status tp_poll_gpu(tp_status (*query)(void *user), void *user)
+{
+    uint64_t deadline = tp_deadline(tp_call_has_timed_out() ? 0 : TP_GPU_TIMEOUT_MS);
+    tp_status status;
+    while ((status = query(user)) == TP_EMPTY && tp_now() < deadline)
+        nanosleep(&(struct timespec){.tv_nsec = POLL_NS}, NULL);
+    if (status != TP_EMPTY)
+        return status;
+    tp_call_note_timeout();
+    return tp_fail(TP_ERROR_TIMEOUT, "work on a stream did not finish in %d ms: a kernel is stuck", TP_GPU_TIMEOUT_MS);
 }
 
 void tp_cond_init(pthread_cond_t *cond)

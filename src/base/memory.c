@@ -15,6 +15,18 @@ void *tp_alloc(size_t bytes)
     return memory;
 }
 
+char **tp_strings_copy(const char *const *strings)
+{
+    size_t count = 0, bytes = 0;
+    while (strings && strings[count])
+        bytes += strlen(strings[count++]) + 1;
+    char **copy = tp_alloc((count + 1) * sizeof *copy + bytes);
+    char *text = copy ? (char *)(copy + count + 1) : NULL;
+    for (size_t i = 0; copy && i < count; i++)
+        text = stpcpy(copy[i] = text, strings[i]) + 1;
+    return copy;
+}
+
 static tp_status read_struct_size(const void *theirs, const char *name, uint32_t *size)
 {
     memcpy(size, theirs, sizeof *size);
@@ -46,4 +58,12 @@ tp_status tp_desc_write(void *theirs, const void *ours, size_t our_size, const c
     memcpy(theirs, ours, TP_MIN(size, our_size));
     memcpy(theirs, &size, sizeof size);
     return TP_OK;
+}
+
+uint64_t tp_hash(const void *bytes, size_t count)
+{
+    uint64_t hash = 0xcbf29ce484222325;
+    for (size_t i = 0; i < count; i++)
+        hash = (hash ^ ((const uint8_t *)bytes)[i]) * 0x100000001b3;
+    return hash;
 }

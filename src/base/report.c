@@ -76,8 +76,7 @@ static uint64_t hash_text(uint64_t hash, const char *text, bool letters_only)
     return hash;
 }
 
-/* Returns false if the hash has been seen, or the table is full there. */
-static bool is_first_time(uint64_t hash)
+bool tp_is_first_time(uint64_t hash)
 {
     enum { TABLE_SIZE = 16384, PROBES = 64 };
     static _Atomic uint64_t seen[TABLE_SIZE];
@@ -93,7 +92,7 @@ static bool is_first_time(uint64_t hash)
 
 void tp_warn_once(const char *subject, const char *what, const char *cause)
 {
-    if (!is_first_time(hash_text(hash_text(UINT64_C(0xcbf29ce484222325), subject, false), cause, true)))
+    if (!tp_is_first_time(hash_text(hash_text(UINT64_C(0xcbf29ce484222325), subject, false), cause, true)))
         return;
     char text[2 * TP_MESSAGE_SIZE];
     snprintf(text, sizeof text, "%s%s%s: %s", subject, *subject ? ": " : "", what, cause);

@@ -28,10 +28,11 @@ bool tp_channel_finish(tp_channel *channel)
         tp_channel_cancel(channel);
     tp_background_task_finish(&channel->trimming);
     for (const tp_channel_timeline *on = channel->timelines; on; on = on->next)
-        if (!tp_gpu_drain(on->timeline->context->gpu, tp_timeline_point(on->timeline, on->last_signal), "a channel"))
+        if (!tp_timeline_drain(on->timeline, on->last_signal, "a channel"))
             return false;
     tp_channel_clear(channel);
     tp_pool_finish(&channel->pool);
+    tp_shader_text_assign(&channel->shader, NULL);
     for (tp_channel_timeline *on; (on = channel->timelines); free(on)) {
         channel->timelines = on->next;
         tp_timeline_destroy(on->timeline);
@@ -132,6 +133,7 @@ static tp_status lend_locked(tp_channel *channel, int reader, uint64_t after, tp
     tp_latest_claim_read(&channel->words[slot], seen[slot], (uint32_t)reader);
     *frame =
         (tp_channel_frame){channel->storage[slot], number_in(channel, slot), (uint32_t)slot, channel->tilings[slot]};
+    frame->tiling.staged_bytes = 0;
     *pending = newest > frame->number;
     return TP_OK;
 }

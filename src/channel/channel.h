@@ -35,7 +35,9 @@ typedef struct tp_channel {
         tp_channel_timeline *timeline; /* NULL for shared memory, which the calling thread writes */
         tp_stream stream;
         uint64_t stream_id;
+        bool written; /* the slot's old frame may be spoiled */
     } open;
+    tp_shader_text *shader; /* the writer's last */
 
     tp_pool pool;
     tp_background_task trimming;
@@ -72,13 +74,16 @@ bool tp_channel_trim(tp_channel *channel);
 /* Opens a frame, whose storage is channel->open.storage. It allocates if the picture has outgrown the slot's. */
 tp_status tp_channel_begin(tp_channel *channel, tp_context *context, const tp_tiling *tiling, tp_stream stream);
 
+/* tp_upload_check, tp_channel_begin, and the upload's copies. The frame is open unless this fails. */
+tp_status tp_channel_begin_upload(tp_channel *channel, tp_context *context, const tp_upload *upload, tp_stream stream);
+
 /* Makes it the newest frame, behind the work on its stream. It stays open if this fails. */
 tp_status tp_channel_end(tp_channel *channel);
 
 /* Closes it unwritten. */
 void tp_channel_cancel(tp_channel *channel);
 
-/* tp_upload_check, begin, the copy, and end. */
+/* tp_channel_begin_upload and tp_channel_end. */
 tp_status tp_channel_write(tp_channel *channel, tp_context *context, const tp_upload *upload, tp_stream stream);
 
 /* Blocks until every frame has finished. */
@@ -112,6 +117,7 @@ typedef struct tp_channel_usage {
     tp_context *context; /* of the newest frame */
     uint32_t frames;
     uint64_t bytes;       /* of all frames and spares */
+    uint64_t copy_bytes;  /* of their host copies */
     uint64_t frame_bytes; /* of the newest frame */
     bool starved;         /* a reader is missing frames because the writer's thread is far ahead of its stream */
     bool far_ahead;       /* that thread has been so in the last two seconds */
@@ -122,11 +128,15 @@ tp_channel_usage tp_channel_measure(tp_channel *channel);
 /* Adds an empty frame like the newest. Blocks while it allocates. One thread at a time. */
 tp_status tp_channel_grow(tp_channel *channel);
 
+/* For a lent frame in plain device memory: points it at a copy in shared memory, which is good for as long as the loan.
+ * Blocks while it allocates and copies. One thread at a time. */
+tp_status tp_channel_copy_to_host(tp_channel *channel, tp_channel_frame *frame);
+
 /* Discards frames that no reader holds, down to that many, and any that the picture has outgrown. Unless `frames` is 0
- * it leaves the newest frame, and one to write to. tp_pool_trim frees them. */
+ * it leaves the newest frame, and one to write to. With no readers the host copies go too. tp_pool_trim frees them. */
 void tp_channel_shrink(tp_channel *channel, uint32_t frames);
 
-/* The id of each slot's storage, or 0. */
+/* The id of each slot's storage, or of its host copy if it has one; or 0. */
 void tp_channel_storage_ids(tp_channel *channel, uint64_t ids[TP_MAX_DEPTH]);
 
 /* Blocks until every frame has finished, and then lends any of them, since the writer has ended. */

@@ -37,13 +37,12 @@ static tp_status use_queue(tp_relay *relay, tp_gpu *gpu, tp_queue *queue)
 }
 
 /* The buffer to download into. Only a software device's image is plain host memory, which another can import. */
-static tp_status find_buffer(tp_relay *relay, size_t bytes, const tp_gpu_buffer **buffer)
+static tp_status find_buffer(tp_relay *relay, const tp_backend_image *into, size_t bytes, const tp_gpu_buffer **buffer)
 {
-    const tp_backend_image *imported = relay->storage->imported;
-    if (!relay->import_tried && relay->gpu->imports_host_memory &&
+    if (!relay->import_tried && relay->storage && relay->gpu->imports_host_memory &&
         tp_storage_context(relay->storage)->gpu->physical.software &&
-        tp_gpu_buffer_import_host(relay->gpu, &relay->host_buffer, imported->texels,
-                                  imported->row_pitch * imported->extent.height) != TP_OK) {
+        tp_gpu_buffer_import_host(relay->gpu, &relay->host_buffer, into->texels,
+                                  into->row_pitch * into->extent.height) != TP_OK) {
         tp_log(TP_LOG_INFO, "the relay copies its frames twice: %s", tp_last_error());
         tp_gpu_buffer_finish(relay->gpu, &relay->host_buffer);
     }
@@ -52,17 +51,16 @@ static tp_status find_buffer(tp_relay *relay, size_t bytes, const tp_gpu_buffer 
     return relay->host_buffer.handle ? TP_OK : tp_gpu_staging_reserve(relay->gpu, &relay->staging, bytes);
 }
 
-static tp_status download(tp_relay *relay, const tp_storage *from, tp_size size)
+static tp_status download(tp_relay *relay, const tp_backend_image *into, const tp_storage *from, tp_size size)
 {
     tp_shared *image = &from->image->shared;
     tp_gpu *gpu = image->context->gpu;
     /* A CPU image never leaves the queue family that paints it. */
     tp_queue *queue = image->foreign || tp_context_is_cuda(image->context) ? gpu->transfer : gpu->work;
-    const tp_backend_image *into = relay->storage->imported;
     const tp_gpu_buffer *buffer;
     size_t bytes = into->row_pitch * size.height;
     TP_TRY(use_queue(relay, gpu, queue));
-    TP_TRY(find_buffer(relay, bytes, &buffer));
+    TP_TRY(find_buffer(relay, into, bytes, &buffer));
 
     VkCommandBuffer cmd = relay->recorder.cmd;
     VkBufferImageCopy region = {
@@ -92,6 +90,25 @@ static void copy_rows(const tp_backend_image *into, const tp_backend_image *from
                (size_t)size.width * tp_format_bytes(from->format));
 }
 
+static tp_status copy_texels(tp_relay *relay, const tp_backend_image *into, const tp_storage *from, tp_size size)
+{
+    if (from->image)
+        return download(relay, into, from, size);
+    if (tp_storage_is_plain(from))
+        return tp_storage_download(from, into, size);
+    copy_rows(into, from->imported, size);
+    return TP_OK;
+}
+
+tp_status tp_relay_read(tp_relay *relay, const tp_channel_frame *frame, char *texels)
+{
+    tp_size size = tp_tiling_extent(&frame->tiling);
+    tp_backend_image into = {tp_tiling_format(&frame->tiling), {size.width, size.height, 1}};
+    into.row_pitch = (uint64_t)size.width * tp_format_bytes(into.format);
+    into.texels = texels;
+    return copy_texels(relay, &into, frame->storage, size);
+}
+
 tp_status tp_relay_copy(tp_relay *relay, const tp_channel_frame *frame, tp_context *to)
 {
     tp_size size = tp_tiling_extent(&frame->tiling);
@@ -105,10 +122,8 @@ tp_status tp_relay_copy(tp_relay *relay, const tp_channel_frame *frame, tp_conte
         }
         relay->storage = storage;
     }
-    if (frame->storage->image)
-        TP_TRY(download(relay, frame->storage, size));
-    else
-        copy_rows(relay->storage->imported, frame->storage->imported, size);
+    TP_TRY(copy_texels(relay, relay->storage->imported, frame->storage, size));
+    tp_shader_text_assign(&relay->storage->shader, frame->storage->shader);
     relay->copy = *frame;
     relay->copy.storage = relay->storage;
     return TP_OK;

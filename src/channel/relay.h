@@ -21,6 +21,10 @@ typedef struct tp_relay {
  * finished. That copy stays if there is no memory for this one. */
 tp_status tp_relay_copy(tp_relay *relay, const tp_channel_frame *frame, tp_context *to);
 
+/* Copies a frame's texels into tp_tiling_bytes of host memory, with no padding, and blocks until they are there. A
+ * relay is used for this or for copies, never both. A frame in shared memory leaves it zeroed. */
+tp_status tp_relay_read(tp_relay *relay, const tp_channel_frame *frame, char *texels);
+
 /* Moves the copy, if there is one, to that context. It stays where it is if this fails. */
 tp_status tp_relay_move(tp_relay *relay, tp_context *to);
 

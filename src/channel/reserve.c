@@ -71,7 +71,9 @@ tp_channel_usage tp_channel_measure(tp_channel *channel)
     for (int slot = 0; slot < TP_MAX_DEPTH; slot++)
         if (channel->storage[slot]) {
             usage.frames++;
+            const tp_storage *copy = channel->storage[slot]->host_copy;
             usage.bytes += tp_storage_bytes(channel->storage[slot]);
+            usage.copy_bytes += copy ? tp_storage_bytes(copy) : 0;
         }
     pthread_mutex_unlock(&channel->mutex);
     return usage;
@@ -113,6 +115,36 @@ tp_status tp_channel_grow(tp_channel *channel)
     return TP_OK;
 }
 
+static tp_status add_host_copy(tp_channel *channel, tp_storage *storage, const tp_tiling *tiling)
+{
+    tp_backend *backend = storage->context->backend;
+    tp_storage *copy;
+    TP_TRY(tp_storage_create_shared(channel->pool.arena, tiling, tp_storage_bytes(storage), &copy));
+    memset(copy->block.data, 0, copy->block.bytes); /* so that the page faults come while no lock of CUDA's is held */
+    if (backend->pin(backend, copy->block.data, copy->block.bytes) == TP_OK)
+        copy->pinned_by = backend;
+    pthread_mutex_lock(&channel->mutex);
+    storage->host_copy = copy;
+    storage->copied = 0;
+    pthread_mutex_unlock(&channel->mutex);
+    return TP_OK;
+}
+
+tp_status tp_channel_copy_to_host(tp_channel *channel, tp_channel_frame *frame)
+{
+    tp_storage *storage = channel->storage[frame->slot]; /* which stays, since a reader holds it */
+    if (!storage->host_copy)
+        TP_TRY(add_host_copy(channel, storage, &frame->tiling));
+    if (storage->copied != frame->number) {
+        tp_storage_lay_out(storage->host_copy, &frame->tiling);
+        TP_TRY(tp_storage_download(storage, storage->host_copy->imported, tp_tiling_extent(&frame->tiling)));
+        tp_shader_text_assign(&storage->host_copy->shader, storage->shader);
+        storage->copied = frame->number;
+    }
+    frame->storage = storage->host_copy;
+    return TP_OK;
+}
+
 /* With the mutex held: the number of the newest finished frame. A reader has no use for an older one. */
 static uint64_t newest_finished(const tp_channel *channel)
 {
@@ -131,6 +163,12 @@ static void discard(tp_channel *channel, int slot, const tp_storage *successor)
     tp_latest_publish(&channel->words[slot], 0);
 }
 
+static void discard_host_copy(tp_channel *channel, tp_storage *storage)
+{
+    tp_pool_put(&channel->pool, storage->host_copy, storage->host_copy);
+    storage->host_copy = NULL;
+}
+
 void tp_channel_shrink(tp_channel *channel, uint32_t frames)
 {
     pthread_mutex_lock(&channel->mutex);
@@ -144,6 +182,8 @@ void tp_channel_shrink(tp_channel *channel, uint32_t frames)
         if (channel->storage[slot] && tp_latest_is_idle(word) && slot != newest && tp_latest_number(word) < useful &&
             !is_writable(channel, slot, newest))
             discard(channel, slot, channel->storage[newest]);
+        if (channel->storage[slot] && !channel->readers)
+            discard_host_copy(channel, channel->storage[slot]);
         count += channel->storage[slot] != NULL;
         writing |= channel->storage[slot] && word & TP_LATEST_WRITING;
     }
@@ -162,8 +202,10 @@ void tp_channel_shrink(tp_channel *channel, uint32_t frames)
 void tp_channel_storage_ids(tp_channel *channel, uint64_t ids[TP_MAX_DEPTH])
 {
     pthread_mutex_lock(&channel->mutex);
-    for (int slot = 0; slot < TP_MAX_DEPTH; slot++)
-        ids[slot] = channel->storage[slot] ? channel->storage[slot]->id : 0;
+    for (int slot = 0; slot < TP_MAX_DEPTH; slot++) {
+        const tp_storage *storage = channel->storage[slot];
+        ids[slot] = !storage ? 0 : storage->host_copy ? storage->host_copy->id : storage->id;
+    }
     pthread_mutex_unlock(&channel->mutex);
 }
 

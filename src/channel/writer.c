@@ -12,7 +12,10 @@ static tp_status find_timeline(tp_channel *channel, tp_context *context, tp_chan
         if ((*out)->timeline->context == context)
             return TP_OK;
     tp_channel_timeline *added = tp_alloc(sizeof *added);
-    tp_status status = added ? tp_timeline_create(context, &added->timeline) : TP_ERROR_MEMORY;
+    /* A job may have thousands of feeds, and the driver holds a file descriptor for each shared semaphore. */
+    tp_status status = !added                               ? TP_ERROR_MEMORY
+                       : channel->reserves || !context->gpu ? tp_timeline_create_unshared(context, &added->timeline)
+                                                            : tp_timeline_create(context, &added->timeline);
     if (status != TP_OK) {
         free(added);
         return status;
@@ -89,6 +92,7 @@ static void close_frame(tp_channel *channel, outcome result, bool signalled)
         number = channel->last_number;
         channel->storage[slot] = used;
         channel->tilings[slot] = channel->open.tiling;
+        tp_shader_text_assign(&used->shader, channel->shader);
     }
     tp_latest_publish(&channel->words[slot], number);
     channel->open.active = false;
@@ -144,7 +148,7 @@ tp_status tp_channel_begin(tp_channel *channel, tp_context *context, const tp_ti
     tp_channel_timeline *on = NULL;
     uint64_t stream_id = 0;
     if (context) {
-        TP_TRY(tp_gpu_check_alive(context->gpu));
+        TP_TRY(tp_context_check_alive(context));
         TP_TRY(context->backend->check_stream(context->backend, stream, &stream_id));
         TP_TRY(find_timeline(channel, context, &on));
     }
@@ -152,6 +156,7 @@ tp_status tp_channel_begin(tp_channel *channel, tp_context *context, const tp_ti
     channel->open.timeline = on;
     channel->open.stream = stream;
     channel->open.stream_id = stream_id;
+    channel->open.written = false;
     TP_TRY(claim(channel, context, false));
 
     /* Another stream waits for the last frame, so that the numbers reach the timeline in order. */
@@ -162,7 +167,7 @@ tp_status tp_channel_begin(tp_channel *channel, tp_context *context, const tp_ti
         return status;
     }
     status = fit_storage(channel, context);
-    if (status == TP_OK && context)
+    if (status == TP_OK && channel->open.storage->image)
         status = tp_initial_release_enqueue_wait(&channel->open.storage->image->shared, stream);
     if (status != TP_OK && channel->open.active)
         abandon(channel, UNTOUCHED);
@@ -178,25 +183,35 @@ tp_status tp_channel_end(tp_channel *channel)
 
 void tp_channel_cancel(tp_channel *channel)
 {
-    abandon(channel, UNTOUCHED);
+    abandon(channel, channel->open.written ? SPOILED : UNTOUCHED);
+}
+
+tp_status tp_channel_begin_upload(tp_channel *channel, tp_context *context, const tp_upload *upload, tp_stream stream)
+{
+    TP_TRY(tp_upload_check(upload, context));
+    if (!channel->open.active)
+        TP_TRY(tp_shader_text_choose(&channel->shader, upload->shader, upload->shader_path));
+    TP_TRY(tp_channel_begin(channel, context, &upload->tiling, stream));
+    channel->open.written = upload->plan_count || upload->tiling.layers.bytes;
+    tp_status status = tp_storage_write(channel->open.storage, upload, stream);
+    if (status != TP_OK)
+        tp_channel_cancel(channel);
+    return status;
 }
 
 tp_status tp_channel_write(tp_channel *channel, tp_context *context, const tp_upload *upload, tp_stream stream)
 {
-    TP_TRY(tp_upload_check(upload, context));
-    TP_TRY(tp_channel_begin(channel, context, &upload->tiling, stream));
-    tp_status status = tp_storage_write(channel->open.storage, upload, stream);
-    if (status == TP_OK)
-        status = tp_channel_end(channel);
+    TP_TRY(tp_channel_begin_upload(channel, context, upload, stream));
+    tp_status status = tp_channel_end(channel);
     if (status != TP_OK)
-        abandon(channel, SPOILED);
+        tp_channel_cancel(channel);
     return status;
 }
 
 tp_status tp_channel_wait(tp_channel *channel)
 {
     for (const tp_channel_timeline *on = channel->timelines; on; on = on->next)
-        TP_TRY(tp_gpu_wait(on->timeline->context->gpu, tp_timeline_point(on->timeline, on->last_signal)));
+        TP_TRY(tp_timeline_host_wait(on->timeline, on->last_signal));
     return TP_OK;
 }
 

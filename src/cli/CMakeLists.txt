@@ -1,6 +1,7 @@
 find_package(PNG REQUIRED)
 
-add_executable(tensorpane-cli main.c options.c npy.c npy_header.c png.c render.c view.c watch.c doctor.c demo.c demo_cpu.c)
+add_executable(tensorpane-cli main.c options.c npy.c npy_header.c output.c picture.c render.c view.c watch.c
+    watch_live.c watch_save.c screen.c doctor.c demo.c demo_cpu.c)
 set_target_properties(tensorpane-cli PROPERTIES OUTPUT_NAME tensorpane)
 target_link_libraries(tensorpane-cli PRIVATE tensorpane PNG::PNG m)
 if(TENSORPANE_HAS_CUDA)
@@ -8,3 +9,24 @@ if(TENSORPANE_HAS_CUDA)
 else()
     target_sources(tensorpane-cli PRIVATE demo_no_cuda.c)
 endif()
+
+# --serve. These libraries go into the command alone, so that a job's process gets no network code.
+find_package(PkgConfig)
+if(TENSORPANE_SERVE AND PkgConfig_FOUND)
+    pkg_check_modules(SERVE QUIET IMPORTED_TARGET libmicrohttpd>=0.9.71 libturbojpeg)
+endif()
+if(TENSORPANE_SERVE AND SERVE_FOUND)
+    target_sources(tensorpane-cli PRIVATE serve/budget.c serve/encoder.c serve/http.c serve/input.c serve/listen.c
+                   serve/reply.c serve/server.c serve/stream.c serve/views.c)
+    target_link_libraries(tensorpane-cli PRIVATE PkgConfig::SERVE)
+    set(page ${CMAKE_CURRENT_SOURCE_DIR}/serve/page)
+    set_source_files_properties(serve/http.c PROPERTIES COMPILE_DEFINITIONS PAGE="${page}"
+                                OBJECT_DEPENDS "${page}.html;${page}.js")
+else()
+    if(TENSORPANE_SERVE)
+        message(NOTICE "tensorpane: libmicrohttpd or libturbojpeg was not found, so --serve is left out")
+    endif()
+    target_sources(tensorpane-cli PRIVATE serve/absent.c)
+endif()
+target_include_directories(tensorpane-cli PRIVATE . serve)
+target_link_libraries(tensorpane-cli PRIVATE Threads::Threads)

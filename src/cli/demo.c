@@ -5,6 +5,7 @@
 #include <math.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 
 enum { CUDA_WIDTH = 640, CUDA_HEIGHT = 360, CPU_WIDTH = 320, CPU_HEIGHT = 180, OFFSCREEN_FRAMES = 60 };
 
@@ -41,7 +42,7 @@ static bool cuda_can_be_shown(tp_route route)
     const tp_survey *survey;
     if (tp_survey_create(route, &survey) != TP_OK)
         return false;
-    bool can = survey->cuda_devices[0] && survey->cuda_devices[0]->match >= 0 && survey->route != TP_ROUTE_HOST;
+    bool can = survey->cuda_devices[0] && survey->route != TP_ROUTE_HOST;
     tp_survey_destroy(survey);
     return can;
 }
@@ -81,7 +82,7 @@ static void update_title(tp_viewer *viewer, fps_meter *rate)
     *rate = (fps_meter){rate->since + elapsed, info.frames_drawn};
 }
 
-static int run_in_window(demo *self, tp_viewer *viewer, uint32_t frames)
+static int run_live(demo *self, cli_screen *screen, uint32_t frames)
 {
     fps_meter rate = {cli_seconds(), 0};
     tp_status status = TP_OK;
@@ -91,12 +92,12 @@ static int run_in_window(demo *self, tp_viewer *viewer, uint32_t frames)
             return cli_fail("the simulation failed: %s", why);
         /* One step for each frame that is drawn. */
         do
-            status = tp_viewer_wait_frame(viewer, WAKE_MS);
+            status = cli_screen_wait_frame(screen);
         while (status == TP_EMPTY && !cli_interrupted());
         if (status == TP_OK)
-            status = tp_viewer_show_as(viewer, "|tanh(state)|", &self->engine->shown, NULL, NULL);
+            status = cli_screen_show(screen, "|tanh(state)|", &self->engine->shown, NULL);
         done++;
-        update_title(viewer, &rate);
+        update_title(screen->viewer, &rate);
     }
     return status < TP_OK ? cli_fail("%s", tp_last_error()) : EXIT_DONE;
 }
@@ -109,7 +110,7 @@ static int run_offscreen(demo *self, uint32_t frames, const char *path)
     if (why)
         return cli_fail("the simulation failed: %s", why);
     int status = cli_save(&self->engine->shown, NULL, NULL, "the demo", path);
-    char *full = status == EXIT_DONE ? realpath(path, NULL) : NULL;
+    char *full = status == EXIT_DONE && strcmp(path, "-") != 0 ? realpath(path, NULL) : NULL;
     if (full)
         puts(full);
     free(full);
@@ -118,13 +119,14 @@ static int run_offscreen(demo *self, uint32_t frames, const char *path)
 
 int cli_demo(const cli_options *options)
 {
-    tp_viewer *viewer;
-    tp_viewer_desc desc = {sizeof desc, options->route, .title = "tensorpane demo"};
-    tp_status opened = options->output ? TP_ERROR_NO_DISPLAY : tp_viewer_create(&desc, &viewer);
-    if (opened != TP_OK && opened != TP_ERROR_NO_DISPLAY)
+    if (options->output && cli_check_png_path(options->output) != EXIT_DONE)
+        return EXIT_USAGE;
+    cli_screen screen = {0};
+    tp_status opened = options->output ? TP_ERROR_NO_DISPLAY : cli_screen_init(&screen, options, "tensorpane demo", 0);
+    if (opened != TP_OK && (opened != TP_ERROR_NO_DISPLAY || options->serve))
         return cli_fail("%s", tp_last_error());
     if (opened != TP_OK && !options->output)
-        fprintf(stderr, "tensorpane: %s, so the demo goes to a file\n", tp_last_error());
+        fprintf(stderr, "tensorpane: %s, so the demo goes to a file; --serve shows it in a browser\n", tp_last_error());
 
     demo self = {.random = {1, 2, 3}};
     const char *why = start_on(&self, cuda_can_be_shown(options->route));
@@ -132,13 +134,12 @@ int cli_demo(const cli_options *options)
     if (why) {
         status = cli_fail("the simulation could not start: %s", why);
     } else if (opened == TP_OK) {
-        cli_catch_signals();
-        status = run_in_window(&self, viewer, options->frames);
+        if ((status = cli_screen_start(&screen, options)) == EXIT_DONE)
+            status = run_live(&self, &screen, options->frames);
     } else {
         status = run_offscreen(&self, options->frames, options->output ? options->output : OFFSCREEN_PATH);
     }
-    if (opened == TP_OK)
-        tp_viewer_destroy(viewer);
+    cli_screen_finish(&screen, "The demo has ended.");
     if (self.engine)
         self.engine->destroy(self.engine);
     return status;

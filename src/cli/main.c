@@ -12,23 +12,38 @@ static const char usage[] =
     "  tensorpane demo   [--frames N] [-o OUT.png]              watch a state evolve; with no display, save it\n"
     "  tensorpane view   FILE.npy... [PICTURE OPTIONS]          show arrays, and follow their files\n"
     "  tensorpane render FILE.npy -o OUT.png [PICTURE OPTIONS]  save it, one pixel per element\n"
-    "  tensorpane watch  [NAME...] [--list] [-o OUT.png]        show, list or save what running jobs publish\n"
+    "  tensorpane watch  [NAME...] [--list] [-o OUT]            show, list or save what running jobs publish\n"
     "  tensorpane doctor [--json]                               list the devices, the route and what is missing\n"
+    "  tensorpane pipe                                          what watch --via runs on the other machine\n"
     "  tensorpane --help | --version\n"
     "\n"
     "Picture options:\n"
     "  --layout L          hw, hwc, chw, nhw, nhwc or nchw (default: guessed from the shape)\n"
-    "  --cmap C            viridis, magma, inferno, plasma, cividis, turbo, gray, coolwarm or labels\n"
+    "  --cmap C            viridis, magma, inferno, plasma, cividis, turbo, gray, coolwarm, jet, hot, RdBu,\n"
+    "                      twilight or labels; any of them with _r; or a FILE.npy of [N, 3] or [N, 4] colours\n"
+    "  --scale S           how the range is found: auto, minmax, robust, symmetric or log\n"
+    "  --bgr               the channels are B, G, R\n"
     "  --vmin X, --vmax X  the ends of the range (default: found from the values)\n"
     "  --mean R,G,B        undo a normalisation: show value * std + mean, from 0 to 1\n"
     "  --std R,G,B\n"
     "  --per-tile          give each tile its own range\n"
     "  --columns N         of tiles (default: the square root of their number)\n"
     "  --origin O          upper or lower: where row 0 is\n"
+    "  --shader FILE       GLSL that defines vec4 shade(ivec2 at)\n"
+    "  --overlay FILE.npy  a mask or a heat map, with --overlay-alpha A (default: 0.5)\n"
+    "  --boxes FILE.npy    [K, 4] as x0, y0, x1, y1, with --labels FILE.npy for K numbers\n"
+    "  --lines FILE.npy    [K, 4], likewise\n"
+    "  --points FILE.npy   [K, 2] as x, y\n"
     "\n"
-    "watch takes --pid N and --rank N to choose a job, and --fps N to draw less or more often (default: 60).\n"
+    "demo, view and watch take --serve [--host ADDRESS] [--port N], which prints a URL and opens no window.\n"
+    "watch takes --pid N and --rank N to choose a job, and --fps N to draw less or more often (default: 60, or 30\n"
+    "in a browser).\n"
+    "watch -o OUT.png saves a picture, OUT.npy the exact values, and OUT.mp4 a video, at --fps (default: 30), until\n"
+    "Ctrl-C, the job's end or --frames N. -o - writes a PNG to standard output.\n"
     "With --with-parent it also shows the workers of the --pid process, and ends when that does.\n"
-    "All but render take --route auto, direct, relay or host.\n"
+    "With --via 'ssh node2', which may be repeated, it also shows that machine's feeds; --remote-command PATH says\n"
+    "where tensorpane is there.\n"
+    "All but render and pipe take --route auto, direct, relay or host.\n"
     "Exit status: 0 done, 1 failed, 2 wrong usage.\n";
 
 static const struct command {
@@ -37,11 +52,12 @@ static const struct command {
     unsigned takes;
     int min_operands, max_operands;
 } commands[] = {
-    {"demo", cli_demo, TAKES_FRAMES | TAKES_OUTPUT | TAKES_ROUTE, 0, 0},
-    {"view", cli_view, TAKES_PICTURE | TAKES_ROUTE, 1, TP_MAX_PANES},
+    {"demo", cli_demo, TAKES_FRAMES | TAKES_OUTPUT | TAKES_ROUTE | TAKES_SERVE, 0, 0},
+    {"view", cli_view, TAKES_PICTURE | TAKES_ROUTE | TAKES_SERVE, 1, TP_MAX_PANES},
     {"render", cli_render, TAKES_PICTURE | TAKES_OUTPUT, 1, 1},
-    {"watch", cli_watch, TAKES_FEEDS | TAKES_OUTPUT | TAKES_ROUTE, 0, TP_MAX_PANES},
+    {"watch", cli_watch, TAKES_FEEDS | TAKES_FRAMES | TAKES_OUTPUT | TAKES_ROUTE | TAKES_SERVE, 0, TP_MAX_PANES},
     {"doctor", cli_doctor, TAKES_JSON | TAKES_ROUTE, 0, 0},
+    {"pipe", cli_pipe, 0, 0, 0},
 };
 
 static void print_error(const char *format, va_list arguments)

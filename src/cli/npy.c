@@ -1,8 +1,10 @@
-/* Loading an NPY file. It is read, not mapped: a mapped file that is rewritten meanwhile raises SIGBUS. */
+/* Loading and writing an NPY file. It is read, not mapped: a mapped file that is rewritten meanwhile raises SIGBUS. */
 #include "npy.h"
 
 #include <errno.h>
+#include <float.h>
 #include <inttypes.h>
+#include <math.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -39,20 +41,42 @@ static void swap_bytes(uint8_t *data, uint64_t bytes, uint32_t size)
         }
 }
 
-/* Narrows each float of a type that the library lacks, in place: longdouble to f64, and complex128 to complex64. */
-static void narrow(uint8_t *data, uint64_t bytes, uint32_t size, size_t narrow_size)
+static double load_wide(const uint8_t *data, uint64_t index, uint32_t size)
 {
-    for (uint64_t i = 0; i < bytes / size; i++) {
-        union {
-            float f32;
-            double f64;
-            long double f128;
-        } part;
-        memcpy(&part, data + i * size, size);
-        part.f64 = size == sizeof(double) ? part.f64 : (double)part.f128;
-        if (narrow_size == sizeof(float))
-            part.f32 = (float)part.f64;
-        memcpy(data + i * narrow_size, &part, narrow_size);
+    union {
+        double f64;
+        long double f128;
+    } part;
+    memcpy(&part, data + index * size, size);
+    return size == sizeof(double) ? part.f64 : (double)part.f128;
+}
+
+static bool fit_floats(const uint8_t *data, uint64_t count, uint32_t size)
+{
+    for (uint64_t i = 0; i < count; i += 2) {
+        double larger = fmax(fabs(load_wide(data, i, size)), fabs(load_wide(data, i + 1, size)));
+        if (larger > 0 && isfinite(larger) && (larger < FLT_MIN || larger > FLT_MAX))
+            return false;
+    }
+    return true;
+}
+
+/* Narrows a type that the library lacks, in place: longdouble to f64, and complex128 to complex64. If that would turn a
+ * complex number into 0 or infinity, they all become their magnitudes instead. */
+static void narrow(tp_tensor *tensor, const npy_header *header)
+{
+    uint32_t size = header->part_bytes;
+    uint64_t count = header->data_bytes / size;
+    if (header->parts == 2 && !fit_floats(tensor->data, count, size))
+        tensor->dtype = TP_F64;
+    for (uint64_t i = 0; i < count; i += header->parts) {
+        double real = load_wide(tensor->data, i, size),
+               imaginary = load_wide(tensor->data, i + header->parts - 1, size);
+        char *element = (char *)tensor->data + i / header->parts * sizeof real;
+        if (tensor->dtype == TP_COMPLEX64)
+            memcpy(element, (float[]){(float)real, (float)imaginary}, sizeof real);
+        else
+            memcpy(element, &(double){header->parts == 2 ? hypot(real, imaginary) : real}, sizeof real);
     }
 }
 
@@ -70,14 +94,14 @@ static bool read_array(FILE *file, tp_tensor *tensor, npy_error *error)
                         " bytes of data, and there are %" PRId64,
                         header.data_bytes, about.st_size - (int64_t)start);
     *tensor = header.tensor;
-    if (!(tensor->data = malloc(header.data_bytes)))
+    if (!(tensor->data = malloc(header.data_bytes + 1)))
         return npy_fail(error, "out of memory: the array needs %" PRIu64 " bytes", header.data_bytes);
     if (fread(tensor->data, 1, header.data_bytes, file) != header.data_bytes)
         return short_read(file, "data", error);
     if (header.big_endian)
         swap_bytes(tensor->data, header.data_bytes, header.part_bytes);
     if ((size_t)header.part_bytes * header.parts > tp_dtype_size(tensor->dtype))
-        narrow(tensor->data, header.data_bytes, header.part_bytes, tp_dtype_size(tensor->dtype) / header.parts);
+        narrow(tensor, &header);
     return true;
 }
 
@@ -94,4 +118,19 @@ bool npy_load(const char *path, tp_tensor *tensor, npy_error *error)
         tensor->data = NULL;
     }
     return loaded;
+}
+
+bool npy_write(FILE *file, const tp_tensor *tensor)
+{
+    enum { PRELUDE = 10, DATA_OFFSET = 256 }; /* room for 8 axes, and aligned as NumPy wants */
+    size_t bytes = tp_dtype_size(tensor->dtype);
+    fwrite((uint8_t[PRELUDE]){0x93, 'N', 'U', 'M', 'P', 'Y', 1, 0, DATA_OFFSET - PRELUDE}, 1, PRELUDE, file);
+    int used = PRELUDE + fprintf(file, "{'descr': '%c%s', 'fortran_order': False, 'shape': (", bytes == 1 ? '|' : '<',
+                                 npy_code_of(tensor->dtype));
+    for (int axis = 0; axis < tensor->ndim; axis++) {
+        used += fprintf(file, "%" PRId64 ", ", tensor->shape[axis]);
+        bytes *= (size_t)tensor->shape[axis];
+    }
+    fprintf(file, "%-*s\n", DATA_OFFSET - used - 1, ")}");
+    return fwrite(tensor->data, 1, bytes, file) == bytes && !ferror(file);
 }

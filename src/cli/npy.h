@@ -1,7 +1,8 @@
-/* Reading NumPy's .npy files: versions 1 to 3, either byte order, C or Fortran order. */
+/* NumPy's .npy files. It reads versions 1 to 3, either byte order, and C or Fortran order. */
 #ifndef NPY_H
 #define NPY_H
 
+#include <stdio.h>
 #include <tensorpane/tensor.h>
 
 enum {
@@ -30,7 +31,13 @@ bool npy_parse_prelude(const uint8_t *bytes, size_t count, size_t *start, size_t
 /* Parses the header, a Python dictionary. text needs no terminator. */
 bool npy_parse_header(const char *text, size_t length, npy_header *header, npy_error *error);
 
+/* NumPy's code for a type, such as "f4"; NULL if it has none. */
+const char *npy_code_of(tp_dtype dtype);
+
 /* Reads a file or a pipe into a CPU tensor, whose data the caller frees. */
 bool npy_load(const char *path, tp_tensor *tensor, npy_error *error);
+
+/* Writes a contiguous CPU tensor, of a type that NumPy has. */
+bool npy_write(FILE *file, const tp_tensor *tensor);
 
 #endif

@@ -150,19 +150,28 @@ static bool refuse_dtype(const char *descr, char kind, npy_error *error)
     }
 }
 
+static const struct {
+    const char *code;
+    tp_dtype dtype;
+    uint32_t part_bytes;
+} types[] = {
+    {"b1", TP_BOOL, 1},        {"?", TP_BOOL, 1},   {"i1", TP_I8, 1},        {"i2", TP_I16, 2},
+    {"i4", TP_I32, 4},         {"i8", TP_I64, 8},   {"u1", TP_U8, 1},        {"u2", TP_U16, 2},
+    {"u4", TP_U32, 4},         {"u8", TP_U64, 8},   {"f2", TP_F16, 2},       {"f4", TP_F32, 4},
+    {"f8", TP_F64, 8},         {"f16", TP_F64, 16}, {"c8", TP_COMPLEX64, 4}, {"c16", TP_COMPLEX64, 8},
+    {"c32", TP_COMPLEX64, 16},
+};
+
+const char *npy_code_of(tp_dtype dtype)
+{
+    for (size_t i = 0; i < sizeof types / sizeof *types; i++)
+        if (types[i].dtype == dtype)
+            return types[i].code;
+    return NULL;
+}
+
 static bool scan_dtype(scanner *s, npy_header *header, npy_error *error)
 {
-    static const struct {
-        const char *code;
-        tp_dtype dtype;
-        uint32_t part_bytes;
-    } types[] = {
-        {"b1", TP_BOOL, 1},        {"?", TP_BOOL, 1},   {"i1", TP_I8, 1},        {"i2", TP_I16, 2},
-        {"i4", TP_I32, 4},         {"i8", TP_I64, 8},   {"u1", TP_U8, 1},        {"u2", TP_U16, 2},
-        {"u4", TP_U32, 4},         {"u8", TP_U64, 8},   {"f2", TP_F16, 2},       {"f4", TP_F32, 4},
-        {"f8", TP_F64, 8},         {"f16", TP_F64, 16}, {"c8", TP_COMPLEX64, 4}, {"c16", TP_COMPLEX64, 8},
-        {"c32", TP_COMPLEX64, 16},
-    };
     word descr;
     if (peek(s) == '[' || peek(s) == '(' || peek(s) == '{')
         return npy_fail(error, "this is a structured array; save one of its fields");
@@ -191,7 +200,7 @@ static bool lay_out(npy_header *header, bool fortran, npy_error *error)
             return npy_fail(error, "the shape overflows 64 bits");
     }
     header->data_bytes = (uint64_t)bytes;
-    return bytes > 0 || npy_fail(error, "the array is empty: one of its axes has size 0");
+    return true;
 }
 
 bool npy_parse_header(const char *text, size_t length, npy_header *header, npy_error *error)

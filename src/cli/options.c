@@ -8,7 +8,8 @@
 
 enum {
     LAYOUT = 256,
-    CMAP,
+    SCALE,
+    BGR,
     VMIN,
     VMAX,
     MEAN,
@@ -16,6 +17,14 @@ enum {
     PER_TILE,
     COLUMNS,
     ORIGIN,
+    SHADER,
+    OVERLAY_ALPHA,
+    OVERLAY, /* these six are in the order of layer_paths */
+    BOXES,
+    LINES,
+    POINTS,
+    LABELS,
+    CMAP,
     ROUTE,
     FRAMES,
     JSON,
@@ -23,7 +32,12 @@ enum {
     PID,
     RANK,
     FPS,
-    WITH_PARENT
+    WITH_PARENT,
+    VIA,
+    REMOTE_COMMAND,
+    SERVE,
+    HOST,
+    PORT
 };
 
 static const struct {
@@ -32,6 +46,8 @@ static const struct {
 } known[] = {
     {{"layout", required_argument, NULL, LAYOUT}, TAKES_PICTURE},
     {{"cmap", required_argument, NULL, CMAP}, TAKES_PICTURE},
+    {{"scale", required_argument, NULL, SCALE}, TAKES_PICTURE},
+    {{"bgr", no_argument, NULL, BGR}, TAKES_PICTURE},
     {{"vmin", required_argument, NULL, VMIN}, TAKES_PICTURE},
     {{"vmax", required_argument, NULL, VMAX}, TAKES_PICTURE},
     {{"mean", required_argument, NULL, MEAN}, TAKES_PICTURE},
@@ -39,6 +55,13 @@ static const struct {
     {{"per-tile", no_argument, NULL, PER_TILE}, TAKES_PICTURE},
     {{"columns", required_argument, NULL, COLUMNS}, TAKES_PICTURE},
     {{"origin", required_argument, NULL, ORIGIN}, TAKES_PICTURE},
+    {{"shader", required_argument, NULL, SHADER}, TAKES_PICTURE},
+    {{"overlay-alpha", required_argument, NULL, OVERLAY_ALPHA}, TAKES_PICTURE},
+    {{"overlay", required_argument, NULL, OVERLAY}, TAKES_PICTURE},
+    {{"boxes", required_argument, NULL, BOXES}, TAKES_PICTURE},
+    {{"lines", required_argument, NULL, LINES}, TAKES_PICTURE},
+    {{"points", required_argument, NULL, POINTS}, TAKES_PICTURE},
+    {{"labels", required_argument, NULL, LABELS}, TAKES_PICTURE},
     {{"output", required_argument, NULL, 'o'}, TAKES_OUTPUT},
     {{"route", required_argument, NULL, ROUTE}, TAKES_ROUTE},
     {{"frames", required_argument, NULL, FRAMES}, TAKES_FRAMES},
@@ -48,8 +71,15 @@ static const struct {
     {{"rank", required_argument, NULL, RANK}, TAKES_FEEDS},
     {{"fps", required_argument, NULL, FPS}, TAKES_FEEDS},
     {{"with-parent", no_argument, NULL, WITH_PARENT}, TAKES_FEEDS},
+    {{"via", required_argument, NULL, VIA}, TAKES_FEEDS},
+    {{"remote-command", required_argument, NULL, REMOTE_COMMAND}, TAKES_FEEDS},
+    {{"serve", no_argument, NULL, SERVE}, TAKES_SERVE},
+    {{"host", required_argument, NULL, HOST}, TAKES_SERVE},
+    {{"port", required_argument, NULL, PORT}, TAKES_SERVE},
     {{"help", no_argument, NULL, 'h'}, 0},
 };
+
+#define COLORMAPS "viridis, magma, inferno, plasma, cividis, turbo, gray, coolwarm, labels, jet, hot, RdBu, twilight"
 
 /* Each parse_* function returns NULL on success, or else a description of the value that it expected. */
 
@@ -100,19 +130,48 @@ static const char *parse_triple(const char *text, bool positive, float triple[3]
     return NULL;
 }
 
+/* A name, which may end in _r, or a table's file. */
+static const char *parse_colormap(const char *text, cli_options *options)
+{
+    tp_picture *picture = &options->picture;
+    size_t length = strlen(text);
+    bool reversed = length > 2 && strcmp(text + length - 2, "_r") == 0, is_table = strpbrk(text, "./");
+    char name[16] = "";
+    uint32_t index = 0;
+    snprintf(name, sizeof name, "%.*s", (int)(reversed ? length - 2 : length), text);
+    if (!is_table && parse_choice(name, COLORMAPS, &index))
+        return COLORMAPS ", one of those with _r, or a FILE.npy of colours";
+    options->layer_paths[CMAP - OVERLAY] = is_table ? text : NULL;
+    picture->colormap = (tp_colormap)index;
+    picture->flags &= ~(uint32_t)TP_PICTURE_REVERSED;
+    picture->flags |= TP_PICTURE_COLORMAP | (reversed && !is_table ? TP_PICTURE_REVERSED : 0);
+    return NULL;
+}
+
+static const char *add_via(const char *command, const char **vias)
+{
+    for (int i = 0; i < MAX_VIAS; i++)
+        if (!vias[i]) {
+            vias[i] = command;
+            return *command ? NULL : "a command, such as 'ssh node2'";
+        }
+    return "at most 64 of them";
+}
+
 static const char *apply(int id, const char *text, cli_options *options)
 {
     tp_picture *picture = &options->picture;
     const char *wanted = NULL;
     uint32_t index = 0;
+    double alpha = 0;
     switch (id) {
     case LAYOUT:
         wanted = parse_choice(text, "auto, hw, hwc, chw, nhw, nhwc, nchw", &index);
         picture->layout = (tp_layout)index;
         break;
-    case CMAP:
-        wanted = parse_choice(text, "viridis, magma, inferno, plasma, cividis, turbo, gray, coolwarm, labels", &index);
-        picture->colormap = (tp_colormap)index;
+    case SCALE:
+        wanted = parse_choice(text, "auto, minmax, robust, symmetric, log", &index);
+        picture->scale = (tp_scale)index;
         break;
     case ORIGIN:
         wanted = parse_choice(text, "upper, lower", &index);
@@ -132,7 +191,21 @@ static const char *apply(int id, const char *text, cli_options *options)
     case STD: return parse_triple(text, true, picture->std);
     case COLUMNS: return parse_count(text, &picture->columns);
     case FRAMES: return parse_count(text, &options->frames);
+    case CMAP: return parse_colormap(text, options);
+    case BGR: picture->flags |= TP_PICTURE_BGR; break;
     case PER_TILE: picture->flags |= TP_PICTURE_PER_TILE; break;
+    case SHADER: picture->shader_path = text; return *text ? NULL : "a path";
+    case OVERLAY_ALPHA:
+        picture->flags |= TP_PICTURE_OVERLAY_ALPHA;
+        if (parse_number(text, &alpha) || alpha < 0 || alpha > 1)
+            return "a number from 0 to 1";
+        picture->overlay_alpha = (float)alpha;
+        break;
+    case OVERLAY:
+    case BOXES:
+    case LINES:
+    case POINTS:
+    case LABELS: options->layer_paths[id - OVERLAY] = text; return *text ? NULL : "a path";
     case FPS:
         return parse_number(text, &options->fps) || options->fps < 0.2 || options->fps > 1000
                    ? "a number from 0.2 to 1000"
@@ -140,6 +213,15 @@ static const char *apply(int id, const char *text, cli_options *options)
     case JSON: options->json = true; break;
     case LIST: options->list = true; break;
     case WITH_PARENT: options->with_parent = true; break;
+    case VIA: return add_via(text, options->vias);
+    case REMOTE_COMMAND: options->remote_command = text; return *text ? NULL : "a path";
+    case SERVE: options->serve = true; break;
+    case HOST: options->host = text; return *text ? NULL : "an address";
+    case PORT:
+        options->port = 0;
+        return strcmp(text, "0") == 0 || (!parse_count(text, &options->port) && options->port <= UINT16_MAX)
+                   ? NULL
+                   : "a port from 1 to 65535, or 0 for any";
     case PID: return parse_count(text, (uint32_t *)&options->filter.pid);
     case RANK:
         options->filter.flags = TP_FILTER_RANK;
@@ -185,5 +267,11 @@ int cli_parse(int argc, char **argv, unsigned takes, cli_options *options)
     const tp_picture *picture = &options->picture;
     if (picture->flags & TP_PICTURE_VMIN && picture->flags & TP_PICTURE_VMAX && picture->vmin > picture->vmax)
         return cli_usage_error("--vmin (%g) is above --vmax (%g)", picture->vmin, picture->vmax);
+    if (!options->serve && (options->host || options->port))
+        return cli_usage_error("--host and --port are for --serve");
+    if (options->serve && (options->list || options->output))
+        return cli_usage_error("give --serve or %s, not both", options->list ? "--list" : "-o");
+    if (options->remote_command && !*options->vias)
+        return cli_usage_error("--remote-command is for --via");
     return EXIT_DONE;
 }

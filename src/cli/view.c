@@ -7,15 +7,22 @@
 #include <string.h>
 #include <sys/stat.h>
 
+/* A file's status at the last load, and at the last poll. */
+typedef struct file_status {
+    struct stat read, seen;
+} file_status;
+
 typedef struct shown_file {
     char *path;
     char name[TP_MAX_NAME + 1];
-    struct stat read, seen; /* the file's status at the last load, and at the last poll */
+    file_status status;
 } shown_file;
 
 typedef struct view_state {
-    const tp_picture *picture;
-    tp_viewer *viewer;
+    const cli_options *options;
+    cli_picture *picture;
+    file_status layers[LAYER_FILES];
+    cli_screen screen;
     int count;
     shown_file files[TP_MAX_PANES];
 } view_state;
@@ -36,12 +43,12 @@ static bool unchanged(const struct stat *a, const struct stat *b)
 static bool show(view_state *self, shown_file *file, bool reloading, npy_error *error)
 {
     tp_tensor tensor;
-    file->read = file->seen = stat_or_zero(file->path);
+    file->status.read = file->status.seen = stat_or_zero(file->path);
     if (!npy_load(file->path, &tensor, error))
         return false;
     struct stat after = stat_or_zero(file->path);
-    bool good = (reloading && !unchanged(&file->read, &after)) ||
-                tp_viewer_show_as(self->viewer, file->name, &tensor, self->picture, NULL) == TP_OK;
+    bool good = (reloading && !unchanged(&file->status.read, &after)) ||
+                cli_screen_show(&self->screen, file->name, &tensor, &self->picture->options) == TP_OK;
     free(tensor.data);
     return good || npy_fail(error, "%s", tp_last_error());
 }
@@ -70,30 +77,62 @@ static int add(view_state *self, const char *path)
     return EXIT_DONE;
 }
 
-/* Reloads a changed file once it is stable for one poll. Unlike inotify, polling works on network file systems. */
-static void reload_if_changed(view_state *self, shown_file *file)
+static void free_picture(cli_picture *picture)
 {
-    struct stat now = stat_or_zero(file->path);
-    bool stable = unchanged(&now, &file->seen);
-    file->seen = now;
-    npy_error error;
-    if (stable && S_ISREG(now.st_mode) && !unchanged(&now, &file->read) && !show(self, file, true, &error))
-        cli_fail("%s: %s; its last picture stays", file->path, error.text);
+    if (picture)
+        cli_picture_finish(picture);
+    free(picture);
+}
+
+/* After a failure the last layers stay. */
+static bool load_layers(view_state *self)
+{
+    for (int i = 0; i < LAYER_FILES; i++)
+        if (self->options->layer_paths[i])
+            self->layers[i].read = stat_or_zero(self->options->layer_paths[i]);
+    cli_picture *loaded = malloc(sizeof *loaded);
+    bool good = (loaded ? cli_picture_load(loaded, self->options) : cli_fail("out of memory")) == EXIT_DONE;
+    free_picture(good ? self->picture : loaded);
+    self->picture = good ? loaded : self->picture;
+    return good;
+}
+
+/* Whether a file has changed, and then been stable for one poll. Unlike inotify, polling works on network file
+ * systems. */
+static bool has_changed(const char *path, file_status *status)
+{
+    struct stat now = stat_or_zero(path);
+    bool stable = unchanged(&now, &status->seen);
+    status->seen = now;
+    return stable && S_ISREG(now.st_mode) && !unchanged(&now, &status->read);
+}
+
+static void reload_what_changed(view_state *self)
+{
+    bool new_layers = false;
+    for (int i = 0; i < LAYER_FILES; i++)
+        new_layers |= self->options->layer_paths[i] && has_changed(self->options->layer_paths[i], &self->layers[i]);
+    new_layers = new_layers && load_layers(self);
+    for (shown_file *file = self->files; file < self->files + self->count; file++) {
+        npy_error error;
+        bool changed = has_changed(file->path, &file->status);
+        if ((changed || (new_layers && S_ISREG(file->status.seen.st_mode))) && !show(self, file, true, &error))
+            cli_fail("%s: %s; its last picture stays", file->path, error.text);
+    }
 }
 
 static int run(view_state *self)
 {
+    tp_viewer *viewer = self->screen.viewer;
     tp_status status = TP_OK;
-    cli_catch_signals();
     for (double next_poll = 0; status == TP_OK && !cli_interrupted();) {
-        status = tp_viewer_wait(self->viewer, WAKE_MS);
-        for (tp_event event = {sizeof event}; status == TP_OK && tp_viewer_next_event(self->viewer, &event) == TP_OK;)
+        status = tp_viewer_wait(viewer, WAKE_MS);
+        for (tp_event event = {sizeof event}; status == TP_OK && tp_viewer_next_event(viewer, &event) == TP_OK;)
             if (event.type == TP_EVENT_DROP)
                 add(self, event.path);
         if (status != TP_OK || cli_seconds() < next_poll)
             continue;
-        for (int i = 0; i < self->count; i++)
-            reload_if_changed(self, &self->files[i]);
+        reload_what_changed(self);
         next_poll = cli_seconds() + WAKE_MS / 2000.0;
     }
     return status < TP_OK ? cli_fail("%s", tp_last_error()) : EXIT_DONE;
@@ -101,20 +140,22 @@ static int run(view_state *self)
 
 int cli_view(const cli_options *options)
 {
-    view_state self = {&options->picture};
-    tp_viewer_desc desc = {sizeof desc, options->route,
-                           .title = options->operand_count == 1 ? options->operands[0] : NULL};
-    tp_status opened = tp_viewer_create(&desc, &self.viewer);
+    view_state self = {options};
+    tp_status opened =
+        cli_screen_init(&self.screen, options, options->operand_count == 1 ? options->operands[0] : NULL, 0);
     if (opened != TP_OK)
         return cli_fail("%s%s", tp_last_error(),
-                        opened == TP_ERROR_NO_DISPLAY ? "; `tensorpane render` needs none" : "");
-    int status = EXIT_DONE;
+                        opened == TP_ERROR_NO_DISPLAY ? "; --serve and `tensorpane render` need none" : "");
+    int status = load_layers(&self) ? EXIT_DONE : EXIT_FAILED;
     for (int i = 0; i < options->operand_count && status == EXIT_DONE; i++)
         status = add(&self, options->operands[i]);
     if (status == EXIT_DONE)
+        status = cli_screen_start(&self.screen, options);
+    if (status == EXIT_DONE)
         status = run(&self);
-    tp_viewer_destroy(self.viewer);
+    cli_screen_finish(&self.screen, NULL);
     for (int i = 0; i < self.count; i++)
         free(self.files[i].path);
+    free_picture(self.picture);
     return status;
 }

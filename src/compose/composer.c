@@ -1,5 +1,8 @@
 #include "compose/composer.h"
 
+#include "paint/canvas.h"
+
+#include <float.h>
 #include <math.h>
 #include <stdio.h>
 #include <string.h>
@@ -18,31 +21,27 @@ bool tp_composer_finish(tp_composer *composer)
     tp_gpu *gpu = composer->gpu;
     if (!gpu || !tp_recorder_finish(gpu, &composer->recorder) || !tp_recorder_finish(gpu, &composer->downloader))
         return !gpu;
-    for (int i = 0; i < TP_MAX_PANES; i++) {
-        tp_gpu_buffer_finish(gpu, &composer->caches[i].scratch);
-        tp_gpu_buffer_finish(gpu, &composer->caches[i].readback);
-    }
-    tp_overlay_finish(&composer->overlay, gpu);
+    for (int i = 0; i < TP_MAX_PANES; i++)
+        tp_canvas_destroy(composer->caches[i].canvas);
+    tp_osd_finish(&composer->osd, gpu);
     tp_gpu_buffer_finish(gpu, &composer->pixels);
     tp_gpu_image_finish(gpu, &composer->pictures);
-    tp_gpu_image_finish(gpu, &composer->canvas);
+    tp_gpu_image_finish(gpu, &composer->with_osd);
     *composer = (tp_composer){0};
     return true;
 }
 
-/* The images only grow, and in steps, so that dragging a window's corner seldom allocates. */
-static tp_status reserve_images(tp_composer *self, tp_size size)
+/* An image only grows, and in steps, so that dragging a window's corner seldom allocates. */
+static tp_status reserve_image(tp_composer *self, tp_gpu_image *image, tp_size size)
 {
-    VkExtent2D had = self->canvas.view ? self->canvas.size : (VkExtent2D){0};
-    if (self->canvas.view && size.width <= had.width && size.height <= had.height)
+    VkExtent2D had = image->view ? image->size : (VkExtent2D){0};
+    if (image->view && size.width <= had.width && size.height <= had.height)
         return TP_OK;
     VkExtent2D grown = {TP_DIV_UP(TP_MAX(size.width, had.width), CANVAS_STEP) * CANVAS_STEP,
                         TP_DIV_UP(TP_MAX(size.height, had.height), CANVAS_STEP) * CANVAS_STEP};
-    self->painted = (tp_size){0};
-    tp_gpu_image_finish(self->gpu, &self->pictures);
-    tp_gpu_image_finish(self->gpu, &self->canvas);
-    TP_TRY(tp_gpu_canvas_init(self->gpu, &self->pictures, grown));
-    return tp_gpu_canvas_init(self->gpu, &self->canvas, grown);
+    self->repaints = true;
+    tp_gpu_image_finish(self->gpu, image);
+    return tp_gpu_canvas_init(self->gpu, image, grown);
 }
 
 /* Whether the pictures are still where they were painted. */
@@ -66,246 +65,240 @@ static void clear(tp_composer *self, VkCommandBuffer cmd)
                                        &TP_COLOR_RANGE(1));
 }
 
-/* The frame's picture, as the user's keys have changed it. */
-static tp_paint_input input_for(tp_painter *painter, tp_pane_cache *cache, const tp_channel_frame *frame,
-                                tp_colouring colouring)
+/* What the user's keys and mouse have made of a pane's picture. */
+static tp_look look_of(const tp_composer *self, const tp_scene *scene, uint32_t index)
 {
-    tp_paint_input input = tp_paint_input_of(painter, frame->storage->image, &frame->tiling);
-    tp_tiling *tiling = &input.tiling;
-    tp_picture *options = &tiling->options;
-    input.scratch = &cache->scratch;
-    input.statistics = true;
-    input.exposure = colouring.exposure;
-    input.symmetric = colouring.range == TP_RANGE_SYMMETRIC;
-    options->colormap = (options->colormap + colouring.colormap_steps) % (TP_COLORMAP_LABELS + 1);
-    if (colouring.channel && colouring.channel <= tiling->channels) {
-        input.channel = colouring.channel - 1;
-        tiling->channels = 1;
-        float mean = colouring.channel <= 3 ? options->mean[input.channel] : 0,
-              std = colouring.channel <= 3 ? options->std[input.channel] : 0;
-        for (int c = 0; c < 3; c++) {
-            options->mean[c] = mean;
-            options->std[c] = std;
-        }
-    }
-    if (colouring.range == TP_RANGE_PER_TILE) {
-        options->flags = (options->flags & TP_PICTURE_ORIGIN_LOWER) | TP_PICTURE_PER_TILE;
-        options->vmin = options->vmax = 0;
-    }
-    if (colouring.range == TP_RANGE_HOLD && cache->has_held) {
-        options->flags |= TP_PICTURE_VMIN | TP_PICTURE_VMAX;
-        options->vmin = cache->held[0];
-        options->vmax = cache->held[1];
-    }
-    return input;
+    static const tp_scale scales[TP_RANGE_MODES] = {[TP_RANGE_SYMMETRIC] = TP_SCALE_SYMMETRIC,
+                                                    [TP_RANGE_LOG] = TP_SCALE_LOG,
+                                                    [TP_RANGE_MINMAX] = TP_SCALE_MINMAX,
+                                                    [TP_RANGE_ROBUST] = TP_SCALE_ROBUST};
+    const tp_pane_cache *cache = &self->caches[index];
+    const tp_colouring *colouring = &scene->colouring;
+    const tp_pane_layout *layout = &scene->layouts[index];
+    bool holds = colouring->range == TP_RANGE_HOLD && cache->has_held;
+    bool has_cursor = scene->has_cursor && tp_scene_hit(scene, scene->cursor).pane == (int)index;
+    return (tp_look){
+        .flags = (colouring->colormap_steps ? TP_LOOK_COLORMAP : 0) | TP_LOOK_BACKDROP |
+                 (self->bgra ? TP_LOOK_SWAP_RED_BLUE : 0) | (holds ? TP_LOOK_RANGE : 0) |
+                 (colouring->range == TP_RANGE_PER_TILE ? TP_LOOK_PER_TILE : 0) |
+                 (scales[colouring->range] ? TP_LOOK_SCALE : 0) | (colouring->no_layers ? TP_LOOK_NO_LAYERS : 0) |
+                 (has_cursor ? TP_LOOK_READ_CURSOR : 0) |
+                 (tp_chrome_shows_values(scene, index) ? TP_LOOK_READ_VISIBLE : 0),
+        .colormap = (scene->panes[index].tiling.options.colormap + colouring->colormap_steps) % TP_COLORMAP_COUNT,
+        .channel = colouring->channel,
+        .vmin = holds ? cache->held[0] : 0,
+        .vmax = holds ? cache->held[1] : 0,
+        .exposure = colouring->exposure,
+        .zoom = layout->view.zoom,
+        .x = layout->view.x,
+        .y = layout->view.y,
+        .cursor_x = has_cursor ? scene->cursor[0] - layout->picture.x : 0,
+        .cursor_y = has_cursor ? scene->cursor[1] - layout->picture.y : 0,
+        .gap = layout->view.gap,
+        .seam_width = layout->view.seam_width,
+        .stroke_width = layout->view.stroke_width,
+        .scale = scales[colouring->range],
+    };
 }
 
-static void read_back(tp_composer *self, VkCommandBuffer cmd, const tp_pane_cache *cache, const tp_pane_report *report,
-                      VkImage values)
-{
-    struct tp_paint_params params;
-    tp_paint_params_init(&params, &report->input);
-    VkDeviceSize tile =
-        params.flags & TP_PAINT_PER_TILE && report->cursor.tile > 0 ? (VkDeviceSize)report->cursor.tile : 0;
-    const size_t header = sizeof(struct tp_paint_header), range = sizeof(struct tp_paint_range);
-    const VkBufferCopy parts[] = {{0, offsetof(tp_pane_readback, header), header},
-                                  {header + tile * range, offsetof(tp_pane_readback, range), range}};
-    tp_cmd_barrier(self->gpu, cmd, ANY_STAGE, VK_PIPELINE_STAGE_TRANSFER_BIT);
-    self->gpu->vk.vkCmdCopyBuffer(cmd, cache->scratch.handle, cache->readback.handle, TP_COUNT(parts), parts);
-    tp_size high = report->input.high_plane;
-    for (int plane = 0; plane <= (high.width || high.height); plane++) {
-        int32_t x = plane * (int32_t)high.width, y = plane * (int32_t)high.height;
-        VkRect2D cursor = {{x + report->cursor.texel.x, y + report->cursor.texel.y}, {1, 1}};
-        VkRect2D cells = {{x + report->cells.offset.x, y + report->cells.offset.y}, report->cells.extent};
-        if (report->cursor.tile >= 0)
-            tp_cmd_readback(self->gpu, cmd, values, cursor, &cache->readback,
-                            offsetof(tp_pane_readback, cursor_texel[plane]));
-        if (cells.extent.width && cells.extent.height)
-            tp_cmd_readback(self->gpu, cmd, values, cells, &cache->readback, offsetof(tp_pane_readback, cells[plane]));
-    }
-    tp_cmd_barrier(self->gpu, cmd, VK_PIPELINE_STAGE_TRANSFER_BIT, VK_PIPELINE_STAGE_HOST_BIT);
-}
-
-static bool same_view(tp_view a, tp_view b)
-{
-    return a.x == b.x && a.y == b.y && a.zoom == b.zoom && a.gap == b.gap && a.seam_width == b.seam_width;
-}
-
-static bool same_colouring(tp_colouring a, tp_colouring b)
-{
-    return a.colormap_steps == b.colormap_steps && a.range == b.range && a.exposure == b.exposure &&
-           a.channel == b.channel;
-}
-
+/* Records nothing but the frame's acquire and release if it fails. */
 static tp_status record_pane(tp_composer *self, tp_painter *painter, const tp_scene *scene, uint32_t index,
                              const tp_channel_frame *frame, bool cleared)
 {
     VkCommandBuffer cmd = self->recorder.cmd;
     tp_pane_cache *cache = &self->caches[index];
-    tp_pane_layout layout = scene->layouts[index];
-    tp_hit cursor = scene->has_cursor ? tp_scene_hit(scene, scene->cursor) : (tp_hit){-1, -1};
-    tp_pane_report report = {cache->readback.memory.mapped, frame->tiling,
-                             input_for(painter, cache, frame, scene->colouring),
-                             cursor.pane == (int)index ? cursor : (tp_hit){-1, -1}, tp_chrome_cells(scene, index)};
-    const tp_pane_report *last = &self->reports[index];
+    tp_box box = scene->layouts[index].picture;
+    tp_look look = look_of(self, scene, index);
+    tp_paint_target target = {.view = self->pictures.view,
+                              .area = {{box.x, box.y}, {(uint32_t)box.width, (uint32_t)box.height}}};
+    uint64_t shader = tp_shader_text_hash(frame->storage->shader);
+    bool unchanged = cache->number == frame->number && !cleared;
+    self->text_stale |=
+        !unchanged || shader != cache->shader || memcmp((char *)&look, (char *)&cache->look, sizeof look) != 0;
+    cache->number = frame->number;
+    cache->shader = shader;
+    cache->look = look;
 
-    bool measure = cache->number != frame->number || !same_colouring(cache->colouring, scene->colouring);
     tp_cmd_barrier(self->gpu, cmd, ANY_STAGE, ANY_STAGE);
     tp_storage_cmd_barrier(frame->storage, cmd, self->gpu->work->family, true);
-    if (measure)
-        TP_TRY(tp_painter_cmd_measure(painter, cmd, &report.input));
-    if ((measure || cleared || !same_view(cache->view, layout.view)) && layout.picture.width > 0 &&
-        layout.picture.height > 0) {
-        tp_paint_target target = {.view = self->pictures.view,
-                                  .area = {{layout.picture.x, layout.picture.y},
-                                           {(uint32_t)layout.picture.width, (uint32_t)layout.picture.height}}};
-        layout.view.flags = TP_PAINT_BACKDROP | (self->bgra ? TP_PAINT_SWAP_RED_BLUE : 0);
-        TP_TRY(tp_painter_cmd_draw(painter, cmd, &report.input, &target, layout.view));
-    }
-    read_back(self, cmd, cache, &report, frame->storage->image->vk.handle);
+    tp_status status = cache->canvas ? TP_OK : tp_canvas_create(painter, &cache->canvas);
+    if (status == TP_OK && box.width > 0 && box.height > 0)
+        status =
+            tp_canvas_cmd_paint_frame(cache->canvas, cmd, frame, unchanged ? TP_SOURCE_UNCHANGED : 0, &look, &target);
     tp_storage_cmd_barrier(frame->storage, cmd, self->gpu->work->family, false);
-
-    self->text_stale |= measure || report.cursor.tile != last->cursor.tile ||
-                        memcmp(&report.cursor.texel, &last->cursor.texel, sizeof report.cursor.texel) != 0 ||
-                        memcmp(&report.cells, &last->cells, sizeof report.cells) != 0;
-    self->reports[index] = report;
-    cache->number = frame->number;
-    cache->colouring = scene->colouring;
-    cache->view = layout.view;
-    return TP_OK;
+    return status;
 }
 
-static void record_canvas(tp_composer *self, tp_painter *painter, tp_size size)
+/* Returns the image that has both the pictures and the OSD. */
+static VkImage record_osd(tp_composer *self, tp_painter *painter)
 {
     VkCommandBuffer cmd = self->recorder.cmd;
+    tp_cmd_barrier(self->gpu, cmd, ANY_STAGE, ANY_STAGE);
+    if (!self->osd.count)
+        return self->pictures.handle;
+    tp_size size = self->painted;
     VkImageCopy whole = {TP_COLOR_LAYERS(1), {0}, TP_COLOR_LAYERS(1), {0}, {size.width, size.height, 1}};
-    tp_cmd_layout(self->gpu, cmd, self->canvas.handle, VK_IMAGE_LAYOUT_UNDEFINED, VK_IMAGE_LAYOUT_GENERAL);
-    self->gpu->vk.vkCmdCopyImage(cmd, self->pictures.handle, VK_IMAGE_LAYOUT_GENERAL, self->canvas.handle,
+    tp_cmd_layout(self->gpu, cmd, self->with_osd.handle, VK_IMAGE_LAYOUT_UNDEFINED, VK_IMAGE_LAYOUT_GENERAL);
+    self->gpu->vk.vkCmdCopyImage(cmd, self->pictures.handle, VK_IMAGE_LAYOUT_GENERAL, self->with_osd.handle,
                                  VK_IMAGE_LAYOUT_GENERAL, 1, &whole);
     tp_cmd_barrier(self->gpu, cmd, ANY_STAGE, ANY_STAGE);
-    tp_painter_cmd_overlay(painter, cmd, self->overlay.squares.handle, self->overlay.count,
-                           &(tp_paint_target){.view = self->canvas.view, .area.extent = {size.width, size.height}},
-                           self->bgra ? TP_PAINT_SWAP_RED_BLUE : 0);
+    tp_painter_cmd_osd(painter, cmd, self->osd.squares.handle, self->osd.count,
+                       &(tp_paint_target){.view = self->with_osd.view, .area.extent = {size.width, size.height}},
+                       self->bgra ? TP_PAINT_SWAP_RED_BLUE : 0);
+    return self->with_osd.handle;
 }
 
-static VkImage composed_image(const tp_composer *self)
-{
-    return self->overlay.count ? self->canvas.handle : self->pictures.handle;
-}
-
-static tp_status record(tp_composer *self, tp_painter *painter, const tp_scene *scene, const tp_channel_frame *frames)
-{
-    VkCommandBuffer cmd = self->recorder.cmd;
-    bool cleared = !layout_unchanged(self, scene);
-    TP_TRY(tp_recorder_begin(self->gpu, &self->recorder));
-    if (cleared)
-        clear(self, cmd);
-    self->text_stale = false;
-    for (uint32_t i = 0; i < scene->pane_count; i++) {
-        self->caches[i].box = scene->layouts[i].picture;
-        if (scene->panes[i].has_frame)
-            TP_TRY(record_pane(self, painter, scene, i, &frames[i], cleared));
-    }
-    self->painted = scene->window.size;
-    self->painted_panes = scene->pane_count;
-    tp_cmd_barrier(self->gpu, cmd, ANY_STAGE, ANY_STAGE);
-    if (self->overlay.count)
-        record_canvas(self, painter, scene->window.size);
-    return TP_OK;
-}
-
-/* Drops a pane's cached results, and makes the next tp_compose clear and repaint the whole image. */
+/* Drops a pane's cached results, and makes the next call clear and repaint the whole image. */
 static void invalidate_pane(tp_composer *self, uint32_t index)
 {
     self->caches[index].number = 0;
     self->reports[index] = (tp_pane_report){0};
-    self->painted = (tp_size){0};
+    self->repaints = true;
 }
 
-/* Allocates each pane's buffers. If that fails, clears the pane's has_frame and puts the cause in its label. */
-static void reserve_panes(tp_composer *self, tp_painter *painter, tp_scene *scene, const tp_channel_frame *frames)
+/* A pane that cannot be painted gets the cause in its label. */
+static tp_status record_pictures(tp_composer *self, tp_painter *painter, tp_scene *scene,
+                                 const tp_channel_frame *frames)
 {
+    VkCommandBuffer cmd = self->recorder.cmd;
+    bool cleared = self->repaints || !layout_unchanged(self, scene);
+    TP_TRY(tp_recorder_begin(self->gpu, &self->recorder));
+    if (cleared)
+        clear(self, cmd);
+    self->text_stale = self->repaints = false;
     for (uint32_t i = 0; i < scene->pane_count; i++) {
         tp_pane *pane = &scene->panes[i];
-        tp_pane_cache *cache = &self->caches[i];
-        if (pane->has_frame) {
-            tp_paint_input input = input_for(painter, cache, &frames[i], scene->colouring);
-            pane->has_frame = tp_painter_reserve(painter, &input) == TP_OK &&
-                              tp_gpu_staging_reserve(self->gpu, &cache->readback, sizeof(tp_pane_readback)) == TP_OK;
-            if (!pane->has_frame)
-                snprintf(pane->label.problem, sizeof pane->label.problem, "%s", tp_last_error());
-        }
-        if (!pane->has_frame && cache->number)
+        self->caches[i].box = scene->layouts[i].picture;
+        if (pane->has_frame && record_pane(self, painter, scene, i, &frames[i], cleared) != TP_OK) {
+            snprintf(pane->label.problem, sizeof pane->label.problem, "%s", tp_last_error());
             invalidate_pane(self, i);
+        }
+    }
+    self->painted = scene->window.size;
+    self->painted_panes = scene->pane_count;
+    return TP_OK;
+}
+
+/* Forgets the panes that have lost their frames, and the canvases of another painter. */
+static void drop_stale_caches(tp_composer *self, const tp_painter *painter, const tp_scene *scene)
+{
+    for (uint32_t i = 0; i < TP_MAX_PANES; i++) {
+        tp_pane_cache *cache = &self->caches[i];
+        if (!cache->canvas || (i < scene->pane_count && scene->panes[i].has_frame && cache->canvas->painter == painter))
+            continue;
+        tp_canvas_destroy(cache->canvas);
+        cache->canvas = NULL;
+        invalidate_pane(self, i);
     }
 }
 
-/* Keeps each pane's range as it is without exposure, for when the user asks to hold it. */
-static void remember_ranges(tp_composer *self, const tp_scene *scene)
+static void undo_exposure(const tp_canvas_info *info, double exposure, double ends[2])
 {
+    double gain = exp2(exposure);
+    ends[0] = info->scale == TP_SCALE_SYMMETRIC ? info->vmin * gain : info->vmin;
+    if (info->scale == TP_SCALE_LOG && info->vmin > 0)
+        ends[1] = fmin(exp2(log2(info->vmin) + (log2(info->vmax) - log2(info->vmin)) * gain), DBL_MAX);
+    else
+        ends[1] = ends[0] + (info->vmax - info->vmin) * gain;
+}
+
+/* Waits for the work queue, and takes what each canvas has read back. Each pane's range is kept as it is without
+ * exposure, for when the user asks to hold it. */
+static tp_status gather_reports(tp_composer *self, const tp_scene *scene)
+{
+    TP_TRY(tp_gpu_wait(self->gpu, self->recorder.done));
     for (uint32_t i = 0; i < scene->pane_count; i++) {
         tp_pane_cache *cache = &self->caches[i];
-        if (!self->reports[i].readback || scene->colouring.range > TP_RANGE_HOLD ||
+        tp_pane_report *report = &self->reports[i];
+        report->info.struct_size = sizeof report->info;
+        report->canvas =
+            cache->number && tp_canvas_get_info(cache->canvas, &report->info) == TP_OK ? cache->canvas : NULL;
+        if (!report->canvas || scene->colouring.range > TP_RANGE_HOLD ||
             (scene->colouring.range == TP_RANGE_HOLD && cache->has_held))
             continue;
-        tp_paint_range_ends(&self->reports[i].readback->range, self->reports[i].tiling.stored, cache->held);
-        cache->held[1] = cache->held[0] + (cache->held[1] - cache->held[0]) * exp2f(scene->colouring.exposure);
+        undo_exposure(&report->info, scene->colouring.exposure, cache->held);
         cache->has_held = true;
     }
+    return TP_OK;
 }
 
-tp_status tp_compose(tp_composer *self, tp_painter *painter, tp_scene *scene, const tp_channel_frame *frames,
-                     const tp_image_sink *sink)
+/* Allocates what the scene needs, and lays it out. */
+static tp_status prepare(tp_composer *self, tp_painter *painter, tp_scene *scene)
 {
-    tp_points waits = {0}, signals = {0};
     TP_TRY(tp_gpu_wait(self->gpu, self->recorder.done));
     TP_TRY(tp_gpu_wait(self->gpu, self->downloader.done));
-    TP_TRY(reserve_images(self, scene->window.size));
-    TP_TRY(tp_overlay_begin(&self->overlay, self->gpu, scene->window.size, tp_scene_font_pixels(scene)));
-    reserve_panes(self, painter, scene, frames);
+    TP_TRY(reserve_image(self, &self->pictures, scene->window.size));
+    TP_TRY(tp_osd_begin(&self->osd, self->gpu, scene->window.size, tp_scene_font_pixels(scene)));
+    drop_stale_caches(self, painter, scene);
     tp_scene_lay_out(scene);
-    tp_chrome_draw(&self->overlay, scene, self->reports);
+    return TP_OK;
+}
 
-    tp_status status = record(self, painter, scene, frames), taken = TP_EMPTY;
-    if (status == TP_OK && sink) {
-        taken = sink->cmd_copy(sink->user, self->recorder.cmd, composed_image(self), &waits, &signals);
-        status = TP_MIN(taken, TP_OK);
-    }
-    if (status == TP_OK)
-        status = tp_recorder_submit(self->gpu, &self->recorder, &waits, &signals);
+/* Submits what was recorded, unless `recorded` is a failure. After any failure the next call repaints everything. */
+static tp_status submit(tp_composer *self, const tp_scene *scene, const tp_channel_frame *frames, tp_status recorded,
+                        const tp_points *waits, tp_points *signals)
+{
+    tp_status status = recorded == TP_OK ? tp_recorder_submit(self->gpu, &self->recorder, waits, signals) : recorded;
     for (uint32_t i = 0; i < scene->pane_count; i++) {
         if (status != TP_OK)
             invalidate_pane(self, i);
         else if (scene->panes[i].has_frame)
             tp_shared_note_barrier(&frames[i].storage->image->shared);
     }
-    if (status != TP_OK) {
-        self->painted = (tp_size){0};
-        return status;
-    }
-    if (taken == TP_OK)
-        taken = sink->submitted(sink->user);
-    TP_TRY(tp_gpu_wait(self->gpu, self->recorder.done));
-    remember_ranges(self, scene);
-    self->text_stale &= self->overlay.count > 0;
-    return sink ? taken : TP_OK;
+    self->repaints |= status != TP_OK;
+    return status;
 }
 
-tp_status tp_composer_read(tp_composer *self, bool keep_order, tp_pixels *pixels)
+tp_status tp_compose_to_sink(tp_composer *self, tp_painter *painter, tp_scene *scene, const tp_channel_frame *frames,
+                             const tp_image_sink *sink)
+{
+    tp_points waits = {0}, signals = {0};
+    TP_TRY(prepare(self, painter, scene));
+    TP_TRY(reserve_image(self, &self->with_osd, scene->window.size));
+    tp_chrome_draw(&self->osd, scene, self->reports);
+
+    tp_status status = record_pictures(self, painter, scene, frames), taken = TP_OK;
+    if (status == TP_OK && sink) {
+        taken = sink->cmd_copy(sink->user, self->recorder.cmd, record_osd(self, painter), &waits, &signals);
+        status = TP_MIN(taken, TP_OK);
+    }
+    TP_TRY(submit(self, scene, frames, status, &waits, &signals));
+    if (sink && taken == TP_OK)
+        taken = sink->submitted(sink->user);
+    TP_TRY(gather_reports(self, scene));
+    self->text_stale &= self->osd.count > 0;
+    return taken;
+}
+
+static tp_status start_download(tp_composer *self)
 {
     tp_size size = self->painted;
-    size_t count = (size_t)size.width * size.height;
-    tp_points waits = {0}, signals = {0};
+    tp_points waits = {0};
     tp_points_add(&waits, self->recorder.done);
     TP_TRY(tp_recorder_begin(self->gpu, &self->downloader));
-    TP_TRY(tp_gpu_staging_reserve(self->gpu, &self->pixels, 4 * count));
-    tp_cmd_readback(self->gpu, self->downloader.cmd, composed_image(self),
+    TP_TRY(tp_gpu_staging_reserve(self->gpu, &self->pixels, (size_t)4 * size.width * size.height));
+    tp_cmd_readback(self->gpu, self->downloader.cmd, self->pictures.handle,
                     (VkRect2D){.extent = {size.width, size.height}}, &self->pixels, 0);
-    TP_TRY(tp_recorder_submit(self->gpu, &self->downloader, &waits, &signals));
+    return tp_recorder_submit(self->gpu, &self->downloader, &waits, &(tp_points){0});
+}
+
+tp_status tp_compose_to_memory(tp_composer *self, tp_painter *painter, tp_scene *scene, const tp_channel_frame *frames,
+                               bool keep_order, tp_pixels *pixels)
+{
+    TP_TRY(prepare(self, painter, scene));
+    TP_TRY(
+        submit(self, scene, frames, record_pictures(self, painter, scene, frames), &(tp_points){0}, &(tp_points){0}));
+    TP_TRY(gather_reports(self, scene));
+    self->text_stale = false;
+    TP_TRY(start_download(self));
+    tp_chrome_draw(&self->osd, scene, self->reports);
     TP_TRY(tp_gpu_wait(self->gpu, self->downloader.done));
+
     uint32_t *words = self->pixels.memory.mapped;
-    for (size_t i = 0; i < count && self->bgra && !keep_order; i++)
-        words[i] = (words[i] & 0xff00ff00) | (words[i] >> 16 & 0xff) | (words[i] & 0xff) << 16;
+    tp_size size = self->painted;
+    for (size_t i = 0; i < (size_t)size.width * size.height && self->bgra && !keep_order; i++)
+        words[i] = tp_swap_red_blue(words[i]);
+    tp_osd_blend(&self->osd, words, self->bgra && keep_order);
     *pixels = (tp_pixels){(const uint8_t *)words, size.width, size.height};
     return TP_OK;
 }

@@ -1,7 +1,4 @@
-/* Turns a scene and its panes' frames into an image, in one submit. One thread uses a composer.
- *
- * The text comes from the previous submit's readback, since waiting for the current one would need a second submit.
- * After any change, composing once more brings the text up to date. */
+/* Turns a scene and its panes' frames into an image, in one submit to the work queue. One thread uses a composer. */
 #ifndef TP_COMPOSER_H
 #define TP_COMPOSER_H
 
@@ -9,23 +6,23 @@
 
 /* What is kept for a pane, so that only what has changed is done again. */
 typedef struct tp_pane_cache {
-    uint64_t number;        /* of the frame that was measured and painted; 0 if none was */
-    tp_colouring colouring; /* that the frame was measured with */
-    tp_box box;             /* where the frame was painted, and with which view */
-    tp_view view;
+    tp_canvas *canvas;
+    uint64_t number, shader; /* of the frame that was painted, or 0; and the hash of its shader */
+    tp_box box;              /* where it was painted, and how */
+    tp_look look;
     double held[2]; /* the range that TP_RANGE_HOLD keeps */
     bool has_held;
-    tp_gpu_buffer scratch, readback;
 } tp_pane_cache;
 
 typedef struct tp_composer {
     tp_gpu *gpu;
     tp_recorder recorder, downloader; /* on the work queue, and on the transfer queue */
     bool bgra;
-    tp_gpu_image pictures, canvas; /* without the overlay, and with it */
-    tp_size painted;               /* the size of window that `pictures` is for */
+    tp_gpu_image pictures, with_osd; /* the second is for a sink */
+    tp_size painted;                 /* the size of window that `pictures` is for */
     uint32_t painted_panes;
-    tp_overlay overlay;
+    bool repaints; /* `pictures` is not to be trusted */
+    tp_osd osd;
     tp_gpu_buffer pixels;
     tp_pane_cache caches[TP_MAX_PANES];
     tp_pane_report reports[TP_MAX_PANES];
@@ -48,15 +45,18 @@ typedef struct tp_image_sink {
     void *user;
 } tp_image_sink;
 
-/* Lays the scene out, composes it at its window's size, and blocks until that is done. The painter and the frames, one
- * for each pane that has one, are on the composer's device. A frame's number must change whenever its picture does. A
- * pane that cannot be painted gets the cause in its label, and the others are drawn. sink may be NULL; its TP_EMPTY is
- * returned. */
-tp_status tp_compose(tp_composer *composer, tp_painter *painter, tp_scene *scene, const tp_channel_frame *frames,
-                     const tp_image_sink *sink);
+/* Both of these lay the scene out, compose it at its window's size, and block until that is done. The painter and the
+ * frames, one for each pane that has one, are on the composer's device. A frame's number must change whenever its
+ * picture does. A pane that cannot be painted gets the cause in its label, and the others are drawn. */
 
-/* Copies the last composed image to host memory, on the transfer queue, and blocks until it is there. The pixels are
- * good until the next call. They are RGBA, unless keep_order leaves them in the composer's byte order. */
-tp_status tp_composer_read(tp_composer *composer, bool keep_order, tp_pixels *pixels);
+/* The text comes from the previous call's readback, since waiting for this one's would need a second submit: see
+ * text_stale. The sink's TP_EMPTY is returned. With no sink it only brings the readback up to date. */
+tp_status tp_compose_to_sink(tp_composer *composer, tp_painter *painter, tp_scene *scene,
+                             const tp_channel_frame *frames, const tp_image_sink *sink);
+
+/* The pictures leave on the transfer queue, and the CPU adds text that is up to date. The pixels are good until the
+ * next call. They are RGBA, unless keep_order leaves them in the composer's byte order. */
+tp_status tp_compose_to_memory(tp_composer *composer, tp_painter *painter, tp_scene *scene,
+                               const tp_channel_frame *frames, bool keep_order, tp_pixels *pixels);
 
 #endif

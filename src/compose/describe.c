@@ -1,20 +1,6 @@
 #include "compose/describe.h"
 
-#include "texel.h"
-
-#include <float.h>
-#include <stdarg.h>
-#include <stdio.h>
-#include <stdlib.h>
-
-void tp_text_add(tp_text *text, const char *format, ...)
-{
-    size_t used = strlen(text->text);
-    va_list arguments;
-    va_start(arguments, format);
-    vsnprintf(text->text + used, sizeof text->text - used, format, arguments);
-    va_end(arguments);
-}
+#include <string.h>
 
 tp_text tp_describe_tiling(const tp_tiling *tiling)
 {
@@ -32,95 +18,54 @@ tp_text tp_describe_tiling(const tp_tiling *tiling)
     return text;
 }
 
-tp_element tp_element_load(const tp_tiling *tiling, const void *low, const void *high)
+tp_text tp_describe_job(const tp_pane_label *label, int max_characters)
 {
-    tp_element element = {0};
-    uint32_t size = (uint32_t)tp_dtype_size(tiling->stored);
-    bool planes = size == 8 && tiling->channels > 1;
-    for (size_t c = 0; c < tiling->channels; c++)
-        element.bits[c] =
-            planes ? tp_bits_load((const char *)low + 4 * c, 4) | tp_bits_load((const char *)high + 4 * c, 4) << 32
-                   : tp_bits_load((const char *)low + c * size, size);
-    return element;
-}
-
-static bool is_short_whole_number(double value)
-{
-    return value == floor(value) && fabs(value) < 1e10;
-}
-
-tp_text tp_describe_value(tp_dtype dtype, uint64_t bits, int max_characters)
-{
-    tp_text best = {""}, next;
-    double value = tp_decode(dtype, bits);
-    if (dtype == TP_COMPLEX64) {
-        dtype = value <= FLT_MAX ? TP_F32 : TP_F64;
-        value = tp_decode(dtype, tp_encode(dtype, value));
-    }
-    if (!isfinite(value))
-        return isnan(value) ? (tp_text){"NaN"} : value > 0 ? (tp_text){"inf"} : (tp_text){"-inf"};
-    if (dtype == TP_I64)
-        tp_text_add(&best, "%" PRId64, (int64_t)bits);
-    else if (dtype == TP_U64)
-        tp_text_add(&best, "%" PRIu64, bits);
-    else if (is_short_whole_number(value))
-        tp_text_add(&best, "%.0f", value);
-    if (*best.text && (int)strlen(best.text) <= max_characters)
-        return best;
-    for (int digits = 1; digits <= DBL_DECIMAL_DIG; digits++) {
-        if (snprintf(next.text, sizeof next.text, "%.*g", digits, value) > max_characters && digits > 1)
-            break;
-        best = next;
-        if (tp_decode(dtype, tp_encode(dtype, strtod(best.text, NULL))) == value)
-            break;
-    }
-    return best;
-}
-
-/* "3+4j (abs 5)" */
-static void add_complex(tp_text *text, uint64_t bits)
-{
-    tp_text imaginary = tp_describe_value(TP_F32, bits >> 32, INT32_MAX);
-    tp_text_add(text, "%s%s%sj (abs %s)", tp_describe_value(TP_F32, (uint32_t)bits, INT32_MAX).text,
-                *imaginary.text == '-' ? "" : "+", imaginary.text,
-                tp_describe_value(TP_COMPLEX64, bits, INT32_MAX).text);
-}
-
-tp_text tp_describe_element(const tp_tiling *tiling, const tp_hit *hit, tp_element element)
-{
-    int64_t index[TP_MAX_AXES], rest = hit->tile;
-    for (int axis = tiling->ndim - 1; axis >= 0; axis--) {
-        bool batch = axis != tiling->axes.x && axis != tiling->axes.y && axis != tiling->axes.channel;
-        index[axis] = batch ? rest % tiling->shape[axis] : (int64_t)(axis == tiling->axes.x ? hit->x : hit->y);
-        rest /= batch ? tiling->shape[axis] : 1;
-    }
-    tp_text text = {"["};
-    for (int axis = 0; axis < tiling->ndim; axis++) {
-        if (axis == tiling->axes.channel)
-            tp_text_add(&text, "%s:", axis ? ", " : "");
-        else
-            tp_text_add(&text, "%s%" PRId64, axis ? ", " : "", index[axis]);
-    }
-    for (uint32_t c = 0; c < tiling->channels; c++) {
-        tp_text_add(&text, c ? ", " : "] = ");
-        if (tiling->stored == TP_COMPLEX64)
-            add_complex(&text, element.bits[c]);
-        else
-            tp_text_add(&text, "%s", tp_describe_value(tiling->stored, element.bits[c], INT32_MAX).text);
-    }
+    tp_text process = {""}, text = {""};
+    if (label->from_feed && label->rank >= 0)
+        tp_text_add(&process, "rank %d", label->rank);
+    else if (label->from_feed && label->pid)
+        tp_text_add(&process, "pid %d", label->pid);
+    int length = (int)strlen(label->host), room = max_characters - (int)strlen(process.text) - 1;
+    if (length && length <= room)
+        tp_text_add(&text, "%s", label->host);
+    else if (length && room > 1)
+        tp_text_add(&text, "…%s", label->host + length - (room - 1));
+    tp_text_add(&text, "%s%s", *text.text && *process.text ? " " : "", process.text);
     return text;
 }
 
-void tp_describe_range(const double ends[2], tp_text labels[2])
+tp_text tp_describe_note(const tp_pane *pane)
 {
-    /* Two digits of the span, and at least four in all. */
-    double spans = fmax(fabs(ends[0]), fabs(ends[1])) / fabs(ends[1] - ends[0]);
-    int digits = isfinite(spans) && spans > 100 ? TP_MIN((int)log10(spans) + 2, DBL_DECIMAL_DIG) : 4;
-    for (int end = 0; end < 2; end++) {
-        labels[end] = (tp_text){""};
-        if (is_short_whole_number(ends[end]))
-            tp_text_add(&labels[end], "%.0f", ends[end]);
-        else
-            tp_text_add(&labels[end], "%.*g", digits, ends[end]);
-    }
+    tp_text text = {""};
+    if (pane->has_frame && pane->tiling.options.flags & TP_PICTURE_SHARD)
+        tp_text_add(&text, "local shard%s", pane->label.note ? ", " : "");
+    tp_text_add(&text, "%s", pane->label.note ? pane->label.note : "");
+    return text;
+}
+
+static void add_colormap(tp_text *text, const tp_colouring *colouring, const tp_tiling *tiling)
+{
+    const char *name = tp_colormap_name((tiling->options.colormap + colouring->colormap_steps) % TP_COLORMAP_COUNT);
+    bool own = !colouring->colormap_steps;
+    tp_text_add(text, "%s%s  ", own && tiling->layers.shapes[TP_COLORS].rows ? "table" : name,
+                own && tiling->options.flags & TP_PICTURE_REVERSED ? "_r" : "");
+}
+
+tp_text tp_describe_colouring(const tp_colouring *colouring, const tp_tiling *tiling)
+{
+    static const char *const ranges[TP_RANGE_MODES] = {"auto", "hold",   "per tile", "symmetric",
+                                                       "log",  "minmax", "robust"};
+    static const char *const scales[] = {"auto", "minmax", "robust", "symmetric", "log"};
+    tp_text text = {""};
+    if (colouring->channel)
+        tp_text_add(&text, "channel %c  ", "RGBA"[colouring->channel - 1]);
+    if (colouring->exposure != 0)
+        tp_text_add(&text, "exposure %+g  ", colouring->exposure);
+    if (colouring->no_layers)
+        tp_text_add(&text, "no layers  ");
+    if (tiling && (tiling->channels == 1 || (colouring->channel && colouring->channel <= tiling->channels)))
+        add_colormap(&text, colouring, tiling);
+    tp_text_add(&text, "range %s",
+                tiling && !colouring->range ? scales[tiling->options.scale] : ranges[colouring->range]);
+    return text;
 }

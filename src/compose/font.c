@@ -76,11 +76,37 @@ tp_font_metrics tp_font_set_size(tp_font *font, int pixels)
     return font->metrics;
 }
 
+/* Whether a dot is set in the 7 by 15 that stand for a missing character: the last four hexadecimal digits of its code,
+ * two by two, between two bars. */
+static bool has_dot(uint32_t code, int x, int y)
+{
+    /* Five rows of three dots each, as octal digits. */
+    static const uint16_t digits[16] = {075557, 026227, 071747, 071717, 055711, 074717, 074757, 071111,
+                                        075757, 075717, 025755, 065656, 034443, 065556, 074647, 074644};
+    if (y < 2 || y > 12 || y == 7 || x == 3)
+        return y == 0 || y == 14;
+    int place = (y - 2) / 6 * 2 + x / 4, dot = (y - 2) % 6 * 3 + x % 4;
+    return digits[code >> (12 - 4 * place) & 15] >> (14 - dot) & 1;
+}
+
+static const tp_glyph *draw_missing(const tp_font *font, tp_glyph *glyph, uint32_t code)
+{
+    int dot = TP_MAX(font->metrics.advance / 8, 1), width = 7 * dot, height = 15 * dot;
+    free(glyph->coverage);
+    *glyph = (tp_glyph){code,  0,      font->metrics.ascent - (font->metrics.height - height) / 2,
+                        width, height, tp_alloc((size_t)width * (size_t)height)};
+    for (int i = 0; i < width * height && glyph->coverage; i++)
+        glyph->coverage[i] = has_dot(code, i % width / dot, i / width / dot) ? 255 : 0;
+    return glyph->coverage ? glyph : NULL;
+}
+
 const tp_glyph *tp_font_glyph(tp_font *font, uint32_t code)
 {
     tp_glyph *glyph = &font->cache[code % CACHE_SIZE];
     if (glyph->coverage && glyph->code == code)
         return glyph;
+    if (!FT_Get_Char_Index(font->face, code))
+        return draw_missing(font, glyph, code);
     if (FT_Load_Char(font->face, code, FT_LOAD_RENDER | FT_LOAD_NO_BITMAP) != 0)
         return NULL;
     FT_GlyphSlot slot = font->face->glyph;

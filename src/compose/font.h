@@ -23,7 +23,7 @@ tp_status tp_font_create(tp_font **font);
 void tp_font_destroy(tp_font *font);
 tp_font_metrics tp_font_set_size(tp_font *font, int pixels);
 
-/* The glyph is valid until the next call. A character that the font lacks is a box. Returns NULL on failure. */
+/* The glyph is valid until the next call. A character that the font lacks shows its code. Returns NULL on failure. */
 const tp_glyph *tp_font_glyph(tp_font *font, uint32_t code);
 
 #endif

@@ -21,6 +21,13 @@ static tp_status load_library(tp_cuda *cuda, CUlibrary *library)
     return status;
 }
 
+static tp_status load_kernel(tp_cuda *cuda, CUlibrary library, const char *name, CUfunction *function)
+{
+    CUkernel kernel;
+    TP_TRY(TP_CUDA(cuda, cuLibraryGetKernel, &kernel, library, name));
+    return TP_CUDA(cuda, cuKernelGetFunction, function, kernel);
+}
+
 static tp_status describe_kernel(tp_cuda *cuda, CUfunction function, tp_kernel_info *info)
 {
     int threads, shared, clustered, cluster_width;
@@ -127,10 +134,7 @@ tp_status tp_cuda_init_modules(tp_cuda *cuda)
     /* Load every kernel now: lazy loading at the first launch can synchronise the device. */
     CUlibrary library;
     TP_TRY(load_library(cuda, &library));
-    for (uint32_t i = 0; i < TP_KERNEL_COUNT; i++) {
-        CUkernel kernel;
-        TP_TRY(TP_CUDA(cuda, cuLibraryGetKernel, &kernel, library, tp_conversion_name(i).text));
-        TP_TRY(TP_CUDA(cuda, cuKernelGetFunction, &cuda->kernels[i], kernel));
-    }
-    return TP_OK;
+    for (uint32_t i = 0; i < TP_KERNEL_COUNT; i++)
+        TP_TRY(load_kernel(cuda, library, tp_conversion_name(i).text, &cuda->kernels[i]));
+    return load_kernel(cuda, library, "tp_gather_layers", &cuda->gather);
 }

@@ -17,17 +17,31 @@
     X(cudaDestroySurfaceObject)                  \
     X(cudaDestroyTextureObject)                  \
     X(cudaDeviceGetAttribute)                    \
+    X(cudaEventCreateWithFlags)                  \
+    X(cudaEventDestroy)                          \
+    X(cudaEventQuery)                            \
+    X(cudaEventRecord)                           \
     X(cudaExternalMemoryGetMappedBuffer)         \
     X(cudaExternalMemoryGetMappedMipmappedArray) \
     X(cudaFree)                                  \
+    X(cudaFreeHost)                              \
     X(cudaFreeMipmappedArray)                    \
     X(cudaGetMipmappedArrayLevel)                \
+    X(cudaHostAlloc)                             \
+    X(cudaHostRegister)                          \
+    X(cudaHostUnregister)                        \
     X(cudaImportExternalMemory)                  \
     X(cudaImportExternalSemaphore)               \
+    X(cudaMalloc)                                \
     X(cudaMemGetInfo)                            \
+    X(cudaMemcpy2DAsync)                         \
     X(cudaSignalExternalSemaphoresAsync)         \
+    X(cudaStreamCreateWithFlags)                 \
+    X(cudaStreamDestroy)                         \
     X(cudaStreamGetDevice)                       \
     X(cudaStreamGetId)                           \
+    X(cudaStreamQuery)                           \
+    X(cudaStreamWaitEvent)                       \
     X(cudaThreadExchangeStreamCaptureMode)       \
     X(cudaWaitExternalSemaphoresAsync)
 
@@ -74,7 +88,8 @@ typedef struct tp_cuda {
     tp_backend backend;
     tp_cuda_calls api;
     CUcontext context; /* the device's primary context */
-    CUfunction kernels[TP_KERNEL_COUNT];
+    CUfunction kernels[TP_KERNEL_COUNT], gather;
+    _Atomic(cudaStream_t) downloads; /* made by the first */
 } tp_cuda;
 
 /* Fills the table, or says why there is no CUDA here. */
@@ -97,9 +112,10 @@ tp_status tp_cuda_leave(tp_cuda *cuda, tp_status status);
 tp_status tp_cuda_enter_relaxed(tp_cuda *cuda);
 tp_status tp_cuda_leave_relaxed(tp_cuda *cuda, tp_status status);
 
-/* Set the table's import and export entries, and its release entries. */
+/* Set the table's import and export entries, its release entries, and those that need no Vulkan. */
 void tp_cuda_init_imports(tp_backend *backend);
 void tp_cuda_init_releases(tp_backend *backend);
+void tp_cuda_init_unshared(tp_backend *backend);
 
 /* Loads the library's kernels, and sets the table's entries for kernels in a queue. */
 tp_status tp_cuda_init_modules(tp_cuda *cuda);

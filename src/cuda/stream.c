@@ -134,6 +134,18 @@ static tp_status enqueue_copy(tp_backend *backend, const tp_plan *plan, const tp
                                        grid[2], block[0], block[1], block[2], 0, stream, arguments, NULL));
 }
 
+static tp_status enqueue_gather(tp_backend *backend, const tp_gather *gather, const tp_backend_image *imported,
+                                tp_stream stream)
+{
+    tp_cuda *cuda = (tp_cuda *)backend;
+    tp_gather_job job = {*gather, imported->surface, imported->texels, imported->row_pitch};
+    void *arguments[] = {&job};
+    TP_TRY(tp_cuda_enter(cuda));
+    return tp_cuda_leave(cuda, TP_CUDA(cuda, cuLaunchKernel, cuda->gather,
+                                       TP_DIV_UP(gather->bytes, TP_GATHER_UNIT * TP_BLOCK_THREADS), 1, 1,
+                                       TP_BLOCK_THREADS, 1, 1, 0, stream, arguments, NULL));
+}
+
 /* On success, the caller must call tp_cuda_leave_relaxed. */
 static tp_status open_device(tp_cuda *cuda)
 {
@@ -167,6 +179,9 @@ static tp_status query_memory(tp_backend *backend, size_t *free_bytes, size_t *t
 
 static void destroy(tp_backend *backend)
 {
+    tp_cuda *cuda = (tp_cuda *)backend;
+    if (cuda->downloads && tp_cuda_enter_relaxed(cuda) == TP_OK)
+        tp_cuda_leave_relaxed(cuda, TP_CUDA(cuda, cudaStreamDestroy, cuda->downloads));
     free(backend);
 }
 
@@ -187,9 +202,11 @@ tp_status tp_cuda_backend_create(int index, tp_backend **backend)
         .wait = enqueue_wait,
         .signal = enqueue_signal,
         .copy = enqueue_copy,
+        .gather = enqueue_gather,
     };
     tp_cuda_init_imports(&cuda->backend);
     tp_cuda_init_releases(&cuda->backend);
+    tp_cuda_init_unshared(&cuda->backend);
     tp_status status = open_device(cuda);
     if (status == TP_OK)
         status = tp_cuda_leave_relaxed(cuda, tp_cuda_init_modules(cuda));

@@ -38,6 +38,7 @@ static uint64_t extra_bytes(tp_publisher *self, const tp_context *context)
     for (uint32_t i = 0; i < self->feed_count; i++) {
         tp_channel_usage usage = tp_channel_measure(&self->feeds[i]->channel);
         extra += usage.context == context ? usage.bytes - usage.frame_bytes : 0;
+        extra += context ? 0 : usage.copy_bytes;
     }
     pthread_mutex_unlock(&self->mutex);
     return extra;
@@ -64,7 +65,7 @@ static bool trim_feed(tp_publisher *self, tp_published_feed *feed, bool all)
     tp_channel *channel = &feed->channel;
     tp_channel_usage usage = tp_channel_measure(channel);
     uint32_t frames = all ? 1 : feed->max_frames;
-    if (usage.bytes == usage.frame_bytes && !feed->closed)
+    if (usage.bytes == usage.frame_bytes && !usage.copy_bytes && !feed->closed)
         return false;
     tp_channel_shrink(channel, feed->closed ? 0 : frames > 1 && usage.far_ahead ? TP_MAX_DEPTH : frames);
     tp_pool_trim(&channel->pool, all || feed->closed ? UINT64_MAX : tp_now());

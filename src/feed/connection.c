@@ -132,6 +132,8 @@ tp_status tp_connection_receive(tp_connection *self, tp_message *message, int *f
 {
     tp_transfer *in = &self->in;
     *fd = -1;
+    if (!in->done && in->count > PACKET_BYTES) /* only now, since the last message pointed into it */
+        reset(in);
     for (uint64_t length = UINT64_MAX; in->done < length;) {
         TP_TRY(reserve_packet(in));
         TP_TRY(receive_packet(self));
@@ -145,7 +147,5 @@ tp_status tp_connection_receive(tp_connection *self, tp_message *message, int *f
     *fd = in->fd;
     in->fd = -1;
     in->done = 0;
-    if (in->count > PACKET_BYTES)
-        reset(in);
     return TP_OK;
 }

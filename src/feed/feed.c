@@ -1,32 +1,52 @@
 /* Watching one feed with no window. */
 #include "feed/link.h"
 
+#include "channel/relay.h"
 #include "paint/painter.h"
+
+#include "texel.h"
 
 #include <stdio.h>
 #include <stdlib.h>
-#include <string.h>
 
 struct tp_feed {
     tp_subscription subscription;
     bool asked, skips, ended;
     tp_painter *painter; /* on the device of the frame that is kept */
+    tp_relay relay;
+    char *elements; /* of the last tp_feed_read */
 };
+
+/* An address is "SOCKET/FEED", after "REMOTE:" for another machine. *remote gets a reference. */
+static tp_status parse_address(const char *address, tp_remote **remote, char name[TP_SOCKET_NAME_SIZE], uint64_t *id)
+{
+    char *end;
+    uint64_t remote_id = strtoull(address, &end, 10);
+    const char *start = remote_id && remote_id <= UINT32_MAX && *end == ':' ? end + 1 : address;
+    const char *slash = strchr(start, '/');
+    *id = slash && slash - start < TP_SOCKET_NAME_SIZE ? strtoull(slash + 1, &end, 10) : 0;
+    if (!*id || *end)
+        return tp_fail(TP_ERROR_INVALID, "\"%.64s\" is not the address of a feed", address);
+    snprintf(name, TP_SOCKET_NAME_SIZE, "%.*s", (int)(slash - start), start);
+    if (start != address && !(*remote = tp_remote_find((uint32_t)remote_id)))
+        return tp_fail(TP_ERROR_STATE, "the feed %s is on a machine whose tp_remotes this process does not have",
+                       address);
+    return TP_OK;
+}
 
 static tp_status subscribe(tp_feed *feed, const char *address)
 {
-    char name[TP_SOCKET_NAME_SIZE], *end = NULL;
-    const char *slash = strchr(address, '/');
-    uint64_t id = slash && slash - address < TP_SOCKET_NAME_SIZE ? strtoull(slash + 1, &end, 10) : 0;
-    if (!id || *end)
-        return tp_fail(TP_ERROR_INVALID, "\"%.64s\" is not the address of a feed", address);
-    snprintf(name, sizeof name, "%.*s", (int)(slash - address), address);
+    char name[TP_SOCKET_NAME_SIZE];
+    uint64_t id;
+    tp_remote *remote = NULL;
+    TP_TRY(parse_address(address, &remote, name, &id));
     tp_directories directories;
     tp_link *link;
     tp_directories_init(&directories);
-    tp_status status = tp_link_create(&directories, name, &link);
+    tp_status status = tp_link_create(remote, &directories, name, &link);
     if (status == TP_OK)
-        status = tp_link_receive(link, tp_deadline(TP_ANSWER_MS), &(tp_packet){0});
+        status = tp_link_receive(link, tp_deadline(remote ? TP_REMOTE_ANSWER_MS : TP_ANSWER_MS), &(tp_packet){0});
+    tp_remote_release(remote);
     if (status == TP_OK)
         status = tp_subscription_init(&feed->subscription, link, id);
     tp_link_release(link);
@@ -57,6 +77,9 @@ void tp_feed_destroy(tp_feed *feed)
 {
     TP_ENTER();
     if (!feed)
+        return;
+    free(feed->elements);
+    if (!tp_relay_finish(&feed->relay))
         return;
     tp_painter_destroy(feed->painter);
     tp_subscription_finish(&feed->subscription);
@@ -102,6 +125,9 @@ static tp_status handle(tp_feed *feed, tp_packet *packet)
     feed->ended |= message->kind == TP_ENDED;
     if (message->kind == TP_FREED)
         tp_subscription_forget(&feed->subscription, message->memory.slot, message->memory.id);
+    if (message->kind == TP_SHADER)
+        TP_TRY(tp_shader_text_receive(&feed->subscription.shader, message->memory.id, message->shader,
+                                      message->shader_bytes));
     if (message->kind == TP_DENIED)
         return tp_fail(message->target.short_of_memory ? TP_ERROR_MEMORY : TP_ERROR_STATE, "the job refused: %s",
                        message->text);
@@ -123,7 +149,10 @@ static tp_status wait_for_frame(tp_feed *feed, uint64_t deadline)
             tp_subscription_request(subscription, feed->skips ? TP_AFTER_NEWEST : subscription->last, 0);
         feed->asked = true;
         feed->skips = false;
-        TP_TRY(tp_link_receive(subscription->link, deadline, &packet));
+        status = tp_link_receive(subscription->link, deadline, &packet);
+        while (status == TP_EMPTY && tp_subscription_is_receiving(subscription))
+            status = tp_link_receive(subscription->link, tp_deadline(TP_ANSWER_MS), &packet);
+        TP_TRY(status);
         status = handle(feed, &packet);
     }
     return status == TP_EMPTY ? TP_CLOSED : status;
@@ -141,12 +170,55 @@ tp_status tp_feed_next(tp_feed *feed, uint32_t timeout_ms, uint32_t *width, uint
     return TP_OK;
 }
 
+static tp_status check_has_frame(const tp_feed *feed)
+{
+    return feed->painter ? TP_OK : tp_fail(TP_ERROR_STATE, "the feed has no frame yet; tp_feed_next waits for one");
+}
+
 tp_status tp_feed_render(tp_feed *feed, uint8_t *rgba, size_t bytes)
 {
     TP_ENTER();
     TP_REQUIRE(feed);
     TP_REQUIRE(rgba);
-    if (!feed->painter)
-        return tp_fail(TP_ERROR_STATE, "the feed has no frame yet; tp_feed_next waits for one");
+    TP_TRY(check_has_frame(feed));
     return tp_painter_render_frame(feed->painter, &feed->subscription.kept, rgba, bytes);
+}
+
+/* In place, so it starts at the end. */
+static void widen_to_f32(char *elements, tp_dtype dtype, size_t count)
+{
+    uint32_t size = (uint32_t)tp_dtype_size(dtype);
+    while (count--) {
+        float value = (float)tp_decode(dtype, tp_bits_load(elements + count * size, size));
+        memcpy(elements + count * sizeof value, &value, sizeof value);
+    }
+}
+
+tp_status tp_feed_read(tp_feed *feed, tp_tensor *tensor)
+{
+    TP_ENTER();
+    TP_REQUIRE(feed);
+    TP_REQUIRE(tensor);
+    TP_TRY(check_has_frame(feed));
+    const tp_tiling *tiling = &feed->subscription.kept.tiling;
+    if (tiling->stored != tiling->dtype)
+        return tp_fail(TP_ERROR_LIMIT, "the frame would have needed 2 GiB or more, so it holds %s and not the exact %s",
+                       tp_dtype_name(tiling->stored), tp_dtype_name(tiling->dtype));
+    bool widens = tiling->dtype == TP_BF16 || tiling->dtype == TP_F8_E4M3 || tiling->dtype == TP_F8_E5M2;
+    tp_dtype dtype = widens ? TP_F32 : tiling->dtype;
+    size_t count = (size_t)tiling->tiles * tiling->channels * tiling->tile_height * tiling->tile_width;
+    free(feed->elements);
+    feed->elements = tp_alloc(count * tp_dtype_size(dtype));
+    char *texels = feed->elements ? tp_alloc(tp_tiling_bytes(tiling)) : NULL;
+    tp_status status = texels ? tp_relay_read(&feed->relay, &feed->subscription.kept, texels) : TP_ERROR_MEMORY;
+    if (status == TP_OK)
+        tp_tiling_restore(tiling, texels, feed->elements);
+    free(texels);
+    TP_TRY(status);
+    if (widens)
+        widen_to_f32(feed->elements, tiling->dtype, count);
+    if (tiling->layers.shapes[TP_MASK].rows)
+        tp_warn_once("", "the mask is left out", "the values are the frame's own, masked or not");
+    *tensor = tp_tensor_cpu(feed->elements, dtype, tiling->ndim, tiling->shape);
+    return TP_OK;
 }

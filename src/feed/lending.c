@@ -2,6 +2,7 @@
 #include "feed/publisher.h"
 
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 
 enum {
@@ -62,6 +63,7 @@ void tp_subscriber_leave(tp_publisher *publisher, tp_subscriber *self)
     publisher->needs_trim = true;
     if (!--publisher->subscriber_count)
         publisher->watched_until = tp_deadline(FREEING_MS);
+    tp_shader_text_assign(&self->shader, NULL);
     *self = (tp_subscriber){0};
 }
 
@@ -125,6 +127,26 @@ static tp_status deny(tp_peer *peer, uint32_t lane, const char *what, const char
     return send_to(peer, lane, &message, -1);
 }
 
+/* Sends a shader, which may be NULL, unless the watcher has it as it is now. */
+static tp_status tell_shader(tp_peer *peer, uint32_t lane, tp_shader_text *shader)
+{
+    tp_subscriber *self = &peer->lanes[lane];
+    tp_shader_text_refresh(shader);
+    uint64_t hash = tp_shader_text_hash(shader);
+    if (!shader || (shader == self->shader && hash == self->shader_hash))
+        return TP_OK;
+    char *text = tp_shader_text_copy(shader);
+    if (!text)
+        return TP_ERROR_MEMORY;
+    tp_shader_text_assign(&self->shader, shader);
+    self->shader_hash = hash;
+    tp_message message = {TP_SHADER, .memory.id = tp_shader_text_id(shader), .shader = text,
+                          .shader_bytes = strlen(text)};
+    tp_status status = send_to(peer, lane, &message, -1);
+    free(text);
+    return status;
+}
+
 static tp_wire_memory describe_memory(const tp_channel_frame *frame)
 {
     const tp_storage *storage = frame->storage;
@@ -141,9 +163,26 @@ static tp_wire_memory describe_memory(const tp_channel_frame *frame)
     return memory;
 }
 
-static tp_status send_frame(tp_publisher *publisher, tp_peer *peer, uint32_t lane, const tp_channel_frame *frame)
+static tp_status copy_to_host(tp_publisher *publisher, tp_published_feed *feed, tp_channel_frame *frame)
+{
+    if (!frame->storage->host_copy)
+        TP_TRY(tp_publisher_check_budget(publisher, NULL, tp_storage_bytes(frame->storage)));
+    return tp_channel_copy_to_host(&feed->channel, frame);
+}
+
+static tp_status send_frame(tp_publisher *publisher, tp_peer *peer, uint32_t lane, tp_channel_frame *frame)
 {
     tp_subscriber *self = &peer->lanes[lane];
+    tp_status status = tell_shader(peer, lane, frame->storage->shader);
+    if (status != TP_OK) { /* the request stands, and is answered once the socket has room */
+        tp_channel_take_back(&self->feed->channel, self->reader, self->request.kept_slot);
+        return status;
+    }
+    status = tp_storage_is_plain(frame->storage) ? copy_to_host(publisher, self->feed, frame) : TP_OK;
+    if (status != TP_OK) {
+        tp_channel_take_back(&self->feed->channel, self->reader, self->request.kept_slot);
+        return deny(peer, lane, "the frame cannot be copied to the host", tp_last_error(), status == TP_ERROR_MEMORY);
+    }
     const tp_storage *storage = frame->storage;
     tp_message message = {TP_FRAME, .picture = tp_wire_picture_of(frame->number, &frame->tiling, storage->image),
                           .memory = describe_memory(frame)};
@@ -158,12 +197,12 @@ static tp_status send_frame(tp_publisher *publisher, tp_peer *peer, uint32_t lan
 
     /* A forked child that inherited this fd would keep the frame's memory. */
     tp_memory_export export;
-    pthread_mutex_lock(&publisher->mutex);
-    tp_status status = tp_memory_export_init(tp_storage_context(storage), &storage->image->vk.memory, &export) == TP_OK
-                           ? send_to(peer, lane, &message, export.fd)
-                           : deny(peer, lane, "the job cannot share its frame", tp_last_error(), false);
+    pthread_mutex_lock(&publisher->fd_mutex);
+    status = tp_memory_export_init(tp_storage_context(storage), &storage->image->vk.memory, &export) == TP_OK
+                 ? send_to(peer, lane, &message, export.fd)
+                 : deny(peer, lane, "the job cannot share its frame", tp_last_error(), false);
     tp_close_if_open(export.fd);
-    pthread_mutex_unlock(&publisher->mutex);
+    pthread_mutex_unlock(&publisher->fd_mutex);
     return status;
 }
 
@@ -266,6 +305,7 @@ tp_status tp_subscriber_serve(tp_publisher *publisher, tp_peer *peer, uint32_t l
         return told ? TP_OK : send_to(peer, lane, &(tp_message){TP_ENDED}, -1);
     }
     revoke_stale_offer(self);
+    TP_TRY(tell_shader(peer, lane, self->shader));
     /* This comes before the look for a frame, since a frame published before `wanted` is set wakes nobody. */
     update_feed(feed);
     if (is_asking(self, tp_now()))

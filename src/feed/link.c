@@ -1,29 +1,41 @@
 /* A watcher's connection to one job, and choosing the jobs. */
 #include "feed/link.h"
 
+#include "feed/command.h"
+
 #include <poll.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/socket.h>
 
-enum { MAX_MESSAGE_BYTES = 1 << 30, MAX_GENERATIONS = 64 };
+enum { MAX_MESSAGE_BYTES = 1 << 30 };
 
-tp_status tp_link_create(const tp_directories *directories, const char *name, tp_link **out)
+/* A socket's name starts with its job's pid. */
+static int pid_in(const char *name)
 {
-    int socket;
+    long pid = strtol(name, NULL, 10);
+    return pid > 0 && pid <= INT32_MAX ? (int)pid : 0;
+}
+
+tp_status tp_link_create(tp_remote *remote, const tp_directories *directories, const char *name, tp_link **out)
+{
+    tp_remote_socket socket = {0};
     *out = NULL;
-    TP_TRY(tp_socket_connect(directories, name, &socket));
+    TP_TRY(remote ? tp_remote_connect(remote, name, &socket) : tp_socket_connect(directories, name, &socket.fd));
     tp_link *link = *out = tp_alloc(sizeof *link);
     if (!link) {
-        close(socket);
+        close(socket.fd);
         return TP_ERROR_MEMORY;
     }
     link->references = 1;
-    link->pid = tp_socket_peer(socket);
+    tp_remote_retain(link->remote = remote);
+    link->failures = socket.failures;
+    link->host = socket.host;
+    link->pid = remote ? pid_in(name) : tp_socket_peer(socket.fd);
     snprintf(link->name, sizeof link->name, "%s", name);
     pthread_mutex_init(&link->send_mutex, NULL);
-    tp_connection_init(&link->connection, socket, MAX_MESSAGE_BYTES);
+    tp_connection_init(&link->connection, socket.fd, MAX_MESSAGE_BYTES);
     return TP_OK;
 }
 
@@ -33,8 +45,16 @@ void tp_link_release(tp_link *link)
         return;
     tp_connection_finish(&link->connection);
     tp_block_free(&link->offers);
+    tp_remote_release(link->remote);
     pthread_mutex_destroy(&link->send_mutex);
     free(link);
+}
+
+tp_link_text tp_link_describe(const tp_link *link)
+{
+    tp_link_text about;
+    snprintf(about.text, sizeof about.text, "process %d%s%s", link->pid, link->remote ? " on " : "", link->host.name);
+    return about;
 }
 
 void tp_link_send(tp_link *link, const tp_message *message)
@@ -66,7 +86,7 @@ tp_status tp_link_receive(tp_link *link, uint64_t deadline, tp_packet *packet)
     while ((status = tp_connection_receive(&link->connection, &packet->message, &packet->fd)) == TP_EMPTY &&
            tp_now() < deadline)
         poll(&(struct pollfd){link->connection.socket, POLLIN}, 1, tp_ms_until(deadline));
-    TP_TRY(status);
+    TP_TRY(status == TP_CLOSED && link->remote ? tp_remote_explain_close(link->remote, link->failures) : status);
     status = check_order(link, packet);
     if (status != TP_OK || packet->message.kind != TP_FRAME) {
         tp_close_if_open(packet->fd);
@@ -81,29 +101,15 @@ tp_status tp_feed_filter_read(tp_feed_filter *filter, const tp_feed_filter *thei
     if (filter->flags & ~(uint32_t)(TP_FILTER_RANK | TP_FILTER_DESCENDANTS) ||
         (filter->rank && !(filter->flags & TP_FILTER_RANK)))
         return tp_fail(TP_ERROR_INVALID, "tp_feed_filter has unknown flags, or a rank without TP_FILTER_RANK");
+    if (filter->flags & TP_FILTER_DESCENDANTS && filter->remotes)
+        return tp_fail(TP_ERROR_INVALID, "TP_FILTER_DESCENDANTS is for this machine alone, and the filter has remotes");
     return TP_OK;
-}
-
-/* 0 if it cannot be read. */
-static int parent_of(int pid)
-{
-    char path[32], line[256];
-    long parent = 0;
-    snprintf(path, sizeof path, "/proc/%d/status", pid);
-    FILE *file = fopen(path, "re");
-    while (file && !parent && fgets(line, sizeof line, file))
-        parent = strncmp(line, "PPid:", 5) == 0 ? strtol(line + 5, NULL, 10) : 0;
-    if (file)
-        fclose(file);
-    return (int)parent;
 }
 
 bool tp_feed_filter_takes_pid(const tp_feed_filter *filter, int pid)
 {
-    int generations = filter->flags & TP_FILTER_DESCENDANTS ? MAX_GENERATIONS : 0;
-    while (filter->pid && pid > 0 && pid != filter->pid && generations-- > 0)
-        pid = parent_of(pid);
-    return !filter->pid || pid == filter->pid;
+    return !filter->pid || pid == filter->pid ||
+           (filter->flags & TP_FILTER_DESCENDANTS && tp_process_descends_from(pid, filter->pid));
 }
 
 bool tp_feed_filter_takes_rank(const tp_feed_filter *filter, int32_t rank)

@@ -5,11 +5,11 @@
 
 #include "channel/channel.h"
 #include "feed/connection.h"
-#include "feed/sockets.h"
+#include "feed/remote.h"
 
 enum {
-    TP_MAX_JOBS = 1024,  /* that a watcher follows */
     TP_ANSWER_MS = 2000, /* after which a job counts as stopped */
+    TP_REMOTE_ANSWER_MS = 5000,
 };
 
 /* link.c. One thread receives. Any may send, retain and release. */
@@ -19,8 +19,12 @@ typedef struct tp_link {
     pthread_mutex_t send_mutex;
     tp_connection connection;
     char name[TP_SOCKET_NAME_SIZE];
+    tp_remote *remote; /* NULL for a job on this machine; then the next two are unset */
+    uint32_t failures; /* as in tp_remote_socket */
+    tp_host host;
     int pid;
     int32_t rank;
+    uint32_t feeds_listed;  /* for tp_feed_list */
     tp_block offers;        /* mapped once the HELLO has come */
     _Atomic uint64_t lanes; /* a bit for each that is in use */
 } tp_link;
@@ -31,14 +35,23 @@ typedef struct tp_packet {
     int fd;
 } tp_packet;
 
-/* Returns as tp_socket_connect does. */
-tp_status tp_link_create(const tp_directories *directories, const char *name, tp_link **link);
+/* Connects to a job on that machine; or, if remote is NULL, in those directories. Returns as tp_remote_connect or
+ * tp_socket_connect does. */
+tp_status tp_link_create(tp_remote *remote, const tp_directories *directories, const char *name, tp_link **link);
 void tp_link_release(tp_link *link); /* accepts NULL */
+
+typedef struct tp_link_text {
+    char text[32 + TP_HOST_SIZE];
+} tp_link_text;
+
+/* "process 123", with " on node2" for another machine's. */
+tp_link_text tp_link_describe(const tp_link *link);
 
 /* If the job has gone, the next receive says so. */
 void tp_link_send(tp_link *link, const tp_message *message);
 
-/* Returns as tp_connection_receive does, and a refusal is an error. The first message is the HELLO. */
+/* Returns as tp_connection_receive does, and a refusal is an error. So is the loss of the link to the job's machine,
+ * which is TP_ERROR_UNREACHABLE. The first message is the HELLO. */
 tp_status tp_link_receive(tp_link *link, uint64_t deadline, tp_packet *packet);
 
 /* Checks a caller's filter. */
@@ -54,8 +67,9 @@ bool tp_feed_filter_takes_name(const tp_feed_filter *filter, const char *name);
 typedef struct tp_subscription {
     tp_link *link; /* NULL once it has left */
     tp_wire_target target;
-    uint64_t last;         /* the number of the last frame that was taken */
-    tp_channel_frame kept; /* the frame that the job must leave alone; the watcher sets it */
+    uint64_t last;          /* the number of the last frame that was taken */
+    tp_channel_frame kept;  /* the frame that the job must leave alone; the watcher sets it */
+    tp_shader_text *shader; /* from the last SHADER; the watcher sets it */
     struct {
         tp_storage *storage;
         uint64_t memory_id;
@@ -64,6 +78,9 @@ typedef struct tp_subscription {
 
 /* The link has had its HELLO. The first request subscribes. */
 tp_status tp_subscription_init(tp_subscription *subscription, tp_link *link, uint64_t feed);
+
+/* The same in a lane that the caller chooses, which must be free. */
+void tp_subscription_init_at(tp_subscription *subscription, tp_link *link, tp_wire_target target);
 
 /* Gives up the link, and all memory but the kept frame's. */
 void tp_subscription_leave(tp_subscription *subscription);
@@ -74,6 +91,9 @@ void tp_subscription_request(tp_subscription *subscription, uint64_t after, uint
 
 /* Whether the job still offers the frame in that message. */
 bool tp_subscription_is_offered(const tp_subscription *subscription, const tp_message *frame);
+
+/* Whether a frame is crossing from another machine. */
+bool tp_subscription_is_receiving(const tp_subscription *subscription);
 
 /* Takes the frame in a FRAME, or returns TP_EMPTY if the job has taken it back. It consumes the packet's fd. A CUDA
  * frame needs a context that tp_context_can_import. The kept frame stays good whether or not this succeeds. */

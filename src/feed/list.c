@@ -9,6 +9,7 @@
 typedef struct entry {
     char address[2 * TP_SOCKET_NAME_SIZE], name[TP_MAX_NAME + 1];
     char contents[sizeof(tp_shape_text) + 32], problem[TP_MESSAGE_SIZE];
+    tp_host host;
     int32_t pid, rank;
     tp_wire_status status;
 } entry;
@@ -16,6 +17,9 @@ typedef struct entry {
 typedef struct listing {
     tp_feed_filter filter;
     tp_directories directories;
+    tp_host host;
+    tp_remote *remote;          /* that is being scanned */
+    char lost[TP_MESSAGE_SIZE]; /* why the first machine that is left out is so */
     tp_status status;
     uint32_t link_count;
     tp_link *links[TP_MAX_JOBS]; /* that have yet to finish their lists */
@@ -23,26 +27,48 @@ typedef struct listing {
     entry *entries;
 } listing;
 
+/* Keeps the last error for the caller, if it is the first of its kind, and otherwise logs it. */
+static void note_lost(listing *self)
+{
+    if (!*self->lost)
+        snprintf(self->lost, sizeof self->lost, "%s", tp_last_error());
+    else if (strcmp(self->lost, tp_last_error()) != 0)
+        tp_log(TP_LOG_WARNING, "%s", tp_last_error());
+}
+
 static void connect_job(void *user, const char *name)
 {
     listing *self = user;
     tp_link *link = NULL;
     if (self->status != TP_OK)
         return;
+    for (uint32_t i = 0; i < self->link_count; i++) /* two commands may lead to the same machine */
+        if (strcmp(self->links[i]->name, name) == 0)
+            return;
     tp_status status = self->link_count < TP_MAX_JOBS
-                           ? tp_link_create(&self->directories, name, &link)
+                           ? tp_link_create(self->remote, &self->directories, name, &link)
                            : tp_fail(TP_ERROR_LIMIT, "over %d jobs are publishing", TP_MAX_JOBS);
     if (status == TP_FULL)
         tp_log(TP_LOG_WARNING, "the job %s does not answer; is it stopped?", name);
-    self->status = TP_MIN(status, TP_OK);
+    if (status == TP_ERROR_UNREACHABLE)
+        note_lost(self);
+    else
+        self->status = TP_MIN(status, TP_OK);
     if (link && tp_feed_filter_takes_pid(&self->filter, link->pid))
         self->links[self->link_count++] = link;
     else
         tp_link_release(link);
 }
 
-static tp_status add_entry(listing *self, const tp_link *link, const tp_message *feed)
+static const tp_host *host_of(const listing *self, const tp_link *link)
 {
+    return link->remote ? &link->host : &self->host;
+}
+
+static tp_status add_entry(listing *self, tp_link *link, const tp_message *feed)
+{
+    if (++link->feeds_listed > 2 * TP_MAX_FEEDS)
+        return tp_malformed("it lists more feeds than a job can have");
     if (self->count == self->room) {
         entry *grown = reallocarray(self->entries, self->room = 2 * self->room + 16, sizeof *grown);
         if (!grown)
@@ -50,8 +76,11 @@ static tp_status add_entry(listing *self, const tp_link *link, const tp_message 
         self->entries = grown;
     }
     entry *added = &self->entries[self->count++];
-    *added = (entry){.pid = link->pid, .rank = link->rank, .status = feed->status};
-    snprintf(added->address, sizeof added->address, "%s/%" PRIu64, link->name, feed->target.feed);
+    *added = (entry){.host = *host_of(self, link), .pid = link->pid, .rank = link->rank, .status = feed->status};
+    char remote[sizeof "4294967295:"] = "";
+    if (link->remote)
+        snprintf(remote, sizeof remote, "%u:", tp_remote_id(link->remote));
+    snprintf(added->address, sizeof added->address, "%s%s/%" PRIu64, remote, link->name, feed->target.feed);
     memcpy(added->name, feed->name, sizeof added->name);
     memcpy(added->problem, feed->text, sizeof added->problem);
     if (feed->has & TP_HAS_PICTURE)
@@ -81,7 +110,8 @@ static tp_status read_list(listing *self, tp_link *link)
 static void read_lists(listing *self)
 {
     struct pollfd fds[TP_MAX_JOBS];
-    for (uint64_t deadline = tp_deadline(TP_ANSWER_MS); self->link_count;) {
+    uint64_t deadline = tp_deadline(self->filter.remotes ? TP_REMOTE_ANSWER_MS : TP_ANSWER_MS);
+    while (self->link_count) {
         uint64_t now = tp_now();
         for (uint32_t i = 0; i < self->link_count; i++)
             fds[i] = (struct pollfd){self->links[i]->connection.socket, POLLIN};
@@ -91,8 +121,10 @@ static void read_lists(listing *self)
             tp_status status = self->status != TP_OK ? TP_CLOSED : fds[i].revents ? read_list(self, link) : TP_EMPTY;
             if (status == TP_EMPTY && now < deadline)
                 continue;
-            if (status < TP_OK || status == TP_EMPTY)
-                tp_log(TP_LOG_WARNING, "process %d is left out: %s", link->pid,
+            if (status == TP_ERROR_UNREACHABLE)
+                note_lost(self);
+            else if (status < TP_OK || status == TP_EMPTY)
+                tp_log(TP_LOG_WARNING, "%s is left out: %s", tp_link_describe(link).text,
                        status == TP_EMPTY ? "it does not answer; is it stopped?" : tp_last_error());
             tp_link_release(link);
             self->links[i] = self->links[--self->link_count];
@@ -105,7 +137,8 @@ static int compare_entries(const void *one, const void *other)
     const entry *a = one, *b = other;
     if (a->rank != b->rank)
         return a->rank < b->rank ? -1 : 1;
-    return a->pid != b->pid ? a->pid - b->pid : strcmp(a->name, b->name);
+    int by_host = strverscmp(a->host.name, b->host.name);
+    return by_host ? by_host : a->pid != b->pid ? a->pid - b->pid : strcmp(a->name, b->name);
 }
 
 tp_status tp_feed_list(const tp_feed_filter *filter, void (*visit)(void *user, const tp_feed_info *feed), void *user)
@@ -116,7 +149,14 @@ tp_status tp_feed_list(const tp_feed_filter *filter, void (*visit)(void *user, c
     TP_TRY(tp_feed_filter_read(&self.filter, filter));
     tp_directories_init(&self.directories);
     TP_TRY(tp_directories_check(&self.directories));
+    self.host = tp_this_host();
+    tp_remote *remote;
+    for (uint32_t i = 0; (remote = tp_remotes_at(self.filter.remotes, i)); i++)
+        if (tp_remote_await(remote) != TP_OK)
+            note_lost(&self);
     tp_directories_scan(&self.directories, connect_job, &self);
+    for (uint32_t i = 0; (self.remote = tp_remotes_at(self.filter.remotes, i)); i++)
+        tp_remote_scan(self.remote, connect_job, &self);
     read_lists(&self);
     if (self.count)
         qsort(self.entries, self.count, sizeof *self.entries, compare_entries);
@@ -125,9 +165,9 @@ tp_status tp_feed_list(const tp_feed_filter *filter, void (*visit)(void *user, c
         const entry *feed = &self.entries[i];
         visit(user, &(tp_feed_info){feed->address, feed->name, *feed->contents ? feed->contents : NULL, feed->pid,
                                     feed->rank, feed->status.frames, feed->status.bytes, feed->status.dropped,
-                                    *feed->problem ? feed->problem : NULL});
+                                    *feed->problem ? feed->problem : NULL, feed->host.name});
     }
     tp_call_resume(paused);
     free(self.entries);
-    return self.status;
+    return self.status == TP_OK && *self.lost ? tp_fail(TP_ERROR_UNREACHABLE, "%s", self.lost) : self.status;
 }

@@ -16,6 +16,9 @@ static const struct {
 } records[] = {{RECORD(job)},    {RECORD(target)},  {RECORD(status)},     {RECORD(picture)},
                {RECORD(memory)}, {RECORD(request)}, {RECORD(name), true}, {RECORD(text), true}};
 
+/* The one record that a tp_message does not hold by value. */
+enum { SHADER_RECORD = TP_COUNT(records) };
+
 static const uint32_t required[] = {
     [TP_HELLO] = TP_HAS_JOB,
     [TP_FEED] = TP_HAS_TARGET | TP_HAS_STATUS | TP_HAS_NAME,
@@ -26,14 +29,16 @@ static const uint32_t required[] = {
     [TP_FREED] = TP_HAS_TARGET | TP_HAS_MEMORY,
     [TP_ENDED] = TP_HAS_TARGET,
     [TP_REFUSAL] = TP_HAS_TEXT,
+    [TP_SHADER] = TP_HAS_TARGET | TP_HAS_MEMORY | TP_HAS_SHADER,
     [TP_REQUEST] = TP_HAS_TARGET | TP_HAS_REQUEST,
     [TP_LEAVE] = TP_HAS_TARGET,
 };
 
-_Static_assert(sizeof(tp_wire_header) + TP_COUNT(records) * sizeof(record_header) + offsetof(tp_message, tiling) <=
+_Static_assert(sizeof(tp_wire_header) + (SHADER_RECORD + 1) * sizeof(record_header) + offsetof(tp_message, tiling) +
+                       TP_MAX_SHADER_BYTES <=
                    TP_ENCODED_SIZE,
                "a message with every record fits");
-_Static_assert(offsetof(tp_message, tiling) == 1080, "a change to a record needs a new TP_PROTOCOL_VERSION");
+_Static_assert(offsetof(tp_message, tiling) == 1224, "a change to a record needs a new TP_PROTOCOL_VERSION");
 _Static_assert(TP_COUNT(((tp_wire_picture *)0)->shape) == TP_MAX_AXES, "a picture's record has room for every axis");
 
 tp_wire_picture tp_wire_picture_of(uint64_t number, const tp_tiling *tiling, bool cuda)
@@ -50,25 +55,39 @@ tp_wire_picture tp_wire_picture_of(uint64_t number, const tp_tiling *tiling, boo
         .layout = options->layout,
         .colormap = options->colormap,
         .columns = options->columns,
+        .shaded = tiling->shaded,
+        .overlay_alpha = options->overlay_alpha,
+        .scale = options->scale,
+        .ambiguous = tiling->ambiguous,
     };
+    memcpy(picture.layers, tiling->layers.shapes, sizeof picture.layers);
     memcpy(picture.shape, tiling->shape, sizeof picture.shape);
     memcpy(picture.mean, options->mean, sizeof picture.mean);
     memcpy(picture.std, options->std, sizeof picture.std);
     return picture;
 }
 
+/* Returns its length. */
+static size_t write_record(char *to, uint32_t type, const char *contents, size_t bytes)
+{
+    record_header header = {type, 0, bytes};
+    memcpy(to, &header, sizeof header);
+    memcpy(to + sizeof header, contents, bytes);
+    return sizeof header + bytes;
+}
+
 size_t tp_message_encode(const tp_message *message, char bytes[TP_ENCODED_SIZE])
 {
     size_t length = sizeof(tp_wire_header);
+    uint32_t has = message->has | required[message->kind];
     for (uint32_t type = 0; type < TP_COUNT(records); type++) {
-        if (!((message->has | required[message->kind]) >> type & 1))
-            continue;
         const char *member = (const char *)message + records[type].offset;
-        record_header header = {type, 0, records[type].is_text ? strlen(member) : records[type].size};
-        memcpy(bytes + length, &header, sizeof header);
-        memcpy(bytes + length + sizeof header, member, header.length);
-        length += sizeof header + header.length;
+        if (has >> type & 1)
+            length +=
+                write_record(bytes + length, type, member, records[type].is_text ? strlen(member) : records[type].size);
     }
+    if (has & TP_HAS_SHADER)
+        length += write_record(bytes + length, SHADER_RECORD, message->shader, message->shader_bytes);
     memcpy(bytes, &(tp_wire_header){TP_PROTOCOL_MAGIC, TP_PROTOCOL_VERSION, message->kind, 0, length},
            sizeof(tp_wire_header));
     return length;
@@ -108,6 +127,12 @@ static tp_status read_records(const char *bytes, size_t count, tp_message *messa
                 return tp_malformed("a record comes twice, or has the wrong size");
             memcpy((char *)message + records[header.type].offset, bytes + at, header.length);
             message->has |= 1u << header.type;
+        } else if (header.type == SHADER_RECORD) {
+            if (header.length > TP_MAX_SHADER_BYTES)
+                return tp_malformed("its shader is too long");
+            message->shader = bytes + at;
+            message->shader_bytes = header.length;
+            message->has |= TP_HAS_SHADER;
         }
         at += header.length;
     }
@@ -118,15 +143,25 @@ static tp_status read_records(const char *bytes, size_t count, tp_message *messa
 static tp_status check_picture(const tp_wire_picture *wire, tp_tiling *tiling)
 {
     tp_tensor shape = {.dtype = wire->dtype, .device = wire->device, .ndim = (int32_t)wire->ndim};
-    tp_picture options = {sizeof options,          wire->flags, wire->layout, wire->colormap, wire->vmin, wire->vmax,
-                          .columns = wire->columns};
+    tp_picture options = {sizeof options,
+                          wire->flags,
+                          wire->layout,
+                          wire->colormap,
+                          wire->vmin,
+                          wire->vmax,
+                          .columns = wire->columns,
+                          .shader = wire->shaded ? "" : NULL,
+                          .overlay_alpha = wire->overlay_alpha,
+                          .scale = wire->scale};
     memcpy(shape.shape, wire->shape, sizeof shape.shape);
     memcpy(options.mean, wire->mean, sizeof options.mean);
     memcpy(options.std, wire->std, sizeof options.std);
     if (!wire->number || options.layout == TP_LAYOUT_AUTO)
         return tp_malformed("its picture has no number or no layout");
-    if (tp_tensor_check_device(&shape) != TP_OK || tp_tiling_init(tiling, &shape, &options) != TP_OK)
+    if (tp_tensor_check_device(&shape) != TP_OK || tp_tiling_init(tiling, &shape, &options) != TP_OK ||
+        tp_tiling_add_layers(tiling, wire->layers) != TP_OK)
         return tp_malformed(tp_last_error());
+    tiling->ambiguous = wire->ambiguous;
     return TP_OK;
 }
 
@@ -140,6 +175,12 @@ static tp_status check_memory(const tp_message *frame)
         memory->bytes < (uint64_t)had.width * had.height * tp_format_bytes(tp_tiling_format(&frame->tiling)))
         return tp_malformed("its picture does not fit its memory");
     return TP_OK;
+}
+
+void tp_make_printable(char *text)
+{
+    for (char *c = text; *c; c++)
+        *c = *c >= ' ' && *c <= '~' ? *c : '?';
 }
 
 tp_status tp_message_decode(const char *bytes, size_t count, tp_message *message)
@@ -157,8 +198,7 @@ tp_status tp_message_decode(const char *bytes, size_t count, tp_message *message
     if (message->target.lane >= TP_MAX_LANES || message->memory.slot >= TP_WIRE_SLOTS ||
         message->request.kept_slot < -1 || message->request.kept_slot >= TP_WIRE_SLOTS)
         return tp_malformed("its lane or its slot");
-    for (char *c = message->text; *c; c++) /* it may be printed */
-        *c = *c >= ' ' && *c <= '~' ? *c : '?';
+    tp_make_printable(message->text);
     if (message->has & TP_HAS_PICTURE)
         TP_TRY(check_picture(&message->picture, &message->tiling));
     return message->kind == TP_FRAME ? check_memory(message) : TP_OK;

@@ -12,10 +12,10 @@
 
 enum {
     TP_PROTOCOL_MAGIC = 0x64667074, /* "tpfd" */
-    TP_PROTOCOL_VERSION = 3,
-    TP_MAX_LANES = 64,      /* feeds that one connection watches at once */
-    TP_WIRE_SLOTS = 16,     /* frames of one feed */
-    TP_ENCODED_SIZE = 2048, /* room for any tp_message */
+    TP_PROTOCOL_VERSION = 5,
+    TP_MAX_LANES = 64,                            /* feeds that one connection watches at once */
+    TP_WIRE_SLOTS = 16,                           /* frames of one feed */
+    TP_ENCODED_SIZE = 2048 + TP_MAX_SHADER_BYTES, /* room for any tp_message */
 };
 
 typedef enum tp_message_kind {
@@ -30,6 +30,7 @@ typedef enum tp_message_kind {
     TP_FREED,   /* the job has freed memory that the watcher imported */
     TP_ENDED,   /* the feed is closed */
     TP_REFUSAL, /* the job is about to close the connection */
+    TP_SHADER,  /* the view shader of the frames that follow; it comes again when its file changes */
     /* From the watcher. */
     TP_LIST,
     TP_REQUEST,
@@ -64,7 +65,10 @@ typedef struct tp_wire_picture {
     int64_t shape[8];
     double vmin, vmax;
     float mean[3], std[3];
-    uint32_t ndim, dtype, device, flags, layout, colormap, columns, reserved;
+    uint32_t ndim, dtype, device, flags, layout, colormap, columns, shaded;
+    float overlay_alpha;
+    uint32_t scale, ambiguous, reserved;
+    tp_layer_shape layers[TP_LAYER_COUNT];
 } tp_wire_picture;
 
 typedef struct tp_wire_memory {
@@ -95,6 +99,7 @@ enum {
     TP_HAS_REQUEST = 1 << 5,
     TP_HAS_NAME = 1 << 6,
     TP_HAS_TEXT = 1 << 7,
+    TP_HAS_SHADER = 1 << 8,
 };
 
 typedef struct tp_message {
@@ -109,6 +114,9 @@ typedef struct tp_message {
     char name[TP_MAX_NAME + 1];
     char text[TP_MESSAGE_SIZE]; /* printable ASCII, once decoded */
     tp_tiling tiling;           /* of a decoded picture */
+    /* A shader's text, whose id is memory.id. Once decoded, it points into the bytes that came. */
+    const char *shader;
+    size_t shader_bytes;
 } tp_message;
 
 tp_wire_picture tp_wire_picture_of(uint64_t number, const tp_tiling *tiling, bool cuda);
@@ -121,6 +129,9 @@ tp_status tp_message_length(const char *bytes, size_t count, uint64_t *length);
 
 /* Checks a whole message from a peer. */
 tp_status tp_message_decode(const char *bytes, size_t count, tp_message *message);
+
+/* Replaces all but printable ASCII with '?', so that a peer's text cannot send commands to a terminal. */
+void tp_make_printable(char *text);
 
 /* Evaluates to the error for a peer that has broken the protocol. */
 #define tp_malformed(what) tp_fail(TP_ERROR_INVALID, "the peer sent a malformed message: %s", what)

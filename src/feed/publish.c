@@ -66,7 +66,11 @@ static tp_status find_context(tp_publisher *self, int cuda_index, tp_stream stre
         if ((*context = cuda->context)->backend->index == cuda_index)
             return TP_OK;
     TP_TRY(tp_cuda_refuse_capture(stream));
-    TP_TRY(tp_context_create(&(tp_context_desc){sizeof(tp_context_desc), TP_DEVICE_CUDA, cuda_index}, context));
+    tp_status status =
+        tp_context_create(&(tp_context_desc){sizeof(tp_context_desc), TP_DEVICE_CUDA, cuda_index}, context);
+    TP_TRY(status == TP_ERROR_UNSUPPORTED || status == TP_ERROR_DRIVER
+               ? tp_context_create_without_vulkan(cuda_index, tp_last_error(), context)
+               : status);
     tp_cuda_context *cuda = tp_alloc(sizeof *cuda);
     if (!cuda) {
         tp_context_destroy(*context);

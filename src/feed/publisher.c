@@ -12,7 +12,7 @@ static void before_fork(void)
 {
     pthread_mutex_lock(&all_mutex);
     for (tp_publisher *self = all; self; self = self->next) {
-        pthread_mutex_lock(&self->mutex);
+        pthread_mutex_lock(&self->fd_mutex);
         pthread_mutex_lock(&self->arena.mutex);
     }
 }
@@ -21,7 +21,7 @@ static void in_parent(void)
 {
     for (tp_publisher *self = all; self; self = self->next) {
         pthread_mutex_unlock(&self->arena.mutex);
-        pthread_mutex_unlock(&self->mutex);
+        pthread_mutex_unlock(&self->fd_mutex);
     }
     pthread_mutex_unlock(&all_mutex);
 }
@@ -54,12 +54,18 @@ static void clear_if_stale(void *directories, const char *name)
         close(connection);
 }
 
+/* SLURM_PROCID comes last, since all that torchrun or mpirun starts inside one Slurm task inherit that task's. */
 static int32_t read_rank(void)
 {
-    const char *text = getenv("RANK");
-    char *end = NULL;
-    long rank = text ? strtol(text, &end, 10) : -1;
-    return text && end != text && !*end && rank >= 0 && rank <= INT32_MAX ? (int32_t)rank : -1;
+    static const char *const variables[] = {"RANK", "OMPI_COMM_WORLD_RANK", "SLURM_PROCID"};
+    for (size_t i = 0; i < TP_COUNT(variables); i++) {
+        const char *text = getenv(variables[i]);
+        char *end = NULL;
+        long rank = text ? strtol(text, &end, 10) : -1;
+        if (text && end != text && !*end && rank >= 0 && rank <= INT32_MAX)
+            return (int32_t)rank;
+    }
+    return -1;
 }
 
 static tp_status start(tp_publisher *self)
@@ -69,6 +75,7 @@ static tp_status start(tp_publisher *self)
     if (tp_budget_read(&self->budget) != TP_OK)
         tp_warn_once("", "the default is used", tp_last_error());
     pthread_mutex_init(&self->mutex, NULL);
+    pthread_mutex_init(&self->fd_mutex, NULL);
     tp_arena_init(&self->arena);
     tp_listener_init(&self->listener);
     tp_directories_init(&self->directories);
@@ -144,6 +151,7 @@ static void stop(tp_publisher *self)
     tp_arena_finish(&self->arena);
     pthread_mutex_unlock(&all_mutex);
     pthread_mutex_destroy(&self->mutex);
+    pthread_mutex_destroy(&self->fd_mutex);
 }
 
 void tp_publisher_destroy(tp_publisher *self)

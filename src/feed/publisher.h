@@ -41,6 +41,8 @@ typedef struct tp_subscriber {
     bool told_current, told_ended;
     uint64_t wanted_at;
     uint64_t drops_told, next_drop_at;
+    tp_shader_text *shader; /* that it was last sent, and the hash of that text */
+    uint64_t shader_hash;
 
     /* A frame's number stands in this word, which the watcher maps, from its FRAME until either side swaps it for 0.
      * The watcher does so to take the frame, and the server to take it back from a watcher that has stopped. */
@@ -85,12 +87,15 @@ struct tp_publisher {
     uint32_t open_count;
     tp_cuda_context *contexts;
 
-    /* Guards the feeds, and is held while a file descriptor is opened or closed, so that a fork sees them all. It is
-     * never held across a wait, an allocation of frames or a call on a stream. */
-    pthread_mutex_t mutex;
+    /* Held while a file descriptor is opened or closed, so that a fork sees them all. Publishing never takes it, since
+     * a driver can spend tens of milliseconds on an export. */
+    pthread_mutex_t fd_mutex;
     tp_listener listener;
     uint32_t peer_count;
     tp_peer *peers[TP_MAX_PEERS];
+
+    /* Guards the feeds. It is never held across a system call, a wait or an allocation of frames. */
+    pthread_mutex_t mutex;
     uint64_t last_id;
     uint32_t feed_count;
     tp_published_feed *feeds[2 * TP_MAX_FEEDS]; /* by id, with closed ones that are still in use */

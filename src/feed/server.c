@@ -29,11 +29,11 @@ void tp_publisher_listen(tp_publisher *self)
 {
     if (self->wakeup >= 0 && tp_listener_is_reachable(&self->listener))
         return;
-    pthread_mutex_lock(&self->mutex);
+    pthread_mutex_lock(&self->fd_mutex);
     if (self->wakeup < 0)
         self->wakeup = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
     tp_status status = tp_listener_open(&self->listener, &self->directories);
-    pthread_mutex_unlock(&self->mutex);
+    pthread_mutex_unlock(&self->fd_mutex);
     if (status != TP_OK)
         tp_warn_once("", "for now no watcher can find this job", tp_last_error());
 }
@@ -73,7 +73,7 @@ static tp_status add_peer(tp_publisher *self, const tp_connection *connection)
 static bool accept_peer(tp_publisher *self)
 {
     tp_connection connection;
-    pthread_mutex_lock(&self->mutex);
+    pthread_mutex_lock(&self->fd_mutex);
     tp_connection_init(&connection, accept4(self->listener.socket, NULL, NULL, SOCK_CLOEXEC | SOCK_NONBLOCK),
                        MAX_REQUEST_BYTES);
     bool can_accept = connection.socket >= 0 || (errno != EMFILE && errno != ENFILE);
@@ -83,7 +83,7 @@ static bool accept_peer(tp_publisher *self)
         refuse(&connection, tp_last_error());
     if (status != TP_OK)
         tp_connection_finish(&connection);
-    pthread_mutex_unlock(&self->mutex);
+    pthread_mutex_unlock(&self->fd_mutex);
     return can_accept;
 }
 
@@ -92,10 +92,10 @@ static void drop_peer(tp_publisher *self, uint32_t index)
     tp_peer *peer = self->peers[index];
     for (uint32_t lane = 0; lane < TP_MAX_LANES; lane++)
         tp_subscriber_leave(self, &peer->lanes[lane]);
-    pthread_mutex_lock(&self->mutex);
+    pthread_mutex_lock(&self->fd_mutex);
     tp_connection_finish(&peer->connection);
     self->peers[index] = self->peers[--self->peer_count];
-    pthread_mutex_unlock(&self->mutex);
+    pthread_mutex_unlock(&self->fd_mutex);
     tp_block_free(&peer->offers);
     free(peer);
 }
@@ -126,7 +126,7 @@ static tp_message describe_feed(tp_publisher *self, tp_published_feed *feed)
     bool cuda;
     tp_channel_usage usage = tp_channel_measure(&feed->channel);
     tp_message message = {TP_FEED, .target.feed = feed->id,
-                          .status = {feed->opened_at, usage.frames, usage.bytes, feed->dropped}};
+                          .status = {feed->opened_at, usage.frames, usage.bytes + usage.copy_bytes, feed->dropped}};
     memcpy(message.name, feed->name, sizeof message.name);
     uint64_t number = tp_channel_newest(&feed->channel, &tiling, &cuda);
     if (number) {

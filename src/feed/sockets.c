@@ -15,6 +15,24 @@ enum { SOCKET_TYPE = SOCK_SEQPACKET | SOCK_CLOEXEC | SOCK_NONBLOCK, BACKLOG = 64
 
 static const char SUFFIX[] = ".feed";
 
+tp_host tp_host_of(const char *text, size_t length)
+{
+    tp_host host = {"?"};
+    for (size_t i = 0; i < TP_MIN(length, sizeof host.name - 1); i++)
+        host.name[i] = text[i] > ' ' && text[i] <= '~' ? text[i] : '?';
+    return host;
+}
+
+tp_host tp_this_host(void)
+{
+    const char *chosen = getenv("TENSORPANE_HOST");
+    if (chosen && *chosen)
+        return tp_host_of(chosen, strlen(chosen));
+    char name[HOST_NAME_MAX + 1] = "";
+    gethostname(name, sizeof name - 1);
+    return tp_host_of(name, strcspn(name, "."));
+}
+
 void tp_directories_init(tp_directories *self)
 {
     struct stat about;
@@ -68,10 +86,10 @@ tp_status tp_directories_check(const tp_directories *self)
     return TP_OK;
 }
 
-static bool is_socket_name(const char *name)
+bool tp_is_socket_name(const char *name)
 {
-    size_t length = strnlen(name, TP_SOCKET_NAME_SIZE), stem = strspn(name, "0123456789abcdef-");
-    return length < TP_SOCKET_NAME_SIZE && stem && strcmp(name + stem, SUFFIX) == 0;
+    size_t stem = strnlen(name, TP_SOCKET_NAME_SIZE) < TP_SOCKET_NAME_SIZE ? strspn(name, "0123456789abcdef-") : 0;
+    return stem && strcmp(name + stem, SUFFIX) == 0;
 }
 
 void tp_directories_scan(const tp_directories *self, void (*visit)(void *user, const char *name), void *user)
@@ -81,7 +99,7 @@ void tp_directories_scan(const tp_directories *self, void (*visit)(void *user, c
             continue;
         DIR *listing = fdopendir(directory);
         for (struct dirent *entry; listing && (entry = readdir(listing));)
-            if (is_socket_name(entry->d_name))
+            if (tp_is_socket_name(entry->d_name))
                 visit(user, entry->d_name);
         if (listing)
             closedir(listing);
@@ -183,7 +201,7 @@ static tp_status connect_in(int directory, const char *name, int *connection)
 
 tp_status tp_socket_connect(const tp_directories *directories, const char *name, int *connection)
 {
-    if (!is_socket_name(name))
+    if (!tp_is_socket_name(name))
         return tp_fail(TP_ERROR_INVALID, "\"%.40s\" is not the address of a feed", name);
     tp_status status = TP_CLOSED;
     for (int i = 0, directory; i < TP_DIRECTORIES && status == TP_CLOSED; i++)

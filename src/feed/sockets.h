@@ -6,7 +6,26 @@
 
 #include <limits.h>
 
-enum { TP_DIRECTORIES = 2, TP_SOCKET_NAME_SIZE = 32 };
+enum {
+    TP_DIRECTORIES = 2,
+    TP_SOCKET_NAME_SIZE = 32,
+    TP_HOST_SIZE = 64,
+    TP_MAX_JOBS = 1024, /* that a watcher follows */
+};
+
+/* A machine's name: one word of printable ASCII. */
+typedef struct tp_host {
+    char name[TP_HOST_SIZE];
+} tp_host;
+
+/* Cuts any text down to such a name. */
+tp_host tp_host_of(const char *text, size_t length);
+
+/* TENSORPANE_HOST, or else the host name up to its first dot. */
+tp_host tp_this_host(void);
+
+/* Reads at most TP_SOCKET_NAME_SIZE bytes. */
+bool tp_is_socket_name(const char *name);
 
 /* The one in XDG_RUNTIME_DIR, whose path is empty without that variable, and then the one in /tmp. */
 typedef struct tp_directories {

@@ -3,6 +3,13 @@
 
 #include <string.h>
 
+void tp_subscription_init_at(tp_subscription *self, tp_link *link, tp_wire_target target)
+{
+    *self = (tp_subscription){link, {target.feed, target.lane}};
+    link->references++;
+    link->lanes |= UINT64_C(1) << target.lane;
+}
+
 tp_status tp_subscription_init(tp_subscription *self, tp_link *link, uint64_t feed)
 {
     *self = (tp_subscription){0};
@@ -10,10 +17,7 @@ tp_status tp_subscription_init(tp_subscription *self, tp_link *link, uint64_t fe
     uint64_t free_lanes = ~atomic_load(&link->lanes);
     if (!free_lanes)
         return tp_fail(TP_ERROR_LIMIT, "a watcher has at most %d feeds of one job", TP_MAX_LANES);
-    self->link = link;
-    self->target = (tp_wire_target){feed, (uint32_t)__builtin_ctzll(free_lanes)};
-    link->references++;
-    link->lanes |= UINT64_C(1) << self->target.lane;
+    tp_subscription_init_at(self, link, (tp_wire_target){feed, (uint32_t)__builtin_ctzll(free_lanes)});
     return TP_OK;
 }
 
@@ -41,6 +45,7 @@ void tp_subscription_leave(tp_subscription *self)
 void tp_subscription_finish(tp_subscription *self)
 {
     self->kept = (tp_channel_frame){0};
+    tp_shader_text_assign(&self->shader, NULL);
     tp_subscription_leave(self);
 }
 
@@ -63,6 +68,11 @@ static _Atomic uint64_t *offer_of(const tp_subscription *self)
 bool tp_subscription_is_offered(const tp_subscription *self, const tp_message *frame)
 {
     return self->link && *offer_of(self) == frame->picture.number;
+}
+
+bool tp_subscription_is_receiving(const tp_subscription *self)
+{
+    return self->link && self->link->remote && *offer_of(self);
 }
 
 bool tp_context_can_import(const tp_context *context, const tp_message *frame)
@@ -116,6 +126,7 @@ tp_status tp_subscription_take(tp_subscription *self, tp_packet *packet, tp_cont
     }
     if (self->imports[slot].memory_id == message->memory.id && tp_storage_holds(*storage, context, &message->tiling)) {
         tp_storage_lay_out(*storage, &message->tiling);
+        tp_shader_text_assign(&(*storage)->shader, message->tiling.shaded ? self->shader : NULL);
         *frame = (tp_channel_frame){*storage, message->picture.number, slot, message->tiling};
         return TP_OK;
     }

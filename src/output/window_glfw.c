@@ -5,7 +5,6 @@
 #define GLFW_INCLUDE_NONE
 #include <GLFW/glfw3.h>
 
-#include <ctype.h>
 #include <stdlib.h>
 
 enum { VISIBILITY_CHECK_MS = 1000 };
@@ -20,6 +19,12 @@ struct tp_window {
     int size[2];      /* likewise */
     int windowed[4];  /* the place and size to come back to from full screen */
     uint32_t modifiers;
+    struct {
+        int scancode;
+        uint32_t modifiers;
+        bool held, repeat;
+        bool by_position; /* the controls have had it, so the character that it types is to be ignored */
+    } last_press;
     tp_x11 x11;
 };
 
@@ -53,6 +58,7 @@ static void on_iconify(GLFWwindow *handle, int iconified)
 
 static void on_focus(GLFWwindow *handle, int focused)
 {
+    window_of(handle)->last_press.held = false; /* its release may go to another window */
     window_of(handle)->next_visibility_check = 0;
 }
 
@@ -74,21 +80,90 @@ static void emit_event(GLFWwindow *handle, tp_event event)
     event.modifiers = window->modifiers;
     event.window_x = window->cursor[0] * window->state.size.width / TP_MAX(window->size[0], 1);
     event.window_y = window->cursor[1] * window->state.size.height / TP_MAX(window->size[1], 1);
-    window->listener(window->user, &event);
+    window->listener.event(window->user, &event);
 }
 
 _Static_assert(TP_KEY_ESCAPE == GLFW_KEY_ESCAPE && TP_KEY_UP == GLFW_KEY_UP && TP_KEY_F1 == GLFW_KEY_F1 &&
-                   TP_MODIFIER_CONTROL == GLFW_MOD_CONTROL && TP_MODIFIER_ALT == GLFW_MOD_ALT,
+                   TP_KEY_UNKNOWN == GLFW_KEY_UNKNOWN && TP_MODIFIER_CONTROL == GLFW_MOD_CONTROL &&
+                   TP_MODIFIER_ALT == GLFW_MOD_ALT,
                "keys and modifiers have GLFW's values");
 
-static void on_key(GLFWwindow *handle, int key, int scancode, int action, int modifiers)
+/* Unlike toupper, this ignores the locale. */
+static int upper_case(int character)
 {
-    /* GLFW numbers keys by their position on a US keyboard. Report the character of the user's layout instead. */
-    const char *name = key == GLFW_KEY_UNKNOWN ? NULL : glfwGetKeyName(key, scancode);
-    if (name && name[0] > ' ' && !name[1] && (key < GLFW_KEY_0 || key > GLFW_KEY_9))
-        key = toupper(name[0]);
-    window_of(handle)->modifiers = (uint32_t)modifiers;
-    emit_event(handle, (tp_event){.type = action == GLFW_RELEASE ? TP_EVENT_KEY_UP : TP_EVENT_KEY_DOWN, .key = key});
+    return character >= 'a' && character <= 'z' ? character - 'a' + 'A' : character;
+}
+
+static bool is_letter(int key)
+{
+    return key >= 'A' && key <= 'Z';
+}
+
+/* GLFW numbers keys by their position on a US keyboard. Returns the character that the user's layout has there, in
+ * upper case, or 0 if that is not ASCII. */
+static int ascii_at(int position)
+{
+    const char *name = position == GLFW_KEY_UNKNOWN ? NULL : glfwGetKeyName(position, 0);
+    return name && name[0] > ' ' && !name[1] ? upper_case(name[0]) : 0;
+}
+
+static bool layout_is_latin(void)
+{
+    for (int position = GLFW_KEY_A; position <= GLFW_KEY_Z; position++)
+        if (is_letter(ascii_at(position)))
+            return true;
+    return false;
+}
+
+/* Returns the character that a printing key stands for whatever it types, or 0 if what it types counts. The keypad's
+ * digits need no Num Lock, and keyboards for other scripts have the US characters on their keycaps too. */
+static int character_by_position(int position, bool shift)
+{
+    if (position >= GLFW_KEY_KP_0 && position <= GLFW_KEY_KP_9)
+        return '0' + position - GLFW_KEY_KP_0;
+    if (position <= ' ' || position > '~' || layout_is_latin())
+        return 0;
+    return is_letter(position) || (!shift && !ascii_at(position)) ? position : 0;
+}
+
+static void emit_typed(tp_window *window, int key)
+{
+    const tp_event press = {.type = TP_EVENT_KEY_DOWN,
+                            .key = key,
+                            .modifiers = window->last_press.modifiers,
+                            .repeat = window->last_press.repeat};
+    window->listener.typed(window->user, &press);
+}
+
+static void on_key(GLFWwindow *handle, int position, int scancode, int action, int modifiers)
+{
+    tp_window *window = window_of(handle);
+    int ascii = position >= GLFW_KEY_0 && position <= GLFW_KEY_9 ? 0 : ascii_at(position);
+    int key = ascii ? ascii : position;
+    bool held = window->last_press.held && window->last_press.scancode == scancode;
+    window->modifiers = (uint32_t)modifiers;
+    if (action == GLFW_RELEASE) {
+        window->last_press.held &= !held;
+        emit_event(handle, (tp_event){.type = TP_EVENT_KEY_UP, .key = key});
+        return;
+    }
+    int character = character_by_position(position, modifiers & GLFW_MOD_SHIFT);
+    window->last_press.scancode = scancode;
+    window->last_press.modifiers = window->modifiers;
+    window->last_press.held = true;
+    window->last_press.repeat = action == GLFW_REPEAT || held; /* GLFW marks no repeat of an unknown key */
+    window->last_press.by_position = character != 0;
+    emit_event(handle, (tp_event){.type = TP_EVENT_KEY_DOWN, .key = key, .repeat = window->last_press.repeat});
+    if (character || position == GLFW_KEY_SPACE || position >= GLFW_KEY_ESCAPE)
+        emit_typed(window, character ? character : position);
+}
+
+/* GLFW calls this after on_key, with Shift, AltGr, Caps Lock and dead keys applied, and never under Control or Alt. */
+static void on_character(GLFWwindow *handle, unsigned int character)
+{
+    tp_window *window = window_of(handle);
+    if (character > ' ' && character <= '~' && !window->last_press.by_position)
+        emit_typed(window, upper_case((int)character));
 }
 
 static void on_button(GLFWwindow *handle, int button, int action, int modifiers)
@@ -189,6 +264,7 @@ void tp_window_show(tp_window *window, tp_window_listener listener, void *user)
     window->listener = listener;
     window->user = user;
     glfwSetKeyCallback(window->handle, on_key);
+    glfwSetCharCallback(window->handle, on_character);
     glfwSetMouseButtonCallback(window->handle, on_button);
     glfwSetCursorPosCallback(window->handle, on_cursor);
     glfwSetCursorEnterCallback(window->handle, on_enter);

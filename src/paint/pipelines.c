@@ -14,8 +14,20 @@ static const uint32_t resolve_code[] = {
 static const uint32_t histogram_code[] = {
 #include "histogram.comp.inc"
 };
-static const uint32_t overlay_code[] = {
-#include "overlay.comp.inc"
+static const uint32_t osd_code[] = {
+#include "osd.comp.inc"
+};
+static const uint32_t measure_layers_code[] = {
+#include "measure_layers.comp.inc"
+};
+static const uint32_t strokes_code[] = {
+#include "strokes.comp.inc"
+};
+static const uint32_t percentile_count_code[] = {
+#include "percentile_count.comp.inc"
+};
+static const uint32_t percentile_narrow_code[] = {
+#include "percentile_narrow.comp.inc"
 };
 static const uint32_t paint_code[] = {
 #include "paint.comp.inc"
@@ -30,7 +42,11 @@ static const struct {
     [TP_PASS_RESOLVE] = {resolve_code, sizeof resolve_code, "resolve"},
     [TP_PASS_HISTOGRAM] = {histogram_code, sizeof histogram_code, "histogram"},
     [TP_PASS_PAINT] = {paint_code, sizeof paint_code, "paint"},
-    [TP_PASS_OVERLAY] = {overlay_code, sizeof overlay_code, "overlay"},
+    [TP_PASS_PERCENTILE_COUNT] = {percentile_count_code, sizeof percentile_count_code, "percentile count"},
+    [TP_PASS_PERCENTILE_NARROW] = {percentile_narrow_code, sizeof percentile_narrow_code, "percentile narrow"},
+    [TP_PASS_MEASURE_LAYERS] = {measure_layers_code, sizeof measure_layers_code, "measure layers"},
+    [TP_PASS_STROKES] = {strokes_code, sizeof strokes_code, "strokes"},
+    [TP_PASS_OSD] = {osd_code, sizeof osd_code, "osd"},
 };
 
 _Static_assert(sizeof(struct tp_paint_params) <= 128, "no device has to take more push constants");
@@ -42,6 +58,7 @@ static tp_status create_layout(tp_painter *painter)
         {0, VK_DESCRIPTOR_TYPE_SAMPLED_IMAGE, 1, VK_SHADER_STAGE_COMPUTE_BIT, NULL},
         {1, VK_DESCRIPTOR_TYPE_STORAGE_BUFFER, 1, VK_SHADER_STAGE_COMPUTE_BIT, NULL},
         {2, VK_DESCRIPTOR_TYPE_STORAGE_IMAGE, 1, VK_SHADER_STAGE_COMPUTE_BIT, NULL},
+        {3, VK_DESCRIPTOR_TYPE_STORAGE_BUFFER, 1, VK_SHADER_STAGE_COMPUTE_BIT, NULL},
     };
     /* Pushed descriptors live in the command buffer, so the painter need not know when that has run. */
     VkDescriptorSetLayoutCreateInfo set = {
@@ -62,17 +79,18 @@ static tp_status create_layout(tp_painter *painter)
 }
 
 /* A variant with no channels is the pipeline for any picture. */
-static tp_status create_pipeline(tp_painter *painter, const tp_variant *variant, VkPipeline *pipeline)
+static tp_status create_pipeline(tp_painter *painter, const tp_view_shader *shader, const tp_variant *variant,
+                                 VkPipeline *pipeline)
 {
-    static const VkSpecializationMapEntry constants[] = {{0, offsetof(tp_variant, flags), sizeof(uint32_t)},
-                                                         {1, offsetof(tp_variant, type), sizeof(uint32_t)},
-                                                         {2, offsetof(tp_variant, channels), sizeof(uint32_t)},
-                                                         {3, offsetof(tp_variant, wide), sizeof(uint32_t)}};
+    static const VkSpecializationMapEntry constants[] = {
+        {0, offsetof(tp_variant, flags), sizeof(uint32_t)},    {1, offsetof(tp_variant, type), sizeof(uint32_t)},
+        {2, offsetof(tp_variant, channels), sizeof(uint32_t)}, {3, offsetof(tp_variant, wide), sizeof(uint32_t)},
+        {4, offsetof(tp_variant, layered), sizeof(uint32_t)},  {5, offsetof(tp_variant, extras), sizeof(uint32_t)}};
     tp_gpu *gpu = painter->context->gpu;
     tp_pass pass = variant->pass;
     VkShaderModuleCreateInfo module = {.sType = VK_STRUCTURE_TYPE_SHADER_MODULE_CREATE_INFO,
-                                       .codeSize = shaders[pass].bytes,
-                                       .pCode = shaders[pass].code};
+                                       .codeSize = shader ? shader->bytes : shaders[pass].bytes,
+                                       .pCode = shader ? shader->code : shaders[pass].code};
     VkComputePipelineCreateInfo info = {
         .sType = VK_STRUCTURE_TYPE_COMPUTE_PIPELINE_CREATE_INFO,
         .stage = {.sType = VK_STRUCTURE_TYPE_PIPELINE_SHADER_STAGE_CREATE_INFO,
@@ -90,35 +108,76 @@ static tp_status create_pipeline(tp_painter *painter, const tp_variant *variant,
     return status;
 }
 
-static tp_status create_pipelines(tp_painter *painter, bool wide)
+/* The general pipeline for a pass over such a picture. */
+static tp_variant general_variant(tp_pass pass, const struct tp_paint_params *params)
 {
-    for (tp_pass pass = 0; pass < (wide ? TP_PASS_OVERLAY : TP_PASS_COUNT); pass++)
-        if (!painter->pipelines[wide][pass])
-            TP_TRY(
-                create_pipeline(painter, &(tp_variant){.wide = wide, .pass = pass}, &painter->pipelines[wide][pass]));
+    const uint32_t extras = TP_PAINT_MASKED | TP_PAINT_TABLE | TP_PAINT_SCALED;
+    bool typed = pass < TP_PASS_MEASURE_LAYERS;
+    return (tp_variant){.wide = typed && (params->type >> 8 & 255) == 64,
+                        .layered = pass == TP_PASS_PAINT && params->flags & (TP_PAINT_OVERLAY | TP_PAINT_STROKES),
+                        .extras = typed && params->flags & extras,
+                        .pass = pass};
+}
+
+static VkPipeline *find_general(tp_pipelines *pipelines, const tp_variant *variant)
+{
+    return &pipelines->general[variant->wide | variant->layered << 1 | variant->extras << 2][variant->pass];
+}
+
+static tp_status create_general(tp_painter *painter, tp_view_shader *shader, tp_pass pass,
+                                const struct tp_paint_params *params)
+{
+    tp_variant variant = general_variant(pass, params);
+    VkPipeline *pipeline = find_general(shader ? &shader->pipelines : &painter->pipelines, &variant);
+    return *pipeline ? TP_OK : create_pipeline(painter, shader, &variant, pipeline);
+}
+
+/* Those for the usual picture, which has up to 32 bits, no layers and no shader. */
+static tp_status create_common(tp_painter *painter)
+{
+    for (tp_pass pass = 0; pass <= TP_PASS_PAINT; pass++)
+        TP_TRY(create_general(painter, NULL, pass, &(struct tp_paint_params){0}));
+    return create_general(painter, NULL, TP_PASS_OSD, &(struct tp_paint_params){0});
+}
+
+tp_status tp_painter_prepare(tp_painter *painter, const tp_paint_input *input)
+{
+    struct tp_paint_params params;
+    tp_paint_params_init(&params, input);
+    for (tp_pass pass = 0; pass < (input->tiling.layers.bytes ? TP_PASS_OSD : TP_PASS_MEASURE_LAYERS); pass++)
+        if (params.flags & TP_PAINT_ROBUST || (pass != TP_PASS_PERCENTILE_COUNT && pass != TP_PASS_PERCENTILE_NARROW))
+            TP_TRY(create_general(painter, pass == TP_PASS_PAINT ? input->shader : NULL, pass, &params));
     return TP_OK;
 }
 
-tp_status tp_painter_prepare_wide(tp_painter *painter)
-{
-    return create_pipelines(painter, true);
-}
-
-VkPipeline tp_painter_pipeline(tp_painter *painter, tp_pass pass, const struct tp_paint_params *params, uint64_t work)
+VkPipeline tp_painter_pipeline(tp_painter *painter, tp_view_shader *shader, tp_pass pass,
+                               const struct tp_paint_params *params, uint64_t work)
 {
     const uint64_t worth_compiling = 1 << 17;
-    bool wide = (params->type >> 8 & 255) == 64;
+    tp_pipelines *made = shader ? &shader->pipelines : &painter->pipelines;
+    tp_variant wanted = general_variant(pass, params);
+    VkPipeline general = *find_general(made, &wanted);
     if (!painter->context->gpu->physical.software || work < worth_compiling)
-        return painter->pipelines[wide][pass];
-    tp_variant wanted = {params->flags & ~(TP_PAINT_LOW_SET | TP_PAINT_HIGH_SET), params->type, params->channels, wide,
-                         pass};
-    for (uint32_t i = 0; i < painter->variant_count; i++)
-        if (memcmp(&painter->variants[i], &wanted, offsetof(tp_variant, pipeline)) == 0)
-            return painter->variants[i].pipeline;
-    if (painter->variant_count == TP_MAX_VARIANTS || create_pipeline(painter, &wanted, &wanted.pipeline) != TP_OK)
-        return painter->pipelines[wide][pass];
-    painter->variants[painter->variant_count++] = wanted;
+        return general;
+    wanted.flags = params->flags & ~(TP_PAINT_LOW_SET | TP_PAINT_HIGH_SET);
+    wanted.type = params->type;
+    wanted.channels = params->channels;
+    for (uint32_t i = 0; i < made->variant_count; i++)
+        if (memcmp(&made->variants[i], &wanted, offsetof(tp_variant, pipeline)) == 0)
+            return made->variants[i].pipeline;
+    if (made->variant_count == TP_MAX_VARIANTS || create_pipeline(painter, shader, &wanted, &wanted.pipeline) != TP_OK)
+        return general;
+    made->variants[made->variant_count++] = wanted;
     return wanted.pipeline;
+}
+
+void tp_pipelines_finish(tp_pipelines *pipelines, tp_gpu *gpu)
+{
+    for (size_t kind = 0; kind < TP_COUNT(pipelines->general); kind++)
+        for (tp_pass pass = 0; pass < TP_PASS_COUNT; pass++)
+            gpu->vk.vkDestroyPipeline(gpu->device, pipelines->general[kind][pass], NULL);
+    for (uint32_t i = 0; i < pipelines->variant_count; i++)
+        gpu->vk.vkDestroyPipeline(gpu->device, pipelines->variants[i].pipeline, NULL);
 }
 
 tp_status tp_painter_create(tp_context *context, tp_painter **out)
@@ -136,7 +195,7 @@ tp_status tp_painter_create(tp_context *context, tp_painter **out)
     painter->context = tp_context_retain(context);
     tp_status status = create_layout(painter);
     if (status == TP_OK)
-        status = create_pipelines(painter, false);
+        status = create_common(painter);
     if (status == TP_OK)
         *out = painter;
     else
@@ -150,20 +209,14 @@ void tp_painter_destroy(tp_painter *painter)
     if (!painter || !tp_render_state_destroy(painter))
         return;
     tp_gpu *gpu = painter->context->gpu;
-    while (painter->outgrown) {
-        tp_outgrown *old = painter->outgrown;
-        painter->outgrown = old->next;
-        tp_gpu_buffer_finish(gpu, &old->buffer);
-        tp_gpu_image_finish(gpu, &old->image);
-        free(old);
-    }
+    tp_outgrown_finish(&painter->outgrown, gpu);
     tp_gpu_buffer_finish(gpu, &painter->scratch);
+    tp_gpu_buffer_finish(gpu, &painter->marks);
+    tp_gpu_buffer_finish(gpu, &painter->searches);
     tp_gpu_image_finish(gpu, &painter->intermediate);
-    for (int wide = 0; wide < 2; wide++)
-        for (tp_pass pass = 0; pass < TP_PASS_COUNT; pass++)
-            gpu->vk.vkDestroyPipeline(gpu->device, painter->pipelines[wide][pass], NULL);
-    for (uint32_t i = 0; i < painter->variant_count; i++)
-        gpu->vk.vkDestroyPipeline(gpu->device, painter->variants[i].pipeline, NULL);
+    tp_pipelines_finish(&painter->pipelines, gpu);
+    for (int i = 0; i < TP_MAX_VIEW_SHADERS; i++)
+        tp_view_shader_destroy(painter->shaders[i], gpu);
     gpu->vk.vkDestroyPipelineLayout(gpu->device, painter->layout, NULL);
     gpu->vk.vkDestroyDescriptorSetLayout(gpu->device, painter->set_layout, NULL);
     tp_context_destroy(painter->context);

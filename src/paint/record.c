@@ -2,72 +2,22 @@
 #include "paint/painter.h"
 
 #include <math.h>
+#include <string.h>
 
 enum {
     COMPUTE = VK_PIPELINE_STAGE_COMPUTE_SHADER_BIT,
     TRANSFER = VK_PIPELINE_STAGE_TRANSFER_BIT,
+    GROUP_SIZE = TP_GROUP_WIDTH * TP_GROUP_HEIGHT,
     GROUPS_IN_A_ROW = 1024,
 };
 
-static tp_outgrown *outgrow(tp_painter *painter)
-{
-    tp_outgrown *old = tp_alloc(sizeof *old);
-    if (old) {
-        old->next = painter->outgrown;
-        painter->outgrown = old;
-    }
-    return old;
-}
-
-static tp_status reserve_scratch(tp_painter *painter, tp_gpu_buffer *scratch, VkDeviceSize bytes)
-{
-    if (bytes <= scratch->bytes)
-        return TP_OK;
-    tp_gpu *gpu = painter->context->gpu;
-    if (bytes > gpu->limits.maxStorageBufferRange)
-        return tp_fail(TP_ERROR_LIMIT, "the picture has too many tiles for %s to give each a range",
-                       gpu->physical.name);
-    bytes = TP_MIN(TP_MAX(bytes, 2 * scratch->bytes), gpu->limits.maxStorageBufferRange);
-    if (scratch->bytes) {
-        tp_outgrown *old = outgrow(painter);
-        if (!old)
-            return TP_ERROR_MEMORY;
-        old->buffer = *scratch;
-    } else {
-        tp_gpu_buffer_finish(gpu, scratch); /* a failure may have left it half made */
-    }
-    return tp_gpu_buffer_init(gpu, scratch, bytes,
-                              VK_BUFFER_USAGE_STORAGE_BUFFER_BIT | VK_BUFFER_USAGE_TRANSFER_DST_BIT |
-                                  VK_BUFFER_USAGE_TRANSFER_SRC_BIT,
-                              TP_MEMORY_DEVICE);
-}
-
-static uint32_t doubled_to(uint32_t needed, uint32_t had, uint32_t limit)
-{
-    return needed <= had ? had : TP_MAX(needed, TP_MIN(2 * had, limit));
-}
-
-static tp_status reserve_intermediate(tp_painter *painter, VkExtent2D size)
-{
-    VkExtent2D had = painter->intermediate.size;
-    if (painter->intermediate.view && size.width <= had.width && size.height <= had.height)
-        return TP_OK;
-    tp_gpu *gpu = painter->context->gpu;
-    tp_outgrown *old = outgrow(painter);
-    if (!old)
-        return TP_ERROR_MEMORY;
-    old->image = painter->intermediate;
-    had = old->image.view ? had : size;
-    uint32_t limit = gpu->limits.maxImageDimension2D;
-    size = (VkExtent2D){doubled_to(size.width, had.width, limit), doubled_to(size.height, had.height, limit)};
-    return tp_gpu_canvas_init(gpu, &painter->intermediate, size);
-}
-
-/* A pass's descriptors. Those that the pass does not use are VK_NULL_HANDLE. */
+/* A pass's descriptors, and the user's shader for it. Those that the pass does not use are NULL. */
 typedef struct bindings {
     VkImageView values;
     VkBuffer buffer;
     VkImageView target;
+    VkBuffer marks; /* or the searches for percentiles */
+    tp_view_shader *shader;
 } bindings;
 
 /* Runs a pass over `work` texels or pixels, in at least that many invocations. */
@@ -77,20 +27,24 @@ static void dispatch(tp_painter *painter, VkCommandBuffer cmd, tp_pass pass, bin
     const struct VolkDeviceTable *vk = &painter->context->gpu->vk;
     const VkDescriptorImageInfo values = {VK_NULL_HANDLE, bound.values, VK_IMAGE_LAYOUT_GENERAL};
     const VkDescriptorImageInfo pixels = {VK_NULL_HANDLE, bound.target, VK_IMAGE_LAYOUT_GENERAL};
-    const VkDescriptorBufferInfo buffer = {bound.buffer, 0, VK_WHOLE_SIZE};
+    const VkDescriptorBufferInfo buffer = {bound.buffer, 0, VK_WHOLE_SIZE}, marks = {bound.marks, 0, VK_WHOLE_SIZE};
     VkWriteDescriptorSet writes[] = {
         {.descriptorType = VK_DESCRIPTOR_TYPE_SAMPLED_IMAGE, .pImageInfo = &values},
         {.descriptorType = VK_DESCRIPTOR_TYPE_STORAGE_BUFFER, .pBufferInfo = &buffer},
         {.descriptorType = VK_DESCRIPTOR_TYPE_STORAGE_IMAGE, .pImageInfo = &pixels},
+        {.descriptorType = VK_DESCRIPTOR_TYPE_STORAGE_BUFFER, .pBufferInfo = &marks},
     };
+    uint32_t count = 0;
     for (uint32_t i = 0; i < TP_COUNT(writes); i++) {
         writes[i].sType = VK_STRUCTURE_TYPE_WRITE_DESCRIPTOR_SET;
         writes[i].dstBinding = i;
         writes[i].descriptorCount = 1;
+        if (writes[i].pImageInfo ? writes[i].pImageInfo->imageView != NULL : writes[i].pBufferInfo->buffer != NULL)
+            writes[count++] = writes[i];
     }
-    uint32_t first = bound.values ? 0 : 1, end = bound.target ? 3 : 2;
-    vk->vkCmdBindPipeline(cmd, VK_PIPELINE_BIND_POINT_COMPUTE, tp_painter_pipeline(painter, pass, params, work));
-    vk->vkCmdPushDescriptorSetKHR(cmd, VK_PIPELINE_BIND_POINT_COMPUTE, painter->layout, 0, end - first, writes + first);
+    vk->vkCmdBindPipeline(cmd, VK_PIPELINE_BIND_POINT_COMPUTE,
+                          tp_painter_pipeline(painter, bound.shader, pass, params, work));
+    vk->vkCmdPushDescriptorSetKHR(cmd, VK_PIPELINE_BIND_POINT_COMPUTE, painter->layout, 0, count, writes);
     vk->vkCmdPushConstants(cmd, painter->layout, VK_SHADER_STAGE_COMPUTE_BIT, 0, sizeof *params, params);
     vk->vkCmdDispatch(cmd, TP_DIV_UP(invocations.width, TP_GROUP_WIDTH), TP_DIV_UP(invocations.height, TP_GROUP_HEIGHT),
                       1);
@@ -113,60 +67,156 @@ static VkDeviceSize scratch_bytes(const struct tp_paint_params *params)
     return sizeof(struct tp_paint_header) + (VkDeviceSize)count_ranges(params) * sizeof(struct tp_paint_range);
 }
 
-tp_status tp_painter_reserve(tp_painter *painter, const tp_paint_input *input)
+static bool searches_range(const struct tp_paint_params *params)
 {
-    struct tp_paint_params params;
-    tp_paint_params_init(&params, input);
-    TP_TRY(reserve_scratch(painter, input->scratch, scratch_bytes(&params)));
-    return tp_dtype_size(input->tiling.stored) == 8 ? tp_painter_prepare_wide(painter) : TP_OK;
+    return ~params->flags & (TP_PAINT_LOW_SET | TP_PAINT_HIGH_SET);
 }
 
-tp_status tp_painter_cmd_measure(tp_painter *painter, VkCommandBuffer cmd, const tp_paint_input *input)
+/* The bits of a key that one round settles. Small tiles get few, so that their histograms are no larger than they. */
+static uint32_t percentile_bits(const struct tp_paint_params *params)
+{
+    double texels = (double)params->tile_width * params->tile_height;
+    return params->flags & TP_PAINT_PER_TILE ? (uint32_t)fmin(fmax(log2(texels) - 2, 2), TP_PERCENTILE_BITS)
+                                             : TP_PERCENTILE_BITS;
+}
+
+/* As percentile.glsl lays them out. */
+static VkDeviceSize searches_bytes(const struct tp_paint_params *params)
+{
+    if (!(params->flags & TP_PAINT_ROBUST) || !searches_range(params))
+        return 0;
+    return count_ranges(params) *
+           (sizeof(struct tp_percentile_search) + (4 * sizeof(uint32_t) << percentile_bits(params)));
+}
+
+/* As strokes.comp lays them out. */
+static VkDeviceSize marks_bytes(VkExtent2D area, uint32_t boxes)
+{
+    return sizeof(struct tp_paint_layers) + ((VkDeviceSize)area.width * area.height + boxes) * sizeof(uint32_t);
+}
+
+tp_status tp_painter_reserve(tp_painter *painter, const tp_paint_input *input, const tp_paint_target *target)
+{
+    tp_gpu *gpu = painter->context->gpu;
+    struct tp_paint_params params;
+    tp_paint_params_init(&params, input);
+    VkExtent2D area = target->area.extent;
+    VkDeviceSize marks =
+        params.flags & TP_PAINT_STROKES ? marks_bytes(area, input->tiling.layers.shapes[TP_BOXES].rows) : 0;
+    if (TP_MAX(scratch_bytes(&params), searches_bytes(&params)) > gpu->limits.maxStorageBufferRange)
+        return tp_fail(TP_ERROR_LIMIT, "the picture has too many tiles for %s to give each a range",
+                       gpu->physical.name);
+    if (marks > gpu->limits.maxStorageBufferRange)
+        return tp_fail(TP_ERROR_LIMIT, "an area of %ux%u is too large for %s to draw boxes, lines or points on",
+                       area.width, area.height, gpu->physical.name);
+    TP_TRY(
+        tp_outgrown_reserve_buffer(&painter->outgrown, gpu, input->scratch, scratch_bytes(&params), TP_MEMORY_DEVICE));
+    TP_TRY(tp_outgrown_reserve_buffer(&painter->outgrown, gpu, &painter->marks, marks, TP_MEMORY_DEVICE));
+    TP_TRY(tp_outgrown_reserve_buffer(&painter->outgrown, gpu, &painter->searches, searches_bytes(&params),
+                                      TP_MEMORY_DEVICE));
+    if (!target->view)
+        TP_TRY(tp_outgrown_reserve_image(&painter->outgrown, gpu, &painter->intermediate, VK_FORMAT_R8G8B8A8_UNORM,
+                                         VK_IMAGE_USAGE_STORAGE_BIT | VK_IMAGE_USAGE_TRANSFER_SRC_BIT, area));
+    return tp_painter_prepare(painter, input);
+}
+
+/* Writes the colour map and the layers' places, and clears what is to be measured. */
+static void reset_scratch(tp_gpu *gpu, VkCommandBuffer cmd, const tp_paint_input *input, VkDeviceSize bytes)
+{
+    const size_t given = offsetof(struct tp_paint_header, nan_count);
+    tp_colormap colormap = input->tiling.options.colormap;
+    const tp_palette *palette = &tp_palettes[colormap == TP_COLORMAP_LABELS ? 0 : colormap];
+    struct tp_paint_header header = {input->tiling.layers.shapes[TP_COLORS].rows ? TP_BAR_COLORS : palette->count,
+                                     .layers = tp_paint_layers_of(input)};
+    memcpy(header.colormap, palette->colors, palette->count * sizeof *palette->colors);
+    gpu->vk.vkCmdUpdateBuffer(cmd, input->scratch->handle, 0, given, &header);
+    gpu->vk.vkCmdFillBuffer(cmd, input->scratch->handle, given, bytes - given, 0);
+}
+
+static void reset_marks(tp_painter *painter, VkCommandBuffer cmd, const tp_paint_input *input, VkExtent2D area)
+{
+    const struct VolkDeviceTable *vk = &painter->context->gpu->vk;
+    struct tp_paint_layers layers = tp_paint_layers_of(input);
+    vk->vkCmdUpdateBuffer(cmd, painter->marks.handle, 0, sizeof layers, &layers);
+    vk->vkCmdFillBuffer(cmd, painter->marks.handle, sizeof layers, marks_bytes(area, 0) - sizeof layers, 0);
+}
+
+/* The workgroups of measure_layers.comp: 0 if it has nothing to do. */
+static uint32_t count_layer_groups(const tp_layers *layers)
+{
+    const tp_layer_shape *overlay = &layers->shapes[TP_OVERLAY];
+    uint32_t invocations = tp_dtype_is_integer((tp_dtype)overlay->dtype) || overlay->dtype == TP_BOOL
+                               ? 0
+                               : TP_DIV_UP(overlay->planes * overlay->rows * overlay->columns, TP_MEASURE_ROWS);
+    for (tp_layer layer = 0; layer < TP_OVERLAY; layer++)
+        if (layers->shapes[layer].columns > tp_layer_coordinates(layer))
+            invocations = TP_MAX(invocations, layers->shapes[layer].rows);
+    return TP_DIV_UP(TP_MAX(invocations, layers->shapes[TP_COLORS].rows ? TP_BAR_COLORS : 0), GROUP_SIZE);
+}
+
+/* Records as many rounds as the worst picture needs. Two usually do, and then the others return at once. */
+static void find_percentiles(tp_painter *painter, VkCommandBuffer cmd, bindings bound, struct tp_paint_params params,
+                             VkExtent2D strips, uint64_t texels)
+{
+    uint32_t type_bits = params.type >> 8 & 255;
+    bool floats = (params.type & 255) >= TP_KIND_FLOAT || params.flags & TP_PAINT_DENORMALISE;
+    bound.marks = painter->searches.handle;
+    params.rows = percentile_bits(&params);
+    for (uint32_t settled = 0; settled < (floats ? TP_MAX(type_bits, 32) : type_bits); settled += params.rows) {
+        dispatch(painter, cmd, TP_PASS_PERCENTILE_COUNT, bound, &params, strips, texels);
+        tp_cmd_barrier(painter->context->gpu, cmd, COMPUTE, COMPUTE);
+        dispatch(painter, cmd, TP_PASS_PERCENTILE_NARROW, bound, &params, invocations_for_groups(count_ranges(&params)),
+                 0);
+        tp_cmd_barrier(painter->context->gpu, cmd, COMPUTE, COMPUTE);
+    }
+}
+
+/* It ends with a barrier. */
+static void measure(tp_painter *painter, VkCommandBuffer cmd, const tp_paint_input *input)
 {
     tp_gpu *gpu = painter->context->gpu;
     const tp_tiling *tiling = &input->tiling;
     struct tp_paint_params params;
     tp_paint_params_init(&params, input);
-    VkDeviceSize bytes = scratch_bytes(&params);
     bool wide = tp_dtype_size(tiling->stored) == 8;
-    TP_TRY(tp_painter_reserve(painter, input));
     bindings bound = {input->values, input->scratch->handle};
 
-    tp_cmd_barrier(gpu, cmd, COMPUTE | TRANSFER, TRANSFER); /* the last picture's passes are done with the scratch */
-    if (tiling->options.colormap != TP_COLORMAP_LABELS)
-        gpu->vk.vkCmdUpdateBuffer(cmd, bound.buffer, 0, sizeof *tp_colormaps, tp_colormaps[tiling->options.colormap]);
-    gpu->vk.vkCmdFillBuffer(cmd, bound.buffer, sizeof *tp_colormaps, bytes - sizeof *tp_colormaps, 0);
-    tp_cmd_barrier(gpu, cmd, TRANSFER, COMPUTE);
-
     bool counts = input->statistics && (params.type & 255) >= TP_KIND_FLOAT;
-    if (counts || ~params.flags & (TP_PAINT_LOW_SET | TP_PAINT_HIGH_SET)) {
+    if (counts || searches_range(&params)) {
+        uint64_t texels = (uint64_t)tiling->width * tiling->height;
         VkExtent2D strips = {tiling->width, tiling->rows * TP_DIV_UP(tiling->tile_height, TP_MEASURE_ROWS)};
         struct tp_paint_params search = params;
         for (int word = 0; word <= wide; word++) {
-            dispatch(painter, cmd, TP_PASS_MEASURE, bound, &search, strips, (uint64_t)tiling->width * tiling->height);
+            dispatch(painter, cmd, TP_PASS_MEASURE, bound, &search, strips, texels);
             tp_cmd_barrier(gpu, cmd, COMPUTE, COMPUTE);
             search.flags |= TP_PAINT_LOW_WORDS;
         }
+        if (searches_bytes(&params))
+            find_percentiles(painter, cmd, bound, params, strips, texels);
     }
     dispatch(painter, cmd, TP_PASS_RESOLVE, bound, &params,
-             invocations_for_groups(TP_DIV_UP(count_ranges(&params), TP_GROUP_WIDTH * TP_GROUP_HEIGHT)), 0);
-    tp_cmd_barrier(gpu, cmd, COMPUTE, COMPUTE);
+             invocations_for_groups(TP_DIV_UP(count_ranges(&params), GROUP_SIZE)), 0);
+    tp_cmd_barrier(gpu, cmd, COMPUTE, COMPUTE | TRANSFER);
+    uint32_t layer_groups = count_layer_groups(&tiling->layers);
+    if (layer_groups) {
+        dispatch(painter, cmd, TP_PASS_MEASURE_LAYERS, bound, &params, invocations_for_groups(layer_groups), 0);
+        tp_cmd_barrier(gpu, cmd, COMPUTE, COMPUTE | TRANSFER);
+    }
     if (input->statistics) {
         VkExtent2D samples = {TP_MIN(tiling->width, TP_HISTOGRAM_SIDE), TP_MIN(tiling->height, TP_HISTOGRAM_SIDE)};
         dispatch(painter, cmd, TP_PASS_HISTOGRAM, bound, &params, samples, 0);
         tp_cmd_barrier(gpu, cmd, COMPUTE, COMPUTE | TRANSFER);
     }
-    return TP_OK;
 }
 
-void tp_painter_cmd_overlay(tp_painter *painter, VkCommandBuffer cmd, VkBuffer squares, uint32_t count,
-                            const tp_paint_target *target, uint32_t flags)
+void tp_painter_cmd_osd(tp_painter *painter, VkCommandBuffer cmd, VkBuffer squares, uint32_t count,
+                        const tp_paint_target *target, uint32_t flags)
 {
     struct tp_paint_params params = {.flags = flags,
                                      .tiles = count,
                                      .area_width = target->area.extent.width,
                                      .area_height = target->area.extent.height};
-    dispatch(painter, cmd, TP_PASS_OVERLAY, (bindings){.buffer = squares, .target = target->view}, &params,
+    dispatch(painter, cmd, TP_PASS_OSD, (bindings){.buffer = squares, .target = target->view}, &params,
              invocations_for_groups(count), 0);
 }
 
@@ -185,44 +235,86 @@ static void copy_intermediate(tp_painter *painter, VkCommandBuffer cmd, const tp
                            VK_IMAGE_LAYOUT_GENERAL, 1, &region);
 }
 
-tp_status tp_painter_cmd_draw(tp_painter *painter, VkCommandBuffer cmd, const tp_paint_input *input,
-                              const tp_paint_target *target, tp_view view)
+static void mark_strokes(tp_painter *painter, VkCommandBuffer cmd, const tp_paint_input *input,
+                         struct tp_paint_params params, uint32_t width)
 {
-    struct tp_paint_params params;
-    tp_paint_params_init(&params, input);
-    params.flags |= view.flags | (view.zoom < 1 ? TP_PAINT_REDUCED : 0);
+    const tp_layers *layers = &input->tiling.layers;
+    uint64_t rows = tp_layer_strokes(layers, TP_BOXES, params.tiles) +
+                    tp_layer_strokes(layers, TP_LINES, params.tiles) +
+                    TP_DIV_UP(tp_layer_strokes(layers, TP_POINTS, params.tiles), TP_GROUP_WIDTH);
+    params.rows = TP_MIN(TP_MAX(width, 1), TP_MAX_STROKE_WIDTH);
+    dispatch(painter, cmd, TP_PASS_STROKES, (bindings){input->values, .marks = painter->marks.handle}, &params,
+             invocations_for_groups((uint32_t)TP_DIV_UP(rows, TP_GROUP_HEIGHT)), 0);
+}
+
+static void place(struct tp_paint_params *params, VkExtent2D area, tp_view view)
+{
+    params->flags |= view.flags | (view.zoom < 1 ? TP_PAINT_REDUCED : 0);
     /* Starting an invocation is slow on a software device, which also limits an invocation's loop iterations. */
-    params.rows = view.zoom < 1 / 32.0 ? 1 : 8;
-    params.gap = view.gap;
-    params.seam_width = (float)(view.seam_width / view.zoom);
-    params.area_width = target->area.extent.width;
-    params.area_height = target->area.extent.height;
-    params.corner_x = (int32_t)floor(view.x);
-    params.corner_y = (int32_t)floor(view.y);
-    params.fraction_x = (float)(view.x - params.corner_x);
-    params.fraction_y = (float)(view.y - params.corner_y);
-    params.texels_per_pixel = (float)(1 / view.zoom);
-    bindings bound = {input->values, input->scratch->handle, target->view};
+    params->rows = view.zoom < 1 / 32.0 ? 1 : 8;
+    params->gap = view.gap;
+    params->seam_width = (float)(view.seam_width / view.zoom);
+    params->area_width = area.width;
+    params->area_height = area.height;
+    params->corner_x = (int32_t)floor(view.x);
+    params->corner_y = (int32_t)floor(view.y);
+    params->fraction_x = (float)(view.x - params->corner_x);
+    params->fraction_y = (float)(view.y - params->corner_y);
+    params->texels_per_pixel = (float)(1 / view.zoom);
+}
+
+static void draw(tp_painter *painter, VkCommandBuffer cmd, const tp_paint_input *input, const tp_paint_target *target,
+                 struct tp_paint_params params, double zoom)
+{
+    /* With no strokes the marks are never read, and any buffer will do. */
+    bindings bound = {input->values, input->scratch->handle, target->view,
+                      params.flags & TP_PAINT_STROKES ? painter->marks.handle : input->scratch->handle, input->shader};
     VkExtent2D invocations = {params.area_width, TP_DIV_UP(params.area_height, params.rows)};
-    uint64_t work = (uint64_t)((double)params.area_width * params.area_height / fmin(view.zoom * view.zoom, 1));
+    uint64_t work = (uint64_t)((double)params.area_width * params.area_height / fmin(zoom * zoom, 1));
 
     if (target->view) {
         params.area_x = target->area.offset.x;
         params.area_y = target->area.offset.y;
         dispatch(painter, cmd, TP_PASS_PAINT, bound, &params, invocations, work);
-        return TP_OK;
+        return;
     }
-    TP_TRY(reserve_intermediate(painter, target->area.extent));
     params.flags |= tp_format_is_bgra(target->format) ? TP_PAINT_SWAP_RED_BLUE : 0;
     tp_cmd_layout(painter->context->gpu, cmd, painter->intermediate.handle, VK_IMAGE_LAYOUT_UNDEFINED,
                   VK_IMAGE_LAYOUT_GENERAL);
     bound.target = painter->intermediate.view;
     dispatch(painter, cmd, TP_PASS_PAINT, bound, &params, invocations, work);
     copy_intermediate(painter, cmd, target);
-    return TP_OK;
 }
 
-static tp_status check_target(const tp_paint_target *target)
+void tp_painter_record(tp_painter *painter, VkCommandBuffer cmd, const tp_paint_input *input,
+                       const tp_paint_target *target, tp_view view, bool measures)
+{
+    tp_gpu *gpu = painter->context->gpu;
+    struct tp_paint_params params;
+    tp_paint_params_init(&params, input);
+    place(&params, target->area.extent, view);
+    bool strokes = params.flags & TP_PAINT_STROKES;
+    if (measures || strokes) {
+        tp_cmd_barrier(gpu, cmd, COMPUTE | TRANSFER,
+                       TRANSFER); /* the last picture's passes are done with the buffers */
+        if (measures)
+            reset_scratch(gpu, cmd, input, scratch_bytes(&params));
+        if (measures && searches_bytes(&params))
+            gpu->vk.vkCmdFillBuffer(cmd, painter->searches.handle, 0, searches_bytes(&params), 0);
+        if (strokes)
+            reset_marks(painter, cmd, input, target->area.extent);
+        tp_cmd_barrier(gpu, cmd, TRANSFER, COMPUTE);
+    }
+    if (strokes)
+        mark_strokes(painter, cmd, input, params, view.stroke_width);
+    if (measures)
+        measure(painter, cmd, input);
+    else if (strokes)
+        tp_cmd_barrier(gpu, cmd, COMPUTE, COMPUTE);
+    draw(painter, cmd, input, target, params, view.zoom);
+}
+
+tp_status tp_paint_target_check(const tp_paint_target *target)
 {
     VkRect2D area = target->area;
     if (!area.extent.width || !area.extent.height || area.offset.x < 0 || area.offset.y < 0)
@@ -240,12 +332,8 @@ static tp_status check_target(const tp_paint_target *target)
     return TP_OK;
 }
 
-tp_status tp_painter_cmd_paint(tp_painter *painter, VkCommandBuffer cmd, const tp_frame *frame,
-                               const tp_paint_target *user_target)
+tp_status tp_paint_input_of_frame(tp_painter *painter, const tp_frame *frame, tp_paint_input *input)
 {
-    TP_ENTER();
-    TP_REQUIRE(painter);
-    TP_REQUIRE(cmd);
     TP_TRY(tp_frame_check(frame, true));
     if (!frame->has_tiling)
         return tp_fail(TP_ERROR_INVALID, "the frame has no picture; the painter takes frames written by tp_ring_show");
@@ -254,12 +342,26 @@ tp_status tp_painter_cmd_paint(tp_painter *painter, VkCommandBuffer cmd, const t
     if (frame->image_uses[0].stages && frame->image_uses[0].layout != VK_IMAGE_LAYOUT_GENERAL)
         return tp_fail(TP_ERROR_STATE,
                        "the painter reads the frame in VK_IMAGE_LAYOUT_GENERAL, and its use has another");
+    *input = tp_paint_input_of(painter, frame->objects.images[0], &frame->tiling);
+    return TP_OK;
+}
+
+tp_status tp_painter_cmd_paint(tp_painter *painter, VkCommandBuffer cmd, const tp_frame *frame,
+                               const tp_paint_target *user_target)
+{
+    TP_ENTER();
+    TP_REQUIRE(painter);
+    TP_REQUIRE(cmd);
+    tp_paint_input input;
     tp_paint_target target;
+    TP_TRY(tp_paint_input_of_frame(painter, frame, &input));
     TP_TRY(tp_desc_read(&target, sizeof target, user_target, "tp_paint_target"));
-    TP_TRY(check_target(&target));
-    tp_paint_input input = tp_paint_input_of(painter, frame->objects.images[0], &frame->tiling);
-    TP_TRY(tp_painter_cmd_measure(painter, cmd, &input));
-    return tp_painter_cmd_draw(painter, cmd, &input, &target,
-                               tp_view_fit(tp_tiling_size_with_gaps(&frame->tiling, 0),
-                                           (tp_size){target.area.extent.width, target.area.extent.height}));
+    TP_TRY(tp_paint_target_check(&target));
+    tp_shader_text_refresh(frame->shader);
+    TP_TRY(tp_paint_input_shade(&input, painter, frame->shader));
+    TP_TRY(tp_painter_reserve(painter, &input, &target));
+    tp_size area = {target.area.extent.width, target.area.extent.height};
+    tp_painter_record(painter, cmd, &input, &target, tp_view_fit(tp_tiling_size_with_gaps(&frame->tiling, 0), area),
+                      true);
+    return TP_OK;
 }

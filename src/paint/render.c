@@ -3,6 +3,9 @@
 #include "paint/painter.h"
 
 #include "channel/relay.h"
+#include "paint/values.h"
+
+#include <tensorpane/canvas.h>
 
 #include <stdlib.h>
 #include <string.h>
@@ -12,7 +15,8 @@ enum { BAND_PIXELS = 1 << 20, PIXEL_BYTES = 4 };
 struct tp_render_state {
     tp_channel channel;
     int reader;
-    tp_relay relay; /* for a feed's frame in shared memory */
+    tp_context *cuda; /* without Vulkan, for CUDA tensors that come to a painter for the CPU */
+    tp_relay relay;   /* for that, and for a feed's frame in shared memory */
     tp_recorder recorder;
     tp_gpu_image band;
     tp_gpu_buffer readback;
@@ -27,6 +31,7 @@ bool tp_render_state_destroy(tp_painter *painter)
     if (!tp_recorder_finish(gpu, &render->recorder) || !tp_relay_finish(&render->relay) ||
         !tp_channel_finish(&render->channel))
         return false;
+    tp_context_destroy(render->cuda);
     tp_gpu_image_finish(gpu, &render->band);
     tp_gpu_buffer_finish(gpu, &render->readback);
     free(render);
@@ -53,6 +58,17 @@ static VkExtent2D band_of(const tp_tiling *tiling)
     return (VkExtent2D){tiling->width, TP_MIN(BAND_PIXELS / tiling->width, tiling->height)};
 }
 
+/* The start of the scratch buffer, which is read back after the pixels. */
+typedef struct measures {
+    struct tp_paint_header header;
+    struct tp_paint_range range;
+} measures;
+
+static size_t measures_offset(const tp_tiling *tiling)
+{
+    return (size_t)band_of(tiling).width * band_of(tiling).height * PIXEL_BYTES;
+}
+
 tp_status tp_check_rgba_room(const char *what, uint32_t width, uint32_t height, size_t room)
 {
     size_t bytes = (size_t)width * height * PIXEL_BYTES;
@@ -77,22 +93,23 @@ static tp_status prepare(tp_painter *painter, const tp_tiling *tiling, size_t ro
         tp_gpu_image_finish(gpu, &render->band);
         TP_TRY(tp_gpu_canvas_init(gpu, &render->band, band));
     }
-    return tp_gpu_staging_reserve(gpu, &render->readback, (VkDeviceSize)band.width * band.height * PIXEL_BYTES);
+    return tp_gpu_staging_reserve(gpu, &render->readback, measures_offset(tiling) + sizeof(measures));
 }
 
-static tp_status paint_band(tp_painter *painter, const tp_channel_frame *frame, uint32_t top, VkExtent2D size)
+static tp_status paint_band(tp_painter *painter, const tp_channel_frame *frame, const tp_paint_input *input,
+                            uint32_t top, VkExtent2D size)
 {
     tp_render_state *render = painter->render;
     tp_gpu *gpu = painter->context->gpu;
     VkCommandBuffer cmd = render->recorder.cmd;
     tp_paint_target target = {.view = render->band.view, .area.extent = size};
-    tp_paint_input input = tp_paint_input_of(painter, frame->storage->image, &frame->tiling);
+    VkBufferCopy measured = {0, measures_offset(&input->tiling), sizeof(measures)};
+    TP_TRY(tp_painter_reserve(painter, input, &target));
     TP_TRY(tp_recorder_begin(gpu, &render->recorder));
     tp_storage_cmd_barrier(frame->storage, cmd, gpu->work->family, true);
-    if (top == 0)
-        TP_TRY(tp_painter_cmd_measure(painter, cmd, &input));
     tp_cmd_layout(gpu, cmd, render->band.handle, VK_IMAGE_LAYOUT_UNDEFINED, VK_IMAGE_LAYOUT_GENERAL);
-    TP_TRY(tp_painter_cmd_draw(painter, cmd, &input, &target, (tp_view){.y = top, .zoom = 1}));
+    tp_painter_record(painter, cmd, input, &target, (tp_view){.y = top, .zoom = 1}, top == 0);
+    gpu->vk.vkCmdCopyBuffer(cmd, input->scratch->handle, render->readback.handle, 1, &measured);
     tp_cmd_readback(gpu, cmd, render->band.handle, target.area, &render->readback, 0);
     tp_storage_cmd_barrier(frame->storage, cmd, gpu->work->family, false);
     TP_TRY(tp_recorder_submit(gpu, &render->recorder, &(tp_points){0}, &(tp_points){0}));
@@ -100,15 +117,34 @@ static tp_status paint_band(tp_painter *painter, const tp_channel_frame *frame, 
     return tp_gpu_wait(gpu, render->recorder.done);
 }
 
+/* Logs what a pane would say. An ambiguous layout has been logged already, with its shape. */
+static void warn_of_what_is_hidden(const tp_paint_input *input, const measures *found)
+{
+    double ends[2];
+    tp_paint_range_ends(&found->range, input->tiling.stored, ends);
+    for (uint32_t hints = tp_paint_hints(input, &found->header, ends) & ~TP_HINT_LAYOUT; hints; hints &= hints - 1)
+        tp_warn_once("", "the picture hides data", tp_describe_hint(hints, false).text);
+    if (found->header.stray_count)
+        tp_warn_once("", "the picture lacks some shapes",
+                     tp_describe_strays(found->header.stray_count, input->tiling.tiles).text);
+    if (input->tiling.options.flags & TP_PICTURE_SHARD)
+        tp_warn_once("", "the picture is a local shard", "other processes hold the rest of the tensor");
+}
+
 static tp_status paint_bands(tp_painter *painter, const tp_channel_frame *frame, uint8_t *rgba)
 {
     const tp_tiling *tiling = &frame->tiling;
     size_t row_bytes = (size_t)tiling->width * PIXEL_BYTES;
+    const tp_gpu_buffer *readback = &painter->render->readback;
+    tp_paint_input input = tp_paint_input_of(painter, frame->storage->image, tiling);
+    TP_TRY(tp_paint_input_shade(&input, painter, frame->storage->shader));
+    input.statistics = tp_paint_may_hide_values(&input);
     for (uint32_t top = 0; top < tiling->height; top += band_of(tiling).height) {
         uint32_t rows = TP_MIN(band_of(tiling).height, tiling->height - top);
-        TP_TRY(paint_band(painter, frame, top, (VkExtent2D){tiling->width, rows}));
-        memcpy(rgba + top * row_bytes, painter->render->readback.memory.mapped, rows * row_bytes);
+        TP_TRY(paint_band(painter, frame, &input, top, (VkExtent2D){tiling->width, rows}));
+        memcpy(rgba + top * row_bytes, readback->memory.mapped, rows * row_bytes);
     }
+    warn_of_what_is_hidden(&input, (const measures *)((const char *)readback->memory.mapped + measures_offset(tiling)));
     return TP_OK;
 }
 
@@ -120,6 +156,27 @@ tp_status tp_painter_render_frame(tp_painter *painter, const tp_channel_frame *f
     return paint_bands(painter, &here, rgba);
 }
 
+static bool is_foreign(const tp_painter *painter, const tp_tensor *tensor)
+{
+    return tensor->device == TP_DEVICE_CUDA && !tp_context_is_cuda(painter->context);
+}
+
+/* A context that can write the tensor. */
+static tp_status find_writer(tp_painter *painter, const tp_tensor *tensor, tp_context **writer)
+{
+    tp_render_state *render = painter->render;
+    int index;
+    *writer = painter->context;
+    if (!is_foreign(painter, tensor))
+        return TP_OK;
+    TP_TRY(tp_tensor_locate(tensor, &index));
+    if (!render->cuda)
+        TP_TRY(tp_context_create_without_vulkan(
+            index, "the painter is for the CPU, as when the GPU has no Vulkan driver", &render->cuda));
+    *writer = render->cuda;
+    return TP_OK;
+}
+
 tp_status tp_painter_render(tp_painter *painter, const tp_tensor *tensor, const tp_picture *picture, tp_stream stream,
                             uint8_t *rgba, size_t bytes)
 {
@@ -129,16 +186,20 @@ tp_status tp_painter_render(tp_painter *painter, const tp_tensor *tensor, const 
     tp_backend *backend = painter->context->backend;
     tp_upload upload;
     tp_channel_frame frame;
+    tp_context *writer;
     TP_TRY(tp_upload_init(&upload, tensor, picture));
-    TP_TRY(backend->check_stream(backend, stream, &(uint64_t){0})); /* before anything is allocated during a capture */
+    /* Before anything is allocated during a capture. */
+    TP_TRY(is_foreign(painter, tensor) ? tp_cuda_refuse_capture(stream)
+                                       : backend->check_stream(backend, stream, &(uint64_t){0}));
     TP_TRY(prepare(painter, &upload.tiling, bytes));
+    TP_TRY(find_writer(painter, tensor, &writer));
 
     /* The last picture's storage is reused or freed, so a painter holds one at a time. */
     tp_channel *channel = &painter->render->channel;
     tp_channel_clear(channel);
-    TP_TRY(tp_channel_write(channel, painter->context, &upload, stream));
+    TP_TRY(tp_channel_write(channel, writer, &upload, stream));
     TP_TRY(tp_channel_wait(channel));
     tp_pool_trim(&channel->pool, UINT64_MAX);
     TP_TRY(tp_channel_lend(channel, painter->render->reader, 0, &frame, &(bool){false}));
-    return paint_bands(painter, &frame, rgba);
+    return tp_painter_render_frame(painter, &frame, rgba, bytes);
 }

@@ -1,7 +1,7 @@
 # The Python package. `cmake --install BUILD --component python --prefix FOLDER` puts it in FOLDER/tensorpane.
 find_package(Python 3.11 REQUIRED COMPONENTS Interpreter Development.Module)
 
-add_library(tensorpane-python MODULE module.c dlpack.c)
+add_library(tensorpane-python MODULE module.c dlpack.c picture.c)
 set_target_properties(tensorpane-python PROPERTIES OUTPUT_NAME _core PREFIX "" SUFFIX .abi3.so C_VISIBILITY_PRESET hidden)
 target_compile_definitions(tensorpane-python PRIVATE Py_LIMITED_API=0x030b0000)
 target_link_libraries(tensorpane-python PRIVATE tensorpane Python::Module)
@@ -15,12 +15,16 @@ endforeach()
 set(place DESTINATION tensorpane COMPONENT python EXCLUDE_FROM_ALL)
 install(TARGETS tensorpane-python tensorpane-cli tensorpane RUNTIME_DEPENDENCY_SET carried
         RUNTIME ${place} LIBRARY ${place} NAMELINK_SKIP)
-install(RUNTIME_DEPENDENCY_SET carried PRE_INCLUDE_REGEXES "^lib(glfw|png|freetype|brotli)" PRE_EXCLUDE_REGEXES ".*"
-        LIBRARY ${place})
+install(RUNTIME_DEPENDENCY_SET carried PRE_INCLUDE_REGEXES "^lib(glfw|png|freetype|brotli|microhttpd|turbojpeg)"
+        PRE_EXCLUDE_REGEXES ".*" LIBRARY ${place})
+if(TARGET tensorpane-glsl)
+    install(TARGETS tensorpane-glsl LIBRARY ${place})
+endif()
 install(DIRECTORY tensorpane/ ${place} PATTERN __pycache__ EXCLUDE)
 
 # Their licences, and the font's, where the system keeps them as Debian does.
-foreach(package libglfw3 libpng16 libfreetype6 libbrotli1 fonts-dejavu-core)
+foreach(package libglfw3 libpng16 libfreetype6 libbrotli1 libmicrohttpd12 libturbojpeg libshaderc1 glslang-dev
+        spirv-tools fonts-dejavu-core)
     file(GLOB notices /usr/share/doc/${package}*/copyright)
     if(notices)
         list(GET notices 0 notice)

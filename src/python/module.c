@@ -75,16 +75,9 @@ PyObject *tensor_to_tuple(const tp_tensor *tensor)
                          tuple_of(tensor->strides, tensor->ndim));
 }
 
-static int picture_from_tuple(PyObject *tuple, void *result)
-{
-    tp_picture *p = result;
-    *p = (tp_picture){sizeof *p};
-    return PyArg_ParseTuple(tuple, "Iiidd(fff)(fff)I", &p->flags, &p->layout, &p->colormap, &p->vmin, &p->vmax,
-                            &p->mean[0], &p->mean[1], &p->mean[2], &p->std[0], &p->std[1], &p->std[2], &p->columns);
-}
-
 #define HANDLE(variable) pointer, &(variable)
 #define TENSOR(variable) tensor_from_tuple, &(variable)
+#define PICTURE_VARIABLE(name) parsed_picture name __attribute__((cleanup(parsed_picture_finish))) = {0}
 #define PICTURE(variable) picture_from_tuple, &(variable)
 
 static PyObject *address_of(PyObject *module, PyObject *memory)
@@ -150,11 +143,11 @@ FUNCTION(send_frame)
     int to_viewer;
     const char *name;
     tp_tensor tensor;
-    tp_picture picture;
+    PICTURE_VARIABLE(picture);
     tp_stream stream;
     PARSE("O&psO&O&O&", HANDLE(target), &to_viewer, &name, TENSOR(tensor), PICTURE(picture), HANDLE(stream));
-    CALL(to_viewer ? tp_viewer_show_as(target, name, &tensor, &picture, stream)
-                   : tp_publish(target, name, &tensor, &picture, stream));
+    CALL(to_viewer ? tp_viewer_show_as(target, name, &tensor, &picture.options, stream)
+                   : tp_publish(target, name, &tensor, &picture.options, stream));
     Py_RETURN_NONE;
 }
 
@@ -164,6 +157,7 @@ FUNCTION(painter_create)
     tp_context *context;
     tp_painter *painter;
     PARSE("ii", &desc.device, &desc.device_index);
+    desc.device = desc.device == TP_DEVICE_CUDA ? TP_DEVICE_AUTO : desc.device; /* the GPU may lack Vulkan */
     CALL(tp_context_create(&desc, &context));
     PyThreadState *thread = PyEval_SaveThread();
     tp_status status = tp_painter_create(context, &painter);
@@ -175,10 +169,10 @@ FUNCTION(painter_create)
 FUNCTION(picture_size)
 {
     tp_tensor tensor;
-    tp_picture picture;
+    PICTURE_VARIABLE(picture);
     uint32_t width, height;
     PARSE("O&O&", TENSOR(tensor), PICTURE(picture));
-    CALL(tp_picture_size(&tensor, &picture, &width, &height));
+    CALL(tp_picture_size(&tensor, &picture.options, &width, &height));
     return Py_BuildValue("II", width, height);
 }
 
@@ -186,12 +180,12 @@ FUNCTION(render)
 {
     tp_painter *painter;
     tp_tensor tensor;
-    tp_picture picture;
+    PICTURE_VARIABLE(picture);
     tp_stream stream;
     uint8_t *rgba;
     Py_ssize_t bytes;
     PARSE("O&O&O&O&O&n", HANDLE(painter), TENSOR(tensor), PICTURE(picture), HANDLE(stream), HANDLE(rgba), &bytes);
-    CALL(tp_painter_render(painter, &tensor, &picture, stream, rgba, (size_t)bytes));
+    CALL(tp_painter_render(painter, &tensor, &picture.options, stream, rgba, (size_t)bytes));
     Py_RETURN_NONE;
 }
 
@@ -247,8 +241,8 @@ FUNCTION(viewer_next_event)
     PARSE("O&", HANDLE(viewer));
     if (tp_viewer_next_event(viewer, &e) != TP_OK)
         Py_RETURN_NONE;
-    return Py_BuildValue("iiIIIdddLzy", e.type, e.key, e.button, e.buttons, e.modifiers, e.scroll, e.x, e.y,
-                         (long long)e.tile, e.name, e.path);
+    return Py_BuildValue("iiIIIdddLyyIdd", e.type, e.key, e.button, e.buttons, e.modifiers, e.scroll, e.x, e.y,
+                         (long long)e.tile, e.name, e.path, e.repeat, e.window_x, e.window_y);
 }
 
 FUNCTION(viewer_send_event)
@@ -256,8 +250,8 @@ FUNCTION(viewer_send_event)
     tp_viewer *viewer;
     tp_event e = {sizeof e};
     const char *path;
-    PARSE("O&iiIId(dd)y", HANDLE(viewer), &e.type, &e.key, &e.button, &e.modifiers, &e.scroll, &e.window_x, &e.window_y,
-          &path);
+    PARSE("O&iiIId(dd)yI", HANDLE(viewer), &e.type, &e.key, &e.button, &e.modifiers, &e.scroll, &e.window_x,
+          &e.window_y, &path, &e.repeat);
     e.path = *path ? path : NULL;
     return result_of(tp_viewer_send_event(viewer, &e));
 }

@@ -13,4 +13,15 @@ PyObject *tensor_to_tuple(const tp_tensor *tensor);
 PyObject *take_dlpack(PyObject *module, PyObject *capsule);
 PyObject *make_dlpack(PyObject *module, PyObject *arguments);
 
+/* picture.c. The options point into this struct, and into the tuple that they came from. */
+enum { LAYER_COUNT = 7 };
+typedef struct parsed_picture {
+    tp_picture options;
+    tp_tensor layers[LAYER_COUNT];
+} parsed_picture;
+
+/* A converter for a zeroed parsed_picture, which must be finished even if this fails. */
+int picture_from_tuple(PyObject *tuple, void *result);
+void parsed_picture_finish(parsed_picture *picture);
+
 #endif

@@ -48,6 +48,7 @@ static void open_frame(tp_open_frame *opened, bool on_vulkan, bool reading)
     if (frame->has_tiling) {
         frame->objects = (tp_objects){.images = {slot->storage->image}, .image_count = 1};
         frame->tiling = slot->tiling;
+        frame->shader = slot->storage->shader;
     }
     for (uint32_t i = 0; on_vulkan && i < tp_objects_count(&frame->objects); i++)
         tp_shared_note_acquire(tp_objects_at(&frame->objects, i), opened->ring->family);

@@ -14,6 +14,8 @@ void tp_open_frame_update_storage(tp_open_frame *opened, bool cancelled)
         spare = slot->storage;
         slot->storage = replacement;
     }
+    if (!cancelled && slot->storage)
+        tp_shader_text_assign(&slot->storage->shader, ring->shader);
     if (!spare)
         return;
     /* Storage that came from the pool and was never used keeps its old timeline and last_use. */
@@ -51,6 +53,15 @@ static void grow_if_starved(tp_ring *ring, const tp_tiling *tiling)
     pthread_mutex_unlock(&ring->mutex);
 }
 
+/* The CPU writes staging memory at once, so the stream must have read what was last put there. */
+static tp_status await_staging(const tp_open_frame *opened)
+{
+    const tp_storage *spare = opened->replacement;
+    if (spare)
+        return spare->timeline ? tp_timeline_host_wait(spare->timeline, spare->last_use) : TP_OK;
+    return tp_timeline_host_wait(&opened->waits->timeline, opened->wait_value);
+}
+
 static tp_status write_and_end(tp_open_frame *opened, const tp_upload *upload)
 {
     tp_ring *ring = opened->ring;
@@ -60,6 +71,8 @@ static tp_status write_and_end(tp_open_frame *opened, const tp_upload *upload)
             tp_pool_take(&ring->pool, ring->context, &upload->tiling, storage, opened->stream, &opened->replacement));
         storage = opened->replacement;
     }
+    if (upload->tiling.staged_bytes)
+        TP_TRY(await_staging(opened));
     opened->frame.objects = (tp_objects){.images = {storage->image}, .image_count = 1};
     opened->frame.tiling = upload->tiling;
     TP_TRY(tp_initial_release_enqueue_wait(&storage->image->shared, opened->stream));
@@ -80,6 +93,7 @@ tp_status tp_ring_show(tp_ring *ring, const tp_tensor *tensor, const tp_picture 
     if (ring->has_objects || ring->desc.mode == TP_RING_TURNS)
         return tp_fail(TP_ERROR_STATE, "pictures need an EVERY or LATEST ring to which nothing has been added");
     TP_TRY(backend->check_stream(backend, stream, &stream_id));
+    TP_TRY(tp_shader_text_choose(&ring->shader, upload.shader, upload.shader_path));
     grow_if_starved(ring, &upload.tiling);
     TP_TRY(tp_ring_begin_on_stream(ring, false, stream, stream_id, &opened));
     tp_status status = write_and_end(opened, &upload);

@@ -141,6 +141,7 @@ void tp_ring_destroy(tp_ring *ring)
     for (uint32_t i = 0; i < ring->depth; i++)
         tp_slot_destroy(ring->slots[i]);
     tp_pool_finish(&ring->pool);
+    tp_shader_text_assign(&ring->shader, NULL);
     tp_timeline_finish(&ring->latest.written.timeline);
     tp_timeline_finish(&ring->latest.second_reads.timeline);
     tp_timeline_finish(&ring->cancels.timeline);

@@ -64,7 +64,8 @@ struct tp_ring {
     bool has_objects; /* or else it carries pictures */
     uint32_t counts[TP_KINDS];
     char label[64];
-    tp_pool pool; /* of a ring that carries pictures */
+    tp_pool pool;           /* of a ring that carries pictures */
+    tp_shader_text *shader; /* the writer's last */
 
     /* Signalled on a cancelled frame's stream, so that destroy can wait for what was enqueued there. */
     pthread_mutex_t cancel_mutex;

@@ -12,16 +12,18 @@ const struct tp_help_line tp_help_lines[] = {
     {"F", "fit the window"},
     {"1", "one pixel for each element"},
     {"M", "next colour map (Shift: the one before)"},
-    {"R", "range: auto, hold, per tile, symmetric"},
+    {"R", "range: auto, hold, per tile, symmetric, log,"},
+    {"", "minmax, robust (Shift: the one before)"},
     {"E", "exposure up (Shift: down)"},
     {"C", "channel: all, R, G, B, A"},
-    {"0", "reset those four"},
+    {"L", "hide or show masks, boxes, lines and points"},
+    {"0", "reset those five"},
     {"Space", "pause"},
     {"Tab", "pictures alone"},
     {"F11", "full screen"},
-    {"S", "screenshot, saved in the current folder"},
+    {"S", "save a screenshot"},
     {"H, F1", "this help"},
-    {"Q", "close"},
+    {"Q", "close, if this is a window"},
     {NULL, NULL},
 };
 
@@ -50,13 +52,14 @@ static tp_window_request press(tp_scene *scene, int key, bool shift)
     case TP_KEY_DOWN: tp_scene_pan(scene, cursor, 0, -PAN_PIXELS); break;
     case 'M':
         colouring->colormap_steps =
-            (colouring->colormap_steps + (shift ? TP_COLORMAP_LABELS : 1)) % (TP_COLORMAP_LABELS + 1);
+            (colouring->colormap_steps + (shift ? TP_COLORMAP_COUNT - 1 : 1)) % TP_COLORMAP_COUNT;
         break;
     case 'R': colouring->range = (colouring->range + (shift ? TP_RANGE_MODES - 1 : 1)) % TP_RANGE_MODES; break;
     case 'E':
         colouring->exposure = fminf(fmaxf(colouring->exposure + (shift ? -0.5f : 0.5f), -MAX_STOPS), MAX_STOPS);
         break;
     case 'C': colouring->channel = colouring->channel < max_channels(scene) ? colouring->channel + 1 : 0; break;
+    case 'L': colouring->no_layers = !colouring->no_layers; break;
     case '0': *colouring = (tp_colouring){0}; break;
     case ' ': scene->paused = !scene->paused && !scene->recording; break;
     case TP_KEY_TAB: scene->flags ^= TP_VIEWER_BARE; break;
@@ -69,6 +72,21 @@ static tp_window_request press(tp_scene *scene, int key, bool shift)
     default: break;
     }
     return TP_REQUEST_NOTHING;
+}
+
+/* Holding a key goes on zooming, panning or changing the exposure. The keys that toggle, cycle or save act once. */
+static bool acts_while_held(int key)
+{
+    return key == '+' || key == '=' || key == '-' || key == 'E' || (key >= TP_KEY_RIGHT && key <= TP_KEY_UP);
+}
+
+tp_window_request tp_input_press(tp_scene *scene, const tp_event *event)
+{
+    if (scene->flags & TP_VIEWER_NO_NAVIGATION || event->modifiers & (TP_MODIFIER_CONTROL | TP_MODIFIER_ALT) ||
+        (event->repeat && !acts_while_held(event->key)))
+        return TP_REQUEST_NOTHING;
+    tp_scene_lay_out(scene); /* a new frame may have changed a pane's shape */
+    return press(scene, event->key, event->modifiers & TP_MODIFIER_SHIFT);
 }
 
 static void enqueue(tp_input *input, const tp_scene *scene, const tp_event *event)
@@ -89,7 +107,7 @@ static void enqueue(tp_input *input, const tp_scene *scene, const tp_event *even
         input->added--;
 }
 
-tp_window_request tp_input_handle(tp_input *input, tp_scene *scene, const tp_event *event)
+void tp_input_add(tp_input *input, tp_scene *scene, const tp_event *event)
 {
     tp_scene_lay_out(scene); /* a new frame may have changed a pane's shape */
     double right = event->window_x - scene->cursor[0], down = event->window_y - scene->cursor[1];
@@ -104,14 +122,17 @@ tp_window_request tp_input_handle(tp_input *input, tp_scene *scene, const tp_eve
     enqueue(input, scene, event);
 
     if (scene->flags & TP_VIEWER_NO_NAVIGATION)
-        return TP_REQUEST_NOTHING;
+        return;
     if (event->type == TP_EVENT_MOVE && input->buttons & (TP_BUTTON_LEFT | TP_BUTTON_MIDDLE))
         tp_scene_pan(scene, input->drag_start, right, down);
     if (event->type == TP_EVENT_SCROLL && event->scroll != 0)
         tp_scene_zoom(scene, scene->cursor, exp2(fmin(fmax(event->scroll, -12), 12) / 3));
-    if (event->type == TP_EVENT_KEY_DOWN && !(event->modifiers & (TP_MODIFIER_CONTROL | TP_MODIFIER_ALT)))
-        return press(scene, event->key, event->modifiers & TP_MODIFIER_SHIFT);
-    return TP_REQUEST_NOTHING;
+}
+
+tp_window_request tp_input_handle(tp_input *input, tp_scene *scene, const tp_event *event)
+{
+    tp_input_add(input, scene, event);
+    return event->type == TP_EVENT_KEY_DOWN ? tp_input_press(scene, event) : TP_REQUEST_NOTHING;
 }
 
 const tp_event *tp_input_take(tp_input *input)

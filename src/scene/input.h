@@ -22,6 +22,14 @@ typedef enum tp_window_request {
     TP_REQUEST_CLOSE
 } tp_window_request;
 
+/* Queues the event and follows the mouse. It acts on no key. */
+void tp_input_add(tp_input *input, tp_scene *scene, const tp_event *event);
+
+/* Acts on a TP_EVENT_KEY_DOWN whose key is the character typed. It reads key, modifiers and repeat, and queues nothing.
+ */
+tp_window_request tp_input_press(tp_scene *scene, const tp_event *event);
+
+/* Both of those, for an event that comes from no keyboard layout. */
 tp_window_request tp_input_handle(tp_input *input, tp_scene *scene, const tp_event *event);
 
 /* Removes the oldest event from the queue. Returns NULL if the queue is empty. */

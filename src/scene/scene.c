@@ -7,7 +7,7 @@ enum {
     LINE_PIXELS = 24,
     FOOTER_PIXELS = 40,
     SPACING_PIXELS = 8,
-    MAX_ZOOM = 1024,
+    STROKE_PIXELS = 2,
     SEAM_LINE_MIN_ZOOM = 6
 };
 
@@ -87,12 +87,12 @@ static tp_view choose_view(const tp_scene *scene, const tp_tiling *tiling, tp_si
     const tp_navigation *navigation = &scene->navigation;
     tp_view view = tp_view_fit(size, area);
     if (navigation->extent > 0) {
-        view.zoom = fmin(fmax(navigation->extent / TP_MAX(size.width, size.height), fmin(view.zoom / 8, 1)),
-                         fmax(view.zoom, MAX_ZOOM));
+        view.zoom = tp_view_limit_zoom(navigation->extent / TP_MAX(size.width, size.height), size, area);
         view.x = round(navigation->centre[0] * size.width * view.zoom - area.width / 2.0) / view.zoom;
         view.y = round(navigation->centre[1] * size.height * view.zoom - area.height / 2.0) / view.zoom;
     }
     view.gap = gap;
+    view.stroke_width = (uint32_t)scaled(scene, STROKE_PIXELS);
     view.seam_width = gap || view.zoom < 2 * gutter ? 0 : gutter;
     return view;
 }
@@ -152,33 +152,15 @@ static int pane_at(const tp_scene *scene, const double point[2])
     return -1;
 }
 
-/* The point of the picture, gaps included, in the middle of a pixel. */
-static void to_picture(const tp_pane_layout *layout, const double point[2], double spot[2])
-{
-    spot[0] = layout->view.x + (floor(point[0]) + 0.5 - layout->picture.x) / layout->view.zoom;
-    spot[1] = layout->view.y + (floor(point[1]) + 0.5 - layout->picture.y) / layout->view.zoom;
-}
-
 tp_hit tp_scene_hit(const tp_scene *scene, const double point[2])
 {
-    tp_hit hit = {pane_at(scene, point), -1};
-    if (hit.pane < 0)
-        return hit;
-    const tp_tiling *tiling = &scene->panes[hit.pane].tiling;
-    tp_pane_layout layout = scene->layouts[hit.pane];
-    double spot[2], pitch_x = tiling->tile_width + layout.view.gap, pitch_y = tiling->tile_height + layout.view.gap;
-    to_picture(&layout, point, spot);
-    double column = fmin(fmax(floor(spot[0] / pitch_x), 0), tiling->columns - 1);
-    double row = fmin(fmax(floor(spot[1] / pitch_y), 0), tiling->rows - 1);
-    double x = spot[0] - column * pitch_x, y = spot[1] - row * pitch_y, tile = row * tiling->columns + column;
-    hit.x = x;
-    hit.y = tiling->options.flags & TP_PICTURE_ORIGIN_LOWER ? nextafter(tiling->tile_height - y, -INFINITY) : y;
-    if (x >= 0 && x < tiling->tile_width && y >= 0 && y < tiling->tile_height && tile < tiling->tiles) {
-        hit.tile = (int64_t)tile;
-        hit.texel.x = (int32_t)(column * tiling->tile_width + floor(x));
-        hit.texel.y = (int32_t)(row * tiling->tile_height + floor(y));
-    }
-    return hit;
+    int pane = pane_at(scene, point);
+    if (pane < 0)
+        return (tp_hit){-1, -1};
+    const tp_pane_layout *layout = &scene->layouts[pane];
+    tp_position at = tp_view_locate(&layout->view, &scene->panes[pane].tiling, point[0] - layout->picture.x,
+                                    point[1] - layout->picture.y);
+    return (tp_hit){pane, at.tile, at.x, at.y};
 }
 
 /* The pane at a point. If there is none, returns the first pane with a picture, and moves the point to its middle. */
@@ -216,9 +198,8 @@ static void move(tp_scene *scene, const double at[2], double right, double down,
     navigation->extent = zoom * TP_MAX(size.width, size.height);
     double x = spot[0] - (from_x + right - layout.picture.width / 2.0) / zoom;
     double y = spot[1] - (from_y + down - layout.picture.height / 2.0) / zoom;
-    double slack_x = 0.4 * layout.picture.width / zoom, slack_y = 0.4 * layout.picture.height / zoom;
-    navigation->centre[0] = fmin(fmax(x, -slack_x), size.width + slack_x) / size.width;
-    navigation->centre[1] = fmin(fmax(y, -slack_y), size.height + slack_y) / size.height;
+    navigation->centre[0] = tp_view_limit_centre(x, zoom, size.width, size_of(layout.picture).width) / size.width;
+    navigation->centre[1] = tp_view_limit_centre(y, zoom, size.height, size_of(layout.picture).height) / size.height;
     tp_scene_lay_out(scene);
 }
 

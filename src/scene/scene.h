@@ -11,7 +11,10 @@ typedef enum tp_range_mode {
     TP_RANGE_AUTO,
     TP_RANGE_HOLD,
     TP_RANGE_PER_TILE,
-    TP_RANGE_SYMMETRIC,
+    TP_RANGE_SYMMETRIC, /* this and the rest each stand for a tp_scale */
+    TP_RANGE_LOG,
+    TP_RANGE_MINMAX,
+    TP_RANGE_ROBUST,
     TP_RANGE_MODES
 } tp_range_mode;
 
@@ -21,6 +24,7 @@ typedef struct tp_colouring {
     tp_range_mode range;
     float exposure;
     uint32_t channel; /* from 1; 0: all */
+    bool no_layers;
 } tp_colouring;
 
 /* The zoom and pan. All panes share them, each in proportion to its own picture. */
@@ -38,6 +42,7 @@ typedef struct tp_pane_label {
     bool hidden;       /* it takes no place in the window */
     uint64_t order;    /* panes are placed by this, and then by their index */
     int32_t pid, rank; /* of a feed; 0 and -1 if they are not worth showing */
+    char host[64];     /* of a feed; empty if all are on this machine */
 } tp_pane_label;
 
 typedef struct tp_pane {
@@ -63,6 +68,7 @@ typedef struct tp_scene {
     tp_route route;
     double frame_rate;
     const char *message; /* takes the place of the readout, or NULL */
+    char notice[256];    /* stands there while there is neither */
     uint32_t pane_count;
     tp_pane panes[TP_MAX_PANES];
     tp_pane_layout layouts[TP_MAX_PANES]; /* from tp_scene_lay_out */
@@ -85,9 +91,6 @@ typedef struct tp_hit {
     int pane;     /* -1: none */
     int64_t tile; /* -1: no element */
     double x, y;  /* in the tensor's columns and rows */
-    struct {
-        int32_t x, y;
-    } texel;
 } tp_hit;
 
 tp_hit tp_scene_hit(const tp_scene *scene, const double point[2]);

@@ -1,17 +1,20 @@
 /* Pairing a Vulkan device with a back end. */
 #include "share/share.h"
 
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
 static tp_status init(tp_context *context, int cuda_index)
 {
     tp_gpu *gpu = context->gpu;
-    if (cuda_index >= 0 && gpu->lacks_for_cuda)
+    if (gpu && cuda_index >= 0 && gpu->lacks_for_cuda)
         return tp_fail(TP_ERROR_UNSUPPORTED, "sharing with CUDA needs %s, which is not enabled on %s",
                        gpu->lacks_for_cuda, gpu->physical.name);
     TP_TRY(cuda_index >= 0 ? tp_cuda_backend_create(cuda_index, &context->backend)
                            : tp_host_backend_create(&context->backend));
+    if (!gpu)
+        return TP_OK;
     tp_launcher_init(context);
     if (cuda_index >= 0) {
         gpu->cuda_index = cuda_index;
@@ -28,13 +31,24 @@ tp_status tp_context_create_on(tp_gpu *gpu, int cuda_index, tp_context **out)
         return TP_ERROR_MEMORY;
     atomic_init(&context->references, 1);
     pthread_mutex_init(&context->release_mutex, NULL);
-    context->gpu = tp_gpu_retain(gpu);
+    context->gpu = gpu ? tp_gpu_retain(gpu) : NULL;
     tp_status status = init(context, cuda_index);
     if (status == TP_OK)
         *out = context;
     else
         tp_context_destroy(context);
     return status;
+}
+
+tp_status tp_context_create_without_vulkan(int cuda_index, const char *why, tp_context **context)
+{
+    char cause[TP_MESSAGE_SIZE]; /* a copy, since it may be the last error's text */
+    snprintf(cause, sizeof cause, "%s", why);
+    TP_TRY(tp_context_create_on(NULL, cuda_index, context));
+    static atomic_bool said;
+    if (!atomic_exchange(&said, true))
+        tp_log(TP_LOG_WARNING, "CUDA frames go through host memory, which is slower: %s", cause);
+    return TP_OK;
 }
 
 tp_context *tp_context_retain(tp_context *context)
@@ -49,9 +63,10 @@ void tp_context_destroy(tp_context *context)
     if (!context || atomic_fetch_sub(&context->references, 1) > 1)
         return;
     tp_gpu *gpu = context->gpu;
-    if (!tp_initial_releases_finish(context))
+    if (gpu && !tp_initial_releases_finish(context))
         return;
-    tp_launcher_finish(context);
+    if (gpu)
+        tp_launcher_finish(context);
     if (context->backend)
         context->backend->destroy(context->backend);
     pthread_mutex_destroy(&context->release_mutex);
@@ -170,7 +185,7 @@ static tp_status create(const tp_context_desc *desc, const uint8_t *uuid, tp_con
     if (status == TP_OK)
         status = choose(list, desc, uuid, &physical, &cuda_index);
     if (status == TP_OK)
-        status = tp_gpu_create(&instance, physical, NULL, desc->flags & TP_CONTEXT_LAUNCH, &gpu);
+        status = tp_gpu_create(&instance, physical, (tp_gpu_options){.launch = desc->flags & TP_CONTEXT_LAUNCH}, &gpu);
     if (status == TP_OK)
         status = tp_context_create_on(gpu, cuda_index, context);
     tp_gpu_release(gpu);
@@ -254,10 +269,14 @@ tp_status tp_context_check_device(const tp_context *context, const tp_tensor *te
 
 tp_status tp_context_check_tiling(const tp_context *context, const tp_tiling *tiling)
 {
-    uint32_t limit = context->gpu->limits.maxImageDimension2D;
-    if (tiling->width > limit || tiling->height > limit)
+    uint32_t limit = tp_context_max_side(context);
+    if (context->gpu && (tiling->width > limit || tiling->height > limit))
         return tp_fail(TP_ERROR_LIMIT, "the picture is %ux%u, and %s allows %u a side", tiling->width, tiling->height,
                        context->gpu->physical.name, limit);
+    tp_size all = tp_tiling_extent(tiling);
+    if (context->gpu && tiling->layers.bytes && (all.width > limit || all.height > limit))
+        return tp_fail(TP_ERROR_LIMIT, "the picture and its layers need an image of %ux%u, and %s allows %u a side",
+                       all.width, all.height, context->gpu->physical.name, limit);
     return TP_OK;
 }
 

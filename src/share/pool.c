@@ -78,7 +78,7 @@ static bool replaces(const tp_storage *successor, const tp_storage *storage)
     const tp_backend_image *now = successor->imported, *before = storage->imported;
     bool wider = now->extent.width >= before->extent.width, taller = now->extent.height >= before->extent.height;
     bool shrunk = now->extent.width <= before->extent.width && now->extent.height <= before->extent.height;
-    return !storage->image || (((wider && taller) || shrunk) && !now->surface == !before->surface);
+    return !storage->context || (((wider && taller) || shrunk) && !now->surface == !before->surface);
 }
 
 void tp_pool_put(tp_pool *pool, tp_storage *storage, const tp_storage *successor)
@@ -108,16 +108,17 @@ static tp_storage *take_spare(tp_pool *pool, const tp_context *context, const tp
     return spare;
 }
 
-/* A width or height that has grown once is likely to grow again, so it gets a quarter more. */
-static uint32_t grown(uint32_t needed, uint32_t had, uint32_t limit)
+/* A width or height that has grown once is likely to grow again, so it gets a quarter more. A small image's
+ * doubles, since allocating takes longer than many of its frames do. */
+static uint32_t grown(uint32_t needed, uint32_t had, uint32_t limit, bool small)
 {
-    return needed <= had || needed > limit ? needed : TP_MIN(needed + needed / 4, limit);
+    return needed <= had || needed > limit ? needed : TP_MIN(needed + (small ? needed : needed / 4), limit);
 }
 
 /* The size of the image that replaces an outgrown one. It holds the old shape too, unless that wastes too much. */
-static tp_size grown_size(tp_size needed, tp_extent had, uint32_t limit)
+static tp_size grown_size(tp_size needed, tp_extent had, uint32_t limit, bool small)
 {
-    tp_size size = {grown(needed.width, had.width, limit), grown(needed.height, had.height, limit)};
+    tp_size size = {grown(needed.width, had.width, limit, small), grown(needed.height, had.height, limit, small)};
     tp_size both = {TP_MAX(size.width, had.width), TP_MAX(size.height, had.height)};
     uint64_t larger = TP_MAX((uint64_t)size.width * size.height, (uint64_t)had.width * had.height);
     return (uint64_t)both.width * both.height <= 2 * larger ? both : size;
@@ -132,7 +133,7 @@ static tp_status create(tp_pool *pool, tp_context *context, const tp_tiling *til
         return tp_storage_create_shared(pool->arena, tiling, outgrown ? bytes + bytes / 2 : bytes, storage);
     tp_size size = tp_tiling_extent(tiling);
     if (outgrown)
-        size = grown_size(size, outgrown->imported->extent, context->gpu->limits.maxImageDimension2D);
+        size = grown_size(size, outgrown->imported->extent, tp_context_max_side(context), bytes <= TP_DOUBLING_BYTES);
     return tp_storage_create(context, tiling, size, storage);
 }
 

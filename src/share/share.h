@@ -6,12 +6,14 @@
 
 #include "backend.h"
 #include "conversion.h"
+#include "share/events.h"
 #include "tensor/tiling.h"
 
 struct tp_timeline {
     tp_context *context;
     VkSemaphore semaphore;
     tp_backend_timeline imported;
+    tp_event_timeline *events; /* if it is not shared, and has no semaphore */
 };
 
 /* Samplers that match tp_image_texture, tp_image_texture of a cube map, and tp_image_filtered_texture. */
@@ -39,7 +41,7 @@ typedef struct tp_initial_release_queue {
 
 struct tp_context {
     atomic_uint references;
-    tp_gpu *gpu;
+    tp_gpu *gpu; /* NULL after tp_context_create_without_vulkan */
     tp_backend *backend;
     tp_launcher launcher;
 
@@ -103,11 +105,15 @@ struct tp_buffer {
 
 /* context.c */
 
-/* A context on a device that exists. cuda_index is -1 for the CPU. */
+/* A context on a device that exists, or with NULL on none. cuda_index is -1 for the CPU. */
 tp_status tp_context_create_on(tp_gpu *gpu, int cuda_index, tp_context **context);
 
 /* A CPU context on the Vulkan device with that UUID, or on the best device if uuid is NULL. */
 tp_status tp_context_create_for_cpu(const uint8_t *uuid, tp_context **context);
+
+/* For a CUDA device that Vulkan cannot reach. Only channels take such a context: their frames are plain device memory.
+ * `why` goes to the log once. */
+tp_status tp_context_create_without_vulkan(int cuda_index, const char *why, tp_context **context);
 tp_context *tp_context_retain(tp_context *context);
 
 static inline bool tp_context_is_cuda(const tp_context *context)
@@ -131,6 +137,18 @@ tp_status tp_context_check_device(const tp_context *context, const tp_tensor *te
 
 /* Returns the back end for a release_* call, after setting its streams_stuck if the Vulkan device is lost. */
 tp_backend *tp_context_backend_for_release(tp_context *context);
+
+/* Fails if the Vulkan device is lost. */
+static inline tp_status tp_context_check_alive(const tp_context *context)
+{
+    return context->gpu ? tp_gpu_check_alive(context->gpu) : TP_OK;
+}
+
+/* The longest side of an image, in texels. */
+static inline uint32_t tp_context_max_side(const tp_context *context)
+{
+    return context->gpu ? context->gpu->limits.maxImageDimension2D : TP_MAX_PICTURE_SIDE;
+}
 
 /* Fails if the picture is larger than the device's largest image. */
 tp_status tp_context_check_tiling(const tp_context *context, const tp_tiling *tiling);
@@ -254,6 +272,13 @@ tp_status tp_image_import(tp_context *context, const tp_tiling *tiling, tp_size 
 
 tp_status tp_timeline_init(tp_timeline *timeline, tp_context *context);
 void tp_timeline_finish(tp_timeline *timeline);
+/* One that only streams and the host use. On CUDA it takes no file descriptor, and the context needs no Vulkan. */
+tp_status tp_timeline_create_unshared(tp_context *context, tp_timeline **timeline);
+
+/* As tp_gpu_wait and tp_gpu_drain. */
+tp_status tp_timeline_host_wait(const tp_timeline *timeline, uint64_t value);
+bool tp_timeline_drain(const tp_timeline *timeline, uint64_t value, const char *what);
+
 tp_status tp_timeline_value(const tp_timeline *timeline, uint64_t *value);
 
 /* tp_timeline_wait and tp_timeline_signal, without their checks of the stream and the value. */
@@ -283,6 +308,7 @@ struct tp_frame {
     tp_objects objects;
     bool has_tiling; /* if set, objects.images[0] holds the picture */
     tp_tiling tiling;
+    struct tp_shader_text *shader; /* the picture's, which its storage holds */
     uint64_t number;
     tp_vk_use image_uses[TP_MAX_FRAME_OBJECTS], buffer_uses[TP_MAX_FRAME_OBJECTS];
     tp_vk_sync sync;

@@ -1,19 +1,36 @@
 /* The memory that holds one frame of a picture, and is replaced when the picture outgrows it or changes format. Rings
  * and channels both keep frames in it.
  *
- * Where these calls take a context, NULL means shared host memory, which needs no driver. */
+ * It is an image, or plain device memory in a context without Vulkan. Where these calls take a context, NULL means
+ * shared host memory, which needs no driver. */
 #ifndef TP_STORAGE_H
 #define TP_STORAGE_H
 
 #include "share/arena.h"
+#include "share/shader_text.h"
 #include "share/share.h"
+
+enum { TP_DOUBLING_BYTES = 4 << 20 }; /* of a picture whose image doubles its sides when it is outgrown */
 
 typedef struct tp_storage {
     uint64_t id;                      /* never reused in the process that made it */
     const tp_backend_image *imported; /* the image's, or `mapping` */
-    tp_image *image;                  /* NULL for shared memory */
-    tp_backend_image mapping;         /* of the block, laid out for the frame that is in it */
+    tp_context *context;              /* NULL for shared memory */
+    tp_image *image;                  /* NULL for shared memory and for plain device memory */
+    tp_backend_image mapping;         /* of either of those; a block is laid out for the frame that is in it */
     tp_block block;
+    tp_backend *pinned_by; /* if the block is page-locked */
+
+    tp_shader_text *shader; /* of the frame that is in it, or NULL */
+
+    /* Layers on their way from the host to CUDA. Only the stream that writes this storage reads them. */
+    void *staging;
+    uint32_t staging_bytes;
+
+    /* Another process cannot import plain device memory, so it is lent this copy, in shared memory. */
+    struct tp_storage *host_copy;
+    uint64_t copied; /* the number of the frame that is in the copy */
+
     uint64_t filled_at; /* when a frame last needed a quarter of it or more */
 
     /* The storage is idle once timeline has reached last_use. timeline is NULL if no work was ever enqueued on it. */
@@ -24,7 +41,8 @@ typedef struct tp_storage {
     uint64_t expires;
 } tp_storage;
 
-/* Fails unless the tensor's memory is on the context's device, and the device has images large enough. */
+/* Fails unless the tensor's memory is on the context's device, each layer's is there or on the host, and the device has
+ * images large enough. */
 tp_status tp_upload_check(const tp_upload *upload, tp_context *context);
 
 tp_status tp_storage_create(tp_context *context, const tp_tiling *tiling, tp_size size, tp_storage **storage);
@@ -37,20 +55,30 @@ tp_status tp_storage_import(tp_context *context, const tp_tiling *tiling, tp_siz
                             tp_foreign_memory memory, tp_storage **storage);
 tp_status tp_storage_import_shared(int fd, uint64_t offset, uint64_t bytes, tp_storage **storage);
 
-/* Lays shared memory out for a tiling that it holds. Does nothing to an image. */
+/* Lays shared memory out for a tiling that it holds. Does nothing to other storage. */
 void tp_storage_lay_out(tp_storage *storage, const tp_tiling *tiling);
 
 static inline uint64_t tp_storage_bytes(const tp_storage *storage)
 {
-    return storage->image ? storage->image->vk.memory.size : storage->block.bytes;
+    return storage->image     ? storage->image->vk.memory.size
+           : storage->context ? storage->mapping.row_pitch * storage->mapping.extent.height
+                              : storage->block.bytes;
 }
+
+static inline bool tp_storage_is_plain(const tp_storage *storage)
+{
+    return storage->context && !storage->image;
+}
+
+/* Copies plain device memory's texels to memory that the CPU has mapped, and blocks until they are there. */
+tp_status tp_storage_download(const tp_storage *storage, const tp_backend_image *to, tp_size size);
 
 /* The storage must be idle, or NULL. CUDA may make this wait for all of the program's kernels. */
 void tp_storage_destroy(tp_storage *storage);
 
 static inline tp_context *tp_storage_context(const tp_storage *storage)
 {
-    return storage->image ? storage->image->shared.context : NULL;
+    return storage->context;
 }
 
 /* Whether the storage, which may be NULL, is that context's, and has the format and the room for the tiling. */

@@ -1,11 +1,41 @@
-/* Shared timeline semaphores. */
+/* Timelines: shared semaphores, or events where no queue waits on one. */
 #include "share/share.h"
 
 #include <stdlib.h>
 
 tp_status tp_timeline_value(const tp_timeline *timeline, uint64_t *value)
 {
-    return TP_VK(timeline->context->gpu, vkGetSemaphoreCounterValue, timeline->semaphore, value);
+    return timeline->events ? tp_event_timeline_value(timeline->events, value)
+                            : TP_VK(timeline->context->gpu, vkGetSemaphoreCounterValue, timeline->semaphore, value);
+}
+
+typedef struct awaited_value {
+    const tp_timeline *timeline;
+    uint64_t value;
+} awaited_value;
+
+static tp_status query_value(void *user)
+{
+    const awaited_value *awaited = user;
+    uint64_t reached;
+    TP_TRY(tp_timeline_value(awaited->timeline, &reached));
+    return reached >= awaited->value ? TP_OK : TP_EMPTY;
+}
+
+tp_status tp_timeline_host_wait(const tp_timeline *timeline, uint64_t value)
+{
+    return timeline->events ? tp_poll_gpu(query_value, &(awaited_value){timeline, value})
+                            : tp_gpu_wait(timeline->context->gpu, tp_timeline_point(timeline, value));
+}
+
+bool tp_timeline_drain(const tp_timeline *timeline, uint64_t value, const char *what)
+{
+    if (!timeline->events)
+        return tp_gpu_drain(timeline->context->gpu, tp_timeline_point(timeline, value), what);
+    if (tp_timeline_host_wait(timeline, value) != TP_ERROR_TIMEOUT)
+        return true;
+    tp_log(TP_LOG_ERROR, "leaking %s, which the GPU may still use: %s", what, tp_last_error());
+    return false;
 }
 
 static tp_status host_signal(void *owner, uint64_t value)
@@ -19,8 +49,7 @@ static tp_status host_signal(void *owner, uint64_t value)
 
 static tp_status host_wait(void *owner, uint64_t value)
 {
-    tp_timeline *timeline = owner;
-    return tp_gpu_wait(timeline->context->gpu, tp_timeline_point(timeline, value));
+    return tp_timeline_host_wait(owner, value);
 }
 
 tp_status tp_timeline_init(tp_timeline *timeline, tp_context *context)
@@ -47,8 +76,11 @@ void tp_timeline_finish(tp_timeline *timeline)
     tp_context *context = timeline->context;
     if (!context)
         return;
-    context->backend->release_timeline(tp_context_backend_for_release(context), &timeline->imported);
-    context->gpu->vk.vkDestroySemaphore(context->gpu->device, timeline->semaphore, NULL);
+    tp_event_timeline_destroy(timeline->events);
+    if (timeline->semaphore) {
+        context->backend->release_timeline(tp_context_backend_for_release(context), &timeline->imported);
+        context->gpu->vk.vkDestroySemaphore(context->gpu->device, timeline->semaphore, NULL);
+    }
     *timeline = (tp_timeline){0};
 }
 
@@ -67,6 +99,21 @@ tp_status tp_timeline_create(tp_context *context, tp_timeline **out)
     else
         tp_timeline_destroy(timeline);
     return status;
+}
+
+tp_status tp_timeline_create_unshared(tp_context *context, tp_timeline **out)
+{
+    if (!context->backend->record_event)
+        return tp_timeline_create(context, out);
+    tp_event_timeline *events;
+    *out = NULL;
+    TP_TRY(tp_event_timeline_create(context->backend, &events));
+    if (!(*out = tp_alloc(sizeof **out))) {
+        tp_event_timeline_destroy(events);
+        return TP_ERROR_MEMORY;
+    }
+    **out = (tp_timeline){tp_context_retain(context), .events = events};
+    return TP_OK;
 }
 
 void tp_timeline_destroy(tp_timeline *timeline)
@@ -88,6 +135,8 @@ VkSemaphore tp_timeline_vk(const tp_timeline *timeline)
 tp_status tp_timeline_enqueue_wait(tp_timeline *timeline, uint64_t value, tp_stream stream)
 {
     tp_backend *backend = timeline->context->backend;
+    if (timeline->events)
+        return tp_event_timeline_wait(timeline->events, value, stream);
     TP_TRY(tp_gpu_check_alive(timeline->context->gpu)); /* a lost device would never signal */
     return value ? backend->wait(backend, &timeline->imported, value, stream) : TP_OK;
 }
@@ -95,7 +144,8 @@ tp_status tp_timeline_enqueue_wait(tp_timeline *timeline, uint64_t value, tp_str
 tp_status tp_timeline_enqueue_signal(tp_timeline *timeline, uint64_t value, tp_stream stream)
 {
     tp_backend *backend = timeline->context->backend;
-    return backend->signal(backend, &timeline->imported, value, stream);
+    return timeline->events ? tp_event_timeline_signal(timeline->events, value, stream)
+                            : backend->signal(backend, &timeline->imported, value, stream);
 }
 
 static tp_status check_stream(const tp_timeline *timeline, tp_stream stream)

@@ -60,7 +60,8 @@ static tp_status open_device(tp_devices *devices, int index, bool presents)
     borrowed.owned = false;
     tp_gpu *gpu;
     TP_TRY(tp_gpu_create(&borrowed, &display->physicals->devices[index % TP_SECOND_DEVICE],
-                         presents ? &display->presents[index].family : NULL, false, &gpu));
+                         (tp_gpu_options){presents ? &display->presents[index].family : NULL, .compute_only = true},
+                         &gpu));
     tp_status status = presents ? tp_swapchain_probe(gpu, display) : TP_OK;
     if (status == TP_OK && presents && gpu->lacks_for_painter)
         status = tp_fail(TP_ERROR_UNSUPPORTED, "the painter needs %s, which %s lacks", gpu->lacks_for_painter,
@@ -130,8 +131,10 @@ static tp_status open_route(tp_devices *devices, tp_route_entry *entry, const tp
     tp_context *holder = devices->contexts[decision->holder];
     if (entry->cuda_index < 0)
         entry->route.context = tp_context_retain(holder);
-    else if (stale && stale->route.context->gpu == holder->gpu)
+    else if (stale && (stale->route.context->gpu == holder->gpu || entry->device == TP_CUDA_ONLY))
         entry->route.context = tp_context_retain(stale->route.context);
+    else if (entry->device == TP_CUDA_ONLY)
+        TP_TRY(tp_context_create_without_vulkan(entry->cuda_index, decision->reason, &entry->route.context));
     else
         TP_TRY(tp_context_create_on(holder->gpu, entry->cuda_index, &entry->route.context));
     set_painter(devices, decision);
@@ -154,8 +157,9 @@ static tp_status find_route(tp_devices *devices, int cuda_index, int device, tp_
     if (cuda_index >= 0) {
         const tp_physical *match;
         TP_TRY(tp_cuda_refuse_capture(stream));
-        TP_TRY(tp_match_cuda(devices->machine.physicals, cuda_index, &match));
-        device = (int)(match - devices->machine.physicals->devices);
+        tp_status matched = tp_match_cuda(devices->machine.physicals, cuda_index, &match);
+        TP_TRY(matched == TP_ERROR_UNSUPPORTED ? TP_OK : matched);
+        device = matched == TP_OK ? (int)(match - devices->machine.physicals->devices) : TP_CUDA_ONLY;
     }
     tp_route_entry *entry = tp_alloc(sizeof *entry);
     if (!entry)

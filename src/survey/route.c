@@ -65,6 +65,11 @@ static const char *name_of(const tp_machine *machine, int device)
     return machine->physicals->devices[device % TP_SECOND_DEVICE].name;
 }
 
+static bool is_cuda(int tensor_device)
+{
+    return tensor_device >= 0 || tensor_device == TP_CUDA_ONLY;
+}
+
 /* Truncates a device name, so that three names and a phrase fit in one message. */
 #define NAME "%.100s"
 #define FORMAT_TEXT(text, ...) snprintf(text, TP_MESSAGE_SIZE, __VA_ARGS__)
@@ -72,8 +77,10 @@ static const char *name_of(const tp_machine *machine, int device)
 /* Why a CUDA tensor does not take the direct route. */
 static void explain_relay(const tp_machine *machine, int gpu, const tp_route_choice *decision, char *text)
 {
-    const char *name = name_of(machine, gpu);
-    if (machine->cannot_paint[gpu])
+    const char *name = gpu >= 0 ? name_of(machine, gpu) : NULL;
+    if (!name)
+        FORMAT_TEXT(text, "the tensor's GPU has no Vulkan driver");
+    else if (machine->cannot_paint[gpu])
         FORMAT_TEXT(text, NAME " cannot paint: %s", name, machine->cannot_paint[gpu]);
     else if (machine->cannot_present[gpu])
         FORMAT_TEXT(text, NAME " cannot present: %s", name, machine->cannot_present[gpu]);
@@ -89,7 +96,7 @@ static tp_status name_route(const tp_machine *machine, int tensor_device, tp_rou
     char why[TP_MESSAGE_SIZE] = "it was forced";
     bool direct = decision->painter == tensor_device && (machine->offscreen || decision->presenter == tensor_device);
     decision->route = machine->forced == TP_ROUTE_RELAY ? TP_ROUTE_RELAY
-                      : tensor_device < 0               ? TP_ROUTE_HOST
+                      : !is_cuda(tensor_device)         ? TP_ROUTE_HOST
                       : direct                          ? TP_ROUTE_DIRECT
                                                         : TP_ROUTE_RELAY;
     if (decision->route == TP_ROUTE_DIRECT) {
@@ -114,7 +121,7 @@ static tp_status name_route(const tp_machine *machine, int tensor_device, tp_rou
 tp_status tp_route_choose(const tp_machine *machine, int tensor_device, tp_route_choice *decision)
 {
     bool relay = machine->forced == TP_ROUTE_RELAY;
-    if (tensor_device >= 0 && machine->forced == TP_ROUTE_HOST)
+    if (is_cuda(tensor_device) && machine->forced == TP_ROUTE_HOST)
         return tp_fail(TP_ERROR_UNSUPPORTED, "the route host was forced, but the tensor is on CUDA; relay takes it "
                                              "through host memory");
     int presenter = machine->presenter >= 0 ? machine->presenter : choose_presenter(machine, tensor_device);

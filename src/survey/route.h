@@ -10,6 +10,7 @@
 enum {
     TP_NO_DEVICE = -1,
     TP_CPU = -2,
+    TP_CUDA_ONLY = -3, /* a CUDA device that is no Vulkan device */
     /* Added to an index: a second VkDevice on the same hardware, so that a forced relay has two to copy between. */
     TP_SECOND_DEVICE = TP_MAX_PHYSICAL,
 };
@@ -41,7 +42,8 @@ tp_status tp_route_resolve(tp_route *route);
 /* Reads TENSORPANE_PAINT. */
 tp_status tp_route_read_paint(bool *on_screen);
 
-/* Chooses for a tensor on that GPU or on TP_CPU. With TP_NO_DEVICE it chooses for a viewer that has no tensor yet. */
+/* Chooses for a tensor on that GPU, on TP_CPU or on TP_CUDA_ONLY. With TP_NO_DEVICE it chooses for a viewer that has no
+ * tensor yet. */
 tp_status tp_route_choose(const tp_machine *machine, int tensor_device, tp_route_choice *decision);
 
 #endif

@@ -7,6 +7,12 @@
 
 enum { MAX_FINDINGS = 2 * TP_MAX_PHYSICAL + 8 };
 
+#define GET_SOFTWARE_DRIVER                                                                                            \
+    "For a driver that works on any CPU, run `apt-get install libvulkan1 mesa-vulkan-drivers` as root; or without "    \
+    "root "                                                                                                            \
+    "`conda create -p ~/vulkan -c conda-forge mesa-lavapipe libvulkan-loader`, and then run tensorpane with "          \
+    "LD_LIBRARY_PATH=~/vulkan/lib. A job that only publishes needs neither"
+
 typedef struct device_entry {
     tp_survey_device device;
     char name[VK_MAX_PHYSICAL_DEVICE_NAME_SIZE];
@@ -63,11 +69,11 @@ static void find_vulkan(survey_state *self, tp_instance *instance, tp_physicals 
 {
     PFN_vkGetInstanceProcAddr get_proc;
     if (tp_loader_open(&get_proc) != TP_OK)
-        add_finding(self, "no-loader", "install the Vulkan loader: libvulkan1 on Debian and Ubuntu");
+        add_finding(self, "no-loader", "install the Vulkan loader and a driver. " GET_SOFTWARE_DRIVER);
     else if (tp_instance_init(instance, NULL, 0) != TP_OK || tp_physicals_create(instance, list) != TP_OK)
         add_finding(self, "no-driver",
-                    "install your GPU's Vulkan driver, or mesa-vulkan-drivers, which works on any "
-                    "CPU; and check VK_DRIVER_FILES and VK_ICD_FILENAMES if they are set");
+                    "install your GPU's Vulkan driver, and check VK_DRIVER_FILES and VK_ICD_FILENAMES if they are "
+                    "set. " GET_SOFTWARE_DRIVER);
 }
 
 /* Opens devices as a viewer would for CUDA device 0, which marks those that fail to create a device or a swapchain. */
@@ -86,8 +92,8 @@ static void find_display(survey_state *self, tp_devices *devices, bool has_vulka
     tp_status status = tp_devices_init(devices, &(tp_viewer_desc){.route = forced, .width = 1, .height = 1});
     if (status == TP_ERROR_NO_DISPLAY)
         add_finding(self, "no-display",
-                    "set DISPLAY to a running X server (ssh -X, VNC and Xvfb all work), or use "
-                    "`tensorpane render`, which needs none");
+                    "set DISPLAY to a running X server (ssh -X, VNC and Xvfb all work), or use --serve or `tensorpane "
+                    "render`, which need none");
     else if (has_vulkan && !(self->can_draw = status == TP_OK && try_drawing(devices) == TP_OK))
         add_finding(self, "cannot-present", "install mesa-vulkan-drivers, which can present to any X server");
 }
@@ -111,8 +117,9 @@ static int find_cuda(survey_state *self, const tp_physicals *list)
         if (tp_match_cuda(list, i, &match) != TP_OK) {
             tp_set_error("no Vulkan device has the UUID of CUDA device %d (%s)", i, cuda.name);
             add_finding(self, "no-uuid-match",
-                        "install NVIDIA's Vulkan driver. A container needs graphics in "
-                        "NVIDIA_DRIVER_CAPABILITIES, and libegl1 and libxext6. Most MIG slices have no Vulkan");
+                        "none is needed to watch its tensors, which go through host memory. For speed, and for rings, "
+                        "install NVIDIA's Vulkan driver. A container needs graphics in NVIDIA_DRIVER_CAPABILITIES, and "
+                        "libegl1 and libxext6. WSL2 and most MIG slices have no Vulkan");
             continue;
         }
         device->match = (int32_t)(match - list->devices);
@@ -130,10 +137,11 @@ static int find_cuda(survey_state *self, const tp_physicals *list)
 
 static void find_route(survey_state *self, const tp_machine *machine, int cuda_count)
 {
-    int gpu = cuda_count > 0 && machine->forced != TP_ROUTE_HOST ? self->cuda.entries[0].device.match : -1;
+    int match = self->cuda.entries[0].device.match;
+    int tensor_device = !cuda_count || machine->forced == TP_ROUTE_HOST ? TP_CPU : match >= 0 ? match : TP_CUDA_ONLY;
     if (!self->can_draw) {
         self->survey.route_reason = "no window can be drawn here";
-    } else if (tp_route_choose(machine, gpu >= 0 ? gpu : TP_CPU, &self->decision) == TP_OK) {
+    } else if (tp_route_choose(machine, tensor_device, &self->decision) == TP_OK) {
         self->survey.route = self->decision.route;
         self->survey.route_reason = self->decision.reason;
     } else {

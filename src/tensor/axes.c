@@ -1,8 +1,6 @@
 /* Which axes of a tensor are rows, columns and channels. */
 #include "tensor/tensor.h"
 
-#include <stdatomic.h>
-
 tp_status tp_axes_from_layout(const tp_tensor *tensor, tp_layout layout, tp_axes *axes)
 {
     static const struct {
@@ -44,15 +42,16 @@ int64_t tp_axes_batch(const tp_tensor *tensor, tp_axes axes)
     return count;
 }
 
-tp_layout tp_layout_for_picture(const tp_tensor *tensor)
+tp_layout tp_layout_for_picture(const tp_tensor *tensor, bool shaded, bool *ambiguous)
 {
-    static atomic_bool warned;
     if (tensor->ndim < 3)
         return TP_LAYOUT_HW;
     const int64_t *last = tensor->shape + tensor->ndim - 3;
     bool channels_first = last[0] == 1 || last[0] == 3 || (last[0] == 4 && tensor->dtype == TP_U8);
     bool channels_last = last[2] <= 4 && last[2] != last[1];
-    if (channels_first && channels_last && !atomic_exchange(&warned, true))
+    channels_first |= shaded && last[0] == 2 && !channels_last; /* a field of vectors, such as optical flow */
+    *ambiguous = channels_first && channels_last;
+    if (*ambiguous && tp_is_first_time(tp_hash(tensor->shape, (size_t)tensor->ndim * sizeof *last)))
         tp_log(TP_LOG_WARNING, "the shape %s could have its channels first or last; taking first. Set layout to choose",
                tp_shape_format(tensor).text);
     return channels_first ? TP_LAYOUT_NCHW : channels_last ? TP_LAYOUT_NHWC : TP_LAYOUT_NHW;

@@ -41,7 +41,7 @@ typedef struct tp_axes {
 tp_status tp_axes_from_layout(const tp_tensor *tensor, tp_layout layout, tp_axes *axes);
 
 /* Resolve TP_LAYOUT_AUTO: for a picture, and for a copy to or from an image with that many channels. */
-tp_layout tp_layout_for_picture(const tp_tensor *tensor);
+tp_layout tp_layout_for_picture(const tp_tensor *tensor, bool shaded, bool *ambiguous);
 tp_status tp_layout_for_image(const tp_tensor *tensor, uint32_t channels, bool volume, tp_layout *layout);
 
 static inline int64_t tp_axis_size(const tp_tensor *tensor, int axis)

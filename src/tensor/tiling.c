@@ -16,17 +16,29 @@ static tp_status check_bound(const char *name, const char *flag, bool set, doubl
 
 static tp_status check_options(const tp_picture *options)
 {
-    if (options->flags & ~(uint32_t)(BOTH_BOUNDS | TP_PICTURE_PER_TILE | TP_PICTURE_ORIGIN_LOWER) || options->reserved)
+    const uint32_t known = (TP_PICTURE_SHARD << 1) - 1;
+    if (options->flags & ~known || options->reserved)
         return tp_fail(TP_ERROR_INVALID, "tp_picture has unknown bits in flags (%#x) or reserved", options->flags);
-    if ((uint32_t)options->colormap > TP_COLORMAP_LABELS)
+    if ((uint32_t)options->colormap >= TP_COLORMAP_COUNT)
         return tp_fail(TP_ERROR_INVALID, "the colour map is %d, which is no tp_colormap", (int)options->colormap);
+    if ((uint32_t)options->scale > TP_SCALE_LOG)
+        return tp_fail(TP_ERROR_INVALID, "the scale is %d, which is no tp_scale", (int)options->scale);
     TP_TRY(check_bound("vmin", "TP_PICTURE_VMIN", options->flags & TP_PICTURE_VMIN, options->vmin));
     TP_TRY(check_bound("vmax", "TP_PICTURE_VMAX", options->flags & TP_PICTURE_VMAX, options->vmax));
     if ((options->flags & BOTH_BOUNDS) == BOTH_BOUNDS && options->vmin > options->vmax)
         return tp_fail(TP_ERROR_INVALID, "vmin (%g) is above vmax (%g)", options->vmin, options->vmax);
+    if (options->scale == TP_SCALE_LOG && ((options->flags & TP_PICTURE_VMIN && options->vmin <= 0) ||
+                                           (options->flags & TP_PICTURE_VMAX && options->vmax <= 0)))
+        return tp_fail(TP_ERROR_INVALID, "on a log scale, vmin and vmax must be positive");
     for (int c = 0; c < 3; c++)
         if (!isfinite(options->mean[c]) || !isfinite(options->std[c]) || options->std[c] < 0)
             return tp_fail(TP_ERROR_INVALID, "mean must be finite, and std finite and positive");
+    TP_TRY(check_bound("overlay_alpha", "TP_PICTURE_OVERLAY_ALPHA", options->flags & TP_PICTURE_OVERLAY_ALPHA,
+                       options->overlay_alpha));
+    if (options->overlay_alpha < 0 || options->overlay_alpha > 1)
+        return tp_fail(TP_ERROR_INVALID, "overlay_alpha is %g; it must be from 0 to 1", options->overlay_alpha);
+    if (options->shader && options->shader_path)
+        return tp_fail(TP_ERROR_INVALID, "tp_picture has both a shader and a shader_path");
     return TP_OK;
 }
 
@@ -41,21 +53,28 @@ static tp_dtype narrowed(tp_dtype dtype)
     }
 }
 
+/* picture has been through tp_desc_read. */
 static tp_status apply_rules(tp_tiling *tiling, const tp_tensor *tensor, const tp_picture *picture)
 {
+    TP_TRY(check_options(picture));
     *tiling = (tp_tiling){.dtype = tensor->dtype, .stored = tensor->dtype};
+    tiling->shaded = picture->shader || picture->shader_path;
     tiling->ndim = tensor->ndim;
     memcpy(tiling->shape, tensor->shape, sizeof *tiling->shape * (size_t)tensor->ndim);
     tp_picture *options = &tiling->options;
-    TP_TRY(tp_desc_read(options, sizeof *options, picture, "tp_picture"));
-    TP_TRY(check_options(options));
+    memcpy(options, picture, offsetof(tp_picture, shader));
+    options->struct_size = sizeof *options;
+    options->overlay_alpha = picture->overlay_alpha;
+    options->scale = picture->scale;
+    if (picture->colormap || picture->colors || picture->flags & TP_PICTURE_REVERSED)
+        options->flags |= TP_PICTURE_COLORMAP;
     if (options->layout == TP_LAYOUT_AUTO)
-        options->layout = tp_layout_for_picture(tensor);
+        options->layout = tp_layout_for_picture(tensor, tiling->shaded, &tiling->ambiguous);
     if (options->layout == TP_LAYOUT_CDHW)
         return tp_fail(TP_ERROR_INVALID, "the layout cdhw is for copies to a 3D image, not for pictures");
     TP_TRY(tp_axes_from_layout(tensor, options->layout, &tiling->axes));
     int64_t channels = tp_axis_size(tensor, tiling->axes.channel);
-    if (channels != 3 && channels != 4)
+    if (channels < (tiling->shaded ? 2 : 3) || channels > 4)
         tiling->axes.channel = -1;
 
     int64_t tiles = tp_axes_batch(tensor, tiling->axes);
@@ -83,27 +102,22 @@ static tp_status apply_rules(tp_tiling *tiling, const tp_tensor *tensor, const t
 
 tp_status tp_tiling_init(tp_tiling *tiling, const tp_tensor *tensor, const tp_picture *picture)
 {
+    tp_picture options;
     TP_TRY(tp_tensor_check_shape(tensor));
-    return apply_rules(tiling, tensor, picture);
+    TP_TRY(tp_desc_read(&options, sizeof options, picture, "tp_picture"));
+    return apply_rules(tiling, tensor, &options);
 }
 
-tp_status tp_tiling_init_for_surface(tp_tiling *tiling, const tp_tensor *shape, const tp_picture *picture)
+tp_status tp_tiling_add_layers(tp_tiling *tiling, const tp_layer_shape shapes[TP_LAYER_COUNT])
 {
-    tp_picture options;
-    TP_TRY(tp_tensor_check_shape(shape));
-    TP_TRY(tp_tensor_check_device(shape));
-    TP_TRY(tp_desc_read(&options, sizeof options, picture, "tp_picture"));
-    if ((shape->ndim != 2 && (shape->ndim != 3 || shape->shape[2] != 4)) || tp_dtype_size(shape->dtype) > 4)
-        return tp_fail(TP_ERROR_INVALID,
-                       "a surface is [height, width] or [height, width, 4], of a type up to 32 bits; "
-                       "this is %s of %s",
-                       tp_shape_format(shape).text, tp_dtype_name(shape->dtype));
-    if (options.layout || options.flags & TP_PICTURE_ORIGIN_LOWER)
-        return tp_fail(TP_ERROR_INVALID, "a surface has no layout or origin to choose: its row 0 is at the top");
-    options.struct_size = sizeof options;
-    options.layout = shape->ndim == 2 ? TP_LAYOUT_HW : TP_LAYOUT_HWC;
-    TP_TRY(apply_rules(tiling, shape, &options));
-    tiling->surface = true;
+    const tp_layer_shape *mask = &shapes[TP_MASK];
+    if (mask->rows && (mask->planes != (uint64_t)tiling->tiles * tiling->channels ||
+                       mask->rows != tiling->tile_height || mask->columns != tiling->tile_width))
+        return tp_fail(TP_ERROR_INVALID, "mask: the shape does not suit the picture");
+    TP_TRY(tp_layers_init(&tiling->layers, shapes, tiling->tiles, tp_tiling_extent(tiling),
+                          tp_format_bytes(tp_tiling_format(tiling))));
+    if (tiling->layers.bytes && tp_tiling_extent(tiling).height > TP_MAX_PICTURE_SIDE)
+        return tp_fail(TP_ERROR_LIMIT, "the picture and its layers need more rows than any device allows");
     return TP_OK;
 }
 
@@ -126,8 +140,8 @@ tp_size tp_tiling_high_plane(const tp_tiling *tiling)
 
 tp_size tp_tiling_extent(const tp_tiling *tiling)
 {
-    tp_size high = tp_tiling_high_plane(tiling);
-    return (tp_size){high.width + tiling->width, high.height + tiling->height};
+    tp_size high = tp_tiling_high_plane(tiling), layers = tiling->layers.size;
+    return (tp_size){TP_MAX(high.width + tiling->width, layers.width), high.height + tiling->height + layers.height};
 }
 
 tp_shape_text tp_tiling_shape_text(const tp_tiling *tiling)
@@ -179,12 +193,48 @@ static uint32_t plan_planes(const tp_tiling *tiling, const tp_tensor *tensor, tp
     return 2;
 }
 
+static tp_status init_upload(tp_upload *upload, const tp_tensor *tensor, const tp_picture *options)
+{
+    tp_tiling *tiling = &upload->tiling;
+    tp_layer_shape shapes[TP_LAYER_COUNT];
+    upload->tensor = tensor;
+    upload->shader = options->shader;
+    upload->shader_path = options->shader_path;
+    TP_TRY(apply_rules(tiling, tensor, options));
+    TP_TRY(tp_layers_read(&upload->layers, shapes, options, tensor, tiling->axes));
+    TP_TRY(tp_tiling_add_layers(tiling, shapes));
+    if (tensor->device == TP_DEVICE_CUDA)
+        tiling->staged_bytes = tp_layers_host_bytes(&tiling->layers, &upload->layers);
+    return TP_OK;
+}
+
 tp_status tp_upload_init(tp_upload *upload, const tp_tensor *tensor, const tp_picture *picture)
 {
+    tp_picture options;
     TP_TRY(tp_tensor_check(tensor, &upload->span));
-    TP_TRY(apply_rules(&upload->tiling, tensor, picture));
-    upload->tensor = tensor;
+    TP_TRY(tp_desc_read(&options, sizeof options, picture, "tp_picture"));
+    TP_TRY(init_upload(upload, tensor, &options));
     upload->plan_count = plan_planes(&upload->tiling, tensor, upload->plans);
+    return TP_OK;
+}
+
+tp_status tp_upload_init_for_surface(tp_upload *upload, const tp_tensor *shape, const tp_picture *picture)
+{
+    tp_picture options;
+    TP_TRY(tp_tensor_check_shape(shape));
+    TP_TRY(tp_tensor_check_device(shape));
+    TP_TRY(tp_desc_read(&options, sizeof options, picture, "tp_picture"));
+    if ((shape->ndim != 2 && (shape->ndim != 3 || shape->shape[2] != 4)) || tp_dtype_size(shape->dtype) > 4)
+        return tp_fail(TP_ERROR_INVALID,
+                       "a surface is [height, width] or [height, width, 4], of a type up to 32 bits; "
+                       "this is %s of %s",
+                       tp_shape_format(shape).text, tp_dtype_name(shape->dtype));
+    if (options.layout || options.flags & TP_PICTURE_ORIGIN_LOWER)
+        return tp_fail(TP_ERROR_INVALID, "a surface has no layout or origin to choose: its row 0 is at the top");
+    options.layout = shape->ndim == 2 ? TP_LAYOUT_HW : TP_LAYOUT_HWC;
+    TP_TRY(init_upload(upload, shape, &options));
+    upload->tiling.surface = true;
+    upload->plan_count = 0;
     return TP_OK;
 }
 

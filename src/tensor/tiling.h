@@ -2,11 +2,11 @@
  * those values, and the painter gives them a range and a colour. A tiling has no pointers.
  *
  * A texel is one element's raw bits, with 1 or 4 channels. A 64-bit value is two 32-bit words: the two channels of
- * its texel if the picture has one channel, and otherwise a texel in each of two planes. */
+ * its texel if the picture has one channel, and otherwise a texel in each of two planes. Layers lie below those. */
 #ifndef TP_TILING_H
 #define TP_TILING_H
 
-#include "base/screen.h"
+#include "tensor/layers.h"
 #include "tensor/plan.h"
 
 #include <tensorpane/picture.h>
@@ -15,24 +15,29 @@
 enum { TP_MAX_PICTURE_SIDE = 65536, TP_MAX_PLANES = 2 };
 
 typedef struct tp_tiling {
-    tp_picture options;
+    tp_picture options; /* with its pointers NULL */
     int32_t ndim;
     int64_t shape[TP_MAX_AXES];
     tp_axes axes;      /* channel is -1 if each channel is a tile */
     tp_dtype dtype;    /* of the tensor */
     tp_dtype stored;   /* of the texels: the same, unless 64-bit values would need 2 GiB or more */
-    uint32_t channels; /* 1, 3 or 4 */
+    uint32_t channels; /* 1, 3 or 4; or 2, for a shader */
     uint32_t tiles, columns, rows;
     uint32_t tile_width, tile_height;
     uint32_t width, height;
-    bool surface; /* the caller writes the texels, through a CUDA surface */
+    bool surface;   /* the caller writes the texels, through a CUDA surface */
+    bool shaded;    /* its storage has a view shader */
+    bool ambiguous; /* its layout is a guess, and another would fit */
+    tp_layers layers;
+    uint32_t staged_bytes; /* of layers that the writer takes from host memory to CUDA; 0 for a reader */
 } tp_tiling;
 
-/* Applies the picture rules to a tensor's shape. */
+enum { TP_COLORMAP_COUNT = TP_COLORMAP_TWILIGHT + 1 };
+
+/* Applies the picture rules to a tensor's shape. The tiling has no layers yet. */
 tp_status tp_tiling_init(tp_tiling *tiling, const tp_tensor *tensor, const tp_picture *picture);
 
-/* tp_tiling_init, for a shape whose texels the caller will write directly. */
-tp_status tp_tiling_init_for_surface(tp_tiling *tiling, const tp_tensor *shape, const tp_picture *picture);
+tp_status tp_tiling_add_layers(tp_tiling *tiling, const tp_layer_shape shapes[TP_LAYER_COUNT]);
 
 /* The format of the image that holds the tiling. */
 const tp_format *tp_tiling_format(const tp_tiling *tiling);
@@ -47,6 +52,9 @@ tp_shape_text tp_tiling_shape_text(const tp_tiling *tiling);
 /* The size of the tiling's texels, with no padding. */
 uint64_t tp_tiling_bytes(const tp_tiling *tiling);
 
+/* Puts a frame's texels, which have no padding, back in the order of their tensor. */
+void tp_tiling_restore(const tp_tiling *tiling, const char *texels, char *elements);
+
 /* Whether the options undo a normalisation. */
 bool tp_tiling_denormalises(const tp_tiling *tiling);
 
@@ -58,8 +66,13 @@ typedef struct tp_upload {
     tp_tiling tiling;
     uint32_t plan_count;
     tp_plan plans[TP_MAX_PLANES];
+    tp_layer_inputs layers;
+    const char *shader, *shader_path;
 } tp_upload;
 
 tp_status tp_upload_init(tp_upload *upload, const tp_tensor *tensor, const tp_picture *picture);
+
+/* The same with no plan, for a shape whose texels the caller will write directly. */
+tp_status tp_upload_init_for_surface(tp_upload *upload, const tp_tensor *shape, const tp_picture *picture);
 
 #endif

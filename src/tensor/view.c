@@ -2,6 +2,8 @@
 
 #include <math.h>
 
+enum { MAX_ZOOM = 1024 };
+
 tp_size tp_tiling_size_with_gaps(const tp_tiling *tiling, uint32_t gap)
 {
     return (tp_size){tiling->width + (tiling->columns - 1) * gap, tiling->height + (tiling->rows - 1) * gap};
@@ -16,4 +18,54 @@ tp_view tp_view_fit(tp_size picture, tp_size area)
         .y = -floor(fmax(area.height - picture.height * zoom, 0) / 2) / zoom,
         .zoom = zoom,
     };
+}
+
+static bool is_flipped(const tp_tiling *tiling)
+{
+    return tiling->options.flags & TP_PICTURE_ORIGIN_LOWER;
+}
+
+tp_position tp_view_locate(const tp_view *view, const tp_tiling *tiling, double x, double y)
+{
+    double pitch_x = tiling->tile_width + view->gap, pitch_y = tiling->tile_height + view->gap;
+    x = view->x + (floor(x) + 0.5) / view->zoom;
+    y = view->y + (floor(y) + 0.5) / view->zoom;
+    double column = fmin(fmax(floor(x / pitch_x), 0), tiling->columns - 1);
+    double row = fmin(fmax(floor(y / pitch_y), 0), tiling->rows - 1), tile = row * tiling->columns + column;
+    x -= column * pitch_x;
+    y -= row * pitch_y;
+    bool inside = x >= 0 && x < tiling->tile_width && y >= 0 && y < tiling->tile_height && tile < tiling->tiles;
+    return (tp_position){inside ? (int64_t)tile : -1, x,
+                         is_flipped(tiling) ? nextafter(tiling->tile_height - y, -INFINITY) : y};
+}
+
+void tp_view_project(const tp_view *view, const tp_tiling *tiling, tp_position position, double pixel[2])
+{
+    int64_t column = position.tile % tiling->columns, row = position.tile / tiling->columns;
+    double y = is_flipped(tiling) ? tiling->tile_height - position.y : position.y;
+    pixel[0] = ((double)column * (tiling->tile_width + view->gap) + position.x - view->x) * view->zoom;
+    pixel[1] = ((double)row * (tiling->tile_height + view->gap) + y - view->y) * view->zoom;
+}
+
+bool tp_tiling_find_texel(const tp_tiling *tiling, tp_position position, uint32_t texel[2])
+{
+    if (!(position.tile >= 0 && position.tile < tiling->tiles && position.x >= 0 && position.x < tiling->tile_width &&
+          position.y >= 0 && position.y < tiling->tile_height))
+        return false;
+    uint32_t tile = (uint32_t)position.tile, y = (uint32_t)position.y;
+    texel[0] = tile % tiling->columns * tiling->tile_width + (uint32_t)position.x;
+    texel[1] = tile / tiling->columns * tiling->tile_height + (is_flipped(tiling) ? tiling->tile_height - 1 - y : y);
+    return true;
+}
+
+double tp_view_limit_zoom(double zoom, tp_size picture, tp_size area)
+{
+    double fitted = tp_view_fit(picture, area).zoom;
+    return fmin(fmax(zoom, fmin(fitted / 8, 1)), fmax(fitted, MAX_ZOOM));
+}
+
+double tp_view_limit_centre(double centre, double zoom, uint32_t picture, uint32_t area)
+{
+    double slack = 0.4 * area / zoom;
+    return fmin(fmax(centre, -slack), picture + slack);
 }

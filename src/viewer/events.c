@@ -11,17 +11,32 @@ static bool has_position(tp_event_type type)
            type == TP_EVENT_SCROLL;
 }
 
-void tp_viewer_handle_event(void *user, const tp_event *event)
+/* With the mutex held, which it releases. */
+static void finish_event(tp_viewer *viewer, const tp_event *event, tp_window_request request)
 {
-    tp_viewer *viewer = user;
-    pthread_mutex_lock(&viewer->group->mutex);
-    tp_window_request request = tp_input_handle(&viewer->input, &viewer->scene, event);
     viewer->dirty |= event->type != TP_EVENT_KEY_UP && event->type != TP_EVENT_DROP;
     viewer->screenshot |= request == TP_REQUEST_SCREENSHOT;
     viewer->closed |= request == TP_REQUEST_CLOSE;
     tp_viewer_unlock_changed(viewer);
     viewer->toggle_full_screen ^= request == TP_REQUEST_FULL_SCREEN;
 }
+
+static void on_window_event(void *user, const tp_event *event)
+{
+    tp_viewer *viewer = user;
+    pthread_mutex_lock(&viewer->group->mutex);
+    tp_input_add(&viewer->input, &viewer->scene, event);
+    finish_event(viewer, event, TP_REQUEST_NOTHING);
+}
+
+static void on_typed(void *user, const tp_event *press)
+{
+    tp_viewer *viewer = user;
+    pthread_mutex_lock(&viewer->group->mutex);
+    finish_event(viewer, press, tp_input_press(&viewer->scene, press));
+}
+
+const tp_window_listener tp_viewer_listener = {.event = on_window_event, .typed = on_typed};
 
 static tp_status check_event(const tp_event *event)
 {
@@ -35,12 +50,15 @@ static tp_status check_event(const tp_event *event)
         return tp_fail(TP_ERROR_INVALID,
                        "the event's button is %#x; it must be TP_BUTTON_LEFT, TP_BUTTON_RIGHT or TP_BUTTON_MIDDLE",
                        event->button);
-    if (event->type <= TP_EVENT_KEY_UP && (event->key < ' ' || (event->key >= 'a' && event->key <= 'z')))
+    if (event->type <= TP_EVENT_KEY_UP && event->key != TP_KEY_UNKNOWN &&
+        (event->key < ' ' || (event->key >= 'a' && event->key <= 'z')))
         return tp_fail(TP_ERROR_INVALID,
                        "the event's key is %d; it must be a character in upper case, or such as TP_KEY_TAB",
                        event->key);
     if (event->type == TP_EVENT_DROP && !event->path)
         return tp_fail(TP_ERROR_INVALID, "the event is a drop, and has no path");
+    if (event->reserved)
+        return tp_fail(TP_ERROR_INVALID, "tp_event.reserved is not 0");
     return TP_OK;
 }
 
@@ -78,8 +96,10 @@ tp_status tp_viewer_send_event(tp_viewer *viewer, const tp_event *user_event)
         .window_x = has_position(given.type) ? given.window_x : viewer->scene.cursor[0],
         .window_y = has_position(given.type) ? given.window_y : viewer->scene.cursor[1],
         .path = given.type == TP_EVENT_DROP ? given.path : NULL,
+        .repeat = given.type == TP_EVENT_KEY_DOWN && given.repeat,
     };
-    tp_viewer_handle_event(viewer, &event);
+    pthread_mutex_lock(&viewer->group->mutex);
+    finish_event(viewer, &event, tp_input_handle(&viewer->input, &viewer->scene, &event));
     return TP_OK;
 }
 

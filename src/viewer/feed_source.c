@@ -24,6 +24,7 @@ typedef struct feed_source {
     tp_packet answer;
     uint64_t answered_at;
     uint64_t freed[TP_MAX_DEPTH]; /* memory ids, by slot */
+    tp_shader_text *shader;
 } feed_source;
 
 static void request(feed_source *self, uint32_t delay_ms)
@@ -61,8 +62,10 @@ static tp_status lend(tp_source *source, tp_channel_frame *frame, bool *pending)
     pthread_mutex_lock(&self->mutex);
     bool has_answer = self->has_answer, settled = self->current || self->disconnected;
     bool predates_capture = self->answered_at < atomic_load(&self->group->captured_at);
-    if (has_answer)
+    if (has_answer) {
         packet = self->answer;
+        tp_shader_text_assign(&self->subscription.shader, self->shader);
+    }
     self->has_answer = false;
     pthread_mutex_unlock(&self->mutex);
     if (!has_answer) {
@@ -116,6 +119,7 @@ static void destroy(tp_source *source)
     if (self->has_answer)
         tp_close_if_open(self->answer.fd);
     tp_subscription_finish(&self->subscription);
+    tp_shader_text_assign(&self->shader, NULL);
     pthread_mutex_destroy(&self->mutex);
     free(self);
 }
@@ -144,6 +148,9 @@ bool tp_feed_source_deliver(tp_source *source, const tp_packet *packet)
     bool is_answer = message->kind == TP_FRAME || message->kind == TP_DENIED;
     pthread_mutex_lock(&self->mutex);
     self->current |= message->kind == TP_CURRENT;
+    if (message->kind == TP_SHADER &&
+        tp_shader_text_receive(&self->shader, message->memory.id, message->shader, message->shader_bytes) != TP_OK)
+        tp_warn_once("", "a feed's shader was passed over", tp_last_error());
     if (message->kind == TP_FREED)
         self->freed[message->memory.slot] = message->memory.id;
     if (message->kind == TP_FRAME) /* the memory may have come back from the job's spares */

@@ -3,6 +3,7 @@
 
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 
 tp_status tp_group_create(const tp_viewer_desc *desc, tp_group **out)
 {
@@ -78,6 +79,7 @@ void tp_group_unlock_relabelled(tp_group *group)
         viewer->scene.pane_count = group->pane_count;
         for (uint32_t pane = 0; pane < group->pane_count; pane++)
             viewer->scene.panes[pane].label = group->labels[pane];
+        memcpy(viewer->scene.notice, group->notice, sizeof group->notice);
         viewer->dirty = true;
     }
     pthread_cond_signal(&group->changed);

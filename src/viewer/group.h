@@ -45,6 +45,7 @@ typedef struct tp_group {
     tp_viewer *viewers[TP_MAX_SHARING];
     uint32_t pane_count;
     tp_pane_label labels[TP_MAX_PANES];
+    char notice[sizeof((tp_scene *)0)->notice];
     bool stop;
     bool busy; /* the drawing thread is in a step */
     uint64_t steps;
@@ -69,7 +70,7 @@ void tp_group_count_written(const tp_group *group, uint64_t counts[TP_MAX_PANES]
 /* Puts the last error's text in a pane, until a frame after the `written`-th arrives there. */
 void tp_group_report_problem(tp_group *group, uint32_t pane, uint64_t written);
 
-/* Copies the panes' count and labels to every viewer's scene, and unlocks the mutex. */
+/* Copies the panes' count, their labels and the notice to every viewer's scene, and unlocks the mutex. */
 void tp_group_unlock_relabelled(tp_group *group);
 
 /* These two need the mutex. The first says why drawing has stopped, or TP_OK. The second waits until the drawing thread

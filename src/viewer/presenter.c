@@ -103,6 +103,18 @@ static bool can_capture(const tp_presenter *self, const tp_live_frames *live)
     return true;
 }
 
+/* A shader's file may change with no new frame. */
+static void notice_shaders(tp_presenter *self, const tp_live_frames *live)
+{
+    uint64_t hashes = 0;
+    for (uint32_t pane = 0; pane < TP_MAX_PANES; pane++) {
+        const tp_storage *storage = frame_on_show(self, live, pane)->storage;
+        hashes += storage ? tp_shader_text_hash(storage->shader) : 0;
+    }
+    self->redraw |= hashes != self->shader_hashes;
+    self->shader_hashes = hashes;
+}
+
 void tp_presenter_begin(tp_viewer *viewer, const tp_live_frames *live)
 {
     tp_presenter *self = &viewer->presenter;
@@ -117,6 +129,7 @@ void tp_presenter_begin(tp_viewer *viewer, const tp_live_frames *live)
     self->period = tp_viewer_period(viewer, &self->scene);
     self->scene.route = route ? route->decision.route : TP_ROUTE_AUTO;
     tick(self);
+    notice_shaders(self, live);
 
     self->video = viewer->scene.recording && take_video_request(viewer, live, any_new) ? viewer->video : NULL;
     self->video_size = viewer->video_size;
@@ -137,7 +150,14 @@ typedef struct drawing {
     tp_channel_frame frames[TP_MAX_PANES];
 } drawing;
 
-static tp_status compose(const drawing *with, tp_size size, const tp_image_sink *sink)
+/* Where an image goes: to `pixels` if that is set, and otherwise to the sink, which may be NULL. */
+typedef struct destination {
+    const tp_image_sink *sink;
+    tp_pixels *pixels;
+    bool keep_order;
+} destination;
+
+static tp_status compose(const drawing *with, tp_size size, destination to)
 {
     tp_presenter *self = with->presenter;
     tp_scene *scene = &self->scene;
@@ -147,20 +167,12 @@ static tp_status compose(const drawing *with, tp_size size, const tp_image_sink 
     scene->window.size = size;
     scene->frame_rate = self->frame_rate;
     scene->message = *self->message ? self->message : NULL;
-    tp_status status = tp_compose(&self->composer, with->painter, scene, with->frames, sink);
+    tp_status status =
+        to.pixels ? tp_compose_to_memory(&self->composer, with->painter, scene, with->frames, to.keep_order, to.pixels)
+                  : tp_compose_to_sink(&self->composer, with->painter, scene, with->frames, to.sink);
     scene->window.size = window;
     scene->has_cursor = has_cursor;
     return status;
-}
-
-/* With text that is up to date. */
-static tp_status compose_to_memory(const drawing *with, tp_size size, tp_pixels *pixels)
-{
-    tp_composer *composer = &with->presenter->composer;
-    TP_TRY(compose(with, size, NULL));
-    if (composer->text_stale)
-        TP_TRY(compose(with, size, NULL));
-    return tp_composer_read(composer, false, pixels);
 }
 
 static tp_status copy_to_swapchain(void *swapchain, VkCommandBuffer cmd, VkImage image, tp_points *waits,
@@ -174,6 +186,14 @@ static tp_status present_swapchain(void *swapchain)
     return tp_swapchain_present(swapchain);
 }
 
+static bool has_labels(const drawing *with)
+{
+    for (uint32_t pane = 0; pane < TP_MAX_PANES; pane++)
+        if (with->frames[pane].tiling.layers.shapes[TP_LABELS].rows)
+            return true;
+    return false;
+}
+
 /* TP_EMPTY if it has to be tried again. */
 static tp_status present(const drawing *with)
 {
@@ -183,14 +203,15 @@ static tp_status present(const drawing *with)
     TP_TRY(tp_swapchain_fit(swapchain, (VkExtent2D){window.width, window.height},
                             !(self->scene.flags & TP_VIEWER_NO_VSYNC)));
     tp_size size = {swapchain->size.width, swapchain->size.height};
-    if (self->period > SLOW_PERIOD_NS) /* text that is one frame behind would be so for too long */
-        TP_TRY(compose(with, size, NULL));
-    if (swapchain->gpu == self->composer.gpu)
-        return compose(with, size, &(tp_image_sink){copy_to_swapchain, present_swapchain, swapchain});
-    tp_pixels pixels;
-    TP_TRY(compose(with, size, NULL));
-    TP_TRY(tp_composer_read(&self->composer, true, &pixels));
-    return tp_swapchain_show_pixels(swapchain, &pixels);
+    if (swapchain->gpu != self->composer.gpu) {
+        tp_pixels pixels;
+        TP_TRY(compose(with, size, (destination){.pixels = &pixels, .keep_order = true}));
+        return tp_swapchain_show_pixels(swapchain, &pixels);
+    }
+    /* Text that is one frame behind would be so for too long, or would be apart from its boxes. */
+    if (self->period > SLOW_PERIOD_NS || has_labels(with))
+        TP_TRY(compose(with, size, (destination){NULL}));
+    return compose(with, size, (destination){&(tp_image_sink){copy_to_swapchain, present_swapchain, swapchain}});
 }
 
 /* Notes that the viewer's own output, begun at that time, has an image or has failed to get one. A software or remote
@@ -217,7 +238,7 @@ static tp_status save_screenshot(const drawing *with)
     tp_presenter *self = with->presenter;
     char name[64];
     tp_pixels pixels;
-    TP_TRY(compose_to_memory(with, self->scene.window.size, &pixels));
+    TP_TRY(compose(with, self->scene.window.size, (destination){.pixels = &pixels}));
     if (tp_screenshot_save(&pixels, name, sizeof name) == TP_OK)
         show_message(self, TP_LOG_INFO, "saved ", name);
     else
@@ -230,7 +251,7 @@ static tp_status write_video_frame(const drawing *with)
 {
     tp_presenter *self = with->presenter;
     tp_pixels pixels;
-    TP_TRY(compose_to_memory(with, self->video_size, &pixels));
+    TP_TRY(compose(with, self->video_size, (destination){.pixels = &pixels}));
     if ((self->video_ended = tp_video_write(self->video, &pixels) != TP_OK))
         tp_log(TP_LOG_ERROR, "%s", tp_last_error());
     self->video = NULL;
@@ -242,7 +263,7 @@ static tp_status capture(const drawing *with)
     tp_presenter *self = with->presenter;
     tp_pixels pixels;
     uint64_t began = tp_now();
-    TP_TRY(compose_to_memory(with, self->capture.size, &pixels));
+    TP_TRY(compose(with, self->capture.size, (destination){.pixels = &pixels}));
     memcpy(self->capture.rgba, pixels.rgba, (size_t)4 * pixels.width * pixels.height);
     self->capture.status = TP_OK;
     if (self->capture.if_changed)

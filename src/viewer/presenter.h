@@ -44,11 +44,12 @@ typedef struct tp_presenter {
     bool frozen[TP_MAX_PANES];
     tp_relay frozen_frames[TP_MAX_PANES];
 
-    uint64_t seen;    /* tp_live_frames.count when it last looked */
-    bool redraw;      /* the scene has changed since it was last output */
-    bool fresh;       /* a new frame has not been output */
-    bool video_ended; /* ffmpeg has failed */
-    bool failing;     /* the last draw found no memory */
+    uint64_t seen;          /* tp_live_frames.count when it last looked */
+    uint64_t shader_hashes; /* the sum of those on show */
+    bool redraw;            /* the scene has changed since it was last output */
+    bool fresh;             /* a new frame has not been output */
+    bool video_ended;       /* ffmpeg has failed */
+    bool failing;           /* the last draw found no memory */
     uint64_t next_draw, frames, last_tick, ticked_frames, message_until;
     double frame_rate;
     char message[TP_MESSAGE_SIZE];

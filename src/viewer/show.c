@@ -150,13 +150,16 @@ static tp_status close_frame(tp_frame *frame, bool cancelled)
 
 static tp_status begin(tp_pane_channel *self, const tp_tensor *shape, const tp_picture *picture, tp_stream stream)
 {
-    tp_tiling tiling;
+    tp_upload upload;
     const tp_device_route *route;
-    TP_TRY(tp_tiling_init_for_surface(&tiling, shape, picture));
-    TP_TRY(
-        prepare(self, &tiling, shape->device == TP_DEVICE_CPU ? -1 : TP_MAX(shape->device_index, 0), stream, &route));
-    TP_TRY(tp_context_check_tiling(route->context, &tiling));
-    TP_TRY(tp_channel_begin(&self->channel, route->context, &tiling, stream));
+    TP_TRY(tp_upload_init_for_surface(&upload, shape, picture));
+    TP_TRY(prepare(self, &upload.tiling, shape->device == TP_DEVICE_CPU ? -1 : TP_MAX(shape->device_index, 0), stream,
+                   &route));
+    if (!route->context->gpu)
+        return tp_fail(TP_ERROR_UNSUPPORTED,
+                       "the GPU has no Vulkan driver, so there is no image for a kernel to write; "
+                       "tp_viewer_show works without one");
+    TP_TRY(tp_channel_begin_upload(&self->channel, route->context, &upload, stream));
     self->route = route;
     self->frame = (tp_frame){
         .context = route->context,

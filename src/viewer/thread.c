@@ -219,6 +219,8 @@ static void step(tp_draw_thread *self)
         tp_source *source = update_source(self, index);
         if (source)
             source->trim(source);
+        const tp_storage *storage = self->live.frames[index].storage;
+        tp_shader_text_refresh(storage ? storage->shader : NULL);
     }
 
     pthread_mutex_lock(&group->mutex);

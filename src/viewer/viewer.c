@@ -2,6 +2,7 @@
 #include "viewer/viewer.h"
 
 #include <stdlib.h>
+#include <string.h>
 
 enum {
     MAX_WINDOW_SIDE = 16384,
@@ -71,6 +72,7 @@ static tp_status join_group(tp_viewer *viewer, tp_group *group)
     viewer->scene.pane_count = group->pane_count;
     for (uint32_t pane = 0; pane < group->pane_count; pane++)
         viewer->scene.panes[pane].label = group->labels[pane];
+    memcpy(viewer->scene.notice, group->notice, sizeof group->notice);
     viewer->dirty = true;
     group->viewers[group->viewer_count++] = viewer;
     tp_viewer_unlock_changed(viewer);
@@ -94,7 +96,7 @@ static tp_status open_viewer(tp_viewer *viewer, const tp_viewer_desc *desc)
     TP_TRY(join_group(viewer, group));
     if (!viewer->window)
         return TP_OK;
-    tp_window_show(viewer->window, tp_viewer_handle_event, viewer);
+    tp_window_show(viewer->window, tp_viewer_listener, viewer);
     tp_status status = tp_viewer_poll(viewer);
     return TP_MIN(status, TP_OK);
 }

@@ -42,7 +42,7 @@ void tp_viewer_unlock_changed(tp_viewer *viewer);
 /* Fails if either side is over the limit. `what` is for the message. */
 tp_status tp_check_window_size(const char *what, uint32_t width, uint32_t height);
 
-/* events.c: a tp_window_listener */
-void tp_viewer_handle_event(void *viewer, const tp_event *event);
+/* events.c: its user is the viewer */
+extern const tp_window_listener tp_viewer_listener;
 
 #endif

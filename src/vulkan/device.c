@@ -67,33 +67,36 @@ static tp_status release_on_failure(tp_status status, tp_gpu **gpu)
     return status;
 }
 
-static void choose_families(tp_gpu *gpu, const uint32_t *present_family)
+static void choose_families(tp_gpu *gpu, tp_gpu_options options)
 {
+    bool found_compute_only = false;
     const tp_physical *physical = &gpu->physical;
     for (uint32_t family = physical->family_count; family-- > 0;) {
         const VkQueueFamilyProperties *properties = &physical->families[family];
         VkQueueFlags kinds =
             properties->queueFlags & ~(VkQueueFlags)(VK_QUEUE_SPARSE_BINDING_BIT | VK_QUEUE_PROTECTED_BIT);
-        if (kinds & VK_QUEUE_COMPUTE_BIT)
+        if (kinds & VK_QUEUE_COMPUTE_BIT && !(options.compute_only && found_compute_only)) {
             gpu->work->family = family;
+            found_compute_only = !(kinds & VK_QUEUE_GRAPHICS_BIT);
+        }
         if (kinds == VK_QUEUE_TRANSFER_BIT && properties->minImageTransferGranularity.width == 1) {
             gpu->transfer = &gpu->queues[1];
             gpu->transfer->family = family;
         }
     }
-    if (present_family)
-        gpu->work->family = *present_family;
+    if (options.present_family)
+        gpu->work->family = *options.present_family;
 }
 
-static tp_status create_device(tp_gpu *gpu, const uint32_t *present_family, bool launch)
+static tp_status create_device(tp_gpu *gpu, tp_gpu_options options)
 {
     const char *names[TP_MAX_EXTENSIONS] = {VK_KHR_SWAPCHAIN_EXTENSION_NAME};
-    uint32_t name_count = present_family ? 1 : 0;
+    uint32_t name_count = options.present_family ? 1 : 0;
     VkPhysicalDeviceFeatures features = {0};
     VkPhysicalDeviceVulkan12Features features12 = {.sType = VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_VULKAN_1_2_FEATURES};
-    TP_TRY(tp_gpu_choose_features(gpu, launch, names, &name_count, &features, &features12));
+    TP_TRY(tp_gpu_choose_features(gpu, options.launch, names, &name_count, &features, &features12));
 
-    choose_families(gpu, present_family);
+    choose_families(gpu, options);
     const float priority = 1;
     VkDeviceQueueCreateInfo queues[TP_COUNT(gpu->queues)];
     uint32_t queue_count = gpu->transfer == gpu->work ? 1 : 2;
@@ -123,12 +126,11 @@ static tp_status create_device(tp_gpu *gpu, const uint32_t *present_family, bool
     return tp_gpu_spare_renew(gpu);
 }
 
-tp_status tp_gpu_create(tp_instance *instance, const tp_physical *physical, const uint32_t *present_family, bool launch,
-                        tp_gpu **gpu)
+tp_status tp_gpu_create(tp_instance *instance, const tp_physical *physical, tp_gpu_options options, tp_gpu **gpu)
 {
     tp_status status = allocate(instance, physical->handle, gpu);
     if (status == TP_OK)
-        status = create_device(*gpu, present_family, launch);
+        status = create_device(*gpu, options);
     if (status == TP_OK) {
         (*gpu)->instance.owned = instance->owned;
         instance->owned = false;

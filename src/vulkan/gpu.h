@@ -58,10 +58,14 @@ void tp_gpu_name(tp_gpu *gpu, VkObjectType type, const void *handle, const char 
 #define TP_VK(gpu, call, ...) tp_gpu_check(gpu, (gpu)->vk.call((gpu)->device, __VA_ARGS__), #call)
 #define TP_VK_ON(gpu, call, ...) tp_gpu_check(gpu, (gpu)->vk.call(__VA_ARGS__), #call)
 
-/* Creates a device, which on success takes ownership of the instance. present_family, if not NULL, is the work queue's
- * family, and enables swapchains. launch enables kernels in a queue, if the device supports them. */
-tp_status tp_gpu_create(tp_instance *instance, const tp_physical *physical, const uint32_t *present_family, bool launch,
-                        tp_gpu **gpu);
+typedef struct tp_gpu_options {
+    const uint32_t *present_family; /* if not NULL: the work queue's family, and swapchains are enabled */
+    bool compute_only;              /* otherwise the work queue may lack graphics, which shortens its turns */
+    bool launch;                    /* enables kernels in a queue, if the device supports them */
+} tp_gpu_options;
+
+/* Creates a device, which on success takes ownership of the instance. */
+tp_status tp_gpu_create(tp_instance *instance, const tp_physical *physical, tp_gpu_options options, tp_gpu **gpu);
 tp_status tp_gpu_adopt(const tp_adopt_desc *desc, tp_gpu **gpu);
 tp_gpu *tp_gpu_retain(tp_gpu *gpu);
 void tp_gpu_release(tp_gpu *gpu);

@@ -1,5 +1,6 @@
 #include "vulkan/instance.h"
 
+#include <dlfcn.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -85,6 +86,18 @@ static tp_status no_driver(void)
     return tp_fail(TP_ERROR_UNSUPPORTED, "the Vulkan loader found no driver with a device");
 }
 
+/* The loader unloads a driver with its last instance. NVIDIA's takes static thread-local storage each time that it is
+ * loaded, and after some 30 times there is none left. Its manifest names one of these two libraries. */
+static void keep_nvidia_loaded(void)
+{
+    static const char *const names[] = {"libGLX_nvidia.so.0", "libEGL_nvidia.so.0"};
+    for (size_t i = 0; i < TP_COUNT(names); i++) {
+        void *library = dlopen(names[i], RTLD_LAZY | RTLD_NOLOAD | RTLD_NODELETE);
+        if (library)
+            dlclose(library);
+    }
+}
+
 tp_status tp_instance_init(tp_instance *instance, const char *const *extensions, uint32_t extension_count)
 {
     *instance = (tp_instance){0};
@@ -108,6 +121,7 @@ tp_status tp_instance_init(tp_instance *instance, const char *const *extensions,
     if (result == VK_ERROR_INCOMPATIBLE_DRIVER)
         return no_driver();
     TP_TRY(tp_vk_check(result, "vkCreateInstance"));
+    keep_nvidia_loaded();
     tp_status status = tp_instance_borrow(instance, handle, get_proc);
     instance->owned = true;
     if (status != TP_OK)

@@ -140,7 +140,7 @@ static int fail_after(const char *call, int result, int error)
     X(cuCtxPushCurrent) X(cuDeviceGet) X(cuDevicePrimaryCtxRetain) X(cuPointerGetAttributes) X(cuStreamIsCapturing) \
     X(cudaCreateSurfaceObject) X(cudaCreateTextureObject) X(cudaExternalMemoryGetMappedBuffer) \
     X(cudaExternalMemoryGetMappedMipmappedArray) X(cudaGetMipmappedArrayLevel) \
-    X(cudaImportExternalMemory) X(cudaImportExternalSemaphore) X(cuLaunchKernel) \
+    X(cudaHostAlloc) X(cudaImportExternalMemory) X(cudaImportExternalSemaphore) X(cuLaunchKernel) \
     X(cuLibraryGetKernel) X(cuKernelGetFunction) X(cuFuncGetAttribute) X(cuFuncGetName) X(cuFuncGetParamInfo) \
     X(cuFuncLoad) X(cuModuleEnumerateFunctions) X(cuModuleGetFunctionCount) X(cuModuleLoadDataEx) \
     X(cudaSignalExternalSemaphoresAsync) X(cudaStreamGetDevice) X(cudaStreamGetId) X(cudaWaitExternalSemaphoresAsync)

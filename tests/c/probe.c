@@ -81,6 +81,27 @@ PROBE tp_status probe_run(tp_context *context, tp_status (*record)(VkCommandBuff
     return status;
 }
 
+/* The same with a ring's next frame open, and an image acquired. */
+PROBE tp_status probe_read_frame(tp_ring *ring, tp_image *image,
+                                 tp_status (*record)(VkCommandBuffer cmd, tp_frame *frame))
+{
+    tp_gpu *gpu = image->shared.context->gpu;
+    tp_recorder recorder;
+    tp_frame *frame;
+    TP_TRY(tp_ring_vk_begin_read(ring, &frame));
+    TP_TRY(tp_recorder_init(gpu, &recorder, gpu->work));
+    TP_TRY(tp_recorder_begin(gpu, &recorder));
+    TP_TRY(tp_frame_cmd_acquire(frame, recorder.cmd));
+    TP_TRY(tp_image_cmd_acquire(image, recorder.cmd, gpu->work->family, NULL));
+    tp_status status = record(recorder.cmd, frame);
+    TP_TRY(tp_image_cmd_release(image, recorder.cmd, gpu->work->family, NULL));
+    TP_TRY(tp_frame_cmd_release(frame, recorder.cmd));
+    TP_TRY(submit_frame(frame, &recorder));
+    TP_TRY(tp_frame_vk_submitted(frame));
+    tp_recorder_finish(gpu, &recorder);
+    return status;
+}
+
 /* Records two writes with no barrier between them, which synchronization validation must report. */
 PROBE tp_status probe_hazard(tp_context *context)
 {

@@ -154,7 +154,8 @@ static void prepare(tp_context *context)
     backend->wait = enqueue_wait;
     backend->signal = enqueue_signal;
     backend->copy = enqueue_copy;
-    cpu_side_take_turns(context);
+    if (context->gpu)
+        cpu_side_take_turns(context);
 }
 
 static void *alloc(size_t bytes)

@@ -1,5 +1,6 @@
 /* Channels, the relay to another device, and the storage that pictures leave over. */
 #include "rig.h"
+#include "unshared.h"
 
 #include "channel/relay.h"
 #include "feed/connection.h"
@@ -15,14 +16,14 @@ typedef struct rig {
     tp_channel channel;
     int reader;
     uint32_t *words;
-    tp_context *far;
+    tp_context *near, *far; /* the writer's, and the reader's */
     tp_relay relay;
     tp_status written;
 } rig;
 
 static void rig_init(rig *self)
 {
-    *self = (rig){.words = side->alloc(sizeof(uint32_t) * 2 * TEXELS)};
+    *self = (rig){.near = context, .words = side->alloc(sizeof(uint32_t) * 2 * TEXELS)};
     tp_channel_init(&self->channel);
     self->reader = tp_channel_add_reader(&self->channel);
     OK(tp_context_create(&(tp_context_desc){sizeof(tp_context_desc), TP_DEVICE_CPU}, &self->far));
@@ -51,7 +52,7 @@ static tp_status write_value(rig *self, tp_stream on, uint32_t value, int64_t he
     tp_upload upload;
     side->fill(on, words, TEXELS, value);
     TP_TRY(tp_upload_init(&upload, &tensor, NULL));
-    return tp_channel_write(&self->channel, context, &upload, on);
+    return tp_channel_write(&self->channel, self->near, &upload, on);
 }
 
 /* Borrows a frame after `frame`, and returns the value that all of its texels have on the other device. */
@@ -95,13 +96,15 @@ static void *write_far_ahead(void *user)
 
 static void frames_reach_another_device_whole_and_in_order(void **state)
 {
-    for (int imports = 1; imports >= 0; imports--) {
+    enum { INTO_IMPORTED_MEMORY, BY_STAGING, WITHOUT_VULKAN };
+    for (int way = INTO_IMPORTED_MEMORY; way <= WITHOUT_VULKAN; way++) {
         rig self;
         pthread_t writer;
         tp_channel_frame frame = {0};
         uint32_t distinct = 0;
         rig_init(&self);
-        context->gpu->imports_host_memory &= imports; /* so that both ways of copying are run */
+        context->gpu->imports_host_memory &= way == INTO_IMPORTED_MEMORY;
+        self.near = way == WITHOUT_VULKAN ? create_context_without_vulkan() : tp_context_retain(context);
         assert_int_equal(pthread_create(&writer, NULL, write_far_ahead, &self), 0);
         for (uint32_t last = 0, value; last < FRAMES; last = value, distinct++) {
             value = read_value(&self, &frame);
@@ -112,6 +115,7 @@ static void frames_reach_another_device_whole_and_in_order(void **state)
         print_message("%u different frames arrived, at depth %u\n", distinct, self.channel.depth);
         assert_true(distinct >= FRAMES / AHEAD);
         rig_finish(&self);
+        tp_context_destroy(self.near);
     }
 }
 
@@ -252,7 +256,7 @@ static void two_frames_serve_a_reader_of_a_writer_that_is_always_ahead(void **st
         if (value <= LEAD)
             continue;
         OK(gate->imported.host_signal(gate, value - LEAD));
-        OK(tp_gpu_wait(context->gpu, tp_timeline_point(self.channel.timelines->timeline, value - LEAD)));
+        OK(tp_timeline_host_wait(self.channel.timelines->timeline, value - LEAD));
         distinct += tp_channel_lend(&self.channel, self.reader, frame.number, &frame, &(bool){false}) == TP_OK;
         tp_channel_take_back(&self.channel, self.reader, TP_NO_SLOT);
     }
@@ -260,6 +264,44 @@ static void two_frames_serve_a_reader_of_a_writer_that_is_always_ahead(void **st
     assert_true(distinct >= COUNT / (2 * LEAD + 2) && tp_channel_measure(&self.channel).frames == 2);
     rig_finish(&self);
     tp_timeline_destroy(gate);
+}
+
+static void plain_device_memory_is_lent_as_a_copy_that_goes_with_the_last_reader(void **state)
+{
+    rig self;
+    tp_arena arena;
+    tp_channel_frame frame = {0};
+    uint64_t ids[TP_MAX_DEPTH];
+    tp_arena_init(&arena);
+    rig_init_reserving(&self);
+    self.channel.pool.arena = &arena;
+    self.near = create_context_without_vulkan();
+    for (uint32_t value = 1; value <= 6; value++) {
+        OK(write_value(&self, stream, value, HEIGHT - value, WIDTH - 3 * value));
+        OK(tp_channel_wait(&self.channel));
+        if (value == 1)
+            OK(tp_channel_grow(&self.channel));
+        tp_channel_take_back(&self.channel, self.reader, TP_NO_SLOT);
+        OK(tp_channel_lend(&self.channel, self.reader, frame.number, &frame, &(bool){false}));
+        assert_true(tp_storage_is_plain(frame.storage));
+        OK(tp_channel_copy_to_host(&self.channel, &frame));
+        OK(write_value(&self, stream, 99, HEIGHT - value, WIDTH - 3 * value));
+        for (uint32_t i = 0; i < (HEIGHT - value) * (WIDTH - 3 * value); i++)
+            assert_int_equal(((const uint32_t *)frame.storage->block.data)[i], value);
+        tp_channel_storage_ids(&self.channel, ids);
+        assert_int_equal(ids[frame.slot], frame.storage->id);
+    }
+    tp_channel_shrink(&self.channel, 2);
+    assert_true(tp_channel_measure(&self.channel).copy_bytes > 0);
+    OK(tp_channel_wait(&self.channel));
+    tp_channel_remove_reader(&self.channel, self.reader);
+    tp_channel_shrink(&self.channel, 1);
+    tp_pool_trim(&self.channel.pool, tp_now());
+    assert_true(tp_channel_measure(&self.channel).frames == 1 && !arena.blocks);
+    rig_finish(&self);
+    assert_int_equal(self.near->references, 1);
+    tp_context_destroy(self.near);
+    tp_arena_finish(&arena);
 }
 
 static void a_message_longer_than_a_socket_holds_arrives_whole(void **state)
@@ -320,6 +362,7 @@ int test_channel(void)
         RIG_TEST(with_no_memory_a_channel_makes_do_with_the_storage_that_it_has),
         RIG_TEST(a_channel_that_reserves_lends_only_what_the_writer_can_spare),
         RIG_TEST(two_frames_serve_a_reader_of_a_writer_that_is_always_ahead),
+        RIG_TEST(plain_device_memory_is_lent_as_a_copy_that_goes_with_the_last_reader),
         cmocka_unit_test(a_message_longer_than_a_socket_holds_arrives_whole),
         RIG_TEST(a_ring_gives_back_the_images_that_it_has_outgrown),
     };

@@ -99,8 +99,10 @@ static tp_status render_twice(void)
     tp_painter *painter;
     TP_TRY(tp_painter_create(context, &painter));
     tp_status status = tp_painter_render(painter, &small, NULL, NULL, rgba, sizeof rgba);
+    tp_tensor box = tp_tensor_cpu((float[]){1, 2, 3, 4}, TP_F32, 2, (int64_t[]){1, 4});
     if (status == TP_OK)
-        status = tp_painter_render(painter, &large, NULL, NULL, rgba, sizeof rgba);
+        status = tp_painter_render(painter, &large, &(tp_picture){sizeof(tp_picture), .boxes = &box}, NULL, rgba,
+                                   sizeof rgba);
     tp_painter_destroy(painter);
     return status;
 }

@@ -82,6 +82,8 @@ static void each_machine_paints_and_presents_on_the_right_devices(void **state)
         {TWO_GPU_SERVER, 0, 1, TP_ROUTE_RELAY, 1, 1, 2, "no screen"},
         {TWO_GPU_SERVER, AFTER_GPU_0, 1, TP_ROUTE_RELAY, 1, 0, 2, "no screen"},
         {TWO_GPU_SERVER, OFFSCREEN | AFTER_GPU_0, 1, TP_ROUTE_RELAY, 1, 0, 1, "another device"},
+        {NO_GPU, 0, TP_CUDA_ONLY, TP_ROUTE_RELAY, 0, 0, 0, "no Vulkan driver"},
+        {LAPTOP, OFFSCREEN, TP_CUDA_ONLY, TP_ROUTE_RELAY, 0, 0, 0, "no Vulkan driver"},
         {NO_GPU, 0, TP_CPU, TP_ROUTE_HOST, 0, 0, 0, "on the CPU"},
         {NO_GPU, FORCE_RELAY | PAINT_SCREEN, TP_CPU, TP_ROUTE_RELAY, SECOND, 0, 0, "forced"},
     };
@@ -101,6 +103,7 @@ static void a_route_that_cannot_work_names_the_cause(void **state)
     FAILS(TP_ERROR_UNSUPPORTED, "it has no screen); install mesa", choose(CONTAINER, 0, 0, &got));
     FAILS(TP_ERROR_UNSUPPORTED, "cannot present: it has no screen", choose(VNC, FORCE_DIRECT, 0, &got));
     FAILS(TP_ERROR_UNSUPPORTED, "the tensor is on the CPU", choose(DESKTOP, FORCE_DIRECT, TP_CPU, &got));
+    FAILS(TP_ERROR_UNSUPPORTED, "no Vulkan driver", choose(NO_GPU, FORCE_DIRECT, TP_CUDA_ONLY, &got));
     FAILS(TP_ERROR_UNSUPPORTED, "another device", choose(TWO_GPUS, FORCE_DIRECT | AFTER_GPU_0, 1, &got));
     FAILS(TP_ERROR_UNSUPPORTED, "can paint here", choose(CONTAINER, OFFSCREEN | GPU_0_IS_FULL, 0, &got));
 }

@@ -70,7 +70,7 @@ static void zooming_keeps_the_element_under_the_cursor(void **state)
     add_pane(2, (int64_t[]){50, 70}, (tp_picture){0});
     tp_input_handle(&input, &scene, &(tp_event){.type = TP_EVENT_SCROLL, .scroll = 6, .window_x = 22, .window_y = 34});
     assert_true(scene.layouts[0].view.zoom == 8 && scene.layouts[1].view.zoom == 4);
-    assert_true(hit_at(22, 34).texel.x == 11 && hit_at(22, 34).texel.y == 17);
+    assert_true(floor(hit_at(22, 34).x) == 11 && floor(hit_at(22, 34).y) == 17);
 
     const tp_event quit = {.type = TP_EVENT_KEY_DOWN, .key = 'Q'};
     tp_input_handle(&input, &scene, &(tp_event){.type = TP_EVENT_KEY_DOWN, .key = 'F'});
@@ -81,12 +81,27 @@ static void zooming_keeps_the_element_under_the_cursor(void **state)
     tp_input_finish(&input);
 }
 
+static void a_held_key_goes_on_zooming_but_toggles_once(void **state)
+{
+    reset(70, 50, TP_VIEWER_BARE);
+    add_pane(2, (int64_t[]){50, 70}, (tp_picture){0});
+    for (uint32_t repeat = 0; repeat < 2; repeat++) {
+        for (const char *key = "+EM "; *key; key++)
+            tp_input_press(&scene, &(tp_event){.key = *key, .repeat = repeat});
+        assert_int_equal(tp_input_press(&scene, &(tp_event){.key = 'S', .repeat = repeat}),
+                         repeat ? TP_REQUEST_NOTHING : TP_REQUEST_SCREENSHOT);
+    }
+    assert_true(scene.layouts[0].view.zoom == 4 && scene.colouring.exposure == 1);
+    assert_true(scene.colouring.colormap_steps == 1 && scene.paused);
+}
+
 int test_scene(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(panes_stay_in_the_window_and_apart),
         cmocka_unit_test(a_point_names_its_pane_row_and_column),
         cmocka_unit_test(zooming_keeps_the_element_under_the_cursor),
+        cmocka_unit_test(a_held_key_goes_on_zooming_but_toggles_once),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

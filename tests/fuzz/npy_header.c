@@ -15,6 +15,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t count)
         assert(*error.text);
         return 0;
     }
+    if (!header.data_bytes)
+        return 0;
     int64_t last = 0;
     for (int axis = 0; axis < header.tensor.ndim; axis++) {
         assert(header.tensor.shape[axis] > 0 && header.tensor.strides[axis] > 0);

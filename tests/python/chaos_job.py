@@ -44,9 +44,9 @@ tp.publish(state, "state")
 if device == "cuda":
     ballast = torch.empty(torch.cuda.mem_get_info()[0] - (1500 << 20), dtype=torch.uint8, device=device)
 resource.setrlimit(resource.RLIMIT_NOFILE, (count_fds() + 40, resource.getrlimit(resource.RLIMIT_NOFILE)[1]))
-before, longest = settle(), 0
+before, longest = settle(), (0, 0, "")
 print(flush=True)
-for _ in range(steps):
+for number in range(steps):
     step()
     height, width = rng.integers(1, 401, 2)
     bad = [(state[:0], {}), (state, {"vmax": float("nan")}), (state, {"vmin": 2, "vmax": 1}), (state / 0, {})]
@@ -56,7 +56,7 @@ for _ in range(steps):
         began = clock()
         tp.wanted(name)
         tp.publish(x, name, **options)
-        longest = max(longest, clock() - began)
+        longest = max(longest, (clock() - began, number, name))
     time.sleep(pause)
 print(flush=True)
 input()

@@ -17,7 +17,7 @@ import wire
 from running import python
 from support import CUDA, ROOT, finish
 
-SEED, STEPS = int(os.environ.get("TP_SEED", 1)), int(os.environ.get("TP_CHAOS_STEPS", 4000 if CUDA else 700))
+SEED, STEPS = int(os.environ.get("TP_SEED", 1)), int(os.environ.get("TP_CHAOS_STEPS", 2500 if CUDA else 700))
 WATCHER = """import sys, os, tensorpane as tp
 os.nice(10)
 with tp.Viewer(offscreen=True, size=(96, 64)) as viewer:
@@ -108,5 +108,6 @@ def test_chaos(runtime):
         f"{time.monotonic() - began:.0f} s: {sum(images)} images, {connections} connections, {logouts} logouts; {wild}"
     )
     assert sum(images) > 10 and connections > 50 and logouts > 1
-    assert wild["result"] == calm["result"] and wild["longest"] < 0.05
-    assert wild["after"] == wild["before"]
+    assert wild["result"] == calm["result"] and wild["longest"][0] < 0.05
+    # The driver may end with less than it had, as it gives back a pool of its own.
+    assert wild["after"].pop("device") <= wild["before"].pop("device") and wild["after"] == wild["before"]

@@ -17,6 +17,12 @@ from support import CUDA, eventually, finish, run
 DEVICE = "cuda" if CUDA else "cpu"
 GOOD = torch.tensor(pattern(5, 7))
 
+
+def freed():
+    (x := torch.ones(3, device=DEVICE)).untyped_storage().resize_(0)
+    return x
+
+
 BAD_FRAMES = {
     "is empty": lambda name: tp.publish(torch.ones(0, 3, 8, 8, device=DEVICE), name),
     "vmax is not finite": lambda name: tp.publish(GOOD, name, vmax=float("nan")),
@@ -27,10 +33,9 @@ BAD_FRAMES = {
     "up to 8 sizes": lambda name: tp.publish(np.ones([1] * 9), name),
     "not supported": lambda name: tp.publish(np.array(["text"]), name),
     "must be dense": lambda name: tp.publish(GOOD.to_sparse(), name),
-    "torch.vmap": lambda name: torch.vmap(lambda x: (tp.publish(x, name), x)[1])(GOOD.to(DEVICE)),
-    "torch.func": lambda name: torch.func.grad(lambda x: (tp.publish(x, name), x.sum())[1])(
-        torch.ones(3, device=DEVICE)
-    ),
+    "has been freed": lambda name: tp.publish(freed(), name),
+    "no array of numbers": lambda name: tp.publish([[1, 2], [3]], name),
+    "on a log scale": lambda name: tp.publish(GOOD, name, scale="log", vmin=0),
 }
 
 
@@ -189,6 +194,17 @@ def test_a_graph_capture_drops_the_frame_and_stays_valid(published_before):
         tp.publish(x, "captured", vmax=x.max())
     graph.replay()
     assert (x == 1).all() and listed("captured")[0].dropped == 2
+
+
+@pytest.mark.cuda
+def test_a_watcher_that_comes_during_a_graph_capture_leaves_it_valid():
+    x, graph = GOOD.cuda(), torch.cuda.CUDAGraph()
+    tp.publish(x, "before capture")
+    with torch.cuda.graph(graph):
+        x.add_(1)
+        assert (saved("before capture")[..., :3] == GOOD.numpy()).all()
+    graph.replay()
+    assert (x.cpu() == GOOD + 1).all()
 
 
 @pytest.mark.host

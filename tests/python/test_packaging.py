@@ -11,7 +11,7 @@ from support import ROOT
 
 @pytest.mark.host
 def test_a_wheel_built_from_a_git_url_works_by_itself(tmp_path):
-    call = functools.partial(support.call, cwd=tmp_path, PYTHONPATH=None)
+    call = functools.partial(support.call, cwd=tmp_path, PYTHONPATH=None, CUDAARCHS="75-virtual")  # for a shorter build
 
     call(sys.executable, "-m", "venv", "clean")
     call("clean/bin/pip", "wheel", "--quiet", f"git+file://{ROOT}")
@@ -22,6 +22,8 @@ def test_a_wheel_built_from_a_git_url_works_by_itself(tmp_path):
     call("clean/bin/pip", "install", "--quiet", wheel)
     assert call("clean/bin/tensorpane", "--version").startswith("tensorpane ")
     script = "import tensorpane as tp; picture = tp.render(b'az', cmap='gray')\n"
+    script += "white = tp.render(b'a', shader='vec4 shade(ivec2 at) { return vec4(1); }')\n"
+    script += "assert white.__array_interface__['data'].hex() == 'ffffffff'\n"
     script += "print(picture.__array_interface__['data'].hex(), open('/proc/self/maps').read())"
     printed = call("clean/bin/python", "-c", script)
     assert printed.startswith("000000ffffffffff") and "site-packages/tensorpane/libglfw" in printed

@@ -84,10 +84,19 @@ def test_the_window_goes_with_the_script(x_server, ending):
 
 
 @pytest.mark.host
-@pytest.mark.parametrize(("env", "words"), [({}, "no display"), ({"DISPLAY": ":999", "RANK": 3}, "rank 3")])
+@pytest.mark.parametrize(
+    ("env", "words"),
+    [
+        ({}, "no display"),
+        ({"DISPLAY": ":999", "RANK": 3, "SLURM_PROCID": 0}, "rank 3"),
+        ({"DISPLAY": ":999", "SLURM_PROCID": 2}, "rank 2"),
+    ],
+)
 def test_with_no_window_it_says_once_how_to_watch(env, words):
     said = finish(python("-c", PRELUDE + "tp.imshow(x); tp.imshow(x, 'b'); tp.wait()", **env)).stderr
-    assert words in said and said.count("tensorpane watch --pid") == 1
+    assert (
+        words in said and said.count("no window opens") == 1 and "tensorpane watch --pid" in said and "--serve" in said
+    )
 
 
 def test_exit_with_everything_alive(x_server):
@@ -107,14 +116,15 @@ with tp.Viewer("own", navigation=False, size=(1280, 720), bare=True) as viewer:
         while viewer.wait(0.01):
             for e in viewer.events():
                 if e.type.endswith("down"):
-                    print(e.key, e.button, int(e.x), int(e.y), e.name, flush=True)
+                    print(e.key, e.button, int(e.x), int(e.y), e.name, e.window_x, e.repeat, flush=True)
     except KeyboardInterrupt:
         print("interrupted")"""
     process = python("-c", PRELUDE + script, **x_server.env)
     window = x_server.find("^ready on ")
     x_server.xdotool("mousemove", "--window", window, 40, 30, "click", 3)
-    x_server.press(window, "k")
-    assert [process.stdout.readline() for _ in range(2)] == ["None right 40 30 noise\n", "k None 40 30 noise\n"]
+    x_server.press(window, "k", "XF86AudioPlay")
+    for pressed in ("None right", "k None", "unknown None"):
+        assert process.stdout.readline() == f"{pressed} 40 30 noise 40.0 False\n"
     process.send_signal(signal.SIGINT)
     assert finish(process).stdout == "interrupted\n"
 

@@ -90,15 +90,14 @@ def test_awkward_inputs_just_work():
 @pytest.mark.parametrize(
     ("error", "words", "x", "options"),
     [
-        (TypeError, "not a tensor", [1, 2], {}),
-        (TypeError, "complex128", np.zeros(2, "c16"), {}),
+        (TypeError, "not a tensor", object(), {}),
         (TypeError, "object", np.array([None]), {}),
         (TypeError, "dense", torch.eye(2).to_sparse(), {}),
         (TypeError, "no option 'colour'", RGB, {"colour": 1}),
         (TypeError, "expected a CUDA stream", RGB, {"stream": "fast"}),
         (ValueError, "is empty", np.zeros((0, 3)), {}),
         (ValueError, "axes", torch.zeros((1,) * 9), {}),
-        (ValueError, "viridis", RGB, {"cmap": "jet"}),
+        (ValueError, "viridis", RGB, {"cmap": "Blues"}),
         (ValueError, "above vmax", RGB, {"vmin": 2, "vmax": 1}),
     ],
 )
@@ -122,6 +121,12 @@ def test_a_tensor_is_the_same_memory():
         tp.from_dlpack(pairs.conj())
     with pytest.raises(ValueError, match="a stride for each"):
         tp.from_pointer(x.data_ptr(), (2, 2), "float32", (1,))
+
+
+def test_the_stride_of_an_axis_of_size_one_does_not_count():
+    values = np.arange(6, dtype="f4")
+    view = tp.from_dlpack(np.ndarray((2, 1, 3), "f4", values, strides=(12, 7, 4)))
+    assert view.ptr == values.ctypes.data and np.asarray(view).tolist() == [[[0, 1, 2]], [[3, 4, 5]]]
 
 
 def test_read_only_memory_stays_so():

@@ -3,9 +3,11 @@
 from . import _core
 from ._core import Error
 from ._events import Event
-from ._feeds import close, imshow, publish, wait, wanted
-from ._picture import Picture, render
+from ._feeds import close, imshow, publish, serve, wait, wanted
+from ._picture import Picture
+from ._render import render
 from ._ring import Frame, Ring
+from ._server import Server
 from ._sources import from_dlpack
 from ._tensor import Tensor, from_pointer
 from ._viewer import Viewer
@@ -17,6 +19,7 @@ __all__ = [
     "Frame",
     "Picture",
     "Ring",
+    "Server",
     "Tensor",
     "Viewer",
     "close",
@@ -25,6 +28,7 @@ __all__ = [
     "imshow",
     "publish",
     "render",
+    "serve",
     "wait",
     "wanted",
 ]

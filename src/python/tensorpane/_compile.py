@@ -4,6 +4,8 @@ It is first imported while Dynamo traces such a call."""
 
 import ast
 import functools
+import pathlib
+import sys
 from collections.abc import Mapping
 from typing import Any
 
@@ -12,6 +14,8 @@ from torch._higher_order_ops.effects import _EffectType, _register_effectful_op
 from torch.fx.experimental.symbolic_shapes import has_static_value
 
 from . import _feeds
+from ._input import Input
+from ._torch_inputs import is_shard
 
 
 class _NamesAsFloats(ast.NodeTransformer):
@@ -27,9 +31,11 @@ def _parse(text: str) -> Any:
 
 
 def _publish(x: torch.Tensor, constants: str, values: list[torch.Tensor]) -> None:
-    name, rate, opens_window, options, tensor_options = _parse(constants)
+    name, rate, opens_window, options, tensor_options, shader_path, shard = _parse(constants)
+    options = options | ({"shader": pathlib.Path(shader_path)} if shader_path else {})
     if not _feeds.is_skipped(name, rate):
-        _feeds.send(x, name, None, options | dict(zip(tensor_options, values, strict=True)), opens_window)
+        options |= dict(zip(tensor_options, values, strict=True))
+        _feeds.send(Input(x, shard=True) if shard else x, name, None, options, opens_window)
 
 
 _operator = torch.library.custom_op("tensorpane::publish", _publish, mutates_args=())
@@ -43,14 +49,20 @@ def _is_disabled() -> bool:
     return _feeds.is_disabled()
 
 
+def _is_array(value: object) -> bool:
+    return isinstance(value, torch.Tensor) or (
+        "numpy" in sys.modules and isinstance(value, sys.modules["numpy"].ndarray)
+    )
+
+
 def _varies(value: object) -> bool:
     """A number that varies goes into the graph as a tensor, or each new value would compile it again."""
-    return isinstance(value, torch.Tensor) or (isinstance(value, (int, float)) and not has_static_value(value))
+    return _is_array(value) or (isinstance(value, (int, float)) and not has_static_value(value))
 
 
 def _as_tensor(value: Any) -> Any:
-    if isinstance(value, torch.Tensor):
-        return value.detach()
+    if _is_array(value):
+        return torch.as_tensor(value).detach()
     return torch.ones((), dtype=torch.int64 if isinstance(value, int) else torch.float64) * value
 
 
@@ -61,7 +73,13 @@ def trace(
         return
     if stream is not None:
         raise TypeError("stream cannot be given inside torch.compile, which chooses the stream")
+    if hasattr(options.get("cmap"), "N"):
+        raise TypeError("inside torch.compile, give a matplotlib colour map as its table: cmap(range(cmap.N))")
+    shard = False
+    if hasattr(x, "to_local"):
+        x, shard = x.to_local(), is_shard(x)
     tensors = {key: _as_tensor(value) for key, value in options.items() if _varies(value)}
     constants = {key: value for key, value in options.items() if key not in tensors}
-    text = repr((name, rate, opens_window, constants, list(tensors)))
+    path = str(constants.pop("shader")) if isinstance(constants.get("shader"), pathlib.PurePath) else ""
+    text = repr((name, rate, opens_window, constants, list(tensors), path, shard))
     torch.ops.tensorpane.publish(torch.as_tensor(x).detach(), text, list(tensors.values()))

@@ -5,14 +5,19 @@ import contextlib
 import os
 import sys
 import threading
-from typing import Unpack
+from collections.abc import Mapping
+from typing import Any, Unpack
 
 from . import _core
-from ._options import Options, is_too_soon, pack
-from ._picture import claim_driver
-from ._sources import NotATensorError, acquire
+from ._everyday import entries
+from ._options import Options, Packed, is_too_soon, pack
+from ._render import claim_driver, prepare
+from ._server import Server, Servers
+from ._sources import NotATensorError
 from ._tensor import CUDA, stream_handle
 from ._window import Window
+
+DEFAULT_NAME = "tensor"
 
 
 class _State:
@@ -21,8 +26,11 @@ class _State:
         self.publishers: list[int] = []  # the first is in use
         self.due: dict[str, float] = {}
         self.once_wanted: set[str] = set()
+        self.members: dict[str, frozenset[str]] = {}  # the feeds of each name that was given a dict
         self.has_shown = False
         self.window = Window()
+        self.servers = Servers()
+        self.serve_lock = threading.RLock()  # not `lock`, since other threads publish while a server starts
 
 
 _state = _State()
@@ -47,9 +55,10 @@ def _publisher() -> int:
 
 
 def _start_afresh() -> None:
-    """The publisher and the window are the parent's."""
+    """The publisher, the window and the servers are the parent's."""
     global _state
     _state.window.disown()
+    _state.servers.disown()
     _state = _State()
 
 
@@ -59,6 +68,7 @@ def _shut_down() -> None:
     with _state.lock:
         while _state.publishers:
             _core.publisher_destroy(_state.publishers.pop())
+    _state.servers.close_at_exit()  # after the publisher, which sends them the last frames
 
 
 os.register_at_fork(after_in_child=_start_afresh)
@@ -91,27 +101,60 @@ def _drop(name: str, error: Exception) -> None:
         _core.drop_frame(next(iter(_state.publishers), 0), *texts)
 
 
+def _entries(x: Any, name: str) -> list[tuple[str, Any]]:
+    return entries(x, "" if name == DEFAULT_NAME else name)
+
+
+def _note_members(name: str, members: list[str]) -> None:
+    """From now on, `wanted` and `close` take the name for all of them."""
+    with _state.lock:
+        if name in _state.once_wanted and name not in _state.members:
+            _core.close_feed(_publisher(), name)  # `wanted` opened it, and it would stay empty
+        _state.members[name] = _state.members.get(name, frozenset()).union(members)
+
+
+def _send_dict(x: Any, name: str, stream: int | None, options: Options, packed: Packed) -> None:
+    """An entry that is no tensor, such as a batch's file names, costs only its own pane."""
+    found = _entries(x, name)
+    _note_members(name, [member for member, _ in found])
+    for member, value in found:
+        try:
+            _send_one(value, member, stream, options, packed)
+        except Exception as error:
+            _drop(member, error)
+
+
+def _send_one(x: object, name: str, stream: int | None, options: Options, packed: Packed) -> None:
+    source, picture, layers = prepare(x, options, packed, stream)
+    if source.fields[2] == CUDA:
+        claim_driver()
+    with _state.lock:
+        _core.send_frame(_publisher(), False, name, source.fields, picture, source.stream)
+    source.hold()
+    layers.hold()
+
+
 def send(x: object, name: str, stream: object, options: Options, opens_window: bool) -> None:
     if is_disabled():
         return
     _check_name(name)
-    picture = None
+    packed = None
     try:
         handle = None if stream is None else stream_handle(stream)
-        picture = pack(options)
-        source = acquire(x, handle)
-        if source.fields[2] == CUDA:
-            claim_driver()
-        with _state.lock:
-            _core.send_frame(_publisher(), False, name, source.fields, picture, source.stream)
-        source.hold()
+        packed = pack(options)
+        if isinstance(x, Mapping):
+            _send_dict(x, name, handle, options, packed)
+        else:
+            if name in _state.members:
+                _note_members(name, [name])
+            _send_one(x, name, handle, options, packed)
     except Exception as error:
-        bad_option = picture is None and type(error) in (TypeError, ValueError)
+        bad_option = packed is None and type(error) in (TypeError, ValueError)
         # Behind `if wanted(name)`, the first call comes when a watcher attaches, which must not end the job.
         if (bad_option or isinstance(error, NotATensorError)) and name not in _state.once_wanted:
             raise
         _drop(name, error)
-    if opens_window and not _state.has_shown:
+    if opens_window and not _state.has_shown and not _state.servers.any_running():
         _state.has_shown = True
         try:
             _state.window.open()
@@ -132,26 +175,49 @@ def _trace_or_send(
     if _is_compiling():
         from ._compile import trace
 
-        trace(x, name, stream, rate, options, opens_window)
+        for member, value in _entries(x, name) if isinstance(x, Mapping) else [(name, x)]:
+            trace(value, member, stream, rate, options, opens_window)
     elif not is_skipped(name, rate):
         send(x, name, stream, options, opens_window)
 
 
 def publish(
-    x: object, name: str = "tensor", *, stream: object = None, rate: float | None = None, **options: Unpack[Options]
+    x: object, name: str = DEFAULT_NAME, *, stream: object = None, rate: float | None = None, **options: Unpack[Options]
 ) -> None:
-    """Makes x the newest frame of a feed, at most `rate` times a second. `tensorpane watch` can attach to it."""
+    """Makes x the newest frame of a feed, at most `rate` times a second. `tensorpane watch` can attach to it.
+
+    A dict gives a feed for each entry, named "name/key", or by its key alone if no name is given."""
     _trace_or_send(x, name, stream, rate, options, opens_window=False)
 
 
 def imshow(
-    x: object, name: str = "tensor", *, stream: object = None, rate: float | None = None, **options: Unpack[Options]
+    x: object, name: str = DEFAULT_NAME, *, stream: object = None, rate: float | None = None, **options: Unpack[Options]
 ) -> None:
-    """Publishes x, and on first use opens a window on this script's feeds. Once closed, it stays closed."""
+    """Publishes x, and on first use opens a window on this script's feeds, unless `serve` shows them already.
+
+    Once closed, the window stays closed."""
     _trace_or_send(x, name, stream, rate, options, opens_window=True)
 
 
-def wanted(name: str = "tensor") -> bool:
+def serve(port: int = 0, *, host: str | None = None) -> Server:
+    """Shows this process's feeds, and its children's, in a browser at `.url`. As a cell's value it shows them there.
+
+    Port 0 is any that is free, and no host is loopback. A server that is running there already is returned again."""
+    if not isinstance(port, int) or isinstance(port, bool):
+        raise TypeError(f"the port is of type {type(port).__name__}; expected an int")
+    if not 0 <= port <= 65535:
+        raise ValueError(f"the port is {port}; expected 1 to 65535, or 0 for any")
+    if host is not None and not isinstance(host, str):
+        raise TypeError(f"the host is of type {type(host).__name__}; expected a str")
+    if host == "":
+        raise ValueError("the host is empty; expected an address, or None for loopback")
+    if is_disabled():
+        return Server()
+    with _state.serve_lock:
+        return _state.servers.find_or_start(port, host)
+
+
+def wanted(name: str = DEFAULT_NAME) -> bool:
     """Whether a frame of that name would be looked at now. In code that torch.compile traces, it is always True."""
     if _is_compiling():
         return True
@@ -160,7 +226,13 @@ def wanted(name: str = "tensor") -> bool:
         return False
     try:
         with _state.lock:
-            if is_wanted := _core.wanted(_publisher(), name):
+            members = _state.members.get(name)
+            is_wanted = (
+                any(_core.wanted(_publisher(), each) for each in members)
+                if members
+                else _core.wanted(_publisher(), name)
+            )
+            if is_wanted:
                 _state.once_wanted.add(name)
         return is_wanted
     except (_core.Error, ValueError) as error:
@@ -173,9 +245,11 @@ def close(name: str | None = None) -> None:
     if name is not None:
         _check_name(name)
     with _state.lock:
-        if _state.publishers:
-            _core.close_feed(_state.publishers[0], name)
+        for each in (name, *_state.members.pop(name, ())) if name is not None else (None,):
+            if _state.publishers:
+                _core.close_feed(_state.publishers[0], each)
     if name is None:
+        _state.members.clear()
         _state.due.clear()
         _state.once_wanted.clear()
     else:
@@ -184,5 +258,6 @@ def close(name: str | None = None) -> None:
 
 
 def wait() -> None:
-    """Blocks until imshow's window is closed. Returns at once if there is none."""
+    """Blocks until imshow's window is closed, and for as long as `serve` runs. Returns at once if there is neither."""
     _state.window.wait()
+    _state.servers.wait()

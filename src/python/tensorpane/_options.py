@@ -1,22 +1,30 @@
 """Picture options, from keywords to what the extension takes."""
 
+import os
 import sys
 import time
 from collections.abc import Sequence
 from typing import Any, TypedDict
 
 Triple = tuple[float, ...]
-Packed = tuple[int, int, int, float, float, Triple, Triple, int]
+# A tp_picture, up to its layers.
+Packed = tuple[int, int, int, float, float, Triple, Triple, int, float, int, bytes | None, bytes | None]
 
 LAYOUTS = ("auto", "hw", "hwc", "chw", "nhw", "nhwc", "nchw")
-COLORMAPS = ("viridis", "magma", "inferno", "plasma", "cividis", "turbo", "gray", "coolwarm", "labels")
+COLORMAPS: tuple[str, ...] = ("viridis", "magma", "inferno", "plasma", "cividis", "turbo", "gray", "coolwarm", "labels")
+COLORMAPS += ("jet", "hot", "RdBu", "twilight")
+SCALES = ("auto", "minmax", "robust", "symmetric", "log")
+LAYERS = ("overlay", "boxes", "lines", "points", "labels")
+BGR, REVERSED, COLORMAP, SHARD = (1 << bit for bit in range(5, 9))  # of tp_picture's flags
 MAX_RATED_NAMES = 16384
-DEFAULT: Packed = (0, 0, 0, 0.0, 0.0, (0.0, 0.0, 0.0), (0.0, 0.0, 0.0), 0)
+DEFAULT: Packed = (0, 0, 0, 0.0, 0.0, (0.0, 0.0, 0.0), (0.0, 0.0, 0.0), 0, 0.0, 0, None, None)
 
 
 class Options(TypedDict, total=False):
     layout: str | None
-    cmap: str
+    cmap: object
+    scale: str | None
+    bgr: bool
     vmin: float | None
     vmax: float | None
     mean: float | Sequence[float] | None
@@ -24,6 +32,13 @@ class Options(TypedDict, total=False):
     per_tile: bool
     columns: int | None
     origin: str
+    shader: str | os.PathLike[str] | None
+    overlay: object
+    overlay_alpha: float | None
+    boxes: object
+    labels: object
+    lines: object
+    points: object
 
 
 class BadValueError(ValueError):
@@ -45,7 +60,7 @@ def is_too_soon(due: dict[str, float], name: str, rate: float) -> bool:
     return False
 
 
-def _refuse_readback(name: str, value: object) -> None:
+def refuse_readback(name: str, value: object) -> None:
     if getattr(value, "is_cuda", False) and sys.modules["torch"].cuda.is_current_stream_capturing():
         raise BadValueError(f"{name} is a CUDA tensor, which cannot be read while a graph is being captured")
 
@@ -66,6 +81,31 @@ def _triple(name: str, value: Any) -> Triple:
     return numbers * (3 // len(numbers))
 
 
+def _shader(shader: object) -> tuple[bytes | None, bytes | None]:
+    """Its text, and its path."""
+    if shader is None:
+        return None, None
+    if isinstance(shader, os.PathLike):
+        return None, os.fsencode(os.path.abspath(shader))
+    if not isinstance(shader, str):
+        raise TypeError(f"shader is of type {type(shader).__name__}; expected GLSL as a str, or a Path")
+    if "(" not in shader and "\n" not in shader:
+        raise ValueError(f"shader is {shader[:80]!r}, which is no GLSL; give a file as a pathlib.Path")
+    return shader.encode(errors="replace"), None
+
+
+def _colormap(cmap: object) -> tuple[int, int]:
+    """Its flags, and its number. A table goes with the layers."""
+    if not isinstance(cmap, str):
+        return 0, 0
+    if (name := cmap.removesuffix("_r")) not in COLORMAPS:
+        raise ValueError(
+            f"cmap is {cmap!r}; expected one of {', '.join(COLORMAPS)}, with or without _r. "
+            "For another of matplotlib's, give the map itself"
+        )
+    return COLORMAP | REVERSED * (name != cmap), COLORMAPS.index(name)
+
+
 def pack(options: Options) -> Packed:
     if not options:
         return DEFAULT
@@ -74,7 +114,8 @@ def pack(options: Options) -> Packed:
             f"there is no option {min(unknown)!r}; there are {', '.join(Options.__annotations__)} and stream"
         )
     for name, value in options.items():
-        _refuse_readback(name, value)
+        if name not in LAYERS and name != "cmap":
+            refuse_readback(name, value)
     vmin, vmax, columns = options.get("vmin"), options.get("vmax"), options.get("columns")
     if columns is not None and not 1 <= columns < 2**31:
         raise BadValueError(f"columns is {columns}; expected a whole number from 1")
@@ -85,13 +126,19 @@ def pack(options: Options) -> Packed:
         if min(std) <= 0:
             raise BadValueError(f"std is {std}; it must be positive")
     lower = choose("origin", options.get("origin", "upper"), ("upper", "lower"))
+    alpha, per_tile = options.get("overlay_alpha"), bool(options.get("per_tile"))
+    flags, colormap = _colormap(options.get("cmap"))
+    flags |= (vmin is not None) | (vmax is not None) << 1 | per_tile << 2 | lower << 3 | (alpha is not None) << 4
     return (
-        (vmin is not None) | (vmax is not None) << 1 | bool(options.get("per_tile")) << 2 | lower << 3,
+        flags | BGR * bool(options.get("bgr")),
         choose("layout", options.get("layout") or "auto", LAYOUTS),
-        choose("cmap", options.get("cmap", "viridis"), COLORMAPS),
+        colormap,
         0.0 if vmin is None else float(vmin),
         0.0 if vmax is None else float(vmax),
         mean,
         std,
         columns or 0,
+        0.0 if alpha is None else float(alpha),
+        choose("scale", options.get("scale") or "auto", SCALES),
+        *_shader(options.get("shader")),
     )

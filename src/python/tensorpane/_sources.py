@@ -45,22 +45,50 @@ class Source(NamedTuple):
             _cuda.keep_until_read(self.fields[3], self.stream, self.owner)
 
 
+def has_storage(torch: Any, x: Any) -> bool:
+    """False for a subclass that only wraps other tensors, such as a DTensor."""
+    try:
+        return not isinstance(x, torch._subclasses.FakeTensor) and bool(x.untyped_storage().data_ptr())
+    except RuntimeError:
+        return False
+
+
+def check_storage(x: Any) -> None:
+    """PyTorch lets a storage shrink under its tensors."""
+    if not (count := x.numel()):
+        return
+    if not x.is_contiguous():
+        count = 1 + sum((size - 1) * stride for size, stride in zip(x.shape, x.stride(), strict=True))
+    needed, held = (x.storage_offset() + count) * x.element_size(), x.untyped_storage().nbytes()
+    if not held:
+        raise ValueError(
+            "the tensor's storage has been freed, as FSDP does to a parameter while its module is not running"
+        )
+    if held < needed:
+        raise ValueError(f"the tensor's shape {tuple(x.shape)} needs {needed} bytes of storage, and that has {held}")
+
+
 def _from_torch(torch: Any, x: Any, stream: int | None) -> Source:
     """By its attributes: __dlpack__ is slower, and refuses tensors that require grad or are conjugated."""
     if x.layout is not torch.strided or not (x.is_cuda or x.is_cpu):
         raise TypeError(f"the tensor is {x.layout} on {x.device}; it must be dense, and on the CPU or CUDA")
     if torch._C._functorch.is_functorch_wrapped_tensor(x):
         raise TypeError("the tensor is inside torch.vmap or torch.func, where it has no memory of its own")
+    if x.is_nested:
+        raise TypeError("the tensor is nested, so no one shape describes its memory")
+    if type(x).__torch_dispatch__ is not torch.Tensor.__torch_dispatch__ and not has_storage(torch, x):
+        raise TypeError(f"the tensor is a {type(x).__name__}, which has no memory of its own")
+    check_storage(x)
     if negated := x.is_neg():
         x = x.resolve_neg()
     index = x.get_device()
     fields = (x.data_ptr(), _torch_dtype_number(x.dtype), CPU if index < 0 else CUDA, index, tuple(x.shape), x.stride())
-    current = 0 if index < 0 else _current_torch_stream(torch, index)
+    current = 0 if index < 0 else current_torch_stream(torch, index)
     source = Source(fields, current if stream is None else stream, x, False, stream in (None, current))
     return source.behind(current) if negated else source
 
 
-def _current_torch_stream(torch: Any, index: int) -> int:
+def current_torch_stream(torch: Any, index: int) -> int:
     quick = getattr(torch._C, "_cuda_getCurrentRawStream", None)
     return int(quick(index) if quick else torch.cuda.current_stream(index).cuda_stream)
 
@@ -68,7 +96,7 @@ def _current_torch_stream(torch: Any, index: int) -> int:
 def current_stream() -> int:
     """PyTorch's if it is using CUDA, else CuPy's, else the default."""
     if (torch := sys.modules.get("torch")) and torch.cuda.is_initialized():
-        return _current_torch_stream(torch, torch.cuda.current_device())
+        return current_torch_stream(torch, torch.cuda.current_device())
     return int(cupy.cuda.get_current_stream().ptr) if (cupy := sys.modules.get("cupy")) else 0
 
 
@@ -99,7 +127,8 @@ def _from_bytes(x: object, data: tuple[int, bool], dtype: object, shape: Any, st
 
 def _from_numpy(x: Any) -> Source:
     """By its interface, since DLPack has no room for ml_dtypes or the other byte order."""
-    if not x.dtype.isnative or (x.itemsize and any(stride % x.itemsize for stride in x.strides)):
+    steps = (stride for stride, length in zip(x.strides, x.shape, strict=True) if length > 1)
+    if not x.dtype.isnative or (x.itemsize and any(stride % x.itemsize for stride in steps)):
         x = x.astype(x.dtype.newbyteorder("="))
     return _from_bytes(x, x.__array_interface__["data"], x.dtype.name, x.shape, x.strides, "cpu")
 

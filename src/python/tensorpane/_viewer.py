@@ -9,9 +9,10 @@ from typing import Self, Unpack
 
 from . import _core
 from ._events import Event, decode, encode
+from ._everyday import entries
 from ._options import Options, is_too_soon, pack
-from ._picture import Picture, claim_driver
-from ._sources import acquire
+from ._picture import Picture
+from ._render import claim_driver, prepare
 
 OK, CLOSED, SLICE_MS = 0, 1, 50
 
@@ -120,13 +121,21 @@ class Viewer:
     def show(
         self, x: object, name: str = "", *, stream: object = None, rate: float | None = None, **options: Unpack[Options]
     ) -> None:
-        """Shows x in the pane of that name, at most `rate` times a second."""
+        """Shows x in the pane of that name, at most `rate` times a second. A dict gets a pane for each entry."""
         if rate is not None and is_too_soon(self._due, name, rate):
             return
-        picture, source = pack(options), acquire(x, stream)
-        with self._lock:
-            _core.send_frame(self._handle(True), True, name, source.fields, picture, source.stream)
-        source.hold()
+        packed = pack(options)
+        for pane, value in entries(x, name):
+            try:
+                source, picture, layers = prepare(value, options, packed, stream)
+                with self._lock:
+                    _core.send_frame(self._handle(True), True, pane, source.fields, picture, source.stream)
+            except (TypeError, ValueError) as error:
+                if value is not x:
+                    error.add_note(f"The entry is {pane!r}.")
+                raise
+            source.hold()
+            layers.hold()
 
     def watch(self, *names: str, pid: int | None = None, rank: int | None = None) -> None:
         """Gives a pane to each feed that matches, now or later. A viewer either watches or is shown tensors."""
@@ -172,13 +181,14 @@ class Viewer:
         modifiers: Iterable[str] = (),
         scroll: float = 0,
         path: str | os.PathLike[str] = "",
+        repeat: bool = False,
     ) -> None:
         """Acts as if the event had come from a window. Names are those of Event, and at is the cursor in pixels."""
         codes = encode(type, key, button, modifiers)
         if at is None and type in ("button_down", "button_up", "move", "scroll"):
             raise ValueError(f"a {type} event needs the cursor's position, as at=(x, y)")
         with self._lock:
-            _core.viewer_send_event(self._handle(), *codes, scroll, at or (0, 0), os.fsencode(path))
+            _core.viewer_send_event(self._handle(), *codes, scroll, at or (0, 0), os.fsencode(path), bool(repeat))
 
     def _state(self) -> tuple[int, int, str, bool]:
         with self._lock:

@@ -44,13 +44,19 @@ def _claim(marker: str) -> int | None:
     return fd
 
 
+def _rank() -> int:
+    """As the publisher reads it."""
+    values = (os.environ.get(name, "") for name in ("RANK", "OMPI_COMM_WORLD_RANK", "SLURM_PROCID"))
+    return next((int(value) for value in values if value.isdecimal()), 0)
+
+
 def _launch(owner: int, lock: int | None) -> "subprocess.Popen[bytes] | None":
     has_display = os.environ.get("DISPLAY") or os.environ.get("WAYLAND_DISPLAY")
-    rank = os.environ.get("RANK", "0")
-    if not has_display or (rank.isdecimal() and int(rank)):
+    if (rank := _rank()) or not has_display:
         why = f"this is rank {rank}" if has_display else "there is no display"
         watch = f"tensorpane watch --pid {owner}" if owner == os.getpid() else "tensorpane watch"
-        print(f"tensorpane: {why}, so no window opens. Run `{watch}`, or add `-o out.png`.", file=sys.stderr)
+        ways = f"To watch in a browser, run `{watch} --serve` or call tp.serve(). `{watch} -o out.png` saves a frame."
+        print(f"tensorpane: {why}, so no window opens. {ways}", file=sys.stderr)
         return None
     import subprocess
 

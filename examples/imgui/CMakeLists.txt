@@ -1,0 +1,26 @@
+# Not find_package: conda-forge's config asks for the headers of every back end's library, and the example uses two.
+find_path(TENSORPANE_IMGUI_INCLUDE imgui_impl_vulkan.h PATH_SUFFIXES imgui)
+find_library(TENSORPANE_IMGUI_LIBRARY imgui)
+set(version)
+if(TENSORPANE_IMGUI_LIBRARY AND EXISTS ${TENSORPANE_IMGUI_INCLUDE}/imgui.h)
+    file(STRINGS ${TENSORPANE_IMGUI_INCLUDE}/imgui.h version REGEX "^#define IMGUI_VERSION_NUM")
+    string(REGEX MATCH "[0-9]+" version "${version}")
+endif()
+if(NOT version GREATER_EQUAL 19200)
+    message(STATUS "tensorpane: no Dear ImGui 1.92 with its GLFW and Vulkan back ends, so example-imgui is left out")
+    unset(TENSORPANE_IMGUI_LIBRARY CACHE) # an old one must not be paired with headers that are found later
+    unset(TENSORPANE_IMGUI_INCLUDE CACHE)
+    return()
+endif()
+
+enable_language(CXX)
+add_executable(example-imgui gui.cpp main.cpp panes.c)
+target_compile_features(example-imgui PRIVATE cxx_std_20)
+target_compile_options(example-imgui PRIVATE
+                       "$<$<COMPILE_LANGUAGE:CXX>:-Wall;-Wextra;-Wshadow;-Wno-missing-field-initializers>")
+target_include_directories(example-imgui SYSTEM PRIVATE ${TENSORPANE_IMGUI_INCLUDE})
+target_link_libraries(example-imgui PRIVATE example-common ${TENSORPANE_IMGUI_LIBRARY})
+if(TENSORPANE_HAS_CUDA)
+    target_sources(example-imgui PRIVATE ../common/kernels.cu)
+    target_include_directories(example-imgui PRIVATE .)
+endif()

@@ -1,0 +1,120 @@
+// Marks the pixels that boxes, lines and points cover, for paint.comp to colour. A mark is the shape's number from 1,
+// counting through all three, and the highest stays. So later shapes are on top, whichever runs first.
+//
+// A row of a workgroup shares one box or line, or has a point for each invocation.
+#version 450
+#define SCRATCH_ACCESS readonly
+#include "values.glsl"
+
+layout(local_size_x = TP_GROUP_WIDTH, local_size_y = TP_GROUP_HEIGHT) in;
+
+// It has its own copy of the layers' places, so that it can run beside the passes that write the scratch buffer. A mark
+// for each pixel is followed by a colour for each box.
+layout(binding = 3, std430) buffer Marks {
+    tp_paint_layers marked_layers;
+    uint marks[];
+};
+
+#define LAYERS marked_layers
+#include "layers.glsl"
+
+const float FAR = 1e8; // pixels; an int holds it
+
+uint number;                 // of this invocation's shape
+ivec2 tile_corner;           // in the picture with its gaps, from the area's corner
+ivec2 clip_first, clip_end;  // the tile's pixels in the area
+
+vec2 to_pixels(vec2 in_tile) { return (vec2(tile_corner) + in_tile - vec2(p.fraction_x, p.fraction_y)) / p.texels_per_pixel; }
+
+// The pixel that a place in the tensor falls in. Except at 1:1 the division is inexact, so it gets a nudge.
+ivec2 pixel_of(vec2 place)
+{
+    bool flipped = has(TP_PAINT_FLIPPED);
+    vec2 at = clamp(to_pixels(vec2(place.x, flipped ? float(p.tile_height) - place.y : place.y)), -FAR, FAR);
+    float nudge = p.texels_per_pixel == 1.0 ? 0.0 : 1.0 / 256.0;
+    return ivec2(floor(at.x + nudge), flipped ? ceil(at.y - nudge) - 1.0 : floor(at.y + nudge));
+}
+
+uint count_strokes(tp_paint_layer layer, uint coordinates) { return layer.rows * (layer.columns > coordinates ? 1u : p.tiles); }
+
+// Loads a stroke's coordinates, and sets the globals. Returns false if there is nothing to draw.
+bool load_stroke(tp_paint_layer layer, uint coordinates, uint stroke, uint first_number, out vec4 ends)
+{
+    uint row = stroke % layer.rows, first = (row + 1u) * layer.columns - coordinates;
+    float tile = layer.columns > coordinates ? layer_number(layer, first - 1u) : float(stroke / layer.rows);
+    bool valid = is_tile(tile);
+    for (uint i = 0u; i < 4u; i++) {
+        ends[i] = layer_number(layer, first + i % coordinates);
+        valid = valid && !is_nan(ends[i]);
+    }
+    uint index = valid ? uint(tile) : 0u;
+    number = first_number + row;
+    tile_corner = ivec2(uvec2(index % p.columns, index / p.columns) * (tile_size() + p.gap)) - ivec2(p.corner_x, p.corner_y);
+    vec2 area = vec2(p.area_width, p.area_height);
+    clip_first = ivec2(clamp(ceil(to_pixels(vec2(0)) - 0.5), vec2(0), area));
+    clip_end = ivec2(clamp(ceil(to_pixels(vec2(tile_size())) - 0.5), vec2(0), area));
+    return valid;
+}
+
+void mark(ivec2 pixel)
+{
+    if (all(greaterThanEqual(pixel, clip_first)) && all(lessThan(pixel, clip_end)))
+        atomicMax(marks[uint(pixel.y) * p.area_width + uint(pixel.x)], number);
+}
+
+// The ends stick out by half of the width, which fills a box's corners.
+void draw_line(ivec2 from, ivec2 to)
+{
+    int width = int(p.rows), before = width / 2;
+    bool steep = abs(to.y - from.y) > abs(to.x - from.x);
+    ivec2 a = steep ? from.yx : from, b = steep ? to.yx : to;
+    float slope = a.x == b.x ? 0.0 : float(b.y - a.y) / float(b.x - a.x);
+    ivec2 near = abs(a.x) < abs(b.x) ? a : b; // the other end may be too far away for a float
+    int first = max(min(a.x, b.x) - before, steep ? clip_first.y : clip_first.x);
+    int end = min(max(a.x, b.x) - before + width, steep ? clip_end.y : clip_end.x);
+    for (int start = first; start < end; start += int(TP_GROUP_WIDTH)) {
+        int along = min(start + int(gl_LocalInvocationID.x), end - 1);
+        int across = near.y + int(floor(slope * float(along - near.x) + 0.5)) - before;
+        for (int i = 0; i < width; i++)
+            mark(steep ? ivec2(across + i, along) : ivec2(along, across + i));
+    }
+}
+
+// A box has its label's colour, as a mask would. Label 0 is white, since black would be lost.
+vec3 box_colour(uint box)
+{
+    if (LAYERS.labels.rows == 0u)
+        return vec3(0, 1, 0);
+    uint label = layer_label(LAYERS.labels, box);
+    return label == 0u ? vec3(1) : label_colour(label);
+}
+
+void main()
+{
+    tp_paint_layer boxes = LAYERS.boxes, lines = LAYERS.lines, points = LAYERS.points;
+    uint row = (gl_WorkGroupID.y * gl_NumWorkGroups.x + gl_WorkGroupID.x) * TP_GROUP_HEIGHT + gl_LocalInvocationID.y;
+    uint box_rows = count_strokes(boxes, 4u), line_rows = count_strokes(lines, 4u);
+    bool is_box = row < box_rows, is_point = row >= box_rows + line_rows;
+    uint stroke = is_box ? row : row - box_rows;
+    if (is_point)
+        stroke = (stroke - line_rows) * TP_GROUP_WIDTH + gl_LocalInvocationID.x;
+    if (row < boxes.rows && gl_LocalInvocationID.x == 0u)
+        marks[p.area_width * p.area_height + row] = packUnorm4x8(vec4(box_colour(row), 1));
+    vec4 ends;
+    if (is_point && stroke >= count_strokes(points, 2u))
+        return;
+    if (!load_stroke(is_box ? boxes : is_point ? points : lines, is_point ? 2u : 4u, stroke,
+                     1u + (is_box ? 0u : boxes.rows) + (is_point ? lines.rows : 0u), ends))
+        return;
+
+    ivec2 from = pixel_of(ends.xy), to = pixel_of(ends.zw);
+    if (is_point) {
+        int radius = p.rows > 1u ? int(p.rows) : 0, side = 2 * radius + 1;
+        for (int i = 0; i < side * side; i++)
+            mark(from - radius + ivec2(i % side, i / side));
+    } else {
+        ivec2 corners[] = {from, is_box ? ivec2(to.x, from.y) : to, to, ivec2(from.x, to.y)};
+        for (int side = 0; side < (is_box ? 4 : 1); side++)
+            draw_line(corners[side], corners[side + 1 & 3]);
+    }
+}

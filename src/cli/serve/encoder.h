@@ -1,0 +1,25 @@
+/* Rows of an image as PNG or JPEG. */
+#ifndef ENCODER_H
+#define ENCODER_H
+
+#include "reply.h"
+
+/* Whole rows of an RGBA8 image. */
+typedef struct band {
+    const uint8_t *rgba; /* the first of them */
+    uint32_t width, top, rows;
+} band;
+
+reply encode_png(band pixels);
+
+/* Zero is a new one. It remembers the quality that last fitted. */
+typedef struct jpeg_encoder {
+    void *compressor;
+    size_t level;
+} jpeg_encoder;
+
+/* Lowers the quality, and then the resolution, until the JPEG has about that many bytes or fewer. */
+reply encode_jpeg(jpeg_encoder *encoder, band pixels, double budget);
+void jpeg_encoder_finish(jpeg_encoder *encoder);
+
+#endif

@@ -1,0 +1,76 @@
+#include "input.h"
+#include "cli.h"
+
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+
+/* A line is a word and that many numbers. There is no drop event, since it names a file. */
+static const struct {
+    const char *word;
+    tp_event_type type;
+    int count;
+} kinds[] = {
+    {"key", TP_EVENT_KEY_DOWN, 2},     /* key, modifiers */
+    {"repeat", TP_EVENT_KEY_DOWN, 2},  /* the same, for a key that is being held */
+    {"down", TP_EVENT_BUTTON_DOWN, 3}, /* x, y, button */
+    {"up", TP_EVENT_BUTTON_UP, 3},     /* x, y, button */
+    {"move", TP_EVENT_MOVE, 2},        /* x, y */
+    {"scroll", TP_EVENT_SCROLL, 3},    /* x, y, notches */
+    {"leave", TP_EVENT_LEAVE, 0},
+};
+
+/* The keys that only change the view. S writes a file and Q closes, and a key that is not listed here does nothing. */
+static bool is_harmless(int32_t key)
+{
+    return (key >= ' ' && key < 127 && strchr("+=-10FMRECLH ", key)) || key == TP_KEY_ESCAPE || key == TP_KEY_TAB ||
+           (key >= TP_KEY_RIGHT && key <= TP_KEY_UP) || key == TP_KEY_F1;
+}
+
+static bool parse_numbers(const char *text, int count, double numbers[3])
+{
+    for (int i = 0; i < count; i++) {
+        char *end;
+        numbers[i] = strtod(text, &end);
+        if (end == text || !(fabs(numbers[i]) < 1e6))
+            return false;
+        text = end;
+    }
+    return !*text;
+}
+
+static bool parse_event(const char *line, tp_event *event)
+{
+    size_t length = strcspn(line, " ");
+    double numbers[3] = {0};
+    for (size_t i = 0; i < COUNT(kinds); i++) {
+        if (strlen(kinds[i].word) != length || strncmp(line, kinds[i].word, length) != 0 ||
+            !parse_numbers(line + length, kinds[i].count, numbers))
+            continue;
+        /* tp_viewer_send_event reads only the fields that the type has. */
+        *event = (tp_event){
+            sizeof *event,        kinds[i].type,          .key = (int32_t)numbers[0], .button = (int32_t)numbers[2],
+            .scroll = numbers[2], .window_x = numbers[0], .window_y = numbers[1]};
+        event->modifiers = event->type == TP_EVENT_KEY_DOWN ? (int32_t)numbers[1] : 0;
+        event->repeat = strcmp(kinds[i].word, "repeat") == 0;
+        return true;
+    }
+    return false;
+}
+
+reply input_apply(tp_viewer *viewer, char *text)
+{
+    int number = 1;
+    for (const char *line; (line = strsep(&text, "\n")); number++) {
+        tp_event event;
+        if (!*line)
+            continue;
+        if (!parse_event(line, &event))
+            return reply_text(HTTP_BAD_REQUEST, "Line %d of the input is no event.", number);
+        if (event.type == TP_EVENT_KEY_DOWN && !is_harmless(event.key))
+            continue;
+        if (tp_viewer_send_event(viewer, &event) != TP_OK)
+            return reply_text(HTTP_BAD_REQUEST, "Line %d of the input is refused: %s.", number, tp_last_error());
+    }
+    return (reply){HTTP_NO_CONTENT};
+}

@@ -1,0 +1,270 @@
+// The page draws the patches that the server sends, and sends back the keys and the mouse. It paints nothing itself.
+// Every URL is relative, so it works behind a proxy with a path prefix. docs/browser.md has the protocol.
+
+const MAX_SIDE = 8192, MAX_PIXELS = 4096 * 4096;
+const TIMEOUT_MS = 15000, RESIZE_MS = 80, FIRST_RETRY_MS = 250, LAST_RETRY_MS = 2000;
+const LINES_IN_A_REQUEST = 100;
+const FORBIDDEN = 403, CONFLICT = 409, GONE = 410;
+
+const canvas = document.querySelector("canvas"), notice = document.querySelector("#notice");
+const context = canvas.getContext("2d", {alpha: false});
+const token = new URLSearchParams(location.search).get("key");
+const view = crypto.getRandomValues(new BigUint64Array(1))[0].toString(36);
+
+const sleep = milliseconds => new Promise(resolve => setTimeout(resolve, milliseconds));
+
+// Requests ------------------------------------------------------------------------------------------------------------
+
+// An answer from the server that is no success. A proxy's error page is an ordinary failure.
+class Refusal extends Error {
+    constructor(status, text) {
+        super(text);
+        this.status = status;
+    }
+}
+
+// Resolves to the whole reply, as {headers, body}. It fails after TIMEOUT_MS, since a dead link may never say so.
+async function call(method, name, query = {}, {signal, ...options} = {}) {
+    const aborter = new AbortController(), abort = () => aborter.abort(), timer = setTimeout(abort, TIMEOUT_MS);
+    signal?.addEventListener("abort", abort);
+    try {
+        const response = await fetch(`${name}?${new URLSearchParams({view, ...query})}`,
+                                     {method, headers: {"X-Tensorpane-Key": token}, signal: aborter.signal, ...options});
+        if (response.ok)
+            return {headers: response.headers, body: new Blob([await response.arrayBuffer()])};
+        if (response.headers.get("Content-Type")?.startsWith("text/plain"))
+            throw new Refusal(response.status, await response.text());
+        throw new Error(`status ${response.status}`);
+    } finally {
+        clearTimeout(timer);
+        signal?.removeEventListener("abort", abort);
+    }
+}
+
+const closeView = () => call("POST", "close", {}, {keepalive: true}).catch(() => {});
+addEventListener("pagehide", closeView);
+
+// Visibility ----------------------------------------------------------------------------------------------------------
+
+// A hidden tab asks for nothing. Nor does a notebook's output that is scrolled out of sight.
+let inViewport = true, onVisibilityChange = () => {};
+const isVisible = () => !document.hidden && inViewport && innerWidth > 0 && innerHeight > 0;
+
+async function untilVisible() {
+    while (!isVisible())
+        await new Promise(resolve => onVisibilityChange = resolve);
+}
+
+document.addEventListener("visibilitychange", () => onVisibilityChange());
+addEventListener("resize", () => onVisibilityChange());
+new IntersectionObserver(entries => {
+    inViewport = entries.at(-1).isIntersecting;
+    onVisibilityChange();
+}).observe(document.body);
+
+// Pictures ------------------------------------------------------------------------------------------------------------
+
+// The tab's size in device pixels. A tab beyond the server's limits gets fewer, and stretches them.
+function measure() {
+    const ratio = Math.min(devicePixelRatio, MAX_SIDE / Math.max(innerWidth, innerHeight),
+                           Math.sqrt(MAX_PIXELS / (innerWidth * innerHeight)));
+    const pixels = length => Math.max(1, Math.floor(length * ratio));
+    return {width: pixels(innerWidth), height: pixels(innerHeight), ratio};
+}
+
+const sameSize = (a, b) => a.width === b.width && a.height === b.height && a.ratio === b.ratio;
+let canvasSize = {ratio: 1};
+
+// Resolves to {bitmap, top, rows}, or to null if nothing has changed.
+async function fetchPatch(number, drawn, signal) {
+    const {headers, body} = await call("GET", "patch", {number, drawn}, {signal});
+    if (!body.size)
+        return null;
+    const [top, rows] = headers.get("X-Tensorpane-Rows").split(" ").map(Number);
+    return {top, rows, bitmap: await createImageBitmap(body, {colorSpaceConversion: "none"})};
+}
+
+// Resizing clears the canvas, so that waits for the first patch of the new size.
+function draw({bitmap, top, rows}, size) {
+    if (!sameSize(canvasSize, size)) {
+        canvasSize = size;
+        Object.assign(canvas, {width: size.width, height: size.height});
+        Object.assign(canvas.style, {width: `${size.width / size.ratio}px`, height: `${size.height / size.ratio}px`});
+    }
+    context.drawImage(bitmap, 0, top, size.width, rows);
+    bitmap.close();
+}
+
+// Opens the view at the tab's size, and draws its patches in order until that size changes. The request for a patch
+// acknowledges the one just drawn. Two are in flight while the picture moves. At rest there is one, since a browser
+// has only six connections for all of a server's tabs.
+async function follow(signal, onPatch) {
+    const size = measure(), scale = Math.min(Math.max(size.ratio, 0.25), 8), inFlight = [];
+    const opened = await call("POST", "open", {width: size.width, height: size.height, scale}, {signal});
+    let next = Number(await opened.body.text()), drawn = next - 1, moving = false;
+    while (!signal.aborted && (!isVisible() || sameSize(size, measure()))) {
+        while (isVisible() && inFlight.length < (moving ? 2 : 1)) {
+            inFlight.push(fetchPatch(next++, drawn, signal));
+            inFlight.at(-1).catch(() => {}); // it is awaited below, unless the one before it fails
+        }
+        if (!inFlight.length) {
+            await untilVisible();
+            drawn = 0; // the server would take a late acknowledgement for a slow link
+            continue;
+        }
+        const patch = await inFlight.shift();
+        if (patch) {
+            draw(patch, size);
+            onPatch();
+        }
+        moving = patch !== null;
+        drawn = next - 1 - inFlight.length;
+    }
+}
+
+let attempt = new AbortController(), resizeTimer;
+
+addEventListener("resize", () => {
+    clearTimeout(resizeTimer);
+    resizeTimer = setTimeout(() => isVisible() && !sameSize(canvasSize, measure()) && attempt.abort(), RESIZE_MS);
+});
+
+function describe(error) {
+    if (!(error instanceof Refusal))
+        return "No connection: the link is down, or the job has ended. Trying again…";
+    if (error.status === FORBIDDEN)
+        return "The server on this port has another token now. Open the URL that it printed.";
+    return error.status === CONFLICT ? notice.textContent : error.message;
+}
+
+// Follows the view until the server says that it has ended. The view keeps its zoom and look across attempts.
+async function run() {
+    let retryMs = 0;
+    for (;;) {
+        await untilVisible();
+        attempt = new AbortController();
+        try {
+            await follow(attempt.signal, () => {
+                notice.textContent = "";
+                retryMs = 0;
+            });
+        } catch (error) {
+            if (attempt.signal.aborted)
+                continue;
+            notice.textContent = describe(error);
+            if (error.status === GONE)
+                return;
+            await sleep(retryMs);
+            retryMs = Math.min(Math.max(2 * retryMs, FIRST_RETRY_MS), LAST_RETRY_MS);
+        } finally {
+            attempt.abort();
+        }
+    }
+}
+
+// Input ---------------------------------------------------------------------------------------------------------------
+
+const KEYS = {Escape: 256, Tab: 258, ArrowRight: 262, ArrowLeft: 263, ArrowDown: 264, ArrowUp: 265, F1: 290};
+const US_SIGNS = {Minus: "-", Equal: "="};
+const SHIFT = 1;
+const BUTTONS = [1, 4, 2]; // the browser's left, middle and right, as tp_event has them
+const WHEEL_UNITS_IN_A_NOTCH = [100, 3, 1]; // pixels, lines and pages
+const PINCH_GAIN = 4;
+
+const unsent = [];
+let sending = false, inputLost = false, ended = false, heldButton = 0;
+
+// One request at a time keeps events in order, and of the moves that wait for it only the last is sent.
+async function send(...words) {
+    if (words[0] === "move" && unsent.at(-1)?.startsWith("move"))
+        unsent.pop();
+    if (!ended)
+        unsent.push(words.join(" "));
+    if (sending)
+        return;
+    sending = true;
+    while (unsent.length) {
+        const body = unsent.splice(0, LINES_IN_A_REQUEST).join("\n");
+        await call("POST", "input", {}, {body}).catch(() => {
+            inputLost = true;
+            unsent.length = 0;
+        });
+    }
+    sending = false;
+}
+
+const position = event => [event.clientX, event.clientY].map(length => (length * canvasSize.ratio).toFixed(2));
+
+canvas.addEventListener("pointerdown", event => {
+    canvas.focus({preventScroll: true});
+    if (!event.isPrimary || event.button > 1) // the right button opens the browser's menu
+        return;
+    canvas.setPointerCapture(event.pointerId);
+    send("down", ...position(event), heldButton = BUTTONS[event.button]);
+});
+
+for (const type of ["pointerup", "pointercancel"])
+    canvas.addEventListener(type, event => {
+        if (!event.isPrimary || !heldButton)
+            return;
+        send("up", ...position(event), heldButton);
+        heldButton = 0;
+    });
+
+canvas.addEventListener("pointermove", event => {
+    if (!event.isPrimary)
+        return;
+    if (inputLost && !heldButton) { // a button's release may have been among the events that were lost
+        inputLost = false;
+        for (const button of BUTTONS)
+            send("up", ...position(event), button);
+    }
+    send("move", ...position(event));
+});
+
+canvas.addEventListener("pointerleave", () => send("leave"));
+
+canvas.addEventListener("wheel", event => {
+    event.preventDefault();
+    const notches = -event.deltaY / WHEEL_UNITS_IN_A_NOTCH[event.deltaMode];
+    send("scroll", ...position(event), (event.ctrlKey ? PINCH_GAIN * notches : notches).toFixed(3));
+}, {passive: false});
+
+// The server has the exact picture, until it has ended. From then on the canvas has.
+async function downloadScreenshot() {
+    const png = await call("GET", "screenshot").then(reply => reply.body,
+                                                     () => new Promise(resolve => canvas.toBlob(resolve)));
+    const stamp = new Date().toLocaleString("sv").replace(/[-:]/g, "").replace(" ", "-");
+    const href = URL.createObjectURL(new Blob([png], {type: "image/png"}));
+    Object.assign(document.createElement("a"), {href, download: `tensorpane-${stamp}.png`}).click();
+    setTimeout(() => URL.revokeObjectURL(href), TIMEOUT_MS);
+}
+
+// The key as the window's controls would take it: the character typed, in upper case. The keypad's 0 and 1 need no
+// Num Lock, and a key that types another script than Latin stands for what a US keyboard has in its place.
+function keyOf(event) {
+    const otherScript = /^[^\p{Script=Latin}\p{Script=Common}]/u.test(event.key) && !event.getModifierState("AltGraph");
+    const byPosition = otherScript || /^Numpad[01]$/.test(event.code);
+    const character = byPosition ? US_SIGNS[event.code] ?? event.code.replace(/^(Key|Digit|Numpad)/, "") : event.key;
+    return /^[ -~]$/.test(character) ? character.toUpperCase().charCodeAt(0) : KEYS[event.key];
+}
+
+function isShortcut(event) {
+    const altGr = event.ctrlKey && event.altKey && event.getModifierState("AltGraph"); // as Windows may report it
+    return event.metaKey || ((event.ctrlKey || event.altKey) && !altGr);
+}
+
+addEventListener("keydown", event => {
+    const key = keyOf(event);
+    if (!key || isShortcut(event) || (event.key === "Tab" && event.shiftKey))
+        return; // the browser's own, and Shift+Tab as the way out of a notebook's output
+    event.preventDefault();
+    if (key !== "S".charCodeAt(0))
+        send(event.repeat ? "repeat" : "key", key, event.shiftKey ? SHIFT : 0);
+    else if (!event.repeat)
+        downloadScreenshot();
+});
+
+await run();
+ended = true;
+closeView();

@@ -1,0 +1,80 @@
+/* The server's life. */
+#include "server.h"
+#include "http.h"
+#include "listen.h"
+
+#include <errno.h>
+#include <math.h>
+#include <signal.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/random.h>
+#include <unistd.h>
+
+struct cli_server {
+    view_table views;
+    http_server http;
+    double next_frame; /* when server_wait_frame next returns */
+};
+
+static int make_token(char token[TOKEN_LENGTH + 1])
+{
+    uint8_t random[TOKEN_LENGTH / 2];
+    if (getentropy(random, sizeof random) != 0)
+        return cli_fail("there are no random numbers for the URL's token: %s", strerror(errno));
+    for (size_t i = 0; i < sizeof random; i++)
+        snprintf(token + 2 * i, 3, "%02x", random[i]);
+    return EXIT_DONE;
+}
+
+static int start(cli_server *self, const char *host, uint16_t port)
+{
+    listener listening;
+    if (make_token(self->http.token) != EXIT_DONE || listener_open(&listening, host, port) != EXIT_DONE ||
+        http_start(&self->http, listening.socket, &self->views) != EXIT_DONE)
+        return EXIT_FAILED;
+    return listener_announce(&listening, self->http.token);
+}
+
+int server_create(const cli_screen *screen, const char *host, uint16_t port, cli_server **out)
+{
+    cli_server *self = calloc(1, sizeof *self);
+    if (!self)
+        return cli_fail("out of memory");
+    signal(SIGPIPE, SIG_IGN); /* whoever read the URL may close our stdout and stderr */
+    views_init(&self->views, screen->viewer, screen->fps);
+    int status = start(self, host, port);
+    if (status == EXIT_DONE)
+        *out = self;
+    else
+        server_destroy(self, "The server could not start.");
+    return status;
+}
+
+void server_destroy(cli_server *self, const char *reason)
+{
+    if (!self)
+        return;
+    views_end(&self->views, reason);
+    http_stop(&self->http);
+    views_finish(&self->views);
+    free(self);
+}
+
+tp_status server_show(cli_server *self, const char *name, const tp_tensor *tensor, const tp_picture *picture)
+{
+    pthread_mutex_lock(&self->views.panes_mutex);
+    tp_status status = tp_viewer_show_as(self->views.panes, name, tensor, picture, NULL);
+    pthread_mutex_unlock(&self->views.panes_mutex);
+    return status;
+}
+
+tp_status server_wait_frame(cli_server *self)
+{
+    double now = cli_seconds(), due = fmax(self->next_frame, now);
+    usleep((useconds_t)(1e6 * (due - now)));
+    self->next_frame = due + 1 / self->views.fps;
+    tp_status status = tp_viewer_poll(self->views.panes);
+    return status != TP_OK || views_any_visible(&self->views) ? status : TP_EMPTY;
+}

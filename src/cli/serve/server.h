@@ -1,0 +1,17 @@
+/* --serve: a screen's panes behind a web page. docs/browser.md has the protocol and the limits. */
+#ifndef SERVER_H
+#define SERVER_H
+
+#include "cli.h"
+
+/* Listens, and prints the URL. A NULL host is loopback, and port 0 any that is free. Returns an exit status. */
+int server_create(const cli_screen *screen, const char *host, uint16_t port, cli_server **server);
+
+/* Gives visible tabs up to three seconds to fetch their last picture and the reason. Accepts NULL. */
+void server_destroy(cli_server *server, const char *reason);
+
+/* As cli_screen_show and cli_screen_wait_frame. */
+tp_status server_show(cli_server *server, const char *name, const tp_tensor *tensor, const tp_picture *picture);
+tp_status server_wait_frame(cli_server *server);
+
+#endif

@@ -1,0 +1,55 @@
+/* tensorpane watch, for as long as the user looks. */
+#include "cli.h"
+
+#include <errno.h>
+#include <signal.h>
+#include <stdio.h>
+#include <unistd.h>
+
+enum { DEFAULT_FPS = 60 };
+
+/* A zombie counts as ended. */
+static bool has_ended(int pid)
+{
+    char path[32];
+    snprintf(path, sizeof path, "/proc/%d/exe", pid);
+    return access(path, F_OK) != 0 && errno == ENOENT;
+}
+
+static volatile sig_atomic_t hung_up;
+
+static void on_hang_up(int number)
+{
+    hung_up = 1;
+}
+
+/* A parent that ends in good order sends SIGHUP and waits, so that a server's port is free once the parent has gone. */
+static bool parent_has_ended(const tp_feed_filter *filter, const cli_options *options)
+{
+    return options->with_parent && (hung_up || has_ended(filter->pid));
+}
+
+static int run(tp_viewer *viewer, const tp_feed_filter *filter, const cli_options *options)
+{
+    tp_status status = TP_OK;
+    while (status == TP_OK && !cli_interrupted() && !parent_has_ended(filter, options))
+        status = tp_viewer_wait(viewer, WAKE_MS);
+    return status < TP_OK ? cli_fail("%s", tp_last_error()) : EXIT_DONE;
+}
+
+int cli_watch_live(const tp_feed_filter *filter, const cli_options *options)
+{
+    cli_screen screen;
+    tp_status status = cli_screen_init(&screen, options, "tensorpane watch", DEFAULT_FPS);
+    if (status == TP_OK)
+        status = tp_viewer_watch(screen.viewer, filter);
+    if (options->serve && options->with_parent)
+        signal(SIGHUP, on_hang_up);
+    int result = status == TP_OK ? cli_screen_start(&screen, options)
+                                 : cli_fail("%s%s", tp_last_error(),
+                                            status == TP_ERROR_NO_DISPLAY ? "; --serve, --list and -o need none" : "");
+    if (result == EXIT_DONE)
+        result = run(screen.viewer, filter, options);
+    cli_screen_finish(&screen, parent_has_ended(filter, options) ? "The job has ended." : NULL);
+    return result;
+}

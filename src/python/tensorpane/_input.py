@@ -1,0 +1,13 @@
+"""What an input comes down to."""
+
+from typing import Any, NamedTuple
+
+from ._options import Options
+
+
+class Input(NamedTuple):
+    values: Any  # something that `acquire` takes
+    mask: Any = None  # of the same shape, and true where there is no value
+    defaults: Options | None = None  # options that its kind implies, unless the caller gives them
+    batched: bool = False  # it has leading axes that its caller does not see, as inside torch.vmap
+    shard: bool = False

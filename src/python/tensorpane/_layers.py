@@ -1,0 +1,129 @@
+"""A picture's layers, from tensors and lists to what the extension takes."""
+
+import array
+import itertools
+import operator
+import sys
+from collections.abc import Mapping
+from typing import Any, NamedTuple
+
+from . import _core
+from ._everyday import adapt
+from ._input import Input
+from ._options import LAYERS, BadValueError, refuse_readback
+from ._sources import NotATensorError, Source, acquire
+from ._tensor import CUDA, MOST_AXES, Fields, from_pointer
+
+_LISTS = (list, tuple, range)
+_TENSORS = (*LAYERS, "cmap", "mask")
+_CLEAR_BITS = 0x7FC0C1EA  # the NaN that stands for a masked element of an overlay, as in shaders/interface.h
+_FOR_A_BATCH = "for a batch of shapes, join them, and put each one's tile in a leading column"
+
+
+class Layers(NamedTuple):
+    # Empty if there are none. Otherwise one for each of _TENSORS, and then the labels' texts.
+    fields: tuple[Fields | tuple[bytes, ...] | None, ...] = ()
+    sources: tuple[Source, ...] = ()
+
+    def hold(self) -> None:
+        for source in self.sources:
+            source.hold()
+
+
+_NONE = Layers()
+
+
+def _has_items(value: object) -> bool:
+    return isinstance(value, _LISTS) or getattr(value, "ndim", 0) > 0
+
+
+def _from_list(name: str, items: Any) -> Source:
+    """Nested lists of numbers, whose rows may be arrays."""
+    shape = [len(items)]
+    while items and _has_items(items[0]) and len(shape) < MOST_AXES:
+        refuse_readback(name, items[0])
+        lengths = {len(item) if _has_items(item) else 0 for item in items}
+        if len(lengths) > 1:
+            if len(shape) == 1 and any(_has_items(row) and len(row) and _has_items(row[0]) for row in items):
+                raise BadValueError(f"{name} is a list of arrays that differ in length; {_FOR_A_BATCH}")
+            raise BadValueError(f"{name} has rows of {min(lengths)} and of {max(lengths)} numbers")
+        shape.append(lengths.pop())
+        items = list(itertools.chain.from_iterable(items))
+    refuse_readback(name, items[0] if items else None)
+    numbers: array.array[Any]
+    try:
+        numbers = array.array("q", map(operator.index, items))
+    except (TypeError, OverflowError):
+        try:
+            numbers = array.array("d", items)
+        except TypeError as error:
+            raise BadValueError(f"{name} must hold numbers: {error}") from None
+    dtype = "i8" if numbers.typecode == "q" else "f8"
+    return Source(from_pointer(_core.address_of(numbers), shape, dtype, device="cpu")._fields, 0, numbers)
+
+
+def _texts(labels: Any) -> tuple[bytes, ...] | None:
+    """None unless the labels are text."""
+    if getattr(getattr(labels, "dtype", None), "kind", "") in tuple("OSTU"):  # NumPy's
+        labels = labels.tolist()
+    if not isinstance(labels, _LISTS) or not any(isinstance(label, str | bytes) for label in labels):
+        return None
+    encoded = (label if isinstance(label, bytes) else str(label).encode(errors="replace") for label in labels)
+    return tuple(text.replace(b"\0", b"?") for text in encoded)
+
+
+def _table(cmap: Any) -> object:
+    """None unless cmap has colours of its own."""
+    if isinstance(cmap, str):
+        return None
+    if (colors := sys.modules.get("matplotlib.colors")) and isinstance(cmap, colors.Colormap):
+        return cmap(range(cmap.N))
+    if not isinstance(cmap, _LISTS) or not cmap:
+        return cmap
+    source = _from_list("cmap", cmap)
+    numbers: Any = source.owner
+    as_bytes = numbers.typecode == "q" and min(numbers, default=0) >= 0 and 1 < max(numbers, default=0) < 256
+    table = array.array("B" if as_bytes else "d", numbers)
+    return from_pointer(_core.address_of(table), source.fields[4], "u1" if as_bytes else "f8", None, table, "cpu")
+
+
+def _fill(name: str, masked: Input) -> object:
+    """A masked element of an overlay is clear, and a shape with one is skipped."""
+    values = masked.values
+    if masked.mask is None:
+        return values
+    if not hasattr(values, "astype"):
+        raise TypeError(f"{name} is a masked or a nested tensor; give a plain one")
+    numpy = sys.modules["numpy"]
+    if name not in ("overlay", "labels"):
+        return numpy.where(masked.mask, numpy.nan, values)
+    if name == "labels" or values.dtype.kind in "biu":
+        return numpy.where(masked.mask, values.dtype.type(0), values)
+    return numpy.where(masked.mask, numpy.uint32(_CLEAR_BITS), values.astype("f4").view("u4")).view("f4")
+
+
+def _acquire(name: str, value: object, picture: Source, stream: object) -> Source:
+    if isinstance(value, _LISTS):
+        return _from_list(name, value)
+    try:
+        source = acquire(_fill(name, adapt(value, {}, stream)), stream)
+    except NotATensorError as error:
+        raise NotATensorError(f"{name}: {error}") from None
+    if source.stream == picture.stream or picture.fields[2:4] != source.fields[2:4] or source.fields[2] != CUDA:
+        return source
+    return source._replace(stream=picture.stream, safe=False).behind(source.stream)
+
+
+def gather(options: Mapping[str, Any], mask: object, picture: Source, stream: object) -> Layers:
+    """The layers among the options, and what travels with them, ready on the picture's stream."""
+    if not options and mask is None:
+        return _NONE
+    table = _table(options.get("cmap"))
+    if mask is None and table is None and options.keys().isdisjoint(LAYERS):
+        return _NONE
+    texts = _texts(options.get("labels"))
+    given = {name: options.get(name) for name in LAYERS if name != "labels" or texts is None}
+    given |= {"cmap": table, "mask": mask}
+    sources = {name: _acquire(name, value, picture, stream) for name, value in given.items() if value is not None}
+    fields = (sources[name].fields if name in sources else None for name in _TENSORS)
+    return Layers((*fields, texts), tuple(sources.values()))

@@ -1,0 +1,58 @@
+"""What every call does to its input and options, and painting with no window."""
+
+import os
+import threading
+from typing import Any, Unpack
+
+from . import _core
+from ._everyday import adapt
+from ._layers import Layers, gather
+from ._options import SHARD, Options, Packed, pack
+from ._picture import Picture
+from ._sources import Source, acquire
+from ._tensor import CUDA
+
+_lock = threading.Lock()
+_painters: dict[tuple[int, int], int] = {}
+_driver_pid = 0
+
+
+def prepare(x: object, options: Options, packed: Packed, stream: object) -> tuple[Source, tuple[object, ...], Layers]:
+    """The tensor, the picture as the extension takes it, and the layers. `packed` is from the options."""
+    found = adapt(x, options, stream)
+    if found.defaults or found.batched:
+        merged: Any = {**(found.defaults or {}), **{name: each for name, each in options.items() if each is not None}}
+        if found.batched and merged.get("layout") in ("hw", "hwc", "chw"):
+            merged["layout"] = "n" + merged["layout"]
+        options, packed = merged, pack(merged)
+    source = acquire(found.values, stream)
+    layers = gather(options, found.mask, source, stream)
+    return source, ((packed[0] | SHARD, *packed[1:]) if found.shard else packed) + layers.fields, layers
+
+
+def claim_driver() -> None:
+    """A Vulkan driver's threads do not survive a fork, and a call that needs them would never return."""
+    global _driver_pid
+    if _driver_pid not in (0, os.getpid()):
+        raise _core.Error(
+            "this process was forked after its parent had started Vulkan; spawn it, or only publish CPU tensors"
+        )
+    _driver_pid = os.getpid()
+
+
+def render(x: object, *, stream: object = None, **options: Unpack[Options]) -> Picture:
+    """Paints x at one pixel per element, with no window. Blocks until its stream has reached it."""
+    source, packed, _layers = prepare(x, options, pack(options), stream)
+    picture = Picture(*_core.picture_size(source.fields, packed))
+    claim_driver()
+    device = source.fields[2:4]
+    if device[0] == CUDA:
+        from . import _cuda
+
+        _cuda.finish(device[1], source.stream)
+    with _lock:
+        if device not in _painters:
+            _painters[device] = _core.painter_create(*device)
+        pixels = _core.address_of(picture._rgba), len(picture._rgba)
+        _core.render(_painters[device], source.fields, packed, source.stream, *pixels)
+    return picture

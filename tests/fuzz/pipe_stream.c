@@ -1,0 +1,100 @@
+/* libFuzzer target: any bytes on a pipe, split anywhere, are refused with a sentence or are sound packets. At the near
+ * end they go on through a bridge to a watcher, which gets only messages that decode and frames that it can map. The
+ * first byte chooses the end and the size of each read. */
+#include "feed/bridge.h"
+#include "feed/connection.h"
+#include "share/arena.h"
+
+#include <assert.h>
+#include <fcntl.h>
+#include <string.h>
+#include <sys/socket.h>
+
+static void check_frame(const tp_message *frame, int fd)
+{
+    tp_block block;
+    assert(frame->picture.device == TP_DEVICE_CPU && tp_tiling_bytes(&frame->tiling) <= frame->memory.bytes);
+    tp_status status = tp_block_import(fd, frame->memory.offset, frame->memory.bytes, false, &block);
+    assert(status == TP_OK);
+    tp_block_free(&block);
+}
+
+static void serve(tp_bridge *bridge)
+{
+    struct pollfd socket;
+    tp_bridge_prepare_poll(bridge, &socket);
+    poll(&socket, bridge->count, 0);
+    tp_bridge_serve(bridge, &socket);
+}
+
+static void ask(tp_connection *watcher, int32_t kept_slot)
+{
+    tp_connection_send(watcher, &(tp_message){TP_REQUEST, .target.feed = 1, .request.kept_slot = kept_slot}, -1);
+}
+
+/* The watcher claims to have imported nothing, so each frame comes with its fd. */
+static void watch(tp_connection *watcher)
+{
+    tp_message message;
+    tp_status status;
+    for (int fd; (status = tp_connection_receive(watcher, &message, &fd)) == TP_OK; tp_close_if_open(fd)) {
+        assert(message.kind < TP_LIST && (fd >= 0) == (message.kind == TP_HELLO || message.kind == TP_FRAME));
+        if (message.kind == TP_FRAME) {
+            check_frame(&message, fd);
+            ask(watcher, (int32_t)message.memory.slot);
+        }
+    }
+    assert(status > TP_OK);
+}
+
+static tp_status receive(tp_bridge *bridge, tp_connection *watcher)
+{
+    tp_pipe_packet packet;
+    tp_status status;
+    TP_TRY(tp_pipe_read(&bridge->pipe));
+    while ((status = tp_pipe_next(&bridge->pipe, &packet)) == TP_OK) {
+        uint32_t kind = packet.header.kind, length = packet.header.length;
+        assert(packet.header.lane < TP_MAX_LANES && packet.payload[length] == '\n');
+        for (uint32_t at = 0; (kind == TP_PIPE_JOBS || kind == TP_PIPE_OPEN) && at < length; at += TP_SOCKET_NAME_SIZE)
+            assert(strnlen(packet.payload + at, length - at) < TP_SOCKET_NAME_SIZE &&
+                   !strchr(packet.payload + at, '/'));
+        if (!bridge->pipe.is_far_end && kind != TP_PIPE_HOST && kind != TP_PIPE_JOBS) {
+            TP_TRY(tp_bridge_handle(bridge, &packet));
+            watch(watcher);
+            serve(bridge);
+        }
+    }
+    return TP_MIN(status, TP_OK);
+}
+
+int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t count)
+{
+    static tp_bridge bridge;
+    int stream[2], sockets[2];
+    tp_connection watcher;
+    if (!count)
+        return 0;
+    bool opened = pipe2(stream, O_NONBLOCK) == 0 && socketpair(AF_UNIX, SOCK_SEQPACKET, 0, sockets) == 0;
+    assert(opened);
+    bridge.last_id = 0;
+    tp_status status = tp_pipe_init(&bridge.pipe, stream[0], -1, bytes[0] & 1);
+    tp_connection_init(&watcher, sockets[0], TP_ENCODED_SIZE);
+    tp_bridge_open(&bridge, sockets[1], (char[TP_SOCKET_NAME_SIZE]){"1-1.feed"});
+    ask(&watcher, -1);
+    serve(&bridge);
+
+    tp_set_error("%s", "");
+    for (size_t at = 1, step = bytes[0] >> 1 ? bytes[0] >> 1 : 4096; at < count && status == TP_OK; at += step)
+        status = write(stream[1], bytes + at, TP_MIN(step, count - at)) > 0 ? receive(&bridge, &watcher) : TP_CLOSED;
+    assert(status == TP_OK || (status < TP_OK && *tp_last_error()));
+    char line[40];
+    tp_pipe_last_banner_line(&bridge.pipe, line, sizeof line);
+    assert(!strpbrk(line, "\x1b\r\n"));
+
+    tp_bridge_close_all(&bridge);
+    tp_pipe_finish(&bridge.pipe);
+    tp_connection_finish(&watcher);
+    close(stream[0]);
+    close(stream[1]);
+    return 0;
+}
