@@ -107,9 +107,12 @@ struct tp_backend {
     /* Writes or reads, as the plan says. */
     tp_status (*copy)(tp_backend *backend, const tp_plan *plan, const tp_backend_image *imported, tp_stream stream);
 
-    /* For layers. The CPU leaves these 0. Staging memory is on the host, and kernels can read it. */
+    /* For layers and curves. The CPU leaves these 0. Staging memory is on the host, and any device's kernels reach it.
+     */
     tp_status (*gather)(tp_backend *backend, const tp_gather *gather, const tp_backend_image *imported,
                         tp_stream stream);
+    /* Stores tp_scalar_bits of an element in staging memory. */
+    tp_status (*store_scalar)(tp_backend *backend, uint64_t *to, const void *element, tp_dtype dtype, tp_stream stream);
     tp_status (*allocate_staging)(tp_backend *backend, uint64_t bytes, void **data);
     tp_status (*deallocate_staging)(tp_backend *backend, void *data);
 

@@ -26,3 +26,9 @@ extern "C" __global__ void __launch_bounds__(TP_BLOCK_THREADS)
 {
     gather_layers(job);
 }
+
+/* `to` is in host memory, where one aligned store arrives whole. */
+extern "C" __global__ void tp_store_scalar(volatile uint64_t *to, const void *element, tp_dtype dtype, uint32_t bytes)
+{
+    *to = tp_scalar_bits(dtype, element, bytes);
+}

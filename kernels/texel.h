@@ -155,6 +155,18 @@ TP_INLINE double tp_decode(tp_dtype dtype, uint64_t bits)
     }
 }
 
+/* A NaN that tp_scalar_bits never gives. */
+#define TP_PENDING_BITS UINT64_MAX
+
+/* An element of any type, as the bits of a double. */
+TP_INLINE uint64_t tp_scalar_bits(tp_dtype dtype, const void *element, uint32_t bytes)
+{
+    double value = tp_decode(dtype, tp_bits_load((const char *)element, bytes));
+    uint64_t bits;
+    memcpy(&bits, &value, sizeof bits);
+    return isnan(value) ? UINT64_C(0x7ff8) << 48 : bits;
+}
+
 TP_INLINE uint64_t tp_saturate(double value, double low, double high)
 {
     return isnan(value) ? 0 : (uint64_t)(int64_t)rint(value < low ? low : value > high ? high : value);

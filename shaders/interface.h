@@ -48,6 +48,7 @@
 #define TP_PAINT_SCALED 67108864u /* the scale is not TP_SCALE_AUTO */
 #define TP_PAINT_ROBUST 134217728u
 #define TP_PAINT_LOG 268435456u
+#define TP_PAINT_SLICED 536870912u /* the tiles on show are those of a tp_paint_slice */
 
 #define TP_CLEAR_BITS 0x7fc0c1eau /* the NaN that stands for a masked element, in an overlay of f32 */
 
@@ -115,11 +116,17 @@ struct tp_paint_layer {
     TP_UINT type, offset, planes, rows, columns;
 };
 
-/* Where the layers are, as in tp_layers. The image has 2^channel_shift channels of 2^component_shift bytes. */
+/* As tp_slice. */
+struct tp_paint_slice {
+    TP_UINT first, tiles, columns, rows, sizes[3], strides[3];
+};
+
+/* Where the layers are, as in tp_layers, and which tiles are on show. The image has 2^channel_shift channels of 2^component_shift bytes. */
 struct tp_paint_layers {
     TP_UINT top, row_bytes, component_shift, channel_shift;
     float overlay_alpha;
     TP_STRUCT tp_paint_layer overlay, boxes, labels, lines, points, colors, mask;
+    TP_STRUCT tp_paint_slice slice;
 };
 
 /* The start of the scratch buffer. The ranges follow it. */

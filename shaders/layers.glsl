@@ -30,6 +30,14 @@ float layer_number(tp_paint_layer layer, uint index) { return number_of(layer_el
 
 bool has_floats(tp_paint_layer layer) { return (layer.type & 255u) >= TP_KIND_FLOAT; }
 
+// The tile in a cell of a slice's grid.
+uint slice_tile(tp_paint_slice slice, uint cell)
+{
+    uint outer = cell / slice.sizes[0];
+    return slice.first + cell % slice.sizes[0] * slice.strides[0] + outer % slice.sizes[1] * slice.strides[1] +
+           outer / slice.sizes[1] * slice.strides[2];
+}
+
 // Whether a shape's leading column names a tile.
 bool is_tile(float number) { return is_finite(number) && number >= 0.0 && number < float(p.tiles) && number == floor(number); }
 

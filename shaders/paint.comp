@@ -44,6 +44,8 @@ vec4 map_colour(float t, float above, float span)
     return has_extra(TP_PAINT_TABLE) ? table_colour(entry) : vec4(unpackUnorm4x8(header.colormap[entry]).bgr, 1);
 }
 
+tp_paint_slice shown_slice; // loaded once, and only for a sliced picture
+
 // The tile at a point of the picture, whose coordinates include the gaps. In a gap, returns p.tiles or more.
 uint locate(ivec2 point, out ivec2 texel)
 {
@@ -52,7 +54,12 @@ uint locate(ivec2 point, out ivec2 texel)
         return 0u;
     uvec2 cell = uvec2(point) / (tile_size() + p.gap);
     texel -= ivec2(cell * p.gap);
-    return all(lessThan(uvec2(texel), (cell + 1u) * tile_size())) ? cell.y * p.columns + cell.x : p.tiles;
+    bool in_tile = all(lessThan(uvec2(texel), (cell + 1u) * tile_size()));
+    if (!has_extra(TP_PAINT_SLICED))
+        return in_tile ? cell.y * p.columns + cell.x : p.tiles;
+    uint place = cell.y * shown_slice.columns + cell.x, tile = slice_tile(shown_slice, place);
+    texel += ivec2((uvec2(tile % p.columns, tile / p.columns) - cell) * tile_size());
+    return in_tile && place < shown_slice.tiles ? tile : p.tiles;
 }
 
 // With straight alpha.
@@ -207,7 +214,12 @@ void main()
     ivec2 corner = ivec2(p.corner_x, p.corner_y), area = ivec2(p.area_x, p.area_y);
     vec2 fraction = vec2(p.fraction_x, p.fraction_y);
     float pitch = p.texels_per_pixel;
-    vec2 start = vec2(-corner), end = vec2(ivec2(picture_size() + (grid() - 1u) * p.gap) - corner);
+    uvec2 cells = grid();
+    if (has_extra(TP_PAINT_SLICED)) {
+        shown_slice = header.layers.slice;
+        cells = uvec2(shown_slice.columns, shown_slice.rows);
+    }
+    vec2 start = vec2(-corner), end = vec2(ivec2(cells * (tile_size() + p.gap) - p.gap) - corner);
     do {
         vec2 centre = fraction + (vec2(x, y) + 0.5) * pitch;
         bool inside = all(greaterThanEqual(centre, start)) && all(lessThan(centre, max(end, start + pitch)));

@@ -47,13 +47,16 @@ bool load_stroke(tp_paint_layer layer, uint coordinates, uint stroke, uint first
         ends[i] = layer_number(layer, first + i % coordinates);
         valid = valid && !is_nan(ends[i]);
     }
-    uint index = valid ? uint(tile) : 0u;
+    tp_paint_slice slice = LAYERS.slice;
+    uint index = valid ? uint(tile) : 0u, cell = 0u;
+    for (int run = 2; run >= 0; run--)
+        cell = cell * slice.sizes[run] + index / slice.strides[run] % slice.sizes[run];
     number = first_number + row;
-    tile_corner = ivec2(uvec2(index % p.columns, index / p.columns) * (tile_size() + p.gap)) - ivec2(p.corner_x, p.corner_y);
+    tile_corner = ivec2(uvec2(cell % slice.columns, cell / slice.columns) * (tile_size() + p.gap)) - ivec2(p.corner_x, p.corner_y);
     vec2 area = vec2(p.area_width, p.area_height);
     clip_first = ivec2(clamp(ceil(to_pixels(vec2(0)) - 0.5), vec2(0), area));
     clip_end = ivec2(clamp(ceil(to_pixels(vec2(tile_size())) - 0.5), vec2(0), area));
-    return valid;
+    return valid && slice_tile(slice, cell) == index;
 }
 
 void mark(ivec2 pixel)

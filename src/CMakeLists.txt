@@ -5,7 +5,7 @@ set(shaders ${PROJECT_SOURCE_DIR}/shaders)
 add_library(tensorpane-objects OBJECT
     base/call.c base/clock.c base/memory.c base/report.c base/thread.c
     tensor/axes.c tensor/format.c tensor/gather.c tensor/layers.c tensor/plan.c tensor/restore.c
-    tensor/tensor.c tensor/tiling.c tensor/view.c
+    tensor/series.c tensor/slice.c tensor/tensor.c tensor/tiling.c tensor/upload.c tensor/view.c
     ${kernels}/conversion.c host/host.c
     vulkan/buffers.c vulkan/commands.c vulkan/device.c vulkan/features.c vulkan/images.c vulkan/instance.c
     vulkan/kernels.c vulkan/memory.c ${TENSORPANE_VOLK_INCLUDE}/volk.c
@@ -15,18 +15,19 @@ add_library(tensorpane-objects OBJECT
     share/shader_text.c share/timeline.c
     launch/arguments.c launch/container.c launch/module.c launch/record.c
     ring/frames.c ring/members.c ring/modes.c ring/pictures.c ring/retire.c ring/ring.c ring/slots.c ring/submit.c
-    channel/channel.c channel/relay.c channel/reserve.c channel/writer.c
+    channel/channel.c channel/curve.c channel/relay.c channel/reserve.c channel/writer.c
     paint/canvas.c paint/canvas_image.c paint/colormaps.c paint/hints.c paint/outgrown.c paint/params.c
     paint/pipelines.c paint/readback.c paint/record.c paint/render.c paint/values.c paint/view_shaders.c
     feed/budget.c feed/connection.c feed/feed.c feed/lending.c feed/link.c feed/list.c feed/protocol.c feed/publish.c
-    feed/publisher.c feed/server.c feed/sockets.c feed/subscription.c
+    feed/points.c feed/publisher.c feed/server.c feed/sockets.c feed/subscription.c
     feed/bridge.c feed/command.c feed/download.c feed/pipe.c feed/pipe_server.c feed/remote.c
-    scene/input.c scene/scene.c
-    compose/chrome.c compose/composer.c compose/describe.c compose/osd.c
+    scene/input.c scene/keys.c scene/navigate.c scene/scene.c
+    compose/chrome.c compose/columns.c compose/composer.c compose/describe.c compose/osd.c compose/plot.c
+    compose/status.c compose/text_line.c compose/ticks.c
     output/display.c output/swapchain.c output/video.c
     survey/devices.c survey/route.c survey/survey.c
-    viewer/capture.c viewer/events.c viewer/feed_source.c viewer/group.c viewer/presenter.c viewer/recording.c
-    viewer/show.c viewer/thread.c viewer/viewer.c viewer/watch.c)
+    viewer/capture.c viewer/events.c viewer/feed_source.c viewer/group.c viewer/history.c viewer/playback.c
+    viewer/presenter.c viewer/recording.c viewer/show.c viewer/thread.c viewer/viewer.c viewer/watch.c)
 tensorpane_add_shaders(tensorpane-objects ${shaders}/histogram.comp ${shaders}/measure.comp ${shaders}/osd.comp
                        ${shaders}/measure_layers.comp ${shaders}/paint.comp ${shaders}/resolve.comp ${shaders}/strokes.comp
                        ${shaders}/percentile_count.comp ${shaders}/percentile_narrow.comp)

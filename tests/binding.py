@@ -71,6 +71,10 @@ Picture = sized(
     ("overlay_alpha", c.c_float),
     ("scale", u32),
     *[(name, c.POINTER(Tensor)) for name in ("colors", "mask")],
+    ("axes", c.c_char_p),
+    ("index", c.POINTER(c.c_int64)),
+    ("index_count", c.c_uint64),
+    ("step", c.c_double),
 )
 
 
@@ -156,7 +160,11 @@ def picture(
 ):
     """A shader is text or a Path, a layer is a Tensor, and labels may be a list of texts."""
     flags = (vmin is not None) | (vmax is not None) << 1 | per_tile << 2 | (origin == "lower") << 3
-    flags |= ("overlay_alpha" in more) << 4 | bgr << 5 | cmap.endswith("_r") << 6
+    flags |= ("overlay_alpha" in more) << 4 | bgr << 5 | cmap.endswith("_r") << 6 | ("step" in more) << 9
+    if "axes" in more:
+        more["axes"] = more["axes"].encode()
+    if index := more.pop("index", None):
+        more |= {"index": (c.c_int64 * len(index))(*index), "index_count": len(index)}
     ends, normalisation = (vmin or 0, vmax or 0), (tuple(mean or ()), tuple(std or ()))
     if shader := more.pop("shader", None):
         more["shader" if isinstance(shader, str) else "shader_path"] = str(shader).encode()
@@ -178,6 +186,12 @@ def mirrored(array, options, cuda=CUDA):
             if isinstance(options.get(name), np.ndarray):
                 options[name] = stack.enter_context(Mirror(options[name], cuda and name not in host)).tensor
         yield stack.enter_context(Mirror(array, cuda)).tensor, options
+
+
+def plot(function, target, name, values, step=None, cuda=CUDA):
+    with Mirror(np.asarray(values), cuda) as mirror:
+        at = None if step is None else c.byref(c.c_double(step))
+        check(function(target, name, c.byref(mirror.tensor), at, None))
 
 
 class Handle(c.c_void_p):
@@ -285,6 +299,9 @@ class Viewer(Handle):
         with mirrored(array, options, cuda) as (tensor, options):
             self.show_tensor(tensor, name, **options)
 
+    def plot(self, *arguments, **options):
+        plot(lib.tp_viewer_plot, self, *arguments, **options)
+
     def wait(self, milliseconds=10):
         return check(lib.tp_viewer_wait(self, milliseconds))
 
@@ -342,6 +359,9 @@ class Publisher(Handle):
     def publish(self, name, array, cuda=CUDA, **options):
         with mirrored(array, options, cuda) as (tensor, options):
             self.publish_tensor(name, tensor, **options)
+
+    def plot(self, *arguments, **options):
+        plot(lib.tp_publish_plot, self, *arguments, **options)
 
     def wanted(self, name):
         return lib.tp_publisher_wanted(self, name)

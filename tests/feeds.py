@@ -25,7 +25,10 @@ def listed(*arguments, pid=None, **options):
     chosen = () if pid == 0 else ("--pid", pid or os.getpid())
     lines = run("tensorpane", "watch", "--list", *chosen, *arguments, **options).stdout.splitlines()[1:]
     rows = [
-        re.match(r"(\d+) +(\S+) +(\d+) +(\S+) MiB +(\d+)  (\S+) +(none yet|.*? on (?:CUDA|the CPU)) +(.*)", line)
+        re.match(
+            r"(\d+) +(\S+) +(\d+) +(\S+) MiB +(\d+)  (\S+) +(none yet|a curve of \d+ points?|.*? on (?:CUDA|the CPU)) +(.*)",
+            line,
+        )
         for line in lines
     ]
     return [Listed(int(r[1]), r[2], int(r[3]), float(r[4]), int(r[5]), r[7], r[8], r[6]) for r in rows]

@@ -29,7 +29,9 @@ def message_seeds():
     yield wire.encode(wire.SHADER, target, wire.frame([1])[2], (wire.GLSL, b"vec4"))
     for device, layout, shape in [(1, 1, [5, 7]), (2, 3, [3, 5, 7]), (1, 5, [2, 3, 5, 7, 4])]:
         yield wire.encode(wire.FRAME, *wire.frame(shape, dtype=12, device=device, layout=layout))
-    yield wire.encode(wire.FEED, target, (wire.STATUS, bytes(32)), (wire.NAME, b"name"), (wire.TEXT, b"text"))
+    yield wire.encode(wire.FRAME, *wire.frame([2, 3, 5, 4, 7], layout=0, axes=b"nshnw"))
+    yield wire.encode(wire.FRAME, *wire.frame([6000], dtype=13, kind=2))
+    yield wire.encode(wire.FEED, target, (wire.STATUS, bytes(48)), (wire.NAME, b"name"), (wire.TEXT, b"text"))
     yield wire.encode(wire.REQUEST, target, asked, (99, b"unknown"))
 
 

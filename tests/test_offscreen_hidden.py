@@ -41,7 +41,7 @@ def test_the_pane_names_the_key_that_helps(offscreen):
     assert "range" not in read(viewer.pixels()[line]) and viewer.pixels()[HEADER:-BELOW].max() > 250
     viewer.press("0")
     viewer.show(pattern(60, 80).transpose(2, 0, 1) % 2, cmap="labels")  # which is also dim
-    viewer.says("cmap has no effect; press C, or set layout to nhw", line)
+    viewer.says("cmap has no effect; press C, or give axes", line)
 
 
 def test_nine_panes_keep_their_names_their_counts_and_their_bars(offscreen):

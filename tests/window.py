@@ -12,6 +12,7 @@ NO_NAVIGATION, NO_VSYNC, BARE, OFFSCREEN = 1, 2, 4, 8
 GROUND = (24, 25, 28)
 HEADER, BELOW = 24, 64  # the lines above and below a picture
 KEY_DOWN, KEY_UP, BUTTON_DOWN, BUTTON_UP, MOVE, LEAVE, SCROLL, DROP = range(1, 9)
+ESCAPE, ENTER, PAGE_UP, PAGE_DOWN, ALT = 256, 257, 266, 267, 4
 
 
 class View(Viewer):
@@ -39,10 +40,18 @@ class Offscreen(View):
     def pixels(self):
         return self.capture(self.info().width, self.info().height)[..., :3]
 
-    def press(self, *keys):
+    def press(self, *keys, modifiers=0):
+        """A key is a character, or its number."""
         for key in keys:
-            self.send(KEY_DOWN, key=ord(key))
-            self.send(KEY_UP, key=ord(key))
+            for kind in (KEY_DOWN, KEY_UP):
+                self.send(kind, key=key if isinstance(key, int) else ord(key), modifiers=modifiers)
+
+    def point(self, x, y):
+        self.send(MOVE, window_x=x, window_y=y)
+
+    def click(self, x, y):
+        for kind in (BUTTON_DOWN, BUTTON_UP):
+            self.send(kind, button=1, window_x=x, window_y=y)
 
 
 class Window(View):

@@ -6,7 +6,7 @@ import os
 import socket
 import struct
 
-MAGIC, VERSION = 0x64667074, 5
+MAGIC, VERSION = 0x64667074, 6
 HELLO, FEED, LISTED, FRAME, DENIED, CURRENT, DROPPED, FREED, ENDED, REFUSAL, SHADER, LIST, REQUEST, LEAVE = range(1, 15)
 JOB, TARGET, STATUS, PICTURE, MEMORY, ASKED, NAME, TEXT, GLSL = range(9)
 PING, MESSAGE, CLOSE, HOST, JOBS, DATA, OPEN, ACK = range(1, 9)
@@ -29,13 +29,13 @@ def decode(message):
 
 
 def request(feed=1, lane=0, after=0, kept=-1):
-    return (TARGET, struct.pack("<QII", feed, lane, 0)), (ASKED, struct.pack("<Q128xiI", after, kept, 0))
+    return (TARGET, struct.pack("<QII", feed, lane, 0)), (ASKED, struct.pack("<Q128xiI8x", after, kept, 0))
 
 
-def frame(shape, number=1, feed=1, dtype=6, device=1, layout=1, layers=()):
+def frame(shape, number=1, feed=1, dtype=6, device=1, layout=1, layers=(), kind=0, axes=b""):
     """The records of a FRAME in slot 0; of u8 on the CPU, as HW, unless those are given."""
     picture = struct.pack("<Q8q40x8I", number, *[*shape, *[0] * 8][:8], len(shape), dtype, device, 0, layout, 0, 0, 0)
-    picture += struct.pack("<16x32I", *[*layers, *[0] * 32][:32])
+    picture += struct.pack("<12x33I56x8s", kind, *[*layers, *[0] * 32][:32], axes)
     memory = struct.pack("<3Q6I32x", 1, 1 << 40, 0, 0, 64, 64, 1, 0, 0)
     return request(feed)[0], (PICTURE, picture), (MEMORY, memory)
 

@@ -43,6 +43,8 @@ enum {
     TP_LOOK_SWAP_RED_BLUE = 1 << 6, /* for an RGBA view of a target whose bytes are taken as BGRA */
     TP_LOOK_READ_CURSOR = 1 << 7,   /* read back the element at cursor_x and cursor_y */
     TP_LOOK_READ_VISIBLE = 1 << 8,  /* and every element in view, if there are no more than TP_MAX_VISIBLE_ELEMENTS */
+    TP_LOOK_INDEX = 1 << 9,         /* index is set, and replaces the picture's */
+    TP_LOOK_TILE = 1 << 10,         /* that tile is shown alone */
 };
 
 /* How to show it. Zero fits the picture in the area, with its own options. */
@@ -60,7 +62,9 @@ typedef struct tp_look {
     uint32_t seam_width;   /* with a backdrop and no gap: of a line over the seams between tiles, in pixels */
     uint32_t stroke_width; /* of boxes and lines, in pixels, up to 16; 0: one */
     tp_scale scale;
-    const char *shader; /* in place of the picture's */
+    const char *shader;          /* in place of the picture's */
+    int64_t index[TP_MAX_INDEX]; /* on each of the picture's s axes; clamped to the axis */
+    int64_t tile;                /* as in tp_position; clamped likewise */
 } tp_look;
 
 /* Records the painting, on the terms of tp_painter_cmd_paint. A target with neither an image nor a view means the
@@ -80,7 +84,7 @@ TP_API VkImageView tp_canvas_texture(const tp_canvas *canvas, float *u, float *v
 /* The place in the middle of a pixel. Off the picture it returns TP_EMPTY, and the tile is -1. */
 TP_API tp_status tp_canvas_locate(const tp_canvas *canvas, double pixel_x, double pixel_y, tp_position *position);
 
-/* The way back. */
+/* The way back. TP_EMPTY if that tile is not on show. */
 TP_API tp_status tp_canvas_project(const tp_canvas *canvas, const tp_position *position, double *pixel_x,
                                    double *pixel_y);
 

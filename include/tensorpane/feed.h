@@ -29,6 +29,10 @@ TP_API void tp_publisher_destroy(tp_publisher *publisher);
 TP_API tp_status tp_publish(tp_publisher *publisher, const char *name, const tp_tensor *tensor,
                             const tp_picture *picture, tp_stream stream);
 
+/* The same for a plot, as tp_viewer_plot describes. A curve keeps its points whether or not anyone is watching. */
+TP_API tp_status tp_publish_plot(tp_publisher *publisher, const char *name, const tp_tensor *tensor, const double *step,
+                                 tp_stream stream);
+
 /* For a job that goes on after a frame could not be published. The feed counts it, its panes show the cause until the
  * next frame, and the log gets a warning, once for each feed and cause. publisher may be NULL, which leaves the log.
  * Does not block. */
@@ -88,6 +92,7 @@ typedef struct tp_feed_info {
     uint64_t dropped;
     const char *problem; /* why its last frame was dropped; NULL if it was not */
     const char *host;
+    bool is_plot; /* a curve or a line */
 } tp_feed_info;
 
 /* Calls visit for each feed, in the order of rank, host, pid and name. One that does not answer, or is of another
@@ -107,7 +112,8 @@ typedef struct tp_feed tp_feed;
 TP_API tp_status tp_feed_attach(const char *address, tp_feed **feed);
 TP_API void tp_feed_destroy(tp_feed *feed);
 
-/* Moves on to a newer frame, and gives the size of its picture. Blocks for up to timeout_ms, then returns TP_EMPTY;
+/* Moves on to a newer frame, and gives the size of its picture, which for a plot is 0 by 0. A curve's frame is all
+ * its points so far. Blocks for up to timeout_ms, then returns TP_EMPTY;
  * TP_CLOSED if the feed has ended, and TP_ERROR_MEMORY if the job has no room to lend a frame. In each case the last
  * frame stays. From another machine, a frame that has begun to arrive is waited for beyond timeout_ms, and a link that
  * fails is TP_ERROR_UNREACHABLE; then attach again. */
@@ -117,11 +123,13 @@ TP_API tp_status tp_feed_next(tp_feed *feed, uint32_t timeout_ms, uint32_t *widt
  * Does not block. */
 TP_API tp_status tp_feed_skip(tp_feed *feed);
 
-/* Paints that frame as tp_painter_render would. Blocks until the pixels are there. */
+/* Paints that frame as tp_painter_render would. Blocks until the pixels are there. A plot is TP_ERROR_UNSUPPORTED:
+ * only a viewer draws those. */
 TP_API tp_status tp_feed_render(tp_feed *feed, uint8_t *rgba, size_t bytes);
 
 /* Gives that frame's exact values, as a contiguous CPU tensor of the shape that was published. TP_BF16 and the 8-bit
- * floats come as TP_F32. The feed owns the data, until the next such call. Blocks until they are there. */
+ * floats come as TP_F32, and a plot as [n, 2] of TP_F64: each step or index, and its value. The feed owns the data,
+ * until the next such call. Blocks until they are there. */
 TP_API tp_status tp_feed_read(tp_feed *feed, tp_tensor *tensor);
 
 #endif

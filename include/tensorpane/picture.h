@@ -32,6 +32,7 @@ typedef enum tp_scale {
     TP_SCALE_LOG,       /* logarithmic, from the least positive value */
 } tp_scale;
 
+#define TP_MAX_INDEX 6 /* axes that are stepped through */
 #define TP_MAX_COLORS 65536
 #define TP_MAX_SHADER_BYTES 65536
 #define TP_MAX_SHAPES 4194304 /* boxes, lines or points, each counted once for each tile that it is drawn on */
@@ -46,6 +47,7 @@ enum {
     TP_PICTURE_REVERSED = 1 << 6,      /* the colour map runs backwards */
     TP_PICTURE_COLORMAP = 1 << 7,      /* colormap was chosen, even if it is 0, so say so where it has no effect */
     TP_PICTURE_SHARD = 1 << 8,         /* the tensor is this process's part of a larger one, and its pane says so */
+    TP_PICTURE_STEP = 1 << 9,          /* step is set */
 };
 
 typedef struct tp_picture {
@@ -80,6 +82,15 @@ typedef struct tp_picture {
     const tp_tensor *colors; /* in place of colormap: [N, 3] or [N, 4], of floats from 0 to 1 or of TP_U8 */
     const tp_tensor *mask;   /* TP_BOOL, of the tensor's shape. A pixel with a true element is transparent, and takes no
                               * part in the range. */
+
+    /* In place of layout, a letter for each axis: h, w, c (channels), n (tiled) or s (stepped through). The picture is
+     * one slice, with one index on each s axis. Its range is that of the whole tensor, and tiles count through all
+     * slices. */
+    const char *axes;
+    const int64_t *index; /* where each s axis starts; a negative one counts from the end */
+    uint64_t index_count; /* 0: they all start at 0 */
+
+    double step; /* shown with the frame; the default counts the calls for its name, from 0 */
 } tp_picture;
 
 /* A place in the tensor. The floors of x and y are the column and the row, whatever the origin. Will never grow. */

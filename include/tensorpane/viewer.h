@@ -7,9 +7,10 @@
 
 #include "ring.h"
 
-#define TP_MAX_PANES 32
-#define TP_MAX_NAME 127   /* bytes */
-#define TP_MAX_SHARING 64 /* viewers that share one set of panes */
+#define TP_MAX_PANES 512            /* counting each curve; a page of the window shows 32 */
+#define TP_MAX_CURVE_POINTS 1048576 /* of a curve; then its older half is thinned, and keeps its extremes */
+#define TP_MAX_NAME 127             /* bytes */
+#define TP_MAX_SHARING 64           /* viewers that share one set of panes */
 
 typedef struct tp_viewer tp_viewer;
 
@@ -77,6 +78,13 @@ TP_API tp_status tp_viewer_show(tp_viewer *viewer, const tp_tensor *tensor, cons
 TP_API tp_status tp_viewer_show_as(tp_viewer *viewer, const char *name, const tp_tensor *tensor,
                                    const tp_picture *picture, tp_stream stream);
 
+/* Plots a tensor. One element joins the curve of that name, at *step: one small kernel on stream, and no point is
+ * skipped. A tensor with one longer axis is a line, and replaces the last. With step NULL, the calls for that name are
+ * counted from 0. Names that agree up to their last slash share a pane. A curve's name takes nothing else.
+ * Threads and blocking are as for tp_viewer_show. */
+TP_API tp_status tp_viewer_plot(tp_viewer *viewer, const char *name, const tp_tensor *tensor, const double *step,
+                                tp_stream stream);
+
 /* Like tp_viewer_show, but your own kernel writes the pixels. shape is a [height, width] or [height, width, 4]
  * tensor of a type up to 32 bits, whose data is ignored; device_index -1 means device 0. Write that many texels of
  * that type from the corner of tp_frame_image(frame, 0), which may be larger, then call tp_frame_end.
@@ -122,6 +130,8 @@ enum {
     TP_KEY_LEFT,
     TP_KEY_DOWN,
     TP_KEY_UP,
+    TP_KEY_PAGE_UP,
+    TP_KEY_PAGE_DOWN,
     TP_KEY_F1 = 290
 };
 enum { TP_BUTTON_LEFT = 1 << 0, TP_BUTTON_RIGHT = 1 << 1, TP_BUTTON_MIDDLE = 1 << 2 };
@@ -151,9 +161,10 @@ TP_API tp_status tp_viewer_next_event(tp_viewer *viewer, tp_event *event);
 
 /* Acts as if the event had come from a window: the built-in controls get it, and then tp_viewer_next_event does. It
  * reads type and modifiers, and what that type has of key, repeat, button, scroll and path. The controls take key as
- * the character typed, and a repeat only zooms, pans or changes the exposure. Buttons, moves and scrolls are at
+ * the character typed, and a repeat only zooms, pans, steps or changes the exposure. Buttons, moves and scrolls are at
  * window_x and window_y, and the other types leave the cursor where it is.
- * Main thread. Offscreen, Space and events before a pane's first draw wait up to 2 s for the frames shown so far. */
+ * Main thread. Offscreen, keys that pause and events before a pane's first draw wait up to 2 s for the frames shown so
+ * far. */
 TP_API tp_status tp_viewer_send_event(tp_viewer *viewer, const tp_event *event);
 
 /* Gives an offscreen viewer's image, at its size, once a frame, an event or a setting has changed it since the last

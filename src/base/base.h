@@ -79,6 +79,9 @@ void *tp_alloc(size_t bytes);
 /* Copies a list of strings that ends with NULL into one block, as tp_alloc gives. NULL counts as an empty list. */
 char **tp_strings_copy(const char *const *strings);
 
+/* Reads a size such as "512M" from an environment variable. Leaves *size alone if that is unset, or is no size. */
+tp_status tp_read_size_variable(const char *name, uint64_t *size);
+
 /* 64-bit FNV-1a. */
 uint64_t tp_hash(const void *bytes, size_t count);
 

@@ -1,6 +1,8 @@
 /* Allocation, and option structs that grow. */
 #include "base/base.h"
 
+#include <ctype.h>
+#include <math.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -57,6 +59,27 @@ tp_status tp_desc_write(void *theirs, const void *ours, size_t our_size, const c
     memset(theirs, 0, size);
     memcpy(theirs, ours, TP_MIN(size, our_size));
     memcpy(theirs, &size, sizeof size);
+    return TP_OK;
+}
+
+tp_status tp_read_size_variable(const char *name, uint64_t *size)
+{
+    static const char units[] = "KMGT";
+    const char *text = getenv(name);
+    if (!text || !*text)
+        return TP_OK;
+    char *end;
+    double bytes = strtod(text, &end);
+    bool has_number = end != text;
+    const char *unit = *end ? strchr(units, toupper((unsigned char)*end)) : NULL;
+    if (unit) {
+        bytes = ldexp(bytes, 10 * (int)(unit - units + 1));
+        end += 1 + (end[1] == 'i');
+    }
+    end += *end == 'B' || *end == 'b';
+    if (!has_number || *end || !(bytes >= 0 && bytes < 0x1p63))
+        return tp_fail(TP_ERROR_INVALID, "%s is \"%.40s\"; it must be a size, such as 512M or 2G", name, text);
+    *size = (uint64_t)bytes;
     return TP_OK;
 }
 

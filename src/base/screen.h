@@ -12,6 +12,17 @@ typedef struct tp_box {
     int x, y, width, height;
 } tp_box;
 
+/* At least 1 by 1. */
+static inline tp_size tp_box_size(tp_box box)
+{
+    return (tp_size){(uint32_t)TP_MAX(box.width, 1), (uint32_t)TP_MAX(box.height, 1)};
+}
+
+static inline bool tp_box_has(tp_box box, const double point[2])
+{
+    return point[0] >= box.x && point[0] < box.x + box.width && point[1] >= box.y && point[1] < box.y + box.height;
+}
+
 typedef struct tp_pixels {
     const uint8_t *rgba; /* with no padding */
     uint32_t width, height;

@@ -90,9 +90,16 @@ static void copy_rows(const tp_backend_image *into, const tp_backend_image *from
                (size_t)size.width * tp_format_bytes(from->format));
 }
 
+/* Another device's mapped memory may be uncached, and then far slower to read than to download. */
+static bool is_in_host_memory(const tp_storage *storage)
+{
+    const tp_shared *image = &storage->image->shared;
+    return image->context->gpu->physical.software && !image->foreign && !tp_context_is_cuda(image->context);
+}
+
 static tp_status copy_texels(tp_relay *relay, const tp_backend_image *into, const tp_storage *from, tp_size size)
 {
-    if (from->image)
+    if (from->image && !is_in_host_memory(from))
         return download(relay, into, from, size);
     if (tp_storage_is_plain(from))
         return tp_storage_download(from, into, size);

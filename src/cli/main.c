@@ -19,6 +19,8 @@ static const char usage[] =
     "\n"
     "Picture options:\n"
     "  --layout L          hw, hwc, chw, nhw, nhwc or nchw (default: guessed from the shape)\n"
+    "  --axes A            in its place, a letter for each axis: h, w, c (channels), n (tiled), s (stepped through)\n"
+    "  --index I,J         where the s axes start (default: 0)\n"
     "  --cmap C            viridis, magma, inferno, plasma, cividis, turbo, gray, coolwarm, jet, hot, RdBu,\n"
     "                      twilight or labels; any of them with _r; or a FILE.npy of [N, 3] or [N, 4] colours\n"
     "  --scale S           how the range is found: auto, minmax, robust, symmetric or log\n"

@@ -8,6 +8,8 @@
 
 enum {
     LAYOUT = 256,
+    AXES,
+    INDEX,
     SCALE,
     BGR,
     VMIN,
@@ -45,6 +47,8 @@ static const struct {
     unsigned group; /* 0: every command */
 } known[] = {
     {{"layout", required_argument, NULL, LAYOUT}, TAKES_PICTURE},
+    {{"axes", required_argument, NULL, AXES}, TAKES_PICTURE},
+    {{"index", required_argument, NULL, INDEX}, TAKES_PICTURE},
     {{"cmap", required_argument, NULL, CMAP}, TAKES_PICTURE},
     {{"scale", required_argument, NULL, SCALE}, TAKES_PICTURE},
     {{"bgr", no_argument, NULL, BGR}, TAKES_PICTURE},
@@ -130,6 +134,22 @@ static const char *parse_triple(const char *text, bool positive, float triple[3]
     return NULL;
 }
 
+static const char *parse_index(const char *text, cli_options *options)
+{
+    options->picture.index = options->index;
+    for (uint64_t count = 1; count <= TP_MAX_INDEX; count++) {
+        char *end;
+        options->index[count - 1] = strtoll(text, &end, 10);
+        options->picture.index_count = count;
+        if (end == text || (*end && *end != ','))
+            break;
+        if (!*end)
+            return NULL;
+        text = end + 1;
+    }
+    return "a whole number for each s of --axes, such as 3 or 3,0";
+}
+
 /* A name, which may end in _r, or a table's file. */
 static const char *parse_colormap(const char *text, cli_options *options)
 {
@@ -169,6 +189,8 @@ static const char *apply(int id, const char *text, cli_options *options)
         wanted = parse_choice(text, "auto, hw, hwc, chw, nhw, nhwc, nchw", &index);
         picture->layout = (tp_layout)index;
         break;
+    case AXES: picture->axes = text; break;
+    case INDEX: return parse_index(text, options);
     case SCALE:
         wanted = parse_choice(text, "auto, minmax, robust, symmetric, log", &index);
         picture->scale = (tp_scale)index;
@@ -267,6 +289,8 @@ int cli_parse(int argc, char **argv, unsigned takes, cli_options *options)
     const tp_picture *picture = &options->picture;
     if (picture->flags & TP_PICTURE_VMIN && picture->flags & TP_PICTURE_VMAX && picture->vmin > picture->vmax)
         return cli_usage_error("--vmin (%g) is above --vmax (%g)", picture->vmin, picture->vmax);
+    if (picture->axes && picture->layout)
+        return cli_usage_error("give --axes or --layout, not both");
     if (!options->serve && (options->host || options->port))
         return cli_usage_error("--host and --port are for --serve");
     if (options->serve && (options->list || options->output))

@@ -44,7 +44,7 @@ static int list(const tp_feed_filter *filter)
     return EXIT_DONE;
 }
 
-/* Each job on another machine takes two file descriptors here, and a cluster has hundreds. */
+/* Each job on another machine takes two file descriptors here, and each frame that waits for its pane takes one. */
 static void raise_file_limit(void)
 {
     enum { WANTED = 4096 };
@@ -75,8 +75,8 @@ int cli_watch(const cli_options *options)
         return cli_usage_error("--with-parent needs the parent's --pid");
     if (options->with_parent && *options->vias)
         return cli_usage_error("--with-parent is for this machine alone, and not for --via");
+    raise_file_limit();
     if (*options->vias) {
-        raise_file_limit();
         tp_status status = tp_remotes_create(options->vias, options->remote_command, &filter.remotes);
         if (status != TP_OK)
             return (status == TP_ERROR_INVALID ? cli_usage_error : cli_fail)("%s", tp_last_error());

@@ -1,14 +1,13 @@
 #include "compose/chrome.h"
 
 #include "compose/describe.h"
-#include "scene/input.h"
+#include "compose/status.h"
+#include "compose/text_line.h"
 
 #include <math.h>
 #include <string.h>
 
-static const uint32_t BAR = 0xff23252a, PANEL = 0xf21d1f23, EDGE = 0xff3a3d45, BRIGHT = 0xfff0f1f3, PLAIN = 0xffaeb3bd,
-                      FAINT = 0xff7d838f, ACCENT = 0xffffc857, ALARM = 0xffff66ff, WHITE = 0xffffffff,
-                      SHADOW = 0x78000000;
+static const uint32_t WHITE = 0xffffffff, SHADOW = 0x78000000;
 
 enum {
     CELL_CHARACTERS = 7,
@@ -19,59 +18,27 @@ enum {
     MAX_DRAWN_LABELS = 2048
 };
 
-/* A line of text that is filled from both ends, and drops what does not fit. */
-typedef struct line {
-    tp_osd *osd;
-    int left, right, y;
-} line;
-
-static line line_in(tp_osd *osd, tp_box box)
-{
-    int margin = osd->metrics.advance;
-    tp_osd_clip(osd, box);
-    return (line){osd, box.x + margin, box.x + box.width - margin, box.y + (box.height - osd->metrics.height) / 2};
-}
-
-static int characters_left(const line *on)
-{
-    return (on->right - on->left) / TP_MAX(on->osd->metrics.advance, 1);
-}
-
-static void put_left(line *on, uint32_t colour, const char *text, int most)
-{
-    if (*text)
-        on->left = tp_osd_text(on->osd, on->left, on->y, colour, text, TP_MIN(most, characters_left(on))) +
-                   2 * on->osd->metrics.advance;
-}
-
-static void put_right(line *on, uint32_t colour, const char *text)
-{
-    int length = tp_text_length(text);
-    if (!length || length > characters_left(on))
-        return;
-    on->right -= length * on->osd->metrics.advance;
-    tp_osd_text(on->osd, on->right, on->y, colour, text, length);
-    on->right -= 2 * on->osd->metrics.advance;
-}
-
 /* Text that has no room in a header goes under its right end. Returns the box for the next such tag to go under. */
 static tp_box draw_tag(tp_osd *osd, tp_box above, uint32_t colour, const char *text)
 {
     int width = TP_MIN((tp_text_length(text) + 2) * osd->metrics.advance, above.width);
     tp_box tag = {above.x + above.width - width, above.y + above.height, width, above.height};
-    line on = line_in(osd, tag);
-    tp_osd_fill(osd, tag, BAR);
-    put_left(&on, colour, text, INT32_MAX);
+    tp_text_line on = tp_text_line_in(osd, tag);
+    tp_osd_fill(osd, tag, TP_INK_BAR);
+    tp_put_left(&on, colour, text, INT32_MAX);
     above.y = tag.y;
     return above;
 }
 
-static void draw_header(tp_osd *osd, tp_box box, const tp_pane *pane, const tp_pane_report *report)
+static void draw_header(tp_osd *osd, tp_box box, const tp_pane *pane, const tp_pane_report *report, bool browsing)
 {
-    line on = line_in(osd, box);
-    tp_osd_fill(osd, box, BAR);
+    tp_text_line on = tp_text_line_in(osd, box);
+    tp_osd_fill(osd, box, TP_INK_BAR);
     tp_text counts = {""}, note = tp_describe_note(pane),
-            about = pane->has_frame ? tp_describe_tiling(&pane->tiling) : (tp_text){"no frame yet"};
+            about = pane->has_frame ? tp_describe_tiling(&pane->tiling)
+                    : browsing      ? (tp_text){"no frame was kept"}
+                                    : (tp_text){"no frame yet"};
+    tp_text step = tp_describe_frame_step(pane, browsing);
     const tp_canvas_info *found = &report->info;
     bool floats = report->canvas && !tp_dtype_is_integer(pane->tiling.stored) && pane->tiling.stored != TP_BOOL;
     bool has_non_finite = floats && (found->nan_count || found->infinity_count);
@@ -80,24 +47,30 @@ static void draw_header(tp_osd *osd, tp_box box, const tp_pane *pane, const tp_p
     /* Neither the counts nor the note may push out the name or the job. */
     int name = tp_text_length(pane->label.name),
         rest = tp_text_length(tp_describe_job(&pane->label, INT32_MAX).text) + 4;
-    bool counts_fit = tp_text_length(counts.text) + name + rest <= characters_left(&on);
-    put_right(&on, ALARM, has_non_finite && counts_fit ? counts.text : "");
-    bool note_fits = tp_text_length(note.text) + TP_MIN(name, MIN_NAME_CHARACTERS) + rest <= characters_left(&on);
-    put_right(&on, ACCENT, note_fits ? note.text : "");
+    bool counts_fit = tp_text_length(counts.text) + name + rest <= tp_text_line_room(&on);
+    tp_put_right(&on, TP_INK_ALARM, has_non_finite && counts_fit ? counts.text : "");
+    bool note_fits = tp_text_length(note.text) + TP_MIN(name, MIN_NAME_CHARACTERS) + rest <= tp_text_line_room(&on);
+    tp_put_right(&on, TP_INK_ACCENT, note_fits ? note.text : "");
     /* The shape gives way to the name, and both give way to the host and the rank. */
-    tp_text job = tp_describe_job(&pane->label, characters_left(&on) * 2 / 3);
-    int room = characters_left(&on) - (*job.text ? tp_text_length(job.text) + 2 : 0);
+    tp_text job = tp_describe_job(&pane->label, tp_text_line_room(&on) * 2 / 3);
+    int room = tp_text_line_room(&on) - (*job.text ? tp_text_length(job.text) + 2 : 0);
     /* A name that would be cut even with the line to itself leaves half of it for the shape. */
-    int shared = TP_MAX(room - tp_text_length(about.text) - 2, TP_MIN(room, characters_left(&on) / 2));
-    put_left(&on, BRIGHT, pane->label.name, name <= room ? name : shared);
-    put_left(&on, ACCENT, job.text, INT32_MAX);
-    put_left(&on, PLAIN, about.text, INT32_MAX);
+    int shared = TP_MAX(room - tp_text_length(about.text) - 2, TP_MIN(room, tp_text_line_room(&on) / 2));
+    tp_put_left(&on, TP_INK_BRIGHT, pane->label.name, name <= room ? name : shared);
+    tp_put_left(&on, TP_INK_ACCENT, job.text, INT32_MAX);
+    /* In the history, the step matters more than the shape. */
+    bool step_fits = tp_text_length(step.text) <= tp_text_line_room(&on);
+    tp_put_right(&on, TP_INK_ACCENT, browsing ? step.text : "");
+    tp_put_left(&on, TP_INK_PLAIN, about.text, INT32_MAX);
+    tp_put_right(&on, TP_INK_PLAIN, browsing ? "" : step.text);
     if (!has_non_finite)
-        put_right(&on, FAINT, counts.text);
+        tp_put_right(&on, TP_INK_FAINT, counts.text);
     else if (!counts_fit)
-        box = draw_tag(osd, box, ALARM, counts.text);
+        box = draw_tag(osd, box, TP_INK_ALARM, counts.text);
     if (*note.text && !note_fits)
-        draw_tag(osd, box, ACCENT, note.text);
+        box = draw_tag(osd, box, TP_INK_ACCENT, note.text);
+    if (browsing && !step_fits)
+        draw_tag(osd, box, TP_INK_ACCENT, step.text);
 }
 
 /* A banner across the top or the bottom of a box, wrapped at spaces. Returns what is left of the box. */
@@ -114,25 +87,26 @@ static tp_box draw_banner(tp_osd *osd, tp_box box, uint32_t colour, tp_text text
     }
     int height = TP_MIN(count * font.height, box.height), y = at_bottom ? box.y + box.height - height : box.y;
     tp_osd_clip(osd, box);
-    tp_osd_fill(osd, (tp_box){box.x, y, box.width, height}, BAR);
+    tp_osd_fill(osd, (tp_box){box.x, y, box.width, height}, TP_INK_BAR);
     for (const char *rest = text.text; count--; rest += strlen(rest) + 1, y += font.height)
         tp_osd_text(osd, box.x + font.advance, y, colour, rest, (int)columns);
     return (tp_box){box.x, at_bottom ? box.y : box.y + height, box.width, box.height - height};
 }
 
 /* What has gone wrong is above, and the first way in which a default hides the data is below. */
-static void draw_notices(tp_osd *osd, tp_box box, const tp_scene *scene, const tp_pane *pane,
-                         const tp_pane_report *report)
+static void draw_notices(tp_osd *osd, const tp_scene *scene, uint32_t index, const tp_pane_report *report)
 {
+    tp_box box = scene->layouts[index].picture;
     tp_text text = {""};
-    if (*pane->label.problem)
-        tp_text_add(&text, "frame dropped: %s", pane->label.problem);
-    else if (report->canvas)
+    for (int member = (int)index; member >= 0 && !*text.text; member = scene->layouts[member].next)
+        if (*scene->panes[member].label.problem)
+            tp_text_add(&text, "frame dropped: %s", scene->panes[member].label.problem);
+    if (!*text.text && report->canvas)
         tp_text_add(&text, "%s", report->info.problem);
-    box = draw_banner(osd, box, ACCENT, text, false);
-    bool keys = !(scene->flags & TP_VIEWER_NO_NAVIGATION) && scene->colouring.range == TP_RANGE_AUTO;
+    box = draw_banner(osd, box, TP_INK_ACCENT, text, false);
+    bool keys = !(scene->flags & TP_VIEWER_NO_NAVIGATION) && tp_scene_colouring(scene, index)->range == TP_RANGE_AUTO;
     if (report->canvas && report->info.hints)
-        draw_banner(osd, box, PLAIN, tp_describe_hint(report->info.hints, keys), true);
+        draw_banner(osd, box, TP_INK_PLAIN, tp_describe_hint(report->info.hints, keys), true);
 }
 
 /* Heights are square roots, so that a rare value still shows. */
@@ -148,7 +122,7 @@ static void draw_histogram(tp_osd *osd, tp_box box, const tp_pane_report *report
             int left = bin * box.width / TP_HISTOGRAM_BINS, right = (bin + 1) * box.width / TP_HISTOGRAM_BINS;
             int height = (int)ceil(box.height * sqrt((double)found->histogram[c][bin] / most));
             tp_osd_fill(osd, (tp_box){box.x + left, box.y + box.height - height, right - left, height},
-                        channels == 1 ? FAINT : colours[c]);
+                        channels == 1 ? TP_INK_FAINT : colours[c]);
         }
 }
 
@@ -156,9 +130,9 @@ static void draw_footer(tp_osd *osd, tp_box box, const tp_pane_report *report)
 {
     const tp_canvas_info *info = &report->info;
     int advance = osd->metrics.advance, text_height = osd->metrics.height;
-    line on = line_in(osd, box);
+    tp_text_line on = tp_text_line_in(osd, box);
     if (!info->colors) {
-        put_left(&on, FAINT, "labels: each integer has its own colour", INT32_MAX);
+        tp_put_left(&on, TP_INK_FAINT, "labels: each integer has its own colour", INT32_MAX);
         return;
     }
     tp_text labels[2];
@@ -177,13 +151,13 @@ static void draw_footer(tp_osd *osd, tp_box box, const tp_pane_report *report)
 
     if (narrow) {
         on.y = bottom;
-        put_right(&on, PLAIN, labels[1].text);
-        put_left(&on, PLAIN, labels[0].text, INT32_MAX);
+        tp_put_right(&on, TP_INK_PLAIN, labels[1].text);
+        tp_put_left(&on, TP_INK_PLAIN, labels[0].text, INT32_MAX);
         return;
     }
     for (int end = 0; end < 2; end++) {
         int x = end ? bar.x + width + advance : bar.x - (tp_text_length(labels[end].text) + 1) * advance;
-        tp_osd_text(osd, x, bar.y + (bar.height - text_height) / 2, PLAIN, labels[end].text, longest);
+        tp_osd_text(osd, x, bar.y + (bar.height - text_height) / 2, TP_INK_PLAIN, labels[end].text, longest);
     }
 }
 
@@ -234,88 +208,75 @@ static void draw_labels(tp_osd *osd, const tp_pane_layout *layout, const tp_pane
             continue;
         int x = layout->picture.x + (int)label.x + inset, y = layout->picture.y + (int)label.y + inset;
         int width = TP_MIN(tp_text_length(label.text), MAX_BOX_CHARACTERS) * font.advance;
-        tp_osd_fill(osd, (tp_box){x, y, width + 2 * margin, font.height}, PANEL);
+        tp_osd_fill(osd, (tp_box){x, y, width + 2 * margin, font.height}, TP_INK_PANEL);
         tp_osd_text(osd, x + margin, y, WHITE, label.text, MAX_BOX_CHARACTERS);
         drawn++;
     }
 }
 
-static void draw_status(tp_osd *osd, const tp_scene *scene, const tp_pane_report *reports)
+static void draw_sliders(tp_osd *osd, const tp_scene *scene, uint32_t index)
 {
-    tp_box box = tp_scene_status_box(scene);
-    line on = line_in(osd, box);
-    tp_osd_fill(osd, box, BAR);
-    uint32_t pane = 0; /* that the status describes */
-    while (pane + 1 < scene->pane_count && scene->panes[pane].label.hidden)
-        pane++;
-    const char *readout = "";
-    tp_text zoom = {""}, rate = {""};
-    for (uint32_t i = 0; i < scene->pane_count; i++)
-        if (reports[i].canvas && *reports[i].info.readout) {
-            pane = i;
-            readout = reports[i].info.readout;
-        }
-    put_left(&on, ACCENT, scene->recording ? "recording" : scene->paused ? "paused" : "", INT32_MAX);
-    const char *message = scene->message ? scene->message : *readout ? NULL : scene->notice;
-    put_left(&on, message ? ACCENT : BRIGHT, message ? message : readout, INT32_MAX);
-
-    if (scene->route)
-        tp_text_add(&rate, "%s  %.0f fps", tp_route_name(scene->route), scene->frame_rate);
-    if (tp_scene_shown_panes(scene))
-        tp_text_add(&zoom, "%.0f%%", 100 * scene->layouts[pane].view.zoom);
-    put_right(&on, FAINT, scene->flags & TP_VIEWER_NO_NAVIGATION ? "" : "H: help");
-    put_right(&on, PLAIN, rate.text);
-    put_right(&on, PLAIN, zoom.text);
-    put_right(&on, PLAIN,
-              tp_describe_colouring(&scene->colouring,
-                                    scene->pane_count && reports[pane].canvas ? &scene->panes[pane].tiling : NULL)
-                  .text);
-}
-
-static void draw_help(tp_osd *osd, const tp_scene *scene)
-{
-    enum { KEY_COLUMNS = 14, COLUMNS = 64 };
-    tp_font_metrics font = osd->metrics;
-    int count = 0, spacing = font.height * 5 / 4, margin = 3 * font.advance;
-    while (tp_help_lines[count].keys)
-        count++;
-    tp_box box = {0, 0, COLUMNS * font.advance + 2 * margin, count * spacing + 2 * margin};
-    box.x = TP_MAX((int)scene->window.size.width - box.width, 0) / 2;
-    box.y = TP_MAX((int)scene->window.size.height - box.height, 0) / 2;
-    tp_box border = {box.x - 1, box.y - 1, box.width + 2, box.height + 2};
-    tp_osd_clip(osd, border);
-    tp_osd_fill(osd, border, EDGE);
-    tp_osd_fill(osd, box, PANEL);
-    for (int i = 0, y = box.y + margin; i < count; i++, y += spacing) {
-        tp_osd_text(osd, box.x + margin, y, ACCENT, tp_help_lines[i].keys, KEY_COLUMNS);
-        tp_osd_text(osd, box.x + margin + KEY_COLUMNS * font.advance, y, BRIGHT, tp_help_lines[i].effect,
-                    COLUMNS - KEY_COLUMNS);
+    const tp_pane *pane = &scene->panes[index];
+    int64_t at[TP_MAX_INDEX];
+    tp_pane_index(pane, at);
+    for (uint32_t entry = 0; entry < pane->tiling.stepped; entry++) {
+        int axis = tp_tiling_stepped_axis(&pane->tiling, entry), advance = osd->metrics.advance;
+        int64_t size = pane->tiling.shape[axis];
+        bool active = entry == pane->controls.entry % pane->tiling.stepped;
+        tp_box row = tp_scene_slider_row(scene, index, entry), track = tp_scene_slider_track(scene, index, entry);
+        tp_text_line on = tp_text_line_in(osd, row);
+        tp_text label = {""};
+        on.right = track.x - advance / 2;
+        tp_text_add(&label, "axis %d: %" PRId64 " / %" PRId64, axis, at[entry], size - 1);
+        bool fits = tp_text_length(label.text) <= tp_text_line_room(&on);
+        tp_put_left(&on, active ? TP_INK_BRIGHT : TP_INK_PLAIN, fits ? label.text : strchr(label.text, ':') + 2,
+                    INT32_MAX);
+        int knob = track.x + (int)(at[entry] * track.width / TP_MAX(size - 1, 1)), thickness = TP_DIV_UP(advance, 4);
+        tp_osd_fill(osd, (tp_box){track.x, row.y + (row.height - thickness) / 2, track.width, thickness}, TP_INK_EDGE);
+        tp_osd_fill(osd, (tp_box){knob - thickness, row.y + thickness, 2 * thickness, row.height - 2 * thickness},
+                    active ? TP_INK_ACCENT : TP_INK_PLAIN);
     }
 }
 
-void tp_chrome_draw(tp_osd *osd, const tp_scene *scene, const tp_pane_report *reports)
+static void draw_picture_chrome(tp_osd *osd, const tp_scene *scene, uint32_t index, const tp_pane_report *report)
 {
-    for (uint32_t i = 0; i < scene->pane_count; i++) {
-        tp_pane_layout layout = scene->layouts[i];
-        bool has_text = layout.picture.width && !(scene->flags & TP_VIEWER_BARE);
-        if (reports[i].canvas && tp_chrome_shows_values(scene, i))
-            draw_cells(osd, &layout, &scene->panes[i].tiling, reports[i].canvas);
-        if (reports[i].canvas && has_text)
-            draw_labels(osd, &layout, &reports[i]);
-        if (has_text)
-            draw_notices(osd, layout.picture, scene, &scene->panes[i], &reports[i]);
-        if (layout.header.height)
-            draw_header(osd, layout.header, &scene->panes[i], &reports[i]);
-        if (layout.footer.height && reports[i].canvas)
-            draw_footer(osd, layout.footer, &reports[i]);
+    const tp_pane_layout *layout = &scene->layouts[index];
+    if (report->canvas && tp_chrome_shows_values(scene, index))
+        draw_cells(osd, layout, &scene->panes[index].tiling, report->canvas);
+    if (report->canvas && layout->picture.width)
+        draw_labels(osd, layout, report);
+    draw_notices(osd, scene, index, report);
+    if (layout->header.height)
+        draw_header(osd, layout->header, &scene->panes[index], report, scene->history.browsing);
+    if (layout->sliders.height)
+        draw_sliders(osd, scene, index);
+    if (layout->footer.height && report->canvas)
+        draw_footer(osd, layout->footer, report);
+}
+
+void tp_chrome_draw(tp_osd *osd, const tp_scene *scene, const tp_pane_report *reports, const tp_plot_points *plots)
+{
+    bool bare = scene->flags & TP_VIEWER_BARE;
+    tp_text readout = {""};
+    for (uint32_t place = 0; place < scene->shown_count; place++) {
+        uint32_t i = tp_scene_shown(scene, place);
+        bool is_plot = tp_pane_kind(&scene->panes[i]) != TP_FRAME_PICTURE;
+        if (is_plot)
+            tp_plot_draw(osd, scene, i, plots, &readout);
+        if (is_plot && !bare)
+            draw_notices(osd, scene, i, &reports[i]);
+        else if (!bare)
+            draw_picture_chrome(osd, scene, i, &reports[i]);
+        if (reports[i].canvas && !*readout.text)
+            tp_text_add(&readout, "%s", reports[i].info.readout);
     }
-    if (!tp_scene_shown_panes(scene) && !(scene->flags & TP_VIEWER_BARE)) {
+    if (!scene->shown_count && !bare) {
         const char *waiting = "waiting for a tensor";
         tp_osd_text(osd, ((int)osd->size.width - tp_text_length(waiting) * osd->metrics.advance) / 2,
-                    ((int)osd->size.height - osd->metrics.height) / 2, FAINT, waiting, INT32_MAX);
+                    ((int)osd->size.height - osd->metrics.height) / 2, TP_INK_FAINT, waiting, INT32_MAX);
     }
     if (tp_scene_status_box(scene).height)
-        draw_status(osd, scene, reports);
+        tp_status_line_draw(osd, scene, readout.text);
     if (scene->help)
-        draw_help(osd, scene);
+        tp_help_draw(osd, scene);
 }

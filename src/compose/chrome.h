@@ -1,9 +1,9 @@
-/* Everything in the window that is not a picture: headers, colour bars, the status line, values, labels and help. */
+/* Everything in the window that is not a picture: headers, sliders, colour bars, values and labels, and then the
+ * plots and the status line. */
 #ifndef TP_CHROME_H
 #define TP_CHROME_H
 
-#include "compose/osd.h"
-#include "scene/scene.h"
+#include "compose/plot.h"
 
 #include <tensorpane/canvas.h>
 
@@ -16,7 +16,7 @@ typedef struct tp_pane_report {
 /* Whether a pane's elements are large enough to hold their values. */
 bool tp_chrome_shows_values(const tp_scene *scene, uint32_t pane);
 
-/* reports has one for each pane. */
-void tp_chrome_draw(tp_osd *osd, const tp_scene *scene, const tp_pane_report *reports);
+/* reports and plots have one for each pane. */
+void tp_chrome_draw(tp_osd *osd, const tp_scene *scene, const tp_pane_report *reports, const tp_plot_points *plots);
 
 #endif

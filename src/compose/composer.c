@@ -11,7 +11,8 @@ enum { ANY_STAGE = VK_PIPELINE_STAGE_ALL_COMMANDS_BIT, CANVAS_STEP = 256 };
 
 tp_status tp_composer_init(tp_composer *composer, tp_gpu *gpu, bool bgra)
 {
-    *composer = (tp_composer){.gpu = gpu, .bgra = bgra};
+    composer->gpu = gpu;
+    composer->bgra = bgra;
     TP_TRY(tp_recorder_init(gpu, &composer->recorder, gpu->work));
     return tp_recorder_init(gpu, &composer->downloader, gpu->transfer);
 }
@@ -21,13 +22,16 @@ bool tp_composer_finish(tp_composer *composer)
     tp_gpu *gpu = composer->gpu;
     if (!gpu || !tp_recorder_finish(gpu, &composer->recorder) || !tp_recorder_finish(gpu, &composer->downloader))
         return !gpu;
-    for (int i = 0; i < TP_MAX_PANES; i++)
+    for (uint32_t i = 0; i < composer->painted_panes; i++) {
         tp_canvas_destroy(composer->caches[i].canvas);
+        composer->caches[i] = (tp_pane_cache){0};
+        composer->reports[i] = (tp_pane_report){0};
+    }
     tp_osd_finish(&composer->osd, gpu);
     tp_gpu_buffer_finish(gpu, &composer->pixels);
     tp_gpu_image_finish(gpu, &composer->pictures);
     tp_gpu_image_finish(gpu, &composer->with_osd);
-    *composer = (tp_composer){0};
+    memset(composer, 0, offsetof(tp_composer, caches));
     return true;
 }
 
@@ -42,6 +46,11 @@ static tp_status reserve_image(tp_composer *self, tp_gpu_image *image, tp_size s
     self->repaints = true;
     tp_gpu_image_finish(self->gpu, image);
     return tp_gpu_canvas_init(self->gpu, image, grown);
+}
+
+static bool is_painted(const tp_scene *scene, uint32_t pane)
+{
+    return scene->layouts[pane].in_sight && tp_pane_has_picture(&scene->panes[pane]);
 }
 
 /* Whether the pictures are still where they were painted. */
@@ -73,18 +82,19 @@ static tp_look look_of(const tp_composer *self, const tp_scene *scene, uint32_t 
                                                     [TP_RANGE_MINMAX] = TP_SCALE_MINMAX,
                                                     [TP_RANGE_ROBUST] = TP_SCALE_ROBUST};
     const tp_pane_cache *cache = &self->caches[index];
-    const tp_colouring *colouring = &scene->colouring;
+    const tp_colouring *colouring = tp_scene_colouring(scene, index);
+    const tp_pane *pane = &scene->panes[index];
     const tp_pane_layout *layout = &scene->layouts[index];
     bool holds = colouring->range == TP_RANGE_HOLD && cache->has_held;
     bool has_cursor = scene->has_cursor && tp_scene_hit(scene, scene->cursor).pane == (int)index;
-    return (tp_look){
+    tp_look look = {
         .flags = (colouring->colormap_steps ? TP_LOOK_COLORMAP : 0) | TP_LOOK_BACKDROP |
                  (self->bgra ? TP_LOOK_SWAP_RED_BLUE : 0) | (holds ? TP_LOOK_RANGE : 0) |
                  (colouring->range == TP_RANGE_PER_TILE ? TP_LOOK_PER_TILE : 0) |
                  (scales[colouring->range] ? TP_LOOK_SCALE : 0) | (colouring->no_layers ? TP_LOOK_NO_LAYERS : 0) |
-                 (has_cursor ? TP_LOOK_READ_CURSOR : 0) |
+                 (has_cursor ? TP_LOOK_READ_CURSOR : 0) | (pane->controls.enlarged ? TP_LOOK_TILE : TP_LOOK_INDEX) |
                  (tp_chrome_shows_values(scene, index) ? TP_LOOK_READ_VISIBLE : 0),
-        .colormap = (scene->panes[index].tiling.options.colormap + colouring->colormap_steps) % TP_COLORMAP_COUNT,
+        .colormap = (pane->tiling.options.colormap + colouring->colormap_steps) % TP_COLORMAP_COUNT,
         .channel = colouring->channel,
         .vmin = holds ? cache->held[0] : 0,
         .vmax = holds ? cache->held[1] : 0,
@@ -98,7 +108,10 @@ static tp_look look_of(const tp_composer *self, const tp_scene *scene, uint32_t 
         .seam_width = layout->view.seam_width,
         .stroke_width = layout->view.stroke_width,
         .scale = scales[colouring->range],
+        .tile = pane->tiling.shown.first,
     };
+    tp_pane_index(pane, look.index);
+    return look;
 }
 
 /* Records nothing but the frame's acquire and release if it fails. */
@@ -158,7 +171,7 @@ static void invalidate_pane(tp_composer *self, uint32_t index)
 
 /* A pane that cannot be painted gets the cause in its label. */
 static tp_status record_pictures(tp_composer *self, tp_painter *painter, tp_scene *scene,
-                                 const tp_channel_frame *frames)
+                                 const tp_pane_contents *contents)
 {
     VkCommandBuffer cmd = self->recorder.cmd;
     bool cleared = self->repaints || !layout_unchanged(self, scene);
@@ -169,7 +182,7 @@ static tp_status record_pictures(tp_composer *self, tp_painter *painter, tp_scen
     for (uint32_t i = 0; i < scene->pane_count; i++) {
         tp_pane *pane = &scene->panes[i];
         self->caches[i].box = scene->layouts[i].picture;
-        if (pane->has_frame && record_pane(self, painter, scene, i, &frames[i], cleared) != TP_OK) {
+        if (is_painted(scene, i) && record_pane(self, painter, scene, i, contents->frames[i], cleared) != TP_OK) {
             snprintf(pane->label.problem, sizeof pane->label.problem, "%s", tp_last_error());
             invalidate_pane(self, i);
         }
@@ -179,12 +192,12 @@ static tp_status record_pictures(tp_composer *self, tp_painter *painter, tp_scen
     return TP_OK;
 }
 
-/* Forgets the panes that have lost their frames, and the canvases of another painter. */
+/* Forgets the panes that have lost their frames or are out of sight, and the canvases of another painter. */
 static void drop_stale_caches(tp_composer *self, const tp_painter *painter, const tp_scene *scene)
 {
-    for (uint32_t i = 0; i < TP_MAX_PANES; i++) {
+    for (uint32_t i = 0; i < self->painted_panes; i++) {
         tp_pane_cache *cache = &self->caches[i];
-        if (!cache->canvas || (i < scene->pane_count && scene->panes[i].has_frame && cache->canvas->painter == painter))
+        if (!cache->canvas || (is_painted(scene, i) && cache->canvas->painter == painter))
             continue;
         tp_canvas_destroy(cache->canvas);
         cache->canvas = NULL;
@@ -210,13 +223,14 @@ static tp_status gather_reports(tp_composer *self, const tp_scene *scene)
     for (uint32_t i = 0; i < scene->pane_count; i++) {
         tp_pane_cache *cache = &self->caches[i];
         tp_pane_report *report = &self->reports[i];
+        const tp_colouring *colouring = tp_scene_colouring(scene, i);
         report->info.struct_size = sizeof report->info;
         report->canvas =
             cache->number && tp_canvas_get_info(cache->canvas, &report->info) == TP_OK ? cache->canvas : NULL;
-        if (!report->canvas || scene->colouring.range > TP_RANGE_HOLD ||
-            (scene->colouring.range == TP_RANGE_HOLD && cache->has_held))
+        if (!report->canvas || colouring->range > TP_RANGE_HOLD ||
+            (colouring->range == TP_RANGE_HOLD && cache->has_held))
             continue;
-        undo_exposure(&report->info, scene->colouring.exposure, cache->held);
+        undo_exposure(&report->info, colouring->exposure, cache->held);
         cache->has_held = true;
     }
     return TP_OK;
@@ -229,40 +243,40 @@ static tp_status prepare(tp_composer *self, tp_painter *painter, tp_scene *scene
     TP_TRY(tp_gpu_wait(self->gpu, self->downloader.done));
     TP_TRY(reserve_image(self, &self->pictures, scene->window.size));
     TP_TRY(tp_osd_begin(&self->osd, self->gpu, scene->window.size, tp_scene_font_pixels(scene)));
-    drop_stale_caches(self, painter, scene);
     tp_scene_lay_out(scene);
+    drop_stale_caches(self, painter, scene);
     return TP_OK;
 }
 
 /* Submits what was recorded, unless `recorded` is a failure. After any failure the next call repaints everything. */
-static tp_status submit(tp_composer *self, const tp_scene *scene, const tp_channel_frame *frames, tp_status recorded,
+static tp_status submit(tp_composer *self, const tp_scene *scene, const tp_pane_contents *contents, tp_status recorded,
                         const tp_points *waits, tp_points *signals)
 {
     tp_status status = recorded == TP_OK ? tp_recorder_submit(self->gpu, &self->recorder, waits, signals) : recorded;
     for (uint32_t i = 0; i < scene->pane_count; i++) {
         if (status != TP_OK)
             invalidate_pane(self, i);
-        else if (scene->panes[i].has_frame)
-            tp_shared_note_barrier(&frames[i].storage->image->shared);
+        else if (is_painted(scene, i))
+            tp_shared_note_barrier(&contents->frames[i]->storage->image->shared);
     }
     self->repaints |= status != TP_OK;
     return status;
 }
 
-tp_status tp_compose_to_sink(tp_composer *self, tp_painter *painter, tp_scene *scene, const tp_channel_frame *frames,
+tp_status tp_compose_to_sink(tp_composer *self, tp_painter *painter, tp_scene *scene, const tp_pane_contents *contents,
                              const tp_image_sink *sink)
 {
     tp_points waits = {0}, signals = {0};
     TP_TRY(prepare(self, painter, scene));
     TP_TRY(reserve_image(self, &self->with_osd, scene->window.size));
-    tp_chrome_draw(&self->osd, scene, self->reports);
+    tp_chrome_draw(&self->osd, scene, self->reports, contents->plots);
 
-    tp_status status = record_pictures(self, painter, scene, frames), taken = TP_OK;
+    tp_status status = record_pictures(self, painter, scene, contents), taken = TP_OK;
     if (status == TP_OK && sink) {
         taken = sink->cmd_copy(sink->user, self->recorder.cmd, record_osd(self, painter), &waits, &signals);
         status = TP_MIN(taken, TP_OK);
     }
-    TP_TRY(submit(self, scene, frames, status, &waits, &signals));
+    TP_TRY(submit(self, scene, contents, status, &waits, &signals));
     if (sink && taken == TP_OK)
         taken = sink->submitted(sink->user);
     TP_TRY(gather_reports(self, scene));
@@ -282,16 +296,16 @@ static tp_status start_download(tp_composer *self)
     return tp_recorder_submit(self->gpu, &self->downloader, &waits, &(tp_points){0});
 }
 
-tp_status tp_compose_to_memory(tp_composer *self, tp_painter *painter, tp_scene *scene, const tp_channel_frame *frames,
-                               bool keep_order, tp_pixels *pixels)
+tp_status tp_compose_to_memory(tp_composer *self, tp_painter *painter, tp_scene *scene,
+                               const tp_pane_contents *contents, bool keep_order, tp_pixels *pixels)
 {
     TP_TRY(prepare(self, painter, scene));
-    TP_TRY(
-        submit(self, scene, frames, record_pictures(self, painter, scene, frames), &(tp_points){0}, &(tp_points){0}));
+    TP_TRY(submit(self, scene, contents, record_pictures(self, painter, scene, contents), &(tp_points){0},
+                  &(tp_points){0}));
     TP_TRY(gather_reports(self, scene));
     self->text_stale = false;
     TP_TRY(start_download(self));
-    tp_chrome_draw(&self->osd, scene, self->reports);
+    tp_chrome_draw(&self->osd, scene, self->reports, contents->plots);
     TP_TRY(tp_gpu_wait(self->gpu, self->downloader.done));
 
     uint32_t *words = self->pixels.memory.mapped;

@@ -20,16 +20,22 @@ typedef struct tp_composer {
     bool bgra;
     tp_gpu_image pictures, with_osd; /* the second is for a sink */
     tp_size painted;                 /* the size of window that `pictures` is for */
-    uint32_t painted_panes;
-    bool repaints; /* `pictures` is not to be trusted */
+    uint32_t painted_panes;          /* it never falls, and the caches beyond it are unused */
+    bool repaints;                   /* `pictures` is not to be trusted */
     tp_osd osd;
     tp_gpu_buffer pixels;
+    bool text_stale; /* the last image's text was older than its pictures: compose again */
     tp_pane_cache caches[TP_MAX_PANES];
     tp_pane_report reports[TP_MAX_PANES];
-    bool text_stale; /* the last image's text was older than its pictures: compose again */
 } tp_composer;
 
-/* bgra is the byte order of the composer's images. */
+/* What the panes show. Only the entries of those that are in sight and have a frame are read. */
+typedef struct tp_pane_contents {
+    const tp_channel_frame *frames[TP_MAX_PANES];
+    tp_plot_points plots[TP_MAX_PANES];
+} tp_pane_contents;
+
+/* The composer is zeroed. bgra is the byte order of the composer's images. */
 tp_status tp_composer_init(tp_composer *composer, tp_gpu *gpu, bool bgra);
 
 /* Accepts a zeroed or half-made composer, and leaves it zeroed. Returns false if its work is stuck, and nothing was
@@ -46,17 +52,17 @@ typedef struct tp_image_sink {
 } tp_image_sink;
 
 /* Both of these lay the scene out, compose it at its window's size, and block until that is done. The painter and the
- * frames, one for each pane that has one, are on the composer's device. A frame's number must change whenever its
+ * pictures' frames are on the composer's device. A frame's number must change whenever its
  * picture does. A pane that cannot be painted gets the cause in its label, and the others are drawn. */
 
 /* The text comes from the previous call's readback, since waiting for this one's would need a second submit: see
  * text_stale. The sink's TP_EMPTY is returned. With no sink it only brings the readback up to date. */
 tp_status tp_compose_to_sink(tp_composer *composer, tp_painter *painter, tp_scene *scene,
-                             const tp_channel_frame *frames, const tp_image_sink *sink);
+                             const tp_pane_contents *contents, const tp_image_sink *sink);
 
 /* The pictures leave on the transfer queue, and the CPU adds text that is up to date. The pixels are good until the
  * next call. They are RGBA, unless keep_order leaves them in the composer's byte order. */
 tp_status tp_compose_to_memory(tp_composer *composer, tp_painter *painter, tp_scene *scene,
-                               const tp_channel_frame *frames, bool keep_order, tp_pixels *pixels);
+                               const tp_pane_contents *contents, bool keep_order, tp_pixels *pixels);
 
 #endif

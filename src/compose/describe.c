@@ -1,5 +1,8 @@
 #include "compose/describe.h"
 
+#include "texel.h"
+
+#include <float.h>
 #include <string.h>
 
 tp_text tp_describe_tiling(const tp_tiling *tiling)
@@ -14,7 +17,25 @@ tp_text tp_describe_tiling(const tp_tiling *tiling)
         tp_text_add(&text, " as abs f32");
     else if (tiling->stored != tiling->dtype)
         tp_text_add(&text, " as %s", tp_dtype_name(tiling->stored));
-    tp_text_add(&text, " %s%s", tiling->ndim > (int)strlen(axes) ? "n" : "", axes);
+    if (*tiling->letters)
+        tp_text_add(&text, " %s", tiling->letters);
+    else if (tiling->kind == TP_FRAME_PICTURE)
+        tp_text_add(&text, " %s%s", tiling->ndim > (int)strlen(axes) ? "n" : "", axes);
+    return text;
+}
+
+tp_text tp_describe_number(double number, int max_characters)
+{
+    tp_dtype dtype = fabs(number) <= FLT_MAX && (float)number == number ? TP_F32 : TP_F64;
+    return tp_describe_value(dtype, tp_encode(dtype, number), max_characters);
+}
+
+tp_text tp_describe_frame_step(const tp_pane *pane, bool always)
+{
+    const tp_picture *options = &pane->tiling.options;
+    tp_text text = {""};
+    if (pane->has_frame && (always || options->flags & TP_PICTURE_STEP || options->step != 0))
+        tp_text_add(&text, "step %s", tp_describe_number(options->step, INT32_MAX).text);
     return text;
 }
 
@@ -38,8 +59,11 @@ tp_text tp_describe_note(const tp_pane *pane)
 {
     tp_text text = {""};
     if (pane->has_frame && pane->tiling.options.flags & TP_PICTURE_SHARD)
-        tp_text_add(&text, "local shard%s", pane->label.note ? ", " : "");
-    tp_text_add(&text, "%s", pane->label.note ? pane->label.note : "");
+        tp_text_add(&text, "local shard");
+    if (pane->has_frame && pane->controls.enlarged)
+        tp_text_add(&text, "%stile %u", *text.text ? ", " : "", pane->controls.enlarged - 1);
+    if (pane->label.note)
+        tp_text_add(&text, "%s%s", *text.text ? ", " : "", pane->label.note);
     return text;
 }
 

@@ -136,5 +136,6 @@ tp_status tp_cuda_init_modules(tp_cuda *cuda)
     TP_TRY(load_library(cuda, &library));
     for (uint32_t i = 0; i < TP_KERNEL_COUNT; i++)
         TP_TRY(load_kernel(cuda, library, tp_conversion_name(i).text, &cuda->kernels[i]));
+    TP_TRY(load_kernel(cuda, library, "tp_store_scalar", &cuda->store_scalar));
     return load_kernel(cuda, library, "tp_gather_layers", &cuda->gather);
 }

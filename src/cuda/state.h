@@ -88,7 +88,7 @@ typedef struct tp_cuda {
     tp_backend backend;
     tp_cuda_calls api;
     CUcontext context; /* the device's primary context */
-    CUfunction kernels[TP_KERNEL_COUNT], gather;
+    CUfunction kernels[TP_KERNEL_COUNT], gather, store_scalar;
     _Atomic(cudaStream_t) downloads; /* made by the first */
 } tp_cuda;
 

@@ -146,6 +146,16 @@ static tp_status enqueue_gather(tp_backend *backend, const tp_gather *gather, co
                                        TP_BLOCK_THREADS, 1, 1, 0, stream, arguments, NULL));
 }
 
+static tp_status enqueue_scalar(tp_backend *backend, uint64_t *to, const void *element, tp_dtype dtype,
+                                tp_stream stream)
+{
+    tp_cuda *cuda = (tp_cuda *)backend;
+    void *arguments[] = {(void *)&to, (void *)&element, &dtype, &(uint32_t){(uint32_t)tp_dtype_size(dtype)}};
+    TP_TRY(tp_cuda_enter(cuda));
+    return tp_cuda_leave(
+        cuda, TP_CUDA(cuda, cuLaunchKernel, cuda->store_scalar, 1, 1, 1, 1, 1, 1, 0, stream, arguments, NULL));
+}
+
 /* On success, the caller must call tp_cuda_leave_relaxed. */
 static tp_status open_device(tp_cuda *cuda)
 {
@@ -203,6 +213,7 @@ tp_status tp_cuda_backend_create(int index, tp_backend **backend)
         .signal = enqueue_signal,
         .copy = enqueue_copy,
         .gather = enqueue_gather,
+        .store_scalar = enqueue_scalar,
     };
     tp_cuda_init_imports(&cuda->backend);
     tp_cuda_init_releases(&cuda->backend);

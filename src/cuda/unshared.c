@@ -59,7 +59,7 @@ static tp_status deallocate(tp_backend *backend, void *data)
 
 static tp_status allocate_staging(tp_backend *backend, uint64_t bytes, void **data)
 {
-    RETURN_RELAXED(backend, cudaHostAlloc, data, bytes, cudaHostAllocMapped);
+    RETURN_RELAXED(backend, cudaHostAlloc, data, bytes, cudaHostAllocMapped | cudaHostAllocPortable);
 }
 
 static tp_status deallocate_staging(tp_backend *backend, void *data)

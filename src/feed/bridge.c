@@ -10,7 +10,6 @@
 
 enum {
     SLOTS = 3, /* the frame that the watcher keeps, the one that it asked for, and the last of a job that ends */
-    MAX_QUEUED = 2 * TP_MAX_FEEDS, /* messages for a watcher that does not read */
     MESSAGES_PER_TURN = 2 * TP_MAX_LANES,
 };
 
@@ -30,13 +29,6 @@ typedef struct lane {
     uint64_t missing; /* of its bytes */
 } lane;
 
-typedef struct queued_message {
-    struct queued_message *next;
-    int fd;
-    size_t length;
-    char bytes[];
-} queued_message;
-
 struct tp_bridged_job {
     uint32_t id;
     tp_connection connection;
@@ -44,8 +36,6 @@ struct tp_bridged_job {
     bool broken; /* it is closed at once */
     shared_block offers;
     uint64_t last_memory_id;
-    queued_message *first, *last;
-    uint32_t queued;
     lane *lanes[TP_MAX_LANES];
 };
 
@@ -75,22 +65,11 @@ static void remove_lane(tp_bridged_job *job, uint32_t index)
     job->lanes[index] = NULL;
 }
 
-static void dequeue(tp_bridged_job *job)
-{
-    queued_message *first = job->first;
-    job->first = first->next;
-    job->queued--;
-    tp_close_if_open(first->fd);
-    free(first);
-}
-
 static void remove_job(tp_bridge *self, uint32_t index)
 {
     tp_bridged_job *job = self->jobs[index];
     for (uint32_t i = 0; i < TP_MAX_LANES; i++)
         remove_lane(job, i);
-    while (job->first)
-        dequeue(job);
     free_shared(&job->offers);
     tp_connection_finish(&job->connection);
     free(job);
@@ -116,33 +95,17 @@ void tp_bridge_open(tp_bridge *self, int socket, const char name[TP_SOCKET_NAME_
     tp_pipe_send(&self->pipe, (tp_pipe_header){TP_PIPE_OPEN, job->id, 0, TP_SOCKET_NAME_SIZE}, name);
 }
 
-static void flush(tp_bridged_job *job)
+static void note_sent(tp_bridged_job *job, tp_status status)
 {
-    tp_status status = tp_connection_flush(&job->connection);
-    for (; status == TP_OK && job->first; dequeue(job))
-        status = tp_connection_send_bytes(&job->connection, job->first->bytes, job->first->length, job->first->fd);
     job->broken |= status != TP_OK && status != TP_FULL;
 }
 
 /* The message takes the fd of `with`, unless that is NULL or the watcher has had it. */
 static void send_to_watcher(tp_bridged_job *job, const tp_message *message, shared_block *with)
 {
-    char bytes[TP_ENCODED_SIZE];
-    size_t length = tp_message_encode(message, bytes);
-    queued_message *added = job->queued < MAX_QUEUED ? tp_alloc(sizeof *added + length) : NULL;
-    if (!added) {
-        job->broken = true;
-        return;
-    }
-    added->fd = with ? with->arena.fd : -1;
-    added->length = length;
-    memcpy(added->bytes, bytes, length);
+    note_sent(job, tp_connection_queue(&job->connection, message, with ? with->arena.fd : -1));
     if (with)
         with->arena.fd = -1;
-    *(job->first ? &job->last->next : &job->first) = added;
-    job->last = added;
-    job->queued++;
-    flush(job);
 }
 
 static tp_status say_hello(tp_bridged_job *job, const tp_message *hello)
@@ -251,13 +214,14 @@ static tp_status forward_to_job(tp_bridge *self, tp_bridged_job *job, const tp_m
     if (message->kind == TP_LEAVE)
         remove_lane(job, message->target.lane);
     if (message->kind == TP_REQUEST) {
-        if (!*asked && !(*asked = tp_alloc(sizeof **asked)))
+        bool subscribes = !*asked;
+        if (subscribes && !(*asked = tp_alloc(sizeof **asked)))
             return TP_ERROR_MEMORY;
         (*asked)->feed = message->target.feed;
         (*asked)->request = message->request;
         (*asked)->held = message->request.kept_slot < 0 ? 0 : 1u << message->request.kept_slot;
-        if (message->request.delay_ms == TP_NO_FRAME_WANTED) /* the far end has given the frame back already */
-            return TP_OK;
+        if (message->request.delay_ms == TP_NO_FRAME_WANTED && !subscribes)
+            return TP_OK; /* the far end has given the frame back already */
     }
     tp_pipe_send_message(&self->pipe, job->id, message);
     return TP_OK;
@@ -288,7 +252,7 @@ void tp_bridge_serve(tp_bridge *self, const struct pollfd *fds)
     for (uint32_t i = self->count; i-- > 0;) {
         tp_bridged_job *job = self->jobs[i];
         if (fds[i].revents & POLLOUT)
-            flush(job);
+            note_sent(job, tp_connection_flush(&job->connection));
         if (fds[i].revents & ~POLLOUT)
             receive(self, job);
         if (job->broken && !job->ended)

@@ -1,34 +1,7 @@
 /* How much memory watchers may cost a job, and giving it back. */
 #include "feed/publisher.h"
 
-#include <ctype.h>
-#include <math.h>
-#include <stdlib.h>
-#include <string.h>
-
 enum { SHARE_OF_TOTAL = 16, SHARE_OF_FREE = 4, MIB = 1 << 20 };
-
-tp_status tp_budget_read(uint64_t *budget)
-{
-    static const char units[] = "KMGT";
-    const char *text = getenv("TENSORPANE_MEMORY");
-    *budget = UINT64_MAX;
-    if (!text || !*text)
-        return TP_OK;
-    char *end;
-    double bytes = strtod(text, &end);
-    bool has_number = end != text;
-    const char *unit = *end ? strchr(units, toupper((unsigned char)*end)) : NULL;
-    if (unit) {
-        bytes = ldexp(bytes, 10 * (int)(unit - units + 1));
-        end += 1 + (end[1] == 'i');
-    }
-    end += *end == 'B' || *end == 'b';
-    if (!has_number || *end || !(bytes >= 0 && bytes < 0x1p63))
-        return tp_fail(TP_ERROR_INVALID, "TENSORPANE_MEMORY is \"%.40s\"; it must be a size, such as 512M or 2G", text);
-    *budget = (uint64_t)bytes;
-    return TP_OK;
-}
 
 /* What feeds hold on that context beyond their first frames. */
 static uint64_t extra_bytes(tp_publisher *self, const tp_context *context)

@@ -6,7 +6,14 @@
 #include <string.h>
 #include <sys/socket.h>
 
-enum { PACKET_BYTES = 16384 };
+enum { PACKET_BYTES = 16384, MAX_QUEUED = 2 * TP_MAX_FEEDS };
+
+typedef struct tp_queued_message {
+    struct tp_queued_message *next;
+    int fd;
+    size_t length;
+    char bytes[];
+} tp_queued_message;
 
 typedef union control {
     struct cmsghdr header;
@@ -25,8 +32,19 @@ static void reset(tp_transfer *transfer)
     *transfer = (tp_transfer){.fd = -1};
 }
 
+static void dequeue(tp_connection *self)
+{
+    tp_queued_message *first = self->first;
+    self->first = first->next;
+    self->queued--;
+    tp_close_if_open(first->fd);
+    free(first);
+}
+
 void tp_connection_finish(tp_connection *self)
 {
+    while (self->first)
+        dequeue(self);
     tp_close_if_open(self->socket);
     reset(&self->in);
     reset(&self->out);
@@ -75,11 +93,32 @@ tp_status tp_connection_send(tp_connection *self, const tp_message *message, int
 tp_status tp_connection_flush(tp_connection *self)
 {
     tp_transfer *out = &self->out;
-    if (!out->bytes)
-        return TP_OK;
-    TP_TRY(send_packets(self->socket, out->bytes, out->count, &out->done, out->fd));
-    reset(out);
-    return TP_OK;
+    if (out->bytes) {
+        TP_TRY(send_packets(self->socket, out->bytes, out->count, &out->done, out->fd));
+        reset(out);
+    }
+    tp_status status = TP_OK;
+    for (; status == TP_OK && self->first; dequeue(self))
+        status = tp_connection_send_bytes(self, self->first->bytes, self->first->length, self->first->fd);
+    return status;
+}
+
+tp_status tp_connection_queue(tp_connection *self, const tp_message *message, int fd)
+{
+    char bytes[TP_ENCODED_SIZE];
+    size_t length = tp_message_encode(message, bytes);
+    tp_queued_message *added = self->queued < MAX_QUEUED ? tp_alloc(sizeof *added + length) : NULL;
+    if (!added) {
+        tp_close_if_open(fd);
+        return tp_fail(TP_ERROR_MEMORY, "the peer has left %u messages unread", self->queued);
+    }
+    added->fd = fd;
+    added->length = length;
+    memcpy(added->bytes, bytes, length);
+    *(self->first ? &self->last->next : &self->first) = added;
+    self->last = added;
+    self->queued++;
+    return tp_connection_flush(self);
 }
 
 /* Appends a packet to self->in, which has room for one. */

@@ -18,6 +18,8 @@ typedef struct tp_connection {
     int socket;
     uint64_t max_length; /* of a message from the peer */
     tp_transfer in, out;
+    struct tp_queued_message *first, *last; /* that wait behind `out` */
+    uint32_t queued;
 } tp_connection;
 
 void tp_connection_init(tp_connection *connection, int socket, uint64_t max_length);
@@ -28,6 +30,9 @@ void tp_connection_finish(tp_connection *connection);
 tp_status tp_connection_send_bytes(tp_connection *connection, const char *bytes, size_t count, int fd);
 tp_status tp_connection_send(tp_connection *connection, const tp_message *message, int fd);
 tp_status tp_connection_flush(tp_connection *connection);
+
+/* The same at any time: the message waits for those before it. It consumes the fd. Fails if thousands are waiting. */
+tp_status tp_connection_queue(tp_connection *connection, const tp_message *message, int fd);
 
 /* TP_EMPTY until a whole message has come, and TP_CLOSED if the peer has gone. *fd is -1 unless one came with it. */
 tp_status tp_connection_receive(tp_connection *connection, tp_message *message, int *fd);

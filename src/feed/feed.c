@@ -14,7 +14,8 @@ struct tp_feed {
     bool asked, skips, ended;
     tp_painter *painter; /* on the device of the frame that is kept */
     tp_relay relay;
-    char *elements; /* of the last tp_feed_read */
+    tp_series series; /* of a curve, whose frames are not kept */
+    char *elements;   /* of the last tp_feed_read */
 };
 
 /* An address is "SOCKET/FEED", after "REMOTE:" for another machine. *remote gets a reference. */
@@ -79,6 +80,7 @@ void tp_feed_destroy(tp_feed *feed)
     if (!feed)
         return;
     free(feed->elements);
+    tp_series_finish(&feed->series);
     if (!tp_relay_finish(&feed->relay))
         return;
     tp_painter_destroy(feed->painter);
@@ -94,6 +96,14 @@ tp_status tp_feed_skip(tp_feed *feed)
         return tp_fail(TP_ERROR_STATE, "a frame has been asked for already, and tp_feed_next has yet to return it");
     feed->skips = true;
     return TP_OK;
+}
+
+static tp_status keep_points(tp_feed *feed, tp_packet *packet)
+{
+    tp_channel_frame frame;
+    TP_TRY(tp_subscription_take(&feed->subscription, packet, NULL, &frame));
+    feed->subscription.kept = (tp_channel_frame){.tiling.kind = TP_FRAME_CURVE};
+    return tp_subscription_add_points(&feed->subscription, &frame, &feed->series);
 }
 
 static tp_status keep_frame(tp_feed *feed, tp_packet *packet)
@@ -133,7 +143,7 @@ static tp_status handle(tp_feed *feed, tp_packet *packet)
                        message->text);
     if (message->kind != TP_FRAME)
         return TP_EMPTY;
-    tp_status status = keep_frame(feed, packet);
+    tp_status status = message->tiling.kind == TP_FRAME_CURVE ? keep_points(feed, packet) : keep_frame(feed, packet);
     tp_close_if_open(packet->fd);
     tp_subscription_request(&feed->subscription, feed->subscription.last, TP_NO_FRAME_WANTED);
     return status;
@@ -165,14 +175,18 @@ tp_status tp_feed_next(tp_feed *feed, uint32_t timeout_ms, uint32_t *width, uint
     TP_REQUIRE(width);
     TP_REQUIRE(height);
     TP_TRY(wait_for_frame(feed, tp_deadline(timeout_ms)));
-    *width = feed->subscription.kept.tiling.width;
-    *height = feed->subscription.kept.tiling.height;
+    const tp_tiling *tiling = &feed->subscription.kept.tiling;
+    tp_size size = tiling->kind == TP_FRAME_PICTURE ? tp_tiling_size_with_gaps(tiling, 0) : (tp_size){0};
+    *width = size.width;
+    *height = size.height;
     return TP_OK;
 }
 
 static tp_status check_has_frame(const tp_feed *feed)
 {
-    return feed->painter ? TP_OK : tp_fail(TP_ERROR_STATE, "the feed has no frame yet; tp_feed_next waits for one");
+    return feed->painter || feed->series.count
+               ? TP_OK
+               : tp_fail(TP_ERROR_STATE, "the feed has no frame yet; tp_feed_next waits for one");
 }
 
 tp_status tp_feed_render(tp_feed *feed, uint8_t *rgba, size_t bytes)
@@ -181,6 +195,9 @@ tp_status tp_feed_render(tp_feed *feed, uint8_t *rgba, size_t bytes)
     TP_REQUIRE(feed);
     TP_REQUIRE(rgba);
     TP_TRY(check_has_frame(feed));
+    if (feed->subscription.kept.tiling.kind != TP_FRAME_PICTURE)
+        return tp_fail(TP_ERROR_UNSUPPORTED,
+                       "the feed is a plot, which only a viewer draws; tp_feed_read gives its points");
     return tp_painter_render_frame(feed->painter, &feed->subscription.kept, rgba, bytes);
 }
 
@@ -194,6 +211,38 @@ static void widen_to_f32(char *elements, tp_dtype dtype, size_t count)
     }
 }
 
+static double *allocate_pairs(tp_feed *feed, size_t count, tp_tensor *tensor)
+{
+    free(feed->elements);
+    feed->elements = tp_alloc(TP_MAX(count, 1) * 2 * sizeof(double));
+    *tensor = tp_tensor_cpu(feed->elements, TP_F64, 2, (int64_t[]){(int64_t)count, 2});
+    return tensor->data;
+}
+
+static tp_status read_curve(tp_feed *feed, tp_tensor *tensor)
+{
+    double *pair = allocate_pairs(feed, feed->series.count, tensor);
+    for (size_t i = 0; pair && i < feed->series.count; i++, pair += 2) {
+        pair[0] = feed->series.samples[i].step;
+        pair[1] = feed->series.samples[i].value;
+    }
+    return pair ? TP_OK : TP_ERROR_MEMORY;
+}
+
+static tp_status read_line(tp_feed *feed, const tp_tiling *tiling, tp_tensor *tensor)
+{
+    uint32_t size = (uint32_t)tp_dtype_size(tiling->stored);
+    double *pair = allocate_pairs(feed, (size_t)tiling->shape[0], tensor);
+    char *texels = pair ? tp_alloc(tp_tiling_bytes(tiling)) : NULL;
+    tp_status status = texels ? tp_relay_read(&feed->relay, &feed->subscription.kept, texels) : TP_ERROR_MEMORY;
+    for (int64_t i = 0; status == TP_OK && i < tiling->shape[0]; i++, pair += 2) {
+        pair[0] = (double)i;
+        pair[1] = tp_decode(tiling->stored, tp_bits_load(texels + i * size, size));
+    }
+    free(texels);
+    return status;
+}
+
 tp_status tp_feed_read(tp_feed *feed, tp_tensor *tensor)
 {
     TP_ENTER();
@@ -201,6 +250,8 @@ tp_status tp_feed_read(tp_feed *feed, tp_tensor *tensor)
     TP_REQUIRE(tensor);
     TP_TRY(check_has_frame(feed));
     const tp_tiling *tiling = &feed->subscription.kept.tiling;
+    if (tiling->kind != TP_FRAME_PICTURE)
+        return tiling->kind == TP_FRAME_CURVE ? read_curve(feed, tensor) : read_line(feed, tiling, tensor);
     if (tiling->stored != tiling->dtype)
         return tp_fail(TP_ERROR_LIMIT, "the frame would have needed 2 GiB or more, so it holds %s and not the exact %s",
                        tp_dtype_name(tiling->stored), tp_dtype_name(tiling->dtype));

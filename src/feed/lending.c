@@ -20,7 +20,7 @@ _Static_assert(TP_WIRE_SLOTS == TP_MAX_DEPTH, "a message can name each slot of t
 
 static uint64_t newest_number(tp_published_feed *feed)
 {
-    return tp_channel_newest(&feed->channel, NULL, NULL);
+    return feed->curve ? tp_curve_measure(feed->curve).added : tp_channel_newest(&feed->channel, NULL, NULL);
 }
 
 static bool is_asking(const tp_subscriber *self, uint64_t now)
@@ -64,6 +64,7 @@ void tp_subscriber_leave(tp_publisher *publisher, tp_subscriber *self)
     if (!--publisher->subscriber_count)
         publisher->watched_until = tp_deadline(FREEING_MS);
     tp_shader_text_assign(&self->shader, NULL);
+    tp_subscriber_free_points(self, true);
     *self = (tp_subscriber){0};
 }
 
@@ -103,6 +104,7 @@ tp_status tp_peer_handle(tp_publisher *publisher, tp_peer *peer, const tp_messag
     if (!self->feed && !subscribe(publisher, peer, message->target))
         return TP_OK;
     tp_channel_take_back(&self->feed->channel, self->reader, message->request.kept_slot);
+    tp_subscriber_free_points(self, false);
     self->request = message->request;
     if (self->request.after == TP_AFTER_NEWEST)
         self->request.after = newest_number(self->feed);
@@ -234,13 +236,16 @@ static tp_status answer(tp_publisher *publisher, tp_peer *peer, uint32_t lane, u
     tp_published_feed *feed = self->feed;
     tp_channel_frame frame;
     bool pending;
-    tp_status status = tp_channel_lend(&feed->channel, self->reader, self->request.after, &frame, &pending);
-    if (status > TP_OK && pending && grow(publisher, feed, status == TP_FULL))
+    bool is_curve = feed->curve;
+    tp_status status = is_curve ? tp_subscriber_lend_points(publisher, self, 0, self->request.after, &frame, &pending)
+                                : tp_channel_lend(&feed->channel, self->reader, self->request.after, &frame, &pending);
+    if (status > TP_OK && pending && !is_curve && grow(publisher, feed, status == TP_FULL))
         status = tp_channel_lend(&feed->channel, self->reader, self->request.after, &frame, &pending);
     if (status == TP_OK)
         return send_frame(publisher, peer, lane, &frame);
     if (status < TP_OK)
-        return deny(peer, lane, "the job's GPU has failed", tp_last_error(), false);
+        return deny(peer, lane, is_curve ? "no room for its points" : "the job's GPU has failed", tp_last_error(),
+                    is_curve);
     uint64_t now = tp_now();
     if (status == TP_FULL && feed->short_since && now > feed->short_since + (uint64_t)SHORTAGE_MS * TP_NS_PER_MS)
         return deny(peer, lane, "no room for another frame", feed->shortage, true);
@@ -264,6 +269,9 @@ static tp_status tell_freed(tp_peer *peer, uint32_t lane)
 {
     uint64_t ids[TP_MAX_DEPTH], *imported = peer->lanes[lane].request.memory_ids;
     tp_channel_storage_ids(&peer->lanes[lane].feed->channel, ids);
+    for (uint32_t slot = 0; slot < TP_COUNT(peer->lanes[lane].points); slot++)
+        if (peer->lanes[lane].points[slot])
+            ids[slot] = peer->lanes[lane].points[slot]->id;
     for (uint32_t slot = 0; slot < TP_MAX_DEPTH; slot++) {
         if (!imported[slot] || imported[slot] == ids[slot])
             continue;
@@ -321,7 +329,10 @@ tp_status tp_subscriber_send_last(tp_publisher *publisher, tp_peer *peer, uint32
 {
     tp_subscriber *self = &peer->lanes[lane];
     tp_channel_frame frame;
-    if (tp_channel_lend(&self->feed->channel, self->reader, self->offered, &frame, &(bool){false}) != TP_OK)
+    bool pending;
+    if ((self->feed->curve
+             ? tp_subscriber_lend_points(publisher, self, 1, self->offered, &frame, &pending)
+             : tp_channel_lend(&self->feed->channel, self->reader, self->offered, &frame, &pending)) != TP_OK)
         return TP_OK;
     self->request.memory_ids[frame.slot] = 0; /* the watcher may have passed over the frame that brought it */
     return send_frame(publisher, peer, lane, &frame);

@@ -59,9 +59,16 @@ tp_link_text tp_link_describe(const tp_link *link)
 
 void tp_link_send(tp_link *link, const tp_message *message)
 {
-    /* A watcher has only a few messages under way for each lane, so a socket that is full is a broken job's. */
     pthread_mutex_lock(&link->send_mutex);
-    if (!link->connection.out.count && tp_connection_send(&link->connection, message, -1) == TP_FULL)
+    if (tp_connection_queue(&link->connection, message, -1) < TP_OK)
+        shutdown(link->connection.socket, SHUT_RDWR);
+    pthread_mutex_unlock(&link->send_mutex);
+}
+
+void tp_link_flush(tp_link *link)
+{
+    pthread_mutex_lock(&link->send_mutex);
+    if (tp_connection_flush(&link->connection) < TP_OK)
         shutdown(link->connection.socket, SHUT_RDWR);
     pthread_mutex_unlock(&link->send_mutex);
 }
@@ -83,6 +90,7 @@ static tp_status check_order(tp_link *link, tp_packet *packet)
 tp_status tp_link_receive(tp_link *link, uint64_t deadline, tp_packet *packet)
 {
     tp_status status;
+    tp_link_flush(link);
     while ((status = tp_connection_receive(&link->connection, &packet->message, &packet->fd)) == TP_EMPTY &&
            tp_now() < deadline)
         poll(&(struct pollfd){link->connection.socket, POLLIN}, 1, tp_ms_until(deadline));

@@ -6,6 +6,7 @@
 #include "channel/channel.h"
 #include "feed/connection.h"
 #include "feed/remote.h"
+#include "tensor/series.h"
 
 enum {
     TP_ANSWER_MS = 2000, /* after which a job counts as stopped */
@@ -24,9 +25,9 @@ typedef struct tp_link {
     tp_host host;
     int pid;
     int32_t rank;
-    uint32_t feeds_listed;  /* for tp_feed_list */
-    tp_block offers;        /* mapped once the HELLO has come */
-    _Atomic uint64_t lanes; /* a bit for each that is in use */
+    uint32_t feeds_listed;           /* for tp_feed_list */
+    tp_block offers;                 /* mapped once the HELLO has come */
+    atomic_bool lanes[TP_MAX_LANES]; /* whether each is in use */
 } tp_link;
 
 /* A message that has come, and the fd that came with it, or -1. */
@@ -47,8 +48,10 @@ typedef struct tp_link_text {
 /* "process 123", with " on node2" for another machine's. */
 tp_link_text tp_link_describe(const tp_link *link);
 
-/* If the job has gone, the next receive says so. */
+/* If the job has gone, the next receive says so. What the socket has no room for waits for the next send, receive or
+ * flush. */
 void tp_link_send(tp_link *link, const tp_message *message);
+void tp_link_flush(tp_link *link);
 
 /* Returns as tp_connection_receive does, and a refusal is an error. So is the loss of the link to the job's machine,
  * which is TP_ERROR_UNREACHABLE. The first message is the HELLO. */
@@ -68,6 +71,7 @@ typedef struct tp_subscription {
     tp_link *link; /* NULL once it has left */
     tp_wire_target target;
     uint64_t last;          /* the number of the last frame that was taken */
+    uint64_t points;        /* how many of a curve's it has had; the watcher sets it */
     tp_channel_frame kept;  /* the frame that the job must leave alone; the watcher sets it */
     tp_shader_text *shader; /* from the last SHADER; the watcher sets it */
     struct {
@@ -99,6 +103,9 @@ bool tp_subscription_is_receiving(const tp_subscription *subscription);
  * frame needs a context that tp_context_can_import. The kept frame stays good whether or not this succeeds. */
 tp_status tp_subscription_take(tp_subscription *subscription, tp_packet *packet, tp_context *context,
                                tp_channel_frame *frame);
+
+/* Adds a curve's frame that has been taken to the series, and notes that its points have come. */
+tp_status tp_subscription_add_points(tp_subscription *subscription, const tp_channel_frame *frame, tp_series *series);
 
 /* Acts on a FREED. */
 void tp_subscription_forget(tp_subscription *subscription, uint32_t slot, uint64_t memory_id);

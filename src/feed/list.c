@@ -83,7 +83,10 @@ static tp_status add_entry(listing *self, tp_link *link, const tp_message *feed)
     snprintf(added->address, sizeof added->address, "%s%s/%" PRIu64, remote, link->name, feed->target.feed);
     memcpy(added->name, feed->name, sizeof added->name);
     memcpy(added->problem, feed->text, sizeof added->problem);
-    if (feed->has & TP_HAS_PICTURE)
+    if (feed->status.points)
+        snprintf(added->contents, sizeof added->contents, "a curve of %" PRIu64 " point%s", feed->status.points,
+                 feed->status.points == 1 ? "" : "s");
+    else if (feed->has & TP_HAS_PICTURE)
         snprintf(added->contents, sizeof added->contents, "%s %s on %s", tp_tiling_shape_text(&feed->tiling).text,
                  tp_dtype_name(feed->tiling.dtype), feed->picture.device == TP_DEVICE_CUDA ? "CUDA" : "the CPU");
     return TP_OK;
@@ -165,7 +168,8 @@ tp_status tp_feed_list(const tp_feed_filter *filter, void (*visit)(void *user, c
         const entry *feed = &self.entries[i];
         visit(user, &(tp_feed_info){feed->address, feed->name, *feed->contents ? feed->contents : NULL, feed->pid,
                                     feed->rank, feed->status.frames, feed->status.bytes, feed->status.dropped,
-                                    *feed->problem ? feed->problem : NULL, feed->host.name});
+                                    *feed->problem ? feed->problem : NULL, feed->host.name,
+                                    feed->status.kind != TP_FRAME_PICTURE});
     }
     tp_call_resume(paused);
     free(self.entries);

@@ -25,13 +25,14 @@ typedef struct lane {
     tp_subscription subscription;
     char *texels; /* of the frame that is being sent */
     size_t room, bytes, sent;
-    bool ended; /* an ENDED follows that frame */
+    bool sending; /* it has texels left */
+    bool ended;   /* an ENDED follows that frame */
 } lane;
 
 typedef struct connection {
     uint32_t id;
     tp_link *link;    /* NULL once the job has gone; the CLOSE follows its last frames */
-    uint64_t sending; /* a bit for each lane that has texels left */
+    uint32_t sending; /* how many lanes are */
     lane *lanes[TP_MAX_LANES];
 } connection;
 
@@ -74,16 +75,22 @@ static void scan(server *self)
     self->scan_at = tp_deadline(SCAN_MS);
 }
 
+static void set_sending(connection *job, lane *of, bool sending)
+{
+    job->sending = job->sending - of->sending + sending;
+    of->sending = sending;
+}
+
 static void remove_lane(connection *job, uint32_t index)
 {
     lane *gone = job->lanes[index];
     if (!gone)
         return;
+    set_sending(job, gone, false);
     tp_subscription_finish(&gone->subscription);
     free(gone->texels);
     free(gone);
     job->lanes[index] = NULL;
-    job->sending &= ~(UINT64_C(1) << index);
 }
 
 static void remove_connection(server *self, uint32_t index)
@@ -142,6 +149,7 @@ static tp_status forward_to_job(connection *job, const tp_message *message)
     }
     tp_subscription *subscription = &(*asked)->subscription;
     subscription->last = TP_MIN(subscription->last, message->request.after); /* it may want a frame again */
+    subscription->points = message->request.points;
     tp_subscription_request(subscription, message->request.after, message->request.delay_ms);
     return TP_OK;
 }
@@ -196,7 +204,6 @@ static tp_status reserve(lane *to, size_t bytes)
 static tp_status start_frame(server *self, connection *job, lane *to, tp_packet *packet)
 {
     tp_message frame = packet->message;
-    uint64_t bit = UINT64_C(1) << frame.target.lane;
     frame.picture.device = TP_DEVICE_CPU;
     frame.memory = (tp_wire_memory){1, tp_tiling_bytes(&frame.tiling)};
     /* The FRAME goes first, so that the watcher knows of it while a driver starts. */
@@ -206,7 +213,7 @@ static tp_status start_frame(server *self, connection *job, lane *to, tp_packet 
         status = tp_download_frame(&self->devices, &to->subscription, packet, &self->pipe, to->texels);
     if (status == TP_ERROR_TIMEOUT || status == TP_ERROR_LOST)
         return status;
-    job->sending = status == TP_OK ? job->sending | bit : job->sending & ~bit;
+    set_sending(job, to, status == TP_OK);
     if (status < TP_OK)
         send_error(self, job->id, (tp_message){TP_DENIED, .target = frame.target}, "the pipe cannot read the frame: ");
     tp_subscription_request(&to->subscription, frame.picture.number - 1, status == TP_EMPTY ? 0 : TP_NO_FRAME_WANTED);
@@ -227,7 +234,7 @@ static tp_status forward_to_watcher(server *self, connection *job, tp_packet *pa
         return start_frame(self, job, to, packet);
     if (message->kind == TP_FREED)
         tp_subscription_forget(&to->subscription, message->memory.slot, message->memory.id);
-    else if (message->kind == TP_ENDED && job->sending >> message->target.lane & 1)
+    else if (message->kind == TP_ENDED && to->sending)
         to->ended = true;
     else
         tp_pipe_send_message(&self->pipe, job->id, message);
@@ -273,7 +280,7 @@ static void send_chunk(server *self, connection *job, uint32_t index)
     self->in_flight += count;
     if ((from->sent += count) < from->bytes)
         return;
-    job->sending &= ~(UINT64_C(1) << index);
+    set_sending(job, from, false);
     if (from->ended)
         tp_pipe_send_message(&self->pipe, job->id, &(tp_message){TP_ENDED, .target = from->subscription.target});
 }
@@ -286,10 +293,11 @@ static bool send_round(server *self)
         tp_pipe_unsent(&self->pipe) >= MIN_WINDOW)
         return false;
     for (uint32_t i = 0; i < self->count; i++)
-        for (uint64_t lanes = self->connections[i]->sending; lanes; lanes &= lanes - 1) {
-            send_chunk(self, self->connections[i], (uint32_t)__builtin_ctzll(lanes));
-            sent = true;
-        }
+        for (uint32_t k = 0; self->connections[i]->sending && k < TP_MAX_LANES; k++)
+            if (self->connections[i]->lanes[k] && self->connections[i]->lanes[k]->sending) {
+                send_chunk(self, self->connections[i], k);
+                sent = true;
+            }
     return sent;
 }
 
@@ -327,7 +335,9 @@ static tp_status exchange(server *self)
     struct pollfd fds[2 + TP_MAX_JOBS] = {{has_room ? pipe->input : -1, POLLIN},
                                           {busy || tp_pipe_unsent(pipe) ? pipe->output : -1, POLLOUT}};
     for (uint32_t i = 0; i < self->count; i++) {
-        const tp_link *link = self->connections[i]->link;
+        tp_link *link = self->connections[i]->link;
+        if (link)
+            tp_link_flush(link);
         fds[2 + i] = (struct pollfd){link && has_room ? link->connection.socket : -1, POLLIN};
     }
     if (poll(fds, 2 + self->count, SCAN_MS) < 0 && errno != EINTR)

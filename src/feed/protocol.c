@@ -1,5 +1,6 @@
 #include "feed/protocol.h"
 
+#include <math.h>
 #include <string.h>
 
 typedef struct record_header {
@@ -38,8 +39,9 @@ _Static_assert(sizeof(tp_wire_header) + (SHADER_RECORD + 1) * sizeof(record_head
                        TP_MAX_SHADER_BYTES <=
                    TP_ENCODED_SIZE,
                "a message with every record fits");
-_Static_assert(offsetof(tp_message, tiling) == 1224, "a change to a record needs a new TP_PROTOCOL_VERSION");
+_Static_assert(offsetof(tp_message, tiling) == 1312, "a change to a record needs a new TP_PROTOCOL_VERSION");
 _Static_assert(TP_COUNT(((tp_wire_picture *)0)->shape) == TP_MAX_AXES, "a picture's record has room for every axis");
+_Static_assert(TP_COUNT(((tp_wire_picture *)0)->index) == TP_MAX_INDEX, "and for an index");
 
 tp_wire_picture tp_wire_picture_of(uint64_t number, const tp_tiling *tiling, bool cuda)
 {
@@ -59,7 +61,11 @@ tp_wire_picture tp_wire_picture_of(uint64_t number, const tp_tiling *tiling, boo
         .overlay_alpha = options->overlay_alpha,
         .scale = options->scale,
         .ambiguous = tiling->ambiguous,
+        .kind = tiling->kind,
+        .step = options->step,
     };
+    memcpy(picture.index, tiling->index, sizeof picture.index);
+    memcpy(picture.axes, tiling->letters, sizeof picture.axes);
     memcpy(picture.layers, tiling->layers.shapes, sizeof picture.layers);
     memcpy(picture.shape, tiling->shape, sizeof picture.shape);
     memcpy(picture.mean, options->mean, sizeof picture.mean);
@@ -139,10 +145,11 @@ static tp_status read_records(const char *bytes, size_t count, tp_message *messa
     return TP_OK;
 }
 
-/* The tiling is worked out afresh from the shape and the options, so nothing in it rests on the peer's word. */
-static tp_status check_picture(const tp_wire_picture *wire, tp_tiling *tiling)
+static tp_status init_picture(const tp_wire_picture *wire, const tp_tensor *shape, tp_tiling *tiling)
 {
-    tp_tensor shape = {.dtype = wire->dtype, .device = wire->device, .ndim = (int32_t)wire->ndim};
+    char letters[sizeof wire->axes + 1] = "";
+    memcpy(letters, wire->axes, sizeof wire->axes);
+    tp_make_printable(letters);
     tp_picture options = {sizeof options,
                           wire->flags,
                           wire->layout,
@@ -152,16 +159,41 @@ static tp_status check_picture(const tp_wire_picture *wire, tp_tiling *tiling)
                           .columns = wire->columns,
                           .shader = wire->shaded ? "" : NULL,
                           .overlay_alpha = wire->overlay_alpha,
-                          .scale = wire->scale};
-    memcpy(shape.shape, wire->shape, sizeof shape.shape);
+                          .scale = wire->scale,
+                          .axes = *letters ? letters : NULL,
+                          .index = wire->index};
+    for (const char *letter = letters; *letter; letter++)
+        options.index_count += *letter == 's';
     memcpy(options.mean, wire->mean, sizeof options.mean);
     memcpy(options.std, wire->std, sizeof options.std);
-    if (!wire->number || options.layout == TP_LAYOUT_AUTO)
-        return tp_malformed("its picture has no number or no layout");
-    if (tp_tensor_check_device(&shape) != TP_OK || tp_tiling_init(tiling, &shape, &options) != TP_OK ||
-        tp_tiling_add_layers(tiling, wire->layers) != TP_OK)
-        return tp_malformed(tp_last_error());
+    if (options.layout == TP_LAYOUT_AUTO && !options.axes)
+        return tp_fail(TP_ERROR_INVALID, "its picture has no layout");
+    TP_TRY(tp_tiling_init(tiling, shape, &options));
     tiling->ambiguous = wire->ambiguous;
+    return tp_tiling_add_layers(tiling, wire->layers);
+}
+
+static tp_status init_plot(const tp_wire_picture *wire, const tp_tensor *shape, tp_tiling *tiling)
+{
+    if (wire->kind > TP_FRAME_CURVE ||
+        (wire->kind == TP_FRAME_CURVE && (shape->dtype != TP_F64 || shape->device != TP_DEVICE_CPU)))
+        return tp_fail(TP_ERROR_INVALID, "its frame is of no known kind");
+    TP_TRY(tp_tiling_init_plot(tiling, wire->kind, shape));
+    tiling->options.flags = wire->flags & TP_PICTURE_STEP;
+    return TP_OK;
+}
+
+/* The tiling is worked out afresh from the shape and the options, so nothing in it rests on the peer's word. */
+static tp_status check_picture(const tp_wire_picture *wire, tp_tiling *tiling)
+{
+    tp_tensor shape = {.dtype = wire->dtype, .device = wire->device, .ndim = (int32_t)wire->ndim};
+    memcpy(shape.shape, wire->shape, sizeof shape.shape);
+    if (!wire->number || !isfinite(wire->step))
+        return tp_malformed("its picture has no number or no step");
+    if (tp_tensor_check_device(&shape) != TP_OK ||
+        (wire->kind ? init_plot(wire, &shape, tiling) : init_picture(wire, &shape, tiling)) != TP_OK)
+        return tp_malformed(tp_last_error());
+    tiling->options.step = wire->step;
     return TP_OK;
 }
 
@@ -198,6 +230,8 @@ tp_status tp_message_decode(const char *bytes, size_t count, tp_message *message
     if (message->target.lane >= TP_MAX_LANES || message->memory.slot >= TP_WIRE_SLOTS ||
         message->request.kept_slot < -1 || message->request.kept_slot >= TP_WIRE_SLOTS)
         return tp_malformed("its lane or its slot");
+    if (message->status.kind > TP_FRAME_CURVE)
+        return tp_malformed("its feed is of no known kind");
     tp_make_printable(message->text);
     if (message->has & TP_HAS_PICTURE)
         TP_TRY(check_picture(&message->picture, &message->tiling));

@@ -12,8 +12,8 @@
 
 enum {
     TP_PROTOCOL_MAGIC = 0x64667074, /* "tpfd" */
-    TP_PROTOCOL_VERSION = 5,
-    TP_MAX_LANES = 64,                            /* feeds that one connection watches at once */
+    TP_PROTOCOL_VERSION = 6,
+    TP_MAX_LANES = TP_MAX_PANES,                  /* feeds that one connection watches at once */
     TP_WIRE_SLOTS = 16,                           /* frames of one feed */
     TP_ENCODED_SIZE = 2048 + TP_MAX_SHADER_BYTES, /* room for any tp_message */
 };
@@ -58,6 +58,8 @@ typedef struct tp_wire_target {
 typedef struct tp_wire_status {
     uint64_t opened_at; /* on the monotonic clock */
     uint64_t frames, bytes, dropped;
+    uint64_t points;         /* that its curve has had */
+    uint32_t kind, reserved; /* a tp_frame_kind, if the feed's first call has told */
 } tp_wire_status;
 
 typedef struct tp_wire_picture {
@@ -67,8 +69,11 @@ typedef struct tp_wire_picture {
     float mean[3], std[3];
     uint32_t ndim, dtype, device, flags, layout, colormap, columns, shaded;
     float overlay_alpha;
-    uint32_t scale, ambiguous, reserved;
+    uint32_t scale, ambiguous, kind;
     tp_layer_shape layers[TP_LAYER_COUNT];
+    double step;
+    int64_t index[6];
+    char axes[8];
 } tp_wire_picture;
 
 typedef struct tp_wire_memory {
@@ -88,6 +93,7 @@ typedef struct tp_wire_request {
     uint64_t memory_ids[TP_WIRE_SLOTS]; /* what the watcher has imported */
     int32_t kept_slot;                  /* or -1; every other frame is given back */
     uint32_t delay_ms;                  /* before it wants the frame, or TP_NO_FRAME_WANTED */
+    uint64_t points;                    /* of a curve: a frame has the points from this number on, and below its own */
 } tp_wire_request;
 
 enum {

@@ -26,7 +26,8 @@ static tp_published_feed *find_feed(const tp_publisher *self, const char *name)
     return node ? *node : NULL;
 }
 
-static tp_status open_feed(tp_publisher *self, const char *name, tp_published_feed **out)
+/* kind is what a new feed is listed as. */
+static tp_status open_feed(tp_publisher *self, const char *name, tp_frame_kind kind, tp_published_feed **out)
 {
     if ((*out = find_feed(self, name)))
         return TP_OK;
@@ -50,6 +51,7 @@ static tp_status open_feed(tp_publisher *self, const char *name, tp_published_fe
     }
     feed->opened_at = tp_now();
     feed->max_frames = 1;
+    feed->kind = kind;
     tp_channel_init_reserving(&feed->channel, &self->arena);
     self->open_count++;
     pthread_mutex_lock(&self->mutex);
@@ -60,23 +62,29 @@ static tp_status open_feed(tp_publisher *self, const char *name, tp_published_fe
     return TP_OK;
 }
 
-static tp_status find_context(tp_publisher *self, int cuda_index, tp_stream stream, tp_context **context)
+static tp_status create_context(int cuda_index, tp_context **context)
 {
-    for (const tp_cuda_context *cuda = self->contexts; cuda; cuda = cuda->next)
-        if ((*context = cuda->context)->backend->index == cuda_index)
-            return TP_OK;
-    TP_TRY(tp_cuda_refuse_capture(stream));
     tp_status status =
         tp_context_create(&(tp_context_desc){sizeof(tp_context_desc), TP_DEVICE_CUDA, cuda_index}, context);
-    TP_TRY(status == TP_ERROR_UNSUPPORTED || status == TP_ERROR_DRIVER
+    return status == TP_ERROR_UNSUPPORTED || status == TP_ERROR_DRIVER
                ? tp_context_create_without_vulkan(cuda_index, tp_last_error(), context)
-               : status);
+               : status;
+}
+
+static tp_status find_context(tp_publisher *self, int cuda_index, bool for_curve, tp_stream stream,
+                              tp_context **context)
+{
+    for (const tp_cuda_context *cuda = self->contexts; cuda; cuda = cuda->next)
+        if ((*context = cuda->context)->backend->index == cuda_index && (for_curve || !cuda->for_curves))
+            return TP_OK;
+    TP_TRY(tp_cuda_refuse_capture(stream));
+    TP_TRY(for_curve ? tp_context_create_on(NULL, cuda_index, context) : create_context(cuda_index, context));
     tp_cuda_context *cuda = tp_alloc(sizeof *cuda);
     if (!cuda) {
         tp_context_destroy(*context);
         return TP_ERROR_MEMORY;
     }
-    *cuda = (tp_cuda_context){self->contexts, *context};
+    *cuda = (tp_cuda_context){self->contexts, *context, for_curve};
     self->contexts = cuda;
     return TP_OK;
 }
@@ -104,21 +112,33 @@ static tp_status write_when_short(tp_publisher *self, tp_published_feed *feed, t
     return TP_FULL;
 }
 
-static tp_status publish(tp_publisher *self, const char *name, const tp_tensor *tensor, const tp_picture *picture,
-                         tp_stream stream)
+static tp_status write_frame(tp_publisher *self, tp_published_feed *feed, const tp_upload *upload, tp_stream stream)
 {
-    tp_upload upload;
-    tp_published_feed *feed;
     tp_context *context = NULL;
     int cuda_index;
-    TP_TRY(tp_upload_init(&upload, tensor, picture));
-    TP_TRY(open_feed(self, name, &feed));
-    TP_TRY(tp_tensor_locate(tensor, &cuda_index));
+    bool is_point;
+    TP_TRY(tp_upload_is_point(upload, feed->curve, feed->has_frames, &is_point));
+    TP_TRY(tp_tensor_locate(upload->tensor, &cuda_index));
     if (cuda_index >= 0)
-        TP_TRY(find_context(self, cuda_index, stream, &context));
-    tp_status status = tp_channel_write(&feed->channel, context, &upload, stream);
+        TP_TRY(find_context(self, cuda_index, is_point, stream, &context));
+    feed->kind = is_point ? TP_FRAME_CURVE : upload->tiling.kind;
+    if (is_point)
+        return tp_curve_add(&feed->curve, context, upload, stream);
+    tp_status status = tp_channel_write(&feed->channel, context, upload, stream);
     if (status == TP_ERROR_MEMORY && tp_now() < self->watched_until)
-        status = write_when_short(self, feed, context, &upload, stream);
+        status = write_when_short(self, feed, context, upload, stream);
+    feed->has_frames |= status == TP_OK;
+    return status;
+}
+
+static tp_status publish(tp_publisher *self, const char *name, tp_upload *upload, tp_stream stream)
+{
+    tp_published_feed *feed;
+    bool is_point;
+    TP_TRY(tp_upload_is_point(upload, false, false, &is_point));
+    TP_TRY(open_feed(self, name, is_point ? TP_FRAME_CURVE : upload->tiling.kind, &feed));
+    tp_tiling_default_step(&upload->tiling, feed->calls++);
+    tp_status status = write_frame(self, feed, upload, stream);
     if (status == TP_OK && feed->failing)
         feed->failing = false;
     bool awaited = status == TP_OK && atomic_exchange(&feed->wanted, false);
@@ -134,9 +154,27 @@ tp_status tp_publish(tp_publisher *publisher, const char *name, const tp_tensor 
     TP_ENTER();
     TP_REQUIRE(publisher);
     TP_REQUIRE(name);
+    tp_upload upload;
     tp_status status = enter(publisher);
     if (status == TP_OK) {
-        status = publish(publisher, name, tensor, picture, stream);
+        if ((status = tp_upload_init(&upload, tensor, picture)) == TP_OK)
+            status = publish(publisher, name, &upload, stream);
+        publisher->busy = false;
+    }
+    return TP_MIN(status, TP_OK);
+}
+
+tp_status tp_publish_plot(tp_publisher *publisher, const char *name, const tp_tensor *tensor, const double *step,
+                          tp_stream stream)
+{
+    TP_ENTER();
+    TP_REQUIRE(publisher);
+    TP_REQUIRE(name);
+    tp_upload upload;
+    tp_status status = enter(publisher);
+    if (status == TP_OK) {
+        if ((status = tp_upload_init_line(&upload, tensor, step)) == TP_OK)
+            status = publish(publisher, name, &upload, stream);
         publisher->busy = false;
     }
     return TP_MIN(status, TP_OK);
@@ -156,7 +194,7 @@ void tp_publisher_drop_frame(tp_publisher *publisher, const char *name, const ch
     snprintf(cause, sizeof cause, "%s", user_cause ? user_cause : "no cause was given");
     tp_status entered = publisher && name ? enter(publisher) : TP_ERROR_INVALID;
     tp_published_feed *feed;
-    if (entered == TP_OK && open_feed(publisher, name, &feed) == TP_OK)
+    if (entered == TP_OK && open_feed(publisher, name, TP_FRAME_PICTURE, &feed) == TP_OK)
         drop_frame(publisher, feed, cause);
     else if (entered != TP_EMPTY)
         warn_without_feed(name, cause);
@@ -169,7 +207,7 @@ bool tp_publisher_wanted(tp_publisher *publisher, const char *name)
     if (!publisher || !name || enter(publisher) != TP_OK)
         return false;
     tp_published_feed *feed;
-    bool wanted = open_feed(publisher, name, &feed) == TP_OK && feed->wanted;
+    bool wanted = open_feed(publisher, name, TP_FRAME_PICTURE, &feed) == TP_OK && feed->wanted;
     atomic_store_explicit(&publisher->busy, false, memory_order_release);
     return wanted;
 }

@@ -72,7 +72,8 @@ static tp_status start(tp_publisher *self)
 {
     self->rank = read_rank();
     self->wakeup = -1;
-    if (tp_budget_read(&self->budget) != TP_OK)
+    self->budget = UINT64_MAX;
+    if (tp_read_size_variable("TENSORPANE_MEMORY", &self->budget) != TP_OK)
         tp_warn_once("", "the default is used", tp_last_error());
     pthread_mutex_init(&self->mutex, NULL);
     pthread_mutex_init(&self->fd_mutex, NULL);
@@ -112,6 +113,7 @@ tp_status tp_publisher_create(tp_publisher **out)
 
 static void free_feed(tp_published_feed *feed)
 {
+    tp_curve_destroy(feed->curve);
     if (tp_channel_finish(&feed->channel))
         free(feed);
 }
@@ -127,6 +129,8 @@ static void stop(tp_publisher *self)
     for (tp_published_feed *feed; (feed = tp_publisher_retain_feed(self, id));) {
         id = feed->id + 1;
         tp_channel_seal(&feed->channel);
+        if (feed->curve)
+            (void)tp_curve_wait(feed->curve); /* a point that is stuck is not sent */
         tp_publisher_release_feed(self, feed);
     }
     self->stop = true;

@@ -6,6 +6,7 @@
 #define TP_PUBLISHER_H
 
 #include "channel/channel.h"
+#include "channel/curve.h"
 #include "feed/connection.h"
 #include "feed/sockets.h"
 
@@ -15,11 +16,17 @@ typedef struct tp_published_feed {
     char name[TP_MAX_NAME + 1]; /* first, so that the tree of names can compare feeds as strings */
     uint64_t id, opened_at;
     tp_channel channel;
-    atomic_bool wanted; /* a watcher has the newest frame, and waits for the next */
+    _Atomic(tp_curve *) curve;  /* from its first point on; the channel then stays empty */
+    _Atomic tp_frame_kind kind; /* of its last frame; or what the call that opened it was for */
+    atomic_bool wanted;         /* a watcher has the newest frame, and waits for the next */
     atomic_bool closed;
     atomic_bool failing;         /* the last frame was dropped */
     _Atomic uint32_t max_frames; /* for the watchers that it has */
     _Atomic uint64_t dropped;
+
+    /* The job's thread's. */
+    uint64_t calls;
+    bool has_frames;
 
     /* The server's. */
     struct tp_subscriber *subscribers[TP_MAX_WATCHERS]; /* by reader */
@@ -43,6 +50,7 @@ typedef struct tp_subscriber {
     uint64_t drops_told, next_drop_at;
     tp_shader_text *shader; /* that it was last sent, and the hash of that text */
     uint64_t shader_hash;
+    tp_storage *points[2]; /* a curve's frames: one for answers, and one that is sent unasked when the job ends */
 
     /* A frame's number stands in this word, which the watcher maps, from its FRAME until either side swaps it for 0.
      * The watcher does so to take the frame, and the server to take it back from a watcher that has stopped. */
@@ -64,6 +72,7 @@ typedef struct tp_peer {
 typedef struct tp_cuda_context {
     struct tp_cuda_context *next;
     tp_context *context;
+    bool for_curves; /* alone, so Vulkan was not started */
 } tp_cuda_context;
 
 struct tp_publisher {
@@ -132,10 +141,16 @@ tp_status tp_subscriber_serve(tp_publisher *publisher, tp_peer *peer, uint32_t l
 /* Sends the feed's last frame, asked for or not. Its channel has been sealed. */
 tp_status tp_subscriber_send_last(tp_publisher *publisher, tp_peer *peer, uint32_t lane);
 
-/* budget.c */
+/* points.c, for the server */
 
-/* Reads TENSORPANE_MEMORY. */
-tp_status tp_budget_read(uint64_t *budget);
+/* Copies the points that a curve's watcher lacks into that slot, and returns as tp_channel_lend does. */
+tp_status tp_subscriber_lend_points(tp_publisher *publisher, tp_subscriber *subscriber, uint32_t slot, uint64_t after,
+                                    tp_channel_frame *frame, bool *pending);
+
+/* Frees what the watcher has finished with: a frame that held many points, or with `all` any. */
+void tp_subscriber_free_points(tp_subscriber *subscriber, bool all);
+
+/* budget.c */
 
 /* Fails, with the cause, unless that many more bytes fit the budget. A context of NULL means shared memory. */
 tp_status tp_publisher_check_budget(tp_publisher *publisher, tp_context *context, uint64_t bytes);

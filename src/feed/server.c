@@ -13,7 +13,8 @@
 enum {
     TICK_MS = 500, /* between checks of the socket, and the longest sleep */
     TRIM_MS = 200,
-    SPARE_FDS = 16, /* that watchers leave to the job */
+    LAST_FRAMES_MS = 500, /* how long a job that ends waits for room in its sockets */
+    SPARE_FDS = 16,       /* that watchers leave to the job */
     MAX_REQUEST_BYTES = 65536,
     MESSAGES_PER_TURN = 2 * TP_MAX_LANES, /* from one peer, so that none can keep the others waiting */
 };
@@ -128,6 +129,12 @@ static tp_message describe_feed(tp_publisher *self, tp_published_feed *feed)
     tp_message message = {TP_FEED, .target.feed = feed->id,
                           .status = {feed->opened_at, usage.frames, usage.bytes + usage.copy_bytes, feed->dropped}};
     memcpy(message.name, feed->name, sizeof message.name);
+    message.status.kind = feed->kind;
+    if (feed->curve) {
+        tp_curve_state curve = tp_curve_measure(feed->curve);
+        message.status.points = curve.added;
+        message.status.bytes = curve.bytes;
+    }
     uint64_t number = tp_channel_newest(&feed->channel, &tiling, &cuda);
     if (number) {
         message.has |= TP_HAS_PICTURE;
@@ -211,17 +218,24 @@ static bool exchange(tp_publisher *self, uint64_t wake_at, bool accepting)
     return accepting && (!fds[1].revents || accept_peer(self));
 }
 
+static tp_status flush_by(tp_connection *connection, uint64_t deadline)
+{
+    tp_status status;
+    while ((status = tp_connection_flush(connection)) == TP_FULL && tp_now() < deadline)
+        poll(&(struct pollfd){connection->socket, POLLOUT}, 1, tp_ms_until(deadline));
+    return status;
+}
+
 static void send_last_frames_and_disconnect(tp_publisher *self)
 {
     tp_background_task_finish(&self->trimming);
     self->arena.keeps_contents = true;
-    while (self->peer_count) {
+    for (uint64_t deadline = tp_deadline(LAST_FRAMES_MS); self->peer_count; drop_peer(self, 0)) {
         tp_peer *peer = self->peers[0];
-        tp_status status = tp_connection_flush(&peer->connection);
+        tp_status status = flush_by(&peer->connection, deadline);
         for (uint32_t lane = 0; lane < TP_MAX_LANES && status == TP_OK; lane++)
-            if (peer->lanes[lane].feed)
-                status = tp_subscriber_send_last(self, peer, lane);
-        drop_peer(self, 0);
+            if (peer->lanes[lane].feed && (status = tp_subscriber_send_last(self, peer, lane)) == TP_FULL)
+                status = flush_by(&peer->connection, deadline);
     }
 }
 

@@ -7,17 +7,19 @@ void tp_subscription_init_at(tp_subscription *self, tp_link *link, tp_wire_targe
 {
     *self = (tp_subscription){link, {target.feed, target.lane}};
     link->references++;
-    link->lanes |= UINT64_C(1) << target.lane;
+    link->lanes[target.lane] = true;
 }
 
 tp_status tp_subscription_init(tp_subscription *self, tp_link *link, uint64_t feed)
 {
     *self = (tp_subscription){0};
     /* Only the receiving thread takes lanes, so the first free one stays free. */
-    uint64_t free_lanes = ~atomic_load(&link->lanes);
-    if (!free_lanes)
+    uint32_t lane = 0;
+    while (lane < TP_MAX_LANES && link->lanes[lane])
+        lane++;
+    if (lane == TP_MAX_LANES)
         return tp_fail(TP_ERROR_LIMIT, "a watcher has at most %d feeds of one job", TP_MAX_LANES);
-    tp_subscription_init_at(self, link, (tp_wire_target){feed, (uint32_t)__builtin_ctzll(free_lanes)});
+    tp_subscription_init_at(self, link, (tp_wire_target){feed, lane});
     return TP_OK;
 }
 
@@ -37,7 +39,7 @@ void tp_subscription_leave(tp_subscription *self)
     if (!self->link)
         return;
     tp_link_send(self->link, &(tp_message){TP_LEAVE, .target = self->target});
-    self->link->lanes &= ~(UINT64_C(1) << self->target.lane);
+    self->link->lanes[self->target.lane] = false;
     tp_link_release(self->link);
     self->link = NULL;
 }
@@ -53,7 +55,7 @@ void tp_subscription_request(tp_subscription *self, uint64_t after, uint32_t del
 {
     int kept_slot = self->kept.storage ? (int)self->kept.slot : TP_NO_SLOT;
     tp_message message = {TP_REQUEST, .target = self->target,
-                          .request = {after, .kept_slot = kept_slot, .delay_ms = delay_ms}};
+                          .request = {after, .kept_slot = kept_slot, .delay_ms = delay_ms, .points = self->points}};
     for (int slot = 0; slot < TP_MAX_DEPTH; slot++)
         message.request.memory_ids[slot] = self->imports[slot].storage ? self->imports[slot].memory_id : 0;
     if (self->link)
@@ -136,4 +138,11 @@ tp_status tp_subscription_take(tp_subscription *self, tp_packet *packet, tp_cont
     tp_subscription_forget(self, slot, self->imports[slot].memory_id);
     self->last -= lost;
     return lost ? TP_EMPTY : tp_malformed("its frame is not in the memory that it names");
+}
+
+tp_status tp_subscription_add_points(tp_subscription *self, const tp_channel_frame *frame, tp_series *series)
+{
+    TP_TRY(tp_series_add_frame(series, &frame->tiling, frame->storage->imported->texels));
+    self->points = frame->number;
+    return TP_OK;
 }

@@ -59,6 +59,7 @@ static void on_iconify(GLFWwindow *handle, int iconified)
 static void on_focus(GLFWwindow *handle, int focused)
 {
     window_of(handle)->last_press.held = false; /* its release may go to another window */
+    window_of(handle)->modifiers = 0;
     window_of(handle)->next_visibility_check = 0;
 }
 
@@ -83,7 +84,7 @@ static void emit_event(GLFWwindow *handle, tp_event event)
     window->listener.event(window->user, &event);
 }
 
-_Static_assert(TP_KEY_ESCAPE == GLFW_KEY_ESCAPE && TP_KEY_UP == GLFW_KEY_UP && TP_KEY_F1 == GLFW_KEY_F1 &&
+_Static_assert(TP_KEY_ESCAPE == GLFW_KEY_ESCAPE && TP_KEY_PAGE_DOWN == GLFW_KEY_PAGE_DOWN && TP_KEY_F1 == GLFW_KEY_F1 &&
                    TP_KEY_UNKNOWN == GLFW_KEY_UNKNOWN && TP_MODIFIER_CONTROL == GLFW_MOD_CONTROL &&
                    TP_MODIFIER_ALT == GLFW_MOD_ALT,
                "keys and modifiers have GLFW's values");
@@ -135,6 +136,17 @@ static void emit_typed(tp_window *window, int key)
     window->listener.typed(window->user, &press);
 }
 
+/* X11 gives the modifiers as they were before the key, and the mouse's later events need them as they are. */
+static uint32_t modifiers_after(int position, int action, uint32_t before)
+{
+    uint32_t own = position == GLFW_KEY_LEFT_SHIFT || position == GLFW_KEY_RIGHT_SHIFT       ? TP_MODIFIER_SHIFT
+                   : position == GLFW_KEY_LEFT_CONTROL || position == GLFW_KEY_RIGHT_CONTROL ? TP_MODIFIER_CONTROL
+                   : position == GLFW_KEY_LEFT_ALT                                           ? TP_MODIFIER_ALT
+                                                                                             : 0;
+    /* The right Alt key is AltGr on many layouts, so only its release is certain. */
+    return action == GLFW_RELEASE ? before & ~(position == GLFW_KEY_RIGHT_ALT ? TP_MODIFIER_ALT : own) : before | own;
+}
+
 static void on_key(GLFWwindow *handle, int position, int scancode, int action, int modifiers)
 {
     tp_window *window = window_of(handle);
@@ -145,9 +157,12 @@ static void on_key(GLFWwindow *handle, int position, int scancode, int action, i
     if (action == GLFW_RELEASE) {
         window->last_press.held &= !held;
         emit_event(handle, (tp_event){.type = TP_EVENT_KEY_UP, .key = key});
+        window->modifiers = modifiers_after(position, action, window->modifiers);
         return;
     }
     int character = character_by_position(position, modifiers & GLFW_MOD_SHIFT);
+    if (!character && modifiers & GLFW_MOD_ALT && key > ' ' && key <= '~') /* no character will follow */
+        character = modifiers & GLFW_MOD_SHIFT && (key == '[' || key == ']') ? key + '{' - '[' : key;
     window->last_press.scancode = scancode;
     window->last_press.modifiers = window->modifiers;
     window->last_press.held = true;
@@ -156,6 +171,7 @@ static void on_key(GLFWwindow *handle, int position, int scancode, int action, i
     emit_event(handle, (tp_event){.type = TP_EVENT_KEY_DOWN, .key = key, .repeat = window->last_press.repeat});
     if (character || position == GLFW_KEY_SPACE || position >= GLFW_KEY_ESCAPE)
         emit_typed(window, character ? character : position);
+    window->modifiers = modifiers_after(position, action, window->modifiers);
 }
 
 /* GLFW calls this after on_key, with Shift, AltGr, Caps Lock and dead keys applied, and never under Control or Alt. */

@@ -6,7 +6,7 @@
 #include <string.h>
 
 enum {
-    KNOWN_LOOKS = (TP_LOOK_READ_VISIBLE << 1) - 1,
+    KNOWN_LOOKS = (TP_LOOK_TILE << 1) - 1,
     MAX_GAP = 4096,
     MAX_STOPS = 64,
 };
@@ -159,6 +159,11 @@ static tp_status prepare(tp_canvas *self, tp_painting *painting, tp_shader_text 
     }
     TP_TRY(tp_paint_target_check(target));
     painting->input.scratch = &self->scratch;
+    if (look->flags & TP_LOOK_TILE)
+        tp_tiling_show_tile(&painting->tiling, look->tile);
+    else if (look->flags & TP_LOOK_INDEX)
+        tp_tiling_show_slice(&painting->tiling, look->index);
+    painting->input.tiling.shown = painting->tiling.shown;
     apply_look(&painting->input, look);
     painting->area = (tp_size){extent.width, extent.height};
     painting->view = view_of(look, &painting->tiling, painting->area);
@@ -186,7 +191,8 @@ static bool same_view(const tp_painting *one, const tp_painting *other)
     tp_view a = one->view, b = other->view;
     return a.x == b.x && a.y == b.y && a.zoom == b.zoom && a.gap == b.gap && a.seam_width == b.seam_width &&
            a.stroke_width == b.stroke_width && a.flags == b.flags && one->area.width == other->area.width &&
-           one->area.height == other->area.height;
+           one->area.height == other->area.height &&
+           memcmp(&one->tiling.shown, &other->tiling.shown, sizeof(tp_slice)) == 0;
 }
 
 static void record(tp_canvas *self, VkCommandBuffer cmd, const tp_readback *readback, const tp_paint_target *target,
@@ -298,7 +304,8 @@ tp_status tp_canvas_project(const tp_canvas *canvas, const tp_position *position
         return tp_fail(TP_ERROR_INVALID, "the tile is %" PRId64 ", and the picture has %u", position->tile,
                        canvas->last.tiling.tiles);
     double pixel[2];
-    tp_view_project(&canvas->last.view, &canvas->last.tiling, *position, pixel);
+    if (!tp_view_project(&canvas->last.view, &canvas->last.tiling, *position, pixel))
+        return TP_EMPTY;
     *pixel_x = pixel[0];
     *pixel_y = pixel[1];
     return TP_OK;

@@ -12,7 +12,7 @@ enum { TP_READBACKS = 8, TP_RAW_FORMATS = 9 };
 /* What one call paints. */
 typedef struct tp_painting {
     VkImage image;        /* that input.values views */
-    tp_tiling tiling;     /* the source's own */
+    tp_tiling tiling;     /* the source's own, but for the tiles on show */
     tp_paint_input input; /* with the look */
     tp_view view;
     tp_size area;
@@ -26,7 +26,7 @@ typedef struct tp_readback {
     tp_gpu_buffer buffer;
     uint64_t serial; /* 0 if it was never used */
     tp_painting painting;
-    VkRect2D cells;      /* the texels in view, or none */
+    VkRect2D cells;      /* the elements in view, as tp_tiling_find_shown counts; or none */
     uint32_t label_rows; /* of the layers, from their top */
 } tp_readback;
 

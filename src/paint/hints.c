@@ -70,9 +70,8 @@ tp_text tp_describe_hint(uint32_t hints, bool keys)
     static const struct {
         const char *what, *key, *option;
     } texts[] = {
-        {"the channels are shown as RGB, so cmap has no effect", "C", "set layout to nhw, with the channels first"},
-        {"the fourth channel is taken as alpha, and hides the others", "C",
-         "set layout to nhw, with the channels first"},
+        {"the channels are shown as RGB, so cmap has no effect", "C", "give axes, with n for the channels"},
+        {"the fourth channel is taken as alpha, and hides the others", "C", "give axes, with n for the channels"},
         {"the values fill only a small part of the range", "Shift+R twice", "set scale to minmax"},
         {"a few outliers set the range", "Shift+R", "set scale to robust"},
         {"the channels could be first or last, and are taken as first", NULL, "set layout to choose"},

@@ -134,7 +134,7 @@ struct tp_paint_layers tp_paint_layers_of(const tp_paint_input *input)
 {
     const tp_layers *layers = &input->tiling.layers;
     const tp_picture *options = &input->tiling.options;
-    return (struct tp_paint_layers){
+    struct tp_paint_layers found = {
         .top = layers->top,
         .row_bytes = TP_MAX(layers->row_bytes, 1),
         .component_shift = (uint32_t)tp_dtype_size(input->format->dtype) / 2,
@@ -148,6 +148,9 @@ struct tp_paint_layers tp_paint_layers_of(const tp_paint_input *input)
         .colors = layer_of(layers, TP_COLORS),
         .mask = layer_of(layers, TP_MASK),
     };
+    _Static_assert(sizeof found.slice == sizeof(tp_slice), "the shaders have the same struct");
+    memcpy(&found.slice, &input->tiling.shown, sizeof found.slice);
+    return found;
 }
 
 void tp_paint_range_ends(const struct tp_paint_range *range, tp_dtype stored, double ends[2])

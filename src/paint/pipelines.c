@@ -111,7 +111,7 @@ static tp_status create_pipeline(tp_painter *painter, const tp_view_shader *shad
 /* The general pipeline for a pass over such a picture. */
 static tp_variant general_variant(tp_pass pass, const struct tp_paint_params *params)
 {
-    const uint32_t extras = TP_PAINT_MASKED | TP_PAINT_TABLE | TP_PAINT_SCALED;
+    const uint32_t extras = TP_PAINT_MASKED | TP_PAINT_TABLE | TP_PAINT_SCALED | TP_PAINT_SLICED;
     bool typed = pass < TP_PASS_MEASURE_LAYERS;
     return (tp_variant){.wide = typed && (params->type >> 8 & 255) == 64,
                         .layered = pass == TP_PASS_PAINT && params->flags & (TP_PAINT_OVERLAY | TP_PAINT_STROKES),
@@ -144,6 +144,11 @@ tp_status tp_painter_prepare(tp_painter *painter, const tp_paint_input *input)
 {
     struct tp_paint_params params;
     tp_paint_params_init(&params, input);
+    if (tp_tiling_is_sliced(&input->tiling)) { /* of all the passes, only this one depends on the slice */
+        struct tp_paint_params sliced = params;
+        sliced.flags |= TP_PAINT_SLICED;
+        TP_TRY(create_general(painter, input->shader, TP_PASS_PAINT, &sliced));
+    }
     for (tp_pass pass = 0; pass < (input->tiling.layers.bytes ? TP_PASS_OSD : TP_PASS_MEASURE_LAYERS); pass++)
         if (params.flags & TP_PAINT_ROBUST || (pass != TP_PASS_PERCENTILE_COUNT && pass != TP_PASS_PERCENTILE_NARROW))
             TP_TRY(create_general(painter, pass == TP_PASS_PAINT ? input->shader : NULL, pass, &params));

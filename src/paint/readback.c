@@ -50,11 +50,12 @@ static VkRect2D visible_cells(const tp_painting *painting)
 {
     const tp_tiling *tiling = &painting->tiling;
     tp_view view = painting->view;
+    tp_size size = tp_tiling_size_with_gaps(tiling, 0);
     VkRect2D cells;
-    find_visible(view.x, painting->area.width / view.zoom, tiling->tile_width, view.gap, tiling->width, &cells.offset.x,
+    find_visible(view.x, painting->area.width / view.zoom, tiling->tile_width, view.gap, size.width, &cells.offset.x,
                  &cells.extent.width);
-    find_visible(view.y, painting->area.height / view.zoom, tiling->tile_height, view.gap, tiling->height,
-                 &cells.offset.y, &cells.extent.height);
+    find_visible(view.y, painting->area.height / view.zoom, tiling->tile_height, view.gap, size.height, &cells.offset.y,
+                 &cells.extent.height);
     uint64_t count = (uint64_t)cells.extent.width * cells.extent.height;
     return painting->reads_visible && count && count <= TP_MAX_VISIBLE_ELEMENTS ? cells : (VkRect2D){0};
 }
@@ -154,23 +155,19 @@ static VkBufferImageCopy unit_region(size_t offset, const tp_painting *painting,
                   (VkExtent2D){TP_GATHER_UNIT / texel_bytes, 1});
 }
 
-enum { MAX_REGIONS = 2 * TP_MAX_PLANES + 6 };
+enum { MAX_REGIONS = TP_MAX_PLANES + 6 };
 
 static uint32_t list_regions(const tp_readback *readback, VkBufferImageCopy regions[MAX_REGIONS])
 {
     const tp_painting *painting = &readback->painting;
     const tp_layers *layers = &painting->input.tiling.layers;
     tp_size high = painting->input.high_plane;
-    VkRect2D cells = readback->cells;
     uint32_t count = 0, cursor[2];
     for (uint32_t plane = 0; plane <= (high.width || high.height); plane++) {
         uint32_t x = plane * high.width, y = plane * high.height;
         if (tp_tiling_find_texel(&painting->tiling, painting->cursor, cursor))
             regions[count++] =
                 region(offsetof(contents, cursor[plane]), x + cursor[0], y + cursor[1], (VkExtent2D){1, 1});
-        if (cells.extent.width)
-            regions[count++] = region(cells_offset(readback, plane), x + (uint32_t)cells.offset.x,
-                                      y + (uint32_t)cells.offset.y, cells.extent);
     }
     if (reads_overlay(painting))
         regions[count++] = unit_region(offsetof(contents, overlay), painting, find_overlay_element(painting));
@@ -180,6 +177,41 @@ static uint32_t list_regions(const tp_readback *readback, VkBufferImageCopy regi
         regions[count++] =
             region(labels_offset(readback), 0, layers->top, (VkExtent2D){layers->size.width, readback->label_rows});
     return count;
+}
+
+/* Copies a part of readback->cells, whose corner is at that texel, from each plane. */
+static void copy_cells(const tp_readback *readback, tp_gpu *gpu, VkCommandBuffer cmd, VkRect2D part, uint32_t x,
+                       uint32_t y)
+{
+    const tp_painting *painting = &readback->painting;
+    tp_size high = painting->input.high_plane;
+    VkRect2D cells = readback->cells;
+    size_t first = (size_t)(part.offset.y - cells.offset.y) * cells.extent.width + part.offset.x - cells.offset.x;
+    for (uint32_t plane = 0; plane <= (high.width || high.height); plane++) {
+        VkBufferImageCopy copy = region(cells_offset(readback, plane) + first * tp_format_bytes(painting->input.format),
+                                        x + plane * high.width, y + plane * high.height, part.extent);
+        copy.bufferRowLength = cells.extent.width;
+        gpu->vk.vkCmdCopyImageToBuffer(cmd, painting->image, VK_IMAGE_LAYOUT_GENERAL, readback->buffer.handle, 1,
+                                       &copy);
+    }
+}
+
+/* The tiles of a slice lie apart in the image, so each is a copy of its own. */
+static void copy_sliced_cells(const tp_readback *readback, tp_gpu *gpu, VkCommandBuffer cmd)
+{
+    const tp_tiling *tiling = &readback->painting.tiling;
+    uint32_t width = tiling->tile_width, height = tiling->tile_height;
+    VkRect2D cells = readback->cells;
+    uint32_t right = cells.offset.x + cells.extent.width, bottom = cells.offset.y + cells.extent.height;
+    for (uint32_t y = cells.offset.y; y < bottom; y += height - y % height)
+        for (uint32_t x = cells.offset.x; x < right; x += width - x % width) {
+            uint32_t cell = y / height * tiling->shown.columns + x / width, tile = tp_slice_tile(&tiling->shown, cell);
+            VkRect2D part = {{(int32_t)x, (int32_t)y},
+                             {TP_MIN(width - x % width, right - x), TP_MIN(height - y % height, bottom - y)}};
+            if (cell < tiling->shown.tiles)
+                copy_cells(readback, gpu, cmd, part, tile % tiling->columns * width + x % width,
+                           tile / tiling->columns * height + y % height);
+        }
 }
 
 /* It only reads what painting reads, so no barrier stands between the two. */
@@ -198,6 +230,11 @@ void tp_readback_cmd_copy(const tp_readback *readback, tp_gpu *gpu, VkCommandBuf
     if (count)
         gpu->vk.vkCmdCopyImageToBuffer(cmd, painting->image, VK_IMAGE_LAYOUT_GENERAL, readback->buffer.handle, count,
                                        regions);
+    VkRect2D cells = readback->cells;
+    if (tp_tiling_is_sliced(&painting->tiling))
+        copy_sliced_cells(readback, gpu, cmd);
+    else if (cells.extent.width)
+        copy_cells(readback, gpu, cmd, cells, (uint32_t)cells.offset.x, (uint32_t)cells.offset.y);
 }
 
 void tp_readback_cmd_end(const tp_readback *readback, tp_gpu *gpu, VkCommandBuffer cmd)
@@ -283,8 +320,8 @@ tp_status tp_canvas_get_info(tp_canvas *canvas, tp_canvas_info *user_info)
         memcpy(canvas->problem.text, readback->painting.shader_error, sizeof canvas->problem.text);
     info = (tp_canvas_info){
         .channels = shown->channels,
-        .width = shown->width,
-        .height = shown->height,
+        .width = tp_tiling_size_with_gaps(shown, 0).width,
+        .height = tp_tiling_size_with_gaps(shown, 0).height,
         .vmin = ends[0],
         .vmax = ends[1],
         .nan_count = header->nan_count,
@@ -306,9 +343,9 @@ static bool find_texels(const tp_readback *readback, tp_position position, const
 {
     const tp_painting *painting = &readback->painting;
     uint32_t texel[2], cursor[2];
-    if (!tp_tiling_find_texel(&painting->tiling, position, texel))
+    if (!tp_tiling_find_shown(&painting->tiling, position, texel))
         return false;
-    bool at_cursor = tp_tiling_find_texel(&painting->tiling, painting->cursor, cursor) && cursor[0] == texel[0] &&
+    bool at_cursor = tp_tiling_find_shown(&painting->tiling, painting->cursor, cursor) && cursor[0] == texel[0] &&
                      cursor[1] == texel[1];
     VkRect2D cells = readback->cells;
     uint32_t x = texel[0] - (uint32_t)cells.offset.x, y = texel[1] - (uint32_t)cells.offset.y;
@@ -350,13 +387,13 @@ static uint64_t layer_bits(const tp_readback *readback, tp_layer layer, size_t i
     return tp_bits_load(layer_data(readback, layer) + index * size, (uint32_t)size);
 }
 
-/* A box with no column for its tile is labelled on the first. Returns false unless some of it is in view. */
+/* A box with no column for its tile is labelled on the first on show. Returns false unless some of it is in view. */
 static bool place_label(const tp_readback *readback, uint32_t index, tp_label *label)
 {
     const tp_painting *painting = &readback->painting;
     const tp_tiling *tiling = &painting->tiling;
     const tp_layer_shape *boxes = &tiling->layers.shapes[TP_BOXES];
-    double row[5] = {0}, *ends = row + 1, corners[2][2];
+    double row[5] = {tiling->shown.first}, *ends = row + 1, corners[2][2];
     bool valid = true;
     for (uint32_t i = 0; i < boxes->columns; i++)
         valid &=
@@ -367,13 +404,13 @@ static bool place_label(const tp_readback *readback, uint32_t index, tp_label *l
         fmin(ends[1], ends[3]) >= tiling->tile_height)
         return false;
     for (size_t i = 0; i < 2; i++)
-        tp_view_project(&painting->view, tiling,
-                        (tp_position){(int64_t)row[0], fmin(fmax(ends[2 * i], 0), tiling->tile_width),
-                                      fmin(fmax(ends[2 * i + 1], 0), tiling->tile_height)},
-                        corners[i]);
+        valid = tp_view_project(&painting->view, tiling,
+                                (tp_position){(int64_t)row[0], fmin(fmax(ends[2 * i], 0), tiling->tile_width),
+                                              fmin(fmax(ends[2 * i + 1], 0), tiling->tile_height)},
+                                corners[i]);
     label->x = fmax(fmin(corners[0][0], corners[1][0]), 0);
     label->y = fmax(fmin(corners[0][1], corners[1][1]), 0);
-    return label->x < painting->area.width && label->y < painting->area.height &&
+    return valid && label->x < painting->area.width && label->y < painting->area.height &&
            fmax(corners[0][0], corners[1][0]) >= 0 && fmax(corners[0][1], corners[1][1]) >= 0;
 }
 

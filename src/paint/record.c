@@ -293,17 +293,21 @@ void tp_painter_record(tp_painter *painter, VkCommandBuffer cmd, const tp_paint_
     struct tp_paint_params params;
     tp_paint_params_init(&params, input);
     place(&params, target->area.extent, view);
-    bool strokes = params.flags & TP_PAINT_STROKES;
-    if (measures || strokes) {
+    bool strokes = params.flags & TP_PAINT_STROKES, sliced = tp_tiling_is_sliced(&input->tiling);
+    params.flags |= sliced ? TP_PAINT_SLICED : 0;
+    if (measures || strokes || sliced) {
         tp_cmd_barrier(gpu, cmd, COMPUTE | TRANSFER,
                        TRANSFER); /* the last picture's passes are done with the buffers */
         if (measures)
             reset_scratch(gpu, cmd, input, scratch_bytes(&params));
+        else if (sliced)
+            gpu->vk.vkCmdUpdateBuffer(cmd, input->scratch->handle, offsetof(struct tp_paint_header, layers.slice),
+                                      sizeof input->tiling.shown, &input->tiling.shown);
         if (measures && searches_bytes(&params))
             gpu->vk.vkCmdFillBuffer(cmd, painter->searches.handle, 0, searches_bytes(&params), 0);
         if (strokes)
             reset_marks(painter, cmd, input, target->area.extent);
-        tp_cmd_barrier(gpu, cmd, TRANSFER, COMPUTE);
+        tp_cmd_barrier(gpu, cmd, TRANSFER, COMPUTE | TRANSFER);
     }
     if (strokes)
         mark_strokes(painter, cmd, input, params, view.stroke_width);

@@ -55,7 +55,8 @@ static tp_status create_state(tp_painter *painter)
 
 static VkExtent2D band_of(const tp_tiling *tiling)
 {
-    return (VkExtent2D){tiling->width, TP_MIN(BAND_PIXELS / tiling->width, tiling->height)};
+    tp_size size = tp_tiling_size_with_gaps(tiling, 0);
+    return (VkExtent2D){size.width, TP_MIN(BAND_PIXELS / size.width, size.height)};
 }
 
 /* The start of the scratch buffer, which is read back after the pixels. */
@@ -83,7 +84,10 @@ static tp_status prepare(tp_painter *painter, const tp_tiling *tiling, size_t ro
 {
     VkExtent2D band = band_of(tiling);
     TP_TRY(tp_context_check_tiling(painter->context, tiling));
-    TP_TRY(tp_check_rgba_room("picture", tiling->width, tiling->height, room));
+    TP_TRY(tp_check_rgba_room("picture", band.width, tp_tiling_size_with_gaps(tiling, 0).height, room));
+    if (band.width > tp_context_max_side(painter->context))
+        return tp_fail(TP_ERROR_LIMIT, "the slice is %u wide, and %s allows %u", band.width,
+                       painter->context->gpu->physical.name, tp_context_max_side(painter->context));
     if (!painter->render)
         TP_TRY(create_state(painter));
     tp_render_state *render = painter->render;
@@ -134,14 +138,15 @@ static void warn_of_what_is_hidden(const tp_paint_input *input, const measures *
 static tp_status paint_bands(tp_painter *painter, const tp_channel_frame *frame, uint8_t *rgba)
 {
     const tp_tiling *tiling = &frame->tiling;
-    size_t row_bytes = (size_t)tiling->width * PIXEL_BYTES;
+    tp_size size = tp_tiling_size_with_gaps(tiling, 0);
+    size_t row_bytes = (size_t)size.width * PIXEL_BYTES;
     const tp_gpu_buffer *readback = &painter->render->readback;
     tp_paint_input input = tp_paint_input_of(painter, frame->storage->image, tiling);
     TP_TRY(tp_paint_input_shade(&input, painter, frame->storage->shader));
     input.statistics = tp_paint_may_hide_values(&input);
-    for (uint32_t top = 0; top < tiling->height; top += band_of(tiling).height) {
-        uint32_t rows = TP_MIN(band_of(tiling).height, tiling->height - top);
-        TP_TRY(paint_band(painter, frame, &input, top, (VkExtent2D){tiling->width, rows}));
+    for (uint32_t top = 0; top < size.height; top += band_of(tiling).height) {
+        uint32_t rows = TP_MIN(band_of(tiling).height, size.height - top);
+        TP_TRY(paint_band(painter, frame, &input, top, (VkExtent2D){size.width, rows}));
         memcpy(rgba + top * row_bytes, readback->memory.mapped, rows * row_bytes);
     }
     warn_of_what_is_hidden(&input, (const measures *)((const char *)readback->memory.mapped + measures_offset(tiling)));

@@ -151,6 +151,24 @@ FUNCTION(send_frame)
     Py_RETURN_NONE;
 }
 
+/* The same for a plot, whose step may be None. */
+FUNCTION(send_plot)
+{
+    void *target;
+    int to_viewer;
+    const char *name;
+    tp_tensor tensor;
+    PyObject *given;
+    tp_stream stream;
+    PARSE("O&psO&OO&", HANDLE(target), &to_viewer, &name, TENSOR(tensor), &given, HANDLE(stream));
+    const double *step = given == Py_None ? NULL : &(double){PyFloat_AsDouble(given)};
+    if (PyErr_Occurred())
+        return NULL;
+    CALL(to_viewer ? tp_viewer_plot(target, name, &tensor, step, stream)
+                   : tp_publish_plot(target, name, &tensor, step, stream));
+    Py_RETURN_NONE;
+}
+
 FUNCTION(painter_create)
 {
     tp_context_desc desc = {sizeof desc};
@@ -375,7 +393,7 @@ FUNCTION(frame_copy)
 static PyMethodDef methods[] = {
     {"address_of", address_of, METH_O}, {"take_dlpack", take_dlpack, METH_O}, METHOD(make_dlpack), METHOD(version),
     METHOD(publisher_create), METHOD(publisher_destroy), METHOD(wanted), METHOD(send_frame),
-    METHOD(drop_frame), METHOD(close_feed),
+    METHOD(send_plot), METHOD(drop_frame), METHOD(close_feed),
     METHOD(painter_create), METHOD(picture_size), METHOD(render),
     METHOD(viewer_create), METHOD(viewer_destroy), METHOD(viewer_wait), METHOD(viewer_state), METHOD(viewer_set_title),
     METHOD(viewer_next_event), METHOD(viewer_send_event), METHOD(viewer_resize), METHOD(viewer_watch),

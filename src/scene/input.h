@@ -9,6 +9,11 @@ enum { TP_QUEUED_EVENTS = 256 };
 typedef struct tp_input {
     uint32_t buttons;
     double drag_start[2]; /* where a drag began */
+    bool dragged;         /* the cursor has left that spot, so this is no click */
+    struct {
+        bool held;
+        uint32_t pane, entry;
+    } slider;
     tp_event queue[TP_QUEUED_EVENTS];
     uint64_t added, taken;
     char *last_path;
@@ -25,7 +30,8 @@ typedef enum tp_window_request {
 /* Queues the event and follows the mouse. It acts on no key. */
 void tp_input_add(tp_input *input, tp_scene *scene, const tp_event *event);
 
-/* Acts on a TP_EVENT_KEY_DOWN whose key is the character typed. It reads key, modifiers and repeat, and queues nothing.
+/* keys.c. Acts on a TP_EVENT_KEY_DOWN whose key is the character typed. It reads key, modifiers and repeat, and queues
+ * nothing.
  */
 tp_window_request tp_input_press(tp_scene *scene, const tp_event *event);
 

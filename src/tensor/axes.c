@@ -1,6 +1,8 @@
 /* Which axes of a tensor are rows, columns and channels. */
 #include "tensor/tensor.h"
 
+#include <string.h>
+
 tp_status tp_axes_from_layout(const tp_tensor *tensor, tp_layout layout, tp_axes *axes)
 {
     static const struct {
@@ -31,6 +33,26 @@ tp_status tp_axes_from_layout(const tp_tensor *tensor, tp_layout layout, tp_axes
         return tp_fail(TP_ERROR_INVALID, "the layout %s has too few axes for the shape %s; n%s takes a batch",
                        layouts[layout].name, tp_shape_format(tensor).text, layouts[layout].name);
     return TP_OK;
+}
+
+/* Returns -1 if the letter is not there, and -2 if it is there twice. */
+static int find_letter(const char *letters, char letter)
+{
+    const char *first = strchr(letters, letter);
+    return !first ? -1 : strchr(first + 1, letter) ? -2 : (int)(first - letters);
+}
+
+tp_status tp_axes_from_letters(const tp_tensor *tensor, const char *letters, tp_axes *axes)
+{
+    if (strnlen(letters, TP_MAX_AXES + 1) == (size_t)tensor->ndim && !letters[strspn(letters, "hwcns")]) {
+        *axes = (tp_axes){find_letter(letters, 'h'), find_letter(letters, 'w'), find_letter(letters, 'c')};
+        if (axes->y >= 0 && axes->x >= 0 && axes->channel >= -1)
+            return TP_OK;
+    }
+    return tp_fail(TP_ERROR_INVALID,
+                   "axes is \"%.16s\", and the shape is %s; expected a letter for each of its %d axes: one h, one w, "
+                   "at most one c (channels), and n (tiled) or s (stepped through) for the rest",
+                   letters, tp_shape_format(tensor).text, tensor->ndim);
 }
 
 int64_t tp_axes_batch(const tp_tensor *tensor, tp_axes axes)

@@ -3,7 +3,7 @@
 #include <math.h>
 #include <string.h>
 
-enum { BOTH_BOUNDS = TP_PICTURE_VMIN | TP_PICTURE_VMAX };
+enum { BOTH_BOUNDS = TP_PICTURE_VMIN | TP_PICTURE_VMAX, PLOT_ROW_LENGTH = 4096 };
 
 static tp_status check_bound(const char *name, const char *flag, bool set, double value)
 {
@@ -16,7 +16,7 @@ static tp_status check_bound(const char *name, const char *flag, bool set, doubl
 
 static tp_status check_options(const tp_picture *options)
 {
-    const uint32_t known = (TP_PICTURE_SHARD << 1) - 1;
+    const uint32_t known = (TP_PICTURE_STEP << 1) - 1;
     if (options->flags & ~known || options->reserved)
         return tp_fail(TP_ERROR_INVALID, "tp_picture has unknown bits in flags (%#x) or reserved", options->flags);
     if ((uint32_t)options->colormap >= TP_COLORMAP_COUNT)
@@ -37,6 +37,7 @@ static tp_status check_options(const tp_picture *options)
                        options->overlay_alpha));
     if (options->overlay_alpha < 0 || options->overlay_alpha > 1)
         return tp_fail(TP_ERROR_INVALID, "overlay_alpha is %g; it must be from 0 to 1", options->overlay_alpha);
+    TP_TRY(check_bound("step", "TP_PICTURE_STEP", options->flags & TP_PICTURE_STEP, options->step));
     if (options->shader && options->shader_path)
         return tp_fail(TP_ERROR_INVALID, "tp_picture has both a shader and a shader_path");
     return TP_OK;
@@ -53,8 +54,56 @@ static tp_dtype narrowed(tp_dtype dtype)
     }
 }
 
-/* picture has been through tp_desc_read. */
-static tp_status apply_rules(tp_tiling *tiling, const tp_tensor *tensor, const tp_picture *picture)
+static tp_status find_axes(tp_tiling *tiling, const tp_tensor *tensor, const tp_picture *picture)
+{
+    tp_layout *layout = &tiling->options.layout;
+    if (picture->axes && *layout)
+        return tp_fail(TP_ERROR_INVALID, "there are both axes and a layout for the shape %s; expected one of them",
+                       tp_shape_format(tensor).text);
+    if (*layout == TP_LAYOUT_CDHW)
+        return tp_fail(TP_ERROR_INVALID, "the layout cdhw is for copies to a 3D image, not for pictures");
+    if (picture->axes) {
+        TP_TRY(tp_axes_from_letters(tensor, picture->axes, &tiling->axes));
+        memcpy(tiling->letters, picture->axes, (size_t)tensor->ndim);
+    } else {
+        *layout = *layout ? *layout : tp_layout_for_picture(tensor, tiling->shaded, &tiling->ambiguous);
+        TP_TRY(tp_axes_from_layout(tensor, *layout, &tiling->axes));
+    }
+    int64_t channels = tp_axis_size(tensor, tiling->axes.channel);
+    if (channels < (tiling->shaded ? 2 : 3) || channels > 4)
+        tiling->axes.channel = -1;
+    return tp_tiling_read_index(tiling, tensor, picture);
+}
+
+/* With s axes, the tiles are stored in a grid that is about square, whatever the grid of a slice. */
+static tp_status lay_out_tiles(tp_tiling *tiling, const tp_tensor *tensor)
+{
+    int64_t tiles = tp_axes_batch(tensor, tiling->axes), asked = tiling->options.columns;
+    int64_t tile_width = tp_axis_size(tensor, tiling->axes.x), tile_height = tp_axis_size(tensor, tiling->axes.y);
+    double squared = (double)tiles * (tiling->stepped ? (double)tile_height / (double)tile_width : 1);
+    int64_t columns = asked && !tiling->stepped ? asked : TP_MIN((int64_t)ceil(sqrt(squared)), tiles);
+    int64_t rows = (tiles - 1) / columns + 1;
+    double width = (double)columns * (double)tile_width, height = (double)rows * (double)tile_height;
+    if (width <= TP_MAX_PICTURE_SIDE && height <= TP_MAX_PICTURE_SIDE && tiles <= INT32_MAX) {
+        tiling->tiles = (uint32_t)tiles;
+        tiling->columns = (uint32_t)columns;
+        tiling->rows = (uint32_t)rows;
+        tiling->tile_width = (uint32_t)tile_width;
+        tiling->tile_height = (uint32_t)tile_height;
+        tiling->width = (uint32_t)width;
+        tiling->height = (uint32_t)height;
+        tp_tiling_show_slice(tiling, tiling->index);
+        width = (double)tiling->shown.columns * (double)tile_width;
+        height = (double)tiling->shown.rows * (double)tile_height;
+    }
+    if (width > TP_MAX_PICTURE_SIDE || height > TP_MAX_PICTURE_SIDE || tiles > INT32_MAX)
+        return tp_fail(TP_ERROR_LIMIT, "the picture of a %s tensor is %.0fx%.0f pixels%s, more than any device allows",
+                       tp_shape_format(tensor).text, width, height,
+                       tiling->stepped && !tiling->tiles ? " with all its slices" : "");
+    return TP_OK;
+}
+
+tp_status tp_tiling_apply_rules(tp_tiling *tiling, const tp_tensor *tensor, const tp_picture *picture)
 {
     TP_TRY(check_options(picture));
     *tiling = (tp_tiling){.dtype = tensor->dtype, .stored = tensor->dtype};
@@ -66,37 +115,37 @@ static tp_status apply_rules(tp_tiling *tiling, const tp_tensor *tensor, const t
     options->struct_size = sizeof *options;
     options->overlay_alpha = picture->overlay_alpha;
     options->scale = picture->scale;
+    options->step = picture->step;
     if (picture->colormap || picture->colors || picture->flags & TP_PICTURE_REVERSED)
         options->flags |= TP_PICTURE_COLORMAP;
-    if (options->layout == TP_LAYOUT_AUTO)
-        options->layout = tp_layout_for_picture(tensor, tiling->shaded, &tiling->ambiguous);
-    if (options->layout == TP_LAYOUT_CDHW)
-        return tp_fail(TP_ERROR_INVALID, "the layout cdhw is for copies to a 3D image, not for pictures");
-    TP_TRY(tp_axes_from_layout(tensor, options->layout, &tiling->axes));
-    int64_t channels = tp_axis_size(tensor, tiling->axes.channel);
-    if (channels < (tiling->shaded ? 2 : 3) || channels > 4)
-        tiling->axes.channel = -1;
-
-    int64_t tiles = tp_axes_batch(tensor, tiling->axes);
-    int64_t columns = options->columns ? options->columns : (int64_t)ceil(sqrt((double)tiles));
-    int64_t rows = (tiles - 1) / columns + 1;
-    int64_t tile_width = tp_axis_size(tensor, tiling->axes.x), tile_height = tp_axis_size(tensor, tiling->axes.y);
-    double width = (double)columns * (double)tile_width, height = (double)rows * (double)tile_height;
-    if (width > TP_MAX_PICTURE_SIDE || height > TP_MAX_PICTURE_SIDE || tiles > INT32_MAX)
-        return tp_fail(TP_ERROR_LIMIT, "the picture of a %s tensor is %.0fx%.0f pixels, more than any device allows",
-                       tp_shape_format(tensor).text, width, height);
-
+    TP_TRY(find_axes(tiling, tensor, picture));
+    TP_TRY(lay_out_tiles(tiling, tensor));
     tiling->channels = (uint32_t)tp_axis_size(tensor, tiling->axes.channel);
-    tiling->tiles = (uint32_t)tiles;
-    tiling->columns = (uint32_t)columns;
-    tiling->rows = (uint32_t)rows;
-    tiling->tile_width = (uint32_t)tile_width;
-    tiling->tile_height = (uint32_t)tile_height;
-    tiling->width = (uint32_t)width;
-    tiling->height = (uint32_t)height;
     /* Drivers limit an image to 2 GiB. Below that, two planes also fit in 16384 texels a side. */
     if (tp_tiling_bytes(tiling) >= UINT64_C(1) << 31)
         tiling->stored = narrowed(tensor->dtype);
+    return TP_OK;
+}
+
+tp_status tp_tiling_init_plot(tp_tiling *tiling, tp_frame_kind kind, const tp_tensor *tensor)
+{
+    TP_TRY(tp_tensor_check_shape(tensor));
+    int64_t length = tp_axes_batch(tensor, (tp_axes){-1, -1, -1});
+    for (int axis = 0; axis < tensor->ndim; axis++)
+        if (tensor->shape[axis] > 1 && tensor->shape[axis] < length)
+            return tp_fail(TP_ERROR_INVALID, "the tensor to plot has the shape %s; expected one number, or one axis",
+                           tp_shape_format(tensor).text);
+    if (length > TP_MAX_LINE_LENGTH)
+        return tp_fail(TP_ERROR_LIMIT, "the tensor to plot has the shape %s, and the limit is %d elements",
+                       tp_shape_format(tensor).text, TP_MAX_LINE_LENGTH);
+    tp_tensor rows = tp_tensor_cpu(NULL, tensor->dtype, 2,
+                                   (int64_t[]){TP_DIV_UP(length, PLOT_ROW_LENGTH), TP_MIN(length, PLOT_ROW_LENGTH)});
+    TP_TRY(tp_tiling_apply_rules(tiling, &rows, &(tp_picture){0}));
+    tiling->kind = kind;
+    tiling->ndim = 1;
+    tiling->shape[0] = length;
+    tiling->shape[1] = 0;
+    tiling->axes = (tp_axes){-1, 0, -1};
     return TP_OK;
 }
 
@@ -105,7 +154,7 @@ tp_status tp_tiling_init(tp_tiling *tiling, const tp_tensor *tensor, const tp_pi
     tp_picture options;
     TP_TRY(tp_tensor_check_shape(tensor));
     TP_TRY(tp_desc_read(&options, sizeof options, picture, "tp_picture"));
-    return apply_rules(tiling, tensor, &options);
+    return tp_tiling_apply_rules(tiling, tensor, &options);
 }
 
 tp_status tp_tiling_add_layers(tp_tiling *tiling, const tp_layer_shape shapes[TP_LAYER_COUNT])
@@ -165,79 +214,6 @@ bool tp_tiling_denormalises(const tp_tiling *tiling)
     return false;
 }
 
-/* Returns the number of planes. */
-static uint32_t plan_planes(const tp_tiling *tiling, const tp_tensor *tensor, tp_plan plans[TP_MAX_PLANES])
-{
-    tp_plan *plan = &plans[0];
-    tp_plan_init(plan, tensor, tiling->axes, tiling->options.flags & TP_PICTURE_ORIGIN_LOWER);
-    if (is_wide(tiling)) { /* the strides are in bytes, so the words can be copied as a u32 tensor */
-        plan->dtype = TP_U32;
-        plan->element_bytes = sizeof(uint32_t);
-    }
-    tp_plan_set_texels(plan, is_wide(tiling) ? TP_U32 : tiling->stored, tp_tiling_format(tiling)->channels);
-    plan->to_image = true;
-    plan->columns = tiling->columns;
-    plan->rows = tiling->rows;
-    plan->row_step = (int32_t)tiling->tile_height;
-    if (!is_wide(tiling))
-        return 1;
-    if (tiling->channels == 1) {
-        plan->channels = 2;
-        plan->stride_channel = sizeof(uint32_t);
-        return 1;
-    }
-    plans[1] = *plan;
-    plans[1].data += sizeof(uint32_t);
-    plans[1].x = (int32_t)tp_tiling_high_plane(tiling).width;
-    plans[1].y = (int32_t)tp_tiling_high_plane(tiling).height;
-    return 2;
-}
-
-static tp_status init_upload(tp_upload *upload, const tp_tensor *tensor, const tp_picture *options)
-{
-    tp_tiling *tiling = &upload->tiling;
-    tp_layer_shape shapes[TP_LAYER_COUNT];
-    upload->tensor = tensor;
-    upload->shader = options->shader;
-    upload->shader_path = options->shader_path;
-    TP_TRY(apply_rules(tiling, tensor, options));
-    TP_TRY(tp_layers_read(&upload->layers, shapes, options, tensor, tiling->axes));
-    TP_TRY(tp_tiling_add_layers(tiling, shapes));
-    if (tensor->device == TP_DEVICE_CUDA)
-        tiling->staged_bytes = tp_layers_host_bytes(&tiling->layers, &upload->layers);
-    return TP_OK;
-}
-
-tp_status tp_upload_init(tp_upload *upload, const tp_tensor *tensor, const tp_picture *picture)
-{
-    tp_picture options;
-    TP_TRY(tp_tensor_check(tensor, &upload->span));
-    TP_TRY(tp_desc_read(&options, sizeof options, picture, "tp_picture"));
-    TP_TRY(init_upload(upload, tensor, &options));
-    upload->plan_count = plan_planes(&upload->tiling, tensor, upload->plans);
-    return TP_OK;
-}
-
-tp_status tp_upload_init_for_surface(tp_upload *upload, const tp_tensor *shape, const tp_picture *picture)
-{
-    tp_picture options;
-    TP_TRY(tp_tensor_check_shape(shape));
-    TP_TRY(tp_tensor_check_device(shape));
-    TP_TRY(tp_desc_read(&options, sizeof options, picture, "tp_picture"));
-    if ((shape->ndim != 2 && (shape->ndim != 3 || shape->shape[2] != 4)) || tp_dtype_size(shape->dtype) > 4)
-        return tp_fail(TP_ERROR_INVALID,
-                       "a surface is [height, width] or [height, width, 4], of a type up to 32 bits; "
-                       "this is %s of %s",
-                       tp_shape_format(shape).text, tp_dtype_name(shape->dtype));
-    if (options.layout || options.flags & TP_PICTURE_ORIGIN_LOWER)
-        return tp_fail(TP_ERROR_INVALID, "a surface has no layout or origin to choose: its row 0 is at the top");
-    options.layout = shape->ndim == 2 ? TP_LAYOUT_HW : TP_LAYOUT_HWC;
-    TP_TRY(init_upload(upload, shape, &options));
-    upload->tiling.surface = true;
-    upload->plan_count = 0;
-    return TP_OK;
-}
-
 tp_status tp_picture_size(const tp_tensor *tensor, const tp_picture *picture, uint32_t *width, uint32_t *height)
 {
     TP_ENTER();
@@ -245,7 +221,7 @@ tp_status tp_picture_size(const tp_tensor *tensor, const tp_picture *picture, ui
     TP_REQUIRE(height);
     tp_tiling tiling;
     TP_TRY(tp_tiling_init(&tiling, tensor, picture));
-    *width = tiling.width;
-    *height = tiling.height;
+    *width = tiling.shown.columns * tiling.tile_width;
+    *height = tiling.shown.rows * tiling.tile_height;
     return TP_OK;
 }

@@ -6,7 +6,8 @@ enum { MAX_ZOOM = 1024 };
 
 tp_size tp_tiling_size_with_gaps(const tp_tiling *tiling, uint32_t gap)
 {
-    return (tp_size){tiling->width + (tiling->columns - 1) * gap, tiling->height + (tiling->rows - 1) * gap};
+    return (tp_size){tiling->shown.columns * (tiling->tile_width + gap) - gap,
+                     tiling->shown.rows * (tiling->tile_height + gap) - gap};
 }
 
 tp_view tp_view_fit(tp_size picture, tp_size area)
@@ -27,35 +28,49 @@ static bool is_flipped(const tp_tiling *tiling)
 
 tp_position tp_view_locate(const tp_view *view, const tp_tiling *tiling, double x, double y)
 {
+    const tp_slice *shown = &tiling->shown;
     double pitch_x = tiling->tile_width + view->gap, pitch_y = tiling->tile_height + view->gap;
     x = view->x + (floor(x) + 0.5) / view->zoom;
     y = view->y + (floor(y) + 0.5) / view->zoom;
-    double column = fmin(fmax(floor(x / pitch_x), 0), tiling->columns - 1);
-    double row = fmin(fmax(floor(y / pitch_y), 0), tiling->rows - 1), tile = row * tiling->columns + column;
+    double column = fmin(fmax(floor(x / pitch_x), 0), shown->columns - 1);
+    double row = fmin(fmax(floor(y / pitch_y), 0), shown->rows - 1), cell = row * shown->columns + column;
     x -= column * pitch_x;
     y -= row * pitch_y;
-    bool inside = x >= 0 && x < tiling->tile_width && y >= 0 && y < tiling->tile_height && tile < tiling->tiles;
-    return (tp_position){inside ? (int64_t)tile : -1, x,
+    bool inside = x >= 0 && x < tiling->tile_width && y >= 0 && y < tiling->tile_height && cell < shown->tiles;
+    return (tp_position){inside ? (int64_t)tp_slice_tile(shown, (uint32_t)cell) : -1, x,
                          is_flipped(tiling) ? nextafter(tiling->tile_height - y, -INFINITY) : y};
 }
 
-void tp_view_project(const tp_view *view, const tp_tiling *tiling, tp_position position, double pixel[2])
+bool tp_view_project(const tp_view *view, const tp_tiling *tiling, tp_position position, double pixel[2])
 {
-    int64_t column = position.tile % tiling->columns, row = position.tile / tiling->columns;
+    int64_t cell = tp_slice_cell(&tiling->shown, position.tile);
+    int64_t column = cell % tiling->shown.columns, row = cell / tiling->shown.columns;
     double y = is_flipped(tiling) ? tiling->tile_height - position.y : position.y;
     pixel[0] = ((double)column * (tiling->tile_width + view->gap) + position.x - view->x) * view->zoom;
     pixel[1] = ((double)row * (tiling->tile_height + view->gap) + y - view->y) * view->zoom;
+    return cell >= 0;
+}
+
+/* For a tile that is in that cell of a grid with that many columns. */
+static bool find_in_grid(const tp_tiling *tiling, tp_position position, int64_t cell, uint32_t columns, uint32_t at[2])
+{
+    if (!(cell >= 0 && position.tile < tiling->tiles && position.x >= 0 && position.x < tiling->tile_width &&
+          position.y >= 0 && position.y < tiling->tile_height))
+        return false;
+    uint32_t y = (uint32_t)position.y;
+    at[0] = (uint32_t)cell % columns * tiling->tile_width + (uint32_t)position.x;
+    at[1] = (uint32_t)cell / columns * tiling->tile_height + (is_flipped(tiling) ? tiling->tile_height - 1 - y : y);
+    return true;
 }
 
 bool tp_tiling_find_texel(const tp_tiling *tiling, tp_position position, uint32_t texel[2])
 {
-    if (!(position.tile >= 0 && position.tile < tiling->tiles && position.x >= 0 && position.x < tiling->tile_width &&
-          position.y >= 0 && position.y < tiling->tile_height))
-        return false;
-    uint32_t tile = (uint32_t)position.tile, y = (uint32_t)position.y;
-    texel[0] = tile % tiling->columns * tiling->tile_width + (uint32_t)position.x;
-    texel[1] = tile / tiling->columns * tiling->tile_height + (is_flipped(tiling) ? tiling->tile_height - 1 - y : y);
-    return true;
+    return find_in_grid(tiling, position, position.tile, tiling->columns, texel);
+}
+
+bool tp_tiling_find_shown(const tp_tiling *tiling, tp_position position, uint32_t point[2])
+{
+    return find_in_grid(tiling, position, tp_slice_cell(&tiling->shown, position.tile), tiling->shown.columns, point);
 }
 
 double tp_view_limit_zoom(double zoom, tp_size picture, tp_size area)

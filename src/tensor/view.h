@@ -15,7 +15,7 @@ typedef struct tp_view {
     uint32_t flags;        /* TP_PAINT_* */
 } tp_view;
 
-/* The size of a picture with gaps between its tiles. */
+/* The size of the tiles on show, with gaps between them. */
 tp_size tp_tiling_size_with_gaps(const tp_tiling *tiling, uint32_t gap);
 
 /* The view that fits the whole picture in the area, centred. */
@@ -24,11 +24,13 @@ tp_view tp_view_fit(tp_size picture, tp_size area);
 /* The place in the middle of a pixel of the area. Its tile is -1 in a gap or outside the picture. */
 tp_position tp_view_locate(const tp_view *view, const tp_tiling *tiling, double x, double y);
 
-/* The way back, for any place in or around a tile. */
-void tp_view_project(const tp_view *view, const tp_tiling *tiling, tp_position position, double pixel[2]);
+/* The way back, for any place in or around a tile. Returns false if that tile is not on show. */
+bool tp_view_project(const tp_view *view, const tp_tiling *tiling, tp_position position, double pixel[2]);
 
-/* The texel that holds the element at a place, or false if there is none. */
+/* Where the element at a place is: in the frame's image, and in the picture that is on show, with no gaps. Both return
+ * false if it is not there. */
 bool tp_tiling_find_texel(const tp_tiling *tiling, tp_position position, uint32_t texel[2]);
+bool tp_tiling_find_shown(const tp_tiling *tiling, tp_position position, uint32_t point[2]);
 
 /* The nearest zoom within the limits, for a picture of that size. */
 double tp_view_limit_zoom(double zoom, tp_size picture, tp_size area);

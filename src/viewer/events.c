@@ -65,10 +65,10 @@ static tp_status check_event(const tp_event *event)
 /* An offscreen viewer takes frames only on request. An event needs each pane's shape, and a pause the newest frame. */
 static void catch_up(tp_viewer *viewer, const tp_event *event)
 {
-    bool needed = event->type == TP_EVENT_KEY_DOWN && event->key == ' ';
+    bool needed = event->type == TP_EVENT_KEY_DOWN && (event->key == ' ' || event->key == ',' || event->key == 'N');
     pthread_mutex_lock(&viewer->group->mutex);
     for (uint32_t pane = 0; pane < viewer->scene.pane_count; pane++)
-        needed |= !viewer->scene.panes[pane].has_frame &&
+        needed |= viewer->scene.layouts[pane].in_sight && !viewer->scene.panes[pane].has_frame &&
                   viewer->drawn[pane] != atomic_load(&viewer->group->mailboxes[pane].written);
     pthread_mutex_unlock(&viewer->group->mutex);
     if (needed)
@@ -117,7 +117,7 @@ tp_status tp_viewer_next_event(tp_viewer *viewer, tp_event *event)
 static bool has_drawn_all(const tp_viewer *viewer)
 {
     for (uint32_t pane = 0; pane < viewer->group->pane_count && (viewer->window || !viewer->scene.paused); pane++)
-        if (viewer->drawn[pane] < viewer->awaited_counts[pane])
+        if (viewer->scene.layouts[pane].in_sight && viewer->drawn[pane] < viewer->awaited_counts[pane])
             return false;
     return true;
 }

@@ -15,7 +15,7 @@ typedef struct feed_source {
     /* The drawing thread's. */
     tp_subscription subscription;
     uint64_t answered; /* the number of the last frame that came, even if it could not be shown */
-    bool denied;
+    bool has_asked, denied;
     uint64_t catching_up_until; /* a capture waits for the job to say that there is no newer frame */
 
     /* Guards what follows, which the watching thread writes. */
@@ -35,6 +35,13 @@ static void request(feed_source *self, uint32_t delay_ms)
     tp_subscription_request(&self->subscription, self->answered, delay_ms);
 }
 
+static void request_first(feed_source *self)
+{
+    self->has_asked = true;
+    self->catching_up_until = tp_deadline(CATCH_UP_MS);
+    request(self, 0);
+}
+
 static tp_status handle_denial(feed_source *self, const tp_message *denial)
 {
     /* A device that paints from a copy gives the frame back, and that may be all the room that the job needs. */
@@ -45,20 +52,29 @@ static tp_status handle_denial(feed_source *self, const tp_message *denial)
     return tp_fail(TP_ERROR_MEMORY, "%s", denial->text);
 }
 
-static tp_status take(feed_source *self, tp_packet *packet, tp_channel_frame *frame)
+static tp_status take(feed_source *self, tp_packet *packet, tp_channel_frame *frame, tp_series *curve)
 {
     static const tp_device_route shared_memory = {{TP_ROUTE_HOST, .reason = "the feed's frames are in shared memory"}};
     const tp_device_route *route = &shared_memory;
     if (packet->message.picture.device == TP_DEVICE_CUDA)
         TP_TRY(tp_devices_route_gpu(&self->group->devices, packet->message.memory.device_uuid, &route));
-    atomic_store(&self->group->last_route, route);
-    return tp_subscription_take(&self->subscription, packet, route->context, frame);
+    if (packet->message.tiling.kind == TP_FRAME_PICTURE || !atomic_load(&self->group->last_route))
+        atomic_store(&self->group->last_route, route);
+    bool is_curve = packet->message.tiling.kind == TP_FRAME_CURVE;
+    TP_TRY(tp_subscription_take(&self->subscription, packet, route->context, frame));
+    if (!is_curve)
+        return TP_OK;
+    tp_status status = tp_subscription_add_points(&self->subscription, frame, curve);
+    frame->storage = NULL;
+    return status;
 }
 
-static tp_status lend(tp_source *source, tp_channel_frame *frame, bool *pending)
+static tp_status lend(tp_source *source, tp_channel_frame *frame, tp_series *curve, bool *pending)
 {
     feed_source *self = (feed_source *)source;
     tp_packet packet;
+    if (!self->has_asked)
+        request_first(self);
     pthread_mutex_lock(&self->mutex);
     bool has_answer = self->has_answer, settled = self->current || self->disconnected;
     bool predates_capture = self->answered_at < atomic_load(&self->group->captured_at);
@@ -76,7 +92,7 @@ static tp_status lend(tp_source *source, tp_channel_frame *frame, bool *pending)
     if ((self->denied = packet.message.kind == TP_DENIED))
         return handle_denial(self, &packet.message);
 
-    tp_status status = take(self, &packet, frame);
+    tp_status status = take(self, &packet, frame, curve);
     tp_close_if_open(packet.fd);
     if (status == TP_EMPTY)
         request(self, 0);
@@ -124,19 +140,22 @@ static void destroy(tp_source *source)
     free(self);
 }
 
-tp_status tp_feed_source_create(tp_link *link, uint64_t feed, tp_group *group, tp_source **source)
+tp_status tp_feed_source_create(tp_link *link, uint64_t feed, tp_group *group, bool eager, tp_source **source)
 {
     feed_source *self = tp_alloc(sizeof *self);
     if (!self)
         return TP_ERROR_MEMORY;
-    *self = (feed_source){{lend, keep, trim, destroy}, group, .catching_up_until = tp_deadline(CATCH_UP_MS)};
+    *self = (feed_source){{lend, keep, trim, destroy}, group};
     pthread_mutex_init(&self->mutex, NULL);
     tp_status status = tp_subscription_init(&self->subscription, link, feed);
     if (status != TP_OK) {
         destroy(&self->source);
         return status;
     }
-    request(self, 0);
+    if (eager)
+        request_first(self);
+    else
+        request(self, TP_NO_FRAME_WANTED);
     *source = &self->source;
     return TP_OK;
 }

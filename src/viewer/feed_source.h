@@ -6,8 +6,8 @@
 #include "feed/link.h"
 #include "viewer/group.h"
 
-/* Subscribes, and asks for the first frame. */
-tp_status tp_feed_source_create(tp_link *link, uint64_t feed, tp_group *group, tp_source **source);
+/* Subscribes. Unless it is `eager`, it asks for no frame until the drawing thread first does. */
+tp_status tp_feed_source_create(tp_link *link, uint64_t feed, tp_group *group, bool eager, tp_source **source);
 
 /* Takes a FRAME, DENIED, CURRENT or FREED, with its fd. Returns whether the drawing thread now has a frame to take. */
 bool tp_feed_source_deliver(tp_source *source, const tp_packet *packet);

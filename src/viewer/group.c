@@ -72,16 +72,24 @@ void tp_group_report_problem(tp_group *group, uint32_t pane, uint64_t written)
     tp_group_unlock_relabelled(group);
 }
 
+void tp_group_label_panes(const tp_group *group, tp_viewer *viewer)
+{
+    tp_scene *scene = &viewer->scene;
+    scene->pane_count = group->pane_count;
+    for (uint32_t pane = 0; pane < group->pane_count; pane++) {
+        if (strcmp(scene->panes[pane].label.name, group->labels[pane].name) != 0) /* another feed has taken it over */
+            scene->panes[pane].controls = (tp_pane_controls){0};
+        scene->panes[pane].label = group->labels[pane];
+    }
+    memcpy(scene->notice, group->notice, sizeof group->notice);
+    tp_scene_lay_out(scene);
+    viewer->dirty = true;
+}
+
 void tp_group_unlock_relabelled(tp_group *group)
 {
-    for (uint32_t i = 0; i < group->viewer_count; i++) {
-        tp_viewer *viewer = group->viewers[i];
-        viewer->scene.pane_count = group->pane_count;
-        for (uint32_t pane = 0; pane < group->pane_count; pane++)
-            viewer->scene.panes[pane].label = group->labels[pane];
-        memcpy(viewer->scene.notice, group->notice, sizeof group->notice);
-        viewer->dirty = true;
-    }
+    for (uint32_t i = 0; i < group->viewer_count; i++)
+        tp_group_label_panes(group, group->viewers[i]);
     pthread_cond_signal(&group->changed);
     pthread_mutex_unlock(&group->mutex);
 }

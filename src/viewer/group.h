@@ -70,7 +70,10 @@ void tp_group_count_written(const tp_group *group, uint64_t counts[TP_MAX_PANES]
 /* Puts the last error's text in a pane, until a frame after the `written`-th arrives there. */
 void tp_group_report_problem(tp_group *group, uint32_t pane, uint64_t written);
 
-/* Copies the panes' count, their labels and the notice to every viewer's scene, and unlocks the mutex. */
+/* With the mutex held: copies the panes' count, their labels and the notice to a viewer's scene. */
+void tp_group_label_panes(const tp_group *group, tp_viewer *viewer);
+
+/* Does that for every viewer, and unlocks the mutex. */
 void tp_group_unlock_relabelled(tp_group *group);
 
 /* These two need the mutex. The first says why drawing has stopped, or TP_OK. The second waits until the drawing thread

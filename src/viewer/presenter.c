@@ -28,38 +28,17 @@ uint64_t tp_presenter_due(const tp_viewer *viewer, const tp_live_frames *live, u
     return TP_MAX(self->next_draw, viewer->capture.rgba ? TP_MIN(poll_at, viewer->capture.deadline) : poll_at);
 }
 
-void tp_presenter_freeze(tp_presenter *self, uint32_t pane, const tp_channel_frame *frame, tp_context *painter)
+static void set_message(tp_presenter *self, const char *what, const char *detail)
 {
-    if (!self->paused || self->frozen[pane])
-        return;
-    self->frozen[pane] = true;
-    if (frame->storage && tp_relay_copy(&self->frozen_frames[pane], frame, painter) != TP_OK) {
-        tp_log(TP_LOG_ERROR, "a paused frame was dropped: %s", tp_last_error());
-        self->redraw = true;
-    }
-}
-
-static bool thaw(tp_presenter *self)
-{
-    bool freed = true;
-    for (uint32_t pane = 0; pane < TP_MAX_PANES; pane++) {
-        freed &= tp_relay_finish(&self->frozen_frames[pane]);
-        self->frozen[pane] = false;
-    }
-    return freed;
-}
-
-static const tp_channel_frame *frame_on_show(const tp_presenter *self, const tp_live_frames *live, uint32_t pane)
-{
-    return self->frozen[pane] ? &self->frozen_frames[pane].copy : &live->frames[pane];
+    snprintf(self->message, sizeof self->message, "%s%s", what, detail);
+    self->message_until = tp_deadline(MESSAGE_MS);
+    self->redraw = true;
 }
 
 static void show_message(tp_presenter *self, tp_log_level level, const char *what, const char *detail)
 {
-    snprintf(self->message, sizeof self->message, "%s%s", what, detail);
+    set_message(self, what, detail);
     tp_log(level, "%s", self->message);
-    self->message_until = tp_deadline(MESSAGE_MS);
-    self->redraw = true;
 }
 
 static void tick(tp_presenter *self)
@@ -78,16 +57,26 @@ static void tick(tp_presenter *self)
     }
 }
 
+/* Whether a pane that is in sight has yet to give one of that many frames. */
+static bool lacks_frames(const tp_presenter *self, const tp_live_frames *live, const uint64_t counts[TP_MAX_PANES])
+{
+    for (uint32_t pane = 0; pane < self->scene.pane_count; pane++)
+        if (self->scene.layouts[pane].in_sight && live->taken[pane] < counts[pane])
+            return true;
+    return false;
+}
+
 /* Feeds come at their own pace, so any new frame of theirs is a video frame. */
 static bool take_video_request(tp_viewer *viewer, const tp_live_frames *live, bool any_new)
 {
     tp_group *group = viewer->group;
     if (group->labels[0].from_feed)
         return any_new;
-    for (uint32_t pane = 0; pane < TP_MAX_PANES; pane++)
-        if (!viewer->video_frame_wanted || live->taken[pane] < atomic_load(&group->mailboxes[pane].written))
-            return false;
-    memcpy(viewer->recorded, live->taken, sizeof viewer->recorded);
+    uint64_t written[TP_MAX_PANES];
+    tp_group_count_written(group, written);
+    if (!viewer->video_frame_wanted || lacks_frames(&viewer->presenter, live, written))
+        return false;
+    memcpy(viewer->recorded, written, sizeof viewer->recorded);
     viewer->video_frame_wanted = false;
     pthread_cond_broadcast(&group->answered);
     return true;
@@ -97,18 +86,15 @@ static bool can_capture(const tp_presenter *self, const tp_live_frames *live)
 {
     if (self->capture.if_changed)
         return self->redraw || self->fresh;
-    for (uint32_t pane = 0; pane < TP_MAX_PANES && !self->paused; pane++)
-        if (live->taken[pane] < self->capture.after[pane])
-            return false;
-    return true;
+    return self->paused || !lacks_frames(self, live, self->capture.after);
 }
 
 /* A shader's file may change with no new frame. */
 static void notice_shaders(tp_presenter *self, const tp_live_frames *live)
 {
     uint64_t hashes = 0;
-    for (uint32_t pane = 0; pane < TP_MAX_PANES; pane++) {
-        const tp_storage *storage = frame_on_show(self, live, pane)->storage;
+    for (uint32_t pane = 0; pane < self->scene.pane_count; pane++) {
+        const tp_storage *storage = tp_playback_frame(&self->playback, live, pane)->storage;
         hashes += storage ? tp_shader_text_hash(storage->shader) : 0;
     }
     self->redraw |= hashes != self->shader_hashes;
@@ -125,7 +111,11 @@ void tp_presenter_begin(tp_viewer *viewer, const tp_live_frames *live)
     self->redraw |= viewer->dirty;
     self->screenshot = viewer->screenshot;
     viewer->dirty = viewer->screenshot = false;
-    self->scene = viewer->scene;
+    const char *problem = tp_playback_seek(&self->playback, &live->history, &viewer->scene);
+    if (problem)
+        set_message(self, "", problem);
+    tp_scene_copy(&self->scene, &viewer->scene);
+    tp_playback_describe(&self->playback, live, &self->scene);
     self->period = tp_viewer_period(viewer, &self->scene);
     self->scene.route = route ? route->decision.route : TP_ROUTE_AUTO;
     tick(self);
@@ -147,7 +137,6 @@ void tp_presenter_begin(tp_viewer *viewer, const tp_live_frames *live)
 typedef struct drawing {
     tp_presenter *presenter;
     tp_painter *painter;
-    tp_channel_frame frames[TP_MAX_PANES];
 } drawing;
 
 /* Where an image goes: to `pixels` if that is set, and otherwise to the sink, which may be NULL. */
@@ -167,9 +156,9 @@ static tp_status compose(const drawing *with, tp_size size, destination to)
     scene->window.size = size;
     scene->frame_rate = self->frame_rate;
     scene->message = *self->message ? self->message : NULL;
-    tp_status status =
-        to.pixels ? tp_compose_to_memory(&self->composer, with->painter, scene, with->frames, to.keep_order, to.pixels)
-                  : tp_compose_to_sink(&self->composer, with->painter, scene, with->frames, to.sink);
+    tp_status status = to.pixels ? tp_compose_to_memory(&self->composer, with->painter, scene, &self->contents,
+                                                        to.keep_order, to.pixels)
+                                 : tp_compose_to_sink(&self->composer, with->painter, scene, &self->contents, to.sink);
     scene->window.size = window;
     scene->has_cursor = has_cursor;
     return status;
@@ -188,8 +177,9 @@ static tp_status present_swapchain(void *swapchain)
 
 static bool has_labels(const drawing *with)
 {
-    for (uint32_t pane = 0; pane < TP_MAX_PANES; pane++)
-        if (with->frames[pane].tiling.layers.shapes[TP_LABELS].rows)
+    const tp_scene *scene = &with->presenter->scene;
+    for (uint32_t place = 0; place < scene->shown_count; place++)
+        if (scene->panes[tp_scene_shown(scene, place)].tiling.layers.shapes[TP_LABELS].rows)
             return true;
     return false;
 }
@@ -271,7 +261,7 @@ static tp_status capture(const drawing *with)
     return TP_OK;
 }
 
-/* Puts the composer, and any frozen frames, on the painter's device. */
+/* Puts the composer on the painter's device. */
 static tp_status follow_painter(tp_viewer *viewer, tp_context *painter)
 {
     tp_presenter *self = &viewer->presenter;
@@ -285,8 +275,6 @@ static tp_status follow_painter(tp_viewer *viewer, tp_context *painter)
             return TP_ERROR_TIMEOUT;
         TP_TRY(tp_composer_init(&self->composer, painter->gpu, tp_format_is_bgra(self->swapchain.format.format)));
     }
-    for (uint32_t pane = 0; pane < TP_MAX_PANES; pane++)
-        TP_TRY(tp_relay_move(&self->frozen_frames[pane], painter));
     return TP_OK;
 }
 
@@ -294,18 +282,11 @@ tp_status tp_presenter_draw(tp_viewer *viewer, tp_painter *painter, const tp_liv
 {
     tp_presenter *self = &viewer->presenter;
     bool window = self->scene.window.visible && (self->fresh || self->redraw);
-    if (!self->paused)
-        thaw(self);
     if (!window && !self->screenshot && !self->video && !self->capture.rgba)
         return TP_OK;
     TP_TRY(follow_painter(viewer, painter->context));
+    TP_TRY(tp_playback_load(&self->playback, live, painter->context, &self->scene, &self->contents));
     drawing with = {self, painter};
-    for (uint32_t pane = 0; pane < self->scene.pane_count; pane++) {
-        if (!self->scene.panes[pane].label.hidden)
-            with.frames[pane] = *frame_on_show(self, live, pane);
-        self->scene.panes[pane].has_frame = with.frames[pane].storage;
-        self->scene.panes[pane].tiling = with.frames[pane].tiling;
-    }
     if (window)
         TP_TRY(draw_window(&with));
     if (self->video)
@@ -316,6 +297,15 @@ tp_status tp_presenter_draw(tp_viewer *viewer, tp_painter *painter, const tp_liv
         TP_TRY(capture(&with));
     self->failing = false;
     return TP_OK;
+}
+
+bool tp_presenter_saw_nan(const tp_presenter *self, const tp_live_frames *live, uint32_t pane)
+{
+    const tp_pane_playback *played = &self->playback.panes[pane];
+    const tp_pane_report *report = &self->composer.reports[pane];
+    uint64_t number = live->frames[pane].number;
+    return (report->canvas && report->info.nan_count && self->composer.caches[pane].number == number) ||
+           (played->line.has_nan && played->line_number == number);
 }
 
 void tp_presenter_give_up(tp_viewer *viewer, tp_status status)
@@ -337,13 +327,14 @@ void tp_presenter_end(tp_viewer *viewer, const tp_live_frames *live)
 {
     tp_presenter *self = &viewer->presenter;
     bool drawn = !self->paused && (!self->fresh || !self->scene.window.visible || self->scene.recording);
+    tp_playback_describe(&self->playback, live, &viewer->scene);
     for (uint32_t pane = 0; pane < self->scene.pane_count; pane++) {
-        const tp_channel_frame *frame = frame_on_show(self, live, pane);
-        viewer->scene.panes[pane].has_frame = frame->storage;
-        viewer->scene.panes[pane].tiling = frame->tiling;
         if (drawn)
             viewer->drawn[pane] = live->taken[pane];
+        /* It came into sight during this step. */
+        viewer->asked |= viewer->scene.layouts[pane].in_sight && !live->asked[pane] && tp_presenter_is_watching(viewer);
     }
+    viewer->asked |= viewer->scene.paused != self->paused;
     viewer->frames_drawn = self->frames;
     viewer->scene.recording &= !self->video_ended;
     viewer->dirty |= self->video_ended;
@@ -358,7 +349,7 @@ void tp_presenter_end(tp_viewer *viewer, const tp_live_frames *live)
 
 bool tp_presenter_finish(tp_presenter *self)
 {
-    if (!tp_composer_finish(&self->composer) || !thaw(self))
+    if (!tp_composer_finish(&self->composer) || !tp_playback_finish(&self->playback))
         return false;
     tp_swapchain_finish(&self->swapchain);
     return true;

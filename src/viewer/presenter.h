@@ -3,11 +3,10 @@
 #ifndef TP_PRESENTER_H
 #define TP_PRESENTER_H
 
-#include "channel/relay.h"
-#include "compose/composer.h"
 #include "output/files.h"
 #include "output/swapchain.h"
 #include "viewer/group.h"
+#include "viewer/playback.h"
 
 /* A request for pixels. The drawing thread answers it by setting rgba to NULL. */
 typedef struct tp_capture {
@@ -20,16 +19,11 @@ typedef struct tp_capture {
     char cause[TP_MESSAGE_SIZE];
 } tp_capture;
 
-/* The group's newest frames, on the device that paints. */
-typedef struct tp_live_frames {
-    tp_channel_frame frames[TP_MAX_PANES]; /* their numbers come from `count`, so they differ across sources */
-    uint64_t count;
-    uint64_t taken[TP_MAX_PANES]; /* what each mailbox had written when its last frame was taken */
-} tp_live_frames;
-
 typedef struct tp_presenter {
     tp_swapchain swapchain;
     tp_composer composer;
+    tp_playback playback;
+    tp_pane_contents contents;
 
     /* Copies of the viewer's state, for this step. */
     bool paused;
@@ -39,10 +33,6 @@ typedef struct tp_presenter {
     tp_video *video; /* NULL unless a video frame is to be written */
     tp_size video_size;
     bool screenshot;
-
-    /* A paused viewer's copy of each frame that other viewers have moved on from. */
-    bool frozen[TP_MAX_PANES];
-    tp_relay frozen_frames[TP_MAX_PANES];
 
     uint64_t seen;          /* tp_live_frames.count when it last looked */
     uint64_t shader_hashes; /* the sum of those on show */
@@ -59,14 +49,14 @@ typedef struct tp_presenter {
 bool tp_presenter_is_watching(const tp_viewer *viewer);
 uint64_t tp_presenter_due(const tp_viewer *viewer, const tp_live_frames *live, uint64_t poll_at);
 
-/* Before a live frame is replaced: a paused viewer copies it. */
-void tp_presenter_freeze(tp_presenter *presenter, uint32_t pane, const tp_channel_frame *frame, tp_context *painter);
-
 /* With the mutex held, once the step's frames are taken: copies the scene, and takes the requests that can be met. */
 void tp_presenter_begin(tp_viewer *viewer, const tp_live_frames *live);
 
 /* Without the mutex. After a failure it can be called again, and does what is left. */
 tp_status tp_presenter_draw(tp_viewer *viewer, tp_painter *painter, const tp_live_frames *live);
+
+/* After a draw: whether it found a NaN in the pane's live frame. */
+bool tp_presenter_saw_nan(const tp_presenter *presenter, const tp_live_frames *live, uint32_t pane);
 
 /* Gives up what is left of this step, for lack of memory or beyond a limit. The last error is the cause. */
 void tp_presenter_give_up(tp_viewer *viewer, tp_status status);

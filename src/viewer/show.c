@@ -1,4 +1,5 @@
 /* From a tensor to its pane's channel. */
+#include "channel/curve.h"
 #include "viewer/viewer.h"
 
 #include <stdlib.h>
@@ -12,15 +13,35 @@ struct tp_pane_channel {
     char name[TP_MAX_NAME + 1];
     int pane; /* -1 until the first frame */
     tp_channel channel;
+    _Atomic(tp_curve *) curve; /* from its first point on; the channel then stays empty */
+    uint64_t calls;
     int reader;
     uint64_t last_lent;
     tp_frame frame;               /* of tp_viewer_begin */
     const tp_device_route *route; /* of the frame being written */
 };
 
-static tp_status lend(tp_source *source, tp_channel_frame *frame, bool *pending)
+static tp_status take_points(tp_curve *from, tp_series *to, bool *pending)
+{
+    tp_sample samples[1024];
+    tp_curve_state state = tp_curve_measure(from);
+    *pending = state.added > state.arrived;
+    if (state.arrived == to->total)
+        return TP_EMPTY;
+    for (size_t count; (count = tp_curve_read(from, to->total, state.arrived, samples, TP_COUNT(samples)));) {
+        TP_TRY(tp_series_reserve(to, count));
+        for (size_t i = 0; i < count; i++)
+            tp_series_add(to, samples[i]);
+    }
+    return TP_OK;
+}
+
+static tp_status lend(tp_source *source, tp_channel_frame *frame, tp_series *curve, bool *pending)
 {
     tp_pane_channel *self = (tp_pane_channel *)source;
+    frame->storage = NULL;
+    if (self->curve)
+        return take_points(self->curve, curve, pending);
     TP_TRY(tp_channel_lend(&self->channel, self->reader, self->last_lent, frame, pending));
     self->last_lent = frame->number;
     return TP_OK;
@@ -58,7 +79,7 @@ static tp_status find_channel(tp_group *group, const char *name, tp_pane_channel
     if (length > TP_MAX_NAME)
         return tp_fail(TP_ERROR_LIMIT, "the name is longer than %d bytes", TP_MAX_NAME);
     if (!unused)
-        return tp_fail(TP_ERROR_LIMIT, "a window has at most %d panes", TP_MAX_PANES);
+        return tp_fail(TP_ERROR_LIMIT, "a window has at most %d panes and curves", TP_MAX_PANES);
     if (!*unused) {
         if (!(*unused = tp_alloc(sizeof **unused)))
             return TP_ERROR_MEMORY;
@@ -67,30 +88,35 @@ static tp_status find_channel(tp_group *group, const char *name, tp_pane_channel
         (*unused)->reader = tp_channel_add_reader(&(*unused)->channel);
     }
     *out = *unused;
+    (*out)->calls = 0;
     memcpy((*out)->name, name, length + 1);
     return TP_OK;
 }
 
 /* All that comes before a write, once the tensor is checked. */
-static tp_status prepare(tp_pane_channel *self, const tp_tiling *tiling, int cuda_index, tp_stream stream,
+static tp_status prepare(tp_pane_channel *self, tp_tiling *tiling, int cuda_index, tp_stream stream,
                          const tp_device_route **route)
 {
     tp_group *group = self->group;
+    tp_tiling_default_step(tiling, self->calls++);
     TP_TRY(tp_devices_route_tensor(&group->devices, cuda_index, stream, route));
     TP_TRY(tp_context_check_tiling(atomic_load(&group->devices.painter), tiling));
     TP_TRY(tp_group_start(group));
     return self->pane < 0 ? TP_OK : tp_group_record_pane(group, (uint32_t)self->pane);
 }
 
-static void announce(tp_pane_channel *self, const tp_device_route *route)
+static void announce(tp_pane_channel *self, const tp_device_route *route, tp_frame_kind kind)
 {
     tp_group *group = self->group;
-    atomic_store(&group->last_route, route);
-    atomic_store(&group->shown_at, tp_now());
+    if (kind == TP_FRAME_PICTURE || !atomic_load(&group->last_route))
+        atomic_store(&group->last_route, route);
+    if (kind == TP_FRAME_PICTURE) /* a job plots on every step, and may still ask whether its pictures are wanted */
+        atomic_store(&group->shown_at, tp_now());
     if (self->pane < 0) {
         pthread_mutex_lock(&group->mutex);
         self->pane = (int)group->pane_count++;
         memcpy(group->labels[self->pane].name, self->name, sizeof self->name);
+        group->labels[self->pane].kind = kind;
         tp_group_unlock_relabelled(group);
     }
     tp_group_announce(group, (uint32_t)self->pane, &self->source);
@@ -105,16 +131,17 @@ static tp_status report(const tp_pane_channel *self, tp_status status)
     return status;
 }
 
-static tp_status show(tp_pane_channel *self, const tp_tensor *tensor, const tp_picture *picture, tp_stream stream)
+static tp_status show(tp_pane_channel *self, tp_upload *upload, tp_stream stream)
 {
-    tp_upload upload;
     const tp_device_route *route;
     int cuda_index;
-    TP_TRY(tp_upload_init(&upload, tensor, picture));
-    TP_TRY(tp_tensor_locate(tensor, &cuda_index));
-    TP_TRY(prepare(self, &upload.tiling, cuda_index, stream, &route));
-    TP_TRY(tp_channel_write(&self->channel, route->context, &upload, stream));
-    announce(self, route);
+    bool is_point;
+    TP_TRY(tp_upload_is_point(upload, self->curve, !self->curve && is_taken(self), &is_point));
+    TP_TRY(tp_tensor_locate(upload->tensor, &cuda_index));
+    TP_TRY(prepare(self, &upload->tiling, cuda_index, stream, &route));
+    TP_TRY(is_point ? tp_curve_add(&self->curve, cuda_index < 0 ? NULL : route->context, upload, stream)
+                    : tp_channel_write(&self->channel, route->context, upload, stream));
+    announce(self, route, is_point ? TP_FRAME_CURVE : upload->tiling.kind);
     return TP_OK;
 }
 
@@ -126,7 +153,22 @@ tp_status tp_viewer_show_as(tp_viewer *viewer, const char *name, const tp_tensor
     TP_REQUIRE(name);
     tp_pane_channel *channel;
     TP_TRY(find_channel(viewer->group, name, &channel));
-    return report(channel, show(channel, tensor, picture, stream));
+    tp_upload upload;
+    tp_status status = tp_upload_init(&upload, tensor, picture);
+    return report(channel, status == TP_OK ? show(channel, &upload, stream) : status);
+}
+
+tp_status tp_viewer_plot(tp_viewer *viewer, const char *name, const tp_tensor *tensor, const double *step,
+                         tp_stream stream)
+{
+    TP_ENTER();
+    TP_REQUIRE(viewer);
+    TP_REQUIRE(name);
+    tp_pane_channel *channel;
+    TP_TRY(find_channel(viewer->group, name, &channel));
+    tp_upload upload;
+    tp_status status = tp_upload_init_line(&upload, tensor, step);
+    return report(channel, status == TP_OK ? show(channel, &upload, stream) : status);
 }
 
 tp_status tp_viewer_show(tp_viewer *viewer, const tp_tensor *tensor, const tp_picture *picture, tp_stream stream)
@@ -142,7 +184,7 @@ static tp_status close_frame(tp_frame *frame, bool cancelled)
         tp_channel_cancel(&self->channel);
     } else {
         TP_TRY(tp_channel_end(&self->channel));
-        announce(self, self->route);
+        announce(self, self->route, TP_FRAME_PICTURE);
     }
     frame->open = false;
     return TP_OK;
@@ -153,6 +195,7 @@ static tp_status begin(tp_pane_channel *self, const tp_tensor *shape, const tp_p
     tp_upload upload;
     const tp_device_route *route;
     TP_TRY(tp_upload_init_for_surface(&upload, shape, picture));
+    TP_TRY(tp_upload_is_point(&upload, self->curve, false, &(bool){false}));
     TP_TRY(prepare(self, &upload.tiling, shape->device == TP_DEVICE_CPU ? -1 : TP_MAX(shape->device_index, 0), stream,
                    &route));
     if (!route->context->gpu)
@@ -187,7 +230,9 @@ tp_status tp_viewer_begin(tp_viewer *viewer, const tp_tensor *shape, const tp_pi
 
 void tp_group_close_channels(tp_group *group)
 {
-    for (uint32_t i = 0; i < TP_MAX_PANES && group->channels[i]; i++)
+    for (uint32_t i = 0; i < TP_MAX_PANES && group->channels[i]; i++) {
+        tp_curve_destroy(group->channels[i]->curve);
         if (tp_channel_finish(&group->channels[i]->channel))
             free(group->channels[i]);
+    }
 }

@@ -3,12 +3,13 @@
 #define TP_SOURCE_H
 
 #include "channel/channel.h"
+#include "tensor/series.h"
 
 typedef struct tp_source tp_source;
 struct tp_source {
     /* Lends the newest finished frame, or returns TP_EMPTY. An error drops one frame. *pending says whether a later
-     * frame is on its way. */
-    tp_status (*lend)(tp_source *source, tp_channel_frame *frame, bool *pending);
+     * frame is on its way. A curve adds its new points to `curve` instead, and its frame has no storage. */
+    tp_status (*lend)(tp_source *source, tp_channel_frame *frame, tp_series *curve, bool *pending);
     /* Follows each lend that did not return TP_EMPTY. It takes back every frame but `kept`, which may have no storage.
      */
     void (*keep)(tp_source *source, const tp_channel_frame *kept);

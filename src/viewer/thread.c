@@ -4,6 +4,7 @@
 
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 
 enum {
     MAX_POLL_MS = 8, /* for a frame whose kernel has yet to finish */
@@ -29,6 +30,7 @@ struct tp_draw_thread {
     uint32_t viewer_count;
     tp_viewer *viewers[TP_MAX_SHARING];
     bool due[TP_MAX_SHARING];
+    bool keeps_history; /* any of them has the keys for it */
 };
 
 /* Whether no later frame can succeed after this failure. */
@@ -37,11 +39,17 @@ static bool is_fatal(tp_status status)
     return status == TP_ERROR_LOST || status == TP_ERROR_TIMEOUT;
 }
 
-static void freeze_paused(tp_draw_thread *self, uint32_t index)
+/* `points` is how many the pane's curve had before this step. */
+static void freeze_paused(tp_draw_thread *self, uint32_t index, uint64_t points)
 {
-    for (uint32_t i = 0; i < self->viewer_count; i++)
-        tp_presenter_freeze(&self->viewers[i]->presenter, index, &self->live.frames[index],
-                            atomic_load(&self->group->devices.painter));
+    for (uint32_t i = 0; i < self->viewer_count; i++) {
+        tp_presenter *presenter = &self->viewers[i]->presenter;
+        if (tp_playback_freeze(&presenter->playback, &self->live, index, points,
+                               atomic_load(&self->group->devices.painter)))
+            continue;
+        tp_log(TP_LOG_ERROR, "a paused frame was dropped: %s", tp_last_error());
+        presenter->redraw = true;
+    }
 }
 
 /* Makes a frame the pane's live one, on that device. After a failure the pane has its last picture, if it can. */
@@ -89,10 +97,12 @@ static tp_source *update_source(tp_draw_thread *self, uint32_t index)
     live_pane *pane = &self->panes[index];
     tp_source *retired = atomic_exchange(&mailbox->retired, NULL), *source = atomic_load(&mailbox->source);
     if (source != pane->source) {
-        if (self->live.frames[index].storage) {
-            freeze_paused(self, index);
+        if (self->live.frames[index].storage || self->live.curves[index].count) {
+            freeze_paused(self, index, 0);
             self->live.count++;
         }
+        tp_series_finish(&self->live.curves[index]);
+        tp_history_forget(&self->live.history, index);
         self->live.frames[index] = pane->lent = (tp_channel_frame){0};
         pane->source = source;
         tp_relay_finish(&pane->relay);
@@ -110,15 +120,16 @@ static tp_status take_frame(tp_draw_thread *self, uint32_t index, bool *any_pend
     tp_source *source = update_source(self, index);
     tp_channel_frame frame;
     bool pending = false;
-    tp_status status = source ? source->lend(source, &frame, &pending) : TP_EMPTY;
+    uint64_t points = self->live.curves[index].total;
+    tp_status status = source ? source->lend(source, &frame, &self->live.curves[index], &pending) : TP_EMPTY;
     self->live.taken[index] = pending ? self->live.taken[index] : written;
     *any_pending |= pending;
     if (status == TP_EMPTY)
         return TP_OK;
-    if (status == TP_OK) {
-        freeze_paused(self, index);
+    if (status == TP_OK)
+        freeze_paused(self, index, points);
+    if (status == TP_OK && frame.storage)
         status = bring_frame(self, index, &frame, atomic_load(&self->group->devices.painter), self->live.count + 1);
-    }
     if (status == TP_OK) {
         self->live.count++;
         clear_problem(self->group, index, written);
@@ -129,12 +140,13 @@ static tp_status take_frame(tp_draw_thread *self, uint32_t index, bool *any_pend
     return TP_OK;
 }
 
-static tp_status take_frames(tp_draw_thread *self, uint32_t pane_count)
+static tp_status take_frames(tp_draw_thread *self)
 {
     bool pending = false;
     uint64_t before = self->live.count;
-    for (uint32_t index = 0; index < pane_count; index++)
-        TP_TRY(take_frame(self, index, &pending));
+    for (uint32_t index = 0; index < self->live.pane_count; index++)
+        if (self->live.asked[index])
+            TP_TRY(take_frame(self, index, &pending));
     self->poll_ms = pending ? TP_MIN(self->live.count > before ? 1 : self->poll_ms + 1, MAX_POLL_MS) : 0;
     return TP_OK;
 }
@@ -147,7 +159,7 @@ static tp_status follow_painter(tp_draw_thread *self)
         tp_painter_destroy(self->painter);
         TP_TRY(tp_painter_create(context, &self->painter));
     }
-    for (uint32_t index = 0; index < TP_MAX_PANES; index++) {
+    for (uint32_t index = 0; index < self->live.pane_count; index++) {
         tp_channel_frame *live = &self->live.frames[index];
         if (!live->storage || tp_storage_context(live->storage)->gpu == context->gpu)
             continue;
@@ -180,22 +192,29 @@ static tp_status draw(tp_draw_thread *self, tp_viewer *viewer)
     return TP_OK;
 }
 
-/* Notes which viewers take part. Returns whether any of them wants new frames. */
+/* Notes which viewers take part, and which panes they look at. Returns whether any of them wants new frames. */
 static bool gather_viewers(tp_draw_thread *self)
 {
     tp_group *group = self->group;
     bool watched = false;
     uint64_t now = tp_now(), period = UINT64_MAX;
     self->viewer_count = group->viewer_count;
+    self->live.pane_count = group->pane_count;
+    self->keeps_history = false;
+    memset(self->live.asked, 0, sizeof self->live.asked);
     for (uint32_t i = 0; i < self->viewer_count; i++) {
         tp_viewer *viewer = self->viewers[i] = group->viewers[i];
         viewer->presenter.paused = viewer->scene.paused;
+        self->keeps_history |= !(viewer->scene.flags & TP_VIEWER_NO_NAVIGATION);
+        bool watching = tp_presenter_is_watching(viewer);
+        for (uint32_t pane = 0; pane < group->pane_count && watching; pane++)
+            self->live.asked[pane] |= viewer->scene.layouts[pane].in_sight;
         period = TP_MIN(period, tp_viewer_period(viewer, &viewer->scene));
         if (!(self->due[i] = now >= viewer->presenter.next_draw))
             continue;
         viewer->presenter.capture = viewer->capture;
         viewer->asked = false;
-        watched |= tp_presenter_is_watching(viewer);
+        watched |= watching;
     }
     /* A slow viewer asks for a frame three quarters into its period, so that it is fresh. A fast one asks at once. */
     group->request_delay_ms =
@@ -205,17 +224,28 @@ static bool gather_viewers(tp_draw_thread *self)
     return watched;
 }
 
+static void record_history(tp_draw_thread *self)
+{
+    tp_live_frames *live = &self->live;
+    tp_history_record(&live->history, live->frames, live->pane_count, false);
+    for (uint32_t i = 0; i < self->viewer_count; i++)
+        for (uint32_t pane = 0; pane < live->pane_count && self->due[i]; pane++)
+            if (tp_presenter_saw_nan(&self->viewers[i]->presenter, live, pane))
+                tp_history_note_nan(&live->history, live->frames, live->pane_count, pane);
+}
+
 /* Called and returns with the mutex held. */
 static void step(tp_draw_thread *self)
 {
     tp_group *group = self->group;
     bool watched = gather_viewers(self);
-    uint32_t pane_count = group->pane_count;
     group->busy = true;
     pthread_mutex_unlock(&group->mutex);
 
-    tp_status status = watched ? take_frames(self, pane_count) : TP_OK;
-    for (uint32_t index = 0; index < pane_count; index++) {
+    for (uint32_t i = 0; i < self->viewer_count; i++)
+        tp_playback_set_paused(&self->viewers[i]->presenter.playback, self->viewers[i]->presenter.paused, &self->live);
+    tp_status status = watched ? take_frames(self) : TP_OK;
+    for (uint32_t index = 0; index < self->live.pane_count; index++) {
         tp_source *source = update_source(self, index);
         if (source)
             source->trim(source);
@@ -232,6 +262,8 @@ static void step(tp_draw_thread *self)
     for (uint32_t i = 0; i < self->viewer_count && status == TP_OK; i++)
         if (self->due[i])
             status = draw(self, self->viewers[i]);
+    if (status == TP_OK && self->keeps_history)
+        record_history(self);
 
     pthread_mutex_lock(&group->mutex);
     if ((group->failure = status) != TP_OK)
@@ -278,6 +310,7 @@ tp_status tp_draw_thread_create(tp_group *group, tp_draw_thread **out)
     if (!self)
         return TP_ERROR_MEMORY;
     self->group = group;
+    tp_history_init(&self->live.history);
     tp_status status = tp_thread_start(&self->thread, "tp-draw", run, self);
     if (status == TP_OK)
         *out = self;
@@ -295,9 +328,11 @@ bool tp_draw_thread_destroy(tp_draw_thread *self)
     pthread_cond_signal(&self->group->changed);
     pthread_mutex_unlock(&self->group->mutex);
     pthread_join(self->thread, NULL);
-    if (self->group->stuck)
+    if (self->group->stuck || !tp_history_finish(&self->live.history))
         return false;
-    for (uint32_t index = 0; index < TP_MAX_PANES; index++)
+    for (uint32_t index = 0; index < self->live.pane_count; index++)
+        tp_series_finish(&self->live.curves[index]);
+    for (uint32_t index = 0; index < self->live.pane_count; index++)
         if (!tp_relay_finish(&self->panes[index].relay))
             return false;
     tp_painter_destroy(self->painter);

@@ -2,7 +2,6 @@
 #include "viewer/viewer.h"
 
 #include <stdlib.h>
-#include <string.h>
 
 enum {
     MAX_WINDOW_SIDE = 16384,
@@ -69,11 +68,7 @@ static tp_status join_group(tp_viewer *viewer, tp_group *group)
     }
     viewer->group = group;
     viewer->window = group->devices.display.window;
-    viewer->scene.pane_count = group->pane_count;
-    for (uint32_t pane = 0; pane < group->pane_count; pane++)
-        viewer->scene.panes[pane].label = group->labels[pane];
-    memcpy(viewer->scene.notice, group->notice, sizeof group->notice);
-    viewer->dirty = true;
+    tp_group_label_panes(group, viewer);
     group->viewers[group->viewer_count++] = viewer;
     tp_viewer_unlock_changed(viewer);
     return TP_OK;

@@ -122,8 +122,11 @@ static void update_notice(tp_watch *self)
 
 static void scan(tp_watch *self)
 {
-    for (uint32_t i = 0; i < self->job_count; i++)
-        self->jobs[i].listed = false;
+    for (seen_job *job = self->jobs; job < self->jobs + self->job_count; job++) {
+        job->listed = false;
+        if (job->link)
+            tp_link_flush(job->link);
+    }
     self->scanned = NULL;
     tp_directories_scan(&self->directories, connect_if_new, self);
     for (tp_remote **remote = self->remotes; *remote; remote++)
@@ -213,8 +216,9 @@ static tp_status add_feed(tp_watch *self, seen_job *job, const tp_message *feed)
     int index = choose_pane(self, link, feed);
     tp_source *source;
     tp_status status =
-        index < 0 ? tp_fail(TP_ERROR_LIMIT, "a window has at most %d panes; name the feeds to watch", TP_MAX_PANES)
-                  : tp_feed_source_create(link, feed->target.feed, group, &source);
+        index < 0
+            ? tp_fail(TP_ERROR_LIMIT, "a window has at most %d panes and curves; name the feeds to watch", TP_MAX_PANES)
+            : tp_feed_source_create(link, feed->target.feed, group, index < TP_PANES_ON_A_PAGE, &source);
     if (status == TP_ERROR_LIMIT) {
         tp_warn_once("", "feeds are left out", tp_last_error());
         job->left_out = true;
@@ -226,7 +230,8 @@ static tp_status add_feed(tp_watch *self, seen_job *job, const tp_message *feed)
     bool keeps_place = is_same_feed(pane, link, feed) || is_successor(pane, link, feed);
     pthread_mutex_lock(&group->mutex);
     tp_pane_label *label = &group->labels[index];
-    *label = (tp_pane_label){.from_feed = true,
+    *label = (tp_pane_label){.kind = feed->status.kind,
+                             .from_feed = true,
                              .pid = link->pid == self->filter.pid ? 0 : link->pid,
                              .rank = link->rank,
                              .order = keeps_place ? label->order : order_of(self, link, feed)};

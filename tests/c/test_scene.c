@@ -4,6 +4,7 @@
 #include "scene/input.h"
 
 #include <math.h>
+#include <string.h>
 
 static tp_scene scene;
 
@@ -20,7 +21,9 @@ static void add_pane(int ndim, const int64_t *shape, tp_picture picture)
 
 static void reset(uint32_t width, uint32_t height, uint32_t flags)
 {
-    scene = (tp_scene){.window = {{width, height}, 1}, .flags = flags};
+    memset(&scene, 0, sizeof scene);
+    scene.window = (tp_window_state){{width, height}, 1};
+    scene.flags = flags;
 }
 
 static tp_hit hit_at(double x, double y)
@@ -38,7 +41,7 @@ static void panes_stay_in_the_window_and_apart(void **state)
     const tp_size windows[] = {{1281, 719}, {203, 997}, {37, 29}};
     for (size_t w = 0; w < TP_COUNT(windows); w++) {
         reset(windows[w].width, windows[w].height, 0);
-        while (scene.pane_count < TP_MAX_PANES) {
+        while (scene.pane_count < TP_PANES_ON_A_PAGE) {
             add_pane(2, (int64_t[]){7 + scene.pane_count * 13 % 90, 5 + scene.pane_count * 31 % 70}, (tp_picture){0});
             for (uint32_t i = 0; i < scene.pane_count; i++) {
                 tp_box box = scene.layouts[i].picture;

@@ -162,7 +162,7 @@ def test_random_conv(tmp_path):
 
 @pytest.mark.parametrize(
     "arguments",
-    [["watch_training.py", 101], ["tiled_cameras.py", BUILD / "lib" / "libexample-cameras.so", 101]],
+    [["watch_training.py", 101, 999], ["tiled_cameras.py", BUILD / "lib" / "libexample-cameras.so", 101]],
     ids=["training", "cameras"],
 )
 def test_the_networks_learn(arguments):

@@ -5,14 +5,15 @@
 #include <stdlib.h>
 #include <string.h>
 
-/* A line is a word and that many numbers. There is no drop event, since it names a file. */
+/* A line is a word and that many numbers, and then the modifiers if there are any. There is no drop event, since it
+ * names a file. */
 static const struct {
     const char *word;
     tp_event_type type;
     int count;
 } kinds[] = {
-    {"key", TP_EVENT_KEY_DOWN, 2},     /* key, modifiers */
-    {"repeat", TP_EVENT_KEY_DOWN, 2},  /* the same, for a key that is being held */
+    {"key", TP_EVENT_KEY_DOWN, 1},     /* key */
+    {"repeat", TP_EVENT_KEY_DOWN, 1},  /* the same, for a key that is being held */
     {"down", TP_EVENT_BUTTON_DOWN, 3}, /* x, y, button */
     {"up", TP_EVENT_BUTTON_UP, 3},     /* x, y, button */
     {"move", TP_EVENT_MOVE, 2},        /* x, y */
@@ -23,13 +24,14 @@ static const struct {
 /* The keys that only change the view. S writes a file and Q closes, and a key that is not listed here does nothing. */
 static bool is_harmless(int32_t key)
 {
-    return (key >= ' ' && key < 127 && strchr("+=-10FMRECLH ", key)) || key == TP_KEY_ESCAPE || key == TP_KEY_TAB ||
-           (key >= TP_KEY_RIGHT && key <= TP_KEY_UP) || key == TP_KEY_F1;
+    return (key >= ' ' && key < 127 && strchr("+=-10FMRECLYH []{}A,.N", key)) ||
+           (key >= TP_KEY_ESCAPE && key <= TP_KEY_TAB) || (key >= TP_KEY_RIGHT && key <= TP_KEY_PAGE_DOWN) ||
+           key == TP_KEY_F1;
 }
 
-static bool parse_numbers(const char *text, int count, double numbers[3])
+static bool parse_numbers(const char *text, int count, double numbers[4])
 {
-    for (int i = 0; i < count; i++) {
+    for (int i = 0; i < count + (*text != '\0'); i++) {
         char *end;
         numbers[i] = strtod(text, &end);
         if (end == text || !(fabs(numbers[i]) < 1e6))
@@ -42,7 +44,7 @@ static bool parse_numbers(const char *text, int count, double numbers[3])
 static bool parse_event(const char *line, tp_event *event)
 {
     size_t length = strcspn(line, " ");
-    double numbers[3] = {0};
+    double numbers[4] = {0};
     for (size_t i = 0; i < COUNT(kinds); i++) {
         if (strlen(kinds[i].word) != length || strncmp(line, kinds[i].word, length) != 0 ||
             !parse_numbers(line + length, kinds[i].count, numbers))
@@ -51,7 +53,7 @@ static bool parse_event(const char *line, tp_event *event)
         *event = (tp_event){
             sizeof *event,        kinds[i].type,          .key = (int32_t)numbers[0], .button = (int32_t)numbers[2],
             .scroll = numbers[2], .window_x = numbers[0], .window_y = numbers[1]};
-        event->modifiers = event->type == TP_EVENT_KEY_DOWN ? (int32_t)numbers[1] : 0;
+        event->modifiers = (int32_t)numbers[kinds[i].count];
         event->repeat = strcmp(kinds[i].word, "repeat") == 0;
         return true;
     }

@@ -164,9 +164,11 @@ async function run() {
 
 // Input ---------------------------------------------------------------------------------------------------------------
 
-const KEYS = {Escape: 256, Tab: 258, ArrowRight: 262, ArrowLeft: 263, ArrowDown: 264, ArrowUp: 265, F1: 290};
-const US_SIGNS = {Minus: "-", Equal: "="};
-const SHIFT = 1;
+const KEYS = {Escape: 256, Enter: 257, Tab: 258, ArrowRight: 262, ArrowLeft: 263, ArrowDown: 264, ArrowUp: 265,
+              PageUp: 266, PageDown: 267, F1: 290};
+const US_SIGNS = {Minus: "-", Equal: "=", BracketLeft: "[", BracketRight: "]", Comma: ",", Period: "."};
+const PANE_KEYS = /^[-+=10FMRECLYA[\]{}\u0106-\u0109]$/; // that Alt confines to one pane; the last four are the arrows
+const SHIFT = 1, ALT = 4;
 const BUTTONS = [1, 4, 2]; // the browser's left, middle and right, as tp_event has them
 const WHEEL_UNITS_IN_A_NOTCH = [100, 3, 1]; // pixels, lines and pages
 const PINCH_GAIN = 4;
@@ -194,6 +196,8 @@ async function send(...words) {
 }
 
 const position = event => [event.clientX, event.clientY].map(length => (length * canvasSize.ratio).toFixed(2));
+const hasAlt = event => event.altKey && !event.getModifierState("AltGraph");
+const modifiers = event => (event.shiftKey ? SHIFT : 0) | (hasAlt(event) ? ALT : 0);
 
 canvas.addEventListener("pointerdown", event => {
     canvas.focus({preventScroll: true});
@@ -219,7 +223,7 @@ canvas.addEventListener("pointermove", event => {
         for (const button of BUTTONS)
             send("up", ...position(event), button);
     }
-    send("move", ...position(event));
+    send("move", ...position(event), modifiers(event));
 });
 
 canvas.addEventListener("pointerleave", () => send("leave"));
@@ -227,7 +231,7 @@ canvas.addEventListener("pointerleave", () => send("leave"));
 canvas.addEventListener("wheel", event => {
     event.preventDefault();
     const notches = -event.deltaY / WHEEL_UNITS_IN_A_NOTCH[event.deltaMode];
-    send("scroll", ...position(event), (event.ctrlKey ? PINCH_GAIN * notches : notches).toFixed(3));
+    send("scroll", ...position(event), (event.ctrlKey ? PINCH_GAIN * notches : notches).toFixed(3), modifiers(event));
 }, {passive: false});
 
 // The server has the exact picture, until it has ended. From then on the canvas has.
@@ -241,26 +245,28 @@ async function downloadScreenshot() {
 }
 
 // The key as the window's controls would take it: the character typed, in upper case. The keypad's 0 and 1 need no
-// Num Lock, and a key that types another script than Latin stands for what a US keyboard has in its place.
+// Num Lock, and a key that types another script than Latin stands for what a US keyboard has in its place. So does one
+// that a Mac's Option key has made into another character.
 function keyOf(event) {
     const otherScript = /^[^\p{Script=Latin}\p{Script=Common}]/u.test(event.key) && !event.getModifierState("AltGraph");
-    const byPosition = otherScript || /^Numpad[01]$/.test(event.code);
+    const byPosition = otherScript || /^Numpad[01]$/.test(event.code) ||
+                       (hasAlt(event) && /^(Dead|[^ -~])$/u.test(event.key));
     const character = byPosition ? US_SIGNS[event.code] ?? event.code.replace(/^(Key|Digit|Numpad)/, "") : event.key;
     return /^[ -~]$/.test(character) ? character.toUpperCase().charCodeAt(0) : KEYS[event.key];
 }
 
-function isShortcut(event) {
+function isShortcut(event, key) {
     const altGr = event.ctrlKey && event.altKey && event.getModifierState("AltGraph"); // as Windows may report it
-    return event.metaKey || ((event.ctrlKey || event.altKey) && !altGr);
+    return event.metaKey || (event.ctrlKey && !altGr) || (hasAlt(event) && !PANE_KEYS.test(String.fromCharCode(key)));
 }
 
 addEventListener("keydown", event => {
     const key = keyOf(event);
-    if (!key || isShortcut(event) || (event.key === "Tab" && event.shiftKey))
+    if (!key || isShortcut(event, key) || (["Tab", "Enter"].includes(event.key) && event.shiftKey))
         return; // the browser's own, and Shift+Tab as the way out of a notebook's output
     event.preventDefault();
     if (key !== "S".charCodeAt(0))
-        send(event.repeat ? "repeat" : "key", key, event.shiftKey ? SHIFT : 0);
+        send(event.repeat ? "repeat" : "key", key, modifiers(event));
     else if (!event.repeat)
         downloadScreenshot();
 });

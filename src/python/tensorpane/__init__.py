@@ -3,7 +3,7 @@
 from . import _core
 from ._core import Error
 from ._events import Event
-from ._feeds import close, imshow, publish, serve, wait, wanted
+from ._feeds import close, imshow, plot, publish, serve, wait, wanted
 from ._picture import Picture
 from ._render import render
 from ._ring import Frame, Ring
@@ -26,6 +26,7 @@ __all__ = [
     "from_dlpack",
     "from_pointer",
     "imshow",
+    "plot",
     "publish",
     "render",
     "serve",

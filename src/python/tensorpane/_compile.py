@@ -1,4 +1,4 @@
-"""publish and imshow inside torch.compile: an operator that runs in its place in the graph.
+"""publish, imshow and plot inside torch.compile: an operator that runs in its place in the graph.
 
 It is first imported while Dynamo traces such a call."""
 
@@ -31,11 +31,13 @@ def _parse(text: str) -> Any:
 
 
 def _publish(x: torch.Tensor, constants: str, values: list[torch.Tensor]) -> None:
-    name, rate, opens_window, options, tensor_options, shader_path, shard = _parse(constants)
-    options = options | ({"shader": pathlib.Path(shader_path)} if shader_path else {})
-    if not _feeds.is_skipped(name, rate):
-        options |= dict(zip(tensor_options, values, strict=True))
-        _feeds.send(Input(x, shard=True) if shard else x, name, None, options, opens_window)
+    name, rate, window, options, tensor_options, shader_path, shard = _parse(constants)
+    options = options | dict(zip(tensor_options, values, strict=True))
+    options |= {"shader": pathlib.Path(shader_path)} if shader_path else {}
+    if window is None:
+        _feeds.send_plot(x, name, None, options.get("step"))
+    elif not _feeds.is_skipped(name, rate, options):
+        _feeds.send(Input(x, shard=True) if shard else x, name, None, options, window)
 
 
 _operator = torch.library.custom_op("tensorpane::publish", _publish, mutates_args=())
@@ -67,8 +69,9 @@ def _as_tensor(value: Any) -> Any:
 
 
 def trace(
-    x: Any, name: str, stream: object, rate: float | None, options: Mapping[str, Any], opens_window: bool
+    x: Any, name: str, stream: object, rate: float | None, options: Mapping[str, Any], window: int | None
 ) -> None:
+    """window is as _feeds.send takes it, or None for a plot."""
     if _is_disabled():
         return
     if stream is not None:
@@ -81,5 +84,7 @@ def trace(
     tensors = {key: _as_tensor(value) for key, value in options.items() if _varies(value)}
     constants = {key: value for key, value in options.items() if key not in tensors}
     path = str(constants.pop("shader")) if isinstance(constants.get("shader"), pathlib.PurePath) else ""
-    text = repr((name, rate, opens_window, constants, list(tensors), path, shard))
-    torch.ops.tensorpane.publish(torch.as_tensor(x).detach(), text, list(tensors.values()))
+    text = repr((name, rate, window, constants, list(tensors), path, shard))
+    torch.ops.tensorpane.publish(
+        _as_tensor(x) if isinstance(x, (int, float)) else torch.as_tensor(x).detach(), text, list(tensors.values())
+    )

@@ -21,7 +21,9 @@ _KEYS = {
     264: "down",
     265: "up",
 }
-_CODES = {name: code for code, name in _KEYS.items()} | {f"f{number}": 289 + number for number in range(1, 13)}
+# Events call these key266, key290 and so on, as they do every key that _KEYS lacks.
+_CODES = {name: code for code, name in _KEYS.items()} | {"page_up": 266, "page_down": 267}
+_CODES |= {f"f{number}": 289 + number for number in range(1, 13)}
 _BUTTONS, _MODIFIERS = ("left", "right", "middle"), ("shift", "control", "alt")
 
 

@@ -5,26 +5,27 @@ import contextlib
 import os
 import sys
 import threading
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Any, Unpack
 
 from . import _core
 from ._everyday import entries
-from ._options import Options, Packed, is_too_soon, pack
-from ._render import claim_driver, prepare
+from ._options import Options, Pacer, Packed, pack, step_number
+from ._render import claim_driver, prepare, prepare_plot
 from ._server import Server, Servers
 from ._sources import NotATensorError
 from ._tensor import CUDA, stream_handle
 from ._window import Window
 
 DEFAULT_NAME = "tensor"
+NO_WINDOW, WINDOW, REOPENED_WINDOW = range(3)
 
 
 class _State:
     def __init__(self) -> None:
         self.lock = threading.RLock()  # a signal handler may publish while the main thread holds it
         self.publishers: list[int] = []  # the first is in use
-        self.due: dict[str, float] = {}
+        self.pacer = Pacer()
         self.once_wanted: set[str] = set()
         self.members: dict[str, frozenset[str]] = {}  # the feeds of each name that was given a dict
         self.has_shown = False
@@ -113,13 +114,18 @@ def _note_members(name: str, members: list[str]) -> None:
         _state.members[name] = _state.members.get(name, frozenset()).union(members)
 
 
-def _send_dict(x: Any, name: str, stream: int | None, options: Options, packed: Packed) -> None:
-    """An entry that is no tensor, such as a batch's file names, costs only its own pane."""
+def _send_entries(x: Any, name: str, send_one: Callable[..., None], *arguments: object) -> None:
+    """A dict's entry that is no tensor, such as a batch's file names, costs only its own pane."""
+    if not isinstance(x, Mapping):
+        if name in _state.members:
+            _note_members(name, [name])
+        send_one(x, name, *arguments)
+        return
     found = _entries(x, name)
     _note_members(name, [member for member, _ in found])
     for member, value in found:
         try:
-            _send_one(value, member, stream, options, packed)
+            send_one(value, member, *arguments)
         except Exception as error:
             _drop(member, error)
 
@@ -134,7 +140,40 @@ def _send_one(x: object, name: str, stream: int | None, options: Options, packed
     layers.hold()
 
 
-def send(x: object, name: str, stream: object, options: Options, opens_window: bool) -> None:
+def _plot_one(x: object, name: str, stream: int | None, step: float | None) -> None:
+    source = prepare_plot(x, stream)
+    if source.fields[2] == CUDA and source.fields[4]:
+        claim_driver()
+    with _state.lock:
+        _core.send_plot(_publisher(), False, name, source.fields, step, source.stream)
+    source.hold()
+
+
+def _raise_or_drop(name: str, error: Exception, in_options: bool) -> None:
+    bad_option = in_options and type(error) in (TypeError, ValueError)
+    # Behind `if wanted(name)`, the first call comes when a watcher attaches, which must not end the job.
+    if (bad_option or isinstance(error, NotATensorError)) and name not in _state.once_wanted:
+        raise error
+    _drop(name, error)
+
+
+def _open_window(again: bool) -> None:
+    if (_state.has_shown and not again) or _state.servers.any_running():
+        return
+    had_shown, _state.has_shown = _state.has_shown, True
+    try:
+        if not had_shown:
+            _state.window.open()
+        if again:
+            _state.window.reopen()
+    except (OSError, ValueError) as error:  # the second is a closed stderr
+        _state.has_shown = had_shown
+        if _is_from_signal_handler(error):
+            raise
+        _drop("", _core.Error(f"imshow cannot open its window: {error}"))
+
+
+def send(x: object, name: str, stream: object, options: Options, window: int) -> None:
     if is_disabled():
         return
     _check_name(name)
@@ -142,43 +181,42 @@ def send(x: object, name: str, stream: object, options: Options, opens_window: b
     try:
         handle = None if stream is None else stream_handle(stream)
         packed = pack(options)
-        if isinstance(x, Mapping):
-            _send_dict(x, name, handle, options, packed)
-        else:
-            if name in _state.members:
-                _note_members(name, [name])
-            _send_one(x, name, handle, options, packed)
+        _send_entries(x, name, _send_one, handle, options, packed)
     except Exception as error:
-        bad_option = packed is None and type(error) in (TypeError, ValueError)
-        # Behind `if wanted(name)`, the first call comes when a watcher attaches, which must not end the job.
-        if (bad_option or isinstance(error, NotATensorError)) and name not in _state.once_wanted:
-            raise
-        _drop(name, error)
-    if opens_window and not _state.has_shown and not _state.servers.any_running():
-        _state.has_shown = True
-        try:
-            _state.window.open()
-        except (OSError, ValueError) as error:  # the second is a closed stderr
-            _state.has_shown = False
-            if _is_from_signal_handler(error):
-                raise
-            _drop("", _core.Error(f"imshow cannot open its window: {error}"))
+        _raise_or_drop(name, error, packed is None)
+    if window != NO_WINDOW:
+        _open_window(window == REOPENED_WINDOW)
 
 
-def is_skipped(name: str, rate: float | None) -> bool:
-    return rate is not None and is_too_soon(_state.due, name, rate)
+def send_plot(x: object, name: str, stream: object, step: object) -> None:
+    if is_disabled():
+        return
+    _check_name(name)
+    in_options = True
+    try:
+        handle, at = None if stream is None else stream_handle(stream), step_number(step)
+        in_options = False
+        _send_entries(x, name, _plot_one, handle, at)
+    except Exception as error:
+        _raise_or_drop(name, error, in_options)
 
 
-def _trace_or_send(
-    x: object, name: str, stream: object, rate: float | None, options: Options, opens_window: bool
-) -> None:
+def is_skipped(name: str, rate: float | None, options: Options) -> bool:
+    return rate is not None and _state.pacer.is_too_soon(name, rate, options)
+
+
+def _trace(x: object, name: str, stream: object, rate: float | None, options: Options, window: int | None) -> None:
+    from ._compile import trace
+
+    for member, value in _entries(x, name) if isinstance(x, Mapping) else [(name, x)]:
+        trace(value, member, stream, rate, options, window)
+
+
+def _trace_or_send(x: object, name: str, stream: object, rate: float | None, options: Options, window: int) -> None:
     if _is_compiling():
-        from ._compile import trace
-
-        for member, value in _entries(x, name) if isinstance(x, Mapping) else [(name, x)]:
-            trace(value, member, stream, rate, options, opens_window)
-    elif not is_skipped(name, rate):
-        send(x, name, stream, options, opens_window)
+        _trace(x, name, stream, rate, options, window)
+    elif not is_skipped(name, rate, options):
+        send(x, name, stream, options, window)
 
 
 def publish(
@@ -187,16 +225,32 @@ def publish(
     """Makes x the newest frame of a feed, at most `rate` times a second. `tensorpane watch` can attach to it.
 
     A dict gives a feed for each entry, named "name/key", or by its key alone if no name is given."""
-    _trace_or_send(x, name, stream, rate, options, opens_window=False)
+    _trace_or_send(x, name, stream, rate, options, NO_WINDOW)
 
 
 def imshow(
-    x: object, name: str = DEFAULT_NAME, *, stream: object = None, rate: float | None = None, **options: Unpack[Options]
+    x: object,
+    name: str = DEFAULT_NAME,
+    *,
+    stream: object = None,
+    rate: float | None = None,
+    reopen: bool = False,
+    **options: Unpack[Options],
 ) -> None:
     """Publishes x, and on first use opens a window on this script's feeds, unless `serve` shows them already.
 
-    Once closed, the window stays closed."""
-    _trace_or_send(x, name, stream, rate, options, opens_window=True)
+    Once closed, the window stays closed, until a call has reopen=True."""
+    _trace_or_send(x, name, stream, rate, options, REOPENED_WINDOW if reopen else WINDOW)
+
+
+def plot(x: object, name: str = "plot", step: float | None = None, *, stream: object = None) -> None:
+    """Adds a number to the curve of that name, with no wait for the GPU. A 1-D tensor is a line instead.
+
+    Names such as "loss/train" and "loss/val" share a pane, and so do a dict's entries. It opens no window."""
+    if _is_compiling():
+        _trace(x, name, stream, None, {} if step is None else {"step": step}, None)
+    else:
+        send_plot(x, name, stream, step)
 
 
 def serve(port: int = 0, *, host: str | None = None) -> Server:
@@ -248,12 +302,11 @@ def close(name: str | None = None) -> None:
         for each in (name, *_state.members.pop(name, ())) if name is not None else (None,):
             if _state.publishers:
                 _core.close_feed(_state.publishers[0], each)
+    _state.pacer.forget(name)
     if name is None:
         _state.members.clear()
-        _state.due.clear()
         _state.once_wanted.clear()
     else:
-        _state.due.pop(name, None)
         _state.once_wanted.discard(name)
 
 

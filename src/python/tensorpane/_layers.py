@@ -87,6 +87,12 @@ def _table(cmap: Any) -> object:
     return from_pointer(_core.address_of(table), source.fields[4], "u1" if as_bytes else "f8", None, table, "cpu")
 
 
+def fill_with_nan(masked: Input) -> object:
+    if not hasattr(masked.values, "astype"):
+        return masked.values.double().masked_fill(masked.mask, float("nan"))
+    return sys.modules["numpy"].where(masked.mask, float("nan"), masked.values)
+
+
 def _fill(name: str, masked: Input) -> object:
     """A masked element of an overlay is clear, and a shape with one is skipped."""
     values = masked.values
@@ -96,7 +102,7 @@ def _fill(name: str, masked: Input) -> object:
         raise TypeError(f"{name} is a masked or a nested tensor; give a plain one")
     numpy = sys.modules["numpy"]
     if name not in ("overlay", "labels"):
-        return numpy.where(masked.mask, numpy.nan, values)
+        return fill_with_nan(masked)
     if name == "labels" or values.dtype.kind in "biu":
         return numpy.where(masked.mask, values.dtype.type(0), values)
     return numpy.where(masked.mask, numpy.uint32(_CLEAR_BITS), values.astype("f4").view("u4")).view("f4")

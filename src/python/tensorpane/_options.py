@@ -1,5 +1,6 @@
 """Picture options, from keywords to what the extension takes."""
 
+import operator
 import os
 import sys
 import time
@@ -7,21 +8,25 @@ from collections.abc import Sequence
 from typing import Any, TypedDict
 
 Triple = tuple[float, ...]
-# A tp_picture, up to its layers.
-Packed = tuple[int, int, int, float, float, Triple, Triple, int, float, int, bytes | None, bytes | None]
+Text = bytes | None
+# A tp_picture, but for its layers.
+Packed = tuple[int, int, int, float, float, Triple, Triple, int, float, int, Text, Text, Text, tuple[int, ...], float]
 
 LAYOUTS = ("auto", "hw", "hwc", "chw", "nhw", "nhwc", "nchw")
 COLORMAPS: tuple[str, ...] = ("viridis", "magma", "inferno", "plasma", "cividis", "turbo", "gray", "coolwarm", "labels")
 COLORMAPS += ("jet", "hot", "RdBu", "twilight")
 SCALES = ("auto", "minmax", "robust", "symmetric", "log")
 LAYERS = ("overlay", "boxes", "lines", "points", "labels")
-BGR, REVERSED, COLORMAP, SHARD = (1 << bit for bit in range(5, 9))  # of tp_picture's flags
+BGR, REVERSED, COLORMAP, SHARD, STEP = (1 << bit for bit in range(5, 10))  # of tp_picture's flags
 MAX_RATED_NAMES = 16384
-DEFAULT: Packed = (0, 0, 0, 0.0, 0.0, (0.0, 0.0, 0.0), (0.0, 0.0, 0.0), 0, 0.0, 0, None, None)
+DEFAULT: Packed = (0, 0, 0, 0.0, 0.0, (0.0, 0.0, 0.0), (0.0, 0.0, 0.0), 0, 0.0, 0, None, None, None, (), 0.0)
 
 
 class Options(TypedDict, total=False):
     layout: str | None
+    axes: str | None
+    index: int | Sequence[int] | None
+    step: float | None
     cmap: object
     scale: str | None
     bgr: bool
@@ -45,19 +50,36 @@ class BadValueError(ValueError):
     """An option's value is wrong in a way that a job's data can cause."""
 
 
-def is_too_soon(due: dict[str, float], name: str, rate: float) -> bool:
-    """Whether a call comes before its name is due, at that many calls a second. If not, it notes when the next is."""
-    now = time.monotonic()
-    if now < due.get(name, 0):
-        return True
-    if not hasattr(rate, "__float__"):
-        raise TypeError(f"rate is {rate!r}; expected a number of frames a second")
-    if not rate > 0:
-        raise ValueError(f"rate is {rate}; expected a positive number of frames a second")
-    if len(due) >= MAX_RATED_NAMES:
-        due.clear()
-    due[name] = now + 1 / float(rate)
-    return False
+class Pacer:
+    """Says which calls a `rate` lets through, and counts them all, so that a frame's step is still its call's."""
+
+    def __init__(self) -> None:
+        self._names: dict[str, list[float]] = {}  # when the next frame is due, and the calls so far
+
+    def is_too_soon(self, name: str, rate: float, options: Options) -> bool:
+        """If it is not, the options get a step."""
+        now = time.monotonic()
+        due, calls = state = self._names.get(name) or [0, 0]
+        state[1] += 1
+        if now < due:
+            return True
+        if not hasattr(rate, "__float__"):
+            raise TypeError(f"rate is {rate!r}; expected a number of frames a second")
+        if not rate > 0:
+            raise ValueError(f"rate is {rate}; expected a positive number of frames a second")
+        if len(self._names) >= MAX_RATED_NAMES:
+            self._names.clear()
+        self._names[name] = [now + 1 / float(rate), calls + 1]
+        if calls and options.get("step") is None:
+            options["step"] = calls
+        return False
+
+    def forget(self, name: str | None) -> None:
+        """With no name, all of them."""
+        if name is None:
+            self._names.clear()
+        else:
+            self._names.pop(name, None)
 
 
 def refuse_readback(name: str, value: object) -> None:
@@ -106,6 +128,35 @@ def _colormap(cmap: object) -> tuple[int, int]:
     return COLORMAP | REVERSED * (name != cmap), COLORMAPS.index(name)
 
 
+def step_number(step: Any) -> float | None:
+    if step is None:
+        return None
+    refuse_readback("step", step)
+    if not hasattr(step, "__float__"):
+        raise TypeError(f"step is {step!r}; expected a number")
+    try:
+        return float(step)
+    except OverflowError:
+        raise BadValueError("step is too large for a float") from None
+
+
+def _axes(axes: object) -> bytes | None:
+    """The library checks the letters, since its message has the shape."""
+    if axes is not None and not isinstance(axes, str):
+        raise TypeError(f"axes is {axes!r}; expected a str with a letter for each axis, such as 'shw'")
+    return None if axes is None else axes.encode("ascii", "replace").replace(b"\0", b"?")
+
+
+def _index(index: Any) -> tuple[int, ...]:
+    if index is None:
+        return ()
+    try:
+        numbers = index if isinstance(index, Sequence) or getattr(index, "ndim", 0) else [index]
+        return tuple(max(min(operator.index(number), 2**62), -(2**62)) for number in numbers)
+    except TypeError:
+        raise TypeError(f"index is {index!r}; expected an integer, or one for each s of axes") from None
+
+
 def pack(options: Options) -> Packed:
     if not options:
         return DEFAULT
@@ -129,8 +180,9 @@ def pack(options: Options) -> Packed:
     alpha, per_tile = options.get("overlay_alpha"), bool(options.get("per_tile"))
     flags, colormap = _colormap(options.get("cmap"))
     flags |= (vmin is not None) | (vmax is not None) << 1 | per_tile << 2 | lower << 3 | (alpha is not None) << 4
+    step = step_number(options.get("step"))
     return (
-        flags | BGR * bool(options.get("bgr")),
+        flags | BGR * bool(options.get("bgr")) | STEP * (step is not None),
         choose("layout", options.get("layout") or "auto", LAYOUTS),
         colormap,
         0.0 if vmin is None else float(vmin),
@@ -141,4 +193,7 @@ def pack(options: Options) -> Packed:
         0.0 if alpha is None else float(alpha),
         choose("scale", options.get("scale") or "auto", SCALES),
         *_shader(options.get("shader")),
+        _axes(options.get("axes")),
+        _index(options.get("index")),
+        step or 0.0,
     )

@@ -1,17 +1,19 @@
 """What every call does to its input and options, and painting with no window."""
 
+import array
 import os
 import threading
 from typing import Any, Unpack
 
 from . import _core
 from ._everyday import adapt
-from ._layers import Layers, gather
+from ._layers import Layers, fill_with_nan, gather
 from ._options import SHARD, Options, Packed, pack
 from ._picture import Picture
 from ._sources import Source, acquire
-from ._tensor import CUDA
+from ._tensor import CPU, CUDA, dtype_number
 
+_FLOAT64 = dtype_number("float64")
 _lock = threading.Lock()
 _painters: dict[tuple[int, int], int] = {}
 _driver_pid = 0
@@ -22,12 +24,25 @@ def prepare(x: object, options: Options, packed: Packed, stream: object) -> tupl
     found = adapt(x, options, stream)
     if found.defaults or found.batched:
         merged: Any = {**(found.defaults or {}), **{name: each for name, each in options.items() if each is not None}}
+        if axes := merged.get("axes"):
+            merged["layout"] = options.get("layout")
+            if found.batched and len(axes) == getattr(found.values, "ndim", 0) - 1:
+                merged["axes"] = "n" + axes
         if found.batched and merged.get("layout") in ("hw", "hwc", "chw"):
             merged["layout"] = "n" + merged["layout"]
         options, packed = merged, pack(merged)
     source = acquire(found.values, stream)
     layers = gather(options, found.mask, source, stream)
     return source, ((packed[0] | SHARD, *packed[1:]) if found.shard else packed) + layers.fields, layers
+
+
+def prepare_plot(x: object, stream: object) -> Source:
+    """A masked element is NaN."""
+    if type(x) in (float, int, bool):
+        number = array.array("d", [x])  # type: ignore[list-item]
+        return Source((number.buffer_info()[0], _FLOAT64, CPU, -1, (), ()), 0, number)
+    found = adapt(x, {}, stream)
+    return acquire(found.values if found.mask is None else fill_with_nan(found), stream)
 
 
 def claim_driver() -> None:

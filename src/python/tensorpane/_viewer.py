@@ -10,9 +10,9 @@ from typing import Self, Unpack
 from . import _core
 from ._events import Event, decode, encode
 from ._everyday import entries
-from ._options import Options, is_too_soon, pack
+from ._options import Options, Pacer, pack, step_number
 from ._picture import Picture
-from ._render import claim_driver, prepare
+from ._render import claim_driver, prepare, prepare_plot
 
 OK, CLOSED, SLICE_MS = 0, 1, 50
 
@@ -80,7 +80,7 @@ class Viewer:
         claim_driver()
         self._waiting = _FairLock()  # held by a call that blocks, and taken before _lock
         self._lock: threading.RLock = share._lock if share else threading.RLock()
-        self._due: dict[str, float] = {}
+        self._pacer = Pacer()
         self._recording_pid: int | None = None  # a forked child must leave its parent's recording alone
         flags = (not navigation) | (not vsync) << 1 | bool(bare) << 2 | bool(offscreen) << 3
         with self._lock:
@@ -122,7 +122,7 @@ class Viewer:
         self, x: object, name: str = "", *, stream: object = None, rate: float | None = None, **options: Unpack[Options]
     ) -> None:
         """Shows x in the pane of that name, at most `rate` times a second. A dict gets a pane for each entry."""
-        if rate is not None and is_too_soon(self._due, name, rate):
+        if rate is not None and self._pacer.is_too_soon(name, rate, options):
             return
         packed = pack(options)
         for pane, value in entries(x, name):
@@ -136,6 +136,15 @@ class Viewer:
                 raise
             source.hold()
             layers.hold()
+
+    def plot(self, x: object, name: str = "", step: float | None = None, *, stream: object = None) -> None:
+        """Adds a number to the curve of that name, or shows a 1-D tensor as a line. A dict gets one for each entry."""
+        at = step_number(step)
+        for member, value in entries(x, name):
+            source = prepare_plot(value, stream)
+            with self._lock:
+                _core.send_plot(self._handle(True), True, member, source.fields, at, source.stream)
+            source.hold()
 
     def watch(self, *names: str, pid: int | None = None, rank: int | None = None) -> None:
         """Gives a pane to each feed that matches, now or later. A viewer either watches or is shown tensors."""

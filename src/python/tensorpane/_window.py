@@ -7,12 +7,14 @@ import errno
 import fcntl
 import os
 import sys
+import time
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     import subprocess
 
 COMMAND = os.path.join(os.path.dirname(__file__), "tensorpane")
+REOPEN_SECONDS = 0.5
 
 
 def _owner() -> int:
@@ -44,6 +46,22 @@ def _claim(marker: str) -> int | None:
     return fd
 
 
+def _remove_if_closed(marker: str) -> bool:
+    """Removes the marker of a window that has been closed. False if the window is open."""
+    with contextlib.suppress(FileNotFoundError), open(marker, "rb") as file:
+        try:
+            fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
+            return False
+        if os.path.samestat(os.fstat(file.fileno()), os.stat(marker)):  # a worker may have opened another meanwhile
+            os.unlink(marker)
+    return True
+
+
+def _has_display() -> bool:
+    return bool(os.environ.get("DISPLAY") or os.environ.get("WAYLAND_DISPLAY"))
+
+
 def _rank() -> int:
     """As the publisher reads it."""
     values = (os.environ.get(name, "") for name in ("RANK", "OMPI_COMM_WORLD_RANK", "SLURM_PROCID"))
@@ -51,7 +69,7 @@ def _rank() -> int:
 
 
 def _launch(owner: int, lock: int | None) -> "subprocess.Popen[bytes] | None":
-    has_display = os.environ.get("DISPLAY") or os.environ.get("WAYLAND_DISPLAY")
+    has_display = _has_display()
     if (rank := _rank()) or not has_display:
         why = f"this is rank {rank}" if has_display else "there is no display"
         watch = f"tensorpane watch --pid {owner}" if owner == os.getpid() else "tensorpane watch"
@@ -68,6 +86,18 @@ def _launch(owner: int, lock: int | None) -> "subprocess.Popen[bytes] | None":
 class Window:
     def __init__(self) -> None:
         self._process: subprocess.Popen[bytes] | None = None  # if this process opened the window
+        self._next_look = 0.0
+
+    def reopen(self) -> None:
+        """Opens another if the last was closed, and did not fail. It looks twice a second at most."""
+        if (now := time.monotonic()) < self._next_look or _rank() or not _has_display():
+            return
+        self._next_look = now + REOPEN_SECONDS
+        if self._process and ((status := self._process.poll()) is None or status > 0):
+            return
+        if _remove_if_closed(_marker(_owner())):
+            self._process = None
+            self.open()
 
     def open(self) -> None:
         """Does nothing if the script or one of its workers has done this before, and not failed."""
