@@ -6,6 +6,7 @@ import numpy as np
 from binding import Handle, Image, check, lib, mirrored, picture, sized, u32, words
 
 COLORMAP, RANGE, PER_TILE, SCALE, NO_LAYERS, BACKDROP, SWAP_RED_BLUE, CURSOR, VISIBLE = (1 << n for n in range(9))
+INDEX, TILE = 1 << 9, 1 << 10
 NO_COLORMAP, ALPHA, DIM, OUTLIERS, LAYOUT = (1 << n for n in range(5))
 RGBA8, UNCHANGED = 37, 1
 
@@ -24,6 +25,8 @@ Look = sized(
     *doubles("vmin vmax exposure zoom x y cursor_x cursor_y"),
     *words("gap seam_width stroke_width scale"),
     ("shader", c.c_char_p),
+    ("index", c.c_int64 * 6),
+    ("tile", c.c_int64),
 )
 Target = sized(("format", u32), *pointers("image view"), *words("x y width height"))
 Info = sized(

@@ -22,10 +22,10 @@ def test_every_row_runs_and_is_right(x_server):
     assert ({"frame/gl-host", "readback/gl-surface", "producer/vk-relay", "producer/vk-feed"} <= names) == CUDA
     assert {"ring/resize", "convert/volume", "browser/slow-link"} <= names and ("convert/mip" in names) == CUDA
     assert {"paint/publish-layers", "paint/built-in", "paint/layers", "paint/points", "paint/shader"} <= names
-    assert "paint/robust" in names
+    assert {"paint/robust", "paint/curve"} <= names
     queue_rows = {"frame/vk-queue", "frame/gl-no-cuda", "roundtrip/gl", "roundtrip/vk-turns", "roundtrip/vk-queue"}
     assert (queue_rows | {"readback/vk-queue"} <= names) == CUDA
     watched = {"window/relay", "producer/cuda-only", "producer/vk-direct-wanted", "producer/vk-window-wanted"}
-    assert (watched | {"producer/vk-browser"} <= names) == CUDA
+    assert (watched | {"producer/vk-browser", "producer/plot"} <= names) == CUDA
     assert all(row["cores"] > 0 for row in report["rows"] if row["name"] in ("window/relay", "producer/vk-feed"))
     assert ("no GPU" in done.stderr) != CUDA

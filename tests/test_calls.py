@@ -13,7 +13,14 @@ pytestmark = [pytest.mark.host, pytest.mark.plain]
 LIBRARY = BUILD / "lib" / "libtensorpane.so.0"
 HEADERS = "".join(path.read_text() for path in (ROOT / "include" / "tensorpane").iterdir())
 SOURCES = "".join(path.read_text() for path in (ROOT / "src").glob("*/*.c"))
-FOR_THE_COMPILER = ["tp_font_file", "tp_font_file_end", "tp_gather_layers", "TP_PROTOCOL_VERSION", "TP_COMPILE_SYMBOL"]
+FOR_THE_COMPILER = [
+    "tp_font_file",
+    "tp_font_file_end",
+    "tp_gather_layers",
+    "tp_store_scalar",
+    "TP_PROTOCOL_VERSION",
+    "TP_COMPILE_SYMBOL",
+]
 CALLS = dict(re.findall(r"TP_API tp_status (\w+)\(([^;]*)\);", HEADERS))
 
 

@@ -181,7 +181,7 @@ def test_an_unchanged_source_is_painted_again_only_for_a_new_look(canvas, ring):
 @pytest.mark.parametrize(
     ("look", "source", "words"),
     [
-        (Look(1 << 9), {}, "unknown bits"),
+        (Look(1 << 11), {}, "unknown bits"),
         (Look(colormap=13), {}, "colour map is 13"),
         (Look(scale=5), {}, "scale is 5"),
         (Look(tp.RANGE, vmin=2, vmax=1), {}, "range is 2 to 1"),

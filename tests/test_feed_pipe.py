@@ -96,7 +96,7 @@ def test_the_far_end_sends_little_that_is_not_acknowledged(publisher, runtime):
     [
         (b"GET / HTTP/1.1\r\n\r\n", "no packet"),
         (packet(CLOSE)[:-1] + b"x", "has no end"),
-        (packet(CLOSE, lane=64), "no packet"),
+        (packet(CLOSE, lane=512), "no packet"),
         (packet(DATA, b"x"), "does not send"),
         (piped(wire.LISTED), "does not send"),
         (packet(OPEN, b"../1-1.feed".ljust(32, b"\0"), 2), "names no job"),
@@ -191,7 +191,7 @@ def save_from_far_end(answer, status):
         os.mkfifo(name)
     via = "exec env -u LD_PRELOAD sh -c 'cat down & exec cat >up'"
     watcher = start("tensorpane", "watch", "--pid", 1, "--via", via, "-o", "out.png")
-    feed = wire.request()[0], (wire.STATUS, bytes(32)), (wire.NAME, b"x")
+    feed = wire.request()[0], (wire.STATUS, bytes(48)), (wire.NAME, b"x")
     with open("up", "rb") as up, open("down", "wb", 0) as down:
         down.write(GREETING + packet(HOST, b"far") + packet(JOBS, NAME))
         assert up.readline() == GREETING

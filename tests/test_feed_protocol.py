@@ -18,7 +18,7 @@ pytestmark = pytest.mark.host
     ("sent", "words"),
     [
         ([b"GET /"], b"not of this protocol"),
-        ([encode(LIST, version=1).ljust(488, b"\0")], b"version 1 of the feed protocol, and this tensorpane version 5"),
+        ([encode(LIST, version=1).ljust(488, b"\0")], b"version 1 of the feed protocol, and this tensorpane version 6"),
         ([encode(LIST) + b"x"], b"length"),
         ([encode(99)], b"kind"),
         ([encode(LISTED)], b"only a job"),
@@ -28,7 +28,7 @@ pytestmark = pytest.mark.host
         ([encode(REQUEST, *request(), *request())], b"twice"),
         ([encode(LIST, (NAME, b"x" * 128))], b"wrong size"),
         ([encode(REQUEST, *request(kept=16))], b"slot"),
-        ([encode(REQUEST, *request(lane=64))], b"lane"),
+        ([encode(REQUEST, *request(lane=512))], b"lane"),
         ([encode(REQUEST, *request(after=9))] * 2, b"one request"),
         ([encode(REQUEST, *request(after=9)), encode(LEAVE, request(feed=2)[0])], b"another feed"),
     ],

@@ -15,6 +15,7 @@ GROUPS = [
     pytest.param("route", marks=pytest.mark.host),
     pytest.param("frames", marks=pytest.mark.threads),
     pytest.param("channel", marks=pytest.mark.threads),
+    "curve",
     pytest.param("ring", marks=pytest.mark.threads),
     pytest.param("resize", marks=pytest.mark.threads),
     "objects",

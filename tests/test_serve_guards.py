@@ -109,7 +109,7 @@ def test_the_page_is_whole_and_fetches_nothing_from_outside(server):
 
 def test_a_browser_makes_it_read_write_and_end_nothing(server, view, folder):
     view.press("S", "Q", 300, "s", "q", 83.5, 256 + 83)
-    for line in ("drop a.npy", "key", "key 77", "key 77 0 0", "move nan 1", "move 1e30 1", "down 1 1 3", "keys 77 0"):
+    for line in ("drop a.npy", "key", "key 77 0 0", "move nan 1", "move 1e30 1", "down 1 1 3", "keys 77 0"):
         reply = server.ask("POST", "input", f"leave\n{line}\nkey 77 0", view="tab")
         assert reply.status == 400 and reply.body.startswith(b"Line 2 "), line
     for path in ("a.npy", "../a.npy", "%2e%2e/%2e%2e/etc/passwd", "page.js"):

@@ -72,4 +72,4 @@ def test_failures(x_server, tmp_path):
     assert (
         "No such file" in run("tensorpane", "view", tmp_path / "a.npy", "none.npy", status=1, env=x_server.env).stderr
     )
-    assert "at most 32" in run("tensorpane", "view", *["a.npy"] * 33, status=2).stderr
+    assert "at most 512" in run("tensorpane", "view", *["a.npy"] * 513, status=2).stderr

@@ -89,9 +89,9 @@ def test_an_open_frame_can_be_ended_after_other_panes_have_filled_the_window(off
     view, frame = offscreen(640, 480), c.c_void_p()
     shape = Tensor(None, 12, 2 if CUDA else 1, -1, 2, (30, 50))
     check(lib.tp_viewer_begin(view, c.byref(shape), None, None, c.byref(frame)))
-    for number in range(31):
+    for number in range(511):
         view.show(field(3, 5), b"%d" % number)
-    with pytest.raises(Failure, match="at most 32 panes"):
+    with pytest.raises(Failure, match="at most 512 panes"):
         view.show(field(3, 5), b"one more")
     check(lib.tp_frame_end(frame))
-    assert lib.tp_viewer_wait_frame(view, 20000) == 0 and view.info().shown == 32
+    assert lib.tp_viewer_wait_frame(view, 20000) == 0 and view.info().shown == 512

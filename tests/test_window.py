@@ -82,9 +82,9 @@ def test_bad_input_gets_a_sentence_and_the_next_frame_shows(window):
             view.shows(field(48, 64, turn))
         with pytest.raises(Failure, match="longer than 127"):
             view.show_tensor(good, b"x" * 128)
-        for number in range(31):
+        for number in range(511):
             view.show_tensor(good, b"%d" % number)
-        with pytest.raises(Failure, match="at most 32 panes"):
+        with pytest.raises(Failure, match="at most 512 panes"):
             view.show_tensor(good, b"one more")
     with pytest.raises(Failure, match="needs 48 bytes, and there is room for 47"):
         check(lib.tp_viewer_capture(view, 4, 3, c.create_string_buffer(47), c.c_size_t(47)))

@@ -84,7 +84,7 @@ def test_help_screenshot_and_quit(window, tmp_path, monkeypatch):
     view.show(field(50, 70), name)
     view.says("../$(x) %s\ufffd\ufffdé [50, 70]", np.s_[:HEADER])
     view.press("h")
-    view.says("range: auto, hold, per tile, symmetric", np.s_[177:199, 100:600])
+    view.says("range: auto, hold, per tile, symmetric", np.s_[156:173, 100:600])
     view.press("Escape", "s")
     view.says("saved tensorpane-")
     (saved,) = tmp_path.iterdir()

@@ -194,6 +194,7 @@ void run_resize_row(bench *b, VkExtent2D size);
 void run_roundtrip_rows(bench *b, VkExtent2D size);
 void run_readback_rows(bench *b, VkExtent2D atlas, uint32_t columns);
 void run_paint_rows(bench *b, VkExtent2D size);
+void run_curve_row(bench *b);
 void run_producer_rows(bench *b, VkExtent2D size);
 void run_slow_link_row(bench *b, VkExtent2D size);
 void run_window_row(bench *b, VkExtent2D size);

@@ -39,6 +39,7 @@ static void run_all(bench *b)
         run_readback_rows(b, b->quick ? quick[i].size : full[i].size,
                           b->quick ? quick[i].camera_columns : full[i].camera_columns);
     run_paint_rows(b, b->quick ? quick[0].size : full[1].size);
+    run_curve_row(b);
     run_slow_link_row(b, b->quick ? quick[0].size : full[1].size);
     if (b->device != TP_DEVICE_CUDA)
         return;

@@ -119,6 +119,48 @@ static void run_gl(bench *b, VkExtent2D size, const char *name, double period, b
     self.gl->destroy(self.gl);
 }
 
+static bool plot_offer(watcher *self, int frame)
+{
+    tp_tensor element = pool_frame(self->b, self->size, frame);
+    element.ndim = 0;
+    CHECK(tp_publish_plot(self->publisher, "plot", &element, NULL, self->b->stream));
+    self->seen++;
+    return true;
+}
+
+static void attach_to_feed(void *feed, const tp_feed_info *info)
+{
+    CHECK(tp_feed_attach(info->address, feed));
+}
+
+/* Only now does anyone watch, and every point must be there. */
+static bool plot_check(watcher *self, int frame)
+{
+    tp_feed *feed = NULL;
+    tp_tensor points;
+    float last;
+    const char *const names[] = {"plot", NULL};
+    CHECK(tp_feed_list(&(tp_feed_filter){sizeof(tp_feed_filter), .pid = getpid(), .names = names}, attach_to_feed,
+                       (void *)&feed));
+    CHECK(tp_feed_next(feed, 10000, &(uint32_t){0}, &(uint32_t){0}));
+    CHECK(tp_feed_read(feed, &points));
+    compute_copy(self->b->device, &last, pool_frame(self->b, self->size, frame).data, sizeof last);
+    bool right = (uint64_t)points.shape[0] == self->seen && ((double *)points.data)[2 * self->seen - 1] == last;
+    tp_feed_destroy(feed);
+    return right;
+}
+
+static void run_plot(bench *b, VkExtent2D size)
+{
+    row result;
+    if (!report_begin(b, &result, "producer/plot", size))
+        return;
+    watcher self = {b, size, plot_offer, watcher_seen, plot_check};
+    CHECK(tp_publisher_create(&self.publisher));
+    measure_watcher(b, &result, &self);
+    tp_publisher_destroy(self.publisher);
+}
+
 void run_producer_rows(bench *b, VkExtent2D size)
 {
     calibrate(b);
@@ -132,6 +174,7 @@ void run_producer_rows(bench *b, VkExtent2D size)
         compute_copy(b->device, &settled, b->scratch, sizeof settled);
         report_end(&result, fabs(settled - 1000 * (1 - pow(0.999, work))) < 1);
     }
+    run_plot(b, size);
     run_gl(b, size, "producer/gl-every", 0, false);
     run_gl(b, size, "producer/gl-60hz", PERIOD_US, true);
     run_gl(b, size, "producer/gl-60hz-in-stream", PERIOD_US, false);

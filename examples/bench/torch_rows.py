@@ -1,4 +1,4 @@
-"""What showing a PyTorch tensor costs: the host's time in imshow, and the conversion beside PyTorch's own.
+"""What showing a PyTorch tensor costs: the host's time in imshow and plot, and the conversion beside PyTorch's own.
 
 Usage: torch_rows.py build/lib/libexample-canvas.so
 """
@@ -35,11 +35,11 @@ def with_torch(x: torch.Tensor) -> torch.Tensor:
     return (torch.cat([x.permute(1, 2, 0), alpha], 2) * 255).to(torch.uint8)
 
 
-def imshow_us() -> float:
-    times, x = [], frames[0, :, :1080, :1920].contiguous()
+def host_us(call: Callable[[torch.Tensor], None], x: torch.Tensor) -> float:
+    times = []
     for _ in range(2000):
         began = time.perf_counter()
-        tp.imshow(x)
+        call(x)
         times.append(1e6 * (time.perf_counter() - began))
         torch.cuda.current_stream().synchronize()
     return statistics.median(times)
@@ -56,4 +56,5 @@ if (written.int() - with_torch(frames[23 % len(frames)])).abs().max() > 1:  # Py
 
 print(torch.cuda.get_device_name())
 print(f"to RGBA8 at {WIDTH}x{HEIGHT}: tensorpane {ours:.1f} us, PyTorch {theirs:.1f} us, ratio {theirs / ours:.1f}")
-print(f"imshow at 1920x1080: {imshow_us():.1f} us on the host")
+print(f"imshow at 1920x1080: {host_us(tp.imshow, frames[0, :, :1080, :1920].contiguous()):.1f} us on the host")
+print(f"plot of a scalar: {host_us(tp.plot, frames.mean()):.1f} us on the host")

@@ -107,6 +107,11 @@ tp_status tp_connection_queue(tp_connection *self, const tp_message *message, in
 {
     char bytes[TP_ENCODED_SIZE];
     size_t length = tp_message_encode(message, bytes);
+    if (!self->out.bytes && !self->first) {
+        tp_status status = tp_connection_send_bytes(self, bytes, length, fd);
+        tp_close_if_open(fd);
+        return status;
+    }
     tp_queued_message *added = self->queued < MAX_QUEUED ? tp_alloc(sizeof *added + length) : NULL;
     if (!added) {
         tp_close_if_open(fd);

@@ -179,7 +179,7 @@ static uint32_t list_regions(const tp_readback *readback, VkBufferImageCopy regi
     return count;
 }
 
-/* Copies a part of readback->cells, whose corner is at that texel, from each plane. */
+/* Copies readback->cells, or a part of one of its rows, from that texel on in each plane. */
 static void copy_cells(const tp_readback *readback, tp_gpu *gpu, VkCommandBuffer cmd, VkRect2D part, uint32_t x,
                        uint32_t y)
 {
@@ -190,24 +190,22 @@ static void copy_cells(const tp_readback *readback, tp_gpu *gpu, VkCommandBuffer
     for (uint32_t plane = 0; plane <= (high.width || high.height); plane++) {
         VkBufferImageCopy copy = region(cells_offset(readback, plane) + first * tp_format_bytes(painting->input.format),
                                         x + plane * high.width, y + plane * high.height, part.extent);
-        copy.bufferRowLength = cells.extent.width;
         gpu->vk.vkCmdCopyImageToBuffer(cmd, painting->image, VK_IMAGE_LAYOUT_GENERAL, readback->buffer.handle, 1,
                                        &copy);
     }
 }
 
-/* The tiles of a slice lie apart in the image, so each is a copy of its own. */
+/* The tiles of a slice lie apart in the image, so each row of each is a copy of its own. */
 static void copy_sliced_cells(const tp_readback *readback, tp_gpu *gpu, VkCommandBuffer cmd)
 {
     const tp_tiling *tiling = &readback->painting.tiling;
     uint32_t width = tiling->tile_width, height = tiling->tile_height;
     VkRect2D cells = readback->cells;
     uint32_t right = cells.offset.x + cells.extent.width, bottom = cells.offset.y + cells.extent.height;
-    for (uint32_t y = cells.offset.y; y < bottom; y += height - y % height)
+    for (uint32_t y = cells.offset.y; y < bottom; y++)
         for (uint32_t x = cells.offset.x; x < right; x += width - x % width) {
             uint32_t cell = y / height * tiling->shown.columns + x / width, tile = tp_slice_tile(&tiling->shown, cell);
-            VkRect2D part = {{(int32_t)x, (int32_t)y},
-                             {TP_MIN(width - x % width, right - x), TP_MIN(height - y % height, bottom - y)}};
+            VkRect2D part = {{(int32_t)x, (int32_t)y}, {TP_MIN(width - x % width, right - x), 1}};
             if (cell < tiling->shown.tiles)
                 copy_cells(readback, gpu, cmd, part, tile % tiling->columns * width + x % width,
                            tile / tiling->columns * height + y % height);

@@ -52,7 +52,7 @@ static void move_slider(const tp_input *input, tp_scene *scene)
 /* The cursor has moved by that much. was_held says which buttons were down before the event. */
 static void follow_mouse(tp_input *input, tp_scene *scene, const tp_event *event, const double by[2], uint32_t was_held)
 {
-    bool alone = event->modifiers & TP_MODIFIER_ALT;
+    bool alone = event->modifiers & (TP_MODIFIER_ALT | TP_MODIFIER_CONTROL); /* many desktops take Alt and the mouse */
     input->dragged |= hypot(scene->cursor[0] - input->drag_start[0], scene->cursor[1] - input->drag_start[1]) >
                       CLICK_PIXELS * scene->window.scale;
     if (event->type == TP_EVENT_BUTTON_DOWN && event->button == TP_BUTTON_LEFT)

@@ -9,6 +9,7 @@ import pytest
 from looking import keep, screenshot, shows, until
 from PIL import Image
 from playwright.sync_api import expect
+from plots import assert_columns
 from proxy import Proxy
 from reading import read
 from reference import assert_picture, pattern
@@ -76,6 +77,30 @@ def test_the_mouse_and_the_keys_steer_one_tab(serve, tab):
     shows_part(other, values[:20, :30], 4)
 
 
+def test_slices_tiles_history_and_curves(watching, publisher, tab):
+    volumes, limits = field(3 * 3 * 4 * 20, 30).reshape(3, 3, 4, 20, 30), {"vmin": -3, "vmax": 3}
+    volumes[1, 0, 0, 0, 0] = np.nan
+    page = bare(tab(watching.url, 120, 80))
+
+    def shows_part(part, zoom, **options):
+        until(page, lambda got: assert_picture(got[::zoom, ::zoom], part, layout="nhw", **limits, **options))
+
+    for volume in volumes:
+        publisher.publish(b"x", volume, axes="snhw", **limits)
+        shows_part(volume[0], 2)
+    page.mouse.click(100, 10)
+    for key in ("]", ",", ",", "Alt+m"):
+        page.keyboard.press(key)
+    shows_part(volumes[0, 1, 1], 4, cmap="magma")
+    for key in ("n", "Escape", "0"):
+        page.keyboard.press(key)
+    shows_part(volumes[1, 0], 2)
+    publisher.plot(b"line", line := field(1, 2000)[0])
+    for key in (" ", "Enter", "PageDown"):
+        page.keyboard.press(key)
+    until(page, lambda got: page.keyboard.press("PageDown") or assert_columns(got, np.arange(2000), line))
+
+
 def test_keys_go_by_the_character_typed(serve, tab):
     np.save("a.npy", field(8, 8))
     page, lines = bare(tab(serve("view", "a.npy").url, 120, 80)), []
@@ -96,6 +121,10 @@ def test_keys_go_by_the_character_typed(serve, tab):
         ("+", "Digit1", {"ctrlKey": True, "modifierAltGraph": True}, None),
         ("Ь", "KeyM", {"shiftKey": True}, "key 77 1"),  # Russian
         ("۰", "Digit0", {}, "key 48 0"),  # Persian
+        ("m", "KeyM", {"altKey": True}, "key 77 4"),
+        ("µ", "KeyM", {"altKey": True}, "key 77 4"),  # a Mac's Option
+        ("d", "KeyD", {"altKey": True}, None),
+        ("Enter", "Enter", {"shiftKey": True}, None),
         ("End", "Numpad1", {}, "key 49 0"),
         ("-", "NumpadSubtract", {"repeat": True}, "repeat 45 0"),
     ]

@@ -36,10 +36,10 @@ def prepare(x: object, options: Options, packed: Packed, stream: object) -> tupl
     return source, ((packed[0] | SHARD, *packed[1:]) if found.shard else packed) + layers.fields, layers
 
 
-def prepare_plot(x: object, stream: object) -> Source:
+def prepare_plot(x: Any, stream: object) -> Source:
     """A masked element is NaN."""
     if type(x) in (float, int, bool):
-        number = array.array("d", [x])  # type: ignore[list-item]
+        number = array.array("d", [x])
         return Source((number.buffer_info()[0], _FLOAT64, CPU, -1, (), ()), 0, number)
     found = adapt(x, {}, stream)
     return acquire(found.values if found.mask is None else fill_with_nan(found), stream)
