@@ -166,7 +166,7 @@ def test_a_frame_on_a_gpu_that_the_far_end_lacks_is_denied_and_given_back(runtim
     os.chdir(runtime)
     offers = os.memfd_create("offers", os.MFD_ALLOW_SEALING)
     with socket.socket(socket.AF_UNIX, socket.SOCK_SEQPACKET) as listener, open(offers, "wb", 0) as page:
-        page.write(struct.pack("<Q", 1).ljust(512, b"\0"))
+        page.write(struct.pack("<Q", 1).ljust(4096, b"\0"))
         fcntl.fcntl(offers, fcntl.F_ADD_SEALS, fcntl.F_SEAL_SHRINK)
         listener.bind("1-1.feed")
         listener.listen()
@@ -178,7 +178,7 @@ def test_a_frame_on_a_gpu_that_the_far_end_lacks_is_denied_and_given_back(runtim
             socket.send_fds(job, [wire.encode(FRAME, *wire.frame([5, 7], device=2))], [offers])
             (first, _), (second, records) = near.message(), near.message()
             assert (first, second) == (FRAME, wire.DENIED) and b"UUID" in records[wire.TEXT], records
-            assert wire.decode(job.recv(1000))[1][wire.ASKED][-8:] == b"\xff" * 8  # it keeps none, and wants none
+            assert wire.decode(job.recv(1000))[1][wire.ASKED][-16:-8] == b"\xff" * 8  # it keeps none, and wants none
             job.send(wire.encode(wire.LISTED, version=1))
             kind, records = near.message()
             assert kind == wire.REFUSAL and b"version 1 of the feed protocol" in records[wire.TEXT]
