@@ -1,5 +1,5 @@
 cmake_minimum_required(VERSION 3.22)
-project(tensorpane VERSION 0.1.0 LANGUAGES C DESCRIPTION "CUDA tensors on a Vulkan screen, and Vulkan's pixels in CUDA tensors")
+project(tensorpane VERSION 0.2.0 LANGUAGES C DESCRIPTION "CUDA tensors on a Vulkan screen, and Vulkan's pixels in CUDA tensors")
 
 option(TENSORPANE_CUDA "Build the CUDA back end if nvcc is found" ON)
 option(TENSORPANE_VIEWER "Build the window, which needs GLFW, FreeType, libpng and a font" ON)
@@ -19,8 +19,8 @@ if(PROJECT_IS_TOP_LEVEL)
     set(CMAKE_BUILD_RPATH_USE_ORIGIN ON) # the build folder can be moved to another machine
 endif()
 
-include(cmake/compilers.cmake)
 include(cmake/kernels.cmake)
+include(cmake/compilers.cmake)
 include(cmake/shaders.cmake)
 
 find_package(Threads REQUIRED)

@@ -1,9 +1,18 @@
+# Sets a variable to machine code for each generation from Turing on that nvcc knows, and PTX for later ones. Code for
+# the first GPU of a generation runs on the others.
+function(_tensorpane_list_generations variable)
+    execute_process(COMMAND ${ARGN} --list-gpu-code OUTPUT_VARIABLE known COMMAND_ERROR_IS_FATAL ANY)
+    string(REGEX MATCHALL "sm_([89]|[1-9][0-9])0\n" firsts "${known}")
+    list(TRANSFORM firsts REPLACE "sm_([0-9]+)\n" "\\1-real")
+    set(${variable} 75 ${firsts} PARENT_SCOPE)
+endfunction()
+
 # tensorpane_add_kernels(TARGET FILE... [OPTIONS NVCC_OPTION...])
 #
 # Compiles each NAME.cu to a fatbin, and gives the target a header NAME_fatbin.h that defines the array NAME_fatbin, for
 # tp_module_create. nvcc gets the target's include folders and definitions. The project need not enable CUDA.
 # The GPUs are those of the target's CUDA_ARCHITECTURES or of CMAKE_CUDA_ARCHITECTURES; with neither, every generation
-# that the toolkit knows.
+# from Turing on that the toolkit knows.
 function(tensorpane_add_kernels target)
     cmake_parse_arguments(PARSE_ARGV 1 arg "" "" OPTIONS)
     find_package(CUDAToolkit REQUIRED QUIET)
@@ -14,7 +23,7 @@ function(tensorpane_add_kernels target)
         set(architectures ${CMAKE_CUDA_ARCHITECTURES})
     endif()
     if(NOT architectures)
-        set(architectures all-major)
+        _tensorpane_list_generations(architectures ${CUDAToolkit_NVCC_EXECUTABLE})
     endif()
     separate_arguments(options NATIVE_COMMAND "${CMAKE_CUDA_FLAGS}")
     # Without the first, a texture in a queue loses its sampler from Hopper on. The second tells tp_module_create.

@@ -36,6 +36,16 @@ install_packages() {
     $as_root env DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends $missing >/dev/null
 }
 
+# unpack_package PACKAGE FOLDER gets a package's files without installing it.
+unpack_package() (
+    say "Unpacking $1 into $2"
+    mkdir -p "$2"
+    cd "$2"
+    apt-get download -qq -o APT::Sandbox::User="$(id -un)" "$1" >&2
+    dpkg-deb -x "$1"_*.deb .
+    rm "$1"_*.deb
+)
+
 # build FOLDER [CMAKE OPTIONS]
 build() {
     folder=$1

@@ -45,6 +45,7 @@ if(TENSORPANE_HAS_CUDA)
     target_link_libraries(tensorpane-objects PUBLIC CUDA::cudart_static)
 else()
     target_sources(tensorpane-objects PRIVATE cuda/absent.c)
+    set_source_files_properties(cuda/absent.c PROPERTIES COMPILE_DEFINITIONS TP_WHY_NO_CUDA="${TENSORPANE_WHY_NO_CUDA}")
 endif()
 
 if(FREETYPE_FOUND AND TENSORPANE_FONT)
@@ -56,7 +57,8 @@ else()
 endif()
 
 if(TENSORPANE_VIEWER)
-    target_sources(tensorpane-objects PRIVATE output/screenshot.c output/window_glfw.c output/x11.c)
+    target_sources(tensorpane-objects PRIVATE output/screenshot.c output/wayland.c output/window_glfw.c
+                   output/window_input.c output/x11.c)
     target_link_libraries(tensorpane-objects PUBLIC glfw PNG::PNG)
 else()
     target_sources(tensorpane-objects PRIVATE output/window_none.c)
@@ -68,3 +70,7 @@ set_target_properties(tensorpane PROPERTIES VERSION ${PROJECT_VERSION} SOVERSION
 target_include_directories(tensorpane INTERFACE $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>)
 target_link_libraries(tensorpane PRIVATE tensorpane-objects)
 target_link_options(tensorpane PRIVATE LINKER:--version-script=${PROJECT_SOURCE_DIR}/cmake/exports.map)
+if(TENSORPANE_CUDA_WARNING) # again at every build, where it is seen
+    add_custom_target(tensorpane-cuda-warning ALL ${CMAKE_COMMAND} -E echo "WARNING: ${TENSORPANE_CUDA_WARNING}" VERBATIM)
+    add_dependencies(tensorpane-cuda-warning tensorpane)
+endif()

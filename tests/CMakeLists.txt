@@ -5,9 +5,9 @@ pkg_check_modules(CMOCKA REQUIRED IMPORTED_TARGET cmocka)
 add_library(test-sides OBJECT c/side_cpu.c)
 target_link_libraries(test-sides PUBLIC tensorpane-objects)
 
-add_executable(test-core c/rig.c c/test_channel.c c/test_curve.c c/test_frames.c c/test_kinds.c c/test_launch.c
-               c/test_objects.c c/test_resize.c c/test_ring.c c/test_route.c c/test_scene.c c/test_slots.c c/test_soak.c
-               c/test_steady.c c/test_stuck.c)
+add_executable(test-core c/rig.c c/test_channel.c c/test_curve.c c/test_devices.c c/test_frames.c c/test_kinds.c
+               c/test_launch.c c/test_objects.c c/test_resize.c c/test_ring.c c/test_route.c c/test_scene.c c/test_slots.c
+               c/test_soak.c c/test_steady.c c/test_stuck.c)
 target_link_options(test-core PRIVATE LINKER:--wrap=calloc,--wrap=malloc)
 target_link_libraries(test-core PRIVATE tensorpane-objects test-sides PkgConfig::CMOCKA)
 

@@ -26,7 +26,8 @@ def listed(*arguments, pid=None, **options):
     lines = run("tensorpane", "watch", "--list", *chosen, *arguments, **options).stdout.splitlines()[1:]
     rows = [
         re.match(
-            r"(\d+) +(\S+) +(\d+) +(\S+) MiB +(\d+)  (\S+) +(none yet|a curve of \d+ points?|.*? on (?:CUDA|the CPU)) +(.*)",
+            r"(\d+) +(\S+) +(\d+) +(\S+) MiB +(\d+)  (\S+) +"
+            r"(none yet|a curve of \d+ points?|.*? on (?:CUDA|the CPU)) +(.*)",
             line,
         )
         for line in lines

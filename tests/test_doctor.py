@@ -48,6 +48,23 @@ def test_no_loader(x_server, tmp_path):
     assert codes - {"no-cuda"} == {"no-loader"}
 
 
+def test_a_frame_is_taken_across(x_server):
+    report = run("tensorpane", "doctor", "--present", env=x_server.env).stdout
+    source = "CUDA device 0" if CUDA else "the CPU"
+    assert f"One frame from {source}: came back right" in report and f"with a tensor on {source}" in report
+    assert "driver llvmpipe Mesa" in report and report.count("60 of 60 frames presented") == 3
+    assert report.count("pixels right") == 3 and re.search("window again +642x362", report)
+    assert CUDA or re.search("full screen +1920x1200", report)
+    assert "FAILED: there is no display" in run("tensorpane", "doctor", "--present", status=1).stdout
+    assert "cannot have --json" in run("tensorpane", "doctor", "--present", "--json", status=2).stderr
+
+
+@pytest.mark.cuda
+def test_doctor_fails_where_kernels_cannot_be_loaded():
+    report, codes = doctor(status=1, CUDA_FORCE_PTX_JIT=1, CUDA_DISABLE_PTX_JIT=1)
+    assert "frame-failed" in codes and re.search("JIT|kernel image", report["findings"][-1]["cause"])
+
+
 def test_a_forced_route_that_cannot_work(x_server):
     hidden = {"CUDA_VISIBLE_DEVICES": "", **x_server.env}
     assert "bad-route" in doctor("--route", "direct", status=1, **hidden)[1]

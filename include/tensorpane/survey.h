@@ -13,6 +13,7 @@ typedef struct tp_survey_device {
     int32_t match;              /* the index of the other API's device with this UUID, or -1 */
     uint32_t reserved;
     const char *cannot_launch; /* Vulkan devices: why no kernels in a queue (launch.h), or NULL. CUDA devices: NULL. */
+    const char *driver;        /* Vulkan devices: its name and version. CUDA devices: NULL. */
 } tp_survey_device;
 
 typedef struct tp_survey_finding {

@@ -44,7 +44,9 @@ typedef struct tp_viewer_desc {
      * destroyed in any order. They count as one viewer for create, destroy, show, watch and record, which take one
      * thread at a time. */
     tp_viewer *share;
-    double max_fps; /* draws a second, for frames and input together, from 0.2 to 1000; 0: as the screen refreshes */
+    /* Draws a second, for frames and input together, from 0.2 to 1000. 0: TENSORPANE_FPS, or else 60. The screen's rate
+     * is a limit too. TP_VIEWER_NO_VSYNC lifts that, and the 60. */
+    double max_fps;
 } tp_viewer_desc;
 
 /* Opens a window, or returns TP_ERROR_NO_DISPLAY. It initialises GLFW if need be and never terminates it, and it
@@ -55,8 +57,9 @@ TP_API tp_status tp_viewer_create(const tp_viewer_desc *desc, tp_viewer **viewer
 /* Main thread; blocks as tp_ring_destroy does. */
 TP_API void tp_viewer_destroy(tp_viewer *viewer);
 
-/* Handles the window's events. Returns TP_CLOSED once the user has closed it, and the error if drawing has failed.
- * Main thread; poll does not block, and wait blocks until an event comes or timeout_ms has passed. */
+/* Handles the window's events. Returns TP_CLOSED once the user has closed it or its display has gone, and the error if
+ * drawing has failed. Main thread; poll does not block, and wait blocks until an event comes or timeout_ms has passed.
+ */
 TP_API tp_status tp_viewer_poll(tp_viewer *viewer);
 TP_API tp_status tp_viewer_wait(tp_viewer *viewer, uint32_t timeout_ms);
 

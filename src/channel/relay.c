@@ -48,7 +48,7 @@ static tp_status find_buffer(tp_relay *relay, const tp_backend_image *into, size
     }
     relay->import_tried = true;
     *buffer = relay->host_buffer.handle ? &relay->host_buffer : &relay->staging;
-    return relay->host_buffer.handle ? TP_OK : tp_gpu_staging_reserve(relay->gpu, &relay->staging, bytes);
+    return relay->host_buffer.handle ? TP_OK : tp_gpu_download_reserve(relay->gpu, &relay->staging, bytes);
 }
 
 static tp_status download(tp_relay *relay, const tp_backend_image *into, const tp_storage *from, tp_size size)
@@ -78,6 +78,7 @@ static tp_status download(tp_relay *relay, const tp_backend_image *into, const t
     TP_TRY(tp_recorder_submit(gpu, &relay->recorder, &(tp_points){0}, &(tp_points){0}));
     tp_shared_note_barrier(image);
     TP_TRY(tp_gpu_wait(gpu, relay->recorder.done));
+    TP_TRY(tp_gpu_download_invalidate(gpu, buffer));
     if (buffer == &relay->staging)
         memcpy(into->texels, buffer->memory.mapped, bytes);
     return TP_OK;

@@ -17,7 +17,7 @@ enum {
     TAKES_OUTPUT = 1 << 1,
     TAKES_ROUTE = 1 << 2,
     TAKES_FRAMES = 1 << 3,
-    TAKES_JSON = 1 << 4,
+    TAKES_DOCTOR = 1 << 4,
     TAKES_FEEDS = 1 << 5,
     TAKES_SERVE = 1 << 6,
 };
@@ -37,7 +37,7 @@ typedef struct cli_options {
     uint32_t port;                  /* 0: any that is free */
     const char *vias[MAX_VIAS + 1]; /* ends with NULL */
     const char *remote_command;     /* NULL: the default */
-    bool json, list, with_parent, serve, help;
+    bool json, present, list, with_parent, serve, help;
     char **operands;
     int operand_count;
 } cli_options;
@@ -79,11 +79,11 @@ typedef struct cli_server cli_server;
 typedef struct cli_screen {
     tp_viewer *viewer;  /* offscreen with --serve, where each tab's viewer shares its panes */
     cli_server *server; /* NULL until cli_screen_start, and for a window */
-    double fps;         /* 0: as the screen refreshes */
+    double fps;         /* 0: the library's default */
 } cli_screen;
 
-/* Creates the viewer. window_fps is for a window with no --fps. */
-tp_status cli_screen_init(cli_screen *screen, const cli_options *options, const char *title, double window_fps);
+/* Creates the viewer. */
+tp_status cli_screen_init(cli_screen *screen, const cli_options *options, const char *title);
 
 /* Catches signals. With --serve, it also starts the server and prints its URL. Returns an exit status. */
 int cli_screen_start(cli_screen *screen, const cli_options *options);
@@ -96,6 +96,14 @@ tp_status cli_screen_wait_frame(cli_screen *screen);
 
 /* Tabs keep their last picture, and show the reason; NULL gives a general one. */
 void cli_screen_finish(cli_screen *screen, const char *reason);
+
+/* doctor's trials, with a CUDA tensor if `cuda` is set. Each returns NULL, or why it failed. The first takes one frame
+ * across with no window. The second opens one, and prints what happens. */
+const char *cli_try_frame(bool cuda);
+const char *cli_try_window(bool cuda, tp_route route);
+
+/* Paints a tensor offscreen. */
+tp_status cli_paint(const tp_tensor *tensor, const tp_picture *picture, tp_stream stream, uint8_t *rgba, size_t bytes);
 
 /* What watch does with neither --list nor -o. */
 int cli_watch_live(const tp_feed_filter *filter, const cli_options *options);

@@ -122,7 +122,7 @@ int cli_demo(const cli_options *options)
     if (options->output && cli_check_png_path(options->output) != EXIT_DONE)
         return EXIT_USAGE;
     cli_screen screen = {0};
-    tp_status opened = options->output ? TP_ERROR_NO_DISPLAY : cli_screen_init(&screen, options, "tensorpane demo", 0);
+    tp_status opened = options->output ? TP_ERROR_NO_DISPLAY : cli_screen_init(&screen, options, "tensorpane demo");
     if (opened != TP_OK && (opened != TP_ERROR_NO_DISPLAY || options->serve))
         return cli_fail("%s", tp_last_error());
     if (opened != TP_OK && !options->output)

@@ -3,6 +3,7 @@
 #ifndef DEMO_H
 #define DEMO_H
 
+#include <stddef.h>
 #include <tensorpane/tensor.h>
 
 enum { DEMO_CHANNELS = 3, DEMO_TAPS = 11, DEMO_RADIUS = DEMO_TAPS / 2 };
@@ -26,6 +27,10 @@ extern "C" {
 /* The first state is [3, height, width] in host memory. CUDA work goes on the default stream. */
 const char *demo_cpu_create(const float *first, int width, int height, demo_engine **engine);
 const char *demo_cuda_create(const float *first, int width, int height, demo_engine **engine);
+
+/* For doctor: a copy of those bytes on CUDA device 0. */
+const char *demo_cuda_upload(const void *bytes, size_t size, void **copy);
+void demo_cuda_free(void *copy);
 
 #ifdef __cplusplus
 }

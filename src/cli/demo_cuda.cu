@@ -112,3 +112,14 @@ const char *demo_cuda_create(const float *first, int width, int height, demo_eng
         destroy(self);
     return why(error);
 }
+
+const char *demo_cuda_upload(const void *bytes, size_t size, void **copy)
+{
+    cudaError_t error = cudaMalloc(copy, size);
+    return why(error == cudaSuccess ? cudaMemcpy(*copy, bytes, size, cudaMemcpyHostToDevice) : error);
+}
+
+void demo_cuda_free(void *copy)
+{
+    cudaFree(copy);
+}

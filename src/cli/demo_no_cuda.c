@@ -5,3 +5,12 @@ const char *demo_cuda_create(const float *first, int width, int height, demo_eng
 {
     return "this build has no CUDA";
 }
+
+const char *demo_cuda_upload(const void *bytes, size_t size, void **copy)
+{
+    return "this build has no CUDA";
+}
+
+void demo_cuda_free(void *copy)
+{
+}

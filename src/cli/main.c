@@ -13,7 +13,7 @@ static const char usage[] =
     "  tensorpane view   FILE.npy... [PICTURE OPTIONS]          show arrays, and follow their files\n"
     "  tensorpane render FILE.npy -o OUT.png [PICTURE OPTIONS]  save it, one pixel per element\n"
     "  tensorpane watch  [NAME...] [--list] [-o OUT]            show, list or save what running jobs publish\n"
-    "  tensorpane doctor [--json]                               list the devices, the route and what is missing\n"
+    "  tensorpane doctor [--json | --present]                   list the devices, the route and what is missing\n"
     "  tensorpane pipe                                          what watch --via runs on the other machine\n"
     "  tensorpane --help | --version\n"
     "\n"
@@ -45,6 +45,7 @@ static const char usage[] =
     "With --with-parent it also shows the workers of the --pid process, and ends when that does.\n"
     "With --via 'ssh node2', which may be repeated, it also shows that machine's feeds; --remote-command PATH says\n"
     "where tensorpane is there.\n"
+    "doctor --present also tries a window, which goes full screen for a second, and reports on it.\n"
     "All but render and pipe take --route auto, direct, relay or host.\n"
     "Exit status: 0 done, 1 failed, 2 wrong usage.\n";
 
@@ -58,7 +59,7 @@ static const struct command {
     {"view", cli_view, TAKES_PICTURE | TAKES_ROUTE | TAKES_SERVE, 1, TP_MAX_PANES},
     {"render", cli_render, TAKES_PICTURE | TAKES_OUTPUT, 1, 1},
     {"watch", cli_watch, TAKES_FEEDS | TAKES_FRAMES | TAKES_OUTPUT | TAKES_ROUTE | TAKES_SERVE, 0, TP_MAX_PANES},
-    {"doctor", cli_doctor, TAKES_JSON | TAKES_ROUTE, 0, 0},
+    {"doctor", cli_doctor, TAKES_DOCTOR | TAKES_ROUTE, 0, 0},
     {"pipe", cli_pipe, 0, 0, 0},
 };
 

@@ -30,6 +30,7 @@ enum {
     ROUTE,
     FRAMES,
     JSON,
+    PRESENT,
     LIST,
     PID,
     RANK,
@@ -69,7 +70,8 @@ static const struct {
     {{"output", required_argument, NULL, 'o'}, TAKES_OUTPUT},
     {{"route", required_argument, NULL, ROUTE}, TAKES_ROUTE},
     {{"frames", required_argument, NULL, FRAMES}, TAKES_FRAMES},
-    {{"json", no_argument, NULL, JSON}, TAKES_JSON},
+    {{"json", no_argument, NULL, JSON}, TAKES_DOCTOR},
+    {{"present", no_argument, NULL, PRESENT}, TAKES_DOCTOR},
     {{"list", no_argument, NULL, LIST}, TAKES_FEEDS},
     {{"pid", required_argument, NULL, PID}, TAKES_FEEDS},
     {{"rank", required_argument, NULL, RANK}, TAKES_FEEDS},
@@ -233,6 +235,7 @@ static const char *apply(int id, const char *text, cli_options *options)
                    ? "a number from 0.2 to 1000"
                    : NULL;
     case JSON: options->json = true; break;
+    case PRESENT: options->present = true; break;
     case LIST: options->list = true; break;
     case WITH_PARENT: options->with_parent = true; break;
     case VIA: return add_via(text, options->vias);

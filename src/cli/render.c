@@ -6,8 +6,7 @@
 #include <string.h>
 #include <sys/stat.h>
 
-static tp_status paint(const tp_tensor *tensor, const tp_picture *picture, tp_stream stream, uint8_t *rgba,
-                       size_t bytes)
+tp_status cli_paint(const tp_tensor *tensor, const tp_picture *picture, tp_stream stream, uint8_t *rgba, size_t bytes)
 {
     tp_context *context;
     tp_painter *painter = NULL;
@@ -31,7 +30,7 @@ int cli_save(const tp_tensor *tensor, const tp_picture *picture, tp_stream strea
     uint8_t *rgba = malloc(bytes);
     if (!rgba)
         return cli_fail("%s: out of memory for a picture of %ux%u", name, width, height);
-    int status = paint(tensor, picture, stream, rgba, bytes) == TP_OK
+    int status = cli_paint(tensor, picture, stream, rgba, bytes) == TP_OK
                      ? cli_write_png(path, rgba, width, height)
                      : cli_fail("cannot paint %s: %s", name, tp_last_error());
     free(rgba);

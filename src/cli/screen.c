@@ -4,9 +4,9 @@
 
 enum { BROWSER_FPS = 30 };
 
-tp_status cli_screen_init(cli_screen *self, const cli_options *options, const char *title, double window_fps)
+tp_status cli_screen_init(cli_screen *self, const cli_options *options, const char *title)
 {
-    *self = (cli_screen){.fps = options->fps > 0 ? options->fps : options->serve ? BROWSER_FPS : window_fps};
+    *self = (cli_screen){.fps = options->fps > 0 ? options->fps : options->serve ? BROWSER_FPS : 0};
     tp_viewer_desc desc = {sizeof desc, options->route, .title = title,
                            .flags = options->serve ? TP_VIEWER_OFFSCREEN : 0, .max_fps = self->fps};
     return tp_viewer_create(&desc, &self->viewer);

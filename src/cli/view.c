@@ -142,7 +142,7 @@ int cli_view(const cli_options *options)
 {
     view_state self = {options};
     tp_status opened =
-        cli_screen_init(&self.screen, options, options->operand_count == 1 ? options->operands[0] : NULL, 0);
+        cli_screen_init(&self.screen, options, options->operand_count == 1 ? options->operands[0] : NULL);
     if (opened != TP_OK)
         return cli_fail("%s%s", tp_last_error(),
                         opened == TP_ERROR_NO_DISPLAY ? "; --serve and `tensorpane render` need none" : "");

@@ -6,8 +6,6 @@
 #include <stdio.h>
 #include <unistd.h>
 
-enum { DEFAULT_FPS = 60 };
-
 /* A zombie counts as ended. */
 static bool has_ended(int pid)
 {
@@ -40,7 +38,7 @@ static int run(tp_viewer *viewer, const tp_feed_filter *filter, const cli_option
 int cli_watch_live(const tp_feed_filter *filter, const cli_options *options)
 {
     cli_screen screen;
-    tp_status status = cli_screen_init(&screen, options, "tensorpane watch", DEFAULT_FPS);
+    tp_status status = cli_screen_init(&screen, options, "tensorpane watch");
     if (status == TP_OK)
         status = tp_viewer_watch(screen.viewer, filter);
     if (options->serve && options->with_parent)

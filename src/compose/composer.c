@@ -290,7 +290,7 @@ static tp_status start_download(tp_composer *self)
     tp_points waits = {0};
     tp_points_add(&waits, self->recorder.done);
     TP_TRY(tp_recorder_begin(self->gpu, &self->downloader));
-    TP_TRY(tp_gpu_staging_reserve(self->gpu, &self->pixels, (size_t)4 * size.width * size.height));
+    TP_TRY(tp_gpu_download_reserve(self->gpu, &self->pixels, (size_t)4 * size.width * size.height));
     tp_cmd_readback(self->gpu, self->downloader.cmd, self->pictures.handle,
                     (VkRect2D){.extent = {size.width, size.height}}, &self->pixels, 0);
     return tp_recorder_submit(self->gpu, &self->downloader, &waits, &(tp_points){0});
@@ -307,6 +307,7 @@ tp_status tp_compose_to_memory(tp_composer *self, tp_painter *painter, tp_scene 
     TP_TRY(start_download(self));
     tp_chrome_draw(&self->osd, scene, self->reports, contents->plots);
     TP_TRY(tp_gpu_wait(self->gpu, self->downloader.done));
+    TP_TRY(tp_gpu_download_invalidate(self->gpu, &self->pixels));
 
     uint32_t *words = self->pixels.memory.mapped;
     tp_size size = self->painted;

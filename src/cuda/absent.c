@@ -3,7 +3,7 @@
 
 static tp_status absent(void)
 {
-    return tp_fail(TP_ERROR_UNSUPPORTED, "this build of tensorpane has no CUDA back end, as nvcc was not found");
+    return tp_fail(TP_ERROR_UNSUPPORTED, "this build of tensorpane has no CUDA back end, as " TP_WHY_NO_CUDA);
 }
 
 tp_status tp_cuda_device_count(int *count)

@@ -37,14 +37,12 @@ static bool find_family(const tp_display *display, const tp_physical *physical, 
 static const char *probe(const tp_display *display, const tp_physical *physical, uint32_t *family)
 {
     const tp_instance *instance = &display->instance;
-    if (!physical->rank)
-        return "it lacks Vulkan 1.2";
-    if (!display->window)
-        return NULL;
+    if (physical->cannot_paint || !display->window)
+        return physical->cannot_paint;
     /* NVIDIA's driver crashes on a mere surface query if the machine lacks GLX or /dev/nvidia-modeset. */
-    if (physical->vendor == TP_VENDOR_NVIDIA && tp_window_lacks_glx(display->window))
+    if (tp_physical_is_nvidia(physical) && tp_window_lacks_glx(display->window))
         return "the X server has no GLX, which its driver needs";
-    if (physical->vendor == TP_VENDOR_NVIDIA && access("/dev/nvidia-modeset", F_OK) != 0)
+    if (tp_physical_is_nvidia(physical) && access("/dev/nvidia-modeset", F_OK) != 0)
         return "there is no /dev/nvidia-modeset, which its driver needs";
     if (!find_family(display, physical, family))
         return "its driver declines this display";

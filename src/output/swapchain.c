@@ -210,9 +210,14 @@ tp_status tp_swapchain_present(tp_swapchain *swapchain)
         .pSwapchains = &swapchain->handle,
         .pImageIndices = &swapchain->current,
     };
-    tp_queue_lock(gpu, gpu->work);
-    VkResult result = gpu->vk.vkQueuePresentKHR(gpu->work->handle, &info);
-    tp_queue_unlock(gpu, gpu->work);
+    tp_window *window = swapchain->display->window;
+    VkResult result = VK_ERROR_OUT_OF_DATE_KHR;
+    if (tp_window_begin_present(window, (tp_size){swapchain->window_size.width, swapchain->window_size.height})) {
+        tp_queue_lock(gpu, gpu->work);
+        result = gpu->vk.vkQueuePresentKHR(gpu->work->handle, &info);
+        tp_queue_unlock(gpu, gpu->work);
+    }
+    tp_window_end_present(window, result >= VK_SUCCESS);
     swapchain->stale |= result == VK_ERROR_OUT_OF_DATE_KHR || result == VK_SUBOPTIMAL_KHR;
     swapchain->image_acquired = false;
     tp_status status = result == VK_ERROR_OUT_OF_DATE_KHR ? TP_OK : tp_gpu_check(gpu, result, "vkQueuePresentKHR");
@@ -228,7 +233,7 @@ tp_status tp_swapchain_show_pixels(tp_swapchain *swapchain, const tp_pixels *pix
     tp_points waits = {0}, signals = {0};
     size_t bytes = (size_t)4 * pixels->width * pixels->height;
     TP_TRY(tp_recorder_begin(gpu, &swapchain->recorder));
-    TP_TRY(tp_gpu_staging_reserve(gpu, &swapchain->upload, bytes));
+    TP_TRY(tp_gpu_upload_reserve(gpu, &swapchain->upload, bytes));
     memcpy(swapchain->upload.memory.mapped, pixels->rgba, bytes);
     TP_TRY(tp_swapchain_cmd_copy(swapchain, swapchain->recorder.cmd, VK_NULL_HANDLE, &waits, &signals));
     TP_TRY(tp_recorder_submit(gpu, &swapchain->recorder, &waits, &signals));

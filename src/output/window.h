@@ -1,4 +1,4 @@
-/* A window, with GLFW hidden behind it. All of this is for the main thread, apart from tp_window_wake. */
+/* A window, with GLFW hidden behind it. Calls are for the main thread, unless they say otherwise. */
 #ifndef TP_WINDOW_H
 #define TP_WINDOW_H
 
@@ -35,5 +35,13 @@ tp_window_state tp_window_pump(tp_window *window, uint32_t timeout_ms);
 
 /* Ends tp_window_pump's wait, from any thread. */
 void tp_window_wake(tp_window *window);
+
+/* Whether the X server or the compositor has gone, which closes the window. Any thread. */
+bool tp_window_is_lost(const tp_window *window);
+
+/* The drawing thread calls both around each present. The first returns false if the image must not be presented, as
+ * the window no longer has the size that it was drawn for. */
+bool tp_window_begin_present(tp_window *window, tp_size size);
+void tp_window_end_present(tp_window *window, bool presented);
 
 #endif

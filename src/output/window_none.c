@@ -44,6 +44,20 @@ void tp_window_wake(tp_window *window)
 {
 }
 
+bool tp_window_is_lost(const tp_window *window)
+{
+    return true;
+}
+
+bool tp_window_begin_present(tp_window *window, tp_size size)
+{
+    return false;
+}
+
+void tp_window_end_present(tp_window *window, bool presented)
+{
+}
+
 tp_status tp_screenshot_save(const tp_pixels *pixels, char *name, size_t name_size)
 {
     return tp_fail(TP_ERROR_UNSUPPORTED, "this build of tensorpane saves no screenshots, as TENSORPANE_VIEWER was OFF");

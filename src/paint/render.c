@@ -97,7 +97,7 @@ static tp_status prepare(tp_painter *painter, const tp_tiling *tiling, size_t ro
         tp_gpu_image_finish(gpu, &render->band);
         TP_TRY(tp_gpu_canvas_init(gpu, &render->band, band));
     }
-    return tp_gpu_staging_reserve(gpu, &render->readback, measures_offset(tiling) + sizeof(measures));
+    return tp_gpu_download_reserve(gpu, &render->readback, measures_offset(tiling) + sizeof(measures));
 }
 
 static tp_status paint_band(tp_painter *painter, const tp_channel_frame *frame, const tp_paint_input *input,
@@ -118,7 +118,8 @@ static tp_status paint_band(tp_painter *painter, const tp_channel_frame *frame, 
     tp_storage_cmd_barrier(frame->storage, cmd, gpu->work->family, false);
     TP_TRY(tp_recorder_submit(gpu, &render->recorder, &(tp_points){0}, &(tp_points){0}));
     tp_shared_note_barrier(&frame->storage->image->shared);
-    return tp_gpu_wait(gpu, render->recorder.done);
+    TP_TRY(tp_gpu_wait(gpu, render->recorder.done));
+    return tp_gpu_download_invalidate(gpu, &render->readback);
 }
 
 /* Logs what a pane would say. An ambiguous layout has been logged already, with its shape. */

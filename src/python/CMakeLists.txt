@@ -6,26 +6,21 @@ set_target_properties(tensorpane-python PROPERTIES OUTPUT_NAME _core PREFIX "" S
 target_compile_definitions(tensorpane-python PRIVATE Py_LIMITED_API=0x030b0000)
 target_link_libraries(tensorpane-python PRIVATE tensorpane Python::Module)
 
-# The package carries the libraries that a machine is likely to lack. They find one another by RPATH, which unlike
-# RUNPATH also serves their own dependencies.
+# Its parts find one another by RPATH, which unlike RUNPATH comes before LD_LIBRARY_PATH.
 set_target_properties(tensorpane-python tensorpane-cli tensorpane PROPERTIES INSTALL_RPATH $ORIGIN)
 foreach(target tensorpane-python tensorpane-cli tensorpane)
     set_property(TARGET ${target} APPEND PROPERTY LINK_OPTIONS LINKER:--disable-new-dtags)
 endforeach()
 set(place DESTINATION tensorpane COMPONENT python EXCLUDE_FROM_ALL)
-install(TARGETS tensorpane-python tensorpane-cli tensorpane RUNTIME_DEPENDENCY_SET carried
-        RUNTIME ${place} LIBRARY ${place} NAMELINK_SKIP)
-install(RUNTIME_DEPENDENCY_SET carried PRE_INCLUDE_REGEXES "^lib(glfw|png|freetype|brotli|microhttpd|turbojpeg)"
-        PRE_EXCLUDE_REGEXES ".*" LIBRARY ${place})
+install(TARGETS tensorpane-python tensorpane-cli tensorpane RUNTIME ${place} LIBRARY ${place} NAMELINK_SKIP)
 if(TARGET tensorpane-glsl)
     install(TARGETS tensorpane-glsl LIBRARY ${place})
 endif()
 install(DIRECTORY tensorpane/ ${place} PATTERN __pycache__ EXCLUDE)
 
-# Their licences, and the font's, where the system keeps them as Debian does.
-foreach(package libglfw3 libpng16 libfreetype6 libbrotli1 libmicrohttpd12 libturbojpeg libshaderc1 glslang-dev
-        spirv-tools fonts-dejavu-core)
-    file(GLOB notices /usr/share/doc/${package}*/copyright)
+# The licences of what is built in, where the system keeps them as Debian does.
+foreach(package libshaderc-dev glslang-dev spirv-tools libvulkan-volk-dev fonts-dejavu-core)
+    file(GLOB notices /usr/share/doc/${package}/copyright)
     if(notices)
         list(GET notices 0 notice)
         file(REAL_PATH ${notice} notice)

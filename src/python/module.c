@@ -211,7 +211,7 @@ FUNCTION(viewer_create)
 {
     tp_viewer_desc desc = {sizeof desc};
     tp_viewer *viewer;
-    PARSE("sIIIO&", &desc.title, &desc.width, &desc.height, &desc.flags, HANDLE(desc.share));
+    PARSE("sIIIO&d", &desc.title, &desc.width, &desc.height, &desc.flags, HANDLE(desc.share), &desc.max_fps);
     CALL(tp_viewer_create(&desc, &viewer));
     return PyLong_FromVoidPtr(viewer);
 }

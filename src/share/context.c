@@ -111,7 +111,7 @@ tp_status tp_match_cuda(const tp_physicals *list, int cuda_index, const tp_physi
     TP_TRY(tp_cuda_device_describe(cuda_index, &cuda));
     if (!(*match = tp_physicals_find(list, cuda.uuid)))
         return tp_fail(TP_ERROR_UNSUPPORTED,
-                       "no Vulkan device has the UUID of CUDA device %d (%s); NVIDIA's Vulkan "
+                       "no Vulkan device has the UUID of CUDA device %d (%s); NVIDIA's own Vulkan "
                        "driver is missing, or this is a MIG slice. `tensorpane doctor` says more",
                        cuda_index, cuda.name);
     return TP_OK;
@@ -162,12 +162,8 @@ static tp_status choose(const tp_physicals *list, const tp_context_desc *desc, c
         TP_TRY(fall_back(tp_match_cuda(list, desc->device_index, physical), desc->device, cuda_index));
     if (uuid && !(*physical = tp_physicals_find(list, uuid)))
         return tp_fail(TP_ERROR_DEVICE, "no Vulkan device here has the UUID of the GPU that the frame is on");
-    if (*cuda_index < 0 && !uuid) {
-        *physical = &list->devices[0];
-        for (uint32_t i = 1; i < list->count; i++)
-            if (list->devices[i].rank > (*physical)->rank)
-                *physical = &list->devices[i];
-    }
+    if (*cuda_index < 0 && !uuid)
+        *physical = tp_physicals_best(list);
     return TP_OK;
 }
 

@@ -5,7 +5,6 @@ enum {
     KNOWN_USAGE = TP_DEFAULT_IMAGE_USAGE | VK_IMAGE_USAGE_STORAGE_BIT | VK_IMAGE_USAGE_COLOR_ATTACHMENT_BIT |
                   VK_IMAGE_USAGE_DEPTH_STENCIL_ATTACHMENT_BIT | VK_IMAGE_USAGE_INPUT_ATTACHMENT_BIT,
     CUBE_FACES = 6,
-    MESA_VENDOR = 0x10005, /* of lavapipe */
 };
 
 tp_extent tp_image_level_extent(const tp_image_desc *desc, uint32_t level)
@@ -65,8 +64,7 @@ tp_status tp_image_desc_resolve(tp_image_desc *desc, const tp_format **format)
 
 bool tp_context_maps_optimal(const tp_context *context)
 {
-    return !tp_context_is_cuda(context) && context->gpu->physical.vendor == MESA_VENDOR &&
-           context->gpu->physical.software;
+    return !tp_context_is_cuda(context) && context->gpu->physical.driver_id == VK_DRIVER_ID_MESA_LLVMPIPE;
 }
 
 static const void *find_in_chain(const VkImageCreateInfo *info, VkStructureType type)

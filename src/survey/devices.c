@@ -28,8 +28,10 @@ tp_status tp_devices_init(tp_devices *devices, const tp_viewer_desc *desc)
                ? tp_display_init_offscreen(display)
                : tp_display_init(display, desc->width, desc->height, desc->title ? desc->title : "tensorpane"));
     machine->physicals = display->physicals;
-    for (uint32_t i = 0; i < display->physicals->count; i++)
+    for (uint32_t i = 0; i < display->physicals->count; i++) {
         machine->cannot_present[i] = display->presents[i].cannot;
+        machine->cannot_paint[i] = display->physicals->devices[i].cannot_paint;
+    }
     return tp_route_choose(machine, TP_NO_DEVICE, &(tp_route_choice){0});
 }
 
@@ -63,9 +65,6 @@ static tp_status open_device(tp_devices *devices, int index, bool presents)
                          (tp_gpu_options){presents ? &display->presents[index].family : NULL, .compute_only = true},
                          &gpu));
     tp_status status = presents ? tp_swapchain_probe(gpu, display) : TP_OK;
-    if (status == TP_OK && presents && gpu->lacks_for_painter)
-        status = tp_fail(TP_ERROR_UNSUPPORTED, "the painter needs %s, which %s lacks", gpu->lacks_for_painter,
-                         gpu->physical.name);
     if (status == TP_OK)
         status = tp_context_create_on(gpu, -1, &devices->contexts[index]);
     tp_gpu_release(gpu);

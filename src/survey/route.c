@@ -50,7 +50,7 @@ static int choose_presenter(const tp_machine *machine, int preferred)
     uint64_t best_score = 0;
     for (int i = 0; i < (int)machine->physicals->count; i++) {
         const tp_physical *physical = &machine->physicals->devices[i];
-        bool avoided = avoid_nvidia && physical->vendor == TP_VENDOR_NVIDIA;
+        bool avoided = avoid_nvidia && tp_physical_is_nvidia(physical);
         uint64_t score = (uint64_t)!avoided << 33 | (uint64_t)(i == preferred) << 32 | (uint32_t)physical->rank;
         if (!why_not_presenter(machine, i) && score > best_score) {
             best = i;

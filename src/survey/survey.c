@@ -17,6 +17,7 @@ typedef struct device_entry {
     tp_survey_device device;
     char name[VK_MAX_PHYSICAL_DEVICE_NAME_SIZE];
     char uuid[2 * TP_UUID_SIZE + 5];
+    char driver[VK_MAX_DRIVER_NAME_SIZE + VK_MAX_DRIVER_INFO_SIZE];
     char cannot_launch[TP_MESSAGE_SIZE];
 } device_entry;
 
@@ -57,8 +58,9 @@ static tp_survey_device *add_device(device_list *list, uint32_t index, const cha
     return &entry->device;
 }
 
-static void find_launch(device_entry *entry, const tp_instance *instance, const tp_physical *physical)
+static void describe_driver(device_entry *entry, const tp_instance *instance, const tp_physical *physical)
 {
+    entry->device.driver = memcpy(entry->driver, physical->driver, sizeof entry->driver);
     if (tp_physical_check_launch(instance, physical) == TP_OK)
         return;
     snprintf(entry->cannot_launch, sizeof entry->cannot_launch, "%s", tp_last_error());
@@ -104,8 +106,8 @@ static int find_cuda(survey_state *self, const tp_physicals *list)
     int count;
     if (tp_cuda_device_count(&count) != TP_OK)
         add_finding(self, "no-cuda",
-                    "CPU tensors work as it is. CUDA tensors need an NVIDIA GPU with driver 580 or "
-                    "later (in a container: --gpus all), and a build made with nvcc");
+                    "CPU tensors work as it is. CUDA tensors need an NVIDIA GPU (in a container: --gpus all), "
+                    "and a build made with nvcc 12.8 or later. A CUDA 13 build needs driver 580");
     count = TP_MIN(count, TP_MAX_PHYSICAL);
     for (int i = 0; i < count; i++) {
         tp_cuda_device cuda = {"a device that does not answer"};
@@ -118,7 +120,8 @@ static int find_cuda(survey_state *self, const tp_physicals *list)
             tp_set_error("no Vulkan device has the UUID of CUDA device %d (%s)", i, cuda.name);
             add_finding(self, "no-uuid-match",
                         "none is needed to watch its tensors, which go through host memory. For speed, and for rings, "
-                        "install NVIDIA's Vulkan driver. A container needs graphics in NVIDIA_DRIVER_CAPABILITIES, and "
+                        "install NVIDIA's own Vulkan driver; NVK cannot share with CUDA. A container needs graphics in "
+                        "NVIDIA_DRIVER_CAPABILITIES, and "
                         "libegl1 and libxext6. WSL2 and most MIG slices have no Vulkan");
             continue;
         }
@@ -162,7 +165,7 @@ static void survey_machine(survey_state *self, tp_route forced)
     for (uint32_t i = 0; list && i < list->count; i++) {
         add_device(&self->vulkan, i, list->devices[i].name, list->devices[i].uuid)->cannot_present =
             windowed ? devices.machine.cannot_present[i] : "there is no window to present to";
-        find_launch(&self->vulkan.entries[i], windowed ? &devices.display.instance : &instance, &list->devices[i]);
+        describe_driver(&self->vulkan.entries[i], windowed ? &devices.display.instance : &instance, &list->devices[i]);
     }
     find_route(self, &devices.machine, find_cuda(self, list));
     tp_devices_finish(&devices);

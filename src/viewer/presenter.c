@@ -215,12 +215,12 @@ static void note_output(tp_presenter *self, uint64_t began, bool done)
     self->fresh &= !done;
 }
 
-static tp_status draw_window(const drawing *with)
+static tp_status draw_window(const drawing *with, const tp_window *window)
 {
     uint64_t began = tp_now();
-    tp_status status = present(with);
+    tp_status status = tp_window_is_lost(window) ? TP_EMPTY : present(with);
     note_output(with->presenter, began, status == TP_OK);
-    return TP_MIN(status, TP_OK);
+    return status == TP_ERROR_DRIVER && tp_window_is_lost(window) ? TP_OK : TP_MIN(status, TP_OK);
 }
 
 static tp_status save_screenshot(const drawing *with)
@@ -288,7 +288,7 @@ tp_status tp_presenter_draw(tp_viewer *viewer, tp_painter *painter, const tp_liv
     TP_TRY(tp_playback_load(&self->playback, live, painter->context, &self->scene, &self->contents));
     drawing with = {self, painter};
     if (window)
-        TP_TRY(draw_window(&with));
+        TP_TRY(draw_window(&with, viewer->window));
     if (self->video)
         TP_TRY(write_video_frame(&with));
     if (self->screenshot)

@@ -5,6 +5,7 @@
 
 enum {
     MAX_WINDOW_SIDE = 16384,
+    DEFAULT_MAX_FPS = 60, /* each draw takes a turn on the job's GPU */
     KNOWN_FLAGS = TP_VIEWER_NO_NAVIGATION | TP_VIEWER_NO_VSYNC | TP_VIEWER_BARE | TP_VIEWER_OFFSCREEN,
 };
 
@@ -26,6 +27,21 @@ static tp_status check_flags(uint32_t flags)
     return TP_OK;
 }
 
+static tp_status read_max_fps(double *max_fps)
+{
+    char *end;
+    const char *text = getenv("TENSORPANE_FPS");
+    if (*max_fps != 0 && !(*max_fps >= MIN_FPS && *max_fps <= MAX_FPS))
+        return tp_fail(TP_ERROR_INVALID, "the frame rate is %g; it must be from %g to %g", *max_fps, MIN_FPS, MAX_FPS);
+    if (*max_fps != 0 || !text || !*text)
+        return TP_OK;
+    *max_fps = strtod(text, &end);
+    if (*end || !(*max_fps >= MIN_FPS && *max_fps <= MAX_FPS))
+        return tp_fail(TP_ERROR_INVALID, "TENSORPANE_FPS is \"%.40s\"; it must be from %g to %g", text, MIN_FPS,
+                       MAX_FPS);
+    return TP_OK;
+}
+
 static tp_status read_desc(tp_viewer_desc *desc, const tp_viewer_desc *theirs)
 {
     TP_TRY(tp_desc_read(desc, sizeof *desc, theirs, "tp_viewer_desc"));
@@ -37,15 +53,14 @@ static tp_status read_desc(tp_viewer_desc *desc, const tp_viewer_desc *theirs)
     TP_TRY(tp_check_window_size("window", desc->width, desc->height));
     if (desc->reserved)
         return tp_fail(TP_ERROR_INVALID, "tp_viewer_desc.reserved is not 0");
-    if (desc->max_fps != 0 && !(desc->max_fps >= MIN_FPS && desc->max_fps <= MAX_FPS))
-        return tp_fail(TP_ERROR_INVALID, "the frame rate is %g; it must be from %g to %g", desc->max_fps, MIN_FPS,
-                       MAX_FPS);
+    TP_TRY(read_max_fps(&desc->max_fps));
     return check_flags(desc->flags);
 }
 
 uint64_t tp_viewer_period(const tp_viewer *viewer, const tp_scene *scene)
 {
-    uint64_t refresh = scene->flags & TP_VIEWER_NO_VSYNC ? 0 : 1000000000 / scene->window.refresh_hz;
+    uint32_t hz = viewer->min_period ? scene->window.refresh_hz : TP_MIN(scene->window.refresh_hz, DEFAULT_MAX_FPS);
+    uint64_t refresh = scene->flags & TP_VIEWER_NO_VSYNC ? 0 : 1000000000 / hz;
     return scene->recording ? 0 : TP_MAX(refresh, viewer->min_period);
 }
 

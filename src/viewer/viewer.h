@@ -10,7 +10,7 @@ struct tp_viewer {
     tp_window *window; /* NULL offscreen */
     tp_input input;
     bool toggle_full_screen;
-    uint64_t min_period;     /* nanoseconds between draws, by tp_viewer_desc.max_fps; or 0 */
+    uint64_t min_period;     /* nanoseconds between draws, by tp_viewer_desc.max_fps or TENSORPANE_FPS; or 0 */
     _Atomic uint64_t period; /* nanoseconds between frames that are wanted; 0 while none is */
     tp_presenter presenter;  /* the drawing thread's */
 

@@ -45,7 +45,10 @@ tp_status tp_gpu_buffer_init(tp_gpu *gpu, tp_gpu_buffer *buffer, VkDeviceSize by
     tp_allocation allocation = {.kind = kind, .addressed = usage & VK_BUFFER_USAGE_SHADER_DEVICE_ADDRESS_BIT};
     TP_TRY(create_buffer(gpu, buffer, bytes, usage, tp_memory_is_exportable(kind), &allocation.needs));
     allocation.buffer = buffer->handle;
-    TP_TRY(tp_gpu_allocate(gpu, &allocation, &buffer->memory, &(uint32_t){0}));
+    uint32_t type;
+    TP_TRY(tp_gpu_allocate(gpu, &allocation, &buffer->memory, &type));
+    buffer->incoherent =
+        buffer->memory.mapped && !(gpu->memory.memoryTypes[type].propertyFlags & VK_MEMORY_PROPERTY_HOST_COHERENT_BIT);
     return bind_buffer(gpu, buffer, bytes);
 }
 
@@ -117,11 +120,36 @@ void tp_gpu_buffer_finish(tp_gpu *gpu, tp_gpu_buffer *buffer)
     *buffer = (tp_gpu_buffer){0};
 }
 
-tp_status tp_gpu_staging_reserve(tp_gpu *gpu, tp_gpu_buffer *buffer, VkDeviceSize bytes)
+static tp_status reserve(tp_gpu *gpu, tp_gpu_buffer *buffer, VkDeviceSize bytes, tp_memory_kind kind)
 {
     if (bytes <= buffer->bytes)
         return TP_OK;
     tp_gpu_buffer_finish(gpu, buffer);
     return tp_gpu_buffer_init(gpu, buffer, bytes, VK_BUFFER_USAGE_TRANSFER_SRC_BIT | VK_BUFFER_USAGE_TRANSFER_DST_BIT,
-                              TP_MEMORY_MAPPED);
+                              kind);
+}
+
+static VkMappedMemoryRange whole(const tp_gpu_buffer *buffer)
+{
+    return (VkMappedMemoryRange){
+        .sType = VK_STRUCTURE_TYPE_MAPPED_MEMORY_RANGE, .memory = buffer->memory.memory, .size = VK_WHOLE_SIZE};
+}
+
+tp_status tp_gpu_upload_reserve(tp_gpu *gpu, tp_gpu_buffer *buffer, VkDeviceSize bytes)
+{
+    return reserve(gpu, buffer, bytes, TP_MEMORY_MAPPED);
+}
+
+tp_status tp_gpu_download_reserve(tp_gpu *gpu, tp_gpu_buffer *buffer, VkDeviceSize bytes)
+{
+    TP_TRY(reserve(gpu, buffer, bytes, TP_MEMORY_DOWNLOAD));
+    /* What the CPU wrote would otherwise leave its cache later, over the copy. */
+    VkMappedMemoryRange range = whole(buffer);
+    return buffer->incoherent ? TP_VK(gpu, vkFlushMappedMemoryRanges, 1, &range) : TP_OK;
+}
+
+tp_status tp_gpu_download_invalidate(tp_gpu *gpu, const tp_gpu_buffer *buffer)
+{
+    VkMappedMemoryRange range = whole(buffer);
+    return buffer->incoherent ? TP_VK(gpu, vkInvalidateMappedMemoryRanges, 1, &range) : TP_OK;
 }

@@ -81,6 +81,22 @@ static tp_status add_offered(const tp_instance *instance, VkPhysicalDevice physi
     return tp_vk_check(result, "vkEnumerateDeviceExtensionProperties");
 }
 
+tp_status tp_physical_check_painter(const tp_instance *instance, tp_physical *physical)
+{
+    const char *offered;
+    uint32_t count = 0;
+    VkPhysicalDeviceFeatures features;
+    TP_TRY(add_offered(instance, physical->handle, required, 1, &offered, &count));
+    instance->vkGetPhysicalDeviceFeatures(physical->handle, &features);
+    if (!physical->rank)
+        physical->cannot_paint = "it lacks Vulkan 1.2";
+    else if (!count)
+        physical->cannot_paint = "it lacks " VK_KHR_PUSH_DESCRIPTOR_EXTENSION_NAME;
+    else if (!features.shaderStorageImageWriteWithoutFormat)
+        physical->cannot_paint = "it lacks shaderStorageImageWriteWithoutFormat";
+    return TP_OK;
+}
+
 tp_status tp_physical_check_launch(const tp_instance *instance, const tp_physical *physical)
 {
     const char *offered[TP_COUNT(for_launch)];

@@ -112,7 +112,8 @@ typedef enum tp_memory_kind {
     TP_MEMORY_DEVICE,
     TP_MEMORY_EXPORTABLE, /* on the device, and dedicated */
     TP_MEMORY_EXPORTABLE_LINEAR,
-    TP_MEMORY_MAPPED, /* coherent, and cached if possible */
+    TP_MEMORY_MAPPED,   /* coherent, and cached if possible */
+    TP_MEMORY_DOWNLOAD, /* mapped, and cached if possible, even where that is not coherent */
 } tp_memory_kind;
 
 /* Flags of tp_image_desc that only the library sets. */
@@ -155,6 +156,7 @@ typedef struct tp_gpu_buffer {
     VkBuffer handle;
     tp_vk_memory memory;
     VkDeviceSize bytes;
+    bool incoherent;
 } tp_gpu_buffer;
 
 /* A mapped image starts PREINITIALIZED, and any other UNDEFINED. In desc, only levels may be left at its default. */
@@ -203,8 +205,13 @@ tp_status tp_gpu_buffer_import(tp_gpu *gpu, tp_gpu_buffer *buffer, VkDeviceSize 
  * buffer->memory.offset in the buffer. */
 tp_status tp_gpu_buffer_import_host(tp_gpu *gpu, tp_gpu_buffer *buffer, void *address, size_t bytes);
 
-/* Makes an idle, mapped buffer at least that large, to copy to and from. Its contents are lost if it grows. */
-tp_status tp_gpu_staging_reserve(tp_gpu *gpu, tp_gpu_buffer *buffer, VkDeviceSize bytes);
+/* Makes an idle, mapped buffer at least that large, to copy from. Its contents are lost if it grows. */
+tp_status tp_gpu_upload_reserve(tp_gpu *gpu, tp_gpu_buffer *buffer, VkDeviceSize bytes);
+
+/* The same for a buffer to copy to. Call it before each copy that follows a write by the CPU, and call
+ * tp_gpu_download_invalidate between the copy's end and reading. */
+tp_status tp_gpu_download_reserve(tp_gpu *gpu, tp_gpu_buffer *buffer, VkDeviceSize bytes);
+tp_status tp_gpu_download_invalidate(tp_gpu *gpu, const tp_gpu_buffer *buffer);
 
 /* commands.c */
 

@@ -1,6 +1,7 @@
 #include "vulkan/instance.h"
 
 #include <dlfcn.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -150,19 +151,22 @@ static int rank(const VkPhysicalDeviceProperties *properties)
 
 void tp_physical_init(tp_physical *physical, const tp_instance *instance, VkPhysicalDevice handle)
 {
+    VkPhysicalDeviceDriverProperties driver = {.sType = VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_DRIVER_PROPERTIES};
     VkPhysicalDeviceIDProperties ids = {.sType = VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_ID_PROPERTIES};
     VkPhysicalDeviceProperties2 all = {.sType = VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_PROPERTIES_2, .pNext = &ids};
     instance->vkGetPhysicalDeviceProperties(handle, &all.properties);
+    ids.pNext = all.properties.apiVersion >= VK_API_VERSION_1_2 ? &driver : NULL;
     if (all.properties.apiVersion >= VK_API_VERSION_1_1)
         instance->vkGetPhysicalDeviceProperties2(handle, &all);
     *physical = (tp_physical){
         .handle = handle,
-        .vendor = all.properties.vendorID,
+        .driver_id = driver.driverID,
         .rank = rank(&all.properties),
         .software = all.properties.deviceType == VK_PHYSICAL_DEVICE_TYPE_CPU,
         .family_count = TP_MAX_FAMILIES,
     };
     memcpy(physical->name, all.properties.deviceName, sizeof physical->name);
+    snprintf(physical->driver, sizeof physical->driver, "%s %s", driver.driverName, driver.driverInfo);
     memcpy(physical->uuid, ids.deviceUUID, sizeof physical->uuid);
     memcpy(physical->driver_uuid, ids.driverUUID, sizeof physical->driver_uuid);
     instance->vkGetPhysicalDeviceQueueFamilyProperties(handle, &physical->family_count, physical->families);
@@ -188,15 +192,31 @@ tp_status tp_physicals_create(const tp_instance *instance, tp_physicals **list)
     if (!(*list = tp_alloc(sizeof **list)))
         return TP_ERROR_MEMORY;
     (*list)->count = count;
-    for (uint32_t i = 0; i < count; i++)
+    tp_status status = TP_OK;
+    for (uint32_t i = 0; i < count && status == TP_OK; i++) {
         tp_physical_init(&(*list)->devices[i], instance, handles[i]);
-    return TP_OK;
+        status = tp_physical_check_painter(instance, &(*list)->devices[i]);
+    }
+    if (status != TP_OK) {
+        free(*list);
+        *list = NULL;
+    }
+    return status;
 }
 
 const tp_physical *tp_physicals_find(const tp_physicals *list, const uint8_t uuid[VK_UUID_SIZE])
 {
     for (uint32_t i = 0; i < list->count; i++)
-        if (list->devices[i].rank && memcmp(list->devices[i].uuid, uuid, VK_UUID_SIZE) == 0)
+        if (tp_physical_is_nvidia(&list->devices[i]) && memcmp(list->devices[i].uuid, uuid, VK_UUID_SIZE) == 0)
             return &list->devices[i];
     return NULL;
+}
+
+const tp_physical *tp_physicals_best(const tp_physicals *list)
+{
+    const tp_physical *best = list->devices;
+    for (const tp_physical *each = best + 1; each < list->devices + list->count; each++)
+        if (!each->cannot_paint == !best->cannot_paint ? each->rank > best->rank : !each->cannot_paint)
+            best = each;
+    return best;
 }

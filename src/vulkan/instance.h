@@ -50,18 +50,26 @@ void tp_instance_finish(tp_instance *instance);
 
 void tp_instance_load_device(const tp_instance *instance, VkDevice device, struct VolkDeviceTable *table);
 
-enum { TP_MAX_PHYSICAL = 64, TP_MAX_FAMILIES = 16, TP_VENDOR_NVIDIA = 0x10de };
+enum { TP_MAX_PHYSICAL = 64, TP_MAX_FAMILIES = 16 };
 
 typedef struct tp_physical {
     VkPhysicalDevice handle;
     char name[VK_MAX_PHYSICAL_DEVICE_NAME_SIZE];
     uint8_t uuid[VK_UUID_SIZE], driver_uuid[VK_UUID_SIZE];
-    uint32_t vendor;
-    int rank; /* higher is faster; 0 if it lacks Vulkan 1.2 */
+    char driver[VK_MAX_DRIVER_NAME_SIZE + VK_MAX_DRIVER_INFO_SIZE]; /* its name and version */
+    VkDriverId driver_id;
+    const char *cannot_paint; /* what it lacks, as a phrase, or NULL */
+    int rank;                 /* higher is faster; 0 if it lacks Vulkan 1.2 */
     bool software;
     uint32_t family_count;
     VkQueueFamilyProperties families[TP_MAX_FAMILIES];
 } tp_physical;
+
+/* Whether its driver is NVIDIA's own. NVK has the same vendor id, and shares nothing with CUDA. */
+static inline bool tp_physical_is_nvidia(const tp_physical *physical)
+{
+    return physical->driver_id == VK_DRIVER_ID_NVIDIA_PROPRIETARY;
+}
 
 typedef struct tp_physicals {
     uint32_t count;
@@ -76,7 +84,13 @@ tp_status tp_physical_check_family(const tp_physical *physical, uint32_t family)
 /* Lists the devices in the loader's order. The caller frees the list. Fails if there are none. */
 tp_status tp_physicals_create(const tp_instance *instance, tp_physicals **list);
 
-/* Returns NULL if no Vulkan 1.2 device has that UUID. */
+/* Returns NULL if no Vulkan 1.2 device with NVIDIA's driver has that UUID. */
 const tp_physical *tp_physicals_find(const tp_physicals *list, const uint8_t uuid[VK_UUID_SIZE]);
+
+/* The fastest device that can paint or, if none can, the fastest. */
+const tp_physical *tp_physicals_best(const tp_physicals *list);
+
+/* features.c: sets physical->cannot_paint. */
+tp_status tp_physical_check_painter(const tp_instance *instance, tp_physical *physical);
 
 #endif

@@ -33,16 +33,30 @@ tp_status tp_gpu_spare_renew(tp_gpu *gpu)
     return TP_OK;
 }
 
+static bool is_mapped(tp_memory_kind kind)
+{
+    return kind == TP_MEMORY_MAPPED || kind == TP_MEMORY_DOWNLOAD;
+}
+
+/* The CPU reads uncached memory many times more slowly. */
+static bool choose_type(const tp_gpu *gpu, tp_memory_kind kind, uint32_t allowed, uint32_t *type)
+{
+    const VkMemoryPropertyFlags cached = VK_MEMORY_PROPERTY_HOST_VISIBLE_BIT | VK_MEMORY_PROPERTY_HOST_CACHED_BIT;
+    const VkMemoryPropertyFlags coherent = VK_MEMORY_PROPERTY_HOST_VISIBLE_BIT | VK_MEMORY_PROPERTY_HOST_COHERENT_BIT;
+    if (!is_mapped(kind))
+        return tp_gpu_find_memory_type(gpu, allowed, VK_MEMORY_PROPERTY_DEVICE_LOCAL_BIT, type) ||
+               tp_gpu_find_memory_type(gpu, allowed, 0, type);
+    return tp_gpu_find_memory_type(gpu, allowed, cached | coherent, type) ||
+           (kind == TP_MEMORY_DOWNLOAD && tp_gpu_find_memory_type(gpu, allowed, cached, type)) ||
+           tp_gpu_find_memory_type(gpu, allowed, coherent, type);
+}
+
 tp_status tp_gpu_allocate(tp_gpu *gpu, const tp_allocation *allocation, tp_vk_memory *memory, uint32_t *chosen_type)
 {
     VkMemoryRequirements needs = allocation->needs;
-    bool mapped = allocation->kind == TP_MEMORY_MAPPED, exported = tp_memory_is_exportable(allocation->kind);
-    VkMemoryPropertyFlags required =
-        mapped ? VK_MEMORY_PROPERTY_HOST_VISIBLE_BIT | VK_MEMORY_PROPERTY_HOST_COHERENT_BIT : 0;
-    VkMemoryPropertyFlags preferred = mapped ? VK_MEMORY_PROPERTY_HOST_CACHED_BIT : VK_MEMORY_PROPERTY_DEVICE_LOCAL_BIT;
+    bool mapped = is_mapped(allocation->kind), exported = tp_memory_is_exportable(allocation->kind);
     uint32_t type;
-    if (!tp_gpu_find_memory_type(gpu, needs.memoryTypeBits, required | preferred, &type) &&
-        !tp_gpu_find_memory_type(gpu, needs.memoryTypeBits, required, &type))
+    if (!choose_type(gpu, allocation->kind, needs.memoryTypeBits, &type))
         return tp_fail(TP_ERROR_UNSUPPORTED, "%s has no memory for this object that the CPU can map",
                        gpu->physical.name);
     *chosen_type = type;

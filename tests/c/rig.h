@@ -64,6 +64,7 @@ tp_status vk_end_write(vk_end *end, uint32_t number);
 
 /* Each runs a group, and returns the number of failures. */
 int test_route(void);
+int test_devices(void);
 int test_channel(void);
 int test_curve(void);
 int test_scene(void);

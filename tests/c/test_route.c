@@ -3,10 +3,14 @@
 
 #include "survey/route.h"
 
-enum { NONE = TP_NO_DEVICE, SECOND = TP_SECOND_DEVICE, NVIDIA = TP_VENDOR_NVIDIA, INTEL = 0x8086, MESA = 0x10005 };
+enum { NONE = TP_NO_DEVICE, SECOND = TP_SECOND_DEVICE };
+
+#define NVIDIA VK_DRIVER_ID_NVIDIA_PROPRIETARY
+#define INTEL VK_DRIVER_ID_INTEL_OPEN_SOURCE_MESA
+#define MESA VK_DRIVER_ID_MESA_LLVMPIPE
 
 typedef struct device {
-    uint32_t vendor;
+    VkDriverId driver;
     int rank;
     bool presents;
 } device;
@@ -36,9 +40,9 @@ static tp_status choose(const device devices[3], int settings, int tensor_device
         .presenter = NONE,
         .painter = NONE,
     };
-    for (physicals.count = 0; physicals.count < 3 && devices[physicals.count].vendor; physicals.count++) {
+    for (physicals.count = 0; physicals.count < 3 && devices[physicals.count].driver; physicals.count++) {
         device each = devices[physicals.count];
-        physicals.devices[physicals.count] = (tp_physical){.vendor = each.vendor, .rank = each.rank};
+        physicals.devices[physicals.count] = (tp_physical){.driver_id = each.driver, .rank = each.rank};
         machine.cannot_present[physicals.count] = each.presents || machine.offscreen ? NULL : "it has no screen";
     }
     if (settings & AFTER_GPU_0) {

@@ -51,7 +51,7 @@ def test_it_waits_for_nothing_and_the_scalar_may_be_overwritten():
     assert not torch.cuda.current_stream().query()
     for _ in range(5000):  # more than can be pending
         tp.plot(x.add_(1), "x")
-    assert x.item() == 5200 and (points("x").T == np.arange(5201)).all()
+    assert x.item() == 5200 and (np.arange(5201) == points("x").T).all()
 
 
 def test_a_dict_gives_curves_and_a_vector_a_line():

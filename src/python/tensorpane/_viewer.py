@@ -72,6 +72,7 @@ class Viewer:
         bare: bool = False,
         offscreen: bool = False,
         share: "Viewer | None" = None,
+        max_fps: float = 0,
     ) -> None:
         if not isinstance(share, Viewer | None):
             raise TypeError(f"share is of type {type(share).__name__}; expected an offscreen Viewer")
@@ -84,7 +85,8 @@ class Viewer:
         self._recording_pid: int | None = None  # a forked child must leave its parent's recording alone
         flags = (not navigation) | (not vsync) << 1 | bool(bare) << 2 | bool(offscreen) << 3
         with self._lock:
-            self._address = _core.viewer_create(title, *_check_size(size), flags, share._handle(True) if share else 0)
+            shared = share._handle(True) if share else 0
+            self._address = _core.viewer_create(title, *_check_size(size), flags, shared, max_fps)
         self._finalizer = weakref.finalize(
             self, _destroy, self._address, os.getpid(), offscreen, self._waiting, self._lock
         )
