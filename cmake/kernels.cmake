@@ -16,14 +16,16 @@ endfunction()
 function(tensorpane_add_kernels target)
     cmake_parse_arguments(PARSE_ARGV 1 arg "" "" OPTIONS)
     find_package(CUDAToolkit REQUIRED QUIET)
-    find_program(TENSORPANE_BIN2C bin2c HINTS ${CUDAToolkit_BIN_DIR} REQUIRED)
+    file(REAL_PATH ${CUDAToolkit_NVCC_EXECUTABLE} nvcc) # conda's is a link, through which nvcc finds none of its parts
+    cmake_path(GET nvcc PARENT_PATH tools)
+    find_program(TENSORPANE_BIN2C bin2c HINTS ${tools} ${CUDAToolkit_BIN_DIR} REQUIRED)
 
     get_target_property(architectures ${target} CUDA_ARCHITECTURES)
     if(NOT architectures)
         set(architectures ${CMAKE_CUDA_ARCHITECTURES})
     endif()
     if(NOT architectures)
-        _tensorpane_list_generations(architectures ${CUDAToolkit_NVCC_EXECUTABLE})
+        _tensorpane_list_generations(architectures ${nvcc})
     endif()
     separate_arguments(options NATIVE_COMMAND "${CMAKE_CUDA_FLAGS}")
     # Without the first, a texture in a queue loses its sampler from Hopper on. The second tells tp_module_create.
@@ -55,7 +57,7 @@ function(tensorpane_add_kernels target)
         set(fatbin ${folder}/${stem}.fatbin)
         add_custom_command(
             OUTPUT ${fatbin}
-            COMMAND ${CUDAToolkit_NVCC_EXECUTABLE} -fatbin ${options} ${arg_OPTIONS} "-I$<JOIN:${includes},;-I>"
+            COMMAND ${nvcc} -fatbin ${options} ${arg_OPTIONS} "-I$<JOIN:${includes},;-I>"
                     "$<$<BOOL:${definitions}>:-D$<JOIN:${definitions},;-D>>" -MD -MF ${fatbin}.d -o ${fatbin} ${source}
             DEPENDS ${source}
             DEPFILE ${fatbin}.d

@@ -77,6 +77,10 @@ void main()
     vec2 ends = weight > 0.0 ? found.xy + weight * (found.zw - found.xy) : found.xy;
     if (symmetric)
         ends = vec2(-1, 1) * max(abs(ends.x), abs(ends.y));
+    if (symmetric && ends.y == 0.0 && !has(TP_PAINT_LOW_SET) && !has(TP_PAINT_HIGH_SET)) { // 0 stays in the middle
+        ends = vec2(-1, 1);
+        exponent = 0;
+    }
     vec2 given = measured(keys_of(given_low(), given_high(), origin, origin), origin, exponent).xy +
                  vec2(p.low_residual, p.high_residual);
     ends = mix(ends, given, bvec2(has(TP_PAINT_LOW_SET), has(TP_PAINT_HIGH_SET)));

@@ -57,7 +57,7 @@ def scaled_range(values, dtype, scale):
     if scale == "robust":
         return np.percentile(finite, [1, 99])
     if scale == "symmetric":
-        return -np.abs(finite).max(), np.abs(finite).max()
+        return -(reach := np.abs(finite).max() or 1), reach
     finite = finite[finite > 0] if scale == "log" else finite
     return (finite.min(), finite.max()) if finite.size else (0.0, 0.0)
 

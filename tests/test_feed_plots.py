@@ -116,3 +116,11 @@ def test_a_plot_is_saved_as_a_picture_or_a_video(publisher):
     command = ["ffmpeg", "-v", "error", "-i", "out.mp4", "-f", "rawvideo", "-pix_fmt", "gray", "-"]
     raw = subprocess.run(command, env=environment(), capture_output=True, check=True).stdout
     assert np.corrcoef(np.frombuffer(raw, "u1"), picture.mean(-1).ravel())[0, 1] > 0.8
+
+
+@pytest.mark.host
+def test_a_name_that_ends_in_a_slash_takes_its_members(publisher):
+    for name in (b"loss/train", b"loss/val", b"loss", b"lossy/x"):
+        publisher.plot(name, 1.0)
+    lines = run("tensorpane", "watch", "--list", "loss/").stdout.splitlines()[1:]
+    assert sorted(line.split()[-1] for line in lines) == ["loss/train", "loss/val"]

@@ -16,6 +16,7 @@ GROUPS = [
     pytest.param("frames", marks=pytest.mark.threads),
     pytest.param("channel", marks=pytest.mark.threads),
     "curve",
+    pytest.param("devices", marks=pytest.mark.host),
     pytest.param("ring", marks=pytest.mark.threads),
     pytest.param("resize", marks=pytest.mark.threads),
     "objects",

@@ -74,6 +74,22 @@ def test_sparse_points_are_joined_and_a_lone_one_is_a_dot(offscreen):
     assert np.abs(rows - np.linspace(104, 4, 101)).max() <= 1
 
 
+@pytest.mark.host
+def test_steps_that_come_again_are_lines_of_their_own(offscreen):
+    view = offscreen(101, 109)
+    for level in (25.0, 10.0, 0.0):
+        add(view, b"x", [level] * 300, range(300))
+    for column in inked(view.pixels()).T:
+        assert np.flatnonzero(column).tolist() == [4, 64, 104]
+
+
+@pytest.mark.host
+def test_a_small_plot_has_two_ticks(offscreen):
+    view = offscreen(320, 240, 0)
+    add(view, b"x", np.arange(50.0) % 7)
+    view.says("20", np.s_[-46:-24, 140:200])
+
+
 @pytest.mark.parametrize("values", [[np.nan] * 3, [np.inf, -np.inf], [0, 0], [1.7e308, -1.7e308], [5e-324, 1e-323]])
 def test_any_numbers_can_be_drawn(offscreen, values):
     view = offscreen(400, 200, 0)

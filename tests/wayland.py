@@ -22,7 +22,11 @@ class Sway(contextlib.AbstractContextManager):
         self.folder = tempfile.TemporaryDirectory()
         folder, user = Path(self.folder.name), os.getuid() or NOBODY  # it refuses to run as root
         settings = ["xwayland disable", "swaybg_command -", "default_floating_border none", "default_border none"]
-        settings += [f"output * mode --custom 1280x720@{hz}Hz", 'for_window [title=".*"] floating enable']
+        settings += [
+            "floating_minimum_size -1 x -1",
+            f"output * mode --custom 1280x720@{hz}Hz",
+            'for_window [title=".*"] floating enable',
+        ]
         (folder / "config").write_text("\n".join(settings))
         os.chown(folder, user, -1)
         self.env = {"XDG_RUNTIME_DIR": folder, "WAYLAND_DISPLAY": "wayland-1", "SWAYSOCK": folder / "ipc"}
@@ -30,6 +34,7 @@ class Sway(contextlib.AbstractContextManager):
             ["sway", "-c", folder / "config", "--unsupported-gpu"],
             env=environment(WLR_BACKENDS="headless", WLR_RENDERER="pixman", **self.env),
             user=user,
+            group=None if os.getuid() else NOBODY,
             stderr=subprocess.DEVNULL,
         )
         eventually(lambda: (folder / "ipc").exists() and (folder / "wayland-1").exists())

@@ -77,7 +77,7 @@ typedef struct tp_feed_filter {
     uint32_t flags;
     int32_t pid;
     int32_t rank;
-    const char *const *names; /* ends with NULL */
+    const char *const *names; /* ends with NULL; one that ends in a slash takes all that start with it */
     tp_remotes *remotes;      /* machines to look on besides this one; not with TP_FILTER_DESCENDANTS */
 } tp_feed_filter;
 

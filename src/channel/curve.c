@@ -9,16 +9,26 @@ enum {
     SAMPLES_IN_A_COPY = 4096,
 };
 
+/* The points that have not arrived, each at its number modulo MAX_PENDING. */
+typedef struct pending_points {
+    struct pending_points *next_spare;
+    _Atomic uint64_t *values; /* in mapped memory: doubles, or TP_PENDING_BITS */
+    double steps[MAX_PENDING];
+} pending_points;
+
+/* These are reused and never freed, since cudaFreeHost waits for all of the job's streams, with no limit. */
+static pthread_mutex_t spares_mutex = PTHREAD_MUTEX_INITIALIZER;
+static pending_points *spares;
+
 struct tp_curve {
     /* Guards what follows. It is never held across a wait or a call on a stream. */
     pthread_mutex_t mutex;
     tp_series series; /* its total counts the points that have arrived */
     uint64_t added;
 
-    /* The points that have not, each at its number modulo MAX_PENDING. The first CUDA scalar makes these. */
+    /* The first CUDA scalar sets these. */
     tp_context *context;
-    _Atomic uint64_t *values; /* doubles, or TP_PENDING_BITS */
-    double *steps;
+    pending_points *pending;
 };
 
 tp_status tp_upload_is_point(const tp_upload *upload, bool has_points, bool has_frames, bool *is_point)
@@ -39,12 +49,17 @@ void tp_curve_destroy(tp_curve *self)
 {
     if (!self)
         return;
-    if (self->values && tp_curve_wait(self) == TP_OK)
-        (void)self->context->backend->deallocate_staging(self->context->backend, (void *)self->values);
+    if (self->pending && tp_curve_wait(self) == TP_OK) {
+        pthread_mutex_lock(&spares_mutex);
+        self->pending->next_spare = spares;
+        spares = self->pending;
+        pthread_mutex_unlock(&spares_mutex);
+    } else {
+        free(self->pending);
+    }
     tp_context_destroy(self->context);
     tp_series_finish(&self->series);
     pthread_mutex_destroy(&self->mutex);
-    free(self->steps);
     free(self);
 }
 
@@ -52,10 +67,10 @@ void tp_curve_destroy(tp_curve *self)
 static void take_arrivals(tp_curve *self)
 {
     for (uint64_t number, bits; (number = self->series.total) < self->added;) {
-        if ((bits = atomic_load(&self->values[number % MAX_PENDING])) == TP_PENDING_BITS)
+        if ((bits = atomic_load(&self->pending->values[number % MAX_PENDING])) == TP_PENDING_BITS)
             return;
         tp_series_add(&self->series,
-                      (tp_sample){self->steps[number % MAX_PENDING], tp_decode(TP_F64, bits), (double)number});
+                      (tp_sample){self->pending->steps[number % MAX_PENDING], tp_decode(TP_F64, bits), (double)number});
     }
 }
 
@@ -91,19 +106,25 @@ tp_status tp_curve_wait(tp_curve *self)
 
 static tp_status allocate_pending(tp_curve *self, tp_context *context)
 {
-    void *values;
-    double *steps = tp_alloc(MAX_PENDING * sizeof *steps);
-    tp_status status = steps
-                           ? context->backend->allocate_staging(context->backend, MAX_PENDING * sizeof(double), &values)
-                           : TP_ERROR_MEMORY;
+    tp_backend *backend = context->backend;
+    pthread_mutex_lock(&spares_mutex);
+    pending_points *pending = spares;
+    spares = pending ? pending->next_spare : NULL;
+    pthread_mutex_unlock(&spares_mutex);
+    if (!pending && !(pending = tp_alloc(sizeof *pending)))
+        return TP_ERROR_MEMORY;
+    void *values = (void *)pending->values;
+    tp_status status = values && backend->has_address(backend, (uintptr_t)values) /* cudaDeviceReset frees it */
+                           ? TP_OK
+                           : backend->allocate_staging(backend, MAX_PENDING * sizeof(double), &values);
     if (status != TP_OK) {
-        free(steps);
+        free(pending);
         return status;
     }
+    pending->values = values;
     pthread_mutex_lock(&self->mutex);
     self->context = tp_context_retain(context);
-    self->values = values;
-    self->steps = steps;
+    self->pending = pending;
     pthread_mutex_unlock(&self->mutex);
     return TP_OK;
 }
@@ -124,7 +145,7 @@ static tp_status add(tp_curve *self, tp_context *context, const tp_upload *uploa
     tp_backend *backend = context ? context->backend : tp_host_backend();
     TP_TRY(backend->check_stream(backend, stream, &(uint64_t){0}));
     TP_TRY(backend->check_memory(backend, upload->span));
-    if (context && !self->values)
+    if (context && !self->pending)
         TP_TRY(allocate_pending(self, context));
     TP_TRY(reserve(self));
 
@@ -132,14 +153,15 @@ static tp_status add(tp_curve *self, tp_context *context, const tp_upload *uploa
     uint64_t bits =
         context ? TP_PENDING_BITS : tp_scalar_bits(tensor->dtype, tensor->data, (uint32_t)tp_dtype_size(tensor->dtype));
     double step = upload->tiling.options.step;
-    if (self->values) {
-        self->steps[slot] = step;
-        atomic_store(&self->values[slot], bits);
+    if (self->pending) {
+        self->pending->steps[slot] = step;
+        atomic_store(&self->pending->values[slot], bits);
     }
     if (context)
-        TP_TRY(backend->store_scalar(backend, (uint64_t *)&self->values[slot], tensor->data, tensor->dtype, stream));
+        TP_TRY(backend->store_scalar(backend, (uint64_t *)&self->pending->values[slot], tensor->data, tensor->dtype,
+                                     stream));
     pthread_mutex_lock(&self->mutex);
-    if (!self->values)
+    if (!self->pending)
         tp_series_add(&self->series, (tp_sample){step, tp_decode(TP_F64, bits), (double)self->added});
     self->added++;
     pthread_mutex_unlock(&self->mutex);

@@ -194,11 +194,13 @@ int cli_watch_save(const tp_feed_filter *filter, const cli_options *options)
     if (tp_feed_list(filter, choose_first, &chosen) != TP_OK)
         return cli_fail("%s", tp_last_error());
     if (!chosen.count)
-        return cli_fail("there is no such feed; `tensorpane watch --list` shows those that there are");
+        return cli_fail(
+            "there is no such feed; `tensorpane watch --list` shows those that there are. A dict's are named NAME/KEY");
     if (chosen.count > 1) {
-        fprintf(stderr,
-                "tensorpane: %d feeds match, and --pid or --rank would choose; saving that of process %d on %s, ",
-                chosen.count, chosen.pid, chosen.host);
+        fprintf(
+            stderr,
+            "tensorpane: %d feeds match, and a name, --pid or --rank would choose; saving that of process %d on %s, ",
+            chosen.count, chosen.pid, chosen.host);
         cli_print_name(stderr, chosen.name);
         fputc('\n', stderr);
     }

@@ -50,9 +50,8 @@ static void join(reduction *self, const tp_sample *to, int column)
 }
 
 /* No line goes back, as to the step of a checkpoint. */
-static void add(reduction *self, const tp_sample *sample)
+static void add(reduction *self, const tp_sample *sample, int column)
 {
-    int column = tp_columns_locate(self->desc, sample->step);
     bool on_scale = isfinite(sample->value) && (!self->desc->log || sample->value > 0);
     if (on_scale && self->last && column > self->last_column)
         join(self, sample, column);
@@ -78,25 +77,27 @@ static const tp_summary *summary_at(tp_plot_points points, size_t first)
     return whole ? &points.series->summaries[first / TP_SUMMARY_SAMPLES] : NULL;
 }
 
-void tp_columns_reduce(const tp_columns_desc *desc, tp_plot_points points, tp_column *columns)
+size_t tp_columns_reduce(const tp_columns_desc *desc, tp_plot_points points, size_t first, bool one_pass,
+                         tp_column *columns)
 {
-    reduction self = {desc, columns, .joins_left = (int64_t)MAX_CROSSINGS * desc->width};
+    reduction self = {desc, columns, .last_column = -1, .joins_left = (int64_t)MAX_CROSSINGS * desc->width};
     for (int column = 0; column < desc->width; column++)
         columns[column] = (tp_column){INFINITY, -INFINITY};
-    for (size_t first = 0; first < points.count; first += TP_SUMMARY_SAMPLES) {
-        const tp_summary *summary = summary_at(points, first);
-        const tp_sample *samples = points.series->samples + first;
-        size_t count = TP_MIN(points.count - first, TP_SUMMARY_SAMPLES);
-        add(&self, samples);
+    for (size_t i = first; i < points.count; i++) {
+        const tp_summary *summary = i % TP_SUMMARY_SAMPLES ? NULL : summary_at(points, i);
+        const tp_sample *sample = &points.series->samples[i];
+        int column = tp_columns_locate(desc, sample->step);
+        if (one_pass && column < self.last_column)
+            return i;
+        add(&self, sample, column);
         if (summary && summary->finite && (!desc->log || summary->values[0] > 0) &&
             tp_columns_locate(desc, summary->steps[0]) == tp_columns_locate(desc, summary->steps[1])) {
-            widen(&self, self.last_column, summary->values[0], summary->values[1]);
-            self.last = &samples[count - 1];
-            continue;
+            widen(&self, column, summary->values[0], summary->values[1]);
+            i += TP_SUMMARY_SAMPLES - 1;
+            self.last = &points.series->samples[i];
         }
-        for (size_t i = 1; i < count; i++)
-            add(&self, &samples[i]);
     }
+    return points.count;
 }
 
 /* From a column to the nearest of those from `first` to `last`; desc->width if none of them is in view. */

@@ -23,7 +23,10 @@ typedef struct tp_column {
                                is not positive */
 } tp_column;
 
-void tp_columns_reduce(const tp_columns_desc *desc, tp_plot_points points, tp_column *columns);
+/* Takes the points from `first` on, and returns where it ended. With `one_pass` that is where the step goes back to an
+ * earlier column, if it does. */
+size_t tp_columns_reduce(const tp_columns_desc *desc, tp_plot_points points, size_t first, bool one_pass,
+                         tp_column *columns);
 
 /* The column of a step: -1 or desc->width for any that is outside. */
 int tp_columns_locate(const tp_columns_desc *desc, double step);

@@ -13,7 +13,13 @@ static const uint32_t GRID = 0xff2b2d33, NAN_EDGE = 0xffff00ff, NAN_RUN = 0x28ff
 static const uint32_t COLOURS[] = {0xff5aa9ff, 0xffff9f43, 0xff5cdc6c, 0xffff5c5c, 0xff4dd9d9,
                                    0xffe8e05a, 0xffa78bfa, 0xffd0d4dc, 0xffc58f63, 0xff3f8f6b};
 
-enum { VALUE_CHARACTERS = 9, LEGEND_CHARACTERS = 32, LINES_FOR_A_TICK = 2, CHARACTERS_FOR_A_TICK = 11 };
+enum {
+    VALUE_CHARACTERS = 9,
+    LEGEND_CHARACTERS = 32,
+    LINES_FOR_A_TICK = 2,
+    CHARACTERS_FOR_A_TICK = 11,
+    MAX_PASSES = 16
+};
 
 typedef struct plot {
     tp_osd *osd;
@@ -62,7 +68,7 @@ static void choose_ends(plot *self, tp_column *columns, double exposure)
 {
     double low = INFINITY, high = -INFINITY;
     for (int i = 0; i < self->count; i++) {
-        tp_columns_reduce(&self->across, points_of(self, i), columns);
+        tp_columns_reduce(&self->across, points_of(self, i), 0, false, columns);
         for (int x = 0; x < self->across.width; x++) {
             low = fmin(low, columns[x].low);
             high = fmax(high, columns[x].high);
@@ -148,6 +154,17 @@ static void draw_values(const plot *self, const tp_column *columns, uint32_t col
         int width = self->stroke * (dot ? 3 : 1);
         double half = dot ? width / 2.0 : 0.75 * self->stroke;
         draw_span(self, box.x + x - width / 2, width, top - half, bottom + half, colour);
+    }
+}
+
+/* Each pass over the steps, as after a checkpoint, is a line of its own. The last allowed takes in all the rest. */
+static void draw_member(const plot *self, int i, tp_column *columns)
+{
+    tp_plot_points points = points_of(self, i);
+    for (size_t first = 0, pass = 1; first < points.count; pass++) {
+        first = tp_columns_reduce(&self->across, points, first, pass < MAX_PASSES, columns);
+        draw_values(self, columns, faded(colour_of(i), self->count > 1 ? 0.85 : 1));
+        draw_nans(self, columns);
     }
 }
 
@@ -289,12 +306,8 @@ static void draw_body(plot *self, tp_column *columns, bool is_curve, tp_text *re
     tp_osd_clip(self->osd, body);
     if (is_curve && scene->history.browsing)
         draw_step_marker(self, scene->history.step, faded(TP_INK_ACCENT, 0.6));
-    for (int i = 0; i < self->count; i++) {
-        if (self->count > 1) /* otherwise the columns are its own already */
-            tp_columns_reduce(&self->across, points_of(self, i), columns);
-        draw_values(self, columns, faded(colour_of(i), self->count > 1 ? 0.85 : 1));
-        draw_nans(self, columns);
-    }
+    for (int i = 0; i < self->count; i++)
+        draw_member(self, i, columns);
     if (!bare && scene->has_cursor && tp_box_has(self->box, scene->cursor))
         read_cursor(self, is_curve, readout);
     if (!bare && self->count > 1)

@@ -49,10 +49,13 @@ static void choose_decades(tp_ticks *ticks, const double ends[2], int most)
 
 void tp_ticks_choose(tp_ticks *ticks, const double ends[2], int most, bool log)
 {
-    ticks->count = 0;
+    /* One tick gives no scale. A range of five pitches has two, however they are rounded up. */
     most = TP_MIN(most, TP_MAX_TICKS);
-    if (log && ends[1] >= 10 * ends[0])
-        choose_decades(ticks, ends, most);
-    else
-        choose_linear(ticks, ends, most);
+    do {
+        ticks->count = 0;
+        if (log && ends[1] >= 10 * ends[0])
+            choose_decades(ticks, ends, most);
+        else
+            choose_linear(ticks, ends, most);
+    } while (ticks->count < 2 && most > 1 && ++most <= 6);
 }

@@ -6,7 +6,7 @@ enum { SHARE_OF_TOTAL = 16, SHARE_OF_FREE = 4, MIB = 1 << 20 };
 /* What feeds hold on that context beyond their first frames. */
 static uint64_t extra_bytes(tp_publisher *self, const tp_context *context)
 {
-    uint64_t extra = 0;
+    uint64_t extra = context ? 0 : self->points_bytes;
     pthread_mutex_lock(&self->mutex);
     for (uint32_t i = 0; i < self->feed_count; i++) {
         tp_channel_usage usage = tp_channel_measure(&self->feeds[i]->channel);

@@ -64,7 +64,7 @@ void tp_subscriber_leave(tp_publisher *publisher, tp_subscriber *self)
     if (!--publisher->subscriber_count)
         publisher->watched_until = tp_deadline(FREEING_MS);
     tp_shader_text_assign(&self->shader, NULL);
-    tp_subscriber_free_points(self, true);
+    tp_subscriber_free_points(publisher, self, true);
     *self = (tp_subscriber){0};
 }
 
@@ -104,7 +104,7 @@ tp_status tp_peer_handle(tp_publisher *publisher, tp_peer *peer, const tp_messag
     if (!self->feed && !subscribe(publisher, peer, message->target))
         return TP_OK;
     tp_channel_take_back(&self->feed->channel, self->reader, message->request.kept_slot);
-    tp_subscriber_free_points(self, false);
+    tp_subscriber_free_points(publisher, self, false);
     self->request = message->request;
     if (self->request.after == TP_AFTER_NEWEST)
         self->request.after = newest_number(self->feed);
@@ -302,16 +302,30 @@ static tp_status tell_current(tp_publisher *publisher, tp_peer *peer, uint32_t l
     return send_to(peer, lane, &(tp_message){TP_CURRENT}, -1);
 }
 
+/* A watcher that has had some of a curve's points gets the rest first. */
+static tp_status tell_ended(tp_publisher *publisher, tp_peer *peer, uint32_t lane, uint64_t *wake_at)
+{
+    tp_subscriber *self = &peer->lanes[lane];
+    if (self->feed->curve && self->offered) {
+        tp_curve_state state = tp_curve_measure(self->feed->curve);
+        self->closed_at = self->closed_at ? self->closed_at : tp_now();
+        if (state.arrived < state.added && tp_now() < self->closed_at + (uint64_t)STOPPED_MS * TP_NS_PER_MS) {
+            *wake_at = TP_MIN(*wake_at, tp_deadline(MAX_POLL_MS));
+            return TP_OK;
+        }
+        TP_TRY(tp_subscriber_send_last(publisher, peer, lane));
+    }
+    self->told_ended = true;
+    return send_to(peer, lane, &(tp_message){TP_ENDED}, -1);
+}
+
 tp_status tp_subscriber_serve(tp_publisher *publisher, tp_peer *peer, uint32_t lane, uint64_t *wake_at)
 {
     tp_subscriber *self = &peer->lanes[lane];
     tp_published_feed *feed = self->feed;
     TP_TRY(tell_freed(peer, lane));
-    if (feed->closed) {
-        bool told = self->told_ended;
-        self->told_ended = true;
-        return told ? TP_OK : send_to(peer, lane, &(tp_message){TP_ENDED}, -1);
-    }
+    if (feed->closed)
+        return self->told_ended ? TP_OK : tell_ended(publisher, peer, lane, wake_at);
     revoke_stale_offer(self);
     TP_TRY(tell_shader(peer, lane, self->shader));
     /* This comes before the look for a frame, since a frame published before `wanted` is set wakes nobody. */

@@ -128,7 +128,9 @@ bool tp_feed_filter_takes_rank(const tp_feed_filter *filter, int32_t rank)
 bool tp_feed_filter_takes_name(const tp_feed_filter *filter, const char *name)
 {
     bool named = !filter->names || !filter->names[0];
-    for (const char *const *wanted = filter->names; !named && *wanted; wanted++)
-        named = strcmp(*wanted, name) == 0;
+    for (const char *const *wanted = filter->names; !named && *wanted; wanted++) {
+        size_t length = strlen(*wanted);
+        named = strncmp(*wanted, name, length) == 0 && (!name[length] || (length && name[length - 1] == '/'));
+    }
     return named;
 }

@@ -3,17 +3,24 @@
 
 enum { USUAL_BYTES = 16384, DOUBLES_IN_A_SAMPLE = sizeof(tp_sample) / sizeof(double) };
 
-static void free_slot(tp_subscriber *self, uint32_t slot)
+/* What counts against the budget. */
+static uint64_t large_bytes(const tp_storage *storage)
 {
+    return storage && tp_storage_bytes(storage) > USUAL_BYTES ? tp_storage_bytes(storage) : 0;
+}
+
+static void free_slot(tp_publisher *publisher, tp_subscriber *self, uint32_t slot)
+{
+    publisher->points_bytes -= large_bytes(self->points[slot]);
     tp_storage_destroy(self->points[slot]);
     self->points[slot] = NULL;
 }
 
-void tp_subscriber_free_points(tp_subscriber *self, bool all)
+void tp_subscriber_free_points(tp_publisher *publisher, tp_subscriber *self, bool all)
 {
     for (uint32_t slot = 0; slot < TP_COUNT(self->points); slot++)
-        if (self->points[slot] && (all || tp_storage_bytes(self->points[slot]) > USUAL_BYTES))
-            free_slot(self, slot);
+        if (all || large_bytes(self->points[slot]))
+            free_slot(publisher, self, slot);
 }
 
 static tp_status init_tiling(tp_tiling *tiling, size_t samples)
@@ -35,9 +42,12 @@ tp_status tp_subscriber_lend_points(tp_publisher *publisher, tp_subscriber *self
     *frame = (tp_channel_frame){.number = state.arrived, .slot = slot};
     TP_TRY(init_tiling(&frame->tiling, TP_MAX(count, 1)));
     if (!tp_storage_holds(self->points[slot], NULL, &frame->tiling)) {
-        free_slot(self, slot);
-        TP_TRY(tp_storage_create_shared(&publisher->arena, &frame->tiling,
-                                        TP_MAX(tp_tiling_bytes(&frame->tiling), USUAL_BYTES), &self->points[slot]));
+        uint64_t bytes = TP_MAX(tp_tiling_bytes(&frame->tiling), USUAL_BYTES);
+        free_slot(publisher, self, slot);
+        if (bytes > USUAL_BYTES && publisher->points_bytes) /* one at a time is always allowed */
+            TP_TRY(tp_publisher_check_budget(publisher, NULL, bytes));
+        TP_TRY(tp_storage_create_shared(&publisher->arena, &frame->tiling, bytes, &self->points[slot]));
+        publisher->points_bytes += large_bytes(self->points[slot]);
     }
     frame->storage = self->points[slot];
     /* The curve may have been thinned since it was counted. */

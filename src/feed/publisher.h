@@ -50,7 +50,8 @@ typedef struct tp_subscriber {
     uint64_t drops_told, next_drop_at;
     tp_shader_text *shader; /* that it was last sent, and the hash of that text */
     uint64_t shader_hash;
-    tp_storage *points[2]; /* a curve's frames: one for answers, and one that is sent unasked when the job ends */
+    tp_storage *points[2]; /* a curve's frames: one for answers, and one that is sent unasked at the end */
+    uint64_t closed_at;    /* when the server found that the curve had been closed */
 
     /* A frame's number stands in this word, which the watcher maps, from its FRAME until either side swaps it for 0.
      * The watcher does so to take the frame, and the server to take it back from a watcher that has stopped. */
@@ -79,7 +80,8 @@ struct tp_publisher {
     struct tp_publisher *next;
     bool forked, disabled, running;
     int32_t rank;
-    uint64_t budget; /* UINT64_MAX: the default */
+    uint64_t budget;               /* UINT64_MAX: the default */
+    _Atomic uint64_t points_bytes; /* of the frames that hold many points of a curve */
     tp_directories directories;
     tp_arena arena;
     pthread_t thread;
@@ -148,7 +150,7 @@ tp_status tp_subscriber_lend_points(tp_publisher *publisher, tp_subscriber *subs
                                     tp_channel_frame *frame, bool *pending);
 
 /* Frees what the watcher has finished with: a frame that held many points, or with `all` any. */
-void tp_subscriber_free_points(tp_subscriber *subscriber, bool all);
+void tp_subscriber_free_points(tp_publisher *publisher, tp_subscriber *subscriber, bool all);
 
 /* budget.c */
 

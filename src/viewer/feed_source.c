@@ -73,8 +73,6 @@ static tp_status lend(tp_source *source, tp_channel_frame *frame, tp_series *cur
 {
     feed_source *self = (feed_source *)source;
     tp_packet packet;
-    if (!self->has_asked)
-        request_first(self);
     pthread_mutex_lock(&self->mutex);
     bool has_answer = self->has_answer, settled = self->current || self->disconnected;
     bool predates_capture = self->answered_at < atomic_load(&self->group->captured_at);
@@ -84,6 +82,12 @@ static tp_status lend(tp_source *source, tp_channel_frame *frame, tp_series *cur
     }
     self->has_answer = false;
     pthread_mutex_unlock(&self->mutex);
+    /* A denial may have come before the first request, and `keep` then sends that. */
+    if (!has_answer && !self->has_asked) {
+        request_first(self);
+        settled = false;
+    }
+    self->has_asked = true;
     if (!has_answer) {
         *pending = !settled && tp_now() < self->catching_up_until;
         return TP_EMPTY;

@@ -61,7 +61,7 @@ static const char *seek_by(tp_playback *self, const tp_history *history, int32_t
         if (by > 0 && (!to || to > self->paused_at))
             return NULL;
         if (!to)
-            return "no earlier frame has been kept; TENSORPANE_HISTORY is the budget";
+            return "no earlier frame has been kept, of those drawn; TENSORPANE_HISTORY is the budget";
         go_to(self, history, to);
     }
     return NULL;

@@ -25,15 +25,17 @@ static tp_status note_store(tp_backend *backend, uint64_t *to, const void *eleme
     return TP_OK;
 }
 
+static int staging_allocations;
+
 static tp_status allocate_staging(tp_backend *backend, uint64_t bytes, void **data)
 {
+    staging_allocations++;
     return (*data = malloc(bytes)) ? TP_OK : TP_ERROR_MEMORY;
 }
 
-static tp_status deallocate_staging(tp_backend *backend, void *data)
+static bool has_address(tp_backend *backend, uint64_t address)
 {
-    free(data);
-    return TP_OK;
+    return true;
 }
 
 static void add(_Atomic(tp_curve *) *curve, tp_context *on, tp_tensor tensor, double step)
@@ -50,7 +52,7 @@ static void points_wait_for_their_stream_and_keep_their_order(void **state)
     if (fake) {
         context->backend->store_scalar = note_store;
         context->backend->allocate_staging = allocate_staging;
-        context->backend->deallocate_staging = deallocate_staging;
+        context->backend->has_address = has_address;
     }
     _Atomic(tp_curve *) curve = NULL;
     uint32_t *word = side->alloc(sizeof *word);
@@ -75,6 +77,16 @@ static void points_wait_for_their_stream_and_keep_their_order(void **state)
     assert_int_equal(tp_curve_read(curve, 0, UINT64_MAX, samples, POINTS), POINTS);
     for (int i = 0; i < POINTS; i++)
         assert_true(samples[i].step == i / 2.0 && samples[i].value == 1000 + 7 * i && samples[i].number == i);
+    tp_curve_destroy(curve);
+
+    /* The next curve has the same mapped memory. */
+    curve = NULL;
+    add(&curve, context, rig_tensor(word, TP_U32, 1, 1), 0);
+    if (fake)
+        *stores[1].to = stores[1].bits;
+    OK(tp_curve_wait(curve));
+    assert_int_equal(tp_curve_read(curve, 0, UINT64_MAX, samples, POINTS), 1);
+    assert_true(samples[0].value == 1000 + 7 * (POINTS - 1) && staging_allocations == fake);
     tp_curve_destroy(curve);
     side->release(word);
 }
@@ -115,7 +127,7 @@ static void thinning_keeps_extremes_and_spreads_evenly(void **state)
     /* The summaries give what the samples would: each column has at least its own points' range. */
     static tp_column columns[501];
     const tp_columns_desc desc = {{-10, TOTAL}, TP_COUNT(columns)};
-    tp_columns_reduce(&desc, (tp_plot_points){&series, series.count}, columns);
+    tp_columns_reduce(&desc, (tp_plot_points){&series, series.count}, 0, false, columns);
     for (size_t i = 0; i < series.count; i++) {
         tp_sample sample = series.samples[i];
         tp_column column = columns[lround((sample.step + 10) / (TOTAL + 10) * 500)];
@@ -143,7 +155,7 @@ static void ticks_are_round(void **state)
         {{-1.7e308, 1.7e308}, 5, false, "-1e+308 0 1e+308 "},
         {{0.03, 1.2}, 9, true, "0.05 0.1 0.2 0.5 1 "},
         {{1e-9, 2e3}, 5, true, "1e-08 0.0001 1 "},
-        {{2.1, 2.9}, 4, true, "2.5 "},
+        {{2.1, 2.9}, 4, true, "2.2 2.4 2.6 2.8 "},
     };
     for (size_t i = 0; i < TP_COUNT(cases); i++) {
         tp_ticks ticks;

@@ -254,3 +254,30 @@ def test_a_dict_is_published_wanted_and_closed_by_its_name(capfd):
     tp.close("batch")
     assert [feed.name for feed in listed()] == ["loose"]
     tp.close()
+
+
+@pytest.mark.parametrize("modes", [["P"] * 2, ["HSV"] * 2, ["CMYK"] * 3, ["L"] * 3, ["L", "RGB", "P"]])
+def test_a_list_of_images_is_a_tile_for_each_in_its_own_colours(modes):
+    rng = np.random.default_rng(0)
+    images = [Image.fromarray(rng.integers(0, 256, (5 + i, 7, 3), "u1")).convert(mode) for i, mode in enumerate(modes)]
+    pixels = np.asarray(tp.render(images, columns=1))
+    pitch = (len(pixels) - images[-1].height) // (len(images) - 1)
+    for i, image in enumerate(images):
+        assert (pixels[i * pitch :][: image.height] == np.asarray(image.convert("RGBA"))).all()
+    assert not pixels[5, :, 3].any()
+
+
+def test_lists_of_arrays_are_padded_and_lists_of_tensors_nest():
+    parts = [np.arange(6.0).reshape(2, 3), np.arange(12.0).reshape(4, 3)]
+    tensors = [torch.tensor(part, requires_grad=True) for part in parts]
+    assert (np.asarray(tp.render(parts)) == np.asarray(tp.render(tensors))).all()
+    nested = np.asarray(tp.render([[tensors[1], -tensors[1]]] * 2))
+    assert (nested == np.asarray(tp.render(np.array([[parts[1], -parts[1]]] * 2)))).all()
+    with pytest.raises(ValueError, match="a ndarray among PyTorch's tensors"):
+        tp.render([tensors[0], parts[0]])
+
+
+@pytest.mark.parametrize("dtype", ["f4", "f8", "i4", "u1"])
+def test_zeros_are_in_the_middle_of_a_symmetric_scale(dtype):
+    picture = np.asarray(tp.render(np.zeros((2, 3), dtype), scale="symmetric", cmap="gray"))
+    assert np.abs(picture[..., :3] - 127.5).max() < 1

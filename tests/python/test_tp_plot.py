@@ -145,3 +145,20 @@ def test_reopen_brings_back_a_closed_window(x_server):
             call("plain")
             assert not count_windows()
         process.stdin.close()
+
+
+def test_a_list_that_grows_is_a_line(monkeypatch):
+    monkeypatch.setenv("TENSORPANE_STRICT", "1")
+    for count in (1, 2, 3):
+        tp.plot([5.0, 7.0, 6.0][:count], "losses")
+    assert points("losses").tolist() == [[0, 5], [1, 7], [2, 6]]
+
+
+def test_a_dict_leaves_the_curve_of_its_own_name():
+    tp.plot(1.0, "loss")
+    with tp.Viewer(offscreen=True, size=(200, 100)) as viewer:
+        viewer.watch("loss", pid=os.getpid())
+        eventually(lambda: tp.wanted("loss"), viewer.capture)
+    tp.plot({"val": 3.0}, "loss")
+    tp.plot(2.0, "loss")
+    assert points("loss").tolist() == [[0, 1], [1, 2]]

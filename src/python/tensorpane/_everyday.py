@@ -81,9 +81,37 @@ def _from_pillow(image: Any, options: Options) -> Input:
     return _convert(image)._replace(defaults=defaults)
 
 
+def _pad(arrays: list[Any]) -> Input:
+    """Stacks arrays with as many axes each, and masks what the smaller ones lack."""
+    import numpy.ma
+
+    if all(each.shape == arrays[0].shape for each in arrays):
+        return _convert(arrays)
+    shape = len(arrays), *map(max, zip(*(each.shape for each in arrays), strict=True))
+    padded = numpy.ma.array(numpy.zeros(shape, numpy.result_type(*{each.dtype for each in arrays})), mask=True)
+    for index, each in enumerate(arrays):
+        padded[index, *map(slice, each.shape)] = each
+    return _convert(padded)._replace(defaults={"layout": "nhw"} if len(shape) == 3 else None)
+
+
+def _from_pillows(images: Any, options: Options) -> Input:
+    """A tile for each image."""
+    if any(image.mode != images[0].mode or image.mode == "P" or "transparency" in image.info for image in images):
+        images = [(image.convert("LA") if image.mode == "La" else image).convert("RGBA") for image in images]
+    parts = [_from_pillow(image, options) for image in images]
+    defaults: Any = {"layout": "hw", **(parts[0].defaults or {})}
+    return _pad([part.values for part in parts])._replace(defaults=defaults, batched=True)
+
+
+def _first_leaf(x: Any) -> Any:
+    for _ in range(MAX_NESTING):
+        x = x[0] if type(x) in (list, tuple) and x else x
+    return x
+
+
 def _from_torch(torch: Any, x: Any, stream: object) -> Input:
     """x is a tensor that is not plain, or a list of tensors."""
-    first = x if isinstance(x, torch.Tensor) else x[0]
+    first = _first_leaf(x)
     if stream is None or not first.is_cuda:
         return (_torch_inputs.unwrap if first is x else _torch_inputs.stack)(torch, x)
     from . import _cuda
@@ -99,7 +127,7 @@ def adapt(x: Any, options: Options, stream: object) -> Input:
     if torch := sys.modules.get("torch"):
         if isinstance(x, torch.Tensor):
             return Input(x) if _torch_inputs.is_plain(torch, x) else _from_torch(torch, x, stream)
-        if type(x) in (list, tuple) and x and isinstance(x[0], torch.Tensor):
+        if type(x) in (list, tuple) and isinstance(_first_leaf(x), torch.Tensor):
             return _from_torch(torch, x, stream)
     if (numpy := sys.modules.get("numpy")) and isinstance(x, numpy.ndarray | numpy.generic):
         return _from_array(numpy, x)
@@ -111,6 +139,11 @@ def adapt(x: Any, options: Options, stream: object) -> Input:
         return Input(abs(x) if getattr(x, "dtype", None) == "complex128" and hasattr(x, "__abs__") else x)
     if (pillow := sys.modules.get("PIL.Image")) and isinstance(x, pillow.Image):
         return _from_pillow(x, options)
+    if isinstance(x, list | tuple) and x:
+        if pillow and all(isinstance(each, pillow.Image) for each in x):
+            return _from_pillows(x, options)
+        if numpy and all(isinstance(each, numpy.ndarray) and each.ndim == x[0].ndim for each in x):
+            return _pad(list(x))
     if isinstance(x, Mapping):
         raise NotATensorError(
             f"a {type(x).__name__} is not a tensor; only imshow, publish and show give a pane for each entry"

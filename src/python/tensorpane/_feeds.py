@@ -11,7 +11,7 @@ from typing import Any, Unpack
 from . import _core
 from ._everyday import entries
 from ._options import Options, Pacer, Packed, pack, step_number
-from ._render import claim_driver, prepare, prepare_plot
+from ._render import check_name, claim_driver, prepare, prepare_plot
 from ._server import Server, Servers
 from ._sources import NotATensorError
 from ._tensor import CUDA, stream_handle
@@ -28,6 +28,7 @@ class _State:
         self.pacer = Pacer()
         self.once_wanted: set[str] = set()
         self.members: dict[str, frozenset[str]] = {}  # the feeds of each name that was given a dict
+        self.plots: dict[str, bool] = {}  # for each, whether it has had only lists of one number
         self.has_shown = False
         self.window = Window()
         self.servers = Servers()
@@ -75,11 +76,6 @@ def _shut_down() -> None:
 os.register_at_fork(after_in_child=_start_afresh)
 
 
-def _check_name(name: object) -> None:
-    if not isinstance(name, str):
-        raise TypeError(f"the name is of type {type(name).__name__}; expected a str")
-
-
 def _is_from_signal_handler(error: Exception) -> bool:
     """A handler is known by its arguments, of which one is the frame that it has interrupted."""
     trace = error.__traceback__
@@ -109,7 +105,7 @@ def _entries(x: Any, name: str) -> list[tuple[str, Any]]:
 def _note_members(name: str, members: list[str]) -> None:
     """From now on, `wanted` and `close` take the name for all of them."""
     with _state.lock:
-        if name in _state.once_wanted and name not in _state.members:
+        if name in _state.once_wanted and name not in _state.members and name not in _state.plots:
             _core.close_feed(_publisher(), name)  # `wanted` opened it, and it would stay empty
         _state.members[name] = _state.members.get(name, frozenset()).union(members)
 
@@ -145,7 +141,10 @@ def _plot_one(x: object, name: str, stream: int | None, step: float | None) -> N
     if source.fields[2] == CUDA and source.fields[4]:
         claim_driver()
     with _state.lock:
+        if _state.plots.get(name) and type(x) is list and len(x) > 1:  # a list that grows is a line after all
+            _core.close_feed(_publisher(), name)
         _core.send_plot(_publisher(), False, name, source.fields, step, source.stream)
+        _state.plots[name] = _state.plots.get(name, True) and type(x) is list and len(x) == 1
     source.hold()
 
 
@@ -176,7 +175,7 @@ def _open_window(again: bool) -> None:
 def send(x: object, name: str, stream: object, options: Options, window: int) -> None:
     if is_disabled():
         return
-    _check_name(name)
+    check_name(name)
     packed = None
     try:
         handle = None if stream is None else stream_handle(stream)
@@ -191,7 +190,7 @@ def send(x: object, name: str, stream: object, options: Options, window: int) ->
 def send_plot(x: object, name: str, stream: object, step: object) -> None:
     if is_disabled():
         return
-    _check_name(name)
+    check_name(name)
     in_options = True
     try:
         handle, at = None if stream is None else stream_handle(stream), step_number(step)
@@ -275,7 +274,7 @@ def wanted(name: str = DEFAULT_NAME) -> bool:
     """Whether a frame of that name would be looked at now. In code that torch.compile traces, it is always True."""
     if _is_compiling():
         return True
-    _check_name(name)
+    check_name(name)
     if is_disabled():
         return False
     try:
@@ -297,14 +296,16 @@ def wanted(name: str = DEFAULT_NAME) -> bool:
 def close(name: str | None = None) -> None:
     """Ends a feed and frees its memory; with no name, all of them. Publishing to that name starts it again."""
     if name is not None:
-        _check_name(name)
+        check_name(name)
     with _state.lock:
         for each in (name, *_state.members.pop(name, ())) if name is not None else (None,):
             if _state.publishers:
                 _core.close_feed(_state.publishers[0], each)
+            _state.plots.pop(each or "", None)
     _state.pacer.forget(name)
     if name is None:
         _state.members.clear()
+        _state.plots.clear()
         _state.once_wanted.clear()
     else:
         _state.once_wanted.discard(name)

@@ -2,6 +2,7 @@
 
 import array
 import os
+import sys
 import threading
 from typing import Any, Unpack
 
@@ -10,7 +11,7 @@ from ._everyday import adapt
 from ._layers import Layers, fill_with_nan, gather
 from ._options import SHARD, Options, Packed, pack
 from ._picture import Picture
-from ._sources import Source, acquire
+from ._sources import Source, acquire, current_torch_stream
 from ._tensor import CPU, CUDA, dtype_number
 
 _FLOAT64 = dtype_number("float64")
@@ -36,13 +37,23 @@ def prepare(x: object, options: Options, packed: Packed, stream: object) -> tupl
     return source, ((packed[0] | SHARD, *packed[1:]) if found.shard else packed) + layers.fields, layers
 
 
+def check_name(name: object) -> None:
+    if not isinstance(name, str):
+        raise TypeError(f"the name is of type {type(name).__name__}; expected a str")
+
+
 def prepare_plot(x: Any, stream: object) -> Source:
     """A masked element is NaN."""
     if type(x) in (float, int, bool):
         number = array.array("d", [x])
         return Source((number.buffer_info()[0], _FLOAT64, CPU, -1, (), ()), 0, number)
     found = adapt(x, {}, stream)
-    return acquire(found.values if found.mask is None else fill_with_nan(found), stream)
+    if found.mask is None:
+        return acquire(found.values, stream)
+    source = acquire(fill_with_nan(found), stream)
+    if source.fields[2] == CUDA:  # PyTorch has filled it, on its current stream
+        source.behind(current_torch_stream(sys.modules["torch"], source.fields[3]))
+    return source
 
 
 def claim_driver() -> None:

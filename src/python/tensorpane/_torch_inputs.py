@@ -22,11 +22,19 @@ def _as_tiles(ndim: int) -> Options | None:
     return {"layout": "nhw"} if ndim == 2 else None
 
 
+def _unwrap_part(torch: Any, part: Any) -> Input:
+    if type(part) in (list, tuple):
+        return stack(torch, part)
+    if not isinstance(part, torch.Tensor):
+        raise BadValueError(f"the list has a {type(part).__name__} among PyTorch's tensors; give one kind")
+    return unwrap(torch, part)
+
+
 def stack(torch: Any, parts: Any) -> Input:
     """Tensors that differ in size are padded, and the padding is masked."""
-    if not parts or any(not isinstance(part, torch.Tensor) or part.ndim != parts[0].ndim for part in parts):
+    inputs = [_unwrap_part(torch, part) for part in parts]
+    if len({each.values.ndim for each in inputs}) != 1:
         raise BadValueError("a list of tensors, or a nested one, must have some, each with as many axes as the others")
-    inputs = [unwrap(torch, part) for part in parts]
     with torch.no_grad(), torch._C._DisableFuncTorch():
         values = [each.values for each in inputs]
         for part in values:
@@ -40,7 +48,7 @@ def stack(torch: Any, parts: Any) -> Input:
         for index, each in enumerate(inputs):
             corner = index, *map(slice, each.values.shape)
             padded[corner], mask[corner] = each.values, False if each.mask is None else each.mask
-    return Input(padded, mask, _as_tiles(parts[0].ndim))
+    return Input(padded, mask, _as_tiles(values[0].ndim))
 
 
 def _from_functorch(torch: Any, x: Any) -> Input:

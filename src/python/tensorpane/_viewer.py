@@ -12,7 +12,7 @@ from ._events import Event, decode, encode
 from ._everyday import entries
 from ._options import Options, Pacer, pack, step_number
 from ._picture import Picture
-from ._render import claim_driver, prepare, prepare_plot
+from ._render import check_name, claim_driver, prepare, prepare_plot
 
 OK, CLOSED, SLICE_MS = 0, 1, 50
 
@@ -141,6 +141,7 @@ class Viewer:
 
     def plot(self, x: object, name: str = "", step: float | None = None, *, stream: object = None) -> None:
         """Adds a number to the curve of that name, or shows a 1-D tensor as a line. A dict gets one for each entry."""
+        check_name(name)
         at = step_number(step)
         for member, value in entries(x, name):
             source = prepare_plot(value, stream)
