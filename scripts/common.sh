@@ -119,7 +119,6 @@ prepare_browser() {
 # The build with everything in it. The Python package lands in build/python.
 build_for_tests() {
     build build -DTENSORPANE_TESTS=ON -DTENSORPANE_PYTHON=ON
-    cmake --install build --component python --prefix build/python >/dev/null
 }
 
 # Sets $torch_python. conda-forge's PyTorch for the CPU is a fraction of the size of PyPI's, which is the fallback.

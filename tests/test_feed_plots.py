@@ -6,7 +6,7 @@ import subprocess
 
 import numpy as np
 import pytest
-from binding import DTYPES, Mirror, Publisher, Remotes, check, lib
+from binding import DTYPES, Mirror, Publisher, Remotes, Tensor, check, lib
 from feeds import listed, saved, shared_bytes
 from machines import Machine, through
 from plots import assert_columns, inked, nan_columns
@@ -124,3 +124,19 @@ def test_a_name_that_ends_in_a_slash_takes_its_members(publisher):
         publisher.plot(name, 1.0)
     lines = run("tensorpane", "watch", "--list", "loss/").stdout.splitlines()[1:]
     assert sorted(line.split()[-1] for line in lines) == ["loss/train", "loss/val"]
+
+
+def test_closing_a_curve_sends_its_last_points(publisher):
+    add_many(publisher, b"x", values := np.arange(100.0))
+    addresses, feed, size, tensor = [], c.c_void_p(), [c.byref(c.c_uint32())] * 2, Tensor()
+    visit = c.CFUNCTYPE(None, c.c_void_p, c.POINTER(c.c_char_p))(lambda _, info: addresses.append(info[0]))
+    check(lib.tp_feed_list(None, visit, None))
+    check(lib.tp_feed_attach(*addresses, c.byref(feed)))
+    assert lib.tp_feed_next(feed, 20000, *size) == 0
+    add_many(publisher, b"x", values)
+    publisher.close(b"x")
+    assert [lib.tp_feed_next(feed, 20000, *size) for _ in range(2)] == [0, 1]
+    check(lib.tp_feed_read(feed, c.byref(tensor)))
+    got = np.ctypeslib.as_array(c.cast(tensor.data, c.POINTER(c.c_double)), tensor.shape[:2])[:, 1].tolist()
+    lib.tp_feed_destroy(feed)
+    assert got == 2 * values.tolist()

@@ -48,7 +48,7 @@ def test_every_function_has_an_example_or_a_test():
 
 
 def test_the_docs_links_and_names_exist():
-    for page in [ROOT / "README.md", *ROOT.glob("docs/*.md")]:
+    for page in [*ROOT.glob("*.md"), *ROOT.glob("docs/*.md")]:
         text = page.read_text()
         assert [link for link in re.findall(r"\]\(([^)#]*)", text) if not (page.parent / link).exists()] == [], page
         assert set(re.findall(r"\btp_\w+", text)) - {"tp_message"} <= set(re.findall(r"tp_\w+", ABI)), page

@@ -11,6 +11,7 @@ set_target_properties(tensorpane-python tensorpane-cli tensorpane PROPERTIES INS
 foreach(target tensorpane-python tensorpane-cli tensorpane)
     set_property(TARGET ${target} APPEND PROPERTY LINK_OPTIONS LINKER:--disable-new-dtags)
 endforeach()
+set(CMAKE_INSTALL_MESSAGE NEVER)
 set(place DESTINATION tensorpane COMPONENT python EXCLUDE_FROM_ALL)
 install(TARGETS tensorpane-python tensorpane-cli tensorpane RUNTIME ${place} LIBRARY ${place} NAMELINK_SKIP)
 if(TARGET tensorpane-glsl)
@@ -27,3 +28,9 @@ foreach(package libshaderc-dev glslang-dev spirv-tools libvulkan-volk-dev fonts-
         install(FILES ${notice} RENAME ${package}.txt DESTINATION tensorpane/licenses COMPONENT python EXCLUDE_FROM_ALL)
     endif()
 endforeach()
+
+if(TENSORPANE_TESTS)
+    add_custom_target(tensorpane-package ALL COMMENT "Putting the Python package into python/" VERBATIM COMMAND
+        ${CMAKE_COMMAND} -DCOMPONENT=python -DCMAKE_INSTALL_PREFIX=${PROJECT_BINARY_DIR}/python -P cmake_install.cmake)
+    add_dependencies(tensorpane-package tensorpane-python tensorpane-cli)
+endif()

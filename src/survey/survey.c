@@ -132,7 +132,7 @@ static int find_cuda(survey_state *self, const tp_physicals *list)
             tp_set_error("%s cannot present: %s", cuda.name, vulkan_device->cannot_present);
             add_finding(self, "cannot-present",
                         "none is needed, as windows take the relay. For the direct route, use "
-                        "a display that this GPU drives; a container needs display in NVIDIA_DRIVER_CAPABILITIES");
+                        "an X server with GLX, or Wayland; a container needs display in NVIDIA_DRIVER_CAPABILITIES");
         }
     }
     return count;

@@ -17,8 +17,8 @@ typedef struct device {
 
 static const device DESKTOP[3] = {{NVIDIA, 4, true}, {MESA, 1, true}};
 static const device ONE_DRIVER[3] = {{NVIDIA, 4, true}};
-static const device LAPTOP[3] = {{NVIDIA, 4, false}, {MESA, 1, true}, {INTEL, 3, true}};
-static const device VNC[3] = {{NVIDIA, 4, false}, {MESA, 1, true}};
+static const device LAPTOP_NO_PRIME[3] = {{NVIDIA, 4, false}, {MESA, 1, true}, {INTEL, 3, true}};
+static const device NO_GLX[3] = {{NVIDIA, 4, false}, {MESA, 1, true}};
 static const device CONTAINER[3] = {{NVIDIA, 4, false}};
 static const device TWO_GPUS[3] = {{NVIDIA, 4, true}, {NVIDIA, 4, true}, {MESA, 1, true}};
 static const device TWO_GPU_SERVER[3] = {{NVIDIA, 4, false}, {NVIDIA, 4, false}, {MESA, 1, true}};
@@ -69,15 +69,15 @@ static void each_machine_paints_and_presents_on_the_right_devices(void **state)
         {DESKTOP, FORCE_RELAY | PAINT_SCREEN, 0, TP_ROUTE_RELAY, 0, 1, 1, "forced"},
         {DESKTOP, FORCE_RELAY, TP_CPU, TP_ROUTE_RELAY, 1 + SECOND, 1 + SECOND, 1, "forced"},
         {ONE_DRIVER, FORCE_RELAY, 0, TP_ROUTE_RELAY, SECOND, SECOND, 0, "forced"},
-        {LAPTOP, 0, 0, TP_ROUTE_RELAY, 0, 0, 2, "no screen"},
-        {LAPTOP, PAINT_SCREEN, 0, TP_ROUTE_RELAY, 0, 2, 2, "no screen"},
-        {LAPTOP, 0, TP_CPU, TP_ROUTE_HOST, 2, 2, 2, "on the CPU"},
-        {VNC, 0, 0, TP_ROUTE_RELAY, 0, 0, 1, "paints, and"},
-        {VNC, GPU_0_IS_FULL, 0, TP_ROUTE_RELAY, 0, 1, 1, "it is full"},
-        {VNC, AFTER_GPU_0, TP_CPU, TP_ROUTE_HOST, 0, 0, 1, "on the CPU"},
-        {VNC, OFFSCREEN, 0, TP_ROUTE_DIRECT, 0, 0, 0, "paints"},
-        {VNC, OFFSCREEN | PAINT_SCREEN, 0, TP_ROUTE_RELAY, 0, 1, 1, "TENSORPANE_PAINT"},
-        {VNC, OFFSCREEN | GPU_0_IS_FULL, 0, TP_ROUTE_RELAY, 0, 1, 1, "it is full"},
+        {LAPTOP_NO_PRIME, 0, 0, TP_ROUTE_RELAY, 0, 0, 2, "no screen"},
+        {LAPTOP_NO_PRIME, PAINT_SCREEN, 0, TP_ROUTE_RELAY, 0, 2, 2, "no screen"},
+        {LAPTOP_NO_PRIME, 0, TP_CPU, TP_ROUTE_HOST, 2, 2, 2, "on the CPU"},
+        {NO_GLX, 0, 0, TP_ROUTE_RELAY, 0, 0, 1, "paints, and"},
+        {NO_GLX, GPU_0_IS_FULL, 0, TP_ROUTE_RELAY, 0, 1, 1, "it is full"},
+        {NO_GLX, AFTER_GPU_0, TP_CPU, TP_ROUTE_HOST, 0, 0, 1, "on the CPU"},
+        {NO_GLX, OFFSCREEN, 0, TP_ROUTE_DIRECT, 0, 0, 0, "paints"},
+        {NO_GLX, OFFSCREEN | PAINT_SCREEN, 0, TP_ROUTE_RELAY, 0, 1, 1, "TENSORPANE_PAINT"},
+        {NO_GLX, OFFSCREEN | GPU_0_IS_FULL, 0, TP_ROUTE_RELAY, 0, 1, 1, "it is full"},
         {CONTAINER, OFFSCREEN, 0, TP_ROUTE_DIRECT, 0, 0, 0, "paints"},
         {CONTAINER, OFFSCREEN, TP_CPU, TP_ROUTE_HOST, 0, 0, 0, "on the CPU"},
         {TWO_GPUS, 0, 1, TP_ROUTE_DIRECT, 1, 1, 1, "can present"},
@@ -87,7 +87,7 @@ static void each_machine_paints_and_presents_on_the_right_devices(void **state)
         {TWO_GPU_SERVER, AFTER_GPU_0, 1, TP_ROUTE_RELAY, 1, 0, 2, "no screen"},
         {TWO_GPU_SERVER, OFFSCREEN | AFTER_GPU_0, 1, TP_ROUTE_RELAY, 1, 0, 1, "another device"},
         {NO_GPU, 0, TP_CUDA_ONLY, TP_ROUTE_RELAY, 0, 0, 0, "no Vulkan driver"},
-        {LAPTOP, OFFSCREEN, TP_CUDA_ONLY, TP_ROUTE_RELAY, 0, 0, 0, "no Vulkan driver"},
+        {LAPTOP_NO_PRIME, OFFSCREEN, TP_CUDA_ONLY, TP_ROUTE_RELAY, 0, 0, 0, "no Vulkan driver"},
         {NO_GPU, 0, TP_CPU, TP_ROUTE_HOST, 0, 0, 0, "on the CPU"},
         {NO_GPU, FORCE_RELAY | PAINT_SCREEN, TP_CPU, TP_ROUTE_RELAY, SECOND, 0, 0, "forced"},
     };
@@ -105,7 +105,7 @@ static void a_route_that_cannot_work_names_the_cause(void **state)
 {
     tp_route_choice got;
     FAILS(TP_ERROR_UNSUPPORTED, "it has no screen); install mesa", choose(CONTAINER, 0, 0, &got));
-    FAILS(TP_ERROR_UNSUPPORTED, "cannot present: it has no screen", choose(VNC, FORCE_DIRECT, 0, &got));
+    FAILS(TP_ERROR_UNSUPPORTED, "cannot present: it has no screen", choose(NO_GLX, FORCE_DIRECT, 0, &got));
     FAILS(TP_ERROR_UNSUPPORTED, "the tensor is on the CPU", choose(DESKTOP, FORCE_DIRECT, TP_CPU, &got));
     FAILS(TP_ERROR_UNSUPPORTED, "no Vulkan driver", choose(NO_GPU, FORCE_DIRECT, TP_CUDA_ONLY, &got));
     FAILS(TP_ERROR_UNSUPPORTED, "another device", choose(TWO_GPUS, FORCE_DIRECT | AFTER_GPU_0, 1, &got));

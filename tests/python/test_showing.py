@@ -27,7 +27,8 @@ def test_importing_starts_nothing():
 @pytest.mark.host
 def test_the_readmes_python_runs():
     (code,) = re.findall(r"```python\n(.*?)```", (ROOT / "README.md").read_text(), re.S)
-    assert "there is no display" in finish(python("-c", PRELUDE + code)).stderr
+    done = finish(python("-c", PRELUDE + code))
+    assert "there is no display" in done.stderr and done.stdout.startswith("http://")
 
 
 def test_a_tensor_may_be_overwritten_right_after_the_call(tmp_path):

@@ -40,7 +40,12 @@ struct view {
 
 void views_init(view_table *self, tp_viewer *panes, double fps)
 {
-    *self = (view_table){panes, fps, PTHREAD_MUTEX_INITIALIZER, PTHREAD_MUTEX_INITIALIZER, PTHREAD_COND_INITIALIZER};
+    *self = (view_table){panes, fps, PTHREAD_MUTEX_INITIALIZER, PTHREAD_MUTEX_INITIALIZER};
+    pthread_condattr_t attributes;
+    pthread_condattr_init(&attributes);
+    pthread_condattr_setclock(&attributes, CLOCK_MONOTONIC);
+    pthread_cond_init(&self->changed, &attributes);
+    pthread_condattr_destroy(&attributes);
 }
 
 void views_finish(view_table *self)
@@ -56,7 +61,7 @@ static void wait_for_change(view_table *self)
 {
     double until = cli_seconds() + SLICE_MS / 1000.0;
     struct timespec deadline = {(time_t)until, (long)(1e9 * (until - (double)(time_t)until))};
-    pthread_cond_clockwait(&self->changed, &self->mutex, CLOCK_MONOTONIC, &deadline);
+    pthread_cond_timedwait(&self->changed, &self->mutex, &deadline);
 }
 
 static reply create_view(view_table *self, const char *name, view_size size, view **out)
