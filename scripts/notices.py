@@ -21,6 +21,8 @@ def main(prefix: Path, wheel: Path) -> None:
             (folder / "SOURCE").write_text(f"Licence: {package['license']}\nBuilt by conda-forge as {record.stem}\n")
             if (texts := Path(package["extracted_package_dir"], "info", "licenses")).is_dir():
                 shutil.copytree(texts, folder, dirs_exist_ok=True)
+            else:  # as with FreeType
+                shutil.copy(Path("/usr/share/doc", package["name"], "copyright"), folder)
     if wanted:
         sys.exit(f"no conda package has {', '.join(sorted(wanted))}")
 

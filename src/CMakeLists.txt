@@ -66,7 +66,10 @@ endif()
 
 add_library(tensorpane SHARED)
 add_library(tensorpane::tensorpane ALIAS tensorpane)
-set_target_properties(tensorpane PROPERTIES VERSION ${PROJECT_VERSION} SOVERSION 0)
+set_target_properties(tensorpane PROPERTIES SOVERSION 0)
+if(NOT SKBUILD) # a wheel has no links, and would hold the library twice
+    set_target_properties(tensorpane PROPERTIES VERSION ${PROJECT_VERSION})
+endif()
 target_include_directories(tensorpane INTERFACE $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>)
 target_link_libraries(tensorpane PRIVATE tensorpane-objects)
 target_link_options(tensorpane PRIVATE LINKER:--version-script=${PROJECT_SOURCE_DIR}/cmake/exports.map)

@@ -11,8 +11,11 @@ from xserver import XServer
 pytestmark = pytest.mark.host
 
 
-def shows(sway, zoom):
+def shows(sway, zoom, command="nop"):
+    """The command is repeated, since sway takes a late image's size for a wish of the window's."""
+
     def check():
+        sway.do(command)
         pixels = sway.screenshot()
         assert pixels.shape == (45 * zoom, 77 * zoom, 3)
         assert_picture(pixels[::zoom, ::zoom], pattern(45, 77))
@@ -25,12 +28,12 @@ def test_wayland_resizes_and_scales_while_frames_are_presented():
     rng = np.random.default_rng(0)
     with Sway() as sway, Streamer(sway.env) as streamer:
         shows(sway, 1)
-        for _ in range(40):
+        for _ in range(80):
             width, height = 2 * rng.integers(40, 150, 2) + 1  # an odd size is a protocol error at scale 2
             sway.do(f"resize set {width} {height}; move position 0 0; output * scale {rng.integers(1, 4)}")
         for scale in (2, 1):
-            sway.do(f"output * scale {scale}; resize set 231 135; move position 10 10")
-            shows(sway, 3 * scale)
+            sway.do(f"output * scale {scale}")
+            shows(sway, 3 * scale, "resize set 231 135; move position 10 10")
             assert streamer.state()["size"] == [231 * scale, 135 * scale]
         assert not streamer.state()["closed"]
 

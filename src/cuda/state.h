@@ -48,6 +48,8 @@
 /* The driver API is needed because the runtime cannot leave a thread with no current context, or query a pointer
  * without creating one. */
 #define TP_CUDA_DRIVER_CALLS(X)               \
+    X(cuCtxGetCurrent)                        \
+    X(cuCtxGetDevice)                         \
     X(cuCtxPopCurrent)                        \
     X(cuCtxPushCurrent)                       \
     X(cuDeviceGet)                            \

@@ -80,9 +80,23 @@ static tp_status inspect_stream(tp_cuda *cuda, tp_stream stream, uint64_t *id)
     return TP_OK;
 }
 
+/* Another device's context is ordinary. A second one on ours has a default stream that ours does not wait for. */
+static void warn_of_other_context(tp_cuda *cuda)
+{
+    CUcontext current;
+    CUdevice theirs, ours;
+    if (cuda->api.cuCtxGetCurrent(&current) == CUDA_SUCCESS && current && current != cuda->context &&
+        cuda->api.cuCtxGetDevice(&theirs) == CUDA_SUCCESS &&
+        cuda->api.cuDeviceGet(&ours, cuda->backend.index) == CUDA_SUCCESS && theirs == ours)
+        tp_warn_once("", "frames may be stale or fail",
+                     "the current CUDA context is not its device's primary one, which tensorpane works in; with "
+                     "PyCUDA, import pycuda.autoprimaryctx in place of pycuda.autoinit");
+}
+
 static tp_status check_stream(tp_backend *backend, tp_stream stream, uint64_t *id)
 {
     tp_cuda *cuda = (tp_cuda *)backend;
+    warn_of_other_context(cuda);
     TP_TRY(tp_cuda_enter(cuda));
     return tp_cuda_leave(cuda, inspect_stream(cuda, stream, id));
 }
@@ -92,6 +106,7 @@ static tp_status check_copy(tp_backend *backend, tp_span span, tp_stream stream,
     tp_cuda *cuda = (tp_cuda *)backend;
     CUstreamCaptureStatus capture = CU_STREAM_CAPTURE_STATUS_NONE;
     uint64_t id;
+    warn_of_other_context(cuda);
     TP_TRY(tp_cuda_enter(cuda));
     /* Other queries would invalidate a capturing stream's graph. A launch on another device's stream fails anyway. */
     *capturing =

@@ -143,7 +143,15 @@ static tp_status use_feed(tp_publisher *publisher, tp_feed **feed)
     TP_TRY(tp_publish(publisher, "x", &large, NULL, NULL));
     TP_TRY(tp_feed_next(*feed, PATIENCE_MS, &width, &height));
     TP_TRY(tp_feed_render(*feed, rgba, sizeof rgba));
-    return tp_publisher_close_feed(publisher, "x");
+    TP_TRY(tp_publisher_close_feed(publisher, "x"));
+
+    tp_tensor scalar = tp_context_tensor(context, small.data, TP_U8, 0, NULL);
+    TP_TRY(tp_publish_plot(publisher, "curve", &scalar, NULL, NULL));
+    TP_TRY(tp_feed_list(&(tp_feed_filter){sizeof(tp_feed_filter), .pid = getpid()}, keep_address, address));
+    tp_feed_destroy(*feed);
+    TP_TRY(tp_feed_attach(address, feed));
+    TP_TRY(tp_feed_next(*feed, PATIENCE_MS, &width, &height));
+    return tp_feed_read(*feed, &scalar);
 }
 
 static tp_status make_a_feed(void)

@@ -282,3 +282,22 @@ import torch; step = torch.compile(lambda t, name: (tp.publish(t, name), t + 1)[
 for name in "abcdefghijkl": step(torch.ones(2), name)"""
     done = finish(python("-c", PRELUDE + script, TENSORPANE_DISABLE=1, **x_server.env))
     assert (done.stdout, done.stderr) == ("False True\n", "")
+
+
+@pytest.mark.cuda
+@pytest.mark.parametrize("primary", [True, False])
+def test_a_context_that_is_not_the_primary_one_is_named(primary):
+    script = f"""
+import ctypes as c
+cuda, context, data = c.CDLL("libcuda.so.1"), c.c_void_p(), c.c_uint64()
+assert cuda.cuInit(0) == 0
+if {primary}:
+    assert cuda.cuDevicePrimaryCtxRetain(c.byref(context), 0) == 0 == cuda.cuCtxSetCurrent(context)
+else:
+    assert cuda.cuCtxCreate_v2(c.byref(context), 0, 0) == 0
+assert cuda.cuDevicePrimaryCtxRetain(c.byref(own := c.c_void_p()), 0) == 0 == cuda.cuCtxPushCurrent_v2(own)
+assert cuda.cuMemAlloc_v2(c.byref(data), c.c_size_t(64)) == 0 == cuda.cuCtxPopCurrent_v2(c.byref(own))
+tp.publish(tp.from_pointer(data.value, (4, 4), "float32"))
+assert cuda.cuCtxGetCurrent(c.byref(own)) == 0 and own.value == context.value
+"""
+    assert ("not its device's primary one" in finish(python("-c", PRELUDE + script)).stderr) != primary

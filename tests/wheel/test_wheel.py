@@ -61,7 +61,7 @@ def test_what_it_carries(tmp_path):
     for program in ("libtensorpane.so.0", "tensorpane"):
         code = (tmp_path / "tensorpane" / program).read_bytes()
         (tmp_path / "fatbin").write_bytes(code[code.index(b"\x50\xed\x55\xba\x01\x00") :])
-        listed = call("cuobjdump", "--list-elf", "--list-ptx", tmp_path / "fatbin")
+        listed = call(ROOT / "build/wheel/tools/bin/cuobjdump", "--list-elf", "--list-ptx", tmp_path / "fatbin")
         assert {"75", "80", "90", "100", "120"} == set(re.findall(r"sm_(\d+)\.cubin", listed)) and ".ptx" in listed
 
 
