@@ -335,7 +335,7 @@ class Viewer(Handle):
         return rgba
 
     def record(self, path, rate=30):
-        record, kind = (lib.tp_viewer_record, u32) if isinstance(rate, int) else (lib.tp_viewer_record_at, c.c_double)
+        record, kind = (lib.tp_viewer_record, u32) if isinstance(rate, int) else (lib.tp_viewer_record_fps, c.c_double)
         check(record(self, path and str(path).encode(), kind(rate)))
 
 
@@ -367,7 +367,7 @@ class Publisher(Handle):
         return lib.tp_publisher_wanted(self, name)
 
     def drop(self, name, cause):
-        lib.tp_publisher_drop_frame(self, name, cause)
+        lib.tp_publisher_report_drop(self, name, cause)
 
     def close(self, name=None):
         check(lib.tp_publisher_close_feed(self, name))

@@ -5,6 +5,7 @@ import json
 import os
 import subprocess
 import sys
+import tempfile
 import time
 
 from reference import pattern
@@ -15,16 +16,15 @@ class Streamer(contextlib.AbstractContextManager):
     """It shows a frame whenever one is wanted, until its window closes."""
 
     def __init__(self, env, max_fps=0):
-        pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
+        self.log = tempfile.TemporaryFile("w+")  # noqa: SIM115
+        pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": self.log}
         inherited = {name: os.environ.get(name) for name in ("LD_PRELOAD", "ASAN_OPTIONS")}
         command = [sys.executable, __file__, str(max_fps)]
         self.process = subprocess.Popen(command, env=environment(**inherited, **env), text=True, **pipes)
 
     def state(self):
         print(file=self.process.stdin, flush=True)
-        line = self.process.stdout.readline()
-        assert line, self.process.stderr.read()
-        return json.loads(line)
+        return json.loads(self.process.stdout.readline())
 
     def rate(self):
         """Frames drawn a second."""
@@ -32,7 +32,13 @@ class Streamer(contextlib.AbstractContextManager):
         return (after["drawn"] - before["drawn"]) / (after["time"] - before["time"])
 
     def __exit__(self, *error):
-        self.errors = finish(self.process, timeout=20).stderr
+        try:
+            finish(self.process, timeout=20)
+        finally:
+            with self.log:
+                self.log.seek(0)
+                self.errors = self.log.read()
+            print(self.errors[-2000:])
 
 
 def main():

@@ -1,5 +1,8 @@
 """Windows on Wayland, on a fast screen, and on a display that dies."""
 
+import re
+import time
+
 import numpy as np
 import pytest
 from reference import assert_picture, pattern
@@ -24,18 +27,38 @@ def shows(sway, zoom, command="nop"):
     eventually(check)
 
 
+def committed_images(log):
+    """The width, height and scale of each, from the requests in a WAYLAND_DEBUG log."""
+    sizes, scales, attached = {}, {}, {}
+    for target, request, arguments in re.findall(r"-> wl_\w+[@#](\d+)\.(\w+)\((.*)\)", log):
+        numbers = [int(number) for number in re.findall(r"\d+", arguments)]
+        if request == "create_buffer":
+            sizes[numbers[0]] = numbers[2:4]
+        elif request == "set_buffer_scale":
+            scales[target] = numbers[0]
+        elif request == "attach":
+            attached[target] = sizes.get(numbers[0])
+        elif request == "commit" and (size := attached.pop(target, None)):
+            yield *size, scales.get(target, 1)
+
+
 def test_wayland_resizes_and_scales_while_frames_are_presented():
     rng = np.random.default_rng(0)
-    with Sway() as sway, Streamer(sway.env) as streamer:
+    with Sway(hz=240) as sway, Streamer({**sway.env, "WAYLAND_DEBUG": 1}, 240) as streamer:
         shows(sway, 1)
-        for _ in range(80):
-            width, height = 2 * rng.integers(40, 150, 2) + 1  # an odd size is a protocol error at scale 2
-            sway.do(f"resize set {width} {height}; move position 0 0; output * scale {rng.integers(1, 4)}")
+        for step in range(40):
+            width, height = 6 * rng.integers(60, 90, 2) + 1  # large enough that a change comes in the middle of a frame
+            sway.do(f"resize set {width} {height}; move position 0 0; output * scale {1 + step % 3}")
+            time.sleep(0.04)
         for scale in (2, 1):
             sway.do(f"output * scale {scale}")
             shows(sway, 3 * scale, "resize set 231 135; move position 10 10")
             assert streamer.state()["size"] == [231 * scale, 135 * scale]
         assert not streamer.state()["closed"]
+    images = list(
+        committed_images(streamer.errors)
+    )  # other compositors end the connection for one that does not divide
+    assert len(images) > 20 and [each for each in images if each[0] % each[2] or each[1] % each[2]] == []
 
 
 def test_a_hidden_window_on_wayland_stops_drawing_and_comes_back():

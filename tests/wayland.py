@@ -24,6 +24,7 @@ class Sway(contextlib.AbstractContextManager):
         settings = ["xwayland disable", "swaybg_command -", "default_floating_border none", "default_border none"]
         settings += [
             "floating_minimum_size -1 x -1",
+            "floating_maximum_size -1 x -1",
             f"output * mode --custom 1280x720@{hz}Hz",
             'for_window [title=".*"] floating enable',
         ]

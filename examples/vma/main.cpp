@@ -58,8 +58,8 @@ class Targets
                                 .size = made.size,
                                 .mapped = made.pMappedData};
             /* Deferred, so that a resize submits nothing and waits for nothing. */
-            CHECK(tp_image_wrap_info(vk.context, handle, &info, &memory, VK_IMAGE_LAYOUT_UNDEFINED, TP_IMAGE_DEFERRED,
-                                     &image));
+            CHECK(tp_image_wrap_from_info(vk.context, handle, &info, &memory, VK_IMAGE_LAYOUT_UNDEFINED,
+                                          TP_IMAGE_DEFERRED, &image));
             std::lock_guard lock(mutex);
             allocations[image] = allocation;
         }

@@ -62,9 +62,9 @@ typedef struct tp_look {
     uint32_t seam_width;   /* with a backdrop and no gap: of a line over the seams between tiles, in pixels */
     uint32_t stroke_width; /* of boxes and lines, in pixels, up to 16; 0: one */
     tp_scale scale;
-    const char *shader;          /* in place of the picture's */
-    int64_t index[TP_MAX_INDEX]; /* on each of the picture's s axes; clamped to the axis */
-    int64_t tile;                /* as in tp_position; clamped likewise */
+    const char *shader;                 /* in place of the picture's */
+    int64_t index[TP_MAX_STEPPED_AXES]; /* on each of the picture's s axes; from 0, and clamped, as for a slider */
+    int64_t tile;                       /* as in tp_position; clamped likewise */
 } tp_look;
 
 /* Records the painting, on the terms of tp_painter_cmd_paint. A target with neither an image nor a view means the

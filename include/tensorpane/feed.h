@@ -25,7 +25,7 @@ TP_API void tp_publisher_destroy(tp_publisher *publisher);
 
 /* Makes a tensor the newest frame of a feed, which keeps it for watchers that come later: one kernel and one signal
  * on stream. The name is 1 to TP_MAX_NAME bytes of any text. A watcher never makes it fail: if the frames that watchers
- * hold leave no memory, the frame is dropped, as by tp_publisher_drop_frame. Blocks as tp_viewer_show does. */
+ * hold leave no memory, the frame is dropped, as by tp_publisher_report_drop. Blocks as tp_viewer_show does. */
 TP_API tp_status tp_publish(tp_publisher *publisher, const char *name, const tp_tensor *tensor,
                             const tp_picture *picture, tp_stream stream);
 
@@ -36,7 +36,7 @@ TP_API tp_status tp_publish_plot(tp_publisher *publisher, const char *name, cons
 /* For a job that goes on after a frame could not be published. The feed counts it, its panes show the cause until the
  * next frame, and the log gets a warning, once for each feed and cause. publisher may be NULL, which leaves the log.
  * Does not block. */
-TP_API void tp_publisher_drop_frame(tp_publisher *publisher, const char *name, const char *cause);
+TP_API void tp_publisher_report_drop(tp_publisher *publisher, const char *name, const char *cause);
 
 /* Ends the feed of that name, if there is one, or with NULL every feed. Its panes go, and its memory is freed; a frame
  * that a watcher holds is freed when it lets go. The name may be used again. Blocks as tp_ring_destroy does. */
@@ -120,7 +120,7 @@ TP_API void tp_feed_destroy(tp_feed *feed);
 TP_API tp_status tp_feed_next(tp_feed *feed, uint32_t timeout_ms, uint32_t *width, uint32_t *height);
 
 /* Makes the next tp_feed_next pass over the frame that the feed has, and wait for the job to publish another.
- * Does not block. */
+ * TP_ERROR_STATE if the last tp_feed_next timed out, as its request still stands. Does not block. */
 TP_API tp_status tp_feed_skip(tp_feed *feed);
 
 /* Paints that frame as tp_painter_render would. Blocks until the pixels are there. A plot is TP_ERROR_UNSUPPORTED:

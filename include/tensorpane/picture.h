@@ -32,22 +32,22 @@ typedef enum tp_scale {
     TP_SCALE_LOG,       /* logarithmic, from the least positive value */
 } tp_scale;
 
-#define TP_MAX_INDEX 6 /* axes that are stepped through */
+#define TP_MAX_STEPPED_AXES 6 /* axes that are stepped through */
 #define TP_MAX_COLORS 65536
 #define TP_MAX_SHADER_BYTES 65536
 #define TP_MAX_SHAPES 4194304 /* boxes, lines or points, each counted once for each tile that it is drawn on */
 
 enum {
-    TP_PICTURE_VMIN = 1 << 0,          /* vmin is set */
-    TP_PICTURE_VMAX = 1 << 1,          /* vmax is set */
-    TP_PICTURE_PER_TILE = 1 << 2,      /* each tile has its own range */
-    TP_PICTURE_ORIGIN_LOWER = 1 << 3,  /* row 0 of each tile is at its bottom */
-    TP_PICTURE_OVERLAY_ALPHA = 1 << 4, /* overlay_alpha is set */
-    TP_PICTURE_BGR = 1 << 5,           /* the channels are B, G, R; mean and std are then in that order too */
-    TP_PICTURE_REVERSED = 1 << 6,      /* the colour map runs backwards */
-    TP_PICTURE_COLORMAP = 1 << 7,      /* colormap was chosen, even if it is 0, so say so where it has no effect */
-    TP_PICTURE_SHARD = 1 << 8,         /* the tensor is this process's part of a larger one, and its pane says so */
-    TP_PICTURE_STEP = 1 << 9,          /* step is set */
+    TP_PICTURE_VMIN = 1 << 0,            /* vmin is set */
+    TP_PICTURE_VMAX = 1 << 1,            /* vmax is set */
+    TP_PICTURE_PER_TILE = 1 << 2,        /* each tile has its own range */
+    TP_PICTURE_ORIGIN_LOWER = 1 << 3,    /* row 0 of each tile is at its bottom */
+    TP_PICTURE_OVERLAY_ALPHA = 1 << 4,   /* overlay_alpha is set */
+    TP_PICTURE_BGR = 1 << 5,             /* the channels are B, G, R; mean and std are then in that order too */
+    TP_PICTURE_REVERSED = 1 << 6,        /* the colour map runs backwards */
+    TP_PICTURE_COLORMAP_CHOSEN = 1 << 7, /* colormap was chosen, even if it is 0, so say so where it has no effect */
+    TP_PICTURE_SHARD = 1 << 8,           /* the tensor is this process's part of a larger one, and its pane says so */
+    TP_PICTURE_STEP = 1 << 9,            /* step is set */
 };
 
 typedef struct tp_picture {

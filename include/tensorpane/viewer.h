@@ -10,7 +10,7 @@
 #define TP_MAX_PANES 512            /* counting each curve; a page of the window shows 32 */
 #define TP_MAX_CURVE_POINTS 1048576 /* of a curve; then its older half is thinned, and keeps its extremes */
 #define TP_MAX_NAME 127             /* bytes */
-#define TP_MAX_SHARING 64           /* viewers that share one set of panes */
+#define TP_MAX_SHARING_VIEWERS 64   /* viewers that share one set of panes */
 
 typedef struct tp_viewer tp_viewer;
 
@@ -50,7 +50,8 @@ typedef struct tp_viewer_desc {
 } tp_viewer_desc;
 
 /* Opens a window, or returns TP_ERROR_NO_DISPLAY. It initialises GLFW if need be and never terminates it, and it
- * leaves GLFW's window hints at their defaults. An offscreen viewer does not touch GLFW.
+ * leaves GLFW's window hints at their defaults. An offscreen viewer does not touch GLFW. On Wayland, let tp_viewer_poll
+ * handle the events of your own GLFW windows too: it keeps a change of size from racing with a present.
  * Main thread; blocks until the window exists. */
 TP_API tp_status tp_viewer_create(const tp_viewer_desc *desc, tp_viewer **viewer);
 
@@ -174,7 +175,7 @@ TP_API tp_status tp_viewer_send_event(tp_viewer *viewer, const tp_event *event);
  * call. TP_EMPTY if none has in timeout_ms, and TP_CLOSED as for tp_viewer_poll. rgba and bytes are as for
  * tp_painter_render. Nothing is painted, and feeds are asked for no more frames, while no call waits.
  * Any thread, one at a time, and not during a capture or a resize; events may be sent meanwhile. Blocks for timeout_ms,
- * then while it draws. Without TP_VIEWER_NO_VSYNC it also keeps to 60 images a second. */
+ * then while it draws. It keeps to tp_viewer_desc.max_fps. */
 TP_API tp_status tp_viewer_next_image(tp_viewer *viewer, uint32_t timeout_ms, uint8_t *rgba, size_t bytes);
 
 /* Draws what the window would show at that size. rgba and bytes are as for tp_painter_render.
@@ -188,7 +189,7 @@ TP_API tp_status tp_viewer_capture(tp_viewer *viewer, uint32_t width, uint32_t h
 TP_API tp_status tp_viewer_record(tp_viewer *viewer, const char *path, uint32_t frames_per_second);
 
 /* The same at any rate from 0.1 to 1000, such as 29.97. */
-TP_API tp_status tp_viewer_record_at(tp_viewer *viewer, const char *path, double frames_per_second);
+TP_API tp_status tp_viewer_record_fps(tp_viewer *viewer, const char *path, double frames_per_second);
 
 typedef struct tp_viewer_info {
     uint32_t struct_size;

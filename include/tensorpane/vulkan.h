@@ -76,7 +76,7 @@ enum { TP_MEMORY_DEDICATED = 1 << 0 }; /* allocated with VkMemoryDedicatedAlloca
 
 /* Where an image or buffer is bound. In a CUDA context the object and its memory must be made exportable as
  * OPAQUE_FD, and an image is optimal unless TP_IMAGE_LINEAR says otherwise. In a CPU context the memory is
- * host-coherent and mapped, and an image is linear; on lavapipe, tp_image_wrap_info takes an optimal one too. */
+ * host-coherent and mapped, and an image is linear; on lavapipe, tp_image_wrap_from_info takes an optimal one too. */
 typedef struct tp_vk_memory {
     uint32_t struct_size;
     uint32_t flags;
@@ -98,8 +98,9 @@ TP_API tp_status tp_buffer_wrap(tp_context *context, VkBuffer handle, const tp_b
  * To keep the contents, give the layout that all of the image is in, and otherwise VK_IMAGE_LAYOUT_UNDEFINED. An image
  * with contents need not be idle. It must belong to the family of the context's queue, and have no work pending on
  * another queue; or, if you record its first barrier, to that barrier's family. */
-TP_API tp_status tp_image_wrap_info(tp_context *context, VkImage handle, const VkImageCreateInfo *info,
-                                    const tp_vk_memory *memory, VkImageLayout layout, uint32_t flags, tp_image **image);
+TP_API tp_status tp_image_wrap_from_info(tp_context *context, VkImage handle, const VkImageCreateInfo *info,
+                                         const tp_vk_memory *memory, VkImageLayout layout, uint32_t flags,
+                                         tp_image **image);
 
 /* The Vulkan handles, which live as long as the object. The view covers every layer and level, and is VK_NULL_HANDLE if
  * the image's usage is only transfer. Any thread; do not block. */

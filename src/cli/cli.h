@@ -27,7 +27,7 @@ enum { MAX_VIAS = 64, LAYER_FILES = 6 };
 typedef struct cli_options {
     tp_picture picture;
     const char *layer_paths[LAYER_FILES]; /* of the overlay, boxes, lines, points, labels and colour table; or NULL */
-    int64_t index[TP_MAX_INDEX];          /* the picture's */
+    int64_t index[TP_MAX_STEPPED_AXES];   /* the picture's */
     tp_route route;
     const char *output;
     uint32_t frames; /* 0: no limit */

@@ -139,7 +139,7 @@ static const char *parse_triple(const char *text, bool positive, float triple[3]
 static const char *parse_index(const char *text, cli_options *options)
 {
     options->picture.index = options->index;
-    for (uint64_t count = 1; count <= TP_MAX_INDEX; count++) {
+    for (uint64_t count = 1; count <= TP_MAX_STEPPED_AXES; count++) {
         char *end;
         options->index[count - 1] = strtoll(text, &end, 10);
         options->picture.index_count = count;
@@ -166,7 +166,7 @@ static const char *parse_colormap(const char *text, cli_options *options)
     options->layer_paths[CMAP - OVERLAY] = is_table ? text : NULL;
     picture->colormap = (tp_colormap)index;
     picture->flags &= ~(uint32_t)TP_PICTURE_REVERSED;
-    picture->flags |= TP_PICTURE_COLORMAP | (reversed && !is_table ? TP_PICTURE_REVERSED : 0);
+    picture->flags |= TP_PICTURE_COLORMAP_CHOSEN | (reversed && !is_table ? TP_PICTURE_REVERSED : 0);
     return NULL;
 }
 

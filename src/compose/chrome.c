@@ -217,7 +217,7 @@ static void draw_labels(tp_osd *osd, const tp_pane_layout *layout, const tp_pane
 static void draw_sliders(tp_osd *osd, const tp_scene *scene, uint32_t index)
 {
     const tp_pane *pane = &scene->panes[index];
-    int64_t at[TP_MAX_INDEX];
+    int64_t at[TP_MAX_STEPPED_AXES];
     tp_pane_index(pane, at);
     for (uint32_t entry = 0; entry < pane->tiling.stepped; entry++) {
         int axis = tp_tiling_stepped_axis(&pane->tiling, entry), advance = osd->metrics.advance;

@@ -41,7 +41,7 @@ _Static_assert(sizeof(tp_wire_header) + (SHADER_RECORD + 1) * sizeof(record_head
                "a message with every record fits");
 _Static_assert(offsetof(tp_message, tiling) == 1312, "a change to a record needs a new TP_PROTOCOL_VERSION");
 _Static_assert(TP_COUNT(((tp_wire_picture *)0)->shape) == TP_MAX_AXES, "a picture's record has room for every axis");
-_Static_assert(TP_COUNT(((tp_wire_picture *)0)->index) == TP_MAX_INDEX, "and for an index");
+_Static_assert(TP_COUNT(((tp_wire_picture *)0)->index) == TP_MAX_STEPPED_AXES, "and for an index");
 
 tp_wire_picture tp_wire_picture_of(uint64_t number, const tp_tiling *tiling, bool cuda)
 {

@@ -188,7 +188,7 @@ static void warn_without_feed(const char *name, const char *cause)
     tp_warn_once("", what, cause);
 }
 
-void tp_publisher_drop_frame(tp_publisher *publisher, const char *name, const char *user_cause)
+void tp_publisher_report_drop(tp_publisher *publisher, const char *name, const char *user_cause)
 {
     char cause[TP_MESSAGE_SIZE]; /* a copy, since it may be the last error's text */
     snprintf(cause, sizeof cause, "%s", user_cause ? user_cause : "no cause was given");

@@ -3,7 +3,7 @@
 
 #include <stdlib.h>
 
-enum { VISIBILITY_CHECK_MS = 1000 };
+enum { VISIBILITY_CHECK_MS = 1000, TOGGLE_MS = 1000 };
 
 /* Each is there only if GLFW was built for that platform. */
 extern unsigned long glfwGetX11Window(GLFWwindow *handle) __attribute__((weak));
@@ -156,7 +156,7 @@ static GLFWmonitor *monitor_at(int x, int y)
     return NULL;
 }
 
-void tp_window_toggle_full_screen(tp_window *window)
+static void toggle_full_screen(tp_window *window)
 {
     TP_X11_GUARD();
     int *was = window->windowed;
@@ -170,6 +170,17 @@ void tp_window_toggle_full_screen(tp_window *window)
     const GLFWvidmode *mode = monitor ? glfwGetVideoMode(monitor) : NULL;
     if (mode)
         glfwSetWindowMonitor(window->handle, monitor, 0, 0, mode->width, mode->height, mode->refreshRate);
+}
+
+/* GLFW changes the size at once, as if it had dispatched an event. */
+void tp_window_toggle_full_screen(tp_window *window)
+{
+    if (!window->wayland.surface) {
+        toggle_full_screen(window);
+    } else if (tp_wayland_begin_dispatch(tp_deadline(TOGGLE_MS))) {
+        toggle_full_screen(window);
+        tp_wayland_end_dispatch();
+    }
 }
 
 void tp_window_set_title(tp_window *window, const char *title)

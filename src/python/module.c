@@ -123,7 +123,7 @@ FUNCTION(drop_frame)
     tp_publisher *publisher;
     const char *name, *cause;
     PARSE("O&yy", HANDLE(publisher), &name, &cause);
-    CALL((tp_publisher_drop_frame(publisher, name, cause), TP_OK));
+    CALL((tp_publisher_report_drop(publisher, name, cause), TP_OK));
     Py_RETURN_NONE;
 }
 
@@ -336,7 +336,7 @@ FUNCTION(viewer_record)
     const char *path;
     double rate;
     PARSE("O&zd", HANDLE(viewer), &path, &rate);
-    CALL(tp_viewer_record_at(viewer, path, rate));
+    CALL(tp_viewer_record_fps(viewer, path, rate));
     Py_RETURN_NONE;
 }
 

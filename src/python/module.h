@@ -18,7 +18,7 @@ enum { LAYER_COUNT = 7 };
 typedef struct parsed_picture {
     tp_picture options;
     tp_tensor layers[LAYER_COUNT];
-    int64_t index[TP_MAX_INDEX];
+    int64_t index[TP_MAX_STEPPED_AXES];
 } parsed_picture;
 
 /* A converter for a zeroed parsed_picture, which must be finished even if this fails. */

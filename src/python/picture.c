@@ -27,7 +27,7 @@ static int index_from_tuple(PyObject *tuple, parsed_picture *picture)
 {
     picture->options.index = picture->index;
     picture->options.index_count = (uint64_t)PyTuple_Size(tuple);
-    for (Py_ssize_t i = 0; i < PyTuple_Size(tuple) && i < TP_MAX_INDEX && !PyErr_Occurred(); i++)
+    for (Py_ssize_t i = 0; i < PyTuple_Size(tuple) && i < TP_MAX_STEPPED_AXES && !PyErr_Occurred(); i++)
         picture->index[i] = PyLong_AsLongLong(PyTuple_GetItem(tuple, i));
     return !PyErr_Occurred();
 }

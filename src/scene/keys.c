@@ -110,7 +110,7 @@ static void step_slices(tp_scene *scene, int chosen, int by)
         tp_pane *pane = &scene->panes[i];
         if (!is_chosen(i, chosen) || !tp_pane_has_picture(pane) || !pane->tiling.stepped)
             continue;
-        int64_t index[TP_MAX_INDEX];
+        int64_t index[TP_MAX_STEPPED_AXES];
         tp_pane_index(pane, index);
         uint32_t entry = pane->controls.entry = (pane->controls.entry + !by) % pane->tiling.stepped;
         if (by)

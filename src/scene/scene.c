@@ -37,7 +37,7 @@ const tp_navigation *tp_scene_navigation(const tp_scene *scene, uint32_t pane)
                                                                             : &scene->navigation;
 }
 
-void tp_pane_index(const tp_pane *pane, int64_t index[TP_MAX_INDEX])
+void tp_pane_index(const tp_pane *pane, int64_t index[TP_MAX_STEPPED_AXES])
 {
     const tp_tiling *tiling = &pane->tiling;
     memcpy(index, tiling->index, sizeof tiling->index);
@@ -213,7 +213,7 @@ tp_box tp_scene_slider_track(const tp_scene *scene, uint32_t pane, uint32_t entr
 
 static void choose_slice(tp_pane *pane)
 {
-    int64_t index[TP_MAX_INDEX];
+    int64_t index[TP_MAX_STEPPED_AXES];
     tp_pane_index(pane, index);
     tp_tiling_show_slice(&pane->tiling, index);
     if (pane->controls.enlarged > pane->tiling.shown.tiles)

@@ -43,7 +43,7 @@ typedef struct tp_pane_controls {
     tp_colouring colouring;
     tp_navigation navigation;
     uint32_t moved; /* a bit for each entry of `index` that stands in for the frame's own */
-    int64_t index[TP_MAX_INDEX];
+    int64_t index[TP_MAX_STEPPED_AXES];
     uint32_t entry;    /* that the keys move */
     uint32_t enlarged; /* 1 + the cell whose tile is shown alone; or 0 */
 } tp_pane_controls;
@@ -144,7 +144,7 @@ const tp_colouring *tp_scene_colouring(const tp_scene *scene, uint32_t pane);
 const tp_navigation *tp_scene_navigation(const tp_scene *scene, uint32_t pane);
 
 /* The index of the slice that a pane shows. */
-void tp_pane_index(const tp_pane *pane, int64_t index[TP_MAX_INDEX]);
+void tp_pane_index(const tp_pane *pane, int64_t index[TP_MAX_STEPPED_AXES]);
 
 /* For a leader of plots: the least and the greatest step of them all, and the steps at its edges. These differ. */
 void tp_scene_plot_extent(const tp_scene *scene, uint32_t pane, double steps[2]);

@@ -207,8 +207,8 @@ tp_status tp_image_wrap(tp_context *context, VkImage handle, const tp_image_desc
     return hand_over(wrap(context, handle, ours, memory, VK_IMAGE_LAYOUT_UNDEFINED, image), image);
 }
 
-tp_status tp_image_wrap_info(tp_context *context, VkImage handle, const VkImageCreateInfo *info,
-                             const tp_vk_memory *memory, VkImageLayout layout, uint32_t flags, tp_image **image)
+tp_status tp_image_wrap_from_info(tp_context *context, VkImage handle, const VkImageCreateInfo *info,
+                                  const tp_vk_memory *memory, VkImageLayout layout, uint32_t flags, tp_image **image)
 {
     TP_ENTER();
     TP_REQUIRE(image);

@@ -38,7 +38,7 @@ tp_status tp_tiling_read_index(tp_tiling *tiling, const tp_tensor *tensor, const
     return TP_OK;
 }
 
-void tp_tiling_show_slice(tp_tiling *tiling, const int64_t index[TP_MAX_INDEX])
+void tp_tiling_show_slice(tp_tiling *tiling, const int64_t index[TP_MAX_STEPPED_AXES])
 {
     tp_slice slice = {.tiles = 1, .sizes = {1, 1, 1}, .strides = {1, 1, 1}};
     uint32_t run = 0, stride = 1, entry = tiling->stepped;

@@ -117,7 +117,7 @@ tp_status tp_tiling_apply_rules(tp_tiling *tiling, const tp_tensor *tensor, cons
     options->scale = picture->scale;
     options->step = picture->step;
     if (picture->colormap || picture->colors || picture->flags & TP_PICTURE_REVERSED)
-        options->flags |= TP_PICTURE_COLORMAP;
+        options->flags |= TP_PICTURE_COLORMAP_CHOSEN;
     TP_TRY(find_axes(tiling, tensor, picture));
     TP_TRY(lay_out_tiles(tiling, tensor));
     tiling->channels = (uint32_t)tp_axis_size(tensor, tiling->axes.channel);

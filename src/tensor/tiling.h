@@ -43,12 +43,12 @@ typedef struct tp_tiling {
     uint32_t tile_width, tile_height;
     uint32_t width, height; /* of all tiles, whichever are on show */
     tp_slice shown;
-    char letters[TP_MAX_AXES + 1]; /* the picture's axes, or empty */
-    uint32_t stepped;              /* how many of those are s */
-    int64_t index[TP_MAX_INDEX];   /* where each of them starts */
-    bool surface;                  /* the caller writes the texels, through a CUDA surface */
-    bool shaded;                   /* its storage has a view shader */
-    bool ambiguous;                /* its layout is a guess, and another would fit */
+    char letters[TP_MAX_AXES + 1];      /* the picture's axes, or empty */
+    uint32_t stepped;                   /* how many of those are s */
+    int64_t index[TP_MAX_STEPPED_AXES]; /* where each of them starts */
+    bool surface;                       /* the caller writes the texels, through a CUDA surface */
+    bool shaded;                        /* its storage has a view shader */
+    bool ambiguous;                     /* its layout is a guess, and another would fit */
     tp_layers layers;
     uint32_t staged_bytes; /* of layers that the writer takes from host memory to CUDA; 0 for a reader */
 } tp_tiling;
@@ -101,7 +101,7 @@ tp_status tp_tiling_read_index(tp_tiling *tiling, const tp_tensor *tensor, const
 int tp_tiling_stepped_axis(const tp_tiling *tiling, uint32_t entry);
 
 /* These two set tiling->shown, and clamp what they are given. */
-void tp_tiling_show_slice(tp_tiling *tiling, const int64_t index[TP_MAX_INDEX]);
+void tp_tiling_show_slice(tp_tiling *tiling, const int64_t index[TP_MAX_STEPPED_AXES]);
 void tp_tiling_show_tile(tp_tiling *tiling, int64_t tile);
 
 /* Whether the picture differs from the grid in which the tiles are stored. */

@@ -22,11 +22,11 @@ tp_status tp_group_create(const tp_viewer_desc *desc, tp_group **out)
     return status;
 }
 
-void tp_group_destroy(tp_group *group)
+bool tp_group_destroy(tp_group *group)
 {
     tp_watch_stop(group->watch);
     if (!tp_draw_thread_destroy(group->thread))
-        return;
+        return false;
     tp_watch_destroy(group->watch);
     tp_group_close_channels(group);
     tp_devices_finish(&group->devices);
@@ -35,6 +35,7 @@ void tp_group_destroy(tp_group *group)
     pthread_mutex_destroy(&group->mutex);
     pthread_mutex_destroy(&group->start_mutex);
     free(group);
+    return true;
 }
 
 tp_status tp_group_start(tp_group *group)

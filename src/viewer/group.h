@@ -42,7 +42,7 @@ typedef struct tp_group {
     pthread_cond_t changed;  /* wakes the drawing thread */
     pthread_cond_t answered; /* it has finished a step, or taken a video frame */
     uint32_t viewer_count;
-    tp_viewer *viewers[TP_MAX_SHARING];
+    tp_viewer *viewers[TP_MAX_SHARING_VIEWERS];
     uint32_t pane_count;
     tp_pane_label labels[TP_MAX_PANES];
     char notice[sizeof((tp_scene *)0)->notice];
@@ -56,7 +56,9 @@ typedef struct tp_group {
 /* group.c */
 
 tp_status tp_group_create(const tp_viewer_desc *desc, tp_group **group);
-void tp_group_destroy(tp_group *group);
+
+/* Returns false if the GPU is stuck, and the group has been leaked with its window. */
+bool tp_group_destroy(tp_group *group);
 
 /* Opens the devices and starts the drawing thread, unless that has been done. */
 tp_status tp_group_start(tp_group *group);

@@ -28,8 +28,8 @@ struct tp_draw_thread {
 
     /* This step's viewers: all of them, and which are due. */
     uint32_t viewer_count;
-    tp_viewer *viewers[TP_MAX_SHARING];
-    bool due[TP_MAX_SHARING];
+    tp_viewer *viewers[TP_MAX_SHARING_VIEWERS];
+    bool due[TP_MAX_SHARING_VIEWERS];
     bool keeps_history; /* any of them has the keys for it */
 };
 

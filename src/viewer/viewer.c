@@ -60,7 +60,8 @@ static tp_status read_desc(tp_viewer_desc *desc, const tp_viewer_desc *theirs)
 uint64_t tp_viewer_period(const tp_viewer *viewer, const tp_scene *scene)
 {
     uint32_t hz = viewer->min_period ? scene->window.refresh_hz : TP_MIN(scene->window.refresh_hz, DEFAULT_MAX_FPS);
-    uint64_t refresh = scene->flags & TP_VIEWER_NO_VSYNC ? 0 : 1000000000 / hz;
+    bool unpaced = scene->flags & TP_VIEWER_NO_VSYNC || (viewer->min_period && !viewer->window);
+    uint64_t refresh = unpaced ? 0 : 1000000000 / hz;
     return scene->recording ? 0 : TP_MAX(refresh, viewer->min_period);
 }
 
@@ -77,9 +78,9 @@ void tp_viewer_unlock_changed(tp_viewer *viewer)
 static tp_status join_group(tp_viewer *viewer, tp_group *group)
 {
     pthread_mutex_lock(&group->mutex);
-    if (group->viewer_count == TP_MAX_SHARING) {
+    if (group->viewer_count == TP_MAX_SHARING_VIEWERS) {
         pthread_mutex_unlock(&group->mutex);
-        return tp_fail(TP_ERROR_LIMIT, "at most %d viewers can share their panes", TP_MAX_SHARING);
+        return tp_fail(TP_ERROR_LIMIT, "at most %d viewers can share their panes", TP_MAX_SHARING_VIEWERS);
     }
     viewer->group = group;
     viewer->window = group->devices.display.window;
@@ -156,7 +157,7 @@ void tp_viewer_destroy(tp_viewer *viewer)
     if (!freed)
         viewer->group->stuck = true;
     if (last)
-        tp_group_destroy(viewer->group);
+        freed &= tp_group_destroy(viewer->group);
     if (!freed) /* its window stays, and may still call it */
         return;
     tp_input_finish(&viewer->input);

@@ -232,8 +232,8 @@ static void a_wrapped_image_keeps_its_contents(void **state)
         if (!flags)
             host_submit(&batch);
         submits = 0;
-        OK(tp_image_wrap_info(vk.context, own.handle, &own.info, &own.memory, VK_IMAGE_LAYOUT_TRANSFER_DST_OPTIMAL,
-                              flags, &image));
+        OK(tp_image_wrap_from_info(vk.context, own.handle, &own.info, &own.memory, VK_IMAGE_LAYOUT_TRANSFER_DST_OPTIMAL,
+                                   flags, &image));
         assert_int_equal(submits == 0, flags != 0);
         if (flags) {
             OK(tp_image_cmd_release(image, batch.cmd, vk.graphics.family, NULL));
@@ -256,7 +256,7 @@ static void an_info_that_cannot_be_shared_is_refused(void **state)
     do {                                                                                                               \
         VkImageCreateInfo info = own.info;                                                                             \
         info.field = (value);                                                                                          \
-        FAILS(status, words, tp_image_wrap_info(vk.context, own.handle, &info, &own.memory, 0, 0, &image));            \
+        FAILS(status, words, tp_image_wrap_from_info(vk.context, own.handle, &info, &own.memory, 0, 0, &image));       \
     } while (0)
     REFUSED(samples, VK_SAMPLE_COUNT_4_BIT, TP_ERROR_UNSUPPORTED, "resolve it");
     REFUSED(sharingMode, VK_SHARING_MODE_CONCURRENT, TP_ERROR_UNSUPPORTED, "EXCLUSIVE");

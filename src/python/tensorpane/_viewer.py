@@ -139,7 +139,7 @@ class Viewer:
             source.hold()
             layers.hold()
 
-    def plot(self, x: object, name: str = "", step: float | None = None, *, stream: object = None) -> None:
+    def plot(self, x: object, name: str = "plot", step: float | None = None, *, stream: object = None) -> None:
         """Adds a number to the curve of that name, or shows a 1-D tensor as a line. A dict gets one for each entry."""
         check_name(name)
         at = step_number(step)
