@@ -57,7 +57,7 @@ PIPE = "feed/pipe.c feed/bridge.c feed/connection.c feed/protocol.c feed/sockets
     ("target", "files", "seeds", "deepest", "runs", "length"),
     [
         ("npy_header", "cli/npy_header.c", npy_seeds, "lay_out", 300000, 512),
-        ("feed_message", "feed/protocol.c", message_seeds, "init_plot", 300000, 512),
+        ("feed_message", "feed/protocol.c", message_seeds, "init_plot", 300000, 640),
         ("pipe_stream", PIPE, stream_seeds, "check_frame", 30000, 1024),
     ],
     ids=["npy_header", "feed_message", "pipe_stream"],

@@ -92,7 +92,8 @@ typedef struct tp_feed_info {
     uint64_t dropped;
     const char *problem; /* why its last frame was dropped; NULL if it was not */
     const char *host;
-    bool is_plot; /* a curve or a line */
+    uint32_t is_plot; /* 1 for a curve or a line */
+    uint32_t reserved;
 } tp_feed_info;
 
 /* Calls visit for each feed, in the order of rank, host, pid and name. One that does not answer, or is of another

@@ -153,13 +153,14 @@ static tp_status add(tp_curve *self, tp_context *context, const tp_upload *uploa
     uint64_t bits =
         context ? TP_PENDING_BITS : tp_scalar_bits(tensor->dtype, tensor->data, (uint32_t)tp_dtype_size(tensor->dtype));
     double step = upload->tiling.options.step;
-    if (self->pending) {
-        self->pending->steps[slot] = step;
-        atomic_store(&self->pending->values[slot], bits);
+    pending_points *pending = self->pending;
+    if (pending) {
+        pending->steps[slot] = step;
+        atomic_store(&pending->values[slot], bits);
+        if (context)
+            TP_TRY(backend->store_scalar(backend, (uint64_t *)&pending->values[slot], tensor->data, tensor->dtype,
+                                         stream));
     }
-    if (context)
-        TP_TRY(backend->store_scalar(backend, (uint64_t *)&self->pending->values[slot], tensor->data, tensor->dtype,
-                                     stream));
     pthread_mutex_lock(&self->mutex);
     if (!self->pending)
         tp_series_add(&self->series, (tp_sample){step, tp_decode(TP_F64, bits), (double)self->added});

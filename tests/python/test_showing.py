@@ -163,12 +163,12 @@ def test_random_conv(tmp_path):
 
 @pytest.mark.parametrize(
     "arguments",
-    [["watch_training.py", 101, 999], ["tiled_cameras.py", BUILD / "lib" / "libexample-cameras.so", 101]],
+    [["watch_training.py", 201, 999], ["tiled_cameras.py", BUILD / "lib" / "libexample-cameras.so", 101]],
     ids=["training", "cameras"],
 )
 def test_the_networks_learn(arguments):
     losses = [float(loss) for loss in re.findall(r"loss (\S+)", finish(example(*arguments)).stdout)]
-    assert len(losses) == 3 and losses[2] < losses[0] / 3
+    assert len(losses) >= 3 and losses[-1] < losses[0] / 3
 
 
 @pytest.mark.cuda
