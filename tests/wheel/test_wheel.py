@@ -26,7 +26,8 @@ import cv2, glfw, matplotlib.figure, PIL.Image, PIL.ImageFont
 figure = matplotlib.figure.Figure((2, 1), dpi=50)
 figure.text(0.1, 0.5, "text")
 figure.savefig("figure.png")
-assert PIL.Image.open("figure.png").convert("L").getextrema()[0] < 128 and cv2.imread("figure.png").shape == (50, 100, 3)
+assert PIL.Image.open("figure.png").convert("L").getextrema()[0] < 128
+assert cv2.imread("figure.png").shape == (50, 100, 3)
 assert PIL.ImageFont.load_default(20).getmask("text").getbbox()
 assert glfw.init()
 glfw.window_hint(glfw.CLIENT_API, glfw.NO_API)
@@ -60,8 +61,10 @@ def test_what_it_carries(tmp_path):
     assert list(tmp_path.glob("tensorpane/licenses/glfw-*/LICENSE*")) and list(tmp_path.glob("*/licenses/LICENSE"))
     for program in ("libtensorpane.so.0", "tensorpane"):
         code = (tmp_path / "tensorpane" / program).read_bytes()
-        (tmp_path / "fatbin").write_bytes(code[code.index(b"\x50\xed\x55\xba\x01\x00") :])
-        listed = call(ROOT / "build/wheel/tools/bin/cuobjdump", "--list-elf", "--list-ptx", tmp_path / "fatbin")
+        listed = ""
+        for found in re.finditer(rb"\x50\xed\x55\xba\x01\x00\x10\x00(.{8})", code, re.S):  # each fatbin's header
+            (tmp_path / "fatbin").write_bytes(code[found.start() : found.end() + int.from_bytes(found[1], "little")])
+            listed += call(ROOT / "build/wheel/tools/bin/cuobjdump", "--list-elf", "--list-ptx", tmp_path / "fatbin")
         assert {"75", "80", "90", "100", "120"} == set(re.findall(r"sm_(\d+)\.cubin", listed)) and ".ptx" in listed
 
 
