@@ -1,6 +1,7 @@
 """Each end of a pipe, against a peer that these tests play, by the protocol or against it."""
 
 import contextlib
+import ctypes
 import fcntl
 import os
 import pty
@@ -23,6 +24,7 @@ pytestmark = pytest.mark.usefixtures("runtime")
 
 NAME = b"1-1.feed".ljust(32, b"\0")
 HELLO_RECORD = wire.JOB, struct.pack("<iIQ", 5, 0, 0)
+MFD_ALLOW_SEALING, F_ADD_SEALS, F_SEAL_SHRINK = 2, 1033, 2  # conda's Python has none of these, nor memfd_create
 
 
 class NearEnd(contextlib.AbstractContextManager):
@@ -164,10 +166,10 @@ def test_the_far_end_refuses_a_terminal_and_another_version():
 def test_a_frame_on_a_gpu_that_the_far_end_lacks_is_denied_and_given_back(runtime):
     runtime.mkdir(0o700)
     os.chdir(runtime)
-    offers = os.memfd_create("offers", os.MFD_ALLOW_SEALING)
+    offers = ctypes.CDLL(None).memfd_create(b"offers", MFD_ALLOW_SEALING)
     with socket.socket(socket.AF_UNIX, socket.SOCK_SEQPACKET) as listener, open(offers, "wb", 0) as page:
         page.write(struct.pack("<Q", 1).ljust(4096, b"\0"))
-        fcntl.fcntl(offers, fcntl.F_ADD_SEALS, fcntl.F_SEAL_SHRINK)
+        fcntl.fcntl(offers, F_ADD_SEALS, F_SEAL_SHRINK)
         listener.bind("1-1.feed")
         listener.listen()
         with NearEnd(runtime) as near, listener.accept()[0] as job:

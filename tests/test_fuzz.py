@@ -71,6 +71,7 @@ def test_fuzz(target, files, seeds, deepest, runs, length, tmp_path):
     for index, seed in enumerate(seeds()):
         (tmp_path / "corpus" / str(index)).write_bytes(seed)
     options = f"-seed=1 -runs={os.environ.get('TP_FUZZ_RUNS', runs)} -max_len={length} -use_value_profile=1 -timeout=5"
+    options += " -rss_limit_mb=0 -malloc_limit_mb=2048"  # a child inherits the peak RSS of pytest
     command = [tmp_path / "a.out", *options.split(), "-print_coverage=1", "corpus"]
     done = subprocess.run(command, cwd=tmp_path, env=environment(), capture_output=True, text=True, errors="replace")
     assert done.returncode == 0, done.stderr[-4000:]

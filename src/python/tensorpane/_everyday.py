@@ -88,7 +88,7 @@ def _pad(arrays: list[Any]) -> Input:
     if all(each.shape == arrays[0].shape for each in arrays):
         return _convert(arrays)
     shape = len(arrays), *map(max, zip(*(each.shape for each in arrays), strict=True))
-    padded = numpy.ma.array(numpy.zeros(shape, numpy.result_type(*{each.dtype for each in arrays})), mask=True)
+    padded: Any = numpy.ma.array(numpy.zeros(shape, numpy.result_type(*{each.dtype for each in arrays})), mask=True)
     for index, each in enumerate(arrays):
         padded[index, *map(slice, each.shape)] = each
     return _convert(padded)._replace(defaults={"layout": "nhw"} if len(shape) == 3 else None)

@@ -151,7 +151,7 @@ def _index(index: Any) -> tuple[int, ...]:
     if index is None:
         return ()
     try:
-        numbers = index if isinstance(index, Sequence) or getattr(index, "ndim", 0) else [index]
+        numbers = index if isinstance(index, Sequence) or getattr(index, "ndim", 0) > 0 else [index]
         return tuple(max(min(operator.index(number), 2**62), -(2**62)) for number in numbers)
     except TypeError:
         raise TypeError(f"index is {index!r}; expected an integer, or one for each s of axes") from None
