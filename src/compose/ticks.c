@@ -49,8 +49,8 @@ static void choose_decades(tp_ticks *ticks, const double ends[2], int most)
 
 void tp_ticks_choose(tp_ticks *ticks, const double ends[2], int most, bool log)
 {
-    /* One tick gives no scale. A range of five pitches has two, however they are rounded up. */
     most = TP_MIN(most, TP_MAX_TICKS);
+    /* An axis needs two ticks to be read. Rounding the spacing up can leave one, so try again with room for more. */
     do {
         ticks->count = 0;
         if (log && ends[1] >= 10 * ends[0])

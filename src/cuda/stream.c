@@ -80,7 +80,8 @@ static tp_status inspect_stream(tp_cuda *cuda, tp_stream stream, uint64_t *id)
     return TP_OK;
 }
 
-/* Another device's context is ordinary. A second one on ours has a default stream that ours does not wait for. */
+/* Warns if the current context is on our device and is not the primary one: our kernels would not wait for its default
+ * stream. A context on another device is usual, and gets no warning. */
 static void warn_of_other_context(tp_cuda *cuda)
 {
     CUcontext current;

@@ -44,7 +44,7 @@ tp_status tp_subscriber_lend_points(tp_publisher *publisher, tp_subscriber *self
     if (!tp_storage_holds(self->points[slot], NULL, &frame->tiling)) {
         uint64_t bytes = TP_MAX(tp_tiling_bytes(&frame->tiling), USUAL_BYTES);
         free_slot(publisher, self, slot);
-        if (bytes > USUAL_BYTES && publisher->points_bytes) /* one at a time is always allowed */
+        if (bytes > USUAL_BYTES && publisher->points_bytes) /* the first large frame is outside the budget */
             TP_TRY(tp_publisher_check_budget(publisher, NULL, bytes));
         TP_TRY(tp_storage_create_shared(&publisher->arena, &frame->tiling, bytes, &self->points[slot]));
         publisher->points_bytes += large_bytes(self->points[slot]);

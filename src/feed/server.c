@@ -231,8 +231,8 @@ static void send_last_frames_and_disconnect(tp_publisher *self)
     tp_background_task_finish(&self->trimming);
     self->arena.keeps_contents = true;
     for (uint64_t end = tp_deadline(LAST_FRAMES_MS); self->peer_count; drop_peer(self, 0)) {
-        uint64_t deadline =
-            tp_deadline((uint32_t)tp_ms_until(end) / self->peer_count); /* a stopped one takes only its share */
+        /* Each peer gets an equal share of the time left, so that a stopped one cannot use it all. */
+        uint64_t deadline = tp_deadline((uint32_t)tp_ms_until(end) / self->peer_count);
         tp_peer *peer = self->peers[0];
         tp_status status = flush_by(&peer->connection, deadline);
         for (uint32_t lane = 0; lane < TP_MAX_LANES && status == TP_OK; lane++)
