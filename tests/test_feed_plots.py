@@ -6,7 +6,7 @@ import subprocess
 
 import numpy as np
 import pytest
-from binding import DTYPES, Mirror, Publisher, Remotes, Tensor, check, lib
+from binding import DTYPES, FeedFilter, Mirror, Publisher, Remotes, Tensor, check, lib
 from feeds import listed, saved, shared_bytes
 from machines import Machine, through
 from plots import assert_columns, inked, nan_columns
@@ -130,7 +130,7 @@ def test_closing_a_curve_sends_its_last_points(publisher):
     add_many(publisher, b"x", values := np.arange(100.0))
     addresses, feed, size, tensor = [], c.c_void_p(), [c.byref(c.c_uint32())] * 2, Tensor()
     visit = c.CFUNCTYPE(None, c.c_void_p, c.POINTER(c.c_char_p))(lambda _, info: addresses.append(info[0]))
-    check(lib.tp_feed_list(None, visit, None))
+    check(lib.tp_feed_list(c.byref(FeedFilter(0, os.getpid())), visit, None))
     check(lib.tp_feed_attach(*addresses, c.byref(feed)))
     assert lib.tp_feed_next(feed, 20000, *size) == 0
     add_many(publisher, b"x", values)

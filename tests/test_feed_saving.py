@@ -39,6 +39,7 @@ def frames_of(path, height, width):
     return np.frombuffer(raw, "u1").reshape(-1, height, width, 3).astype(int)
 
 
+@pytest.mark.host
 @pytest.mark.parametrize("end", ["frames", "signal", "close"])
 def test_a_video_runs_until_it_is_ended(publisher, end):
     blocks, steps = (pattern(3, 5) // 2).repeat(16, 0).repeat(16, 1), itertools.count()
