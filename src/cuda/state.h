@@ -63,6 +63,7 @@
     X(cuMemRelease)                           \
     X(cuMemRetainAllocationHandle)            \
     X(cuPointerGetAttributes)                 \
+    X(cuStreamGetCtx)                         \
     X(cuStreamIsCapturing)                    \
     X(cuStreamQuery)
 

@@ -80,6 +80,10 @@ static tp_status inspect_stream(tp_cuda *cuda, tp_stream stream, uint64_t *id)
     return TP_OK;
 }
 
+#define NOT_PRIMARY                                                                                                    \
+    "CUDA context is not its device's primary one, which tensorpane works in; with PyCUDA, import "                    \
+    "pycuda.autoprimaryctx in place of pycuda.autoinit"
+
 /* Warns if the current context is on our device and is not the primary one: our kernels would not wait for its default
  * stream. A context on another device is usual, and gets no warning. */
 static void warn_of_other_context(tp_cuda *cuda)
@@ -89,9 +93,15 @@ static void warn_of_other_context(tp_cuda *cuda)
     if (cuda->api.cuCtxGetCurrent(&current) == CUDA_SUCCESS && current && current != cuda->context &&
         cuda->api.cuCtxGetDevice(&theirs) == CUDA_SUCCESS &&
         cuda->api.cuDeviceGet(&ours, cuda->backend.index) == CUDA_SUCCESS && theirs == ours)
-        tp_warn_once("", "frames may be stale or fail",
-                     "the current CUDA context is not its device's primary one, which tensorpane works in; with "
-                     "PyCUDA, import pycuda.autoprimaryctx in place of pycuda.autoinit");
+        tp_warn_once("", "frames may be stale", "the current " NOT_PRIMARY);
+}
+
+/* Our semaphores fail on the stream of another context, even of a green one. */
+static tp_status refuse_other_context(tp_cuda *cuda, tp_stream stream)
+{
+    CUcontext owner;
+    TP_TRY(TP_CUDA(cuda, cuStreamGetCtx, stream, &owner));
+    return owner == cuda->context ? TP_OK : tp_fail(TP_ERROR_DEVICE, "the stream's " NOT_PRIMARY);
 }
 
 static tp_status check_stream(tp_backend *backend, tp_stream stream, uint64_t *id)
@@ -99,7 +109,8 @@ static tp_status check_stream(tp_backend *backend, tp_stream stream, uint64_t *i
     tp_cuda *cuda = (tp_cuda *)backend;
     warn_of_other_context(cuda);
     TP_TRY(tp_cuda_enter(cuda));
-    return tp_cuda_leave(cuda, inspect_stream(cuda, stream, id));
+    tp_status status = inspect_stream(cuda, stream, id);
+    return tp_cuda_leave(cuda, status == TP_OK ? refuse_other_context(cuda, stream) : status);
 }
 
 static tp_status check_copy(tp_backend *backend, tp_span span, tp_stream stream, bool *capturing)

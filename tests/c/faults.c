@@ -142,7 +142,7 @@ static int fail_after(const char *call, int result, int error)
     X(cudaExternalMemoryGetMappedMipmappedArray) X(cudaGetMipmappedArrayLevel) \
     X(cudaHostAlloc) X(cudaImportExternalMemory) X(cudaImportExternalSemaphore) X(cuLaunchKernel) \
     X(cuLibraryGetKernel) X(cuKernelGetFunction) X(cuFuncGetAttribute) X(cuFuncGetName) X(cuFuncGetParamInfo) \
-    X(cuFuncLoad) X(cuModuleEnumerateFunctions) X(cuModuleGetFunctionCount) X(cuModuleLoadDataEx) \
+    X(cuFuncLoad) X(cuModuleEnumerateFunctions) X(cuModuleGetFunctionCount) X(cuModuleLoadDataEx) X(cuStreamGetCtx) \
     X(cudaSignalExternalSemaphoresAsync) X(cudaStreamGetDevice) X(cudaStreamGetId) X(cudaWaitExternalSemaphoresAsync)
 #define CUDA_FREEING_CALLS(X) \
     X(cudaDestroyExternalMemory) X(cudaDestroyExternalSemaphore) X(cudaDestroySurfaceObject) \

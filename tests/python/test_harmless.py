@@ -284,20 +284,42 @@ for name in "abcdefghijkl": step(torch.ones(2), name)"""
     assert (done.stdout, done.stderr) == ("False True\n", "")
 
 
+MAKE_CONTEXT_AND_STREAM = {
+    "primary": """
+assert cuda.cuDevicePrimaryCtxRetain(c.byref(context), 0) == 0 == cuda.cuCtxSetCurrent(context)
+assert cuda.cuStreamCreate(c.byref(stream), 0) == 0
+""",
+    "green": """
+assert cuda.cuDevicePrimaryCtxRetain(c.byref(context), 0) == 0 == cuda.cuCtxSetCurrent(context)
+assert cuda.cuDeviceGetDevResource(0, cores := c.create_string_buffer(4096), 1) == 0
+assert cuda.cuDevResourceGenerateDesc(c.byref(desc := c.c_void_p()), cores, 1) == 0
+assert cuda.cuGreenCtxCreate(c.byref(green := c.c_void_p()), desc, 0, 1) == 0
+assert cuda.cuGreenCtxStreamCreate(c.byref(stream), green, 1, 0) == 0
+""",
+    "own": "assert cuda.cuCtxCreate_v2(c.byref(context), 0, 0) == 0 == cuda.cuStreamCreate(c.byref(stream), 0)",
+}
+
+
 @pytest.mark.cuda
-@pytest.mark.parametrize("primary", [True, False])
-def test_a_context_that_is_not_the_primary_one_is_named(primary):
+@pytest.mark.parametrize("kind", MAKE_CONTEXT_AND_STREAM)
+def test_another_context_works_or_is_named(kind):
+    """pycuda.autoinit makes one of its own. Its memory can be read, and its streams cannot be used."""
     script = f"""
 import ctypes as c
-cuda, context, data = c.CDLL("libcuda.so.1"), c.c_void_p(), c.c_uint64()
+cuda, context, stream, data = c.CDLL("libcuda.so.1"), c.c_void_p(), c.c_void_p(), c.c_uint64()
 assert cuda.cuInit(0) == 0
-if {primary}:
-    assert cuda.cuDevicePrimaryCtxRetain(c.byref(context), 0) == 0 == cuda.cuCtxSetCurrent(context)
-else:
-    assert cuda.cuCtxCreate_v2(c.byref(context), 0, 0) == 0
-assert cuda.cuDevicePrimaryCtxRetain(c.byref(own := c.c_void_p()), 0) == 0 == cuda.cuCtxPushCurrent_v2(own)
-assert cuda.cuMemAlloc_v2(c.byref(data), c.c_size_t(64)) == 0 == cuda.cuCtxPopCurrent_v2(c.byref(own))
-tp.publish(tp.from_pointer(data.value, (4, 4), "float32"))
-assert cuda.cuCtxGetCurrent(c.byref(own)) == 0 and own.value == context.value
+{MAKE_CONTEXT_AND_STREAM[kind]}
+assert cuda.cuMemAlloc_v2(c.byref(data), size := c.c_size_t(x.nbytes)) == 0
+assert cuda.cuMemcpyHtoD_v2(data, c.c_void_p(x.ctypes.data), size) == 0 == cuda.cuCtxSynchronize()
+for on in (None, stream.value, None):
+    try:
+        print((np.asarray(tp.render(tp.from_pointer(data.value, x.shape, "uint8"), stream=on))[..., :3] == x).all())
+    except ValueError as error:
+        print(error)
+assert cuda.cuCtxGetCurrent(c.byref(current := c.c_void_p())) == 0 and current.value == context.value
 """
-    assert ("not its device's primary one" in finish(python("-c", PRELUDE + script)).stderr) != primary
+    done = finish(python("-c", PRELUDE + script))
+    before, on_stream, after = done.stdout.splitlines()
+    assert before == after == "True"
+    assert on_stream.startswith("True" if kind == "primary" else "the stream's CUDA context is not")
+    assert ("the current CUDA context is not" in done.stderr) == (kind == "own")
