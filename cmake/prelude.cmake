@@ -6,7 +6,7 @@ string(REGEX REPLACE "#(line|version|extension GL_GOOGLE)[^\n]*" "" text "${text
 string(REGEX REPLACE "\n\n+" "\n" text "\n${text}")
 
 # A global's name is the word before a bracket, an equals sign or a semicolon, on a line that is not indented.
-set(names p header ranges marked_layers marks)
+set(names p header ranges layers marks)
 string(REGEX REPLACE "\nlayout *\\([^)]*\\) *" "\n" declarations "${text}")
 string(REGEX REPLACE "[;[{]" "(" declarations "${declarations}")
 string(REGEX MATCHALL "\n[A-Za-z][A-Za-z0-9_ ]* [A-Za-z0-9_]+ *[(=]" found "${declarations}")

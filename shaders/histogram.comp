@@ -4,7 +4,6 @@
 #define SCRATCH_ACCESS
 #include "values.glsl"
 
-#define LAYERS header.layers
 #include "layers.glsl"
 #include "range.glsl"
 

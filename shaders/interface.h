@@ -6,10 +6,14 @@
 #define TP_UINT uint
 #define TP_INT int
 #define TP_STRUCT
+#define TP_ALIGNED
+#define TP_UVEC3(name) uvec3 name
 #else
 #define TP_UINT uint32_t
 #define TP_INT int32_t
 #define TP_STRUCT struct
+#define TP_ALIGNED _Alignas(16) /* as std140 aligns a struct */
+#define TP_UVEC3(name) _Alignas(16) uint32_t name[3]
 #endif
 
 /* How the bits in a texel are read. */
@@ -49,6 +53,7 @@
 #define TP_PAINT_ROBUST 134217728u
 #define TP_PAINT_LOG 268435456u
 #define TP_PAINT_SLICED 536870912u /* the tiles on show are those of a tp_paint_slice */
+#define TP_PAINT_NARROW 1073741824u /* the second half of a round of the search for each tile's percentiles */
 
 #define TP_CLEAR_BITS 0x7fc0c1eau /* the NaN that stands for a masked element, in an overlay of f32 */
 
@@ -109,31 +114,36 @@ struct tp_percentile_search {
     TP_UINT rounds, done, window_bits;
     TP_UINT starts[8]; /* each window's first key */
     TP_UINT ranks[4];  /* of each value, among those in its window */
+    TP_UINT counted; /* workgroups that have finished counting, in all rounds */
 };
 
 /* As tp_layer_shape. It has no rows if it is absent or hidden. */
 struct tp_paint_layer {
-    TP_UINT type, offset, planes, rows, columns;
+    TP_ALIGNED TP_UINT type;
+    TP_UINT offset, planes, rows, columns;
 };
 
 /* As tp_slice. */
 struct tp_paint_slice {
-    TP_UINT first, tiles, columns, rows, sizes[3], strides[3];
+    TP_UINT first, tiles, columns, rows;
+    TP_UVEC3(sizes);
+    TP_UVEC3(strides);
 };
 
-/* Where the layers are, as in tp_layers, and which tiles are on show. The image has 2^channel_shift channels of 2^component_shift bytes. */
+/* The uniform buffer: where the layers are, as in tp_layers, and which tiles are on show. The image has
+ * 2^channel_shift channels of 2^component_shift bytes. */
 struct tp_paint_layers {
     TP_UINT top, row_bytes, component_shift, channel_shift;
+    TP_UINT row_reciprocal; /* 2^32 / row_bytes, rounded down */
     float overlay_alpha;
     TP_STRUCT tp_paint_layer overlay, boxes, labels, lines, points, colors, mask;
     TP_STRUCT tp_paint_slice slice;
 };
 
-/* The start of the scratch buffer. The ranges follow it. */
+/* The start of the storage buffer. The ranges follow it. */
 struct tp_paint_header {
     TP_UINT color_count;
     TP_UINT colormap[TP_PAINT_COLORS]; /* 0xRRGGBB */
-    TP_STRUCT tp_paint_layers layers;
     /* What follows starts at 0, and is measured. */
     TP_UINT nan_count, infinity_count;
     TP_UINT stray_count;                          /* shapes whose leading column is no tile */
@@ -152,5 +162,7 @@ struct tp_osd_square {
 #undef TP_UINT
 #undef TP_INT
 #undef TP_STRUCT
+#undef TP_ALIGNED
+#undef TP_UVEC3
 
 #endif

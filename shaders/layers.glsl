@@ -1,10 +1,11 @@
-// Reading the layers, which are a run of bytes in the rows below the picture. Include values.glsl first, and define LAYERS
-// as a tp_paint_layers.
+// Reading the layers, which are a run of bytes in the rows below the picture. Include values.glsl first.
+
+layout(binding = 4, std140) uniform Layers { tp_paint_layers layers; };
 
 // 1, 2 or 4 bytes, at a multiple of that along a row.
 uint layer_bytes(uint x, int y, uint count)
 {
-    uint shift = LAYERS.component_shift, channel_shift = LAYERS.channel_shift, bits = 0u, done = 0u;
+    uint shift = layers.component_shift, channel_shift = layers.channel_shift, bits = 0u, done = 0u;
     do {
         uint component = x + done >> shift;
         bits |= texelFetch(values, ivec2(component >> channel_shift, y), 0)[component & (1u << channel_shift) - 1u] << 8u * done;
@@ -17,9 +18,12 @@ uint layer_bytes(uint x, int y, uint count)
 uvec2 layer_element(tp_paint_layer layer, uint index)
 {
     uint bytes = layer.type >> 11 & 31u, offset = layer.offset + index * bytes;
-    uint row = offset / LAYERS.row_bytes, x = offset - row * LAYERS.row_bytes;
-    int y = int(LAYERS.top + row);
-    if (bytes == 8u && LAYERS.component_shift + LAYERS.channel_shift == 4u) { // one fetch: i64 classes on RGB floats
+    uint row, unused;
+    umulExtended(offset, layers.row_reciprocal, row, unused); // the quotient, or one less
+    row += uint(offset - row * layers.row_bytes >= layers.row_bytes);
+    uint x = offset - row * layers.row_bytes;
+    int y = int(layers.top + row);
+    if (bytes == 8u && layers.component_shift + layers.channel_shift == 4u) { // one fetch: i64 classes on RGB floats
         uvec4 texel = texelFetch(values, ivec2(x >> 4, y), 0);
         return (x & 8u) == 0u ? texel.yx : texel.wz;
     }
@@ -71,9 +75,9 @@ bool is_masked(uvec2 texel, uint tile)
         return false;
     uvec2 at = texel % tile_size();
     at.y = has(TP_PAINT_FLIPPED) ? p.tile_height - 1u - at.y : at.y;
-    uint planes = LAYERS.mask.planes / p.tiles, plane = 0u, found = 0u;
+    uint planes = layers.mask.planes / p.tiles, plane = 0u, found = 0u;
     do {
-        found |= layer_element(LAYERS.mask, ((tile * planes + plane) * p.tile_height + at.y) * p.tile_width + at.x).y;
+        found |= layer_element(layers.mask, ((tile * planes + plane) * p.tile_height + at.y) * p.tile_width + at.x).y;
     } while (++plane < planes);
     return found != 0u;
 }
@@ -83,7 +87,7 @@ vec4 table_colour(uint row)
 {
     vec4 colour = vec4(1);
     for (uint c = 0u; c < 4u; c++)
-        if (c < LAYERS.colors.columns)
-            colour[c] = layer_number(LAYERS.colors, row * LAYERS.colors.columns + c) / (has_floats(LAYERS.colors) ? 1.0 : 255.0);
+        if (c < layers.colors.columns)
+            colour[c] = layer_number(layers.colors, row * layers.colors.columns + c) / (has_floats(layers.colors) ? 1.0 : 255.0);
     return clamp(colour, 0.0, 1.0);
 }

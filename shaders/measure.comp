@@ -5,7 +5,6 @@
 #define SCRATCH_ACCESS
 #include "values.glsl"
 
-#define LAYERS header.layers
 #include "layers.glsl"
 #include "range.glsl"
 #include "strips.glsl"

@@ -4,7 +4,6 @@
 #define SCRATCH_ACCESS
 #include "values.glsl"
 
-#define LAYERS header.layers
 #include "layers.glsl"
 
 layout(local_size_x = TP_GROUP_WIDTH, local_size_y = TP_GROUP_HEIGHT) in;
@@ -22,16 +21,16 @@ void main()
 {
     const uint GROUP = TP_GROUP_WIDTH * TP_GROUP_HEIGHT;
     uint group = gl_WorkGroupID.y * gl_NumWorkGroups.x + gl_WorkGroupID.x, row = group * GROUP + gl_LocalInvocationIndex;
-    uint strays = count_stray(header.layers.boxes, 4u, row) + count_stray(header.layers.lines, 4u, row) +
-                  count_stray(header.layers.points, 2u, row);
+    uint strays = count_stray(layers.boxes, 4u, row) + count_stray(layers.lines, 4u, row) +
+                  count_stray(layers.points, 2u, row);
     if (strays > 0u)
         atomicAdd(header.stray_count, strays);
 
-    uint rows = header.layers.colors.rows;
+    uint rows = layers.colors.rows;
     if (rows > 0u && row < TP_BAR_COLORS)
         header.colormap[row] = packUnorm4x8(vec4(table_colour((2u * row + 1u) * rows / (2u * TP_BAR_COLORS)).bgr, 0));
 
-    tp_paint_layer overlay = header.layers.overlay;
+    tp_paint_layer overlay = layers.overlay;
     uint count = has_floats(overlay) ? overlay.planes * overlay.rows * overlay.columns : 0u;
     uint first = group * GROUP * TP_MEASURE_ROWS + gl_LocalInvocationIndex, not_min = 0u, greatest = 0u;
     if (first >= count)

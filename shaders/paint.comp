@@ -3,16 +3,12 @@
 #define SCRATCH_ACCESS readonly
 #include "values.glsl"
 
-#define LAYERS header.layers
 #include "layers.glsl"
 #include "range.glsl"
 
 layout(local_size_x = TP_GROUP_WIDTH, local_size_y = TP_GROUP_HEIGHT) in;
 layout(binding = 2) uniform writeonly image2D target;
-layout(binding = 3, std430) readonly buffer Marks {
-    tp_paint_layers marked_layers;
-    uint marks[];
-};
+layout(binding = 3, std430) readonly buffer Marks { uint marks[]; };
 
 // Pictures with layers have pipelines of their own, as 64-bit ones do.
 layout(constant_id = 4) const bool LAYERED = false;
@@ -36,15 +32,13 @@ uint label_of(uvec2 key)
 // Entry floor(count * above / span), as matplotlib indexes. Division on a GPU is not exact, so check it by multiplying.
 vec4 map_colour(float t, float above, float span)
 {
-    float count = float(has_extra(TP_PAINT_TABLE) ? header.layers.colors.rows : header.color_count), index = floor(t * count);
+    float count = float(has_extra(TP_PAINT_TABLE) ? layers.colors.rows : header.color_count), index = floor(t * count);
     if (span > 0.0)
         index += float((index + 1.0) * span <= above * count) - float(index * span > above * count);
     index = clamp(index, 0.0, count - 1.0);
     uint entry = uint(has(TP_PAINT_REVERSED) ? count - 1.0 - index : index);
     return has_extra(TP_PAINT_TABLE) ? table_colour(entry) : vec4(unpackUnorm4x8(header.colormap[entry]).bgr, 1);
 }
-
-tp_paint_slice shown_slice; // loaded once, and only for a sliced picture
 
 // The tile at a point of the picture, whose coordinates include the gaps. In a gap, returns p.tiles or more.
 uint locate(ivec2 point, out ivec2 texel)
@@ -57,9 +51,9 @@ uint locate(ivec2 point, out ivec2 texel)
     bool in_tile = all(lessThan(uvec2(texel), (cell + 1u) * tile_size()));
     if (!has_extra(TP_PAINT_SLICED))
         return in_tile ? cell.y * p.columns + cell.x : p.tiles;
-    uint place = cell.y * shown_slice.columns + cell.x, tile = slice_tile(shown_slice, place);
+    uint place = cell.y * layers.slice.columns + cell.x, tile = slice_tile(layers.slice, place);
     texel += ivec2((uvec2(tile % p.columns, tile / p.columns) - cell) * tile_size());
-    return in_tile && place < shown_slice.tiles ? tile : p.tiles;
+    return in_tile && place < layers.slice.tiles ? tile : p.tiles;
 }
 
 // With straight alpha.
@@ -80,6 +74,10 @@ const bool SHADED = true;
 const bool SHADED = false;
 #endif
 
+// A label usually runs on for many rows, and then its colour is not worked out again.
+uvec2 last_label_bits = uvec2(0u);
+vec4 last_label_colour = vec4(0);
+
 // The overlay's nearest element to a point of the picture, which is a whole part and a fraction. With straight alpha.
 vec4 overlay_at(ivec2 point, vec2 fraction)
 {
@@ -87,7 +85,7 @@ vec4 overlay_at(ivec2 point, vec2 fraction)
     uint tile = locate(point, texel);
     if (tile >= p.tiles)
         return vec4(0);
-    tp_paint_layer layer = header.layers.overlay;
+    tp_paint_layer layer = layers.overlay;
     uvec2 whole = has(TP_PAINT_TILED) ? uvec2(texel) % tile_size() : uvec2(texel), sides = uvec2(layer.columns, layer.rows);
     if (has(TP_PAINT_FLIPPED)) {
         whole.y = p.tile_height - 1u - min(whole.y, p.tile_height - 1u);
@@ -98,18 +96,22 @@ vec4 overlay_at(ivec2 point, vec2 fraction)
         at = (whole * sides + uvec2(fraction * vec2(sides))) / tile_size();
     at = min(at, sides - 1u);
     uint index = (min(tile, layer.planes - 1u) * sides.y + at.y) * sides.x + at.x;
+    uvec2 bits = layer_element(layer, index);
     if (!has_floats(layer)) {
-        uint label = layer_label(layer, index);
-        return vec4(label_colour(label), label == 0u ? 0.0 : header.layers.overlay_alpha);
+        if (bits != last_label_bits) {
+            uint label = fold_label(integer_of(bits, layer.type), layer.type);
+            last_label_colour = vec4(label_colour(label), label == 0u ? 0.0 : layers.overlay_alpha);
+        }
+        last_label_bits = bits;
+        return last_label_colour;
     }
     // Halves, so that no difference overflows.
     vec2 ends = 0.5 * uintBitsToFloat(float_bits(uvec4(~header.overlay_not_min_key, header.overlay_max_key, 0u, 0u)).xy);
-    uvec2 bits = layer_element(layer, index);
     if (bits == uvec2(0u, TP_CLEAR_BITS))
         return vec4(0);
     float number = number_of(bits, layer.type), above = 0.5 * number - ends.x, span = ends.y - ends.x;
     float t = is_finite(number) ? fraction_of(vec3(above), span).x : float(number > 0.0);
-    return (is_nan(number) ? NAN_COLOUR : map_colour(t, above, span)) * vec4(1, 1, 1, header.layers.overlay_alpha);
+    return (is_nan(number) ? NAN_COLOUR : map_colour(t, above, span)) * vec4(1, 1, 1, layers.overlay_alpha);
 }
 
 vec4 blend(vec4 over, vec4 under)
@@ -120,9 +122,9 @@ vec4 blend(vec4 over, vec4 under)
 
 vec3 mark_colour(uint mark)
 {
-    uint boxes = header.layers.boxes.rows;
+    uint boxes = layers.boxes.rows;
     if (mark > boxes)
-        return mark > boxes + header.layers.lines.rows ? POINT_COLOUR : LINE_COLOUR;
+        return mark > boxes + layers.lines.rows ? POINT_COLOUR : LINE_COLOUR;
     return unpackUnorm4x8(marks[p.area_width * p.area_height + mark - 1u]).rgb;
 }
 
@@ -214,15 +216,13 @@ void main()
     ivec2 corner = ivec2(p.corner_x, p.corner_y), area = ivec2(p.area_x, p.area_y);
     vec2 fraction = vec2(p.fraction_x, p.fraction_y);
     float pitch = p.texels_per_pixel;
-    uvec2 cells = grid();
-    if (has_extra(TP_PAINT_SLICED)) {
-        shown_slice = header.layers.slice;
-        cells = uvec2(shown_slice.columns, shown_slice.rows);
-    }
+    uvec2 cells = has_extra(TP_PAINT_SLICED) ? uvec2(layers.slice.columns, layers.slice.rows) : grid();
     vec2 start = vec2(-corner), end = vec2(ivec2(cells * (tile_size() + p.gap) - p.gap) - corner);
     do {
         vec2 centre = fraction + (vec2(x, y) + 0.5) * pitch;
         bool inside = all(greaterThanEqual(centre, start)) && all(lessThan(centre, max(end, start + pitch)));
+        // Loaded early, so that it arrives while the texel does.
+        uint mark = LAYERED && has(TP_PAINT_STROKES) ? marks[y * p.area_width + x] : 0u;
         Sum seen;
         if (has(TP_PAINT_REDUCED))
             seen = average(corner, clamp(centre - 0.5 * pitch, start, end - 1.0), min(centre + 0.5 * pitch, end),
@@ -233,7 +233,6 @@ void main()
         if (LAYERED && has(TP_PAINT_OVERLAY) && inside)
             colour = blend(overlay_at(corner + ivec2(floor(centre)), fract(centre)), colour);
         colour = seen.any_nan ? NAN_COLOUR : colour; // one NaN texel marks the whole pixel
-        uint mark = LAYERED && has(TP_PAINT_STROKES) ? marks[y * p.area_width + x] : 0u;
         if (LAYERED && mark != 0u)
             colour = vec4(mark_colour(mark), 1);
 

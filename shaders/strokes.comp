@@ -1,22 +1,17 @@
 // Marks the pixels that boxes, lines and points cover, for paint.comp to colour. A mark is the shape's number from 1,
 // counting through all three, and the highest stays. So later shapes are on top, whichever runs first.
 //
-// A row of a workgroup shares one box or line, or has a point for each invocation.
+// A row of a workgroup shares one line or side of a box, or has a point for each invocation.
 #version 450
 #define SCRATCH_ACCESS readonly
 #include "values.glsl"
 
+#include "layers.glsl"
+
 layout(local_size_x = TP_GROUP_WIDTH, local_size_y = TP_GROUP_HEIGHT) in;
 
-// It has its own copy of the layers' places, so that it can run beside the passes that write the scratch buffer. A mark
-// for each pixel is followed by a colour for each box.
-layout(binding = 3, std430) buffer Marks {
-    tp_paint_layers marked_layers;
-    uint marks[];
-};
-
-#define LAYERS marked_layers
-#include "layers.glsl"
+// A mark for each pixel, and then a colour for each box.
+layout(binding = 3, std430) buffer Marks { uint marks[]; };
 
 const float FAR = 1e8; // pixels; an int holds it
 
@@ -47,7 +42,7 @@ bool load_stroke(tp_paint_layer layer, uint coordinates, uint stroke, uint first
         ends[i] = layer_number(layer, first + i % coordinates);
         valid = valid && !is_nan(ends[i]);
     }
-    tp_paint_slice slice = LAYERS.slice;
+    tp_paint_slice slice = layers.slice;
     uint index = valid ? uint(tile) : 0u, cell = 0u;
     for (int run = 2; run >= 0; run--)
         cell = cell * slice.sizes[run] + index / slice.strides[run] % slice.sizes[run];
@@ -86,19 +81,19 @@ void draw_line(ivec2 from, ivec2 to)
 // A box has its label's colour, as a mask would. Label 0 is white, since black would be lost.
 vec3 box_colour(uint box)
 {
-    if (LAYERS.labels.rows == 0u)
+    if (layers.labels.rows == 0u)
         return vec3(0, 1, 0);
-    uint label = layer_label(LAYERS.labels, box);
+    uint label = layer_label(layers.labels, box);
     return label == 0u ? vec3(1) : label_colour(label);
 }
 
 void main()
 {
-    tp_paint_layer boxes = LAYERS.boxes, lines = LAYERS.lines, points = LAYERS.points;
+    tp_paint_layer boxes = layers.boxes, lines = layers.lines, points = layers.points;
     uint row = (gl_WorkGroupID.y * gl_NumWorkGroups.x + gl_WorkGroupID.x) * TP_GROUP_HEIGHT + gl_LocalInvocationID.y;
-    uint box_rows = count_strokes(boxes, 4u), line_rows = count_strokes(lines, 4u);
+    uint box_rows = 4u * count_strokes(boxes, 4u), line_rows = count_strokes(lines, 4u);
     bool is_box = row < box_rows, is_point = row >= box_rows + line_rows;
-    uint stroke = is_box ? row : row - box_rows;
+    uint stroke = is_box ? row / 4u : row - box_rows;
     if (is_point)
         stroke = (stroke - line_rows) * TP_GROUP_WIDTH + gl_LocalInvocationID.x;
     if (row < boxes.rows && gl_LocalInvocationID.x == 0u)
@@ -116,8 +111,9 @@ void main()
         for (int i = 0; i < side * side; i++)
             mark(from - radius + ivec2(i % side, i / side));
     } else {
-        ivec2 corners[] = {from, is_box ? ivec2(to.x, from.y) : to, to, ivec2(from.x, to.y)};
-        for (int side = 0; side < (is_box ? 4 : 1); side++)
-            draw_line(corners[side], corners[side + 1 & 3]);
+        uint side = row % 4u; // top, right, bottom, left
+        ivec2 start = mix(from, to, bvec2(side == 1u || side == 2u, side >= 2u));
+        ivec2 end = mix(from, to, bvec2(side <= 1u, side == 1u || side == 2u));
+        draw_line(is_box ? start : from, is_box ? end : to);
     }
 }

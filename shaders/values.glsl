@@ -127,9 +127,8 @@ uvec4 shown_channels(uvec4 bits)
 }
 
 // A texel's channels in the order R, G, B, A. The floats of B10G11R11 become halves.
-uvec4 fetch(ivec2 texel)
+uvec4 unpack(uvec4 bits)
 {
-    uvec4 bits = texelFetch(values, texel, 0);
     if (has(TP_PAINT_10_10_10))
         return bits.rrrr >> uvec4(0, 10, 20, 30) & 1023u;
     if (has(TP_PAINT_11_11_10))
@@ -137,12 +136,15 @@ uvec4 fetch(ivec2 texel)
     return has(TP_PAINT_BGRA) ? bits.bgra : bits;
 }
 
+uvec4 fetch(ivec2 texel) { return unpack(texelFetch(values, texel, 0)); }
+
 // From a texel to its high words, in a 64-bit picture with several channels.
 ivec2 high_plane() { return ivec2(picture_size()) * ivec2(has(TP_PAINT_PLANE_BESIDE), has(TP_PAINT_PLANE_BELOW)); }
 
-Keys keys_at(ivec2 texel)
+// `stored` is what texelFetch gave for that texel.
+Keys keys_of_texel(uvec4 stored, ivec2 texel)
 {
-    uvec4 fetched = fetch(texel), bits = shown_channels(fetched);
+    uvec4 fetched = unpack(stored), bits = shown_channels(fetched);
     if (WIDE) {
         Keys keys = Keys(fetched.gggg, bits);
         if (has(TP_PAINT_PLANE_BESIDE | TP_PAINT_PLANE_BELOW))
@@ -160,6 +162,8 @@ Keys keys_at(ivec2 texel)
         bits = uvec4(ivec4(bits << 32u - type_bits()) >> 32u - type_bits()) ^ SIGN;
     return Keys(kind() == TP_KIND_BOOL ? min(bits, 1u) : bits, uvec4(0u));
 }
+
+Keys keys_at(ivec2 texel) { return keys_of_texel(texelFetch(values, texel, 0), texel); }
 
 // For an integer type, the number must be whole and not negative.
 uvec2 key_of(float number)

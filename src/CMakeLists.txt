@@ -30,7 +30,7 @@ add_library(tensorpane-objects OBJECT
     viewer/presenter.c viewer/recording.c viewer/show.c viewer/thread.c viewer/viewer.c viewer/watch.c)
 tensorpane_add_shaders(tensorpane-objects ${shaders}/histogram.comp ${shaders}/measure.comp ${shaders}/osd.comp
                        ${shaders}/measure_layers.comp ${shaders}/paint.comp ${shaders}/resolve.comp ${shaders}/strokes.comp
-                       ${shaders}/percentile_count.comp ${shaders}/percentile_narrow.comp)
+                       ${shaders}/percentile.comp)
 set_target_properties(tensorpane-objects PROPERTIES C_VISIBILITY_PRESET hidden)
 target_compile_definitions(tensorpane-objects PUBLIC TP_VERSION="${PROJECT_VERSION}")
 target_include_directories(tensorpane-objects PUBLIC ${PROJECT_SOURCE_DIR}/include . ${kernels} ${shaders})

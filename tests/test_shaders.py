@@ -86,7 +86,9 @@ def test_the_examples(painter):
 
 
 def test_a_users_names_and_macros_are_their_own(painter):
-    names = "square plus average grid type flags values target header p blend Range SIGN add fetch magnitude shift"
+    names = (
+        "square plus average grid type flags values target header layers p blend Range SIGN add fetch magnitude shift"
+    )
     shader = "\ufeff#define x 3\r\n" + "".join(f"float {name}(float a) {{ return a; }}\r\n" for name in names.split())
     assert (painter.render_array(array := pattern(5, 7), shader=shader + INVERT)[..., :3] == ~array).all()
 

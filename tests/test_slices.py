@@ -8,7 +8,7 @@ import pytest
 from binding import Failure, Painter, lib
 from canvas import CURSOR, INDEX, TILE, VISIBLE, Canvas, Look, Position, Ring
 from feeds import saved
-from layered import assert_layers
+from layered import GREEN, assert_layers
 from PIL import Image
 from reference import assert_picture, random_view
 from support import run
@@ -178,6 +178,17 @@ def test_a_click_enlarges_a_tile_and_a_drag_does_not(offscreen):
     view.point(50, 30)
     view.send(BUTTON_UP, button=1, window_x=50, window_y=30)
     view.shows(array[1], 2, layout="nhw", **limits)
+
+
+def test_boxes_follow_a_tile_that_is_enlarged_and_put_back(offscreen):
+    view = offscreen(120, 80)
+    view.show(values(4, 20, 30), layout="nhw", boxes=np.array([[1, 2, 3, 9, 8], [2, 11, 5, 27, 16]]))
+    whole = view.pixels()
+    assert whole[6, 70].tolist() == whole[50, 30].tolist() == list(GREEN)
+    view.click(10, 70)
+    assert view.pixels()[20, 60].tolist() == list(GREEN) != view.pixels()[12, 20].tolist()
+    view.click(10, 70)
+    assert (view.pixels() == whole).all()
 
 
 def test_alt_steps_one_pane(offscreen):

@@ -26,7 +26,7 @@ enum {
     STORAGE_FUNCTION = 7,
 };
 
-enum { OWN_RESOURCES = 5 }; /* paint.comp's four bindings, and its push constants */
+enum { OWN_RESOURCES = 6 }; /* paint.comp's five bindings, and its push constants */
 
 /* Code that the painter's layout or the device has no place for would be undefined in the driver. Returns why, or NULL.
  */

@@ -27,9 +27,10 @@ tp_status tp_outgrown_reserve_buffer(tp_outgrown **list, tp_gpu *gpu, tp_gpu_buf
     } else {
         tp_gpu_buffer_finish(gpu, buffer); /* a failure may have left it half made */
     }
-    return tp_gpu_buffer_init(
-        gpu, buffer, bytes,
-        VK_BUFFER_USAGE_STORAGE_BUFFER_BIT | VK_BUFFER_USAGE_TRANSFER_DST_BIT | VK_BUFFER_USAGE_TRANSFER_SRC_BIT, kind);
+    return tp_gpu_buffer_init(gpu, buffer, bytes,
+                              VK_BUFFER_USAGE_STORAGE_BUFFER_BIT | VK_BUFFER_USAGE_UNIFORM_BUFFER_BIT |
+                                  VK_BUFFER_USAGE_TRANSFER_DST_BIT | VK_BUFFER_USAGE_TRANSFER_SRC_BIT,
+                              kind);
 }
 
 static uint32_t doubled_to(uint32_t needed, uint32_t had, uint32_t limit)

@@ -12,8 +12,7 @@ typedef enum tp_pass {
     TP_PASS_RESOLVE,
     TP_PASS_HISTOGRAM,
     TP_PASS_PAINT,
-    TP_PASS_PERCENTILE_COUNT,
-    TP_PASS_PERCENTILE_NARROW,
+    TP_PASS_PERCENTILE,
     /* These are the same for every type of picture. */
     TP_PASS_MEASURE_LAYERS,
     TP_PASS_STROKES,
@@ -62,18 +61,22 @@ struct tp_painter {
     tp_pipelines pipelines;
     tp_view_shader *shaders[TP_MAX_VIEW_SHADERS];
     uint64_t shader_uses;
-    tp_gpu_buffer scratch, marks, searches;
+    tp_gpu_buffer scratch, marks;
     tp_gpu_image intermediate;
     tp_outgrown *outgrown;
     tp_render_state *render; /* made by the first tp_painter_render */
 };
+
+/* A scratch buffer has three parts, each where any device can bind it: a tp_paint_layers; a tp_paint_header, and the
+ * ranges; and any searches for percentiles. */
+enum { TP_BIND_ALIGNMENT = 256, TP_HEADER_OFFSET = 2 * TP_BIND_ALIGNMENT };
 
 /* A picture to paint, and how a viewer's user has asked to see it. */
 typedef struct tp_paint_input {
     VkImageView values;
     const tp_format *format; /* how the texels hold their channels */
     tp_tiling tiling;
-    tp_gpu_buffer *scratch; /* a tp_paint_header, then the ranges: written by measure, read by draw */
+    tp_gpu_buffer *scratch; /* written by measure, read by draw */
     tp_size high_plane;     /* the whole frame's, even if the tiling shows only one channel */
     uint32_t channel;       /* which channel of the texels a one-channel tiling shows */
     float exposure;         /* each stop halves the range */

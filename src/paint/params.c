@@ -134,11 +134,13 @@ struct tp_paint_layers tp_paint_layers_of(const tp_paint_input *input)
 {
     const tp_layers *layers = &input->tiling.layers;
     const tp_picture *options = &input->tiling.options;
+    const tp_slice *shown = &input->tiling.shown;
     struct tp_paint_layers found = {
         .top = layers->top,
-        .row_bytes = TP_MAX(layers->row_bytes, 1),
+        .row_bytes = layers->row_bytes,
         .component_shift = (uint32_t)tp_dtype_size(input->format->dtype) / 2,
         .channel_shift = input->format->channels / 2,
+        .row_reciprocal = layers->row_bytes ? (uint32_t)((UINT64_C(1) << 32) / layers->row_bytes) : 0,
         .overlay_alpha = options->flags & TP_PICTURE_OVERLAY_ALPHA ? options->overlay_alpha : 0.5f,
         .overlay = layer_of(layers, TP_OVERLAY),
         .boxes = layer_of(layers, TP_BOXES),
@@ -147,9 +149,11 @@ struct tp_paint_layers tp_paint_layers_of(const tp_paint_input *input)
         .points = layer_of(layers, TP_POINTS),
         .colors = layer_of(layers, TP_COLORS),
         .mask = layer_of(layers, TP_MASK),
+        .slice = {shown->first, shown->tiles, shown->columns, shown->rows},
     };
-    _Static_assert(sizeof found.slice == sizeof(tp_slice), "the shaders have the same struct");
-    memcpy(&found.slice, &input->tiling.shown, sizeof found.slice);
+    _Static_assert(sizeof found.slice.sizes == sizeof shown->sizes, "the shaders have as many runs");
+    memcpy(found.slice.sizes, shown->sizes, sizeof shown->sizes);
+    memcpy(found.slice.strides, shown->strides, sizeof shown->strides);
     return found;
 }
 

@@ -23,11 +23,8 @@ static const uint32_t measure_layers_code[] = {
 static const uint32_t strokes_code[] = {
 #include "strokes.comp.inc"
 };
-static const uint32_t percentile_count_code[] = {
-#include "percentile_count.comp.inc"
-};
-static const uint32_t percentile_narrow_code[] = {
-#include "percentile_narrow.comp.inc"
+static const uint32_t percentile_code[] = {
+#include "percentile.comp.inc"
 };
 static const uint32_t paint_code[] = {
 #include "paint.comp.inc"
@@ -42,8 +39,7 @@ static const struct {
     [TP_PASS_RESOLVE] = {resolve_code, sizeof resolve_code, "resolve"},
     [TP_PASS_HISTOGRAM] = {histogram_code, sizeof histogram_code, "histogram"},
     [TP_PASS_PAINT] = {paint_code, sizeof paint_code, "paint"},
-    [TP_PASS_PERCENTILE_COUNT] = {percentile_count_code, sizeof percentile_count_code, "percentile count"},
-    [TP_PASS_PERCENTILE_NARROW] = {percentile_narrow_code, sizeof percentile_narrow_code, "percentile narrow"},
+    [TP_PASS_PERCENTILE] = {percentile_code, sizeof percentile_code, "percentile"},
     [TP_PASS_MEASURE_LAYERS] = {measure_layers_code, sizeof measure_layers_code, "measure layers"},
     [TP_PASS_STROKES] = {strokes_code, sizeof strokes_code, "strokes"},
     [TP_PASS_OSD] = {osd_code, sizeof osd_code, "osd"},
@@ -59,6 +55,7 @@ static tp_status create_layout(tp_painter *painter)
         {1, VK_DESCRIPTOR_TYPE_STORAGE_BUFFER, 1, VK_SHADER_STAGE_COMPUTE_BIT, NULL},
         {2, VK_DESCRIPTOR_TYPE_STORAGE_IMAGE, 1, VK_SHADER_STAGE_COMPUTE_BIT, NULL},
         {3, VK_DESCRIPTOR_TYPE_STORAGE_BUFFER, 1, VK_SHADER_STAGE_COMPUTE_BIT, NULL},
+        {4, VK_DESCRIPTOR_TYPE_UNIFORM_BUFFER, 1, VK_SHADER_STAGE_COMPUTE_BIT, NULL},
     };
     /* Pushed descriptors live in the command buffer, so the painter need not know when that has run. */
     VkDescriptorSetLayoutCreateInfo set = {
@@ -108,14 +105,21 @@ static tp_status create_pipeline(tp_painter *painter, const tp_view_shader *shad
     return status;
 }
 
+/* The flags for which a pass needs its EXTRAS. They make a scan of the picture take twice as long. */
+static uint32_t extra_flags(tp_pass pass)
+{
+    if (pass == TP_PASS_MEASURE || pass == TP_PASS_PERCENTILE)
+        return TP_PAINT_MASKED | TP_PAINT_LOG | TP_PAINT_DENORMALISE;
+    return TP_PAINT_MASKED | TP_PAINT_TABLE | TP_PAINT_SCALED | TP_PAINT_SLICED;
+}
+
 /* The general pipeline for a pass over such a picture. */
 static tp_variant general_variant(tp_pass pass, const struct tp_paint_params *params)
 {
-    const uint32_t extras = TP_PAINT_MASKED | TP_PAINT_TABLE | TP_PAINT_SCALED | TP_PAINT_SLICED;
     bool typed = pass < TP_PASS_MEASURE_LAYERS;
     return (tp_variant){.wide = typed && (params->type >> 8 & 255) == 64,
                         .layered = pass == TP_PASS_PAINT && params->flags & (TP_PAINT_OVERLAY | TP_PAINT_STROKES),
-                        .extras = typed && params->flags & extras,
+                        .extras = typed && params->flags & extra_flags(pass),
                         .pass = pass};
 }
 
@@ -150,7 +154,7 @@ tp_status tp_painter_prepare(tp_painter *painter, const tp_paint_input *input)
         TP_TRY(create_general(painter, input->shader, TP_PASS_PAINT, &sliced));
     }
     for (tp_pass pass = 0; pass < (input->tiling.layers.bytes ? TP_PASS_OSD : TP_PASS_MEASURE_LAYERS); pass++)
-        if (params.flags & TP_PAINT_ROBUST || (pass != TP_PASS_PERCENTILE_COUNT && pass != TP_PASS_PERCENTILE_NARROW))
+        if (params.flags & TP_PAINT_ROBUST || pass != TP_PASS_PERCENTILE)
             TP_TRY(create_general(painter, pass == TP_PASS_PAINT ? input->shader : NULL, pass, &params));
     return TP_OK;
 }
@@ -217,7 +221,6 @@ void tp_painter_destroy(tp_painter *painter)
     tp_outgrown_finish(&painter->outgrown, gpu);
     tp_gpu_buffer_finish(gpu, &painter->scratch);
     tp_gpu_buffer_finish(gpu, &painter->marks);
-    tp_gpu_buffer_finish(gpu, &painter->searches);
     tp_gpu_image_finish(gpu, &painter->intermediate);
     tp_pipelines_finish(&painter->pipelines, gpu);
     for (int i = 0; i < TP_MAX_VIEW_SHADERS; i++)

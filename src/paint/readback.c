@@ -220,8 +220,8 @@ void tp_readback_cmd_copy(const tp_readback *readback, tp_gpu *gpu, VkCommandBuf
     struct tp_paint_params params;
     tp_paint_params_init(&params, &painting->input);
     size_t tile = params.flags & TP_PAINT_PER_TILE ? (size_t)TP_MAX(painting->cursor.tile, 0) : 0;
-    const VkBufferCopy parts[] = {{0, offsetof(contents, header), header},
-                                  {header + tile * range, offsetof(contents, range), range}};
+    const VkBufferCopy parts[] = {{TP_HEADER_OFFSET, offsetof(contents, header), header},
+                                  {TP_HEADER_OFFSET + header + tile * range, offsetof(contents, range), range}};
     gpu->vk.vkCmdCopyBuffer(cmd, painting->input.scratch->handle, readback->buffer.handle, TP_COUNT(parts), parts);
     VkBufferImageCopy regions[MAX_REGIONS];
     uint32_t count = list_regions(readback, regions);

@@ -14,11 +14,23 @@ enum {
 /* A pass's descriptors, and the user's shader for it. Those that the pass does not use are NULL. */
 typedef struct bindings {
     VkImageView values;
-    VkBuffer buffer;
+    VkBuffer scratch;
     VkImageView target;
-    VkBuffer marks; /* or the searches for percentiles */
+    VkBuffer marks;
     tp_view_shader *shader;
+    VkBuffer squares; /* of the OSD, which has no scratch */
 } bindings;
+
+static uint32_t count_ranges(const struct tp_paint_params *params)
+{
+    return params->flags & TP_PAINT_PER_TILE ? params->tiles : 1;
+}
+
+static VkDeviceSize searches_offset(const struct tp_paint_params *params)
+{
+    VkDeviceSize ranges = (VkDeviceSize)count_ranges(params) * sizeof(struct tp_paint_range);
+    return TP_HEADER_OFFSET + TP_DIV_UP(sizeof(struct tp_paint_header) + ranges, TP_BIND_ALIGNMENT) * TP_BIND_ALIGNMENT;
+}
 
 /* Runs a pass over `work` texels or pixels, in at least that many invocations. */
 static void dispatch(tp_painter *painter, VkCommandBuffer cmd, tp_pass pass, bindings bound,
@@ -27,12 +39,17 @@ static void dispatch(tp_painter *painter, VkCommandBuffer cmd, tp_pass pass, bin
     const struct VolkDeviceTable *vk = &painter->context->gpu->vk;
     const VkDescriptorImageInfo values = {VK_NULL_HANDLE, bound.values, VK_IMAGE_LAYOUT_GENERAL};
     const VkDescriptorImageInfo pixels = {VK_NULL_HANDLE, bound.target, VK_IMAGE_LAYOUT_GENERAL};
-    const VkDescriptorBufferInfo buffer = {bound.buffer, 0, VK_WHOLE_SIZE}, marks = {bound.marks, 0, VK_WHOLE_SIZE};
+    const VkDescriptorBufferInfo header = {bound.scratch, TP_HEADER_OFFSET, VK_WHOLE_SIZE};
+    const VkDescriptorBufferInfo layers = {bound.scratch, 0, sizeof(struct tp_paint_layers)};
+    const VkDescriptorBufferInfo searches = {bound.scratch, searches_offset(params), VK_WHOLE_SIZE};
+    const VkDescriptorBufferInfo marks = {bound.marks, 0, VK_WHOLE_SIZE}, squares = {bound.squares, 0, VK_WHOLE_SIZE};
     VkWriteDescriptorSet writes[] = {
         {.descriptorType = VK_DESCRIPTOR_TYPE_SAMPLED_IMAGE, .pImageInfo = &values},
-        {.descriptorType = VK_DESCRIPTOR_TYPE_STORAGE_BUFFER, .pBufferInfo = &buffer},
+        {.descriptorType = VK_DESCRIPTOR_TYPE_STORAGE_BUFFER, .pBufferInfo = bound.squares ? &squares : &header},
         {.descriptorType = VK_DESCRIPTOR_TYPE_STORAGE_IMAGE, .pImageInfo = &pixels},
-        {.descriptorType = VK_DESCRIPTOR_TYPE_STORAGE_BUFFER, .pBufferInfo = &marks},
+        {.descriptorType = VK_DESCRIPTOR_TYPE_STORAGE_BUFFER,
+         .pBufferInfo = pass == TP_PASS_PERCENTILE ? &searches : &marks},
+        {.descriptorType = VK_DESCRIPTOR_TYPE_UNIFORM_BUFFER, .pBufferInfo = &layers},
     };
     uint32_t count = 0;
     for (uint32_t i = 0; i < TP_COUNT(writes); i++) {
@@ -57,16 +74,6 @@ static VkExtent2D invocations_for_groups(uint32_t groups)
                         TP_DIV_UP(groups, GROUPS_IN_A_ROW) * TP_GROUP_HEIGHT};
 }
 
-static uint32_t count_ranges(const struct tp_paint_params *params)
-{
-    return params->flags & TP_PAINT_PER_TILE ? params->tiles : 1;
-}
-
-static VkDeviceSize scratch_bytes(const struct tp_paint_params *params)
-{
-    return sizeof(struct tp_paint_header) + (VkDeviceSize)count_ranges(params) * sizeof(struct tp_paint_range);
-}
-
 static bool searches_range(const struct tp_paint_params *params)
 {
     return ~params->flags & (TP_PAINT_LOW_SET | TP_PAINT_HIGH_SET);
@@ -80,7 +87,7 @@ static uint32_t percentile_bits(const struct tp_paint_params *params)
                                              : TP_PERCENTILE_BITS;
 }
 
-/* As percentile.glsl lays them out. */
+/* As percentile_windows.glsl lays them out. */
 static VkDeviceSize searches_bytes(const struct tp_paint_params *params)
 {
     if (!(params->flags & TP_PAINT_ROBUST) || !searches_range(params))
@@ -89,10 +96,15 @@ static VkDeviceSize searches_bytes(const struct tp_paint_params *params)
            (sizeof(struct tp_percentile_search) + (4 * sizeof(uint32_t) << percentile_bits(params)));
 }
 
+static VkDeviceSize scratch_bytes(const struct tp_paint_params *params)
+{
+    return searches_offset(params) + searches_bytes(params);
+}
+
 /* As strokes.comp lays them out. */
 static VkDeviceSize marks_bytes(VkExtent2D area, uint32_t boxes)
 {
-    return sizeof(struct tp_paint_layers) + ((VkDeviceSize)area.width * area.height + boxes) * sizeof(uint32_t);
+    return ((VkDeviceSize)area.width * area.height + boxes) * sizeof(uint32_t);
 }
 
 tp_status tp_painter_reserve(tp_painter *painter, const tp_paint_input *input, const tp_paint_target *target)
@@ -103,7 +115,7 @@ tp_status tp_painter_reserve(tp_painter *painter, const tp_paint_input *input, c
     VkExtent2D area = target->area.extent;
     VkDeviceSize marks =
         params.flags & TP_PAINT_STROKES ? marks_bytes(area, input->tiling.layers.shapes[TP_BOXES].rows) : 0;
-    if (TP_MAX(scratch_bytes(&params), searches_bytes(&params)) > gpu->limits.maxStorageBufferRange)
+    if (scratch_bytes(&params) > gpu->limits.maxStorageBufferRange)
         return tp_fail(TP_ERROR_LIMIT, "the picture has too many tiles for %s to give each a range",
                        gpu->physical.name);
     if (marks > gpu->limits.maxStorageBufferRange)
@@ -112,33 +124,34 @@ tp_status tp_painter_reserve(tp_painter *painter, const tp_paint_input *input, c
     TP_TRY(
         tp_outgrown_reserve_buffer(&painter->outgrown, gpu, input->scratch, scratch_bytes(&params), TP_MEMORY_DEVICE));
     TP_TRY(tp_outgrown_reserve_buffer(&painter->outgrown, gpu, &painter->marks, marks, TP_MEMORY_DEVICE));
-    TP_TRY(tp_outgrown_reserve_buffer(&painter->outgrown, gpu, &painter->searches, searches_bytes(&params),
-                                      TP_MEMORY_DEVICE));
     if (!target->view)
         TP_TRY(tp_outgrown_reserve_image(&painter->outgrown, gpu, &painter->intermediate, VK_FORMAT_R8G8B8A8_UNORM,
                                          VK_IMAGE_USAGE_STORAGE_BIT | VK_IMAGE_USAGE_TRANSFER_SRC_BIT, area));
     return tp_painter_prepare(painter, input);
 }
 
-/* Writes the colour map and the layers' places, and clears what is to be measured. */
+/* Writes the layers' places and the colour map, and clears what is to be measured. */
 static void reset_scratch(tp_gpu *gpu, VkCommandBuffer cmd, const tp_paint_input *input, VkDeviceSize bytes)
 {
-    const size_t given = offsetof(struct tp_paint_header, nan_count);
     tp_colormap colormap = input->tiling.options.colormap;
     const tp_palette *palette = &tp_palettes[colormap == TP_COLORMAP_LABELS ? 0 : colormap];
-    struct tp_paint_header header = {input->tiling.layers.shapes[TP_COLORS].rows ? TP_BAR_COLORS : palette->count,
-                                     .layers = tp_paint_layers_of(input)};
-    memcpy(header.colormap, palette->colors, palette->count * sizeof *palette->colors);
-    gpu->vk.vkCmdUpdateBuffer(cmd, input->scratch->handle, 0, given, &header);
+    struct scratch_start {
+        struct tp_paint_layers layers;
+        char padding[TP_HEADER_OFFSET - sizeof(struct tp_paint_layers)];
+        struct tp_paint_header header;
+    } start = {tp_paint_layers_of(input)};
+    const size_t given = offsetof(struct scratch_start, header.nan_count);
+    start.header.color_count = input->tiling.layers.shapes[TP_COLORS].rows ? TP_BAR_COLORS : palette->count;
+    memcpy(start.header.colormap, palette->colors, palette->count * sizeof *palette->colors);
+    gpu->vk.vkCmdUpdateBuffer(cmd, input->scratch->handle, 0, given, &start);
     gpu->vk.vkCmdFillBuffer(cmd, input->scratch->handle, given, bytes - given, 0);
 }
 
-static void reset_marks(tp_painter *painter, VkCommandBuffer cmd, const tp_paint_input *input, VkExtent2D area)
+/* Another slice of a frame is not measured again. */
+static void update_slice(tp_gpu *gpu, VkCommandBuffer cmd, const tp_paint_input *input)
 {
-    const struct VolkDeviceTable *vk = &painter->context->gpu->vk;
     struct tp_paint_layers layers = tp_paint_layers_of(input);
-    vk->vkCmdUpdateBuffer(cmd, painter->marks.handle, 0, sizeof layers, &layers);
-    vk->vkCmdFillBuffer(cmd, painter->marks.handle, sizeof layers, marks_bytes(area, 0) - sizeof layers, 0);
+    gpu->vk.vkCmdUpdateBuffer(cmd, input->scratch->handle, 0, sizeof layers, &layers);
 }
 
 /* The workgroups of measure_layers.comp: 0 if it has nothing to do. */
@@ -160,14 +173,16 @@ static void find_percentiles(tp_painter *painter, VkCommandBuffer cmd, bindings 
 {
     uint32_t type_bits = params.type >> 8 & 255;
     bool floats = (params.type & 255) >= TP_KIND_FLOAT || params.flags & TP_PAINT_DENORMALISE;
-    bound.marks = painter->searches.handle;
     params.rows = percentile_bits(&params);
+    struct tp_paint_params narrowing = params;
+    narrowing.flags |= TP_PAINT_NARROW;
     for (uint32_t settled = 0; settled < (floats ? TP_MAX(type_bits, 32) : type_bits); settled += params.rows) {
-        dispatch(painter, cmd, TP_PASS_PERCENTILE_COUNT, bound, &params, strips, texels);
+        dispatch(painter, cmd, TP_PASS_PERCENTILE, bound, &params, strips, texels);
         tp_cmd_barrier(painter->context->gpu, cmd, COMPUTE, COMPUTE);
-        dispatch(painter, cmd, TP_PASS_PERCENTILE_NARROW, bound, &params, invocations_for_groups(count_ranges(&params)),
-                 0);
-        tp_cmd_barrier(painter->context->gpu, cmd, COMPUTE, COMPUTE);
+        if (params.flags & TP_PAINT_PER_TILE) {
+            dispatch(painter, cmd, TP_PASS_PERCENTILE, bound, &narrowing, invocations_for_groups(params.tiles), 0);
+            tp_cmd_barrier(painter->context->gpu, cmd, COMPUTE, COMPUTE);
+        }
     }
 }
 
@@ -216,7 +231,7 @@ void tp_painter_cmd_osd(tp_painter *painter, VkCommandBuffer cmd, VkBuffer squar
                                      .tiles = count,
                                      .area_width = target->area.extent.width,
                                      .area_height = target->area.extent.height};
-    dispatch(painter, cmd, TP_PASS_OSD, (bindings){.buffer = squares, .target = target->view}, &params,
+    dispatch(painter, cmd, TP_PASS_OSD, (bindings){.target = target->view, .squares = squares}, &params,
              invocations_for_groups(count), 0);
 }
 
@@ -239,11 +254,12 @@ static void mark_strokes(tp_painter *painter, VkCommandBuffer cmd, const tp_pain
                          struct tp_paint_params params, uint32_t width)
 {
     const tp_layers *layers = &input->tiling.layers;
-    uint64_t rows = tp_layer_strokes(layers, TP_BOXES, params.tiles) +
+    uint64_t rows = 4 * tp_layer_strokes(layers, TP_BOXES, params.tiles) +
                     tp_layer_strokes(layers, TP_LINES, params.tiles) +
                     TP_DIV_UP(tp_layer_strokes(layers, TP_POINTS, params.tiles), TP_GROUP_WIDTH);
     params.rows = TP_MIN(TP_MAX(width, 1), TP_MAX_STROKE_WIDTH);
-    dispatch(painter, cmd, TP_PASS_STROKES, (bindings){input->values, .marks = painter->marks.handle}, &params,
+    dispatch(painter, cmd, TP_PASS_STROKES,
+             (bindings){input->values, input->scratch->handle, .marks = painter->marks.handle}, &params,
              invocations_for_groups((uint32_t)TP_DIV_UP(rows, TP_GROUP_HEIGHT)), 0);
 }
 
@@ -300,13 +316,10 @@ void tp_painter_record(tp_painter *painter, VkCommandBuffer cmd, const tp_paint_
                        TRANSFER); /* the last picture's passes are done with the buffers */
         if (measures)
             reset_scratch(gpu, cmd, input, scratch_bytes(&params));
-        else if (sliced)
-            gpu->vk.vkCmdUpdateBuffer(cmd, input->scratch->handle, offsetof(struct tp_paint_header, layers.slice),
-                                      sizeof input->tiling.shown, &input->tiling.shown);
-        if (measures && searches_bytes(&params))
-            gpu->vk.vkCmdFillBuffer(cmd, painter->searches.handle, 0, searches_bytes(&params), 0);
+        else
+            update_slice(gpu, cmd, input);
         if (strokes)
-            reset_marks(painter, cmd, input, target->area.extent);
+            gpu->vk.vkCmdFillBuffer(cmd, painter->marks.handle, 0, marks_bytes(target->area.extent, 0), 0);
         tp_cmd_barrier(gpu, cmd, TRANSFER, COMPUTE | TRANSFER);
     }
     if (strokes)

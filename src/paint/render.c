@@ -59,7 +59,7 @@ static VkExtent2D band_of(const tp_tiling *tiling)
     return (VkExtent2D){size.width, TP_MIN(BAND_PIXELS / size.width, size.height)};
 }
 
-/* The start of the scratch buffer, which is read back after the pixels. */
+/* The part of the scratch buffer that is read back after the pixels. */
 typedef struct measures {
     struct tp_paint_header header;
     struct tp_paint_range range;
@@ -107,7 +107,7 @@ static tp_status paint_band(tp_painter *painter, const tp_channel_frame *frame, 
     tp_gpu *gpu = painter->context->gpu;
     VkCommandBuffer cmd = render->recorder.cmd;
     tp_paint_target target = {.view = render->band.view, .area.extent = size};
-    VkBufferCopy measured = {0, measures_offset(&input->tiling), sizeof(measures)};
+    VkBufferCopy measured = {TP_HEADER_OFFSET, measures_offset(&input->tiling), sizeof(measures)};
     TP_TRY(tp_painter_reserve(painter, input, &target));
     TP_TRY(tp_recorder_begin(gpu, &render->recorder));
     tp_storage_cmd_barrier(frame->storage, cmd, gpu->work->family, true);

@@ -1,16 +1,10 @@
-// The second half of a round. A workgroup has one range, and each of its rows has one window.
-#version 450
-#define SCRATCH_ACCESS
-#include "values.glsl"
+// The second half of a round: each window shrinks to the bin that holds its value. Include percentile_windows.glsl first.
 
-#include "range.glsl"
-
-#include "percentile.glsl"
-
-layout(local_size_x = TP_GROUP_WIDTH, local_size_y = 4) in;
-
-shared uint sums[4][TP_GROUP_WIDTH]; // of each invocation's share of the bins
-shared uint chosen_bins[4];
+struct Row {
+    uint sums[TP_GROUP_WIDTH]; // of each invocation's share of the bins
+    uint chosen_bin;
+};
+shared Row rows[4];
 
 // NumPy's 1st percentile of n values lies (n - 1) / 100 places from the least, and the 99th as far from the greatest.
 uint first_rank(uint w, uint n)
@@ -34,7 +28,7 @@ void end_round(uint range, Windows windows, uint n)
     uvec2 greatest = greatest_key(range), starts[4], ends[4];
     uvec2 rest = minus(shift(uvec2(0u, 1u), windows.bin_shift), shift(uvec2(0u, 1u), least_shift()));
     for (uint w = 0u; w < 4u; w++) {
-        starts[w] = plus(start_of(windows, w), shift(uvec2(0u, chosen_bins[w]), windows.bin_shift));
+        starts[w] = plus(start_of(windows, w), shift(uvec2(0u, rows[w].chosen_bin), windows.bin_shift));
         ends[w] = less(rest, minus(greatest, starts[w])) ? plus(starts[w], rest) : greatest;
         words[at + STARTS + 2u * w] = starts[w].x;
         words[at + STARTS + 2u * w + 1u] = starts[w].y;
@@ -54,43 +48,42 @@ void end_round(uint range, Windows windows, uint n)
     }
 }
 
-void main()
+// The whole workgroup calls this, and each of its four rows has one window. It leaves the histograms clear.
+void narrow(uint range)
 {
-    uint group = gl_WorkGroupID.y * gl_NumWorkGroups.x + gl_WorkGroupID.x, count = has(TP_PAINT_PER_TILE) ? p.tiles : 1u;
-    uint range = min(group, count - 1u), at = search_of(range), w = gl_LocalInvocationID.y, x = gl_LocalInvocationID.x;
-    bool searching = group < count && words[at + DONE] == 0u && !less(greatest_key(range), least_key(range));
+    uint at = search_of(range), w = gl_LocalInvocationID.y, x = gl_LocalInvocationID.x;
     bool first = words[at + ROUNDS] == 0u;
     uint rank = words[at + RANKS + w], owner = w;
     Windows windows = windows_of(range);
     while (!has_histogram(windows, owner))
         owner--;
+    for (uint i = gl_LocalInvocationIndex; i < 4u * bin_count(); i += GROUP)
+        counts[i] = words[at + HISTOGRAMS + i];
+    for (uint i = gl_LocalInvocationIndex; i < 4u * bin_count(); i += GROUP)
+        words[at + HISTOGRAMS + i] = 0u;
+    barrier();
 
-    uint share = max(bin_count() / TP_GROUP_WIDTH, 1u), histogram = at + HISTOGRAMS + owner * bin_count();
-    uint first_bin = x * share, end_bin = searching ? min(first_bin + share, bin_count()) : 0u, sum = 0u;
+    uint share = max(bin_count() / TP_GROUP_WIDTH, 1u), histogram = owner * bin_count();
+    uint first_bin = x * share, end_bin = min(first_bin + share, bin_count()), sum = 0u;
     for (uint bin = first_bin; bin < end_bin; bin++)
-        sum += words[histogram + bin];
-    sums[w][x] = sum;
-    memoryBarrierBuffer();
+        sum += counts[histogram + bin];
+    rows[w].sums[x] = sum;
     barrier();
 
     uint before = 0u, total = 0u;
     for (uint i = 0u; i < TP_GROUP_WIDTH; i++) {
-        before += i < x ? sums[w][i] : 0u;
-        total += sums[w][i];
+        before += i < x ? rows[w].sums[i] : 0u;
+        total += rows[w].sums[i];
     }
     rank = first ? first_rank(w, total) : rank;
-    for (uint bin = first_bin; bin < end_bin && rank >= before; bin++) {
-        if (rank - before < words[histogram + bin]) {
-            chosen_bins[w] = bin;
+    for (uint bin = first_bin; bin < end_bin && rank - before < sum; bin++) {
+        if (rank - before < counts[histogram + bin]) {
+            rows[w].chosen_bin = bin;
             words[at + RANKS + w] = rank - before;
         }
-        before += words[histogram + bin];
+        before += counts[histogram + bin];
     }
-    memoryBarrierBuffer();
     barrier();
-
-    for (uint bin = first_bin; bin < end_bin; bin++)
-        words[at + HISTOGRAMS + w * bin_count() + bin] = 0u;
-    if (searching && gl_LocalInvocationIndex == 0u)
+    if (gl_LocalInvocationIndex == 0u)
         end_round(range, windows, total);
 }

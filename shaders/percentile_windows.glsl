@@ -1,11 +1,13 @@
-// The search for percentiles: a radix selection, so no outlier costs it precision. A round counts the keys in each window,
-// and then narrows the window to the bin that holds its value.
+// The state of the search for percentiles. Include range.glsl first.
 
 // For each range, a tp_percentile_search and then its four histograms.
-layout(binding = 3, std430) buffer Searches { uint words[]; };
+layout(binding = 3, std430) coherent buffer Searches { uint words[]; };
 
 // The offsets of tp_percentile_search's fields, in words.
-const uint ROUNDS = 0u, DONE = 1u, WINDOW_BITS = 2u, STARTS = 3u, RANKS = 11u, HISTOGRAMS = 15u;
+const uint ROUNDS = 0u, DONE = 1u, WINDOW_BITS = 2u, STARTS = 3u, RANKS = 11u, COUNTED = 15u, HISTOGRAMS = 16u;
+
+const uint GROUP = TP_GROUP_WIDTH * TP_GROUP_HEIGHT;
+shared uint counts[4u << TP_PERCENTILE_BITS]; // a workgroup's copy of the histograms
 
 uint bin_count() { return 1u << p.rows; }
 uint search_of(uint range) { return range * (HISTOGRAMS + 4u * bin_count()); }

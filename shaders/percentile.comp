@@ -1,0 +1,98 @@
+// A round of the search for percentiles. It is a radix selection, so no outlier costs it precision: it counts the keys in
+// each window, and then narrows the windows.
+//
+// With one range, the last workgroup to finish counting narrows, which saves a dispatch. With a range for each tile, a
+// second dispatch does, with a workgroup for each.
+#version 450
+#define SCRATCH_ACCESS
+#include "values.glsl"
+
+#include "layers.glsl"
+#include "range.glsl"
+#include "strips.glsl"
+
+#include "percentile_windows.glsl"
+
+#include "percentile_narrow.glsl"
+
+layout(local_size_x = TP_GROUP_WIDTH, local_size_y = TP_GROUP_HEIGHT) in;
+
+shared bool is_last;
+
+const uint NO_BIN = ~0u;
+
+// Counted through all four histograms. Windows that differ do not overlap, so only the last to start by the key can hold it.
+uint bin_of(uvec2 key, Windows windows)
+{
+    uvec2 start = start_of(windows, 0u);
+    uint first = 0u;
+    for (uint w = 1u; w < 4u; w++) {
+        bool reached = has_histogram(windows, w) && (WIDE ? !less(key, start_of(windows, w)) : key.x >= windows.starts.high[w]);
+        start = reached ? start_of(windows, w) : start;
+        first = reached ? w * bin_count() : first;
+    }
+    uvec2 bins = WIDE ? shift(minus(key, start), -windows.bin_shift) : uvec2(0u, key.x - start.x >> windows.bin_shift - 32);
+    bool outside = (WIDE ? less(key, start) : key.x < start.x) || bins.x != 0u || bins.y >= bin_count();
+    return outside ? NO_BIN : first + bins.y;
+}
+
+void count_strip(Strip strip, uint range)
+{
+    Windows windows = windows_of(range);
+    uint histograms = search_of(range) + HISTOGRAMS;
+    uvec4 next = texelFetch(values, ivec2(strip.x, strip.top), 0);
+    for (uint y = strip.top; y < strip.bottom; y++) {
+        uvec4 bits = next; // fetched a row ahead, since no compiler moves a fetch across the atomics
+        next = texelFetch(values, ivec2(strip.x, min(y + 1u, strip.bottom - 1u)), 0);
+        Keys keys = keys_of_texel(bits, ivec2(strip.x, y));
+        bvec4 finite = is_masked(uvec2(strip.x, y), strip.tile) ? bvec4(false) : are_finite(keys);
+        keys = searched(keys);
+        for (uint c = 0u; c < 3u; c++) {
+            uint bin = bin_of(uvec2(keys.high[c], keys.low[c]), windows);
+            if (c >= channels() || !finite[c] || bin == NO_BIN)
+                continue;
+            if (has(TP_PAINT_PER_TILE))
+                atomicAdd(words[histograms + bin], 1u);
+            else
+                atomicAdd(counts[bin], 1u);
+        }
+    }
+}
+
+bool is_searching(uint range) { return words[search_of(range) + DONE] == 0u && !less(greatest_key(range), least_key(range)); }
+
+// Counts in shared memory, and adds that to the histograms. Returns true in the last workgroup to do so.
+bool count_whole(Strip strip)
+{
+    for (uint i = gl_LocalInvocationIndex; i < 4u * bin_count(); i += GROUP)
+        counts[i] = 0u;
+    barrier();
+    if (strip.exists)
+        count_strip(strip, 0u);
+    barrier();
+    for (uint i = gl_LocalInvocationIndex; i < 4u * bin_count(); i += GROUP)
+        if (counts[i] != 0u)
+            atomicAdd(words[HISTOGRAMS + i], counts[i]);
+    memoryBarrierBuffer();
+    barrier();
+    if (gl_LocalInvocationIndex == 0u)
+        is_last = (atomicAdd(words[COUNTED], 1u) + 1u) % (gl_NumWorkGroups.x * gl_NumWorkGroups.y) == 0u;
+    memoryBarrierBuffer();
+    barrier();
+    return is_last;
+}
+
+void main()
+{
+    Strip strip = this_strip();
+    uint range = has(TP_PAINT_PER_TILE) ? gl_WorkGroupID.y * gl_NumWorkGroups.x + gl_WorkGroupID.x : 0u;
+    bool narrows = false;
+    if (!has(TP_PAINT_PER_TILE))
+        narrows = is_searching(0u) && count_whole(strip);
+    else if (has(TP_PAINT_NARROW))
+        narrows = range < p.tiles && is_searching(range);
+    else if (strip.exists && is_searching(strip.tile))
+        count_strip(strip, strip.tile);
+    if (narrows)
+        narrow(range);
+}
