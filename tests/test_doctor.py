@@ -16,6 +16,7 @@ def doctor(*arguments, status=0, **env):
     text = run("tensorpane", "doctor", *arguments, status=status, env=env).stdout
     assert all(finding["cause"] in text and finding["remedy"] in text for finding in report["findings"])
     assert all((device["cannot_launch"] or "queues: yes") in text for device in report["vulkan_devices"])
+    assert report["frame_came_back"] == ("came back right" in text)
     return report, {finding["code"] for finding in report["findings"]}
 
 
@@ -49,7 +50,7 @@ def test_no_loader(x_server, tmp_path):
 
 
 def test_a_frame_is_taken_across(x_server):
-    report = run("tensorpane", "doctor", "--present", env=x_server.env).stdout
+    report = run("tensorpane", "doctor", "--present", env=x_server.env | {"TENSORPANE_FPS": 0.2}).stdout
     source = "CUDA device 0" if CUDA else "the CPU"
     assert f"One frame from {source}: came back right" in report and f"with a tensor on {source}" in report
     assert "driver llvmpipe Mesa" in report and report.count("60 of 60 frames presented") == 3

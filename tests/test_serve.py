@@ -193,3 +193,12 @@ def test_at_the_end_a_tab_gets_its_picture_exactly_and_the_reason(serve, runtime
     assert not view.lossy.any() and (ending == "job" or (view.pixels == values).all())
     assert server.ask("POST", "open", view="late", width=9, height=9, scale=1).status == 410
     server.said = finish(server.process).stderr
+
+
+def test_the_variable_caps_a_server_too(serve, publisher):
+    view, began = View(serve("watch", "--pid", os.getpid(), env={"TENSORPANE_FPS": 4}), 40, 30), time.monotonic()
+    for phase in range(5):
+        publisher.publish(b"x", smooth(30, 40, phase))
+        while view.fetch().status != 200:
+            pass
+    assert time.monotonic() - began > 0.75

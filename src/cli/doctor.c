@@ -92,6 +92,7 @@ static void print_json(const tp_survey *survey, const tp_survey_finding *trial)
     print_devices("vulkan_devices", survey->vulkan_devices, true);
     print_member(",\n  ", "route", survey->route ? tp_route_name(survey->route) : NULL);
     print_member(",\n  ", "route_reason", survey->route_reason);
+    printf(",\n  \"frame_came_back\": %s", survey->vulkan_devices[0] && !trial->cause ? "true" : "false");
     printf(",\n  \"findings\": [");
     int count = 0;
     for (; survey->findings[count]; count++)

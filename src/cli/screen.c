@@ -2,14 +2,21 @@
 #include "cli.h"
 #include "server.h"
 
+#include <stdlib.h>
+
 enum { BROWSER_FPS = 30 };
 
 tp_status cli_screen_init(cli_screen *self, const cli_options *options, const char *title)
 {
-    *self = (cli_screen){.fps = options->fps > 0 ? options->fps : options->serve ? BROWSER_FPS : 0};
+    const char *variable = getenv("TENSORPANE_FPS");
+    bool by_variable = options->fps <= 0 && variable && *variable;
+    *self = (cli_screen){.fps = options->fps > 0 ? options->fps : options->serve && !by_variable ? BROWSER_FPS : 0};
     tp_viewer_desc desc = {sizeof desc, options->route, .title = title,
                            .flags = options->serve ? TP_VIEWER_OFFSCREEN : 0, .max_fps = self->fps};
-    return tp_viewer_create(&desc, &self->viewer);
+    tp_status status = tp_viewer_create(&desc, &self->viewer);
+    if (status == TP_OK && by_variable) /* which the library has checked */
+        self->fps = strtod(variable, NULL);
+    return status;
 }
 
 int cli_screen_start(cli_screen *self, const cli_options *options)

@@ -126,7 +126,8 @@ const char *cli_try_window(bool cuda, tp_route route)
     static char cause[1024];
     pattern *self;
     tp_viewer *viewer = NULL;
-    tp_viewer_desc desc = {sizeof desc, route, 2 * WIDTH, 2 * HEIGHT, "tensorpane doctor", TP_VIEWER_BARE};
+    tp_viewer_desc desc = {sizeof desc,         route,          2 * WIDTH,        2 * HEIGHT,
+                           "tensorpane doctor", TP_VIEWER_BARE, .max_fps = FRAMES};
     const char *why = create_pattern(cuda, &self);
     if (!why)
         why = tp_viewer_create(&desc, &viewer) == TP_OK ? run_stages(self, viewer) : tp_last_error();

@@ -43,9 +43,9 @@ int cli_watch_live(const tp_feed_filter *filter, const cli_options *options)
         status = tp_viewer_watch(screen.viewer, filter);
     if (options->serve && options->with_parent)
         signal(SIGHUP, on_hang_up);
+    const char *advice = options->with_parent ? "; tp.serve() needs none" : "; --serve, --list and -o need none";
     int result = status == TP_OK ? cli_screen_start(&screen, options)
-                                 : cli_fail("%s%s", tp_last_error(),
-                                            status == TP_ERROR_NO_DISPLAY ? "; --serve, --list and -o need none" : "");
+                                 : cli_fail("%s%s", tp_last_error(), status == TP_ERROR_NO_DISPLAY ? advice : "");
     if (result == EXIT_DONE)
         result = run(screen.viewer, filter, options);
     cli_screen_finish(&screen, parent_has_ended(filter, options) ? "The job has ended." : NULL);

@@ -2,6 +2,7 @@
 
 import re
 import signal
+import urllib.request
 
 import numpy as np
 import pytest
@@ -27,8 +28,15 @@ def test_importing_starts_nothing():
 @pytest.mark.host
 def test_the_readmes_python_runs():
     (code,) = re.findall(r"```python\n(.*?)```", (ROOT / "README.md").read_text(), re.S)
-    done = finish(python("-c", PRELUDE + code))
-    assert "there is no display" in done.stderr and done.stdout.startswith("http://")
+    job = python("-u", "-c", code)
+    assert urllib.request.urlopen(job.stdout.readline().strip()).status == 200
+    job.terminate()
+    assert "there is no display" in finish(job, -signal.SIGTERM).stderr
+
+
+@pytest.mark.host
+def test_a_display_that_is_gone_gets_advice_for_python():
+    assert "tp.serve()" in finish(python("-c", PRELUDE + "tp.imshow(x); tp.wait()", DISPLAY=":9999")).stderr
 
 
 def test_a_tensor_may_be_overwritten_right_after_the_call(tmp_path):
