@@ -21,7 +21,7 @@ typedef enum tp_status {
 
     TP_ERROR_INVALID = -1,     /* an argument is wrong in itself */
     TP_ERROR_STATE = -2,       /* the call is out of order */
-    TP_ERROR_DEVICE = -3,      /* a tensor or stream belongs to another device, or the device does not exist */
+    TP_ERROR_DEVICE = -3,      /* a tensor or stream is of another device or context, or a device is missing */
     TP_ERROR_LIMIT = -4,       /* too large for this library or this device */
     TP_ERROR_UNSUPPORTED = -5, /* this machine, driver or build cannot do it */
     TP_ERROR_NO_DISPLAY = -6,  /* no window can be opened */

@@ -104,6 +104,13 @@ static tp_status refuse_other_context(tp_cuda *cuda, tp_stream stream)
     return owner == cuda->context ? TP_OK : tp_fail(TP_ERROR_DEVICE, "the stream's " NOT_PRIMARY);
 }
 
+/* tp_cuda_leave, for work that needs no check_stream first. The driver's error would not name another context. */
+static tp_status leave_stream(tp_cuda *cuda, tp_stream stream, tp_status status)
+{
+    bool foreign = status == TP_ERROR_DRIVER && refuse_other_context(cuda, stream) == TP_ERROR_DEVICE;
+    return tp_cuda_leave(cuda, foreign ? TP_ERROR_DEVICE : status);
+}
+
 static tp_status check_stream(tp_backend *backend, tp_stream stream, uint64_t *id)
 {
     tp_cuda *cuda = (tp_cuda *)backend;
@@ -135,8 +142,8 @@ static tp_status enqueue_wait(tp_backend *backend, tp_backend_timeline *imported
     tp_cuda *cuda = (tp_cuda *)backend;
     struct cudaExternalSemaphoreWaitParams params = {.params.fence.value = value};
     TP_TRY(tp_cuda_enter(cuda));
-    return tp_cuda_leave(cuda,
-                         TP_CUDA(cuda, cudaWaitExternalSemaphoresAsync, &imported->semaphore, &params, 1, stream));
+    return leave_stream(cuda, stream,
+                        TP_CUDA(cuda, cudaWaitExternalSemaphoresAsync, &imported->semaphore, &params, 1, stream));
 }
 
 static tp_status enqueue_signal(tp_backend *backend, tp_backend_timeline *imported, uint64_t value, tp_stream stream)
@@ -157,8 +164,9 @@ static tp_status enqueue_copy(tp_backend *backend, const tp_plan *plan, const tp
     const uint32_t *grid = conversion.grid, *block = conversion.block;
     void *arguments[] = {&conversion.job};
     TP_TRY(tp_cuda_enter(cuda));
-    return tp_cuda_leave(cuda, TP_CUDA(cuda, cuLaunchKernel, cuda->kernels[conversion.kernel], grid[0], grid[1],
-                                       grid[2], block[0], block[1], block[2], 0, stream, arguments, NULL));
+    return leave_stream(cuda, stream,
+                        TP_CUDA(cuda, cuLaunchKernel, cuda->kernels[conversion.kernel], grid[0], grid[1], grid[2],
+                                block[0], block[1], block[2], 0, stream, arguments, NULL));
 }
 
 static tp_status enqueue_gather(tp_backend *backend, const tp_gather *gather, const tp_backend_image *imported,
