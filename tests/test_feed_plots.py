@@ -14,6 +14,7 @@ from reading import read
 from reference import as_numbers, random_values, random_view
 from support import environment, eventually, run
 from window import HEADER
+from wire import DENIED, FRAME, TEXT, Watcher
 
 
 def points(name, *arguments):
@@ -68,6 +69,26 @@ def test_a_million_points_are_all_kept_and_more_are_thinned(publisher):
     extremes = 1024 * np.arange(len(parts)) + [np.nanargmin(parts, 1), np.nanargmax(parts, 1)]
     assert np.isin([*extremes.flat, 12345], steps).all()
     eventually(lambda: shared_bytes() < 2**16)
+
+
+@pytest.mark.host
+def test_a_second_copy_of_a_long_curve_must_fit_the_budget(runtime, monkeypatch):
+    def ask(watcher):
+        watcher.ask()
+        kind, records, fds = watcher.answer()
+        for fd in fds:
+            os.close(fd)
+        return kind, records.get(TEXT, b"")
+
+    monkeypatch.setenv("TENSORPANE_MEMORY", "100kB")
+    with Publisher() as job:
+        add_many(job, b"x", np.arange(10000.0))
+        with Watcher(runtime) as second:
+            with Watcher(runtime) as first:
+                assert ask(first)[0] == FRAME
+                kind, why = ask(second)
+                assert kind == DENIED and b"TENSORPANE_MEMORY" in why
+            eventually(lambda: ask(second)[0] == FRAME)
 
 
 @pytest.mark.threads
