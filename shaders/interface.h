@@ -140,7 +140,7 @@ struct tp_paint_layers {
     TP_STRUCT tp_paint_slice slice;
 };
 
-/* The start of the storage buffer. The ranges follow it. */
+/* The start of binding 1. The ranges follow it. */
 struct tp_paint_header {
     TP_UINT color_count;
     TP_UINT colormap[TP_PAINT_COLORS]; /* 0xRRGGBB */

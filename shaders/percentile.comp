@@ -1,8 +1,8 @@
 // A round of the search for percentiles. It is a radix selection, so no outlier costs it precision: it counts the keys in
 // each window, and then narrows the windows.
 //
-// With one range, the last workgroup to finish counting narrows, which saves a dispatch. With a range for each tile, a
-// second dispatch does, with a workgroup for each.
+// With one range, the last workgroup to finish counting narrows the windows, which saves a dispatch. With a range for
+// each tile, a second dispatch narrows them, with one workgroup for each tile.
 #version 450
 #define SCRATCH_ACCESS
 #include "values.glsl"
@@ -21,7 +21,8 @@ shared bool is_last;
 
 const uint NO_BIN = ~0u;
 
-// Counted through all four histograms. Windows that differ do not overlap, so only the last to start by the key can hold it.
+// The key's index among the bins of all four histograms, or NO_BIN if no window holds it. Windows that differ do not
+// overlap, so only the last one that starts at or before the key can hold it.
 uint bin_of(uvec2 key, Windows windows)
 {
     uvec2 start = start_of(windows, 0u);

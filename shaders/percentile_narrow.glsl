@@ -61,6 +61,7 @@ void narrow(uint range)
         counts[i] = words[at + HISTOGRAMS + i];
     for (uint i = gl_LocalInvocationIndex; i < 4u * bin_count(); i += GROUP)
         words[at + HISTOGRAMS + i] = 0u;
+    memoryBarrierBuffer(); // the state has been read before anyone changes it
     barrier();
 
     uint share = max(bin_count() / TP_GROUP_WIDTH, 1u), histogram = owner * bin_count();

@@ -19,7 +19,7 @@ layout(constant_id = 2) const uint FIXED_CHANNELS = 0u;
 // 64-bit types have pipelines of their own, so the others do not pay for them.
 layout(constant_id = 3) const bool WIDE = false;
 
-// So do pictures with a mask, a table of colours, a scale or slices.
+// So do pictures with a mask, a table of colours, a scale or slices, in the passes that those affect.
 layout(constant_id = 5) const bool EXTRAS = false;
 
 // The keys of a texel's four channels.

@@ -178,6 +178,14 @@ def test_an_unchanged_source_is_painted_again_only_for_a_new_look(canvas, ring):
     assert_picture(canvas.paint(ring, 13, 9, Look(tp.COLORMAP, 1), flags=tp.UNCHANGED), array, cmap="magma")
 
 
+def test_a_failed_paint_makes_the_next_start_afresh(canvas, ring):
+    ring.show(array := field(9, 13))
+    canvas.paint(ring, 13, 9)
+    with pytest.raises(Failure, match="over 65536 bytes"):
+        canvas.paint(ring, 13, 9, Look(shader=b" " * 2**21))
+    assert_picture(canvas.paint(ring, 13, 9, flags=tp.UNCHANGED), array)
+
+
 @pytest.mark.parametrize(
     ("look", "source", "words"),
     [

@@ -151,6 +151,8 @@ static tp_status prepare(tp_canvas *self, tp_painting *painting, tp_shader_text 
                          tp_paint_target *target, tp_readback **readback)
 {
     VkExtent2D extent = target->area.extent;
+    bool held_last = self->holds_last;
+    self->holds_last = false;
     if (!target->image && !target->view && extent.width && extent.height) {
         TP_TRY(tp_outgrown_reserve_image(
             &self->outgrown, self->context->gpu, &self->texture, VK_FORMAT_R8G8B8A8_UNORM,
@@ -174,7 +176,9 @@ static tp_status prepare(tp_canvas *self, tp_painting *painting, tp_shader_text 
                                   : (tp_position){-1};
     TP_TRY(choose_shader(self, painting, look, shader));
     TP_TRY(tp_painter_reserve(self->painter, &painting->input, target));
-    return tp_canvas_reserve_readback(self, painting, readback);
+    TP_TRY(tp_canvas_reserve_readback(self, painting, readback));
+    self->holds_last = held_last;
+    return TP_OK;
 }
 
 static bool same_measures(const tp_paint_input *one, const tp_paint_input *other)
@@ -202,7 +206,7 @@ static void record(tp_canvas *self, VkCommandBuffer cmd, const tp_readback *read
     const tp_painting *painting = &readback->painting;
     uint64_t shader = painting->input.shader ? painting->input.shader->hash : 0;
     bool measures =
-        !(flags & TP_SOURCE_UNCHANGED) || !self->painted || !same_measures(&painting->input, &self->last.input);
+        !(flags & TP_SOURCE_UNCHANGED) || !self->holds_last || !same_measures(&painting->input, &self->last.input);
     bool draws = measures || shader != self->last_shader || !same_view(painting, &self->last);
     bool own_texture = target->view && target->view == self->texture.view;
     if (draws && own_texture)
@@ -214,7 +218,7 @@ static void record(tp_canvas *self, VkCommandBuffer cmd, const tp_readback *read
         tp_cmd_layout(gpu, cmd, self->texture.handle, VK_IMAGE_LAYOUT_GENERAL,
                       VK_IMAGE_LAYOUT_SHADER_READ_ONLY_OPTIMAL);
     tp_readback_cmd_end(readback, gpu, cmd);
-    self->painted = true;
+    self->painted = self->holds_last = true;
     self->last = *painting;
     self->last_shader = shader;
 }

@@ -105,12 +105,12 @@ static tp_status create_pipeline(tp_painter *painter, const tp_view_shader *shad
     return status;
 }
 
-/* The flags for which a pass needs its EXTRAS. They make a scan of the picture take twice as long. */
-static uint32_t extra_flags(tp_pass pass)
+/* The EXTRAS code doubles the time of a scan, so a scan gets it only for the options that change what is searched. */
+static bool needs_extras(tp_pass pass, uint32_t flags)
 {
-    if (pass == TP_PASS_MEASURE || pass == TP_PASS_PERCENTILE)
-        return TP_PAINT_MASKED | TP_PAINT_LOG | TP_PAINT_DENORMALISE;
-    return TP_PAINT_MASKED | TP_PAINT_TABLE | TP_PAINT_SCALED | TP_PAINT_SLICED;
+    if (pass != TP_PASS_MEASURE && pass != TP_PASS_PERCENTILE)
+        return flags & (TP_PAINT_MASKED | TP_PAINT_TABLE | TP_PAINT_SCALED | TP_PAINT_SLICED);
+    return flags & (TP_PAINT_MASKED | TP_PAINT_LOG) || (flags & TP_PAINT_SCALED && flags & TP_PAINT_DENORMALISE);
 }
 
 /* The general pipeline for a pass over such a picture. */
@@ -119,7 +119,7 @@ static tp_variant general_variant(tp_pass pass, const struct tp_paint_params *pa
     bool typed = pass < TP_PASS_MEASURE_LAYERS;
     return (tp_variant){.wide = typed && (params->type >> 8 & 255) == 64,
                         .layered = pass == TP_PASS_PAINT && params->flags & (TP_PAINT_OVERLAY | TP_PAINT_STROKES),
-                        .extras = typed && params->flags & extra_flags(pass),
+                        .extras = typed && needs_extras(pass, params->flags),
                         .pass = pass};
 }
 

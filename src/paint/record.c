@@ -147,7 +147,7 @@ static void reset_scratch(tp_gpu *gpu, VkCommandBuffer cmd, const tp_paint_input
     gpu->vk.vkCmdFillBuffer(cmd, input->scratch->handle, given, bytes - given, 0);
 }
 
-/* Another slice of a frame is not measured again. */
+/* Rewrites the uniform buffer for a redraw that measures nothing, since the slice may have changed. */
 static void update_slice(tp_gpu *gpu, VkCommandBuffer cmd, const tp_paint_input *input)
 {
     struct tp_paint_layers layers = tp_paint_layers_of(input);
