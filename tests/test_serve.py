@@ -199,6 +199,5 @@ def test_the_variable_caps_a_server_too(serve, publisher):
     view, began = View(serve("watch", "--pid", os.getpid(), env={"TENSORPANE_FPS": 4}), 40, 30), time.monotonic()
     for phase in range(5):
         publisher.publish(b"x", smooth(30, 40, phase))
-        while view.fetch().status != 200:
-            pass
+        eventually(lambda: view.fetch().status == 200)
     assert time.monotonic() - began > 0.75
