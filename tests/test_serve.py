@@ -196,7 +196,8 @@ def test_at_the_end_a_tab_gets_its_picture_exactly_and_the_reason(serve, runtime
 
 
 def test_the_variable_caps_a_server_too(serve, publisher):
-    view, began = View(serve("watch", "--pid", os.getpid(), env={"TENSORPANE_FPS": 4}), 40, 30), time.monotonic()
+    view = View(serve("watch", "--pid", os.getpid(), env={"TENSORPANE_FPS": 4}), 40, 30, bare=True)
+    began = time.monotonic()
     for phase in range(5):
         publisher.publish(b"x", smooth(30, 40, phase))
         eventually(lambda: view.fetch().status == 200)
