@@ -25,7 +25,7 @@ add_library(tensorpane-objects OBJECT
     compose/chrome.c compose/columns.c compose/composer.c compose/describe.c compose/osd.c compose/plot.c
     compose/status.c compose/text_line.c compose/ticks.c
     output/display.c output/swapchain.c output/video.c
-    survey/devices.c survey/route.c survey/survey.c
+    survey/devices.c survey/environment.c survey/route.c survey/survey.c
     viewer/capture.c viewer/events.c viewer/feed_source.c viewer/group.c viewer/history.c viewer/playback.c
     viewer/presenter.c viewer/recording.c viewer/show.c viewer/thread.c viewer/viewer.c viewer/watch.c)
 tensorpane_add_shaders(tensorpane-objects ${shaders}/histogram.comp ${shaders}/measure.comp ${shaders}/osd.comp

@@ -70,8 +70,13 @@ def test_a_forced_route_that_cannot_work(x_server):
     hidden = {"CUDA_VISIBLE_DEVICES": "", **x_server.env}
     assert "bad-route" in doctor("--route", "direct", status=1, **hidden)[1]
     assert doctor(TENSORPANE_ROUTE="relay", **hidden)[0]["route"] == "relay"
-    assert "TENSORPANE_ROUTE" in run("tensorpane", "doctor", status=1, env={"TENSORPANE_ROUTE": "fast"}).stderr
     assert "direct was forced" in run("tensorpane", "demo", "--route", "direct", status=1, env=hidden).stderr
+
+
+@pytest.mark.host
+@pytest.mark.parametrize("variable", ["TENSORPANE_ROUTE", "TENSORPANE_PAINT", "TENSORPANE_FPS"])
+def test_a_variable_that_would_stop_a_viewer_is_named(variable):
+    assert f'{variable} is "fast"' in run("tensorpane", "doctor", status=1, env={variable: "fast"}).stderr
 
 
 @pytest.mark.cuda

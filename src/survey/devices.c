@@ -1,6 +1,7 @@
 #include "survey/devices.h"
 
 #include "output/swapchain.h"
+#include "survey/environment.h"
 
 #include <stdio.h>
 #include <stdlib.h>

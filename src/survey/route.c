@@ -1,37 +1,11 @@
 #include "survey/route.h"
 
 #include <stdio.h>
-#include <stdlib.h>
-#include <string.h>
 
 const char *tp_route_name(tp_route route)
 {
     static const char *const names[] = {"auto", "direct", "relay", "host"};
     return (size_t)route < TP_COUNT(names) ? names[route] : NULL;
-}
-
-tp_status tp_route_resolve(tp_route *route)
-{
-    if (!tp_route_name(*route))
-        return tp_fail(TP_ERROR_INVALID, "the route is %d, which is no tp_route", (int)*route);
-    const char *name = getenv("TENSORPANE_ROUTE");
-    if (*route != TP_ROUTE_AUTO || !name || !*name)
-        return TP_OK;
-    for (tp_route known = TP_ROUTE_AUTO; tp_route_name(known); known++)
-        if (strcmp(name, tp_route_name(known)) == 0) {
-            *route = known;
-            return TP_OK;
-        }
-    return tp_fail(TP_ERROR_INVALID, "TENSORPANE_ROUTE is \"%.40s\"; it must be auto, direct, relay or host", name);
-}
-
-tp_status tp_route_read_paint(bool *on_screen)
-{
-    const char *name = getenv("TENSORPANE_PAINT");
-    *on_screen = name && strcmp(name, "screen") == 0;
-    if (name && *name && !*on_screen && strcmp(name, "auto") != 0)
-        return tp_fail(TP_ERROR_INVALID, "TENSORPANE_PAINT is \"%.40s\"; it must be auto or screen", name);
-    return TP_OK;
 }
 
 /* Why a device cannot be the presenter, or NULL. It must be able to paint too, as the painter of last resort. */

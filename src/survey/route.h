@@ -36,12 +36,6 @@ typedef struct tp_route_choice {
     char reason[TP_MESSAGE_SIZE];
 } tp_route_choice;
 
-/* Checks a caller's route, and lets TENSORPANE_ROUTE stand in for AUTO. */
-tp_status tp_route_resolve(tp_route *route);
-
-/* Reads TENSORPANE_PAINT. */
-tp_status tp_route_read_paint(bool *on_screen);
-
 /* Chooses for a tensor on that GPU, on TP_CPU or on TP_CUDA_ONLY. With TP_NO_DEVICE it chooses for a viewer that has no
  * tensor yet. */
 tp_status tp_route_choose(const tp_machine *machine, int tensor_device, tp_route_choice *decision);

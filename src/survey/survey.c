@@ -1,5 +1,6 @@
 /* The survey makes the same checks as a viewer, and turns each failure into a finding. */
 #include "survey/devices.h"
+#include "survey/environment.h"
 
 #include <stdio.h>
 #include <stdlib.h>
@@ -180,6 +181,7 @@ tp_status tp_survey_create(tp_route route, const tp_survey **survey)
     *survey = NULL;
     TP_TRY(tp_route_resolve(&route));
     TP_TRY(tp_route_read_paint(&(bool){false}));
+    TP_TRY(tp_max_fps_resolve(&(double){0}));
     survey_state *self = tp_alloc(sizeof *self);
     if (!self)
         return TP_ERROR_MEMORY;

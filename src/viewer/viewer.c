@@ -1,6 +1,8 @@
 /* A viewer's life and its settings. */
 #include "viewer/viewer.h"
 
+#include "survey/environment.h"
+
 #include <stdlib.h>
 
 enum {
@@ -10,7 +12,6 @@ enum {
 };
 
 static const float MIN_SCALE = 0.25f, MAX_SCALE = 8;
-static const double MIN_FPS = 0.2, MAX_FPS = 1000;
 
 tp_status tp_check_window_size(const char *what, uint32_t width, uint32_t height)
 {
@@ -27,21 +28,6 @@ static tp_status check_flags(uint32_t flags)
     return TP_OK;
 }
 
-static tp_status read_max_fps(double *max_fps)
-{
-    char *end;
-    const char *text = getenv("TENSORPANE_FPS");
-    if (*max_fps != 0 && !(*max_fps >= MIN_FPS && *max_fps <= MAX_FPS))
-        return tp_fail(TP_ERROR_INVALID, "the frame rate is %g; it must be from %g to %g", *max_fps, MIN_FPS, MAX_FPS);
-    if (*max_fps != 0 || !text || !*text)
-        return TP_OK;
-    *max_fps = strtod(text, &end);
-    if (*end || !(*max_fps >= MIN_FPS && *max_fps <= MAX_FPS))
-        return tp_fail(TP_ERROR_INVALID, "TENSORPANE_FPS is \"%.40s\"; it must be from %g to %g", text, MIN_FPS,
-                       MAX_FPS);
-    return TP_OK;
-}
-
 static tp_status read_desc(tp_viewer_desc *desc, const tp_viewer_desc *theirs)
 {
     TP_TRY(tp_desc_read(desc, sizeof *desc, theirs, "tp_viewer_desc"));
@@ -53,7 +39,7 @@ static tp_status read_desc(tp_viewer_desc *desc, const tp_viewer_desc *theirs)
     TP_TRY(tp_check_window_size("window", desc->width, desc->height));
     if (desc->reserved)
         return tp_fail(TP_ERROR_INVALID, "tp_viewer_desc.reserved is not 0");
-    TP_TRY(read_max_fps(&desc->max_fps));
+    TP_TRY(tp_max_fps_resolve(&desc->max_fps));
     return check_flags(desc->flags);
 }
 
