@@ -1,11 +1,15 @@
 """Peers that break the feed protocol, or speak another version of it."""
 
+import concurrent.futures
+import contextlib
 import os
+import select
 import socket
 import struct
 
 import pytest
 import wire
+from binding import Publisher
 from feeds import listed
 from reference import pattern
 from support import finish, start
@@ -64,6 +68,29 @@ def test_a_watcher_that_does_not_read_holds_nobody_up_and_misses_nothing(publish
         for number in range(3000):
             kind, records, _ = slow.receive()
             assert (kind, records[NAME]) == (FEED, b"%d" % number)
+
+
+def test_a_job_that_ends_has_time_left_for_the_watcher_behind_a_stopped_one(runtime):
+    def take_once_the_first_is_dropped():
+        hang_up = select.poll()
+        hang_up.register(stopped.socket, select.POLLHUP)
+        assert hang_up.poll(20000)
+        return slow.take()
+
+    with concurrent.futures.ThreadPoolExecutor() as pool, contextlib.ExitStack() as watchers:
+        with Publisher() as job:
+            job.publish(b"x", 255 - pattern(5, 7))
+            stopped, slow = (watchers.enter_context(Watcher(runtime)) for _ in range(2))
+            for watcher in (stopped, slow):
+                watcher.socket.send(encode(LIST))
+                watcher.ask()
+                assert watcher.take()
+            for number in range(3000):  # more news than their sockets hold
+                assert not job.wanted(b"%d" % number)
+            assert len(listed()) == 3001
+            job.publish(b"x", pattern(5, 7))
+            last = pool.submit(take_once_the_first_is_dropped)
+        assert last.result() == pattern(5, 7)[0, 0].tobytes()
 
 
 def test_the_eighth_watcher_and_the_sixty_fifth_connection_are_told(publisher, runtime):

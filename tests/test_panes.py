@@ -1,5 +1,6 @@
 """Keys for one pane, a pane that fills the window, and pages of panes."""
 
+import contextlib
 import os
 import re
 import time
@@ -10,6 +11,7 @@ from reading import read
 from reference import assert_picture, pattern
 from support import ROOT, eventually
 from window import ALT, ENTER, ESCAPE, HEADER, PAGE_DOWN, PAGE_UP, SCROLL, field
+from wire import REQUEST, Watcher, encode, request
 
 LEFT, RIGHT = np.s_[:, :60], np.s_[:, 60:]
 
@@ -101,6 +103,25 @@ def test_pages_and_panes_out_of_sight_ask_for_nothing(offscreen, publisher):
     eventually(lambda: asks_for([0]))
     time.sleep(0.1)
     asks_for([0])
+
+
+@pytest.mark.host
+def test_a_pane_that_was_denied_while_out_of_sight_gets_its_frame(offscreen, publisher, runtime, capfd):
+    for level in range(1, 34):
+        publisher.publish(b"%d" % level, np.full((1, 1, 3), level, "u1"), layout="hwc")
+    view = offscreen(64, 32)
+    with contextlib.ExitStack() as others:
+        for _ in range(7):
+            other = others.enter_context(Watcher(runtime))
+            other.socket.send(encode(REQUEST, *request(feed=33)))
+            assert other.take() == bytes([33] * 3)
+        view.watch(os.getpid())
+        view.until(lambda pixels: bool((pixels[-1, -1] == 32).all()))
+    view.press(PAGE_DOWN)
+    for level in (33, 77):
+        publisher.publish(b"33", np.full((1, 1, 3), level, "u1"), layout="hwc")
+        view.until(lambda pixels, level=level: bool((pixels[16, 32] == level).all()))
+    assert "refused" not in capfd.readouterr().err  # as a second request would be
 
 
 @pytest.mark.host
