@@ -19,22 +19,13 @@ layout(local_size_x = TP_GROUP_WIDTH, local_size_y = TP_GROUP_HEIGHT) in;
 
 shared bool is_last;
 
-const uint NO_BIN = ~0u;
-
-// The key's index among the bins of all four histograms, or NO_BIN if no window holds it. Windows that differ do not
-// overlap, so only the last one that starts at or before the key can hold it.
-uint bin_of(uvec2 key, Windows windows)
+// bin_count() or more, if the key is outside the window.
+uint bin_of(uvec2 key, uvec2 start, int bin_shift)
 {
-    uvec2 start = start_of(windows, 0u);
-    uint first = 0u;
-    for (uint w = 1u; w < 4u; w++) {
-        bool reached = has_histogram(windows, w) && (WIDE ? !less(key, start_of(windows, w)) : key.x >= windows.starts.high[w]);
-        start = reached ? start_of(windows, w) : start;
-        first = reached ? w * bin_count() : first;
-    }
-    uvec2 bins = WIDE ? shift(minus(key, start), -windows.bin_shift) : uvec2(0u, key.x - start.x >> windows.bin_shift - 32);
-    bool outside = (WIDE ? less(key, start) : key.x < start.x) || bins.x != 0u || bins.y >= bin_count();
-    return outside ? NO_BIN : first + bins.y;
+    if (!WIDE)
+        return key.x < start.x ? ~0u : key.x - start.x >> bin_shift - 32;
+    uvec2 steps = shift(minus(key, start), -bin_shift);
+    return less(key, start) || steps.x != 0u ? ~0u : steps.y;
 }
 
 void count_strip(Strip strip, uint range)
@@ -48,14 +39,18 @@ void count_strip(Strip strip, uint range)
         Keys keys = keys_of_texel(bits, ivec2(strip.x, y));
         bvec4 finite = is_masked(uvec2(strip.x, y), strip.tile) ? bvec4(false) : are_finite(keys);
         keys = searched(keys);
-        for (uint c = 0u; c < 3u; c++) {
-            uint bin = bin_of(uvec2(keys.high[c], keys.low[c]), windows);
-            if (c >= channels() || !finite[c] || bin == NO_BIN)
+        for (uint w = 0u; w < 4u; w++) {
+            if (!has_histogram(windows, w)) // usually only one or two have
                 continue;
-            if (has(TP_PAINT_PER_TILE))
-                atomicAdd(words[histograms + bin], 1u);
-            else
-                atomicAdd(counts[bin], 1u);
+            for (uint c = 0u; c < 3u; c++) {
+                uint bin = bin_of(uvec2(keys.high[c], keys.low[c]), start_of(windows, w), windows.bin_shift);
+                if (c >= channels() || !finite[c] || bin >= bin_count())
+                    continue;
+                if (has(TP_PAINT_PER_TILE))
+                    atomicAdd(words[histograms + w * bin_count() + bin], 1u);
+                else
+                    atomicAdd(counts[w * bin_count() + bin], 1u);
+            }
         }
     }
 }

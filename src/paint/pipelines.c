@@ -105,12 +105,13 @@ static tp_status create_pipeline(tp_painter *painter, const tp_view_shader *shad
     return status;
 }
 
-/* The EXTRAS code doubles the time of a scan, so a scan gets it only for the options that change what is searched. */
+/* The EXTRAS code can double the time of a pass, so a pass gets it only for the options that it acts on. A scale is the
+ * resolve pass's alone, unless it is logarithmic or follows mean and std. */
 static bool needs_extras(tp_pass pass, uint32_t flags)
 {
-    if (pass != TP_PASS_MEASURE && pass != TP_PASS_PERCENTILE)
-        return flags & (TP_PAINT_MASKED | TP_PAINT_TABLE | TP_PAINT_SCALED | TP_PAINT_SLICED);
-    return flags & (TP_PAINT_MASKED | TP_PAINT_LOG) || (flags & TP_PAINT_SCALED && flags & TP_PAINT_DENORMALISE);
+    bool searches = pass == TP_PASS_MEASURE || pass == TP_PASS_PERCENTILE;
+    uint32_t options = TP_PAINT_MASKED | TP_PAINT_LOG | (searches ? 0 : TP_PAINT_TABLE | TP_PAINT_SLICED);
+    return flags & options || (flags & TP_PAINT_SCALED && (pass == TP_PASS_RESOLVE || flags & TP_PAINT_DENORMALISE));
 }
 
 /* The general pipeline for a pass over such a picture. */
