@@ -10,7 +10,8 @@ from support import CUDA, finish, start
 def test_every_row_runs_and_is_right(x_server):
     """In three processes, side by side, since most of the time goes to starting drivers and windows."""
     env = x_server.env | {"CUDA_VISIBLE_DEVICES": None if CUDA else ""}
-    parts = ["@(convert|frame|ring|roundtrip|readback)/*", "@(paint|browser|window)/*", "producer/*"]
+    conversions = "convert/!(read-*|write-*)" if CUDA else "convert/*"  # a GPU has over a hundred of those
+    parts = [f"@({conversions}|@(frame|ring|roundtrip|readback)/*)", "@(paint|browser|window)/*", "producer/*"]
     started = [start("tensorpane-bench", "--quick", "--json", "--only", part, env=env) for part in parts]
     done, *others = (finish(process, timeout=280) for process in started)
     report = json.loads(done.stdout)

@@ -20,6 +20,7 @@ def doctor(*arguments, status=0, **env):
     return report, {finding["code"] for finding in report["findings"]}
 
 
+@pytest.mark.host
 def test_no_cuda(x_server):
     report, codes = doctor(CUDA_VISIBLE_DEVICES="", **x_server.env)
     assert codes == {"no-cuda"} and report["route"] == "host" and not report["cuda_devices"]
@@ -66,6 +67,7 @@ def test_doctor_fails_where_kernels_cannot_be_loaded():
     assert "frame-failed" in codes and re.search("JIT|kernel image", report["findings"][-1]["cause"])
 
 
+@pytest.mark.host
 def test_a_forced_route_that_cannot_work(x_server):
     hidden = {"CUDA_VISIBLE_DEVICES": "", **x_server.env}
     assert "bad-route" in doctor("--route", "direct", status=1, **hidden)[1]

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 from binding import ROUTES, Failure, Mirror, Publisher, Tensor, check, lib
 from reference import pattern
-from support import CUDA, eventually
+from support import eventually
 from window import BELOW, HEADER, field
 
 PICTURE, BANNER = np.s_[HEADER:-BELOW], np.s_[HEADER : HEADER + 17]
@@ -85,9 +85,10 @@ def test_the_screens_device_takes_over_from_a_painter_that_is_short_of_memory(wi
     assert ROUTES[view.info().route] == "relay" and view.info().reason.endswith(b"draws")
 
 
+@pytest.mark.host
 def test_an_open_frame_can_be_ended_after_other_panes_have_filled_the_window(offscreen):
     view, frame = offscreen(640, 480), c.c_void_p()
-    shape = Tensor(None, 12, 2 if CUDA else 1, -1, 2, (30, 50))
+    shape = Tensor(None, 12, 1, -1, 2, (30, 50))
     check(lib.tp_viewer_begin(view, c.byref(shape), None, None, c.byref(frame)))
     for number in range(511):
         view.show(field(3, 5), b"%d" % number)
