@@ -72,6 +72,7 @@ def test_the_examples(painter):
     wheel = np.stack(np.vectorize(colorsys.hsv_to_rgb)(hue, speed, 1.0), -1)
     assert_close(shaded(flow, "flow"), wheel)
     assert_close(shaded(np.moveaxis(flow, 0, -1), "flow"), wheel)
+    assert_close(shaded(flow / 200, "flow"), wheel)
 
     depth = rng.random((9, 13)).cumsum(1).cumsum(0)
     down, across = (slope[1:-1, 1:-1] * 6.5 / np.ptp(depth) for slope in np.gradient(np.pad(depth, 1, "edge")))
@@ -80,6 +81,7 @@ def test_the_examples(painter):
 
     light = 10 ** rng.uniform(-4, 3, (9, 13, 3))
     linear = light / (1 + light)
+    light[2, 3], linear[2, 3] = np.inf, 1
     assert_close(
         shaded(light, "tonemap"), np.where(linear < 0.0031308, 12.92 * linear, 1.055 * linear ** (1 / 2.4) - 0.055)
     )
@@ -100,12 +102,14 @@ def test_a_users_names_and_macros_are_their_own(painter):
         ("void other() {}", r"must define vec4 shade\(ivec2 at\)"),
         ('#include "/etc/passwd"\n' + INVERT, "line 1: .*cannot include files"),
         ("layout(binding = 7) uniform sampler2D more;\n" + INVERT, "no uniform, buffer"),
+        ("uniform float gain;\n" + INVERT, "no uniform, buffer"),
+        ("#version 450\n" + INVERT, "leave out the #version line"),
         ("vec4 shade(ivec2 at) { double d = at.x; return vec4(d); }", "as double does"),
         (INVERT.ljust(65537), "over 65536 bytes"),
         (Path("/nowhere/a.glsl"), "/nowhere/a.glsl cannot be read: No such file"),
         (Path("/dev/zero"), "not a regular file"),
     ],
-    ids=["line", "no shade", "include", "resource", "double", "size", "missing", "device"],
+    ids=["line", "no shade", "include", "resource", "uniform", "version", "double", "size", "missing", "device"],
 )
 def test_a_bad_shader_is_explained(painter, shader, words):
     with pytest.raises(Failure, match=words):

@@ -13,6 +13,7 @@ __asm__(".pushsection .rodata\n"
 extern const char prelude[] __attribute__((visibility("hidden")));
 
 static const char BYTE_ORDER_MARK[] = "\xef\xbb\xbf";
+static const char NO_RESOURCES[] = "it may declare no uniform, buffer, image or shared variable";
 
 /* From the SPIR-V specification. */
 enum {
@@ -40,7 +41,7 @@ static const char *find_misfit(const uint32_t *words, size_t count)
         resources +=
             opcode == OP_VARIABLE && at[3] != STORAGE_INPUT && at[3] != STORAGE_PRIVATE && at[3] != STORAGE_FUNCTION;
     }
-    return resources == OWN_RESOURCES ? NULL : "it may declare no uniform, buffer, image or shared variable";
+    return resources == OWN_RESOURCES ? NULL : NO_RESOURCES;
 }
 
 /* Turns lines such as "shader:3: error: 'x' : undeclared identifier" into one that starts "line 3: ". */
@@ -72,6 +73,10 @@ static uint32_t *take_code(shaderc_compilation_result_t result, size_t *bytes, c
     if (shaderc_result_get_compilation_status(result) != shaderc_compilation_status_success) {
         if (strstr(messages, "No function definition") && strstr(messages, " shade("))
             snprintf(error, size, "it must define vec4 shade(ivec2 at)");
+        else if (strstr(messages, "must occur first in shader"))
+            snprintf(error, size, "it must leave out the #version line");
+        else if (strstr(messages, "non-opaque uniforms outside a block"))
+            snprintf(error, size, "%s", NO_RESOURCES);
         else
             summarise(messages, error, size);
         return NULL;

@@ -121,6 +121,9 @@ tp_status tp_tiling_apply_rules(tp_tiling *tiling, const tp_tensor *tensor, cons
     TP_TRY(find_axes(tiling, tensor, picture));
     TP_TRY(lay_out_tiles(tiling, tensor));
     tiling->channels = (uint32_t)tp_axis_size(tensor, tiling->axes.channel);
+    /* A shader's two channels are a vector, so the ranges that suit colours would flatten small ones. */
+    if (tiling->shaded && tiling->channels == 2 && !options->scale && !tp_tiling_denormalises(tiling))
+        options->scale = TP_SCALE_MINMAX;
     /* Drivers limit an image to 2 GiB. Below that, two planes also fit in 16384 texels a side. */
     if (tp_tiling_bytes(tiling) >= UINT64_C(1) << 31)
         tiling->stored = narrowed(tensor->dtype);

@@ -33,6 +33,19 @@ def test_positions_are_torchvisions():
     assert np.abs(np.asarray(tp.render(image, overlay=classes, overlay_alpha=0.6))[..., :3] - theirs).max() <= 2
 
 
+@pytest.mark.host
+def test_torchvisions_other_box_formats_are_named():
+    from torchvision.tv_tensors import BoundingBoxes
+
+    def render(layout):
+        return np.asarray(tp.render(IMAGE, boxes=BoundingBoxes(BOXES, format=layout, canvas_size=IMAGE.shape[:2])))
+
+    assert_layers(render("XYXY"), IMAGE, boxes=np.array(BOXES))
+    for layout in ("XYWH", "CXCYWH"):
+        with pytest.raises(ValueError, match=f"boxes has the format {layout}"):
+            render(layout)
+
+
 def test_lists_arrays_and_tensors_all_serve():
     mask = np.array([[0, 1, 2], [3, 0, 1]])
     expected = {"boxes": np.array(BOXES), "labels": np.arange(4), "overlay": mask, "points": np.array([[5, 9]])}

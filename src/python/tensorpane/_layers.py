@@ -111,6 +111,8 @@ def _fill(name: str, masked: Input) -> object:
 def _acquire(name: str, value: object, picture: Source, stream: object) -> Source:
     if isinstance(value, _LISTS):
         return _from_list(name, value)
+    if name == "boxes" and (layout := getattr(getattr(value, "format", None), "name", "XYXY")) != "XYXY":
+        raise BadValueError(f"boxes has the format {layout}; use torchvision's convert_bounding_box_format for XYXY")
     try:
         source = acquire(_fill(name, adapt(value, {}, stream)), stream)
     except NotATensorError as error:
