@@ -40,7 +40,7 @@ void count_strip(Strip strip, uint range)
         bvec4 finite = is_masked(uvec2(strip.x, y), strip.tile) ? bvec4(false) : are_finite(keys);
         keys = searched(keys);
         for (uint w = 0u; w < 4u; w++) {
-            if (!has_histogram(windows, w)) // usually only one or two have
+            if (!has_histogram(windows, w)) // usually at most two windows differ
                 continue;
             for (uint c = 0u; c < 3u; c++) {
                 uint bin = bin_of(uvec2(keys.high[c], keys.low[c]), start_of(windows, w), windows.bin_shift);

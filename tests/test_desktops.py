@@ -55,9 +55,8 @@ def test_wayland_resizes_and_scales_while_frames_are_presented():
             shows(sway, 3 * scale, "resize set 231 135; move position 10 10")
             assert streamer.state()["size"] == [231 * scale, 135 * scale]
         assert not streamer.state()["closed"]
-    images = list(
-        committed_images(streamer.errors)
-    )  # other compositors end the connection for one that does not divide
+    # Other compositors end the connection if an image's size is no multiple of its scale.
+    images = list(committed_images(streamer.errors))
     assert len(images) > 20 and [each for each in images if each[0] % each[2] or each[1] % each[2]] == []
 
 

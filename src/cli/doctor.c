@@ -132,8 +132,7 @@ int cli_doctor(const cli_options *options)
     const tp_survey_finding trial = {"frame-failed",
                                      survey->vulkan_devices[0] ? cli_try_frame(survey->cuda_devices[0]) : NULL,
                                      "free some of the GPU's memory, update the driver, or build with a CUDA toolkit "
-                                     "that knows this GPU and is no newer "
-                                     "than the driver"};
+                                     "that knows this GPU and is no newer than the driver"};
     (options->json ? print_json : print_text)(survey, &trial);
     /* A machine with no display can still render, so that is no failure. */
     bool works = survey->vulkan_devices[0] && !trial.cause;

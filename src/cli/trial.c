@@ -6,7 +6,7 @@
 #include <stdlib.h>
 
 enum { WIDTH = 321, HEIGHT = 181, FRAMES = 60, SPEED = 2, STAGES = 3, PITCH = WIDTH + SPEED * FRAMES * STAGES };
-enum { PATIENCE_MS = 10000 };
+enum { PATIENCE_MS = 10000, MAX_FPS = 60 };
 
 typedef struct pattern {
     uint8_t rgb[HEIGHT][PITCH][3], rgba[HEIGHT][WIDTH][4];
@@ -126,8 +126,8 @@ const char *cli_try_window(bool cuda, tp_route route)
     static char cause[1024];
     pattern *self;
     tp_viewer *viewer = NULL;
-    tp_viewer_desc desc = {sizeof desc,         route,          2 * WIDTH,        2 * HEIGHT,
-                           "tensorpane doctor", TP_VIEWER_BARE, .max_fps = FRAMES};
+    tp_viewer_desc desc = {sizeof desc,         route,          2 * WIDTH,         2 * HEIGHT,
+                           "tensorpane doctor", TP_VIEWER_BARE, .max_fps = MAX_FPS};
     const char *why = create_pattern(cuda, &self);
     if (!why)
         why = tp_viewer_create(&desc, &viewer) == TP_OK ? run_stages(self, viewer) : tp_last_error();

@@ -157,8 +157,8 @@ static void draw_values(const plot *self, const tp_column *columns, uint32_t col
     }
 }
 
-/* Starts a new line wherever the step goes back, as after a checkpoint. Line MAX_PASSES has all the remaining points.
- */
+/* Starts a new line wherever the step goes back, as after a checkpoint. The last of MAX_PASSES lines takes all the
+ * remaining points. */
 static void draw_member(const plot *self, int i, tp_column *columns)
 {
     tp_plot_points points = points_of(self, i);

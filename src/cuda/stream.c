@@ -104,7 +104,7 @@ static tp_status refuse_other_context(tp_cuda *cuda, tp_stream stream)
     return owner == cuda->context ? TP_OK : tp_fail(TP_ERROR_DEVICE, "the stream's " NOT_PRIMARY);
 }
 
-/* tp_cuda_leave, for work that needs no check_stream first. The driver's error would not name another context. */
+/* Like tp_cuda_leave, but if the call failed because the stream is of another context, the error says so. */
 static tp_status leave_stream(tp_cuda *cuda, tp_stream stream, tp_status status)
 {
     bool foreign = status == TP_ERROR_DRIVER && refuse_other_context(cuda, stream) == TP_ERROR_DEVICE;

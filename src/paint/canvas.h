@@ -42,7 +42,7 @@ struct tp_canvas {
     tp_shader_text *look_shader;
     uint64_t good_shader; /* the hash of the last one that compiled */
     bool painted;
-    bool holds_last; /* the scratch and the texture do; a call that fails may have replaced them */
+    bool holds_last; /* whether the scratch and the texture still hold `last`; a failed call may replace them */
     tp_painting last;
     uint64_t last_shader; /* its hash, or 0 */
 

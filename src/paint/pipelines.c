@@ -105,8 +105,8 @@ static tp_status create_pipeline(tp_painter *painter, const tp_view_shader *shad
     return status;
 }
 
-/* The EXTRAS code can double the time of a pass, so a pass gets it only for the options that it acts on. A scale is the
- * resolve pass's alone, unless it is logarithmic or follows mean and std. */
+/* The EXTRAS code can double the time of a pass, so a pass gets it only for the options that it acts on. Only the
+ * resolve pass acts on a scale, unless the scale is logarithmic or the picture has a mean or a std. */
 static bool needs_extras(tp_pass pass, uint32_t flags)
 {
     bool searches = pass == TP_PASS_MEASURE || pass == TP_PASS_PERCENTILE;

@@ -29,16 +29,21 @@ tp_status tp_route_read_paint(bool *on_screen)
     return TP_OK;
 }
 
+static bool is_frame_rate(double fps)
+{
+    return fps >= MIN_FPS && fps <= MAX_FPS;
+}
+
 tp_status tp_max_fps_resolve(double *max_fps)
 {
     char *end;
     const char *text = getenv("TENSORPANE_FPS");
-    if (*max_fps != 0 && !(*max_fps >= MIN_FPS && *max_fps <= MAX_FPS))
+    if (*max_fps != 0 && !is_frame_rate(*max_fps))
         return tp_fail(TP_ERROR_INVALID, "the frame rate is %g; it must be from %g to %g", *max_fps, MIN_FPS, MAX_FPS);
     if (*max_fps != 0 || !text || !*text)
         return TP_OK;
     *max_fps = strtod(text, &end);
-    if (*end || !(*max_fps >= MIN_FPS && *max_fps <= MAX_FPS))
+    if (*end || !is_frame_rate(*max_fps))
         return tp_fail(TP_ERROR_INVALID, "TENSORPANE_FPS is \"%.40s\"; it must be from %g to %g", text, MIN_FPS,
                        MAX_FPS);
     return TP_OK;

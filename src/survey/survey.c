@@ -119,11 +119,11 @@ static int find_cuda(survey_state *self, const tp_physicals *list)
             continue;
         if (tp_match_cuda(list, i, &match) != TP_OK) {
             tp_set_error("no Vulkan device has the UUID of CUDA device %d (%s)", i, cuda.name);
-            add_finding(self, "no-uuid-match",
-                        "none is needed to watch its tensors, which go through host memory. For speed, and for rings, "
-                        "install NVIDIA's own Vulkan driver; NVK cannot share with CUDA. A container needs graphics in "
-                        "NVIDIA_DRIVER_CAPABILITIES, and "
-                        "libegl1 and libxext6. WSL2 and most MIG slices have no Vulkan");
+            add_finding(
+                self, "no-uuid-match",
+                "none is needed to watch its tensors, which go through host memory. For speed, and for rings, "
+                "install NVIDIA's own Vulkan driver; NVK cannot share with CUDA. A container needs graphics in "
+                "NVIDIA_DRIVER_CAPABILITIES, and libegl1 and libxext6. WSL2 and most MIG slices have no Vulkan");
             continue;
         }
         device->match = (int32_t)(match - list->devices);

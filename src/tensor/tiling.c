@@ -121,7 +121,7 @@ tp_status tp_tiling_apply_rules(tp_tiling *tiling, const tp_tensor *tensor, cons
     TP_TRY(find_axes(tiling, tensor, picture));
     TP_TRY(lay_out_tiles(tiling, tensor));
     tiling->channels = (uint32_t)tp_axis_size(tensor, tiling->axes.channel);
-    /* A shader's two channels are a vector, so the ranges that suit colours would flatten small ones. */
+    /* Two channels under a shader are a vector, not a colour. Small values would vanish in a range of 0 to 1. */
     if (tiling->shaded && tiling->channels == 2 && !options->scale && !tp_tiling_denormalises(tiling))
         options->scale = TP_SCALE_MINMAX;
     /* Drivers limit an image to 2 GiB. Below that, two planes also fit in 16384 texels a side. */

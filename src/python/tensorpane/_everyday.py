@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from . import _torch_inputs
-from ._input import Input
+from ._input import Input, as_tiles
 from ._options import BadValueError, Options
 from ._picture import Picture
 from ._sources import NotATensorError, current_torch_stream
@@ -91,7 +91,7 @@ def _pad(arrays: list[Any]) -> Input:
     padded: Any = numpy.ma.array(numpy.zeros(shape, numpy.result_type(*{each.dtype for each in arrays})), mask=True)
     for index, each in enumerate(arrays):
         padded[index, *map(slice, each.shape)] = each
-    return _convert(padded)._replace(defaults={"layout": "nhw"} if len(shape) == 3 else None)
+    return _convert(padded)._replace(defaults=as_tiles(arrays[0].ndim))
 
 
 def _from_pillows(images: Any, options: Options) -> Input:

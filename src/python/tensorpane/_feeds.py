@@ -28,7 +28,7 @@ class _State:
         self.pacer = Pacer()
         self.once_wanted: set[str] = set()
         self.members: dict[str, frozenset[str]] = {}  # the feeds of each name that was given a dict
-        self.plots: dict[str, bool] = {}  # for each, whether it has had only lists of one number
+        self.plots: dict[str, bool] = {}  # whether each plot has only ever been given lists of one number
         self.has_shown = False
         self.window = Window()
         self.servers = Servers()

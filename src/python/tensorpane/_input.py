@@ -11,3 +11,8 @@ class Input(NamedTuple):
     defaults: Options | None = None  # options that its kind implies, unless the caller gives them
     batched: bool = False  # it has leading axes that its caller does not see, as inside torch.vmap
     shard: bool = False
+
+
+def as_tiles(ndim: int) -> Options | None:
+    """For a batch of tensors with that many axes each. Three planes would otherwise be taken for RGB."""
+    return {"layout": "nhw"} if ndim == 2 else None

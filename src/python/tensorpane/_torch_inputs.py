@@ -2,8 +2,8 @@
 
 from typing import Any
 
-from ._input import Input
-from ._options import BadValueError, Options
+from ._input import Input, as_tiles
+from ._options import BadValueError
 from ._sources import check_storage, has_storage
 
 
@@ -15,11 +15,6 @@ def is_plain(torch: Any, x: Any) -> bool:
         or torch._C._functorch.is_functorch_wrapped_tensor(x)
         or (type(x) is not torch.Tensor and x.layout is torch.strided and not has_storage(torch, x))
     )
-
-
-def _as_tiles(ndim: int) -> Options | None:
-    """For a batch of tensors with that many axes each. Three planes would otherwise be taken for RGB."""
-    return {"layout": "nhw"} if ndim == 2 else None
 
 
 def _unwrap_part(torch: Any, part: Any) -> Input:
@@ -48,7 +43,7 @@ def stack(torch: Any, parts: Any) -> Input:
         for index, each in enumerate(inputs):
             corner = index, *map(slice, each.values.shape)
             padded[corner], mask[corner] = each.values, False if each.mask is None else each.mask
-    return Input(padded, mask, _as_tiles(values[0].ndim))
+    return Input(padded, mask, as_tiles(values[0].ndim))
 
 
 def _from_functorch(torch: Any, x: Any) -> Input:
@@ -65,7 +60,7 @@ def _from_functorch(torch: Any, x: Any) -> Input:
     with torch._C._DisableFuncTorch():
         if len(order) == ndim:
             return unwrap(torch, x)
-        return unwrap(torch, x.detach().permute(order))._replace(defaults=_as_tiles(ndim), batched=True)
+        return unwrap(torch, x.detach().permute(order))._replace(defaults=as_tiles(ndim), batched=True)
 
 
 def is_shard(x: Any) -> bool:
@@ -101,7 +96,7 @@ def unwrap(torch: Any, x: Any) -> Input:
         return _from_functorch(torch, x)
     with torch.no_grad():
         if x.is_nested:
-            return stack(torch, x.unbind())._replace(defaults=_as_tiles(x.ndim - 1))
+            return stack(torch, x.unbind())._replace(defaults=as_tiles(x.ndim - 1))
         if type(x) is not torch.Tensor and not has_storage(torch, x):
             return _from_wrapper(torch, x)
         check_storage(x)
