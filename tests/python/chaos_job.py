@@ -29,7 +29,7 @@ def clock():
 def settle():
     for name in NAMES:
         tp.publish(state, name)
-    time.sleep(5 if pause else 0)  # the calm run has no watchers to forget
+    time.sleep(5 if pause else 0)  # for watchers' frames to be freed; a run with no pause has no watchers
     used = torch.cuda.mem_get_info()[1] - torch.cuda.mem_get_info()[0] if device == "cuda" else 0
     return {"fds": count_fds(), "shared": shared_bytes(), "device": used}
 
