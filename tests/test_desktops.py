@@ -85,7 +85,7 @@ def test_a_display_that_dies_closes_the_window_and_spares_the_process(server):
         (display.processes[0] if server is XServer else display.process).kill()
         eventually(lambda: streamer.state()["closed"])
     assert "its display has gone" in streamer.errors
-    assert server is Sway or "cannot connect a second time" in streamer.errors
+    assert "cannot connect a second time" in streamer.errors
 
 
 @pytest.mark.plain

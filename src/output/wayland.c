@@ -1,6 +1,7 @@
 #include "output/wayland.h"
 
 #include <dlfcn.h>
+#include <poll.h>
 #include <stdatomic.h>
 
 enum { REQUEST_MS = 250, OVERDUE_MS = 500 };
@@ -14,6 +15,7 @@ static struct {
     void (*wl_proxy_destroy)(void *proxy);
     int (*wl_display_flush)(void *display);
     int (*wl_display_get_error)(void *display);
+    int (*wl_display_get_fd)(void *display);
     const void *wl_callback_interface;
 } api;
 
@@ -32,6 +34,7 @@ static void load(void)
     LOAD(wl_proxy_destroy);
     LOAD(wl_display_flush);
     LOAD(wl_display_get_error);
+    LOAD(wl_display_get_fd);
     LOAD(wl_callback_interface);
     tp_cond_init(&changed);
 }
@@ -51,9 +54,11 @@ void tp_wayland_finish(tp_wayland *self)
         api.wl_proxy_destroy(self->callback);
 }
 
+/* libwayland records no error when a write finds the socket closed, so this also polls it for a hang-up. */
 bool tp_wayland_is_lost(const tp_wayland *self)
 {
-    return self->display && api.wl_display_get_error(self->display);
+    return self->display && (api.wl_display_get_error(self->display) ||
+                             poll(&(struct pollfd){.fd = api.wl_display_get_fd(self->display)}, 1, 0) > 0);
 }
 
 /* `user` is the tp_wayland of a frame callback, or NULL. */

@@ -204,6 +204,8 @@ tp_status tp_window_connect(tp_window *window, tp_instance *instance, VkSurfaceK
     }
     if (!id && glfwGetWaylandWindow)
         tp_wayland_init(&window->wayland, glfwGetWaylandDisplay(), glfwGetWaylandWindow(window->handle));
+    if (tp_wayland_is_lost(&window->wayland))
+        return tp_fail(TP_ERROR_NO_DISPLAY, "the compositor has gone, and GLFW cannot connect a second time");
     return tp_vk_check(glfwCreateWindowSurface(instance->handle, window->handle, NULL, surface),
                        "glfwCreateWindowSurface");
 }
