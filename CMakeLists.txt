@@ -38,7 +38,7 @@ find_file(TENSORPANE_FONT DejaVuSansMono.ttf DOC "A monospaced font, which is bu
           PATHS /usr/share/fonts PATH_SUFFIXES truetype/dejavu dejavu dejavu-sans-mono-fonts truetype TTF)
 
 add_subdirectory(src)
-add_subdirectory(src/glsl)
+add_subdirectory(src/picture/glsl)
 if(TENSORPANE_CLI)
     add_subdirectory(src/cli)
 endif()

@@ -2,9 +2,9 @@
 #ifndef TP_BACKEND_H
 #define TP_BACKEND_H
 
-#include "base/screen.h"
-#include "tensor/gather.h"
-#include "tensor/plan.h"
+#include "interop/tensor/gather.h"
+#include "interop/tensor/plan.h"
+#include "picture/tiling/screen.h"
 
 enum { TP_UUID_SIZE = 16 };
 

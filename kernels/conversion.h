@@ -2,8 +2,8 @@
 #ifndef TP_CONVERSION_H
 #define TP_CONVERSION_H
 
-#include "tensor/gather.h"
-#include "tensor/plan.h"
+#include "interop/tensor/gather.h"
+#include "interop/tensor/plan.h"
 
 /* How a thread reaches its pixels in the tensor. */
 typedef enum tp_access {

@@ -2,8 +2,8 @@
 #ifndef TP_TEXEL_H
 #define TP_TEXEL_H
 
-#include "tensor/gather.h"
-#include "tensor/plan.h"
+#include "interop/tensor/gather.h"
+#include "interop/tensor/plan.h"
 
 #include <math.h>
 #include <string.h>

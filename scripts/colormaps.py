@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""Prints src/paint/colormaps.c from the colour maps in the installed matplotlib."""
+"""Prints src/picture/paint/colormaps.c from the colour maps in the installed matplotlib."""
 
 import matplotlib
 
@@ -28,7 +28,7 @@ HEAD = """\
  * coolwarm: Kenneth Moreland, Sandia National Laboratories.
  * RdBu: Cynthia Brewer, ColorBrewer (Apache-2.0).
  * twilight: Bastian Bechtold. */
-#include "paint/painter.h"
+#include "picture/paint/painter.h"
 
 /* clang-format off */
 const tp_palette tp_palettes[TP_COLORMAP_COUNT] = {

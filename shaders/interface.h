@@ -52,7 +52,7 @@
 #define TP_PAINT_SCALED 67108864u /* the scale is not TP_SCALE_AUTO */
 #define TP_PAINT_ROBUST 134217728u
 #define TP_PAINT_LOG 268435456u
-#define TP_PAINT_SLICED 536870912u /* the tiles on show are those of a tp_paint_slice */
+#define TP_PAINT_SLICED 536870912u  /* the tiles on show are those of a tp_paint_slice */
 #define TP_PAINT_NARROW 1073741824u /* the second half of a round of the search for each tile's percentiles */
 
 #define TP_CLEAR_BITS 0x7fc0c1eau /* the NaN that stands for a masked element, in an overlay of f32 */
@@ -114,7 +114,7 @@ struct tp_percentile_search {
     TP_UINT rounds, done, window_bits;
     TP_UINT starts[8]; /* each window's first key */
     TP_UINT ranks[4];  /* of each value, among those in its window */
-    TP_UINT counted; /* workgroups that have finished counting, in all rounds */
+    TP_UINT counted;   /* workgroups that have finished counting, in all rounds */
 };
 
 /* As tp_layer_shape. It has no rows if it is absent or hidden. */

@@ -2,39 +2,41 @@
 find_package(PkgConfig REQUIRED)
 pkg_check_modules(CMOCKA REQUIRED IMPORTED_TARGET cmocka)
 
-add_library(test-sides OBJECT c/side_cpu.c)
+include_directories(support)
+
+add_library(test-sides OBJECT support/side_cpu.c)
 target_link_libraries(test-sides PUBLIC tensorpane-objects)
 
-add_executable(test-core c/rig.c c/test_channel.c c/test_curve.c c/test_devices.c c/test_frames.c c/test_kinds.c
-               c/test_launch.c c/test_objects.c c/test_resize.c c/test_ring.c c/test_route.c c/test_scene.c c/test_slots.c
-               c/test_soak.c c/test_steady.c c/test_stuck.c)
+add_executable(test-core support/rig.c picture/test_channel.c viewer/test_curve.c interop/test_devices.c interop/test_frames.c interop/test_kinds.c
+               interop/test_launch.c interop/test_objects.c interop/test_resize.c interop/test_ring.c viewer/test_route.c viewer/test_scene.c interop/test_slots.c
+               interop/test_soak.c picture/test_steady.c interop/test_stuck.c)
 target_link_options(test-core PRIVATE LINKER:--wrap=calloc,--wrap=malloc)
 target_link_libraries(test-core PRIVATE tensorpane-objects test-sides PkgConfig::CMOCKA)
 
-add_executable(test-faults c/faults.c c/test_faults.c)
-tensorpane_add_shaders(test-faults c/empty.comp)
+add_executable(test-faults support/faults.c project/test_faults.c)
+tensorpane_add_shaders(test-faults support/empty.comp)
 target_link_libraries(test-faults PRIVATE tensorpane-objects test-sides PkgConfig::CMOCKA)
 target_link_options(test-faults PRIVATE LINKER:--wrap=close,--wrap=tp_alloc,--wrap=tp_thread_start
                     LINKER:--wrap=tp_instance_init,--wrap=tp_instance_load_device,--wrap=tp_cuda_calls_load)
 
-add_library(test-probe MODULE c/probe.c)
+add_library(test-probe MODULE support/probe.c)
 target_link_libraries(test-probe PRIVATE tensorpane-objects test-sides)
 
 if(TENSORPANE_HAS_CUDA)
-    target_sources(test-sides PRIVATE c/side_cuda.cu)
-    target_sources(test-core PRIVATE c/test_cuda.c)
+    target_sources(test-sides PRIVATE support/side_cuda.cu)
+    target_sources(test-core PRIVATE interop/test_cuda.c)
     target_compile_definitions(test-faults PRIVATE TESTS_HAVE_CUDA)
 endif()
 
 if(TARGET example-common)
-    add_executable(test-guest c/test_guest.c)
+    add_executable(test-guest interop/test_guest.c)
     target_link_libraries(test-guest PRIVATE example-common PkgConfig::CMOCKA Threads::Threads)
 
-    add_executable(test-renderer c/test_renderer.c)
+    add_executable(test-renderer interop/test_renderer.c)
     target_link_libraries(test-renderer PRIVATE example-common PkgConfig::CMOCKA)
 
     set(common ${PROJECT_SOURCE_DIR}/examples/common)
-    add_executable(test-guest-volk c/test_guest.c ${TENSORPANE_VOLK_INCLUDE}/volk.c
+    add_executable(test-guest-volk interop/test_guest.c ${TENSORPANE_VOLK_INCLUDE}/volk.c
                    ${common}/commands.c ${common}/compute.c ${common}/host.c ${common}/memory.c)
     target_compile_definitions(test-guest-volk PRIVATE HOST_USES_VOLK)
     target_include_directories(test-guest-volk PRIVATE ${common})
@@ -47,16 +49,16 @@ if(TARGET example-common)
 endif()
 
 if(TARGET example-common AND TENSORPANE_HAS_CUDA)
-    add_executable(test-kernels c/test_kernels.c c/kernels.cu)
-    tensorpane_add_kernels(test-kernels c/kernels.cu)
-    tensorpane_add_shaders(test-kernels c/increment.comp)
+    add_executable(test-kernels interop/test_kernels.c interop/kernels.cu)
+    tensorpane_add_kernels(test-kernels interop/kernels.cu)
+    tensorpane_add_shaders(test-kernels interop/increment.comp)
     target_link_libraries(test-kernels PRIVATE example-common PkgConfig::CMOCKA CUDA::cudart_static)
 endif()
 
-add_executable(test-watcher c/watcher.c)
+add_executable(test-watcher feed/watcher.c)
 target_link_libraries(test-watcher PRIVATE tensorpane)
 
-# tests/test_fuzz.py builds these with libFuzzer. Here they only get the warnings, and clang-tidy their flags.
+# tests/fuzz/test_fuzz.py builds these with libFuzzer. Here they only get the warnings, and clang-tidy their flags.
 add_library(test-fuzz-targets OBJECT fuzz/feed_message.c fuzz/npy_header.c fuzz/pipe_stream.c)
 target_link_libraries(test-fuzz-targets PRIVATE tensorpane-objects)
 target_compile_options(test-fuzz-targets PRIVATE -UNDEBUG)

@@ -9,7 +9,7 @@ function(register program)
     endif()
     string(JOIN . name ${program} ${arg_GROUP})
     string(JOIN , needs nothing ${arg_NEEDS})
-    add_test(NAME ${name} COMMAND sh ${CMAKE_CURRENT_LIST_DIR}/ctest.sh ${needs} $<TARGET_FILE:${program}> ${arg_GROUP} ${arg_ARGS})
+    add_test(NAME ${name} COMMAND sh ${CMAKE_CURRENT_LIST_DIR}/support/ctest.sh ${needs} $<TARGET_FILE:${program}> ${arg_GROUP} ${arg_ARGS})
     set_tests_properties(${name} PROPERTIES SKIP_RETURN_CODE 77 TIMEOUT 300)
 endfunction()
 

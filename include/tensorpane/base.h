@@ -12,6 +12,13 @@
 #define TP_API extern __attribute__((visibility("default")))
 #endif
 
+/* In C++ an option struct sets its own struct_size, so `tp_picture picture{};` is ready to use. */
+#if defined(__cplusplus) && __cplusplus >= 201402L
+#define TP_SIZE_OF(type) = sizeof(type)
+#else
+#define TP_SIZE_OF(type)
+#endif
+
 /* Errors are negative. Positive values are ordinary outcomes in which the call did nothing. */
 typedef enum tp_status {
     TP_OK = 0,
@@ -34,8 +41,8 @@ typedef enum tp_status {
     TP_ERROR_UNREACHABLE = -11, /* the link to another machine is down */
 } tp_status;
 
-/* The cause of the last error on the calling thread, as a sentence. Valid until that thread's next failing call.
- * Any thread; does not block. */
+/* Why the calling thread's last call that returned anything but TP_OK did so, as a sentence. The text stays as it is
+ * until that thread's next error. Any thread; does not block. */
 TP_API const char *tp_last_error(void);
 
 /* The library's version, as "major.minor.patch". Any thread; does not block. */

@@ -26,7 +26,7 @@ enum {
 
 /* What to paint: a frame or an image, which you have acquired. */
 typedef struct tp_canvas_source {
-    uint32_t struct_size;
+    uint32_t struct_size TP_SIZE_OF(tp_canvas_source);
     uint32_t flags;
     const tp_frame *frame; /* written by tp_ring_show, whose options, layers and shader come with it */
     const tp_image *image; /* of any format, with TRANSFER_SRC usage, in VK_IMAGE_LAYOUT_GENERAL */
@@ -49,7 +49,7 @@ enum {
 
 /* How to show it. Zero fits the picture in the area, with its own options. */
 typedef struct tp_look {
-    uint32_t struct_size;
+    uint32_t struct_size TP_SIZE_OF(tp_look);
     uint32_t flags;
     tp_colormap colormap;
     uint32_t channel; /* 1 to 4 shows that channel of a colour picture alone, with no shader */
@@ -106,7 +106,7 @@ enum {
 
 /* Its pointers are good until the next tp_canvas_get_info. */
 typedef struct tp_canvas_info {
-    uint32_t struct_size;
+    uint32_t struct_size TP_SIZE_OF(tp_canvas_info);
     uint32_t channels;      /* that were shown */
     uint32_t width, height; /* of the picture, in elements */
     double vmin, vmax;      /* the range; if each tile has one, that of the cursor's or the first */
@@ -128,7 +128,7 @@ typedef struct tp_canvas_info {
 TP_API tp_status tp_canvas_get_info(tp_canvas *canvas, tp_canvas_info *info);
 
 typedef struct tp_element {
-    uint32_t struct_size;
+    uint32_t struct_size TP_SIZE_OF(tp_element);
     tp_dtype dtype;
     uint64_t bits[4]; /* of each channel, exactly as the tensor had them. An image's UNORM values are their codes. */
     double values[4]; /* the nearest doubles; for a complex number, its magnitude */
@@ -139,7 +139,7 @@ TP_API tp_status tp_canvas_get_element(const tp_canvas *canvas, const tp_positio
 
 /* A box's label, for you to draw: the painter draws no text. */
 typedef struct tp_label {
-    uint32_t struct_size;
+    uint32_t struct_size TP_SIZE_OF(tp_label);
     uint32_t reserved;
     double x, y;    /* the top left pixel of the part of the box that is in view */
     char text[128]; /* UTF-8, cut to fit */

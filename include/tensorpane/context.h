@@ -13,7 +13,7 @@ typedef struct tp_context tp_context;
 enum { TP_CONTEXT_LAUNCH = 1 << 0 }; /* enable kernels in a queue (launch.h), if the device can run them */
 
 typedef struct tp_context_desc {
-    uint32_t struct_size;
+    uint32_t struct_size TP_SIZE_OF(tp_context_desc);
     tp_device device;
     int32_t device_index; /* the CUDA ordinal */
     uint32_t flags;
@@ -96,7 +96,7 @@ enum {
 #define TP_ALL_LEVELS 0xffffffffu /* a whole mip chain, down to one texel */
 
 typedef struct tp_image_desc {
-    uint32_t struct_size;
+    uint32_t struct_size TP_SIZE_OF(tp_image_desc);
     uint32_t format; /* TP_FORMAT_* or VkFormat */
     uint32_t width;
     uint32_t height;
@@ -151,7 +151,7 @@ enum {
  * in the next layer when it is full, so a batch maps to an atlas, an array image and a cube map alike. In a 3D image
  * the tiles are the slices of a [D, H, W], [D, H, W, C] or [C, D, H, W] tensor, one behind the other. */
 typedef struct tp_copy {
-    uint32_t struct_size;
+    uint32_t struct_size TP_SIZE_OF(tp_copy);
     uint32_t flags;
     tp_layout layout;       /* AUTO: the axis that fits the image's channels holds them; refused if two do */
     uint32_t x, y;          /* the region's corner */
@@ -183,7 +183,7 @@ typedef struct tp_buffer tp_buffer;
 enum { TP_BUFFER_DEFERRED = 1 << 0 }; /* as TP_IMAGE_DEFERRED */
 
 typedef struct tp_buffer_desc {
-    uint32_t struct_size;
+    uint32_t struct_size TP_SIZE_OF(tp_buffer_desc);
     uint32_t usage; /* VkBufferUsageFlags; 0: storage and transfer. A context that can launch adds the address. */
     uint64_t bytes;
     uint32_t flags;

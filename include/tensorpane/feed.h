@@ -73,7 +73,7 @@ enum {
 
 /* Which of this user's feeds. Zero matches them all. */
 typedef struct tp_feed_filter {
-    uint32_t struct_size;
+    uint32_t struct_size TP_SIZE_OF(tp_feed_filter);
     uint32_t flags;
     int32_t pid;
     int32_t rank;

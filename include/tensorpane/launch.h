@@ -31,7 +31,7 @@ typedef struct tp_module tp_module;
 typedef struct tp_kernel tp_kernel;
 
 typedef struct tp_module_desc {
-    uint32_t struct_size;
+    uint32_t struct_size TP_SIZE_OF(tp_module_desc);
     uint32_t reserved;
     const void *code; /* a fatbin, a cubin, or PTX with or without a final NUL; needs no alignment */
     size_t bytes;     /* at most 1 GiB */
@@ -100,7 +100,7 @@ TP_API tp_arg tp_arg_vk_texture(VkImageView view, VkSampler sampler);
  * The thread that holds cmd; do not block or allocate. */
 
 typedef struct tp_launch {
-    uint32_t struct_size;
+    uint32_t struct_size TP_SIZE_OF(tp_launch);
     uint32_t grid[3], block[3]; /* none may be 0 */
     uint32_t shared_bytes;      /* dynamic shared memory */
     const tp_arg *args;

@@ -51,7 +51,7 @@ enum {
 };
 
 typedef struct tp_picture {
-    uint32_t struct_size;
+    uint32_t struct_size TP_SIZE_OF(tp_picture);
     uint32_t flags;
     tp_layout layout;
     tp_colormap colormap; /* for one channel */

@@ -33,7 +33,7 @@ typedef enum tp_ring_mode {
 typedef enum tp_ring_direction { TP_RING_TO_VULKAN = 0, TP_RING_FROM_VULKAN } tp_ring_direction;
 
 typedef struct tp_ring_desc {
-    uint32_t struct_size;
+    uint32_t struct_size TP_SIZE_OF(tp_ring_desc);
     tp_ring_mode mode;
     tp_ring_direction direction; /* TURNS ignores it */
     /* The number of frames. 0: three for EVERY, four for LATEST. LATEST needs the reader's frames in flight plus 2,
@@ -75,7 +75,7 @@ TP_API tp_status tp_ring_attach_buffers(tp_ring *ring, tp_buffer *const *buffers
 
 /* What takes the place of each image and buffer, by its index. Where both entries are NULL, the object stays. */
 typedef struct tp_resize {
-    uint32_t struct_size;
+    uint32_t struct_size TP_SIZE_OF(tp_resize);
     uint32_t reserved;
     const tp_image_desc *images[TP_MAX_FRAME_OBJECTS]; /* for the ring to make */
     const tp_buffer_desc *buffers[TP_MAX_FRAME_OBJECTS];

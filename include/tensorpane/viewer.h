@@ -33,7 +33,7 @@ enum {
 };
 
 typedef struct tp_viewer_desc {
-    uint32_t struct_size;
+    uint32_t struct_size TP_SIZE_OF(tp_viewer_desc);
     tp_route route;         /* a forced route that cannot work is an error when a tensor is shown */
     uint32_t width, height; /* 0: 1280 by 720, times the screen's scale */
     const char *title;      /* UTF-8; NULL: "tensorpane" */
@@ -142,7 +142,7 @@ enum { TP_BUTTON_LEFT = 1 << 0, TP_BUTTON_RIGHT = 1 << 1, TP_BUTTON_MIDDLE = 1 <
 enum { TP_MODIFIER_SHIFT = 1 << 0, TP_MODIFIER_CONTROL = 1 << 1, TP_MODIFIER_ALT = 1 << 2 };
 
 typedef struct tp_event {
-    uint32_t struct_size;
+    uint32_t struct_size TP_SIZE_OF(tp_event);
     tp_event_type type;
     int32_t key;
     uint32_t button;  /* that went down or up */
@@ -192,7 +192,7 @@ TP_API tp_status tp_viewer_record(tp_viewer *viewer, const char *path, uint32_t 
 TP_API tp_status tp_viewer_record_fps(tp_viewer *viewer, const char *path, double frames_per_second);
 
 typedef struct tp_viewer_info {
-    uint32_t struct_size;
+    uint32_t struct_size TP_SIZE_OF(tp_viewer_info);
     tp_route route;           /* of the last tensor shown; AUTO before the first */
     const char *route_reason; /* a sentence that lives as long as the viewer */
     uint64_t frames_shown;    /* frames handed to the viewer */

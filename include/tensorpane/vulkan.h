@@ -24,7 +24,7 @@ TP_API void tp_vk_device_features(VkPhysicalDeviceFeatures *features, VkPhysical
 /* Adoption ----------------------------------------------------------------------------------------------------- */
 
 typedef struct tp_adopt_desc {
-    uint32_t struct_size;
+    uint32_t struct_size TP_SIZE_OF(tp_adopt_desc);
     tp_device tensors; /* AUTO: CUDA if physical_device is a CUDA device, else the CPU */
     PFN_vkGetInstanceProcAddr get_proc;
     VkInstance instance;
@@ -54,7 +54,7 @@ typedef struct tp_adopt_desc {
 TP_API tp_status tp_context_adopt(const tp_adopt_desc *desc, tp_context **context);
 
 typedef struct tp_vk_handles {
-    uint32_t struct_size;
+    uint32_t struct_size TP_SIZE_OF(tp_vk_handles);
     uint32_t reserved;
     PFN_vkGetInstanceProcAddr get_proc;
     VkInstance instance;
@@ -78,7 +78,7 @@ enum { TP_MEMORY_DEDICATED = 1 << 0 }; /* allocated with VkMemoryDedicatedAlloca
  * OPAQUE_FD, and an image is optimal unless TP_IMAGE_LINEAR says otherwise. In a CPU context the memory is
  * host-coherent and mapped, and an image is linear; on lavapipe, tp_image_wrap_from_info takes an optimal one too. */
 typedef struct tp_vk_memory {
-    uint32_t struct_size;
+    uint32_t struct_size TP_SIZE_OF(tp_vk_memory);
     uint32_t flags;
     VkDeviceMemory memory;
     VkDeviceSize size;   /* of the whole allocation */
@@ -111,7 +111,7 @@ TP_API VkSemaphore tp_timeline_vk(const tp_timeline *timeline);
 
 /* How Vulkan uses an object between its acquire and its release. With NULL or zeros: all commands, in GENERAL. */
 typedef struct tp_vk_use {
-    uint32_t struct_size;
+    uint32_t struct_size TP_SIZE_OF(tp_vk_use);
     VkImageLayout layout;       /* after the acquire */
     VkImageLayout final_layout; /* before the release; 0: the same */
     uint32_t reserved;
@@ -215,7 +215,7 @@ TP_API tp_status tp_frame_vk_submit_release(tp_frame *frame, VkQueue queue);
 /* Where to paint: level 0, layer 0 of an image in VK_IMAGE_LAYOUT_GENERAL. Colours are written display-ready, and
  * an sRGB format does not encode them again. */
 typedef struct tp_paint_target {
-    uint32_t struct_size;
+    uint32_t struct_size TP_SIZE_OF(tp_paint_target);
     VkFormat format;  /* any float or UNORM format with a view; 8-bit RGBA or BGRA without one */
     VkImage image;    /* needs TRANSFER_DST usage if there is no view */
     VkImageView view; /* a storage view; VK_NULL_HANDLE: paint an intermediate image and copy it */

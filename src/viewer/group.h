@@ -3,9 +3,9 @@
 #ifndef TP_GROUP_H
 #define TP_GROUP_H
 
-#include "scene/scene.h"
-#include "survey/devices.h"
+#include "viewer/scene/scene.h"
 #include "viewer/source.h"
+#include "viewer/survey/devices.h"
 
 /* The part of a pane's state that needs no lock. */
 typedef struct tp_mailbox {

@@ -4,7 +4,7 @@
 #ifndef TP_HISTORY_H
 #define TP_HISTORY_H
 
-#include "channel/relay.h"
+#include "picture/channel/relay.h"
 
 #include <tensorpane/viewer.h>
 

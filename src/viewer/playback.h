@@ -3,7 +3,7 @@
 #ifndef TP_PLAYBACK_H
 #define TP_PLAYBACK_H
 
-#include "compose/composer.h"
+#include "viewer/compose/composer.h"
 #include "viewer/history.h"
 
 /* The group's newest frames, on the device that paints. */

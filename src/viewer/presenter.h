@@ -3,9 +3,9 @@
 #ifndef TP_PRESENTER_H
 #define TP_PRESENTER_H
 
-#include "output/files.h"
-#include "output/swapchain.h"
 #include "viewer/group.h"
+#include "viewer/output/files.h"
+#include "viewer/output/swapchain.h"
 #include "viewer/playback.h"
 
 /* A request for pixels. The drawing thread answers it by setting rgba to NULL. */

@@ -1,5 +1,5 @@
 /* From a tensor to its pane's channel. */
-#include "channel/curve.h"
+#include "picture/channel/curve.h"
 #include "viewer/viewer.h"
 
 #include <stdlib.h>

@@ -2,8 +2,8 @@
 #ifndef TP_SOURCE_H
 #define TP_SOURCE_H
 
-#include "channel/channel.h"
-#include "tensor/series.h"
+#include "picture/channel/channel.h"
+#include "picture/tiling/series.h"
 
 typedef struct tp_source tp_source;
 struct tp_source {

@@ -1,7 +1,7 @@
 /* A viewer's life and its settings. */
 #include "viewer/viewer.h"
 
-#include "survey/environment.h"
+#include "viewer/survey/environment.h"
 
 #include <stdlib.h>
 

@@ -2,8 +2,8 @@
 #ifndef TP_VIEWER_H
 #define TP_VIEWER_H
 
-#include "scene/input.h"
 #include "viewer/presenter.h"
+#include "viewer/scene/input.h"
 
 struct tp_viewer {
     tp_group *group;

@@ -1,6 +1,6 @@
 /* libFuzzer target: a peer's message is refused with a sentence, or describes a picture that lies within its memory,
  * and survives another trip through the encoder. */
-#include "feed/protocol.h"
+#include "feed/wire/protocol.h"
 
 #include <assert.h>
 #include <string.h>

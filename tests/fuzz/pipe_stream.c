@@ -1,9 +1,9 @@
 /* libFuzzer target: any bytes on a pipe, split anywhere, are refused with a sentence or are sound packets. At the near
  * end they go on through a bridge to a watcher, which gets only messages that decode and frames that it can map. The
  * first byte chooses the end and the size of each read. */
-#include "feed/bridge.h"
-#include "feed/connection.h"
-#include "share/arena.h"
+#include "feed/remote/bridge.h"
+#include "feed/wire/connection.h"
+#include "picture/storage/arena.h"
 
 #include <assert.h>
 #include <fcntl.h>

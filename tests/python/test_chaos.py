@@ -76,7 +76,7 @@ def log_out_and_in(rng, runtime, done):
 
 def run_job(pause, *nuisances):
     script, device = ROOT / "tests" / "python" / "chaos_job.py", "cuda" if CUDA else "cpu"
-    paths = os.pathsep.join([os.environ["PYTHONPATH"], str(ROOT / "tests")])
+    paths = os.pathsep.join([os.environ["PYTHONPATH"], str(ROOT / "tests" / "support")])
     job = python(script, device, SEED, STEPS, pause, PYTHONPATH=paths, TENSORPANE_MEMORY=None if CUDA else "12M")
     done = threading.Event()
     with concurrent.futures.ThreadPoolExecutor() as pool:

@@ -1,0 +1,241 @@
+/* The calls that a job makes on its feeds. */
+#include "feed/job/publisher.h"
+
+#include <search.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+static int compare_names(const void *one, const void *other)
+{
+    return strcmp(one, other);
+}
+
+/* TP_EMPTY if the call is to do nothing. Otherwise it must clear `busy` at its end. */
+static tp_status enter(tp_publisher *self)
+{
+    if (self->forked)
+        return tp_fail(TP_ERROR_STATE,
+                       "the publisher belongs to the process that this one was forked from; make another");
+    return self->disabled || atomic_exchange(&self->busy, true) ? TP_EMPTY : TP_OK;
+}
+
+static tp_published_feed *find_feed(const tp_publisher *self, const char *name)
+{
+    tp_published_feed *const *node = tfind(name, &self->names, compare_names);
+    return node ? *node : NULL;
+}
+
+/* kind is what a new feed is listed as. */
+static tp_status open_feed(tp_publisher *self, const char *name, tp_frame_kind kind, tp_published_feed **out)
+{
+    if ((*out = find_feed(self, name)))
+        return TP_OK;
+    size_t length = strnlen(name, TP_MAX_NAME + 1);
+    if (length == 0 || length > TP_MAX_NAME)
+        return tp_fail(length ? TP_ERROR_LIMIT : TP_ERROR_INVALID, "the name of a feed is from 1 to %d bytes long",
+                       TP_MAX_NAME);
+    pthread_mutex_lock(&self->mutex);
+    bool full = self->open_count == TP_MAX_FEEDS || self->feed_count == TP_COUNT(self->feeds);
+    pthread_mutex_unlock(&self->mutex);
+    if (full)
+        return tp_fail(TP_ERROR_LIMIT, "a publisher has at most %d feeds; close some, or reuse their names",
+                       TP_MAX_FEEDS);
+    tp_published_feed *feed = tp_alloc(sizeof *feed);
+    if (!feed)
+        return TP_ERROR_MEMORY;
+    memcpy(feed->name, name, length + 1);
+    if (!tsearch(feed, &self->names, compare_names)) {
+        free(feed);
+        return tp_fail(TP_ERROR_MEMORY, "there is no memory for another feed");
+    }
+    feed->opened_at = tp_now();
+    feed->max_frames = 1;
+    feed->kind = kind;
+    tp_channel_init_reserving(&feed->channel, &self->arena);
+    self->open_count++;
+    pthread_mutex_lock(&self->mutex);
+    feed->id = ++self->last_id;
+    *out = self->feeds[self->feed_count++] = feed;
+    pthread_mutex_unlock(&self->mutex);
+    tp_publisher_wake(self);
+    return TP_OK;
+}
+
+static tp_status create_context(int cuda_index, tp_context **context)
+{
+    tp_status status =
+        tp_context_create(&(tp_context_desc){sizeof(tp_context_desc), TP_DEVICE_CUDA, cuda_index}, context);
+    return status == TP_ERROR_UNSUPPORTED || status == TP_ERROR_DRIVER
+               ? tp_context_create_without_vulkan(cuda_index, tp_last_error(), context)
+               : status;
+}
+
+static tp_status find_context(tp_publisher *self, int cuda_index, bool for_curve, tp_stream stream,
+                              tp_context **context)
+{
+    for (const tp_cuda_context *cuda = self->contexts; cuda; cuda = cuda->next)
+        if ((*context = cuda->context)->backend->index == cuda_index && (for_curve || !cuda->for_curves))
+            return TP_OK;
+    TP_TRY(tp_cuda_refuse_capture(stream));
+    TP_TRY(for_curve ? tp_context_create_on(NULL, cuda_index, context) : create_context(cuda_index, context));
+    tp_cuda_context *cuda = tp_alloc(sizeof *cuda);
+    if (!cuda) {
+        tp_context_destroy(*context);
+        return TP_ERROR_MEMORY;
+    }
+    *cuda = (tp_cuda_context){self->contexts, *context, for_curve};
+    self->contexts = cuda;
+    return TP_OK;
+}
+
+static void drop_frame(tp_publisher *self, tp_published_feed *feed, const char *cause)
+{
+    tp_warn_once(feed->name, "a frame was dropped", cause);
+    pthread_mutex_lock(&self->mutex);
+    snprintf(feed->problem, sizeof feed->problem, "%s", cause);
+    feed->dropped++;
+    pthread_mutex_unlock(&self->mutex);
+    if (!atomic_exchange(&feed->failing, true))
+        tp_publisher_wake(self);
+}
+
+/* Frees the frames kept for watchers, and writes again. Drops the frame, with TP_FULL, if that is not enough. */
+static tp_status write_when_short(tp_publisher *self, tp_published_feed *feed, tp_context *context,
+                                  const tp_upload *upload, tp_stream stream)
+{
+    tp_publisher_trim(self, true);
+    tp_status status = tp_channel_write(&feed->channel, context, upload, stream);
+    if (status != TP_ERROR_MEMORY)
+        return status;
+    drop_frame(self, feed, tp_last_error());
+    return TP_FULL;
+}
+
+static tp_status write_frame(tp_publisher *self, tp_published_feed *feed, const tp_upload *upload, tp_stream stream)
+{
+    tp_context *context = NULL;
+    int cuda_index;
+    bool is_point;
+    TP_TRY(tp_upload_is_point(upload, feed->curve, feed->has_frames, &is_point));
+    TP_TRY(tp_tensor_locate(upload->tensor, &cuda_index));
+    if (cuda_index >= 0)
+        TP_TRY(find_context(self, cuda_index, is_point, stream, &context));
+    feed->kind = is_point ? TP_FRAME_CURVE : upload->tiling.kind;
+    if (is_point)
+        return tp_curve_add(&feed->curve, context, upload, stream);
+    tp_status status = tp_channel_write(&feed->channel, context, upload, stream);
+    if (status == TP_ERROR_MEMORY && tp_now() < self->watched_until)
+        status = write_when_short(self, feed, context, upload, stream);
+    feed->has_frames |= status == TP_OK;
+    return status;
+}
+
+static tp_status publish(tp_publisher *self, const char *name, tp_upload *upload, tp_stream stream)
+{
+    tp_published_feed *feed;
+    bool is_point;
+    TP_TRY(tp_upload_is_point(upload, false, false, &is_point));
+    TP_TRY(open_feed(self, name, is_point ? TP_FRAME_CURVE : upload->tiling.kind, &feed));
+    tp_tiling_default_step(&upload->tiling, feed->calls++);
+    tp_status status = write_frame(self, feed, upload, stream);
+    if (status == TP_OK && feed->failing)
+        feed->failing = false;
+    bool awaited = status == TP_OK && atomic_exchange(&feed->wanted, false);
+    bool has_spares = tp_pool_next_expiry(&feed->channel.pool) != UINT64_MAX;
+    if ((has_spares && !atomic_exchange(&self->needs_trim, true)) || awaited)
+        tp_publisher_wake(self);
+    return status;
+}
+
+tp_status tp_publish(tp_publisher *publisher, const char *name, const tp_tensor *tensor, const tp_picture *picture,
+                     tp_stream stream)
+{
+    TP_ENTER();
+    TP_REQUIRE(publisher);
+    TP_REQUIRE(name);
+    tp_upload upload;
+    tp_status status = enter(publisher);
+    if (status == TP_OK) {
+        if ((status = tp_upload_init(&upload, tensor, picture)) == TP_OK)
+            status = publish(publisher, name, &upload, stream);
+        publisher->busy = false;
+    }
+    return TP_MIN(status, TP_OK);
+}
+
+tp_status tp_publish_plot(tp_publisher *publisher, const char *name, const tp_tensor *tensor, const double *step,
+                          tp_stream stream)
+{
+    TP_ENTER();
+    TP_REQUIRE(publisher);
+    TP_REQUIRE(name);
+    tp_upload upload;
+    tp_status status = enter(publisher);
+    if (status == TP_OK) {
+        if ((status = tp_upload_init_line(&upload, tensor, step)) == TP_OK)
+            status = publish(publisher, name, &upload, stream);
+        publisher->busy = false;
+    }
+    return TP_MIN(status, TP_OK);
+}
+
+/* Warns once for all names that have no feed, since a job may make up any number of them. */
+static void warn_without_feed(const char *name, const char *cause)
+{
+    char what[64];
+    snprintf(what, sizeof what, "a frame of \"%.32s\" was dropped", name ? name : "");
+    tp_warn_once("", what, cause);
+}
+
+void tp_publisher_report_drop(tp_publisher *publisher, const char *name, const char *user_cause)
+{
+    char cause[TP_MESSAGE_SIZE]; /* a copy, since it may be the last error's text */
+    snprintf(cause, sizeof cause, "%s", user_cause ? user_cause : "no cause was given");
+    tp_status entered = publisher && name ? enter(publisher) : TP_ERROR_INVALID;
+    tp_published_feed *feed;
+    if (entered == TP_OK && open_feed(publisher, name, TP_FRAME_PICTURE, &feed) == TP_OK)
+        drop_frame(publisher, feed, cause);
+    else if (entered != TP_EMPTY)
+        warn_without_feed(name, cause);
+    if (entered == TP_OK)
+        publisher->busy = false;
+}
+
+bool tp_publisher_wanted(tp_publisher *publisher, const char *name)
+{
+    if (!publisher || !name || enter(publisher) != TP_OK)
+        return false;
+    tp_published_feed *feed;
+    bool wanted = open_feed(publisher, name, TP_FRAME_PICTURE, &feed) == TP_OK && feed->wanted;
+    atomic_store_explicit(&publisher->busy, false, memory_order_release);
+    return wanted;
+}
+
+static void close_feed(tp_publisher *self, tp_published_feed *feed)
+{
+    tdelete(feed, &self->names, compare_names);
+    self->open_count--;
+    tp_publisher_retain_feed(self, feed->id);
+    feed->closed = true;
+    tp_channel_shrink(&feed->channel, 0);
+    tp_pool_trim(&feed->channel.pool, UINT64_MAX);
+    tp_publisher_release_or_free_feed(self, feed);
+}
+
+tp_status tp_publisher_close_feed(tp_publisher *publisher, const char *name)
+{
+    TP_ENTER();
+    TP_REQUIRE(publisher);
+    tp_status status = enter(publisher);
+    if (status != TP_OK)
+        return TP_MIN(status, TP_OK);
+    tp_published_feed *feed = name ? find_feed(publisher, name) : NULL;
+    if (feed)
+        close_feed(publisher, feed);
+    while (!name && publisher->names) /* a node of the tree starts with its key */
+        close_feed(publisher, *(tp_published_feed **)publisher->names);
+    tp_publisher_wake(publisher);
+    publisher->busy = false;
+    return TP_OK;
+}

@@ -1,0 +1,65 @@
+/* Where jobs listen: two directories, which only their owner can enter. */
+#ifndef TP_SOCKETS_H
+#define TP_SOCKETS_H
+
+#include "interop/base/base.h"
+
+#include <limits.h>
+
+enum {
+    TP_DIRECTORIES = 2,
+    TP_SOCKET_NAME_SIZE = 32,
+    TP_HOST_SIZE = 64,
+    TP_MAX_JOBS = 1024, /* that a watcher follows */
+};
+
+/* A machine's name: one word of printable ASCII. */
+typedef struct tp_host {
+    char name[TP_HOST_SIZE];
+} tp_host;
+
+/* Cuts any text down to such a name. */
+tp_host tp_host_of(const char *text, size_t length);
+
+/* TENSORPANE_HOST, or else the host name up to its first dot. */
+tp_host tp_this_host(void);
+
+/* Reads at most TP_SOCKET_NAME_SIZE bytes. */
+bool tp_is_socket_name(const char *name);
+
+/* The one in XDG_RUNTIME_DIR, whose path is empty without that variable, and then the one in /tmp. */
+typedef struct tp_directories {
+    char paths[TP_DIRECTORIES][PATH_MAX];
+} tp_directories;
+
+/* Reads the environment, so that the library's threads need not. */
+void tp_directories_init(tp_directories *directories);
+
+/* Warns of a directory that is there and cannot be used. Fails if both are so. */
+tp_status tp_directories_check(const tp_directories *directories);
+
+/* Calls visit with the name of each socket in either. */
+void tp_directories_scan(const tp_directories *directories, void (*visit)(void *user, const char *name), void *user);
+
+typedef struct tp_listener {
+    int socket; /* -1 while there is none */
+    const char *directory;
+    char name[TP_SOCKET_NAME_SIZE];
+} tp_listener;
+
+void tp_listener_init(tp_listener *listener);
+void tp_listener_finish(tp_listener *listener);
+
+/* Whether watchers can still find the socket. Needs no file descriptor. */
+bool tp_listener_is_reachable(const tp_listener *listener);
+
+/* Listens afresh, under the same name, in the first directory that can be used. */
+tp_status tp_listener_open(tp_listener *listener, const tp_directories *directories);
+
+/* TP_CLOSED if nothing listens there, and then the stale socket is removed. TP_FULL if it has no room just now. */
+tp_status tp_socket_connect(const tp_directories *directories, const char *name, int *connection);
+
+/* The peer's pid; or -1 if it is another user's. */
+int tp_socket_peer(int connection);
+
+#endif

@@ -1,0 +1,28 @@
+# What a renderer links: contexts, shared objects, rings and kernels in a queue.
+set(kernels ${PROJECT_SOURCE_DIR}/kernels)
+add_layer(interop
+    base/call.c base/clock.c base/memory.c base/report.c base/thread.c
+    host/host.c
+    launch/arguments.c launch/container.c launch/module.c launch/record.c
+    ring/frames.c ring/members.c ring/modes.c ring/pictures.c ring/retire.c ring/ring.c ring/slots.c ring/submit.c
+    share/barriers.c share/buffer.c share/context.c share/copy.c share/events.c share/external.c share/frame.c
+    share/image.c share/image_desc.c share/initial_release.c share/launcher.c share/ownership.c share/timeline.c
+    tensor/axes.c tensor/format.c tensor/plan.c tensor/tensor.c
+    vulkan/buffers.c vulkan/commands.c vulkan/device.c vulkan/features.c vulkan/images.c vulkan/instance.c
+    vulkan/kernels.c vulkan/memory.c
+    ${kernels}/conversion.c ${TENSORPANE_VOLK_INCLUDE}/volk.c)
+target_compile_definitions(tensorpane-interop-objects PUBLIC TP_VERSION="${PROJECT_VERSION}")
+target_include_directories(tensorpane-interop-objects PUBLIC ${PROJECT_SOURCE_DIR}/include .. ${kernels})
+target_include_directories(tensorpane-interop-objects SYSTEM PUBLIC ${TENSORPANE_VULKAN_INCLUDE} ${TENSORPANE_VOLK_INCLUDE})
+target_link_libraries(tensorpane-interop-objects PUBLIC Threads::Threads ${CMAKE_DL_LIBS} m)
+
+if(TENSORPANE_HAS_CUDA)
+    target_sources(tensorpane-interop-objects PRIVATE cuda/device.c cuda/import.c cuda/modules.c cuda/release.c
+                   cuda/stream.c cuda/unshared.c)
+    set_source_files_properties(base/call.c PROPERTIES COMPILE_DEFINITIONS TP_HAVE_NVTX)
+    tensorpane_add_kernels(tensorpane-interop-objects ${kernels}/convert.cu OPTIONS -std=c++17 --threads=0)
+    target_link_libraries(tensorpane-interop-objects PUBLIC CUDA::cudart_static)
+else()
+    target_sources(tensorpane-interop-objects PRIVATE cuda/absent.c)
+    set_source_files_properties(cuda/absent.c PROPERTIES COMPILE_DEFINITIONS TP_WHY_NO_CUDA="${TENSORPANE_WHY_NO_CUDA}")
+endif()

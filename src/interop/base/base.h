@@ -1,0 +1,118 @@
+/* What every other folder needs: failing, logging, reading option structs, allocating and keeping time. */
+#ifndef TP_BASE_H
+#define TP_BASE_H
+
+#include <tensorpane/base.h>
+
+#include <inttypes.h>
+#include <pthread.h>
+
+#define TP_COUNT(array) (sizeof(array) / sizeof((array)[0]))
+#define TP_MIN(a, b) ((a) < (b) ? (a) : (b))
+#define TP_MAX(a, b) ((a) > (b) ? (a) : (b))
+#define TP_DIV_UP(a, b) (((a) + (b)-1) / (b))
+#define TP_PRINTF(index) __attribute__((format(printf, index, (index) + 1)))
+
+enum {
+    TP_NS_PER_MS = 1000000,
+    TP_MESSAGE_SIZE = 512,
+    TP_GPU_TIMEOUT_MS = 10000, /* how long enqueued work may take before it counts as stuck */
+};
+
+/* Returns from the calling function unless the status is TP_OK. */
+#define TP_TRY(expression)                                                                                             \
+    do {                                                                                                               \
+        tp_status tried_ = (expression);                                                                               \
+        if (tried_ != TP_OK)                                                                                           \
+            return tried_;                                                                                             \
+    } while (0)
+
+/* The first line of each public function that can fail or wait. The call is an NVTX range until it returns. Error
+ * messages name the outermost such function. */
+#define TP_ENTER() const char *outer_call_ __attribute__((cleanup(tp_call_leave), unused)) = tp_call_enter(__func__)
+const char *tp_call_enter(const char *name);
+void tp_call_leave(const char *const *outer);
+const char *tp_call_name(void);
+
+/* Call these before and after a user's callback, so that public calls made inside it report their own names. */
+typedef struct tp_paused_call {
+    const char *name;
+    bool timed_out;
+} tp_paused_call;
+tp_paused_call tp_call_pause(void);
+void tp_call_resume(tp_paused_call call);
+
+/* After a wait times out, later waits in the same public call return at once, so cleanup adds no more delay. */
+void tp_call_note_timeout(void);
+bool tp_call_has_timed_out(void);
+
+/* Fails if an argument is NULL. name is what the public header calls it. */
+#define TP_REQUIRE_AS(pointer, name)                                                                                   \
+    do {                                                                                                               \
+        if (!(pointer))                                                                                                \
+            return tp_fail(TP_ERROR_INVALID, "%s: %s is NULL", tp_call_name(), name);                                  \
+    } while (0)
+#define TP_REQUIRE(pointer) TP_REQUIRE_AS(pointer, #pointer)
+
+/* Sets the thread's error text, and evaluates to status. tp_last_error() may be among the arguments. */
+#define tp_fail(status, ...) (tp_set_error(__VA_ARGS__), (status))
+void tp_set_error(const char *format, ...) TP_PRINTF(1);
+
+/* For a public call that returns TP_CLOSED, TP_FULL or TP_EMPTY: makes the literal `why` the thread's error text, and
+ * returns status. Any other status passes through with the text unchanged. It costs no more than a store. */
+tp_status tp_explain(tp_status status, const char *why);
+
+void tp_log(tp_log_level level, const char *format, ...) TP_PRINTF(2);
+
+/* False if this process has asked about that hash before, or about thousands of others. */
+bool tp_is_first_time(uint64_t hash);
+
+/* Logs "subject: what: cause" as a warning, unless this process has done so for that subject and cause. Causes that
+ * differ only in their numbers count as one. The subject is a user's text, and may be empty. */
+void tp_warn_once(const char *subject, const char *what, const char *cause);
+
+/* Copies a caller's option struct, of any release, into ours. NULL gives all zeros. */
+tp_status tp_desc_read(void *ours, size_t our_size, const void *theirs, const char *name);
+
+/* The reverse, for a struct that the caller sized and we fill. */
+tp_status tp_desc_write(void *theirs, const void *ours, size_t our_size, const char *name);
+
+/* Zeroed memory for free(), or NULL with the error text set. */
+void *tp_alloc(size_t bytes);
+
+/* Copies a list of strings that ends with NULL into one block, as tp_alloc gives. NULL counts as an empty list. */
+char **tp_strings_copy(const char *const *strings);
+
+/* Reads a size such as "512M" from an environment variable. Leaves *size alone if that is unset, or is no size. */
+tp_status tp_read_size_variable(const char *name, uint64_t *size);
+
+/* 64-bit FNV-1a. */
+uint64_t tp_hash(const void *bytes, size_t count);
+
+/* Nanoseconds on the monotonic clock. */
+uint64_t tp_now(void);
+uint64_t tp_deadline(uint32_t timeout_ms);
+
+/* The time left, rounded up, as a timeout for poll. 0 once the deadline has passed. */
+int tp_ms_until(uint64_t deadline);
+
+/* Calls query until it returns anything but TP_EMPTY, for up to TP_GPU_TIMEOUT_MS. CUDA's own waits have no timeout. */
+tp_status tp_poll_gpu(tp_status (*query)(void *user), void *user);
+
+/* A condition variable on the monotonic clock. The wait returns false if the deadline had already passed. */
+void tp_cond_init(pthread_cond_t *cond);
+bool tp_cond_wait_until(pthread_cond_t *cond, pthread_mutex_t *mutex, uint64_t deadline);
+
+tp_status tp_thread_start(pthread_t *thread, const char *name, void *(*run)(void *user), void *user);
+
+/* A short-lived thread for frees, which CUDA may block until all of the program's kernels end. Zeroed means idle. */
+typedef struct tp_background_task {
+    pthread_t thread;
+    bool running;
+} tp_background_task;
+
+/* Returns false if the previous task is still running, or if the thread cannot be started. */
+bool tp_background_task_start(tp_background_task *task, void *(*run)(void *user), void *user);
+void tp_background_task_finish(tp_background_task *task);
+
+#endif

@@ -1,0 +1,38 @@
+/* Kernels in a Vulkan queue: what this folder's files share. */
+#ifndef TP_LAUNCH_H
+#define TP_LAUNCH_H
+
+#include "interop/share/share.h"
+
+struct tp_kernel {
+    tp_kernel *next;
+    tp_context *context;
+    tp_kernel_info info;
+    bool takes_samplers;
+    VkCuFunctionNVX function; /* made when the kernel is first asked for */
+    char name[];
+};
+
+/* container.c */
+
+/* Fails unless code is one whole fatbin, cubin or piece of PTX, as far as its header says. CUDA takes no length, and
+ * would read past the end of one that is cut short. *used is the length without padding or a final NUL. */
+tp_status tp_container_check(const void *code, size_t bytes, size_t *used, bool *is_text);
+
+/* arguments.c */
+
+/* A launch's arguments as the driver takes them. */
+typedef struct tp_parameters {
+    uint32_t count;
+    const void *pointers[TP_MAX_PARAMETERS];
+    _Alignas(16) char bytes[TP_MAX_ARGUMENT_BYTES + 8 * TP_MAX_PARAMETERS];
+} tp_parameters;
+
+tp_status tp_parameters_init(tp_parameters *parameters, const tp_kernel *kernel, const tp_arg *args, uint32_t count);
+
+/* The kernel argument for a buffer, or for an image's level. Both fail unless the object belongs to context and is
+ * acquired for a compute queue family. */
+tp_status tp_queue_address(const tp_context *context, const tp_buffer *buffer, uint64_t offset, uint64_t *address);
+tp_status tp_queue_surface(const tp_context *context, const tp_image *image, uint64_t level, uint64_t *surface);
+
+#endif

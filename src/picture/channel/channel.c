@@ -1,0 +1,156 @@
+/* A channel's life, and its readers. */
+#include "picture/channel/channel.h"
+
+#include <stdlib.h>
+
+enum { MIN_DEPTH = 2, SLOTS_PER_READER = 2 }; /* a frame to keep and one to write, and those that readers hold */
+
+_Static_assert(MIN_DEPTH + SLOTS_PER_READER * TP_MAX_READERS <= TP_MAX_DEPTH, "readers never take the writer's slots");
+
+void tp_channel_init(tp_channel *channel)
+{
+    *channel = (tp_channel){.depth = MIN_DEPTH};
+    pthread_mutex_init(&channel->mutex, NULL);
+    tp_pool_init(&channel->pool, NULL);
+}
+
+void tp_channel_init_reserving(tp_channel *channel, tp_arena *arena)
+{
+    tp_channel_init(channel);
+    channel->depth = TP_MAX_DEPTH;
+    channel->reserves = true;
+    channel->pool.arena = arena;
+}
+
+bool tp_channel_finish(tp_channel *channel)
+{
+    if (channel->open.active)
+        tp_channel_cancel(channel);
+    tp_background_task_finish(&channel->trimming);
+    for (const tp_channel_timeline *on = channel->timelines; on; on = on->next)
+        if (!tp_timeline_drain(on->timeline, on->last_signal, "a channel"))
+            return false;
+    tp_channel_clear(channel);
+    tp_pool_finish(&channel->pool);
+    tp_shader_text_assign(&channel->shader, NULL);
+    for (tp_channel_timeline *on; (on = channel->timelines); free(on)) {
+        channel->timelines = on->next;
+        tp_timeline_destroy(on->timeline);
+    }
+    pthread_mutex_destroy(&channel->mutex);
+    return true;
+}
+
+static void *trim_pool(void *pool)
+{
+    tp_pool_trim(pool, tp_now());
+    return NULL;
+}
+
+bool tp_channel_trim(tp_channel *channel)
+{
+    uint64_t expiry = tp_pool_next_expiry(&channel->pool);
+    if (expiry <= tp_now())
+        tp_background_task_start(&channel->trimming, trim_pool, &channel->pool);
+    return expiry != UINT64_MAX;
+}
+
+int tp_channel_add_reader(tp_channel *channel)
+{
+    pthread_mutex_lock(&channel->mutex);
+    int reader = __builtin_ctz(~channel->readers);
+    if (reader < TP_MAX_READERS)
+        channel->readers |= 1u << reader;
+    uint32_t needed = MIN_DEPTH + SLOTS_PER_READER * (uint32_t)__builtin_popcount(channel->readers);
+    channel->depth = TP_MAX(channel->depth, needed);
+    pthread_mutex_unlock(&channel->mutex);
+    return reader < TP_MAX_READERS ? reader : -1;
+}
+
+void tp_channel_remove_reader(tp_channel *channel, int reader)
+{
+    tp_channel_take_back(channel, reader, TP_NO_SLOT);
+    pthread_mutex_lock(&channel->mutex);
+    channel->readers &= ~(1u << reader);
+    pthread_mutex_unlock(&channel->mutex);
+}
+
+tp_status tp_channel_finished(const tp_channel *channel, uint64_t *finished)
+{
+    *finished = channel->last_number;
+    for (const tp_channel_timeline *on = channel->timelines; on; on = on->next) {
+        uint64_t reached;
+        TP_TRY(tp_timeline_value(on->timeline, &reached));
+        if (reached < on->last_signal)
+            *finished = TP_MIN(*finished, reached);
+    }
+    return TP_OK;
+}
+
+static uint64_t number_in(const tp_channel *channel, int slot)
+{
+    return tp_latest_number(atomic_load(&channel->words[slot]));
+}
+
+int tp_channel_newest_slot(const tp_channel *channel)
+{
+    int newest = 0;
+    for (int slot = 1; slot < (int)channel->depth; slot++)
+        newest = number_in(channel, slot) > number_in(channel, newest) ? slot : newest;
+    return newest;
+}
+
+uint64_t tp_channel_newest(tp_channel *channel, tp_tiling *tiling, bool *cuda)
+{
+    pthread_mutex_lock(&channel->mutex);
+    int slot = tp_channel_newest_slot(channel);
+    uint64_t number = number_in(channel, slot);
+    if (number && tiling) {
+        const tp_context *context = tp_storage_context(channel->storage[slot]);
+        *tiling = channel->tilings[slot];
+        *cuda = context && tp_context_is_cuda(context);
+    }
+    pthread_mutex_unlock(&channel->mutex);
+    return number;
+}
+
+static tp_status lend_locked(tp_channel *channel, int reader, uint64_t after, tp_channel_frame *frame, bool *pending)
+{
+    uint64_t seen[TP_MAX_DEPTH], finished, newest = number_in(channel, tp_channel_newest_slot(channel));
+    *pending = newest > after;
+    if (!*pending)
+        return TP_EMPTY;
+    TP_TRY(tp_channel_finished(channel, &finished));
+    tp_latest_snapshot(channel->words, channel->depth, seen);
+    bool needs_frame = false;
+    int slot = channel->reserves ? tp_channel_pick_reserved(channel, seen, reader, finished, after, &needs_frame)
+                                 : tp_latest_pick_read(seen, channel->depth, finished, after);
+    if (slot == TP_NO_SLOT) {
+        channel->starved |= finished > after;
+        return needs_frame ? TP_FULL : TP_EMPTY;
+    }
+    channel->starved &= !channel->reserves;
+    tp_latest_claim_read(&channel->words[slot], seen[slot], (uint32_t)reader);
+    *frame =
+        (tp_channel_frame){channel->storage[slot], number_in(channel, slot), (uint32_t)slot, channel->tilings[slot]};
+    frame->tiling.staged_bytes = 0;
+    *pending = newest > frame->number;
+    return TP_OK;
+}
+
+tp_status tp_channel_lend(tp_channel *channel, int reader, uint64_t after, tp_channel_frame *frame, bool *pending)
+{
+    pthread_mutex_lock(&channel->mutex);
+    tp_status status = lend_locked(channel, reader, after, frame, pending);
+    pthread_mutex_unlock(&channel->mutex);
+    return status;
+}
+
+void tp_channel_take_back(tp_channel *channel, int reader, int kept_slot)
+{
+    pthread_mutex_lock(&channel->mutex);
+    for (int slot = 0; slot < (int)channel->depth; slot++)
+        if (slot != kept_slot)
+            tp_latest_release_read(&channel->words[slot], (uint32_t)reader);
+    pthread_mutex_unlock(&channel->mutex);
+}

@@ -1,0 +1,210 @@
+#include "picture/channel/curve.h"
+
+#include "texel.h"
+
+#include <stdlib.h>
+
+enum {
+    MAX_PENDING = 4096, /* four times the launches that CUDA queues for a stream */
+    SAMPLES_IN_A_COPY = 4096,
+};
+
+/* The points that have not arrived, each at its number modulo MAX_PENDING. */
+typedef struct pending_points {
+    struct pending_points *next_spare;
+    _Atomic uint64_t *values; /* in mapped memory: doubles, or TP_PENDING_BITS */
+    double steps[MAX_PENDING];
+} pending_points;
+
+/* These are reused and never freed, since cudaFreeHost waits for all of the job's streams, with no limit. */
+static pthread_mutex_t spares_mutex = PTHREAD_MUTEX_INITIALIZER;
+static pending_points *spares;
+
+struct tp_curve {
+    /* Guards what follows. It is never held across a wait or a call on a stream. */
+    pthread_mutex_t mutex;
+    tp_series series; /* its total counts the points that have arrived */
+    uint64_t added;
+
+    /* The first CUDA scalar sets these. */
+    tp_context *context;
+    pending_points *pending;
+};
+
+tp_status tp_upload_is_point(const tp_upload *upload, bool has_points, bool has_frames, bool *is_point)
+{
+    bool scalar = upload->tiling.kind == TP_FRAME_LINE && upload->tiling.shape[0] == 1;
+    *is_point = scalar && !has_frames;
+    if (has_points && !scalar)
+        return tp_fail(TP_ERROR_INVALID,
+                       "the name is a curve's, which takes one number at a time; give the %s tensor "
+                       "a name of its own",
+                       tp_shape_format(upload->tensor).text);
+    if (has_frames && scalar && !upload->tensor->ndim) /* a line may shrink to one element */
+        return tp_fail(TP_ERROR_INVALID, "the name is a picture's or a line's; give the curve a name of its own");
+    return TP_OK;
+}
+
+void tp_curve_destroy(tp_curve *self)
+{
+    if (!self)
+        return;
+    if (self->pending && tp_curve_wait(self) == TP_OK) {
+        pthread_mutex_lock(&spares_mutex);
+        self->pending->next_spare = spares;
+        spares = self->pending;
+        pthread_mutex_unlock(&spares_mutex);
+    } else {
+        free(self->pending);
+    }
+    tp_context_destroy(self->context);
+    tp_series_finish(&self->series);
+    pthread_mutex_destroy(&self->mutex);
+    free(self);
+}
+
+/* With the mutex held. The writer has reserved the room. */
+static void take_arrivals(tp_curve *self)
+{
+    for (uint64_t number, bits; (number = self->series.total) < self->added;) {
+        if ((bits = atomic_load(&self->pending->values[number % MAX_PENDING])) == TP_PENDING_BITS)
+            return;
+        tp_series_add(&self->series,
+                      (tp_sample){self->pending->steps[number % MAX_PENDING], tp_decode(TP_F64, bits), (double)number});
+    }
+}
+
+tp_curve_state tp_curve_measure(tp_curve *self)
+{
+    pthread_mutex_lock(&self->mutex);
+    take_arrivals(self);
+    tp_curve_state state = {self->added, self->series.total, tp_series_bytes(&self->series)};
+    pthread_mutex_unlock(&self->mutex);
+    return state;
+}
+
+typedef struct waiting {
+    tp_curve *curve;
+    uint64_t most_pending;
+} waiting;
+
+/* After a fault nothing arrives, so waiting would be of no use. */
+static tp_status query_pending(void *user)
+{
+    const waiting *until = user;
+    tp_curve_state state = tp_curve_measure(until->curve);
+    if (state.added - state.arrived <= until->most_pending)
+        return TP_OK;
+    int index = until->curve->context->backend->index;
+    return index >= 0 && tp_cuda_check_alive(index) == TP_ERROR_LOST ? TP_ERROR_LOST : TP_EMPTY;
+}
+
+tp_status tp_curve_wait(tp_curve *self)
+{
+    return tp_poll_gpu(query_pending, &(waiting){self, 0});
+}
+
+static tp_status allocate_pending(tp_curve *self, tp_context *context)
+{
+    tp_backend *backend = context->backend;
+    pthread_mutex_lock(&spares_mutex);
+    pending_points *pending = spares;
+    spares = pending ? pending->next_spare : NULL;
+    pthread_mutex_unlock(&spares_mutex);
+    if (!pending && !(pending = tp_alloc(sizeof *pending)))
+        return TP_ERROR_MEMORY;
+    void *values = (void *)pending->values;
+    tp_status status = values && backend->has_address(backend, (uintptr_t)values) /* cudaDeviceReset frees it */
+                           ? TP_OK
+                           : backend->allocate_staging(backend, MAX_PENDING * sizeof(double), &values);
+    if (status != TP_OK) {
+        free(pending);
+        return status;
+    }
+    pending->values = values;
+    pthread_mutex_lock(&self->mutex);
+    self->context = tp_context_retain(context);
+    self->pending = pending;
+    pthread_mutex_unlock(&self->mutex);
+    return TP_OK;
+}
+
+/* Leaves room for one more point, both in the series and among those that are pending. */
+static tp_status reserve(tp_curve *self)
+{
+    TP_TRY(tp_poll_gpu(query_pending, &(waiting){self, MAX_PENDING - 1}));
+    pthread_mutex_lock(&self->mutex);
+    tp_status status = tp_series_reserve(&self->series, self->added - self->series.total + 1);
+    pthread_mutex_unlock(&self->mutex);
+    return status;
+}
+
+static tp_status add(tp_curve *self, tp_context *context, const tp_upload *upload, tp_stream stream)
+{
+    const tp_tensor *tensor = upload->tensor;
+    tp_backend *backend = context ? context->backend : tp_host_backend();
+    TP_TRY(backend->check_stream(backend, stream, &(uint64_t){0}));
+    TP_TRY(backend->check_memory(backend, upload->span));
+    if (context && !self->pending)
+        TP_TRY(allocate_pending(self, context));
+    TP_TRY(reserve(self));
+
+    uint64_t slot = self->added % MAX_PENDING;
+    uint64_t bits =
+        context ? TP_PENDING_BITS : tp_scalar_bits(tensor->dtype, tensor->data, (uint32_t)tp_dtype_size(tensor->dtype));
+    double step = upload->tiling.options.step;
+    pending_points *pending = self->pending;
+    if (pending) {
+        pending->steps[slot] = step;
+        atomic_store(&pending->values[slot], bits);
+        if (context)
+            TP_TRY(backend->store_scalar(backend, (uint64_t *)&pending->values[slot], tensor->data, tensor->dtype,
+                                         stream));
+    }
+    pthread_mutex_lock(&self->mutex);
+    if (!self->pending)
+        tp_series_add(&self->series, (tp_sample){step, tp_decode(TP_F64, bits), (double)self->added});
+    self->added++;
+    pthread_mutex_unlock(&self->mutex);
+    return TP_OK;
+}
+
+tp_status tp_curve_add(_Atomic(tp_curve *) *curve, tp_context *context, const tp_upload *upload, tp_stream stream)
+{
+    if (*curve)
+        return add(*curve, context, upload, stream);
+    tp_curve *made = tp_alloc(sizeof *made);
+    if (!made)
+        return TP_ERROR_MEMORY;
+    pthread_mutex_init(&made->mutex, NULL);
+    tp_status status = add(made, context, upload, stream);
+    if (status == TP_OK)
+        *curve = made;
+    else
+        tp_curve_destroy(made);
+    return status;
+}
+
+size_t tp_curve_count(tp_curve *self, uint64_t first, uint64_t end)
+{
+    pthread_mutex_lock(&self->mutex);
+    size_t count = tp_series_count_before(&self->series, end) - tp_series_count_before(&self->series, first);
+    pthread_mutex_unlock(&self->mutex);
+    return count;
+}
+
+size_t tp_curve_read(tp_curve *self, uint64_t first, uint64_t end, tp_sample *samples, size_t room)
+{
+    size_t done = 0;
+    for (size_t part = 1; part && done < room; done += part) {
+        pthread_mutex_lock(&self->mutex);
+        size_t start = tp_series_count_before(&self->series, first);
+        part = TP_MIN(tp_series_count_before(&self->series, end) - start, TP_MIN(room - done, SAMPLES_IN_A_COPY));
+        if (part) {
+            memcpy(samples + done, self->series.samples + start, part * sizeof *samples);
+            first = (uint64_t)self->series.samples[start + part - 1].number + 1;
+        }
+        pthread_mutex_unlock(&self->mutex);
+    }
+    return done;
+}

@@ -1,0 +1,218 @@
+/* Lending, adding and removing frames in a channel that reserves: one whose writer never allocates for a reader. */
+#include "picture/channel/channel.h"
+
+#include <string.h>
+
+static const uint64_t FAR_AHEAD_NS = 2000000000;
+
+static uint64_t word_of(const tp_channel *channel, int slot)
+{
+    return atomic_load(&channel->words[slot]);
+}
+
+/* Whether the writer could put a picture like the newest in that slot, with no allocation. */
+static bool is_writable(const tp_channel *channel, int slot, int newest)
+{
+    return channel->storage[newest] && !tp_latest_is_held(word_of(channel, slot)) &&
+           tp_storage_holds(channel->storage[slot], tp_storage_context(channel->storage[newest]),
+                            &channel->tilings[newest]);
+}
+
+static uint32_t count_writable(const tp_channel *channel, int newest)
+{
+    uint32_t count = 0;
+    for (int slot = 0; slot < TP_MAX_DEPTH; slot++)
+        count += is_writable(channel, slot, newest);
+    return count;
+}
+
+/* Empties the idle slots whose frames a reader has had. The writer spares the newest finished frame, and would
+ * otherwise overwrite the one after it again and again, before that can finish. */
+static void forget_frames(tp_channel *channel, int newest, uint64_t up_to)
+{
+    for (int slot = 0; slot < TP_MAX_DEPTH; slot++) {
+        uint64_t word = word_of(channel, slot);
+        if (slot != newest && tp_latest_is_idle(word) && tp_latest_number(word) <= up_to)
+            tp_latest_publish(&channel->words[slot], 0);
+    }
+}
+
+int tp_channel_pick_reserved(tp_channel *channel, const uint64_t *seen, int reader, uint64_t finished, uint64_t after,
+                             bool *needs_frame)
+{
+    int newest = tp_channel_newest_slot(channel), best = tp_latest_pick_read(seen, TP_MAX_DEPTH, finished, after);
+    if (best == TP_NO_SLOT && finished > after)
+        forget_frames(channel, newest, after);
+    if (count_writable(channel, newest) > 1 || (best != TP_NO_SLOT && !is_writable(channel, best, newest)))
+        return best;
+    *needs_frame = finished > after;
+
+    /* A reader that moves on to a frame which another holds gives its own back, and that makes room. */
+    uint64_t held[TP_MAX_DEPTH];
+    bool holds_one = false;
+    for (int slot = 0; slot < TP_MAX_DEPTH; slot++) {
+        held[slot] = tp_latest_is_held(seen[slot]) ? seen[slot] : 0;
+        holds_one |= seen[slot] >> reader & 1;
+    }
+    return holds_one ? tp_latest_pick_read(held, TP_MAX_DEPTH, finished, after) : TP_NO_SLOT;
+}
+
+tp_channel_usage tp_channel_measure(tp_channel *channel)
+{
+    pthread_mutex_lock(&channel->mutex);
+    const tp_storage *newest = channel->storage[tp_channel_newest_slot(channel)];
+    tp_channel_usage usage = {
+        .context = newest ? tp_storage_context(newest) : NULL,
+        .bytes = tp_pool_bytes(&channel->pool),
+        .frame_bytes = newest ? tp_storage_bytes(newest) : 0,
+        .far_ahead = channel->ahead_at && tp_now() < channel->ahead_at + FAR_AHEAD_NS,
+    };
+    usage.starved = usage.far_ahead && channel->starved;
+    for (int slot = 0; slot < TP_MAX_DEPTH; slot++)
+        if (channel->storage[slot]) {
+            usage.frames++;
+            const tp_storage *copy = channel->storage[slot]->host_copy;
+            usage.bytes += tp_storage_bytes(channel->storage[slot]);
+            usage.copy_bytes += copy ? tp_storage_bytes(copy) : 0;
+        }
+    pthread_mutex_unlock(&channel->mutex);
+    return usage;
+}
+
+static void adopt(tp_channel *channel, tp_storage *storage)
+{
+    pthread_mutex_lock(&channel->mutex);
+    int slot = 0;
+    while (slot < TP_MAX_DEPTH && (channel->storage[slot] || word_of(channel, slot)))
+        slot++;
+    if (slot < TP_MAX_DEPTH)
+        channel->storage[slot] = storage;
+    else
+        tp_pool_put(&channel->pool, storage, storage);
+    channel->starved = false;
+    pthread_mutex_unlock(&channel->mutex);
+}
+
+tp_status tp_channel_grow(tp_channel *channel)
+{
+    pthread_mutex_lock(&channel->mutex);
+    int newest = tp_channel_newest_slot(channel);
+    const tp_storage *like = tp_latest_number(word_of(channel, newest)) ? channel->storage[newest] : NULL;
+    tp_tiling tiling = channel->tilings[newest];
+    tp_context *context = like ? tp_storage_context(like) : NULL;
+    tp_extent extent = context ? like->imported->extent : (tp_extent){0};
+    uint64_t bytes = like ? tp_storage_bytes(like) : 0;
+    pthread_mutex_unlock(&channel->mutex);
+    if (!bytes)
+        return TP_EMPTY;
+
+    tp_storage *storage;
+    TP_TRY(context ? tp_storage_create(context, &tiling, (tp_size){extent.width, extent.height}, &storage)
+                   : tp_storage_create_shared(channel->pool.arena, &tiling, bytes, &storage));
+    if (!context) /* so that the page faults are not the writer's */
+        memset(storage->block.data, 0, tp_tiling_bytes(&tiling));
+    adopt(channel, storage);
+    return TP_OK;
+}
+
+static tp_status add_host_copy(tp_channel *channel, tp_storage *storage, const tp_tiling *tiling)
+{
+    tp_backend *backend = storage->context->backend;
+    tp_storage *copy;
+    TP_TRY(tp_storage_create_shared(channel->pool.arena, tiling, tp_storage_bytes(storage), &copy));
+    memset(copy->block.data, 0, copy->block.bytes); /* so that the page faults come while no lock of CUDA's is held */
+    if (backend->pin(backend, copy->block.data, copy->block.bytes) == TP_OK)
+        copy->pinned_by = backend;
+    pthread_mutex_lock(&channel->mutex);
+    storage->host_copy = copy;
+    storage->copied = 0;
+    pthread_mutex_unlock(&channel->mutex);
+    return TP_OK;
+}
+
+tp_status tp_channel_copy_to_host(tp_channel *channel, tp_channel_frame *frame)
+{
+    tp_storage *storage = channel->storage[frame->slot]; /* which stays, since a reader holds it */
+    if (!storage->host_copy)
+        TP_TRY(add_host_copy(channel, storage, &frame->tiling));
+    if (storage->copied != frame->number) {
+        tp_storage_lay_out(storage->host_copy, &frame->tiling);
+        TP_TRY(tp_storage_download(storage, storage->host_copy->imported, tp_tiling_extent(&frame->tiling)));
+        tp_shader_text_assign(&storage->host_copy->shader, storage->shader);
+        storage->copied = frame->number;
+    }
+    frame->storage = storage->host_copy;
+    return TP_OK;
+}
+
+/* With the mutex held: the number of the newest finished frame. A reader has no use for an older one. */
+static uint64_t newest_finished(const tp_channel *channel)
+{
+    uint64_t finished, number = 0;
+    (void)tp_channel_finished(channel, &finished); /* after a failure, no frame is of use */
+    for (int slot = 0; slot < TP_MAX_DEPTH; slot++)
+        if (tp_latest_number(word_of(channel, slot)) <= finished)
+            number = TP_MAX(number, tp_latest_number(word_of(channel, slot)));
+    return number;
+}
+
+static void discard(tp_channel *channel, int slot, const tp_storage *successor)
+{
+    tp_pool_put(&channel->pool, channel->storage[slot], successor);
+    channel->storage[slot] = NULL;
+    tp_latest_publish(&channel->words[slot], 0);
+}
+
+static void discard_host_copy(tp_channel *channel, tp_storage *storage)
+{
+    tp_pool_put(&channel->pool, storage->host_copy, storage->host_copy);
+    storage->host_copy = NULL;
+}
+
+void tp_channel_shrink(tp_channel *channel, uint32_t frames)
+{
+    pthread_mutex_lock(&channel->mutex);
+    int newest = tp_channel_newest_slot(channel);
+    uint64_t useful = frames > 1 ? TP_MAX(newest_finished(channel), 1) : UINT64_MAX;
+    uint32_t count = 0;
+    bool writing = false;
+    for (int slot = 0; slot < TP_MAX_DEPTH; slot++) {
+        uint64_t word = word_of(channel, slot);
+        /* One of another kind than the newest stays a spare for a while, in case the pictures alternate. */
+        if (channel->storage[slot] && tp_latest_is_idle(word) && slot != newest && tp_latest_number(word) < useful &&
+            !is_writable(channel, slot, newest))
+            discard(channel, slot, channel->storage[newest]);
+        if (channel->storage[slot] && !channel->readers)
+            discard_host_copy(channel, channel->storage[slot]);
+        count += channel->storage[slot] != NULL;
+        writing |= channel->storage[slot] && word & TP_LATEST_WRITING;
+    }
+    /* A writer that never rests always has one of two frames open, so the other must go even if it is the newest. */
+    int spared = writing && frames == 1 ? TP_NO_SLOT : newest;
+    for (int slot = 0; slot < TP_MAX_DEPTH && count > frames; slot++) {
+        bool needed = slot == spared || (is_writable(channel, slot, newest) && count_writable(channel, newest) == 1);
+        if (channel->storage[slot] && tp_latest_is_idle(word_of(channel, slot)) && (!frames || !needed)) {
+            discard(channel, slot, channel->storage[slot]);
+            count--;
+        }
+    }
+    pthread_mutex_unlock(&channel->mutex);
+}
+
+void tp_channel_storage_ids(tp_channel *channel, uint64_t ids[TP_MAX_DEPTH])
+{
+    pthread_mutex_lock(&channel->mutex);
+    for (int slot = 0; slot < TP_MAX_DEPTH; slot++) {
+        const tp_storage *storage = channel->storage[slot];
+        ids[slot] = !storage ? 0 : storage->host_copy ? storage->host_copy->id : storage->id;
+    }
+    pthread_mutex_unlock(&channel->mutex);
+}
+
+void tp_channel_seal(tp_channel *channel)
+{
+    (void)tp_channel_wait(channel); /* a frame that is stuck is not lent */
+    pthread_mutex_lock(&channel->mutex);
+    channel->reserves = false;
+    pthread_mutex_unlock(&channel->mutex);
+}

@@ -1,0 +1,181 @@
+/* The painter's internals. A frame is measured once, however often it is drawn. */
+#ifndef TP_PAINTER_H
+#define TP_PAINTER_H
+
+#include "picture/channel/channel.h"
+#include "picture/tiling/view.h"
+
+#include "interface.h"
+
+typedef enum tp_pass {
+    TP_PASS_MEASURE,
+    TP_PASS_RESOLVE,
+    TP_PASS_HISTOGRAM,
+    TP_PASS_PAINT,
+    TP_PASS_PERCENTILE,
+    /* These are the same for every type of picture. */
+    TP_PASS_MEASURE_LAYERS,
+    TP_PASS_STROKES,
+    TP_PASS_OSD,
+    TP_PASS_COUNT
+} tp_pass;
+
+enum { TP_MAX_VARIANTS = 64, TP_MAX_VIEW_SHADERS = 64, TP_MAX_STROKE_WIDTH = 16 };
+
+/* A pipeline that is specialised for one kind of picture. */
+typedef struct tp_variant {
+    uint32_t flags, type, channels, wide, layered, extras; /* the specialization constants */
+    tp_pass pass;
+    VkPipeline pipeline;
+} tp_variant;
+
+typedef struct tp_pipelines {
+    VkPipeline general[8][TP_PASS_COUNT]; /* by a variant's wide, layered and extras */
+    uint32_t variant_count;
+    tp_variant variants[TP_MAX_VARIANTS];
+} tp_pipelines;
+
+/* One text of a view shader: the paint pass that it makes, or why it makes none. */
+typedef struct tp_view_shader {
+    uint64_t hash, last_use;
+    uint32_t *code; /* NULL if it does not compile */
+    size_t bytes;
+    char error[TP_MESSAGE_SIZE];
+    tp_pipelines pipelines;
+} tp_view_shader;
+
+/* Memory that has been outgrown. Recorded commands may use it at any later time, so it lasts as long as its owner.
+ * Sizes at least double, which bounds the total. */
+typedef struct tp_outgrown {
+    struct tp_outgrown *next;
+    tp_gpu_buffer buffer;
+    tp_gpu_image image;
+} tp_outgrown;
+
+typedef struct tp_render_state tp_render_state;
+
+struct tp_painter {
+    tp_context *context;
+    VkDescriptorSetLayout set_layout;
+    VkPipelineLayout layout;
+    tp_pipelines pipelines;
+    tp_view_shader *shaders[TP_MAX_VIEW_SHADERS];
+    uint64_t shader_uses;
+    tp_gpu_buffer scratch, marks;
+    tp_gpu_image intermediate;
+    tp_outgrown *outgrown;
+    tp_render_state *render; /* made by the first tp_painter_render */
+};
+
+/* A scratch buffer has three parts, each where any device can bind it: a tp_paint_layers; a tp_paint_header, and the
+ * ranges; and any searches for percentiles. */
+enum { TP_BIND_ALIGNMENT = 256, TP_HEADER_OFFSET = 2 * TP_BIND_ALIGNMENT };
+
+/* A picture to paint, and how a viewer's user has asked to see it. */
+typedef struct tp_paint_input {
+    VkImageView values;
+    const tp_format *format; /* how the texels hold their channels */
+    tp_tiling tiling;
+    tp_gpu_buffer *scratch; /* written by measure, read by draw */
+    tp_size high_plane;     /* the whole frame's, even if the tiling shows only one channel */
+    uint32_t channel;       /* which channel of the texels a one-channel tiling shows */
+    float exposure;         /* each stop halves the range */
+    bool statistics;        /* fill in the header's counts and histogram */
+    tp_view_shader *shader; /* that has compiled, or NULL */
+} tp_paint_input;
+
+/* A built-in colour map. That of labels has no colours. */
+typedef struct tp_palette {
+    const char *name;
+    uint32_t count;
+    const uint32_t *colors; /* 0xRRGGBB */
+} tp_palette;
+
+extern const tp_palette tp_palettes[TP_COLORMAP_COUNT];
+
+/* params.c */
+
+/* The input for painting an image with the tiling's own options, and with the painter's scratch buffer. */
+tp_paint_input tp_paint_input_of(tp_painter *painter, const tp_image *image, const tp_tiling *tiling);
+
+/* The push constants that depend on the input alone. */
+void tp_paint_params_init(struct tp_paint_params *params, const tp_paint_input *input);
+
+/* What the shaders need to find the layers. */
+struct tp_paint_layers tp_paint_layers_of(const tp_paint_input *input);
+
+/* The values at the ends of a range that the GPU has resolved. */
+void tp_paint_range_ends(const struct tp_paint_range *range, tp_dtype stored, double ends[2]);
+
+/* hints.c */
+
+/* Whether tp_paint_hints needs the input's statistics. */
+bool tp_paint_may_hide_values(const tp_paint_input *input);
+
+/* The TP_HINT_* for an input that has been measured, and whose first range has those ends. */
+uint32_t tp_paint_hints(const tp_paint_input *input, const struct tp_paint_header *header, const double ends[2]);
+
+/* pipelines.c */
+
+/* Compiles the pipelines that the input needs, unless that has been done. */
+tp_status tp_painter_prepare(tp_painter *painter, const tp_paint_input *input);
+
+/* The best pipeline for a pass over that many texels or pixels. On a software device it may compile one. */
+VkPipeline tp_painter_pipeline(tp_painter *painter, tp_view_shader *shader, tp_pass pass,
+                               const struct tp_paint_params *params, uint64_t work);
+
+void tp_pipelines_finish(tp_pipelines *pipelines, tp_gpu *gpu);
+
+/* view_shaders.c. A shader stays until the painter has used TP_MAX_VIEW_SHADERS others. */
+
+/* NULL unless the painter has compiled the text with that hash, or has tried to. */
+tp_view_shader *tp_painter_find_shader(tp_painter *painter, uint64_t hash);
+
+/* Finds or compiles the text as it is now. A text that does not compile is no failure. */
+tp_status tp_painter_compile(tp_painter *painter, tp_shader_text *text, tp_view_shader **shader);
+
+/* The same for the input's shader, where such a text is a failure. text may be NULL. */
+tp_status tp_paint_input_shade(tp_paint_input *input, tp_painter *painter, tp_shader_text *text);
+
+void tp_view_shader_destroy(tp_view_shader *shader, tp_gpu *gpu);
+
+/* outgrown.c. Each replaces what is too small, and puts that on the list. */
+
+tp_status tp_outgrown_reserve_buffer(tp_outgrown **list, tp_gpu *gpu, tp_gpu_buffer *buffer, VkDeviceSize bytes,
+                                     tp_memory_kind kind);
+tp_status tp_outgrown_reserve_image(tp_outgrown **list, tp_gpu *gpu, tp_gpu_image *image, VkFormat format,
+                                    VkImageUsageFlags usage, VkExtent2D size);
+void tp_outgrown_finish(tp_outgrown **list, tp_gpu *gpu);
+
+/* record.c */
+
+/* Checks a caller's target, which has been through tp_desc_read. */
+tp_status tp_paint_target_check(const tp_paint_target *target);
+
+/* The input for an acquired frame's picture, with no shader yet. */
+tp_status tp_paint_input_of_frame(tp_painter *painter, const tp_frame *frame, tp_paint_input *input);
+
+/* Allocates what measuring the input and painting it on the target need. Recording cannot fail after this. */
+tp_status tp_painter_reserve(tp_painter *painter, const tp_paint_input *input, const tp_paint_target *target);
+
+/* Records the painting; and first the search for the range, unless the input's scratch holds that already. Transfers
+ * may read the scratch afterwards, with no barrier. */
+void tp_painter_record(tp_painter *painter, VkCommandBuffer cmd, const tp_paint_input *input,
+                       const tp_paint_target *target, tp_view view, bool measures);
+
+/* Records the blending of `count` tp_osd_squares over an RGBA8 target. flags are TP_PAINT_*. */
+void tp_painter_cmd_osd(tp_painter *painter, VkCommandBuffer cmd, VkBuffer squares, uint32_t count,
+                        const tp_paint_target *target, uint32_t flags);
+
+/* render.c */
+
+/* Fails unless `room` bytes hold that many RGBA8 pixels. `what` names the picture or capture in the message. */
+tp_status tp_check_rgba_room(const char *what, uint32_t width, uint32_t height, size_t room);
+
+/* tp_painter_render, for a frame on any device. The painter's context is for the CPU. */
+tp_status tp_painter_render_frame(tp_painter *painter, const tp_channel_frame *frame, uint8_t *rgba, size_t bytes);
+
+/* Returns false if the painter's work is stuck, and the painter must be leaked. */
+bool tp_render_state_destroy(tp_painter *painter);
+
+#endif

@@ -1,0 +1,183 @@
+/* From the picture rules to the shaders' push constants. */
+#include "picture/paint/painter.h"
+
+#include "texel.h"
+
+#include <float.h>
+
+static const uint64_t SIGN = UINT64_C(1) << 63;
+
+static uint32_t kind_of(tp_dtype dtype)
+{
+    switch (dtype) {
+    case TP_BOOL: return TP_KIND_BOOL;
+    case TP_I8:
+    case TP_I16:
+    case TP_I32:
+    case TP_I64: return TP_KIND_SIGNED;
+    case TP_F8_E4M3: return TP_KIND_FLOAT_NO_INFINITY;
+    case TP_COMPLEX64: return TP_KIND_COMPLEX;
+    default: return tp_dtype_is_integer(dtype) ? TP_KIND_UNSIGNED : TP_KIND_FLOAT;
+    }
+}
+
+/* The type whose bits a picture's keys are made from. */
+static tp_dtype key_dtype(tp_dtype stored)
+{
+    bool wide = tp_dtype_size(stored) == 8;
+    if (kind_of(stored) >= TP_KIND_FLOAT)
+        return wide ? TP_F64 : TP_F32;
+    return kind_of(stored) == TP_KIND_SIGNED ? (wide ? TP_I64 : TP_I32) : wide ? TP_U64 : TP_U32;
+}
+
+static uint32_t type_word(tp_dtype dtype)
+{
+    tp_minifloat type = dtype == TP_F32 ? (tp_minifloat){.mantissa_bits = 23, .bias = 127} : tp_minifloat_of(dtype);
+    return kind_of(dtype) | 8 * (uint32_t)tp_dtype_size(dtype) << 8 | (uint32_t)type.mantissa_bits << 16 |
+           (uint32_t)type.bias << 24;
+}
+
+static void encode_bound(tp_dtype stored, double value, uint32_t key[2], float *residual)
+{
+    tp_dtype dtype = key_dtype(stored);
+    uint64_t nearest = tp_encode(dtype, dtype == TP_F32 ? fmax(fmin(value, FLT_MAX), -FLT_MAX) : value);
+    uint64_t bits = tp_dtype_size(dtype) == 8 ? nearest : nearest << 32;
+    if (tp_dtype_is_integer(dtype)) {
+        bits ^= kind_of(dtype) == TP_KIND_SIGNED ? SIGN : 0;
+        long double whole = kind_of(dtype) == TP_KIND_SIGNED ? (long double)(int64_t)nearest : (long double)nearest;
+        *residual = (float)fmaxl(fminl(value - whole, 1e30), -1e30);
+    } else {
+        bits = bits & SIGN ? ~bits : bits | SIGN;
+    }
+    key[0] = (uint32_t)(bits >> 32);
+    key[1] = (uint32_t)bits;
+}
+
+/* The maximum of a fixed default range, which starts at 0. Returns 0 if the range depends on the values. */
+static double fixed_max(const tp_tiling *tiling)
+{
+    if (tiling->options.scale)
+        return 0;
+    if (tp_tiling_denormalises(tiling))
+        return 1;
+    if (tiling->channels == 1)
+        return 0;
+    return tiling->stored == TP_U8 ? UINT8_MAX : tiling->stored == TP_U16 ? UINT16_MAX : tiling->stored == TP_BOOL;
+}
+
+/* The flags for the image's format and the layers. */
+static uint32_t storage_flags(const tp_paint_input *input)
+{
+    const tp_layer_shape *shapes = input->tiling.layers.shapes;
+    return (input->format->bgra ? TP_PAINT_BGRA : 0) |
+           (input->format->packing == TP_PACKED_10_10_10_2 ? TP_PAINT_10_10_10 : 0) |
+           (input->format->packing == TP_PACKED_11_11_10 ? TP_PAINT_11_11_10 : 0) |
+           (shapes[TP_COLORS].rows ? TP_PAINT_TABLE : 0) | (shapes[TP_MASK].rows ? TP_PAINT_MASKED : 0) |
+           (shapes[TP_OVERLAY].rows ? TP_PAINT_OVERLAY : 0) |
+           (shapes[TP_BOXES].rows || shapes[TP_LINES].rows || shapes[TP_POINTS].rows ? TP_PAINT_STROKES : 0) |
+           (input->tiling.options.flags & TP_PICTURE_ORIGIN_LOWER ? TP_PAINT_FLIPPED : 0);
+}
+
+static uint32_t scale_flags(tp_scale scale)
+{
+    static const uint32_t flags[] = {
+        [TP_SCALE_ROBUST] = TP_PAINT_ROBUST, [TP_SCALE_SYMMETRIC] = TP_PAINT_SYMMETRIC, [TP_SCALE_LOG] = TP_PAINT_LOG};
+    return scale ? TP_PAINT_SCALED | flags[scale] : 0;
+}
+
+void tp_paint_params_init(struct tp_paint_params *params, const tp_paint_input *input)
+{
+    const tp_tiling *tiling = &input->tiling;
+    const tp_picture *options = &tiling->options;
+    double top = fixed_max(tiling);
+    bool labels =
+        options->colormap == TP_COLORMAP_LABELS && tiling->channels == 1 && !tiling->layers.shapes[TP_COLORS].rows;
+    bool bgr = options->flags & TP_PICTURE_BGR && tiling->channels >= 3;
+    bool low_set = labels || top > 0 || options->flags & TP_PICTURE_VMIN;
+    bool high_set = labels || top > 0 || options->flags & TP_PICTURE_VMAX;
+    bool per_tile = options->flags & TP_PICTURE_PER_TILE && !(low_set && high_set);
+    *params = (struct tp_paint_params){
+        .flags = (low_set ? TP_PAINT_LOW_SET : 0) | (high_set ? TP_PAINT_HIGH_SET : 0) |
+                 (per_tile ? TP_PAINT_PER_TILE : 0) | (tp_tiling_denormalises(tiling) ? TP_PAINT_DENORMALISE : 0) |
+                 (labels ? TP_PAINT_LABELS : 0) | scale_flags(options->scale) | (bgr ? TP_PAINT_BGR : 0) |
+                 (options->flags & TP_PICTURE_REVERSED ? TP_PAINT_REVERSED : 0) |
+                 (input->statistics ? TP_PAINT_COUNT : 0) | (input->high_plane.width ? TP_PAINT_PLANE_BESIDE : 0) |
+                 (input->high_plane.height ? TP_PAINT_PLANE_BELOW : 0) |
+                 (tiling->columns * tiling->rows > 1 ? TP_PAINT_TILED : 0) | input->channel << TP_PAINT_CHANNEL_SHIFT |
+                 storage_flags(input),
+        .type = type_word(tiling->stored),
+        .channels = tiling->channels,
+        .tiles = tiling->tiles,
+        .columns = tiling->columns,
+        .tile_width = tiling->tile_width,
+        .tile_height = tiling->tile_height,
+        .gain = exp2f(input->exposure),
+    };
+    encode_bound(tiling->stored, options->vmin, params->low_key, &params->low_residual);
+    encode_bound(tiling->stored, options->flags & TP_PICTURE_VMAX ? options->vmax : top, params->high_key,
+                 &params->high_residual);
+    for (int c = 0; c < 3; c++) {
+        int from = tiling->channels == 1 ? 0 : bgr ? 2 - c : c;
+        params->mean[c] = options->mean[from];
+        params->deviation[c] = options->std[from] > 0 ? options->std[from] : 1;
+    }
+}
+
+static struct tp_paint_layer layer_of(const tp_layers *layers, tp_layer layer)
+{
+    const tp_layer_shape *shape = &layers->shapes[layer];
+    return (struct tp_paint_layer){shape->rows ? type_word((tp_dtype)shape->dtype) : 0, layers->offsets[layer],
+                                   shape->planes, shape->rows, shape->columns};
+}
+
+struct tp_paint_layers tp_paint_layers_of(const tp_paint_input *input)
+{
+    const tp_layers *layers = &input->tiling.layers;
+    const tp_picture *options = &input->tiling.options;
+    const tp_slice *shown = &input->tiling.shown;
+    struct tp_paint_layers found = {
+        .top = layers->top,
+        .row_bytes = layers->row_bytes,
+        .component_shift = (uint32_t)tp_dtype_size(input->format->dtype) / 2,
+        .channel_shift = input->format->channels / 2,
+        .row_reciprocal = layers->row_bytes ? (uint32_t)((UINT64_C(1) << 32) / layers->row_bytes) : 0,
+        .overlay_alpha = options->flags & TP_PICTURE_OVERLAY_ALPHA ? options->overlay_alpha : 0.5f,
+        .overlay = layer_of(layers, TP_OVERLAY),
+        .boxes = layer_of(layers, TP_BOXES),
+        .labels = layer_of(layers, TP_LABELS),
+        .lines = layer_of(layers, TP_LINES),
+        .points = layer_of(layers, TP_POINTS),
+        .colors = layer_of(layers, TP_COLORS),
+        .mask = layer_of(layers, TP_MASK),
+        .slice = {shown->first, shown->tiles, shown->columns, shown->rows},
+    };
+    _Static_assert(sizeof found.slice.sizes == sizeof shown->sizes, "the shaders have as many runs");
+    memcpy(found.slice.sizes, shown->sizes, sizeof shown->sizes);
+    memcpy(found.slice.strides, shown->strides, sizeof shown->strides);
+    return found;
+}
+
+void tp_paint_range_ends(const struct tp_paint_range *range, tp_dtype stored, double ends[2])
+{
+    tp_dtype dtype = key_dtype(stored);
+    uint64_t bits = (uint64_t)range->origin[0] << 32 | range->origin[1];
+    bits ^= dtype == TP_F64 && !(bits & SIGN) ? UINT64_MAX : kind_of(dtype) == TP_KIND_UNSIGNED ? 0 : SIGN;
+    double origin = dtype == TP_F32 ? 0 : tp_decode(dtype, tp_dtype_size(dtype) == 8 ? bits : bits >> 32);
+    double low = ldexp(origin, -range->exponent) + range->low;
+    for (int end = 0; end < 2; end++) {
+        double at = low + (end ? range->span : 0);
+        ends[end] = range->logarithmic ? exp2(at + range->exponent) : ldexp(at, range->exponent);
+        ends[end] = fmax(fmin(ends[end], DBL_MAX), -DBL_MAX);
+    }
+}
+
+tp_paint_input tp_paint_input_of(tp_painter *painter, const tp_image *image, const tp_tiling *tiling)
+{
+    return (tp_paint_input){image->vk.view, tp_tiling_format(tiling), *tiling, &painter->scratch,
+                            tp_tiling_high_plane(tiling)};
+}
+
+const char *tp_colormap_name(tp_colormap colormap)
+{
+    return (size_t)colormap < TP_COLORMAP_COUNT ? tp_palettes[colormap].name : NULL;
+}

@@ -1,0 +1,233 @@
+/* Making and destroying a painter. */
+#include "picture/paint/painter.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+/* The build writes each shader's SPIR-V as a list of numbers. */
+static const uint32_t measure_code[] = {
+#include "measure.comp.inc"
+};
+static const uint32_t resolve_code[] = {
+#include "resolve.comp.inc"
+};
+static const uint32_t histogram_code[] = {
+#include "histogram.comp.inc"
+};
+static const uint32_t osd_code[] = {
+#include "osd.comp.inc"
+};
+static const uint32_t measure_layers_code[] = {
+#include "measure_layers.comp.inc"
+};
+static const uint32_t strokes_code[] = {
+#include "strokes.comp.inc"
+};
+static const uint32_t percentile_code[] = {
+#include "percentile.comp.inc"
+};
+static const uint32_t paint_code[] = {
+#include "paint.comp.inc"
+};
+
+static const struct {
+    const uint32_t *code;
+    size_t bytes;
+    const char *name;
+} shaders[TP_PASS_COUNT] = {
+    [TP_PASS_MEASURE] = {measure_code, sizeof measure_code, "measure"},
+    [TP_PASS_RESOLVE] = {resolve_code, sizeof resolve_code, "resolve"},
+    [TP_PASS_HISTOGRAM] = {histogram_code, sizeof histogram_code, "histogram"},
+    [TP_PASS_PAINT] = {paint_code, sizeof paint_code, "paint"},
+    [TP_PASS_PERCENTILE] = {percentile_code, sizeof percentile_code, "percentile"},
+    [TP_PASS_MEASURE_LAYERS] = {measure_layers_code, sizeof measure_layers_code, "measure layers"},
+    [TP_PASS_STROKES] = {strokes_code, sizeof strokes_code, "strokes"},
+    [TP_PASS_OSD] = {osd_code, sizeof osd_code, "osd"},
+};
+
+_Static_assert(sizeof(struct tp_paint_params) <= 128, "no device has to take more push constants");
+
+static tp_status create_layout(tp_painter *painter)
+{
+    tp_gpu *gpu = painter->context->gpu;
+    const VkDescriptorSetLayoutBinding bindings[] = {
+        {0, VK_DESCRIPTOR_TYPE_SAMPLED_IMAGE, 1, VK_SHADER_STAGE_COMPUTE_BIT, NULL},
+        {1, VK_DESCRIPTOR_TYPE_STORAGE_BUFFER, 1, VK_SHADER_STAGE_COMPUTE_BIT, NULL},
+        {2, VK_DESCRIPTOR_TYPE_STORAGE_IMAGE, 1, VK_SHADER_STAGE_COMPUTE_BIT, NULL},
+        {3, VK_DESCRIPTOR_TYPE_STORAGE_BUFFER, 1, VK_SHADER_STAGE_COMPUTE_BIT, NULL},
+        {4, VK_DESCRIPTOR_TYPE_UNIFORM_BUFFER, 1, VK_SHADER_STAGE_COMPUTE_BIT, NULL},
+    };
+    /* Pushed descriptors live in the command buffer, so the painter need not know when that has run. */
+    VkDescriptorSetLayoutCreateInfo set = {
+        .sType = VK_STRUCTURE_TYPE_DESCRIPTOR_SET_LAYOUT_CREATE_INFO,
+        .flags = VK_DESCRIPTOR_SET_LAYOUT_CREATE_PUSH_DESCRIPTOR_BIT_KHR,
+        .bindingCount = TP_COUNT(bindings),
+        .pBindings = bindings,
+    };
+    TP_TRY(TP_VK(gpu, vkCreateDescriptorSetLayout, &set, NULL, &painter->set_layout));
+    VkPipelineLayoutCreateInfo layout = {
+        .sType = VK_STRUCTURE_TYPE_PIPELINE_LAYOUT_CREATE_INFO,
+        .setLayoutCount = 1,
+        .pSetLayouts = &painter->set_layout,
+        .pushConstantRangeCount = 1,
+        .pPushConstantRanges = &(VkPushConstantRange){VK_SHADER_STAGE_COMPUTE_BIT, 0, sizeof(struct tp_paint_params)},
+    };
+    return TP_VK(gpu, vkCreatePipelineLayout, &layout, NULL, &painter->layout);
+}
+
+/* A variant with no channels is the pipeline for any picture. */
+static tp_status create_pipeline(tp_painter *painter, const tp_view_shader *shader, const tp_variant *variant,
+                                 VkPipeline *pipeline)
+{
+    static const VkSpecializationMapEntry constants[] = {
+        {0, offsetof(tp_variant, flags), sizeof(uint32_t)},    {1, offsetof(tp_variant, type), sizeof(uint32_t)},
+        {2, offsetof(tp_variant, channels), sizeof(uint32_t)}, {3, offsetof(tp_variant, wide), sizeof(uint32_t)},
+        {4, offsetof(tp_variant, layered), sizeof(uint32_t)},  {5, offsetof(tp_variant, extras), sizeof(uint32_t)}};
+    tp_gpu *gpu = painter->context->gpu;
+    tp_pass pass = variant->pass;
+    VkShaderModuleCreateInfo module = {.sType = VK_STRUCTURE_TYPE_SHADER_MODULE_CREATE_INFO,
+                                       .codeSize = shader ? shader->bytes : shaders[pass].bytes,
+                                       .pCode = shader ? shader->code : shaders[pass].code};
+    VkComputePipelineCreateInfo info = {
+        .sType = VK_STRUCTURE_TYPE_COMPUTE_PIPELINE_CREATE_INFO,
+        .stage = {.sType = VK_STRUCTURE_TYPE_PIPELINE_SHADER_STAGE_CREATE_INFO,
+                  .stage = VK_SHADER_STAGE_COMPUTE_BIT,
+                  .pName = "main",
+                  .pSpecializationInfo =
+                      &(VkSpecializationInfo){TP_COUNT(constants), constants, sizeof *variant, variant}},
+        .layout = painter->layout,
+    };
+    TP_TRY(TP_VK(gpu, vkCreateShaderModule, &module, NULL, &info.stage.module));
+    tp_status status = TP_VK(gpu, vkCreateComputePipelines, VK_NULL_HANDLE, 1, &info, NULL, pipeline);
+    gpu->vk.vkDestroyShaderModule(gpu->device, info.stage.module, NULL);
+    if (status == TP_OK)
+        tp_gpu_name(gpu, VK_OBJECT_TYPE_PIPELINE, *pipeline, "tensorpane %s", shaders[pass].name);
+    return status;
+}
+
+/* The EXTRAS code can double the time of a pass, so a pass gets it only for the options that it acts on. Only the
+ * resolve pass acts on a scale, unless the scale is logarithmic or the picture has a mean or a std. */
+static bool needs_extras(tp_pass pass, uint32_t flags)
+{
+    bool searches = pass == TP_PASS_MEASURE || pass == TP_PASS_PERCENTILE;
+    uint32_t options = TP_PAINT_MASKED | TP_PAINT_LOG | (searches ? 0 : TP_PAINT_TABLE | TP_PAINT_SLICED);
+    return flags & options || (flags & TP_PAINT_SCALED && (pass == TP_PASS_RESOLVE || flags & TP_PAINT_DENORMALISE));
+}
+
+/* The general pipeline for a pass over such a picture. */
+static tp_variant general_variant(tp_pass pass, const struct tp_paint_params *params)
+{
+    bool typed = pass < TP_PASS_MEASURE_LAYERS;
+    return (tp_variant){.wide = typed && (params->type >> 8 & 255) == 64,
+                        .layered = pass == TP_PASS_PAINT && params->flags & (TP_PAINT_OVERLAY | TP_PAINT_STROKES),
+                        .extras = typed && needs_extras(pass, params->flags),
+                        .pass = pass};
+}
+
+static VkPipeline *find_general(tp_pipelines *pipelines, const tp_variant *variant)
+{
+    return &pipelines->general[variant->wide | variant->layered << 1 | variant->extras << 2][variant->pass];
+}
+
+static tp_status create_general(tp_painter *painter, tp_view_shader *shader, tp_pass pass,
+                                const struct tp_paint_params *params)
+{
+    tp_variant variant = general_variant(pass, params);
+    VkPipeline *pipeline = find_general(shader ? &shader->pipelines : &painter->pipelines, &variant);
+    return *pipeline ? TP_OK : create_pipeline(painter, shader, &variant, pipeline);
+}
+
+/* Those for the usual picture, which has up to 32 bits, no layers and no shader. */
+static tp_status create_common(tp_painter *painter)
+{
+    for (tp_pass pass = 0; pass <= TP_PASS_PAINT; pass++)
+        TP_TRY(create_general(painter, NULL, pass, &(struct tp_paint_params){0}));
+    return create_general(painter, NULL, TP_PASS_OSD, &(struct tp_paint_params){0});
+}
+
+tp_status tp_painter_prepare(tp_painter *painter, const tp_paint_input *input)
+{
+    struct tp_paint_params params;
+    tp_paint_params_init(&params, input);
+    if (tp_tiling_is_sliced(&input->tiling)) { /* of all the passes, only this one depends on the slice */
+        struct tp_paint_params sliced = params;
+        sliced.flags |= TP_PAINT_SLICED;
+        TP_TRY(create_general(painter, input->shader, TP_PASS_PAINT, &sliced));
+    }
+    for (tp_pass pass = 0; pass < (input->tiling.layers.bytes ? TP_PASS_OSD : TP_PASS_MEASURE_LAYERS); pass++)
+        if (params.flags & TP_PAINT_ROBUST || pass != TP_PASS_PERCENTILE)
+            TP_TRY(create_general(painter, pass == TP_PASS_PAINT ? input->shader : NULL, pass, &params));
+    return TP_OK;
+}
+
+VkPipeline tp_painter_pipeline(tp_painter *painter, tp_view_shader *shader, tp_pass pass,
+                               const struct tp_paint_params *params, uint64_t work)
+{
+    const uint64_t worth_compiling = 1 << 17;
+    tp_pipelines *made = shader ? &shader->pipelines : &painter->pipelines;
+    tp_variant wanted = general_variant(pass, params);
+    VkPipeline general = *find_general(made, &wanted);
+    if (!painter->context->gpu->physical.software || work < worth_compiling)
+        return general;
+    wanted.flags = params->flags & ~(TP_PAINT_LOW_SET | TP_PAINT_HIGH_SET);
+    wanted.type = params->type;
+    wanted.channels = params->channels;
+    for (uint32_t i = 0; i < made->variant_count; i++)
+        if (memcmp(&made->variants[i], &wanted, offsetof(tp_variant, pipeline)) == 0)
+            return made->variants[i].pipeline;
+    if (made->variant_count == TP_MAX_VARIANTS || create_pipeline(painter, shader, &wanted, &wanted.pipeline) != TP_OK)
+        return general;
+    made->variants[made->variant_count++] = wanted;
+    return wanted.pipeline;
+}
+
+void tp_pipelines_finish(tp_pipelines *pipelines, tp_gpu *gpu)
+{
+    for (size_t kind = 0; kind < TP_COUNT(pipelines->general); kind++)
+        for (tp_pass pass = 0; pass < TP_PASS_COUNT; pass++)
+            gpu->vk.vkDestroyPipeline(gpu->device, pipelines->general[kind][pass], NULL);
+    for (uint32_t i = 0; i < pipelines->variant_count; i++)
+        gpu->vk.vkDestroyPipeline(gpu->device, pipelines->variants[i].pipeline, NULL);
+}
+
+tp_status tp_painter_create(tp_context *context, tp_painter **out)
+{
+    TP_ENTER();
+    TP_REQUIRE_AS(out, "painter");
+    *out = NULL;
+    TP_REQUIRE(context);
+    if (context->gpu->lacks_for_painter)
+        return tp_fail(TP_ERROR_UNSUPPORTED, "the painter needs %s, which is not enabled on %s",
+                       context->gpu->lacks_for_painter, context->gpu->physical.name);
+    tp_painter *painter = tp_alloc(sizeof *painter);
+    if (!painter)
+        return TP_ERROR_MEMORY;
+    painter->context = tp_context_retain(context);
+    tp_status status = create_layout(painter);
+    if (status == TP_OK)
+        status = create_common(painter);
+    if (status == TP_OK)
+        *out = painter;
+    else
+        tp_painter_destroy(painter);
+    return status;
+}
+
+void tp_painter_destroy(tp_painter *painter)
+{
+    TP_ENTER();
+    if (!painter || !tp_render_state_destroy(painter))
+        return;
+    tp_gpu *gpu = painter->context->gpu;
+    tp_outgrown_finish(&painter->outgrown, gpu);
+    tp_gpu_buffer_finish(gpu, &painter->scratch);
+    tp_gpu_buffer_finish(gpu, &painter->marks);
+    tp_gpu_image_finish(gpu, &painter->intermediate);
+    tp_pipelines_finish(&painter->pipelines, gpu);
+    for (int i = 0; i < TP_MAX_VIEW_SHADERS; i++)
+        tp_view_shader_destroy(painter->shaders[i], gpu);
+    gpu->vk.vkDestroyPipelineLayout(gpu->device, painter->layout, NULL);
+    gpu->vk.vkDestroyDescriptorSetLayout(gpu->device, painter->set_layout, NULL);
+    tp_context_destroy(painter->context);
+    free(painter);
+}

@@ -1,0 +1,108 @@
+#include "picture/paint/values.h"
+
+#include "texel.h"
+
+#include <float.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+void tp_text_add(tp_text *text, const char *format, ...)
+{
+    size_t used = strlen(text->text);
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(text->text + used, sizeof text->text - used, format, arguments);
+    va_end(arguments);
+}
+
+static bool is_short_whole_number(double value)
+{
+    return value == floor(value) && fabs(value) < 1e10;
+}
+
+tp_text tp_describe_value(tp_dtype dtype, uint64_t bits, int max_characters)
+{
+    tp_text best = {""}, next;
+    double value = tp_decode(dtype, bits);
+    if (dtype == TP_COMPLEX64) {
+        dtype = value <= FLT_MAX ? TP_F32 : TP_F64;
+        value = tp_decode(dtype, tp_encode(dtype, value));
+    }
+    if (!isfinite(value))
+        return isnan(value) ? (tp_text){"NaN"} : value > 0 ? (tp_text){"inf"} : (tp_text){"-inf"};
+    if (dtype == TP_I64)
+        tp_text_add(&best, "%" PRId64, (int64_t)bits);
+    else if (dtype == TP_U64)
+        tp_text_add(&best, "%" PRIu64, bits);
+    else if (is_short_whole_number(value))
+        tp_text_add(&best, "%.0f", value);
+    if (*best.text && (int)strlen(best.text) <= max_characters)
+        return best;
+    for (int digits = 1; digits <= DBL_DECIMAL_DIG; digits++) {
+        if (snprintf(next.text, sizeof next.text, "%.*g", digits, value) > max_characters && digits > 1)
+            break;
+        best = next;
+        if (tp_decode(dtype, tp_encode(dtype, strtod(best.text, NULL))) == value)
+            break;
+    }
+    return best;
+}
+
+/* "3+4j (abs 5)" */
+static void add_complex(tp_text *text, uint64_t bits)
+{
+    tp_text imaginary = tp_describe_value(TP_F32, bits >> 32, INT32_MAX);
+    tp_text_add(text, "%s%s%sj (abs %s)", tp_describe_value(TP_F32, (uint32_t)bits, INT32_MAX).text,
+                *imaginary.text == '-' ? "" : "+", imaginary.text,
+                tp_describe_value(TP_COMPLEX64, bits, INT32_MAX).text);
+}
+
+tp_text tp_describe_element(const tp_tiling *tiling, tp_position at, const uint64_t bits[4])
+{
+    int64_t index[TP_MAX_AXES], rest = at.tile;
+    for (int axis = tiling->ndim - 1; axis >= 0; axis--) {
+        bool batch = axis != tiling->axes.x && axis != tiling->axes.y && axis != tiling->axes.channel;
+        index[axis] = batch ? rest % tiling->shape[axis] : (int64_t)(axis == tiling->axes.x ? at.x : at.y);
+        rest /= batch ? tiling->shape[axis] : 1;
+    }
+    tp_text text = {"["};
+    for (int axis = 0; axis < tiling->ndim; axis++) {
+        if (axis == tiling->axes.channel)
+            tp_text_add(&text, "%s:", axis ? ", " : "");
+        else
+            tp_text_add(&text, "%s%" PRId64, axis ? ", " : "", index[axis]);
+    }
+    for (uint32_t c = 0; c < tiling->channels; c++) {
+        tp_text_add(&text, c ? ", " : "] = ");
+        if (tiling->stored == TP_COMPLEX64)
+            add_complex(&text, bits[c]);
+        else
+            tp_text_add(&text, "%s", tp_describe_value(tiling->stored, bits[c], INT32_MAX).text);
+    }
+    return text;
+}
+
+void tp_describe_range(const double ends[2], tp_text labels[2])
+{
+    /* Two digits of the span, and at least four in all. */
+    double spans = fmax(fabs(ends[0]), fabs(ends[1])) / fabs(ends[1] - ends[0]);
+    int digits = isfinite(spans) && spans > 100 ? TP_MIN((int)log10(spans) + 2, DBL_DECIMAL_DIG) : 4;
+    for (int end = 0; end < 2; end++) {
+        labels[end] = (tp_text){""};
+        if (is_short_whole_number(ends[end]))
+            tp_text_add(&labels[end], "%.0f", ends[end]);
+        else
+            tp_text_add(&labels[end], "%.*g", digits, ends[end]);
+    }
+}
+
+tp_text tp_describe_strays(uint32_t count, uint32_t tiles)
+{
+    tp_text text = {""};
+    tp_text_add(&text,
+                "the leading column of a box, line or point is its tile, a whole number below %u; in %u of them it is "
+                "not. Leave out any column of scores or of visibility",
+                tiles, count);
+    return text;
+}

@@ -1,0 +1,51 @@
+/* A series is the points of a curve or a line, as plain data in host memory. A zeroed one is empty. */
+#ifndef TP_SERIES_H
+#define TP_SERIES_H
+
+#include "picture/tiling/tiling.h"
+
+#include <tensorpane/viewer.h>
+
+/* One point. Its number counts all that its curve has ever had, from 0, so thinning leaves gaps in those. */
+typedef struct tp_sample {
+    double step, value, number;
+} tp_sample;
+
+/* The bounds of TP_SUMMARY_SAMPLES in a row, so that drawing can pass over most of them. */
+enum { TP_SUMMARY_SAMPLES = 64 };
+typedef struct tp_summary {
+    double steps[2], values[2];
+    bool finite;
+} tp_summary;
+
+typedef struct tp_series {
+    tp_sample *samples;
+    tp_summary *summaries;
+    size_t count, room;
+    uint64_t total; /* 1 + the last sample's number */
+    bool has_nan;
+    tp_sample first_nan;
+} tp_series;
+
+/* Leaves it zeroed. */
+void tp_series_finish(tp_series *series);
+
+/* Makes room for that many more samples. After it, adding those cannot fail. */
+tp_status tp_series_reserve(tp_series *series, size_t more);
+
+/* The sample's number is at least series->total. A series that has TP_MAX_CURVE_POINTS is thinned first. */
+void tp_series_add(tp_series *series, tp_sample sample);
+
+/* Adds a frame's values, which have no padding: the samples of a TP_FRAME_CURVE that the series lacks; or, in place of
+ * all that it has, the elements of a TP_FRAME_LINE. They may be a peer's. */
+tp_status tp_series_add_frame(tp_series *series, const tp_tiling *tiling, const char *texels);
+
+/* How many samples have a number below that. */
+size_t tp_series_count_before(const tp_series *series, uint64_t number);
+
+static inline uint64_t tp_series_bytes(const tp_series *series)
+{
+    return series->room * sizeof(tp_sample) + series->room / TP_SUMMARY_SAMPLES * sizeof(tp_summary);
+}
+
+#endif

@@ -1,0 +1,25 @@
+# Panes on a window, or in memory.
+add_layer(viewer
+    compose/chrome.c compose/columns.c compose/composer.c compose/describe.c compose/osd.c compose/plot.c
+    compose/status.c compose/text_line.c compose/ticks.c
+    output/display.c output/swapchain.c output/video.c
+    scene/input.c scene/keys.c scene/navigate.c scene/scene.c
+    survey/devices.c survey/environment.c survey/route.c survey/survey.c
+    capture.c events.c feed_source.c group.c history.c playback.c presenter.c recording.c show.c thread.c viewer.c
+    watch.c)
+
+if(FREETYPE_FOUND AND TENSORPANE_FONT)
+    target_sources(tensorpane-viewer-objects PRIVATE compose/font.c)
+    target_link_libraries(tensorpane-viewer-objects PUBLIC Freetype::Freetype)
+    set_source_files_properties(compose/font.c PROPERTIES COMPILE_DEFINITIONS TP_FONT_FILE="${TENSORPANE_FONT}")
+else()
+    target_sources(tensorpane-viewer-objects PRIVATE compose/font_none.c)
+endif()
+
+if(TENSORPANE_VIEWER)
+    target_sources(tensorpane-viewer-objects PRIVATE output/screenshot.c output/wayland.c output/window_glfw.c
+                   output/window_input.c output/x11.c)
+    target_link_libraries(tensorpane-viewer-objects PUBLIC glfw PNG::PNG)
+else()
+    target_sources(tensorpane-viewer-objects PRIVATE output/window_none.c)
+endif()

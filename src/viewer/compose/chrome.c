@@ -1,0 +1,282 @@
+#include "viewer/compose/chrome.h"
+
+#include "viewer/compose/describe.h"
+#include "viewer/compose/status.h"
+#include "viewer/compose/text_line.h"
+
+#include <math.h>
+#include <string.h>
+
+static const uint32_t WHITE = 0xffffffff, SHADOW = 0x78000000;
+
+enum {
+    CELL_CHARACTERS = 7,
+    MIN_LABEL_CHARACTERS = 11,
+    MIN_BAR_CHARACTERS = 16,
+    MIN_NAME_CHARACTERS = 12,
+    MAX_BOX_CHARACTERS = 48,
+    MAX_DRAWN_LABELS = 2048
+};
+
+/* Text that has no room in a header goes under its right end. Returns the box for the next such tag to go under. */
+static tp_box draw_tag(tp_osd *osd, tp_box above, uint32_t colour, const char *text)
+{
+    int width = TP_MIN((tp_text_length(text) + 2) * osd->metrics.advance, above.width);
+    tp_box tag = {above.x + above.width - width, above.y + above.height, width, above.height};
+    tp_text_line on = tp_text_line_in(osd, tag);
+    tp_osd_fill(osd, tag, TP_INK_BAR);
+    tp_put_left(&on, colour, text, INT32_MAX);
+    above.y = tag.y;
+    return above;
+}
+
+static void draw_header(tp_osd *osd, tp_box box, const tp_pane *pane, const tp_pane_report *report, bool browsing)
+{
+    tp_text_line on = tp_text_line_in(osd, box);
+    tp_osd_fill(osd, box, TP_INK_BAR);
+    tp_text counts = {""}, note = tp_describe_note(pane),
+            about = pane->has_frame ? tp_describe_tiling(&pane->tiling)
+                    : browsing      ? (tp_text){"no frame was kept"}
+                                    : (tp_text){"no frame yet"};
+    tp_text step = tp_describe_frame_step(pane, browsing);
+    const tp_canvas_info *found = &report->info;
+    bool floats = report->canvas && !tp_dtype_is_integer(pane->tiling.stored) && pane->tiling.stored != TP_BOOL;
+    bool has_non_finite = floats && (found->nan_count || found->infinity_count);
+    if (floats)
+        tp_text_add(&counts, "%u NaN, %u inf", found->nan_count, found->infinity_count);
+    /* Neither the counts nor the note may push out the name or the job. */
+    int name = tp_text_length(pane->label.name),
+        rest = tp_text_length(tp_describe_job(&pane->label, INT32_MAX).text) + 4;
+    bool counts_fit = tp_text_length(counts.text) + name + rest <= tp_text_line_room(&on);
+    tp_put_right(&on, TP_INK_ALARM, has_non_finite && counts_fit ? counts.text : "");
+    bool note_fits = tp_text_length(note.text) + TP_MIN(name, MIN_NAME_CHARACTERS) + rest <= tp_text_line_room(&on);
+    tp_put_right(&on, TP_INK_ACCENT, note_fits ? note.text : "");
+    /* The shape gives way to the name, and both give way to the host and the rank. */
+    tp_text job = tp_describe_job(&pane->label, tp_text_line_room(&on) * 2 / 3);
+    int room = tp_text_line_room(&on) - (*job.text ? tp_text_length(job.text) + 2 : 0);
+    /* A name that would be cut even with the line to itself leaves half of it for the shape. */
+    int shared = TP_MAX(room - tp_text_length(about.text) - 2, TP_MIN(room, tp_text_line_room(&on) / 2));
+    tp_put_left(&on, TP_INK_BRIGHT, pane->label.name, name <= room ? name : shared);
+    tp_put_left(&on, TP_INK_ACCENT, job.text, INT32_MAX);
+    /* In the history, the step matters more than the shape. */
+    bool step_fits = tp_text_length(step.text) <= tp_text_line_room(&on);
+    tp_put_right(&on, TP_INK_ACCENT, browsing ? step.text : "");
+    tp_put_left(&on, TP_INK_PLAIN, about.text, INT32_MAX);
+    tp_put_right(&on, TP_INK_PLAIN, browsing ? "" : step.text);
+    if (!has_non_finite)
+        tp_put_right(&on, TP_INK_FAINT, counts.text);
+    else if (!counts_fit)
+        box = draw_tag(osd, box, TP_INK_ALARM, counts.text);
+    if (*note.text && !note_fits)
+        box = draw_tag(osd, box, TP_INK_ACCENT, note.text);
+    if (browsing && !step_fits)
+        draw_tag(osd, box, TP_INK_ACCENT, step.text);
+}
+
+/* A banner across the top or the bottom of a box, wrapped at spaces. Returns what is left of the box. */
+static tp_box draw_banner(tp_osd *osd, tp_box box, uint32_t colour, tp_text text, bool at_bottom)
+{
+    tp_font_metrics font = osd->metrics;
+    size_t columns = (size_t)TP_MAX(box.width / TP_MAX(font.advance, 1) - 2, 1);
+    int count = 0;
+    for (char *rest = text.text; *rest; count++) {
+        char *end = strlen(rest) <= columns ? strchr(rest, '\0') : memrchr(rest, ' ', columns + 1);
+        end = end ? end : strchrnul(rest, ' '); /* a word that is longer than the line */
+        rest = *end ? end + 1 : end;
+        *end = '\0';
+    }
+    int height = TP_MIN(count * font.height, box.height), y = at_bottom ? box.y + box.height - height : box.y;
+    tp_osd_clip(osd, box);
+    tp_osd_fill(osd, (tp_box){box.x, y, box.width, height}, TP_INK_BAR);
+    for (const char *rest = text.text; count--; rest += strlen(rest) + 1, y += font.height)
+        tp_osd_text(osd, box.x + font.advance, y, colour, rest, (int)columns);
+    return (tp_box){box.x, at_bottom ? box.y : box.y + height, box.width, box.height - height};
+}
+
+/* What has gone wrong is above, and the first way in which a default hides the data is below. */
+static void draw_notices(tp_osd *osd, const tp_scene *scene, uint32_t index, const tp_pane_report *report)
+{
+    tp_box box = scene->layouts[index].picture;
+    tp_text text = {""};
+    for (int member = (int)index; member >= 0 && !*text.text; member = scene->layouts[member].next)
+        if (*scene->panes[member].label.problem)
+            tp_text_add(&text, "frame dropped: %s", scene->panes[member].label.problem);
+    if (!*text.text && report->canvas)
+        tp_text_add(&text, "%s", report->info.problem);
+    box = draw_banner(osd, box, TP_INK_ACCENT, text, false);
+    bool keys = !(scene->flags & TP_VIEWER_NO_NAVIGATION) && tp_scene_colouring(scene, index)->range == TP_RANGE_AUTO;
+    if (report->canvas && report->info.hints)
+        draw_banner(osd, box, TP_INK_PLAIN, tp_describe_hint(report->info.hints, keys), true);
+}
+
+/* Heights are square roots, so that a rare value still shows. */
+static void draw_histogram(tp_osd *osd, tp_box box, const tp_pane_report *report)
+{
+    static const uint32_t colours[] = {0xb0ff5c5c, 0xa05cdc6c, 0x905c9cff};
+    const tp_canvas_info *found = &report->info;
+    uint32_t channels = TP_MIN(found->channels, 3), most = 1;
+    for (uint32_t i = 0; i < channels * TP_HISTOGRAM_BINS; i++)
+        most = TP_MAX(most, found->histogram[i / TP_HISTOGRAM_BINS][i % TP_HISTOGRAM_BINS]);
+    for (uint32_t c = 0; c < channels; c++)
+        for (int bin = 0; bin < TP_HISTOGRAM_BINS; bin++) {
+            int left = bin * box.width / TP_HISTOGRAM_BINS, right = (bin + 1) * box.width / TP_HISTOGRAM_BINS;
+            int height = (int)ceil(box.height * sqrt((double)found->histogram[c][bin] / most));
+            tp_osd_fill(osd, (tp_box){box.x + left, box.y + box.height - height, right - left, height},
+                        channels == 1 ? TP_INK_FAINT : colours[c]);
+        }
+}
+
+static void draw_footer(tp_osd *osd, tp_box box, const tp_pane_report *report)
+{
+    const tp_canvas_info *info = &report->info;
+    int advance = osd->metrics.advance, text_height = osd->metrics.height;
+    tp_text_line on = tp_text_line_in(osd, box);
+    if (!info->colors) {
+        tp_put_left(&on, TP_INK_FAINT, "labels: each integer has its own colour", INT32_MAX);
+        return;
+    }
+    tp_text labels[2];
+    tp_describe_range((double[]){info->vmin, info->vmax}, labels);
+    int longest = TP_MAX(TP_MAX(tp_text_length(labels[0].text), tp_text_length(labels[1].text)), MIN_LABEL_CHARACTERS);
+    int width = TP_MIN(box.width - 2 * (longest + 1) * advance, 64 * advance);
+    /* In a narrow pane the labels go under the bar's ends, and not beside them. */
+    bool narrow = width < MIN_BAR_CHARACTERS * advance;
+    width = narrow ? TP_MAX(on.right - on.left, 0) : width;
+    int bottom = box.y + box.height - text_height;
+    tp_box bar = {box.x + (box.width - width) / 2, narrow ? bottom - text_height / 2 : bottom + 1, width,
+                  text_height / 2};
+    draw_histogram(osd, (tp_box){bar.x, box.y + advance / 2, width, bar.y - box.y - advance / 2 - 1}, report);
+    for (int x = 0; x < width; x++)
+        tp_osd_fill(osd, (tp_box){bar.x + x, bar.y, 1, bar.height}, 0xff000000 | info->colors[256 * x / width]);
+
+    if (narrow) {
+        on.y = bottom;
+        tp_put_right(&on, TP_INK_PLAIN, labels[1].text);
+        tp_put_left(&on, TP_INK_PLAIN, labels[0].text, INT32_MAX);
+        return;
+    }
+    for (int end = 0; end < 2; end++) {
+        int x = end ? bar.x + width + advance : bar.x - (tp_text_length(labels[end].text) + 1) * advance;
+        tp_osd_text(osd, x, bar.y + (bar.height - text_height) / 2, TP_INK_PLAIN, labels[end].text, longest);
+    }
+}
+
+bool tp_chrome_shows_values(const tp_scene *scene, uint32_t pane)
+{
+    double lines = fmax(0.62 * CELL_CHARACTERS, 1.25 * scene->panes[pane].tiling.channels);
+    return !(scene->flags & TP_VIEWER_BARE) && scene->layouts[pane].view.zoom >= tp_scene_font_pixels(scene) * lines;
+}
+
+static void draw_cell(tp_osd *osd, uint32_t channels, const tp_element *element, double middle_x, double middle_y,
+                      double zoom)
+{
+    tp_font_metrics font = osd->metrics;
+    int y = (int)(middle_y - channels * font.height / 2.0), shadow = TP_DIV_UP(font.advance, 8);
+    for (uint32_t c = 0; c < channels; c++, y += font.height) {
+        tp_text value = tp_describe_value(element->dtype, element->bits[c], (int)zoom / font.advance - 1);
+        int width = tp_text_length(value.text) * font.advance, x = (int)(middle_x - width / 2.0);
+        tp_osd_fill(osd, (tp_box){x - 2 * shadow, y, width + 4 * shadow, font.height}, SHADOW);
+        tp_osd_text(osd, x, y, WHITE, value.text, INT32_MAX);
+    }
+}
+
+static void draw_cells(tp_osd *osd, const tp_pane_layout *layout, const tp_tiling *tiling, const tp_canvas *canvas)
+{
+    const tp_view *view = &layout->view;
+    tp_box box = layout->picture;
+    tp_osd_clip(osd, box);
+    for (int row = 0; row <= box.height / view->zoom + 1; row++)
+        for (int column = 0; column <= box.width / view->zoom + 1; column++) {
+            double x = (floor(view->x) + column + 0.5 - view->x) * view->zoom;
+            double y = (floor(view->y) + row + 0.5 - view->y) * view->zoom;
+            tp_position at = tp_view_locate(view, tiling, x, y);
+            tp_element element = {sizeof element};
+            if (tp_canvas_get_element(canvas, &at, &element) == TP_OK)
+                draw_cell(osd, tiling->channels, &element, box.x + x, box.y + y, view->zoom);
+        }
+}
+
+/* Each is inside its box's top left corner. */
+static void draw_labels(tp_osd *osd, const tp_pane_layout *layout, const tp_pane_report *report)
+{
+    tp_font_metrics font = osd->metrics;
+    int inset = (int)TP_DIV_UP(layout->view.stroke_width, 2), margin = font.advance / 4;
+    tp_osd_clip(osd, layout->picture);
+    for (uint32_t i = 0, drawn = 0; i < report->info.label_count && drawn < MAX_DRAWN_LABELS; i++) {
+        tp_label label = {sizeof label};
+        if (tp_canvas_get_label(report->canvas, i, &label) != TP_OK || !*label.text)
+            continue;
+        int x = layout->picture.x + (int)label.x + inset, y = layout->picture.y + (int)label.y + inset;
+        int width = TP_MIN(tp_text_length(label.text), MAX_BOX_CHARACTERS) * font.advance;
+        tp_osd_fill(osd, (tp_box){x, y, width + 2 * margin, font.height}, TP_INK_PANEL);
+        tp_osd_text(osd, x + margin, y, WHITE, label.text, MAX_BOX_CHARACTERS);
+        drawn++;
+    }
+}
+
+static void draw_sliders(tp_osd *osd, const tp_scene *scene, uint32_t index)
+{
+    const tp_pane *pane = &scene->panes[index];
+    int64_t at[TP_MAX_STEPPED_AXES];
+    tp_pane_index(pane, at);
+    for (uint32_t entry = 0; entry < pane->tiling.stepped; entry++) {
+        int axis = tp_tiling_stepped_axis(&pane->tiling, entry), advance = osd->metrics.advance;
+        int64_t size = pane->tiling.shape[axis];
+        bool active = entry == pane->controls.entry % pane->tiling.stepped;
+        tp_box row = tp_scene_slider_row(scene, index, entry), track = tp_scene_slider_track(scene, index, entry);
+        tp_text_line on = tp_text_line_in(osd, row);
+        tp_text label = {""};
+        on.right = track.x - advance / 2;
+        tp_text_add(&label, "axis %d: %" PRId64 " / %" PRId64, axis, at[entry], size - 1);
+        bool fits = tp_text_length(label.text) <= tp_text_line_room(&on);
+        tp_put_left(&on, active ? TP_INK_BRIGHT : TP_INK_PLAIN, fits ? label.text : strchr(label.text, ':') + 2,
+                    INT32_MAX);
+        int knob = track.x + (int)(at[entry] * track.width / TP_MAX(size - 1, 1)), thickness = TP_DIV_UP(advance, 4);
+        tp_osd_fill(osd, (tp_box){track.x, row.y + (row.height - thickness) / 2, track.width, thickness}, TP_INK_EDGE);
+        tp_osd_fill(osd, (tp_box){knob - thickness, row.y + thickness, 2 * thickness, row.height - 2 * thickness},
+                    active ? TP_INK_ACCENT : TP_INK_PLAIN);
+    }
+}
+
+static void draw_picture_chrome(tp_osd *osd, const tp_scene *scene, uint32_t index, const tp_pane_report *report)
+{
+    const tp_pane_layout *layout = &scene->layouts[index];
+    if (report->canvas && tp_chrome_shows_values(scene, index))
+        draw_cells(osd, layout, &scene->panes[index].tiling, report->canvas);
+    if (report->canvas && layout->picture.width)
+        draw_labels(osd, layout, report);
+    draw_notices(osd, scene, index, report);
+    if (layout->header.height)
+        draw_header(osd, layout->header, &scene->panes[index], report, scene->history.browsing);
+    if (layout->sliders.height)
+        draw_sliders(osd, scene, index);
+    if (layout->footer.height && report->canvas)
+        draw_footer(osd, layout->footer, report);
+}
+
+void tp_chrome_draw(tp_osd *osd, const tp_scene *scene, const tp_pane_report *reports, const tp_plot_points *plots)
+{
+    bool bare = scene->flags & TP_VIEWER_BARE;
+    tp_text readout = {""};
+    for (uint32_t place = 0; place < scene->shown_count; place++) {
+        uint32_t i = tp_scene_shown(scene, place);
+        bool is_plot = tp_pane_kind(&scene->panes[i]) != TP_FRAME_PICTURE;
+        if (is_plot)
+            tp_plot_draw(osd, scene, i, plots, &readout);
+        if (is_plot && !bare)
+            draw_notices(osd, scene, i, &reports[i]);
+        else if (!bare)
+            draw_picture_chrome(osd, scene, i, &reports[i]);
+        if (reports[i].canvas && !*readout.text)
+            tp_text_add(&readout, "%s", reports[i].info.readout);
+    }
+    if (!scene->shown_count && !bare) {
+        const char *waiting = "waiting for a tensor";
+        tp_osd_text(osd, ((int)osd->size.width - tp_text_length(waiting) * osd->metrics.advance) / 2,
+                    ((int)osd->size.height - osd->metrics.height) / 2, TP_INK_FAINT, waiting, INT32_MAX);
+    }
+    if (tp_scene_status_box(scene).height)
+        tp_status_line_draw(osd, scene, readout.text);
+    if (scene->help)
+        tp_help_draw(osd, scene);
+}

@@ -1,0 +1,22 @@
+/* Everything in the window that is not a picture: headers, sliders, colour bars, values and labels, and then the
+ * plots and the status line. */
+#ifndef TP_CHROME_H
+#define TP_CHROME_H
+
+#include "viewer/compose/plot.h"
+
+#include <tensorpane/canvas.h>
+
+/* What a pane's canvas last read back. */
+typedef struct tp_pane_report {
+    const tp_canvas *canvas; /* NULL before the first */
+    tp_canvas_info info;
+} tp_pane_report;
+
+/* Whether a pane's elements are large enough to hold their values. */
+bool tp_chrome_shows_values(const tp_scene *scene, uint32_t pane);
+
+/* reports and plots have one for each pane. */
+void tp_chrome_draw(tp_osd *osd, const tp_scene *scene, const tp_pane_report *reports, const tp_plot_points *plots);
+
+#endif

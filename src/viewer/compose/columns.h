@@ -1,0 +1,41 @@
+/* A series, reduced to the least and the greatest value in each column of pixels. */
+#ifndef TP_COLUMNS_H
+#define TP_COLUMNS_H
+
+#include "picture/tiling/series.h"
+
+/* The points of one plot that are to be drawn: the first `count` of a series. */
+typedef struct tp_plot_points {
+    const tp_series *series;
+    size_t count;
+} tp_plot_points;
+
+/* The first and the last of `width` columns are centred on the two steps, which differ. */
+typedef struct tp_columns_desc {
+    double steps[2];
+    int width;
+    bool log; /* the values are to go on a log scale */
+} tp_columns_desc;
+
+typedef struct tp_column {
+    double low, high;       /* of the points and of the lines between them; low is above high if there are none */
+    bool nan, above, below; /* it has a NaN, or lies between two; +infinity; -infinity, or on a log scale a value that
+                               is not positive */
+} tp_column;
+
+/* Takes the points from `first` on, and returns where it ended. With `one_pass` that is where the step goes back to an
+ * earlier column, if it does. */
+size_t tp_columns_reduce(const tp_columns_desc *desc, tp_plot_points points, size_t first, bool one_pass,
+                         tp_column *columns);
+
+/* The column of a step: -1 or desc->width for any that is outside. */
+int tp_columns_locate(const tp_columns_desc *desc, double step);
+
+/* The point that is meant by a cursor in that column and at that value, or NULL if none is in view. Of those in the
+ * nearest column, it is the first NaN, or else the closest. */
+const tp_sample *tp_columns_pick(const tp_columns_desc *desc, tp_plot_points points, int column, double value);
+
+/* The least and the greatest step. There is at least one point. */
+void tp_plot_extent(tp_plot_points points, double steps[2]);
+
+#endif

@@ -1,0 +1,95 @@
+#include "viewer/compose/describe.h"
+
+#include "texel.h"
+
+#include <float.h>
+#include <string.h>
+
+tp_text tp_describe_tiling(const tp_tiling *tiling)
+{
+    tp_layout layout = tiling->options.layout;
+    const char *axes = layout == TP_LAYOUT_HWC || layout == TP_LAYOUT_NHWC   ? "hwc"
+                       : layout == TP_LAYOUT_CHW || layout == TP_LAYOUT_NCHW ? "chw"
+                                                                             : "hw";
+    tp_text text = {""};
+    tp_text_add(&text, "%s %s", tp_tiling_shape_text(tiling).text, tp_dtype_name(tiling->dtype));
+    if (tiling->dtype == TP_COMPLEX64)
+        tp_text_add(&text, " as abs f32");
+    else if (tiling->stored != tiling->dtype)
+        tp_text_add(&text, " as %s", tp_dtype_name(tiling->stored));
+    if (*tiling->letters)
+        tp_text_add(&text, " %s", tiling->letters);
+    else if (tiling->kind == TP_FRAME_PICTURE)
+        tp_text_add(&text, " %s%s", tiling->ndim > (int)strlen(axes) ? "n" : "", axes);
+    return text;
+}
+
+tp_text tp_describe_number(double number, int max_characters)
+{
+    tp_dtype dtype = fabs(number) <= FLT_MAX && (float)number == number ? TP_F32 : TP_F64;
+    return tp_describe_value(dtype, tp_encode(dtype, number), max_characters);
+}
+
+tp_text tp_describe_frame_step(const tp_pane *pane, bool always)
+{
+    const tp_picture *options = &pane->tiling.options;
+    tp_text text = {""};
+    if (pane->has_frame && (always || options->flags & TP_PICTURE_STEP || options->step != 0))
+        tp_text_add(&text, "step %s", tp_describe_number(options->step, INT32_MAX).text);
+    return text;
+}
+
+tp_text tp_describe_job(const tp_pane_label *label, int max_characters)
+{
+    tp_text process = {""}, text = {""};
+    if (label->from_feed && label->rank >= 0)
+        tp_text_add(&process, "rank %d", label->rank);
+    else if (label->from_feed && label->pid)
+        tp_text_add(&process, "pid %d", label->pid);
+    int length = (int)strlen(label->host), room = max_characters - (int)strlen(process.text) - 1;
+    if (length && length <= room)
+        tp_text_add(&text, "%s", label->host);
+    else if (length && room > 1)
+        tp_text_add(&text, "…%s", label->host + length - (room - 1));
+    tp_text_add(&text, "%s%s", *text.text && *process.text ? " " : "", process.text);
+    return text;
+}
+
+tp_text tp_describe_note(const tp_pane *pane)
+{
+    tp_text text = {""};
+    if (pane->has_frame && pane->tiling.options.flags & TP_PICTURE_SHARD)
+        tp_text_add(&text, "local shard");
+    if (pane->has_frame && pane->controls.enlarged)
+        tp_text_add(&text, "%stile %u", *text.text ? ", " : "", pane->controls.enlarged - 1);
+    if (pane->label.note)
+        tp_text_add(&text, "%s%s", *text.text ? ", " : "", pane->label.note);
+    return text;
+}
+
+static void add_colormap(tp_text *text, const tp_colouring *colouring, const tp_tiling *tiling)
+{
+    const char *name = tp_colormap_name((tiling->options.colormap + colouring->colormap_steps) % TP_COLORMAP_COUNT);
+    bool own = !colouring->colormap_steps;
+    tp_text_add(text, "%s%s  ", own && tiling->layers.shapes[TP_COLORS].rows ? "table" : name,
+                own && tiling->options.flags & TP_PICTURE_REVERSED ? "_r" : "");
+}
+
+tp_text tp_describe_colouring(const tp_colouring *colouring, const tp_tiling *tiling)
+{
+    static const char *const ranges[TP_RANGE_MODES] = {"auto", "hold",   "per tile", "symmetric",
+                                                       "log",  "minmax", "robust"};
+    static const char *const scales[] = {"auto", "minmax", "robust", "symmetric", "log"};
+    tp_text text = {""};
+    if (colouring->channel)
+        tp_text_add(&text, "channel %c  ", "RGBA"[colouring->channel - 1]);
+    if (colouring->exposure != 0)
+        tp_text_add(&text, "exposure %+g  ", colouring->exposure);
+    if (colouring->no_layers)
+        tp_text_add(&text, "no layers  ");
+    if (tiling && (tiling->channels == 1 || (colouring->channel && colouring->channel <= tiling->channels)))
+        add_colormap(&text, colouring, tiling);
+    tp_text_add(&text, "range %s",
+                tiling && !colouring->range ? scales[tiling->options.scale] : ranges[colouring->range]);
+    return text;
+}

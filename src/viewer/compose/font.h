@@ -1,0 +1,29 @@
+/* The built-in monospaced font, through FreeType. One thread at a time may use one. */
+#ifndef TP_FONT_H
+#define TP_FONT_H
+
+#include "interop/base/base.h"
+
+typedef struct tp_font tp_font;
+
+typedef struct tp_font_metrics {
+    int advance, ascent, height;
+} tp_font_metrics;
+
+typedef struct tp_glyph {
+    uint32_t code;
+    int left, top, width, height; /* top is above the baseline */
+    uint8_t *coverage;
+} tp_glyph;
+
+/* Fails in a build that has no FreeType. */
+tp_status tp_font_check(void);
+
+tp_status tp_font_create(tp_font **font);
+void tp_font_destroy(tp_font *font);
+tp_font_metrics tp_font_set_size(tp_font *font, int pixels);
+
+/* The glyph is valid until the next call. A character that the font lacks shows its code. Returns NULL on failure. */
+const tp_glyph *tp_font_glyph(tp_font *font, uint32_t code);
+
+#endif

@@ -1,0 +1,29 @@
+/* A window's surface, and which Vulkan devices can present to it. */
+#ifndef TP_DISPLAY_H
+#define TP_DISPLAY_H
+
+#include "viewer/output/window.h"
+
+typedef struct tp_display {
+    tp_window *window; /* NULL offscreen */
+    tp_instance instance;
+    VkSurfaceKHR surface;
+    tp_physicals *physicals;
+    struct {
+        const char *cannot; /* why not, as a static phrase; or NULL */
+        uint32_t family;
+    } presents[TP_MAX_PHYSICAL];
+} tp_display;
+
+/* Opens a hidden window, and checks whether each device can present to it. Main thread. */
+tp_status tp_display_init(tp_display *display, uint32_t width, uint32_t height, const char *title);
+
+/* Lists the devices, with no window and no surface. */
+tp_status tp_display_init_offscreen(tp_display *display);
+
+void tp_display_finish(tp_display *display);
+
+/* The format for a swapchain: 8-bit RGBA or BGRA, or VK_FORMAT_UNDEFINED if the device offers neither. */
+VkSurfaceFormatKHR tp_display_format(const tp_display *display, VkPhysicalDevice physical);
+
+#endif
