@@ -185,11 +185,8 @@ TP_API tp_status tp_viewer_capture(tp_viewer *viewer, uint32_t width, uint32_t h
 /* Starts recording the window, at the size that it has now, through the ffmpeg on the PATH. The path's extension
  * picks the format. Every frame shown from then on is in the video, hidden window or not: a video frame ends whenever
  * a pane is shown again. A NULL path ends the recording, and reports what ffmpeg made of it.
- * The thread that shows; blocks while ffmpeg starts or ends. */
-TP_API tp_status tp_viewer_record(tp_viewer *viewer, const char *path, uint32_t frames_per_second);
-
-/* The same at any rate from 0.1 to 1000, such as 29.97. */
-TP_API tp_status tp_viewer_record_fps(tp_viewer *viewer, const char *path, double frames_per_second);
+ * The rate is from 0.1 to 1000, such as 29.97. The thread that shows; blocks while ffmpeg starts or ends. */
+TP_API tp_status tp_viewer_record(tp_viewer *viewer, const char *path, double frames_per_second);
 
 typedef struct tp_viewer_info {
     uint32_t struct_size TP_SIZE_OF(tp_viewer_info);

@@ -178,10 +178,10 @@ static int save_video(choice *chosen, tp_feed **feed, const cli_options *options
     double fps = options->fps > 0 ? options->fps : VIDEO_FPS;
     tp_viewer *recorder = NULL;
     if ((status = tp_viewer_create(&desc, &recorder)) == TP_OK)
-        status = tp_viewer_record_fps(recorder, options->output, fps);
+        status = tp_viewer_record(recorder, options->output, fps);
     int result = status == TP_OK ? record(recorder, chosen, *feed, width, height, fps, options->frames)
                                  : cli_fail("%s", tp_last_error());
-    if (status == TP_OK && tp_viewer_record_fps(recorder, NULL, 0) != TP_OK && result == EXIT_DONE)
+    if (status == TP_OK && tp_viewer_record(recorder, NULL, 0) != TP_OK && result == EXIT_DONE)
         result = cli_fail("%s", tp_last_error());
     tp_viewer_destroy(recorder);
     return result;

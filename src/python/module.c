@@ -336,7 +336,7 @@ FUNCTION(viewer_record)
     const char *path;
     double rate;
     PARSE("O&zd", HANDLE(viewer), &path, &rate);
-    CALL(tp_viewer_record_fps(viewer, path, rate));
+    CALL(tp_viewer_record(viewer, path, rate));
     Py_RETURN_NONE;
 }
 

@@ -55,7 +55,7 @@ static tp_status stop(tp_viewer *viewer)
     return closed == TP_OK ? status : closed;
 }
 
-tp_status tp_viewer_record_fps(tp_viewer *viewer, const char *path, double frames_per_second)
+tp_status tp_viewer_record(tp_viewer *viewer, const char *path, double frames_per_second)
 {
     TP_ENTER();
     TP_REQUIRE(viewer);
@@ -81,10 +81,4 @@ tp_status tp_viewer_record_fps(tp_viewer *viewer, const char *path, double frame
     group->recordings++;
     tp_viewer_unlock_changed(viewer);
     return TP_OK;
-}
-
-tp_status tp_viewer_record(tp_viewer *viewer, const char *path, uint32_t frames_per_second)
-{
-    TP_ENTER();
-    return tp_viewer_record_fps(viewer, path, frames_per_second);
 }

@@ -335,7 +335,7 @@ class Viewer(Handle):
         return rgba
 
     def record(self, path, rate=30):
-        record, kind = (lib.tp_viewer_record, u32) if isinstance(rate, int) else (lib.tp_viewer_record_fps, c.c_double)
+        record, kind = lib.tp_viewer_record, c.c_double
         check(record(self, path and str(path).encode(), kind(rate)))
 
 
