@@ -1,4 +1,4 @@
-# The programs that pytest runs, and the library that it loads.
+# The programs that pytest runs, and the module that it loads.
 find_package(PkgConfig REQUIRED)
 pkg_check_modules(CMOCKA REQUIRED IMPORTED_TARGET cmocka)
 
@@ -19,8 +19,7 @@ target_link_libraries(test-faults PRIVATE tensorpane-objects test-sides PkgConfi
 target_link_options(test-faults PRIVATE LINKER:--wrap=close,--wrap=tp_alloc,--wrap=tp_thread_start
                     LINKER:--wrap=tp_instance_init,--wrap=tp_instance_load_device,--wrap=tp_cuda_calls_load)
 
-add_library(test-probe MODULE support/probe.c)
-target_link_libraries(test-probe PRIVATE tensorpane-objects test-sides)
+include(support/probe.cmake)
 
 if(TENSORPANE_HAS_CUDA)
     target_sources(test-sides PRIVATE support/side_cuda.cu)

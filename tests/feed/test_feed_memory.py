@@ -131,7 +131,7 @@ def test_changing_shapes_settle_on_one_frame_which_shrinks_with_them(publisher):
 def test_a_picture_beyond_the_machines_memory_is_refused_and_the_last_stays(publisher, monkeypatch):
     publisher.publish(b"x", frame(9))
     with Mirror(np.zeros((1, 1, 4), "f4")) as mirror:
-        mirror.tensor.shape[:2], mirror.tensor.strides[:2] = (65536, 65536), (0, 0)
+        mirror.tensor.shape, mirror.tensor.strides = (65536, 65536), (0, 0)
         if os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE") >= 128 << 30:
             pytest.skip("this machine has room for any picture")
         with pytest.raises(Failure, match="over half of this machine's"):

@@ -1,12 +1,11 @@
 """Curves and lines across processes and machines."""
 
-import ctypes as c
 import os
 import subprocess
 
 import numpy as np
 import pytest
-from binding import DTYPES, FeedFilter, Mirror, Publisher, Remotes, Tensor, check, lib
+from binding import DTYPES, Feed, Mirror, Publisher, Remotes, Tensor, check, feed_addresses, ffi, lib
 from feeds import listed, saved, shared_bytes
 from machines import Machine, through
 from plots import assert_columns, inked, nan_columns
@@ -25,7 +24,7 @@ def points(name, *arguments):
 def add_many(publisher, name, values):
     """From one array on the device, with the calls counted as steps."""
     with Mirror(values) as mirror:
-        mirror.tensor.ndim, tensor = 0, c.byref(mirror.tensor)
+        mirror.tensor.ndim, tensor = 0, mirror.tensor
         for _ in values:
             check(lib.tp_publish_plot(publisher, name, tensor, None, None))
             mirror.tensor.data += values.itemsize
@@ -149,15 +148,11 @@ def test_a_name_that_ends_in_a_slash_takes_its_members(publisher):
 
 def test_closing_a_curve_sends_its_last_points(publisher):
     add_many(publisher, b"x", values := np.arange(100.0))
-    addresses, feed, size, tensor = [], c.c_void_p(), [c.byref(c.c_uint32())] * 2, Tensor()
-    visit = c.CFUNCTYPE(None, c.c_void_p, c.POINTER(c.c_char_p))(lambda _, info: addresses.append(info[0]))
-    check(lib.tp_feed_list(c.byref(FeedFilter(0, os.getpid())), visit, None))
-    check(lib.tp_feed_attach(*addresses, c.byref(feed)))
-    assert lib.tp_feed_next(feed, 20000, *size) == 0
-    add_many(publisher, b"x", values)
-    publisher.close(b"x")
-    assert [lib.tp_feed_next(feed, 20000, *size) for _ in range(2)] == [0, 1]
-    check(lib.tp_feed_read(feed, c.byref(tensor)))
-    got = np.ctypeslib.as_array(c.cast(tensor.data, c.POINTER(c.c_double)), tensor.shape[:2])[:, 1].tolist()
-    lib.tp_feed_destroy(feed)
+    with Feed(*feed_addresses(pid=os.getpid())) as feed:
+        assert feed.next() == lib.TP_OK
+        add_many(publisher, b"x", values)
+        publisher.close(b"x")
+        assert [feed.next(), feed.next()] == [lib.TP_OK, lib.TP_CLOSED]
+        check(lib.tp_feed_read(feed, tensor := Tensor()))
+        got = ffi.unpack(ffi.cast("double *", tensor.data), tensor.shape[0] * tensor.shape[1])[1::2]
     assert got == 2 * values.tolist()

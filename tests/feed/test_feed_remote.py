@@ -1,7 +1,6 @@
 """Watching other machines: the real command at both ends, and a local command between them."""
 
 import contextlib
-import ctypes as c
 import itertools
 import os
 import signal
@@ -12,7 +11,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from binding import Failure, FeedFilter, Remotes, check, lib
+from binding import Failure, Feed, Remotes, check, feed_addresses, lib
 from feeds import count_fds, listed, saved, shared_bytes
 from machines import Machine, is_running, through
 from PIL import Image
@@ -259,26 +258,21 @@ def test_a_stuck_link_holds_nothing_of_the_jobs_and_is_replaced(node, job, watch
 
 @pytest.mark.host
 def test_a_feed_with_no_window_is_told_of_a_lost_link_and_keeps_its_frame(node, job):
-    @c.CFUNCTYPE(None, c.c_void_p, c.POINTER(c.c_char_p))
-    def visit(user, info):
-        addresses.append(info[0])
-
     job.publish(b"x", pattern(5, 7))
-    addresses, feed, size, rgba = [], c.c_void_p(), (c.byref(c.c_uint32()),) * 2, np.zeros((5, 7, 4), "u1")
+    rgba = np.zeros((5, 7, 4), "u1")
     with Remotes(node.via()) as remotes:
-        check(lib.tp_feed_list(c.byref(FeedFilter(0, os.getpid(), 0, None, remotes)), visit, None))
+        (address,) = feed_addresses(pid=os.getpid(), remotes=remotes)
         with pytest.raises(Failure, match="this machine alone"):
-            check(lib.tp_feed_list(c.byref(FeedFilter(2, os.getpid(), 0, None, remotes)), visit, None))
-        (address,) = addresses
-        check(lib.tp_feed_attach(address, c.byref(feed)))
-        assert [check(lib.tp_feed_next(feed, wait, *size)) for wait in (20000, 50)] == [0, 3]
-    with pytest.raises(Failure, match="^-11: .*the link is lost"):
-        check(lib.tp_feed_next(feed, 20000, *size))
-    check(lib.tp_feed_render(feed, c.c_void_p(rgba.ctypes.data), c.c_size_t(rgba.nbytes)))
-    lib.tp_feed_destroy(feed)
+            feed_addresses(flags=lib.TP_FILTER_DESCENDANTS, pid=os.getpid(), remotes=remotes)
+        feed = Feed(address)
+        assert [feed.next(), feed.next(50)] == [lib.TP_OK, lib.TP_EMPTY]
+    with feed:
+        with pytest.raises(Failure, match="^-11: .*the link is lost"):
+            feed.next()
+        check(lib.tp_feed_render(feed, rgba, rgba.nbytes))
     assert (rgba[..., :3] == pattern(5, 7)).all()
     with pytest.raises(Failure, match="whose tp_remotes this process does not have"):
-        check(lib.tp_feed_attach(address, c.byref(feed)))
+        Feed(address)
     with pytest.raises(Failure, match="at most 64"):
         Remotes(*["true"] * 65)
 

@@ -1,7 +1,6 @@
 """Feeds, with the job in this process or in a child, and watchers in others."""
 
 import concurrent.futures
-import ctypes as c
 import itertools
 import os
 import random
@@ -39,7 +38,10 @@ def job():
         pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True, "bufsize": 1}
         jobs.append(
             subprocess.Popen(
-                [sys.executable, "-c", script, name, str(seed)], cwd=ROOT / "tests/support", env=os.environ | env, **pipes
+                [sys.executable, "-c", script, name, str(seed)],
+                cwd=ROOT / "tests/support",
+                env=os.environ | env,
+                **pipes,
             )
         )
         assert jobs[-1].stdout.readline() == "\n"
@@ -318,7 +320,7 @@ def test_watchers_stopped_and_killed_200_times_cost_the_job_nothing(publisher):
     def publish(number):
         frame[:] = list(number.to_bytes(3, "little"))
         mirror.side.copy(mirror.memory, frame.ctypes.data, frame.nbytes)
-        mirror.tensor.shape[0] = 200 - number // 500 % 2 * 60
+        mirror.tensor.shape = (200 - number // 500 % 2 * 60, *frame.shape[1:])
         began = time.monotonic()
         publisher.publish_tensor(b"x", mirror.tensor)
         return time.monotonic() - began
@@ -412,7 +414,7 @@ def test_a_forked_child_keeps_nothing_and_breaks_nothing(publisher):
             kept = (
                 not inodes or any(f"socket:[{inode}]" in links for inode in inodes) or "memfd:tensorpane" in str(links)
             )
-            refused = lib.tp_publish(publisher, b"x", c.byref(mirror.tensor), None, None) == -2
+            refused = lib.tp_publish(publisher, b"x", mirror.tensor, None, None) == -2
             lib.tp_publisher_destroy(publisher)
             os._exit(kept or not refused)
     assert os.waitpid(child, 0)[1] == 0

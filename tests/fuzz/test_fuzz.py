@@ -54,7 +54,8 @@ def stream_seeds():
     yield b"\1" + wire.GREETING + requests
 
 
-PIPE = "feed/wire/pipe.c feed/remote/bridge.c feed/wire/connection.c feed/wire/protocol.c feed/wire/sockets.c picture/storage/arena.c interop/base/clock.c"
+PIPE = "feed/wire/pipe.c feed/remote/bridge.c feed/wire/connection.c feed/wire/protocol.c"
+PIPE += " feed/wire/sockets.c picture/storage/arena.c interop/base/clock.c"
 
 
 @pytest.mark.parametrize(

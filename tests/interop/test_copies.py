@@ -7,9 +7,8 @@ from typing import NamedTuple
 import ml_dtypes
 import numpy as np
 import pytest
-from binding import DTYPES, LAYOUTS, Copy, Image, Mirror, Tensor, lib
+from binding import DTYPES, LAYOUTS, Copy, Image, Mirror, Side, Tensor
 from reference import as_numbers, is_integer, random_values, random_view
-from support import CUDA
 
 CASES = int(os.environ.get("TP_CASES", 60))
 
@@ -303,7 +302,7 @@ def test_more_tiles_than_a_grid_has_planes(context):
 @pytest.mark.parametrize("axis", range(4))
 @pytest.mark.parametrize("dtype", ["u1", "i1"])
 def test_elements_more_than_2_to_the_32_apart(context, axis, dtype):
-    far, side = 2**32 + 16, lib.probe_side(CUDA).contents
+    far, side = 2**32 + 16, Side()
     values = np.arange(2 * 2 * 2 * 2, dtype=dtype).reshape(2, 2, 2, 2) + 1
     halves, strides = np.ascontiguousarray(np.moveaxis(values, axis, 0)), [4, 2, 1]
     strides.insert(axis, far)

@@ -1,12 +1,12 @@
 """Modules as real compilers make them, whole and damaged, on the GPU."""
 
-import ctypes as c
 import json
 import shutil
 
 import numpy as np
 import pytest
-from binding import Failure, Handle, Image, Mirror, check, lib, sized, u32, words
+from binding import Failure, Image, Mirror
+from native import Handle, Struct, lib
 from support import call, run
 
 pytestmark = pytest.mark.cuda
@@ -25,34 +25,22 @@ extern "C" __global__ void __cluster_dims__(2, 1, 1) pairs() {}
 """
 
 
-class Arg(c.Structure):
-    _fields_ = [*words("kind member"), ("object", c.c_void_p), ("value", c.c_uint64)]
-
-
-lib.tp_arg_texture.restype = lib.tp_arg_buffer.restype = lib.tp_arg_i32.restype = lib.tp_arg_i64.restype = Arg
-ModuleDesc = sized(("reserved", u32), ("code", c.c_char_p), ("bytes", c.c_size_t))
-Launch = sized(
-    ("grid", u32 * 3), ("block", u32 * 3), ("shared", u32), ("args", c.POINTER(Arg)), *words("count reserved")
-)
-
-
 class Module(Handle):
     destroy = lib.tp_module_destroy
 
     def __init__(self, context, code):
-        check(lib.tp_module_create(context, c.byref(ModuleDesc(0, code, len(code))), c.byref(self)))
+        self.create(lib.tp_module_create, context, Struct("tp_module_desc", code=code, bytes=len(code)))
         self.context = context
 
     def kernel(self, name):
-        check(lib.tp_module_kernel(self, name.encode(), c.byref(kernel := c.c_void_p())))
-        return kernel
+        return lib.tp_module_kernel.outputs(self, name)[0]
 
     def apply(self, name, array, blocks, threads, *more, shared=0, images=()):
         """Launches a kernel whose first argument is the array."""
         with Mirror(array, context=self.context) as mirror:
-            args = (Arg * (1 + len(more)))(lib.tp_arg_buffer(mirror.buffer, c.c_uint64(0)), *more)
-            launch, kernel = Launch((blocks, 1, 1), (threads, 1, 1), shared, args, len(args)), self.kernel(name)
-            self.context.run(lambda cmd: lib.tp_kernel_cmd_launch(kernel, cmd, c.byref(launch)), mirror.buffer, *images)
+            args, kernel = [lib.tp_arg_buffer(mirror.buffer, 0), *more], self.kernel(name)
+            launch = Struct("tp_launch", (blocks, 1, 1), (threads, 1, 1), shared, args=args, arg_count=len(args))
+            self.context.run(lambda cmd: lib.tp_kernel_cmd_launch(kernel, cmd, launch), mirror.buffer, *images)
             mirror.fetch()
 
 
@@ -132,7 +120,7 @@ def test_a_triton_kernel(launching_context):
     values = np.random.default_rng(0).random((7, 301), "f4")
     expected = values / values.sum(1, keepdims=True)
     compiled = normalise.warmup(torch.empty(1, device="cuda"), 301, BLOCK=512, grid=(7,))
-    about, null = compiled.metadata, lib.tp_arg_i64(c.c_int64(0))
+    about, null = compiled.metadata, lib.tp_arg_i64(0)
     with Module(launching_context, compiled.asm["cubin"]) as module:
         module.apply(about.name, values, 7, 32 * about.num_warps, lib.tp_arg_i32(301), null, null, shared=about.shared)
     assert np.allclose(values, expected, rtol=1e-5)

@@ -1,12 +1,10 @@
 """The public painter: looks, geometry, reading back, and any image as the source."""
 
-import ctypes as c
-
 import canvas as tp
 import matplotlib
 import numpy as np
 import pytest
-from binding import COLORMAPS, SCALES, Failure, Image, Painter, check, lib
+from binding import COLORMAPS, SCALES, Failure, Image, Painter, check, ffi, lib
 from canvas import Canvas, Look, Ring
 from layered import assert_layers
 from reference import assert_picture, pattern
@@ -53,7 +51,6 @@ def test_every_look(canvas, ring):
     ring.show(colour := pattern(9, 13))
     assert_picture(canvas.paint(ring, 13, 9, Look(channel=2)), colour[..., 1])
     assert (canvas.paint(ring, 13, 9, Look(tp.SWAP_RED_BLUE))[..., 2::-1] == colour).all()
-    lib.tp_colormap_name.restype = c.c_char_p
     assert [lib.tp_colormap_name(index) for index in range(14)] == [*map(str.encode, COLORMAPS), None]
 
 
@@ -96,7 +93,7 @@ def test_reading_back(canvas, ring):
 
 def test_paintings_that_never_run_do_not_stop_later_results(context, canvas):
     with Image(context, tp.RGBA8, texels := pattern(9, 13, 4)[None]) as image:
-        arguments = [c.byref(each) for each in (tp.Source(image=image.value), Look(), tp.Target(width=13, height=9))]
+        arguments = tp.Source(image=image), Look(), tp.whole_target(13, 9)
         with pytest.raises(Failure):
             context.run(lambda cmd: [check(lib.tp_canvas_cmd_paint(canvas, cmd, *arguments)) for _ in range(20)] and -1)
         assert not canvas.info()
@@ -129,7 +126,7 @@ def test_an_image_of_any_format(context, canvas):
             got = canvas.paint(image, 13, 9, Look(tp.RANGE | tp.CURSOR, vmin=-9, vmax=90, cursor_x=11, cursor_y=2))
         shown = np.dstack([values, np.full((9, 13), -9)]).astype("f4") if each.channels == 2 else values
         assert_picture(got, shown, vmin=-9, vmax=90, layout="hwc")
-        assert canvas.info() and canvas.element().values[: each.channels] == values[2, 11].tolist()
+        assert canvas.info() and canvas.element().values[: each.channels] == (*values[2, 11].tolist(),)
 
 
 def test_packed_formats_depth_and_any_level_and_layer(context, canvas):
@@ -157,16 +154,16 @@ def test_packed_formats_depth_and_any_level_and_layer(context, canvas):
             assert_picture(
                 canvas.paint(image, 13, 9, Look(tp.CURSOR, cursor_x=5, cursor_y=7), **source), values, **options
             )
-        assert canvas.info() and canvas.element().values[: values.shape[2]] == values[7, 5].tolist()
+        assert canvas.info() and canvas.element().values[: values.shape[2]] == (*values[7, 5].tolist(),)
 
 
 def test_its_own_texture_grows(canvas, ring):
     ring.show(pattern(9, 13))
-    u, v, views = c.c_float(), c.c_float(), [lib.tp_canvas_texture(canvas, None, None)]
+    u, v, views = ffi.new("float *"), ffi.new("float *"), [lib.tp_canvas_texture(canvas, None, None)]
     for width, height, corner in [(40, 30, (1, 1)), (10, 30, (0.25, 1)), (41, 30, (41 / 80, 1))]:
         canvas.paint(ring, width, height, own_texture=True)
-        views.append(lib.tp_canvas_texture(canvas, c.byref(u), c.byref(v)))
-        assert (u.value, v.value) == pytest.approx(corner)
+        views.append(lib.tp_canvas_texture(canvas, u, v))
+        assert (u[0], v[0]) == pytest.approx(corner)
     assert views[0] is None and views[1] == views[2] != views[3]
 
 

@@ -1,6 +1,5 @@
 """Overlays, boxes, labels, lines and points, through the C interface and the command."""
 
-import ctypes as c
 import os
 
 import numpy as np
@@ -161,12 +160,8 @@ def test_a_frame_that_the_caller_writes_takes_layers_too(offscreen):
     view, array = offscreen(37, 23, BARE), np.zeros((23, 37, 4), "u1")
     array[..., 3] = 255
     with mirrored(array, {"overlay": (mask := pattern(5, 7)[..., 0] % 3), "host": ["overlay"]}) as (tensor, options):
-        check(
-            lib.tp_viewer_begin(
-                view, c.byref(tensor), c.byref(picture(**options)), None, c.byref(frame := c.c_void_p())
-            )
-        )
-        check(lib.tp_image_write(c.c_void_p(lib.tp_frame_image(frame, 0)), c.byref(tensor), None, None))
+        (frame,) = lib.tp_viewer_begin.outputs(view, tensor, picture(**options), None)
+        check(lib.tp_image_write(lib.tp_frame_image(frame, 0), tensor, None, None))
         check(lib.tp_frame_end(frame))
         assert_layers(view.pixels(), array, overlay=mask)
 

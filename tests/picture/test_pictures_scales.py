@@ -143,7 +143,7 @@ def test_the_readout_and_the_bar_know_of_masks_and_tables(measure):
     array, table = np.float32([[1, np.nan, 3, -9999]]), np.uint8([[1, 2, 3], [4, 5, 6]])
     info = measure(array, Look(tp.CURSOR, cursor_x=7, cursor_y=3), mask=~(array > 0), colors=table, cmap="gray_r")
     assert (info.readout, info.nan_count, info.vmin) == (b"[0, 3] = -9999  masked", 0, 1)
-    assert info.colors[:256] == [0x040506] * 128 + [0x010203] * 128
+    assert list(info.colors[0:256]) == [0x040506] * 128 + [0x010203] * 128
 
 
 @pytest.mark.parametrize(

@@ -1,119 +1,48 @@
-"""The C interface through ctypes, for tests that compare it with NumPy."""
+"""The library's objects as Python classes, for tests that compare them with NumPy."""
 
 import contextlib
-import ctypes as c
+from functools import partial
 
 import ml_dtypes
 import numpy as np
+from native import Failure as Failure
+from native import Function, Handle, Struct, check, ffi, lib
 from support import BUILD, CUDA
 
-lib = c.CDLL(str(BUILD / "lib" / "libtest-probe.so"))
-lib.tp_last_error.restype = lib.tp_route_name.restype = c.c_char_p
-lib.tp_viewer_wanted.restype = lib.tp_publisher_wanted.restype = c.c_bool
-lib.tp_frame_image.restype = c.c_void_p
-u32 = c.c_uint32
+
+def names_of(enum, zero=None):
+    """The last word of each constant's name, in lower case, by value."""
+    names = ffi.typeof(enum).elements
+    return [zero, *[names[value].split("_")[-1].lower() for value in range(1, len(names))]]
+
 
 DTYPES = [np.dtype(name) for name in ("?", "i1", "i2", "i4", "i8", "u1", "u2", "u4", "u8", "f2")]
 DTYPES += map(np.dtype, (ml_dtypes.bfloat16, "f4", "f8", ml_dtypes.float8_e4m3fn, ml_dtypes.float8_e5m2, "c8"))
-LAYOUTS = [None, "hw", "hwc", "chw", "nhw", "nhwc", "nchw", "cdhw"]
 COLORMAPS = ["viridis", "magma", "inferno", "plasma", "cividis", "turbo", "gray", "coolwarm", "labels"]
 COLORMAPS += ["jet", "hot", "RdBu", "twilight"]
-SCALES = [None, "minmax", "robust", "symmetric", "log"]
 LAYERS = ["overlay", "boxes", "lines", "points", "labels"]
 TENSORS = [*LAYERS, "colors", "mask"]
-ROUTES = ["auto", "direct", "relay", "host"]
+LAYOUTS, SCALES, ROUTES = names_of("tp_layout"), names_of("tp_scale"), names_of("tp_route", "auto")
+
+Tensor = partial(Struct, "tp_tensor")
+Copy = partial(Struct, "tp_copy")
+Event = partial(Struct, "tp_event")
+FeedFilter = partial(Struct, "tp_feed_filter")
 
 
-class Failure(Exception):
-    pass
+class ViewerInfo(Struct):
+    reason = property(lambda self: self.route_reason)
+    shown = property(lambda self: self.frames_shown)
+    drawn = property(lambda self: self.frames_drawn)
 
 
-def check(status):
-    if status < 0:
-        raise Failure(f"{status}: {lib.tp_last_error().decode()}")
-    return status
+class Side:
+    """The memory of the CPU or of CUDA."""
 
-
-def words(names):
-    return [(name, u32) for name in names.split()]
-
-
-class Tensor(c.Structure):
-    _fields_ = [("data", c.c_void_p), *words("dtype device"), ("device_index", c.c_int32), ("ndim", c.c_int32)]
-    _fields_ += [("shape", c.c_int64 * 8), ("strides", c.c_int64 * 8)]
-
-
-def sized(*fields):
-    """An option struct that fills in its struct_size."""
-
-    def init(self, *values, **named):
-        c.Structure.__init__(self, c.sizeof(self), *values, **named)
-
-    return type("Options", (c.Structure,), {"_fields_": [("struct_size", u32), *fields], "__init__": init})
-
-
-ContextDesc = sized(*words("device device_index flags"))
-BufferDesc = sized(("usage", u32), ("bytes", c.c_uint64))
-ImageDesc = sized(*words("format width height layers usage flags depth levels"))
-Copy = sized(
-    *words("flags layout x y width height layer"), ("scale", c.c_float * 4), ("bias", c.c_float * 4), ("level", u32)
-)
-Picture = sized(
-    *words("flags layout colormap"),
-    ("vmin", c.c_double),
-    ("vmax", c.c_double),
-    ("mean", c.c_float * 3),
-    ("std", c.c_float * 3),
-    *words("columns reserved"),
-    *[(name, c.c_char_p) for name in ("shader", "shader_path")],
-    *[(name, c.POINTER(Tensor)) for name in LAYERS],
-    ("label_texts", c.POINTER(c.c_char_p)),
-    ("overlay_alpha", c.c_float),
-    ("scale", u32),
-    *[(name, c.POINTER(Tensor)) for name in ("colors", "mask")],
-    ("axes", c.c_char_p),
-    ("index", c.POINTER(c.c_int64)),
-    ("index_count", c.c_uint64),
-    ("step", c.c_double),
-)
-
-
-ViewerDesc = sized(
-    *words("route width height"),
-    ("title", c.c_char_p),
-    *words("flags reserved"),
-    ("share", c.c_void_p),
-    ("max_fps", c.c_double),
-)
-FeedFilter = sized(
-    ("flags", u32), ("pid", c.c_int32), ("rank", c.c_int32), ("names", c.c_void_p), ("remotes", c.c_void_p)
-)
-ViewerInfo = sized(
-    ("route", u32), ("reason", c.c_char_p), ("shown", c.c_uint64), ("drawn", c.c_uint64), *words("width height")
-)
-Event = sized(
-    ("type", u32),
-    ("key", c.c_int32),
-    *words("button buttons modifiers"),
-    *[(name, c.c_double) for name in ("scroll", "window_x", "window_y", "x", "y")],
-    ("tile", c.c_int64),
-    ("name", c.c_char_p),
-    ("path", c.c_char_p),
-    *words("repeat reserved"),
-)
-
-
-class Side(c.Structure):
-    _fields_ = [
-        ("device", u32),
-        ("prepare", c.c_void_p),
-        ("alloc", c.CFUNCTYPE(c.c_void_p, c.c_size_t)),
-        ("release", c.CFUNCTYPE(None, c.c_void_p)),
-        ("copy", c.CFUNCTYPE(None, c.c_void_p, c.c_void_p, c.c_size_t)),
-    ]
-
-
-lib.probe_side.restype = c.POINTER(Side)
+    def __init__(self, cuda=CUDA):
+        side = lib.probe_side(cuda)
+        self.device = side.device
+        self.alloc, self.release, self.copy = map(Function, (side.alloc, side.release, side.copy))
 
 
 class Mirror:
@@ -122,7 +51,7 @@ class Mirror:
     With a context it lies in a shared buffer."""
 
     def __init__(self, array, cuda=CUDA, context=None):
-        self.side, self.base = lib.probe_side(cuda).contents, array
+        self.side, self.base = Side(cuda), array
         while isinstance(self.base.base, np.ndarray):
             self.base = self.base.base
         self.buffer = context and Buffer(context, self.base.nbytes)
@@ -144,36 +73,28 @@ class Mirror:
         self.buffer.__exit__() if self.buffer else self.side.release(self.memory)
 
 
-def picture(
-    layout=None,
-    cmap="viridis",
-    vmin=None,
-    vmax=None,
-    mean=None,
-    std=None,
-    per_tile=False,
-    columns=0,
-    origin=None,
-    scale=None,
-    bgr=False,
-    **more,
-):
-    """A shader is text or a Path, a layer is a Tensor, and labels may be a list of texts."""
-    flags = (vmin is not None) | (vmax is not None) << 1 | per_tile << 2 | (origin == "lower") << 3
-    flags |= ("overlay_alpha" in more) << 4 | bgr << 5 | cmap.endswith("_r") << 6 | ("step" in more) << 9
-    if "axes" in more:
-        more["axes"] = more["axes"].encode()
-    if index := more.pop("index", None):
-        more |= {"index": (c.c_int64 * len(index))(*index), "index_count": len(index)}
-    ends, normalisation = (vmin or 0, vmax or 0), (tuple(mean or ()), tuple(std or ()))
-    if shader := more.pop("shader", None):
-        more["shader" if isinstance(shader, str) else "shader_path"] = str(shader).encode()
-    if isinstance(texts := more.get("labels"), list):
-        more["label_texts"] = (c.c_char_p * (len(texts) + 1))(*map(str.encode, more.pop("labels")))
-    more |= {name: c.pointer(more[name]) for name in TENSORS if name in more} | {"scale": SCALES.index(scale)}
-    return Picture(
-        flags, LAYOUTS.index(layout), COLORMAPS.index(cmap.removesuffix("_r")), *ends, *normalisation, columns, **more
-    )
+def picture(layout=None, cmap=None, scale=None, origin=None, shader=None, **options):
+    """Any other option is a field of tp_picture, a TP_PICTURE_ flag, or a field that has a flag of its name.
+
+    A shader is text or a Path, a layer is a Tensor, and labels may be a list of texts."""
+    made = Struct("tp_picture", layout=LAYOUTS.index(layout), scale=SCALES.index(scale))
+    options["origin_lower"] = origin == "lower"
+    if cmap:
+        made.colormap = getattr(lib, "TP_COLORMAP_" + cmap.removesuffix("_r").upper())
+        options["reversed"] = cmap.endswith("_r")
+    if shader:
+        options["shader" if isinstance(shader, str) else "shader_path"] = str(shader)
+    if isinstance(options.get("labels"), list):
+        options["label_texts"] = [*options.pop("labels"), None]
+    if options.get("index"):
+        options["index_count"] = len(options["index"])
+    for name, value in options.items():
+        if name not in made.fields:
+            made.flags |= getattr(lib, f"TP_PICTURE_{name.upper()}") if value else 0
+        elif value is not None:
+            setattr(made, name, tuple(value) if isinstance(value, np.ndarray) else value)
+            made.flags |= getattr(lib, f"TP_PICTURE_{name.upper()}", 0)
+    return made
 
 
 @contextlib.contextmanager
@@ -190,31 +111,20 @@ def mirrored(array, options, cuda=CUDA):
 
 def plot(function, target, name, values, step=None, cuda=CUDA):
     with Mirror(np.asarray(values), cuda) as mirror:
-        at = None if step is None else c.byref(c.c_double(step))
-        check(function(target, name, c.byref(mirror.tensor), at, None))
-
-
-class Handle(c.c_void_p):
-    def __enter__(self):
-        return self
-
-    def __exit__(self, *error):
-        self.destroy(self)
-        self.value = None
+        check(function(target, name, mirror.tensor, None if step is None else [step], None))
 
 
 class Context(Handle):
     destroy = lib.tp_context_destroy
 
     def __init__(self, launch=False):
-        check(lib.tp_context_create(c.byref(ContextDesc(2 if CUDA else 1, 0, launch)), c.byref(self)))
+        device, flags = lib.TP_DEVICE_CUDA if CUDA else lib.TP_DEVICE_CPU, lib.TP_CONTEXT_LAUNCH if launch else 0
+        self.create(lib.tp_context_create, Struct("tp_context_desc", device=device, flags=flags))
 
     def run(self, command, *objects):
         """Runs what command(cmd) records, between an acquire and a release of these images and buffers."""
 
-        @c.CFUNCTYPE(c.c_int, c.c_void_p, u32)
-        def record(address, family):
-            cmd = c.c_void_p(address)
+        def record(cmd, family):
             statuses = [each.acquire(each, cmd, family, None) for each in objects]
             return min([command(cmd), *statuses, *[each.release(each, cmd, family, None) for each in objects]])
 
@@ -225,8 +135,8 @@ class Buffer(Handle):
     destroy, acquire, release = lib.tp_buffer_destroy, lib.tp_buffer_cmd_acquire, lib.tp_buffer_cmd_release
 
     def __init__(self, context, size):
-        check(lib.tp_buffer_create(context, c.byref(BufferDesc(0, size)), c.byref(self)))
-        check(lib.tp_buffer_tensor(self, 1, 1, c.byref(c.c_int64(size)), c.byref(whole := Tensor())))
+        self.create(lib.tp_buffer_create, context, Struct("tp_buffer_desc", bytes=size))
+        check(lib.tp_buffer_tensor(self, lib.TP_U8, 1, [size], whole := Tensor()))
         self.context, self.data = context, whole.data
 
 
@@ -239,14 +149,15 @@ class Image(Handle):
         The kind is 2d, linear, cube or 3d. Level 0 is as large as it can be for that."""
         depth, height, width = (((size + 1) << level) - 1 for size in texels.shape[:3])
         layers, depth = (1, depth) if kind == "3d" else (len(texels), 0)
-        flags = {"linear": 1, "cube": 2}.get(kind, 0)
-        desc = ImageDesc(vk_format, width, height, layers, 0, flags, depth, 2**32 - 1 if level else 1)
-        check(lib.tp_image_create(context, c.byref(desc), c.byref(self)))
+        desc = Struct("tp_image_desc", format=vk_format, width=width, height=height, layers=layers, depth=depth)
+        desc.flags = {"linear": lib.TP_IMAGE_LINEAR, "cube": lib.TP_IMAGE_CUBE}.get(kind, 0)
+        desc.levels = lib.TP_ALL_LEVELS if level else 1
+        self.create(lib.tp_image_create, context, desc)
         self.like, self.level = texels.copy(), level
         self.transfer(self.like, upload=True)
 
     def transfer(self, texels, upload):
-        check(lib.probe_transfer(self, c.c_void_p(texels.ctypes.data), c.c_size_t(texels.nbytes), self.level, upload))
+        check(lib.probe_transfer(self, texels, texels.nbytes, self.level, upload))
         return texels
 
     def texels(self):
@@ -254,9 +165,9 @@ class Image(Handle):
 
     def convert(self, on_stream, in_queue, tensor, copy, buffer):
         if buffer:
-            buffer.context.run(lambda cmd: in_queue(self, cmd, buffer, c.byref(tensor), c.byref(copy)), self, buffer)
+            buffer.context.run(lambda cmd: in_queue(self, cmd, buffer, tensor, copy), self, buffer)
         else:
-            check(on_stream(self, c.byref(tensor), c.byref(copy), None))
+            check(on_stream(self, tensor, copy, None))
 
     def write(self, tensor, copy, buffer=None):
         """In the queue, if the tensor's buffer is given."""
@@ -270,14 +181,12 @@ class Painter(Handle):
     destroy = lib.tp_painter_destroy
 
     def __init__(self, context):
-        check(lib.tp_painter_create(context, c.byref(self)))
+        self.create(lib.tp_painter_create, context)
 
     def render(self, tensor, **options):
-        width, height, chosen = u32(), u32(), picture(**options)
-        check(lib.tp_picture_size(c.byref(tensor), c.byref(chosen), c.byref(width), c.byref(height)))
-        rgba = np.empty((height.value, width.value, 4), np.uint8)
-        room = c.c_void_p(rgba.ctypes.data), c.c_size_t(rgba.nbytes)
-        check(lib.tp_painter_render(self, c.byref(tensor), c.byref(chosen), None, *room))
+        width, height = lib.tp_picture_size.outputs(tensor, chosen := picture(**options))
+        rgba = np.empty((height, width, 4), np.uint8)
+        check(lib.tp_painter_render(self, tensor, chosen, None, rgba, rgba.nbytes))
         return rgba
 
     def render_array(self, array, **options):
@@ -289,11 +198,11 @@ class Viewer(Handle):
     destroy = lib.tp_viewer_destroy
 
     def __init__(self, title, size, flags=0, route="auto", share=None, max_fps=0):
-        desc = ViewerDesc(ROUTES.index(route), *size, title.encode(), flags, 0, share, max_fps)
-        check(lib.tp_viewer_create(c.byref(desc), c.byref(self)))
+        desc = Struct("tp_viewer_desc", ROUTES.index(route), *size, title, flags, share=share, max_fps=max_fps)
+        self.create(lib.tp_viewer_create, desc)
 
     def show_tensor(self, tensor, name=b"", stream=None, **options):
-        check(lib.tp_viewer_show_as(self, name, c.byref(tensor), c.byref(picture(**options)), stream))
+        check(lib.tp_viewer_show_as(self, name, tensor, picture(**options), stream))
 
     def show(self, array, name=b"", cuda=CUDA, **options):
         with mirrored(array, options, cuda) as (tensor, options):
@@ -306,55 +215,68 @@ class Viewer(Handle):
         return check(lib.tp_viewer_wait(self, milliseconds))
 
     def info(self):
-        check(lib.tp_viewer_get_info(self, c.byref(info := ViewerInfo())))
+        check(lib.tp_viewer_get_info(self, info := ViewerInfo("tp_viewer_info")))
         return info
 
     def events(self):
-        while check(lib.tp_viewer_next_event(self, c.byref(event := Event()))) == 0:
+        while check(lib.tp_viewer_next_event(self, event := Event())) == 0:
             yield event
 
     def send(self, kind, **fields):
-        check(lib.tp_viewer_send_event(self, c.byref(Event(kind, **fields))))
+        check(lib.tp_viewer_send_event(self, Event(kind, **fields)))
 
     def watch(self, pid, *names, remotes=None):
-        array = (c.c_char_p * (len(names) + 1))(*names)
-        check(lib.tp_viewer_watch(self, c.byref(FeedFilter(0, pid, 0, c.addressof(array), remotes))))
+        check(lib.tp_viewer_watch(self, FeedFilter(pid=pid, names=[*names, None], remotes=remotes)))
 
     def resize(self, width, height, scale=1):
-        check(lib.tp_viewer_resize(self, width, height, c.c_float(scale)))
+        check(lib.tp_viewer_resize(self, width, height, scale))
 
     def next_image(self, milliseconds=20000):
         """None if nothing has changed."""
         rgba = np.zeros((self.info().height, self.info().width, 4), np.uint8)
-        room = c.c_void_p(rgba.ctypes.data), c.c_size_t(rgba.nbytes)
-        return rgba if check(lib.tp_viewer_next_image(self, milliseconds, *room)) == 0 else None
+        return rgba if check(lib.tp_viewer_next_image(self, milliseconds, rgba, rgba.nbytes)) == 0 else None
 
     def capture(self, width, height):
         rgba = np.zeros((height, width, 4), np.uint8)
-        check(lib.tp_viewer_capture(self, width, height, c.c_void_p(rgba.ctypes.data), c.c_size_t(rgba.nbytes)))
+        check(lib.tp_viewer_capture(self, width, height, rgba, rgba.nbytes))
         return rgba
 
     def record(self, path, rate=30):
-        record, kind = lib.tp_viewer_record, c.c_double
-        check(record(self, path and str(path).encode(), kind(rate)))
+        check(lib.tp_viewer_record(self, path and str(path), rate))
 
 
 class Remotes(Handle):
     destroy = lib.tp_remotes_destroy
 
     def __init__(self, *vias, program=BUILD / "bin" / "tensorpane"):
-        array = (c.c_char_p * (len(vias) + 1))(*map(str.encode, vias))
-        check(lib.tp_remotes_create(array, str(program).encode(), c.byref(self)))
+        self.create(lib.tp_remotes_create, [*vias, None], str(program))
+
+
+def feed_addresses(**fields):
+    """Of the feeds that a tp_feed_filter with these fields finds."""
+    found = []
+    check(lib.tp_feed_list(FeedFilter(**fields), lambda user, feed: found.append(ffi.string(feed.address)), None))
+    return found
+
+
+class Feed(Handle):
+    destroy = lib.tp_feed_destroy
+
+    def __init__(self, address):
+        self.create(lib.tp_feed_attach, address)
+
+    def next(self, milliseconds=20000):
+        return check(lib.tp_feed_next(self, milliseconds, ffi.new("uint32_t *"), ffi.new("uint32_t *")))
 
 
 class Publisher(Handle):
     destroy = lib.tp_publisher_destroy
 
     def __init__(self):
-        check(lib.tp_publisher_create(c.byref(self)))
+        self.create(lib.tp_publisher_create)
 
     def publish_tensor(self, name, tensor, **options):
-        check(lib.tp_publish(self, name, c.byref(tensor), c.byref(picture(**options)), None))
+        check(lib.tp_publish(self, name, tensor, picture(**options), None))
 
     def publish(self, name, array, cuda=CUDA, **options):
         with mirrored(array, options, cuda) as (tensor, options):

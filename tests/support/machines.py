@@ -32,7 +32,7 @@ class Machine:
         return f"test ! -e {folder}/unplugged && echo $$ >{folder}/pid && exec {shlex.join(words)}"
 
     def slow_via(self, bits_a_second, round_trip):
-        return self.via(sys.executable, "-S", ROOT / "tests" / "support" / "slow_link.py", bits_a_second / 8, round_trip)
+        return self.via(sys.executable, "-S", ROOT / "tests/support/slow_link.py", bits_a_second / 8, round_trip)
 
     def pid(self):
         """Of the command that was started last."""

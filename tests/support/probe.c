@@ -1,15 +1,12 @@
-/* The library with a few more exports, for the Python tests to load: device memory, and Vulkan's own view of an
- * image, which owes nothing to the kernels under test. */
-#include "side.h"
+#include "probe.h"
+
 #include "submit.h"
 
 #include "viewer/viewer.h"
 
 #include <string.h>
 
-#define PROBE __attribute__((visibility("default")))
-
-PROBE const test_side *probe_side(bool cuda)
+const test_side *probe_side(bool cuda)
 {
     return cuda ? &cuda_side : &cpu_side;
 }
@@ -45,8 +42,7 @@ static tp_status transfer(tp_image *image, tp_recorder *recorder, tp_gpu_buffer 
     return tp_gpu_wait(gpu, tp_timeline_point(timeline, 3));
 }
 
-/* Copies a level's texels to or from host memory with Vulkan, in the order of the default stream. */
-PROBE tp_status probe_transfer(tp_image *image, void *texels, size_t bytes, uint32_t level, bool upload)
+tp_status probe_transfer(tp_image *image, void *texels, size_t bytes, uint32_t level, bool upload)
 {
     tp_gpu *gpu = image->shared.context->gpu;
     tp_recorder recorder = {0};
@@ -66,8 +62,7 @@ PROBE tp_status probe_transfer(tp_image *image, void *texels, size_t bytes, uint
     return status;
 }
 
-/* Calls record with a command buffer of the context's queue, and runs that. The streams must be idle. */
-PROBE tp_status probe_run(tp_context *context, tp_status (*record)(VkCommandBuffer cmd, uint32_t family))
+tp_status probe_run(tp_context *context, tp_status (*record)(VkCommandBuffer cmd, uint32_t family))
 {
     tp_gpu *gpu = context->gpu;
     tp_recorder recorder;
@@ -81,9 +76,7 @@ PROBE tp_status probe_run(tp_context *context, tp_status (*record)(VkCommandBuff
     return status;
 }
 
-/* The same with a ring's next frame open, and an image acquired. */
-PROBE tp_status probe_read_frame(tp_ring *ring, tp_image *image,
-                                 tp_status (*record)(VkCommandBuffer cmd, tp_frame *frame))
+tp_status probe_read_frame(tp_ring *ring, tp_image *image, tp_status (*record)(VkCommandBuffer cmd, tp_frame *frame))
 {
     tp_gpu *gpu = image->shared.context->gpu;
     tp_recorder recorder;
@@ -102,8 +95,7 @@ PROBE tp_status probe_read_frame(tp_ring *ring, tp_image *image,
     return status;
 }
 
-/* Records two writes with no barrier between them, which synchronization validation must report. */
-PROBE tp_status probe_hazard(tp_context *context)
+tp_status probe_hazard(tp_context *context)
 {
     tp_gpu *gpu = context->gpu;
     tp_recorder recorder;
@@ -145,8 +137,7 @@ static VKAPI_ATTR VkResult counted_create(VkDevice device, const VkSwapchainCrea
     return driver.vkCreateSwapchainKHR(device, info, callbacks, swapchain);
 }
 
-/* Makes a drawing viewer's next acquire or present give that result. Returns how many swapchains have been made. */
-PROBE int probe_inject(tp_viewer *viewer, VkResult on_acquire, VkResult on_present)
+int probe_inject(tp_viewer *viewer, VkResult on_acquire, VkResult on_present)
 {
     struct VolkDeviceTable *vk = &atomic_load(&viewer->group->devices.presenter)->gpu->vk;
     if (vk->vkQueuePresentKHR != faulty_present) {
@@ -173,9 +164,7 @@ static VKAPI_ATTR VkResult faulty_allocate(VkDevice device, const VkMemoryAlloca
                                           : driver_allocate(device, info, callbacks, memory);
 }
 
-/* Makes allocations fail on the device that paints for an idle viewer, until a call with NULL. It can still import host
- * memory, as a full GPU can. */
-PROBE void probe_fill_painter(tp_viewer *viewer)
+void probe_fill_painter(tp_viewer *viewer)
 {
     tp_gpu *gpu = viewer ? atomic_load(&viewer->group->devices.painter)->gpu : NULL;
     if (gpu && gpu->vk.vkAllocateMemory != faulty_allocate) {

@@ -3,16 +3,20 @@
 import time
 
 import numpy as np
-from binding import Viewer
+from binding import Viewer, lib
 from reading import read
 from reference import assert_picture
 from support import eventually
 
-NO_NAVIGATION, NO_VSYNC, BARE, OFFSCREEN = 1, 2, 4, 8
+NO_NAVIGATION, NO_VSYNC = lib.TP_VIEWER_NO_NAVIGATION, lib.TP_VIEWER_NO_VSYNC
+BARE, OFFSCREEN = lib.TP_VIEWER_BARE, lib.TP_VIEWER_OFFSCREEN
 GROUND = (24, 25, 28)
 HEADER, BELOW = 24, 64  # the lines above and below a picture
-KEY_DOWN, KEY_UP, BUTTON_DOWN, BUTTON_UP, MOVE, LEAVE, SCROLL, DROP = range(1, 9)
-ESCAPE, ENTER, PAGE_UP, PAGE_DOWN, ALT = 256, 257, 266, 267, 4
+KEY_DOWN, KEY_UP = lib.TP_EVENT_KEY_DOWN, lib.TP_EVENT_KEY_UP
+BUTTON_DOWN, BUTTON_UP = lib.TP_EVENT_BUTTON_DOWN, lib.TP_EVENT_BUTTON_UP
+MOVE, LEAVE, SCROLL, DROP = lib.TP_EVENT_MOVE, lib.TP_EVENT_LEAVE, lib.TP_EVENT_SCROLL, lib.TP_EVENT_DROP
+ESCAPE, ENTER, PAGE_UP, PAGE_DOWN = lib.TP_KEY_ESCAPE, lib.TP_KEY_ENTER, lib.TP_KEY_PAGE_UP, lib.TP_KEY_PAGE_DOWN
+ALT = lib.TP_MODIFIER_ALT
 
 
 class View(Viewer):
@@ -51,7 +55,7 @@ class Offscreen(View):
 
     def click(self, x, y):
         for kind in (BUTTON_DOWN, BUTTON_UP):
-            self.send(kind, button=1, window_x=x, window_y=y)
+            self.send(kind, button=lib.TP_BUTTON_LEFT, window_x=x, window_y=y)
 
 
 class Window(View):

@@ -1,7 +1,6 @@
 """Viewers with no window and no display: their images, their events, and the panes that they share."""
 
 import concurrent.futures
-import ctypes as c
 import os
 import time
 
@@ -172,7 +171,6 @@ def test_nothing_is_painted_while_nobody_waits(offscreen):
 @pytest.mark.host
 def test_bad_input_gets_a_sentence(offscreen, window, monkeypatch):
     view, real = offscreen(64, 48), window(64, 48)
-    room = c.create_string_buffer(9), c.c_size_t(9)
     cases = {
         "no tp_event_type": lambda: view.send(9),
         "not finite": lambda: view.send(MOVE, window_x=float("nan")),
@@ -182,7 +180,7 @@ def test_bad_input_gets_a_sentence(offscreen, window, monkeypatch):
         "would be empty": lambda: view.resize(0, 4),
         "limit is 16384": lambda: view.resize(4, 16385),
         "scale is nan": lambda: view.resize(4, 4, float("nan")),
-        "room for 9": lambda: check(lib.tp_viewer_next_image(view, 0, *room)),
+        "room for 9": lambda: check(lib.tp_viewer_next_image(view, 0, np.zeros(9, "u1"), 9)),
         "only an offscreen viewer can be resized": lambda: real.resize(4, 4),
         "go to the screen": real.next_image,
         "cannot become offscreen": lambda: check(lib.tp_viewer_set_flags(real, OFFSCREEN)),

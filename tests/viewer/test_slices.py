@@ -1,6 +1,5 @@
 """The options axes and index, and stepping through slices and tiles."""
 
-import ctypes as c
 import os
 
 import numpy as np
@@ -120,8 +119,8 @@ def test_a_canvas_shows_any_slice_or_tile_and_reads_it_back(context, painter):
         for n, y, x in np.ndindex(3, 2, 3):
             assert canvas.element(4 * n + 2, x, y).values[0] == array[n, 2, y, x]
         assert canvas.element(1, 0, 0) is None and canvas.project(10, 1, 1) == (1, 3)
-        pixel = c.byref(c.c_double())
-        assert lib.tp_canvas_project(canvas, c.byref(Position(1, 0, 0)), pixel, pixel) > 0
+        pixel = [0.0]
+        assert lib.tp_canvas_project(canvas, Position(1, 0, 0), pixel, pixel) > 0
         ring.show(array, axes="nshw")
         assert_picture(canvas.paint(ring, 3, 2, Look(TILE, tile=7)), array[1, 3], **limits)
 

@@ -1,6 +1,5 @@
 """A bad frame or a failed allocation costs that frame, and the viewer goes on."""
 
-import ctypes as c
 import os
 
 import numpy as np
@@ -87,9 +86,9 @@ def test_the_screens_device_takes_over_from_a_painter_that_is_short_of_memory(wi
 
 @pytest.mark.host
 def test_an_open_frame_can_be_ended_after_other_panes_have_filled_the_window(offscreen):
-    view, frame = offscreen(640, 480), c.c_void_p()
+    view = offscreen(640, 480)
     shape = Tensor(None, 12, 1, -1, 2, (30, 50))
-    check(lib.tp_viewer_begin(view, c.byref(shape), None, None, c.byref(frame)))
+    (frame,) = lib.tp_viewer_begin.outputs(view, shape, None, None)
     for number in range(511):
         view.show(field(3, 5), b"%d" % number)
     with pytest.raises(Failure, match="at most 512 panes"):

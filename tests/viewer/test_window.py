@@ -1,13 +1,12 @@
 """Tensors reach a window whole, by every route."""
 
-import ctypes as c
 import json
 import re
 import time
 
 import numpy as np
 import pytest
-from binding import DTYPES, ROUTES, Failure, Mirror, Tensor, check, lib
+from binding import DTYPES, ROUTES, Failure, Mirror, Side, Tensor, check, lib
 from reference import pattern, random_values, render
 from support import CUDA, VALIDATION_MESSAGE, run
 from window import BARE, field
@@ -87,7 +86,7 @@ def test_bad_input_gets_a_sentence_and_the_next_frame_shows(window):
         with pytest.raises(Failure, match="at most 512 panes"):
             view.show_tensor(good, b"one more")
     with pytest.raises(Failure, match="needs 48 bytes, and there is room for 47"):
-        check(lib.tp_viewer_capture(view, 4, 3, c.create_string_buffer(47), c.c_size_t(47)))
+        check(lib.tp_viewer_capture(view, 4, 3, np.zeros(47, "u1"), 47))
     with pytest.raises(Failure, match="limit is 16384"):
         view.capture(16385, 1)
     assert view.capture(640, 480).std() > 30
@@ -111,12 +110,12 @@ def test_a_forced_route_that_cannot_work_is_an_error(window):
 
 @pytest.mark.host
 def test_your_own_code_writes_the_frame(window):
-    view, frame, texels = window(50, 30), c.c_void_p(), Tensor()
+    view, texels = window(50, 30), Tensor()
     with pytest.raises(Failure, match="a surface is"):
-        check(lib.tp_viewer_begin(view, c.byref(Tensor(None, 6, 1, -1, 3, (30, 50, 3))), None, None, c.byref(frame)))
-    check(lib.tp_viewer_begin(view, c.byref(Tensor(None, 12, 1, -1, 2, (30, 50))), None, None, c.byref(frame)))
-    check(lib.tp_image_tensor(c.c_void_p(lib.tp_frame_image(frame, 0)), c.byref(texels)))
+        lib.tp_viewer_begin.outputs(view, Tensor(None, 6, 1, -1, 3, (30, 50, 3)), None, None)
+    (frame,) = lib.tp_viewer_begin.outputs(view, Tensor(None, 12, 1, -1, 2, (30, 50)), None, None)
+    check(lib.tp_image_tensor(lib.tp_frame_image(frame, 0), texels))
     for y, row in enumerate(values := field(30, 50)):
-        c.memmove(texels.data + 4 * y * texels.strides[1], row.ctypes.data, row.nbytes)
+        Side().copy(texels.data + 4 * y * texels.strides[1], row.ctypes.data, row.nbytes)
     check(lib.tp_frame_end(frame))
     view.shows(values)

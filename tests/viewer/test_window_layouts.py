@@ -1,9 +1,7 @@
 """The built-in keys on real keyboard layouts. Keys are pressed by their X keycode, which is a place on the keyboard."""
 
-import ctypes as c
-
 import pytest
-from binding import Event, check, lib
+from binding import Event, check, ffi, lib
 from support import eventually
 from window import KEY_DOWN, KEY_UP, field
 
@@ -106,10 +104,10 @@ def test_a_held_key_repeats_for_the_program_alone(view):
 
 def test_a_program_built_before_repeat_sends_and_takes_events(offscreen):
     view, event = offscreen(8, 8), Event(KEY_DOWN, key=ord("K"), repeat=7, reserved=7)
-    assert lib.tp_viewer_send_event(view, c.byref(event)) < 0 and b"reserved" in lib.tp_last_error()
-    event.struct_size = Event.repeat.offset
-    check(lib.tp_viewer_send_event(view, c.byref(event)))
+    assert lib.tp_viewer_send_event(view, event) < 0 and b"reserved" in lib.tp_last_error()
+    event.struct_size = ffi.offsetof("tp_event", "repeat")
+    check(lib.tp_viewer_send_event(view, event))
     assert [(taken.key, taken.repeat) for taken in view.events()] == [(ord("K"), 0)]
     view.send(KEY_DOWN, key=ord("J"), repeat=1)
-    check(lib.tp_viewer_next_event(view, c.byref(event)))
+    check(lib.tp_viewer_next_event(view, event))
     assert (event.key, event.repeat, event.reserved) == (ord("J"), 7, 7)

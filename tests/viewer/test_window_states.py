@@ -1,6 +1,5 @@
 """A window that is resized, hidden, idle, failing or closed."""
 
-import ctypes as c
 import time
 
 import numpy as np
@@ -111,10 +110,10 @@ def test_swapchain_faults(window, where, result, words):
 
 
 def test_closing_in_the_middle_of_a_frame(window):
-    view, frame = window(64, 48), c.c_void_p()
+    view = window(64, 48)
     view.show(field(2000, 2000))
     shape = Tensor(None, 12, 2 if CUDA else 1, -1, 2, (30, 50))
-    check(lib.tp_viewer_begin(view, c.byref(shape), None, None, c.byref(frame)))
+    lib.tp_viewer_begin.outputs(view, shape, None, None)
     view.server.close(view.id)
     eventually(lambda: view.wait() == 1)
     assert not lib.tp_viewer_wanted(view)
