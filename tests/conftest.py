@@ -1,5 +1,6 @@
 """Fixtures for every test. TP_BUILD is the build folder, and TP_TEST_DEVICE=cuda makes this the GPU suite."""
 
+import collections
 import contextlib
 import ctypes
 import json
@@ -28,6 +29,11 @@ def enable_validation():
         os.environ["VK_LAYER_ENABLES"] = "VK_VALIDATION_FEATURE_ENABLE_SYNCHRONIZATION_VALIDATION_EXT"
 
 
+def pytest_addoption(parser):
+    parser.addoption("--list-parts", metavar="FILE", help="write the names of the GPU suite's parts to that file")
+    parser.addoption("--part", help="run only the tests of that part")
+
+
 def pytest_configure(config):
     if "TP_NO_VALIDATION" not in os.environ:
         enable_validation()
@@ -37,7 +43,22 @@ def pytest_configure(config):
         os.environ.pop(name, None)
 
 
-def pytest_collection_modifyitems(items):
+def part_of(item):
+    """A part is a file, or those of a file's tests that have the same `part` marker."""
+    marker = item.get_closest_marker("part")
+    return item.nodeid.split("::")[0] + (f":{marker.args[0]}" if marker else "")
+
+
+def pytest_collection_finish(session):
+    if path := session.config.getoption("--list-parts"):
+        sizes = collections.Counter(map(part_of, session.items))
+        longest_first = sorted(sizes, key=lambda part: (":" not in part, -sizes[part]))
+        Path(path).write_text("".join(f"{part}\n" for part in longest_first))
+
+
+def pytest_collection_modifyitems(config, items):
+    if part := config.getoption("--part"):
+        items[:] = [item for item in items if part_of(item) == part]
     for item in items:
         if item.get_closest_marker("cuda") and not CUDA:
             item.add_marker(pytest.mark.skip(reason="needs a GPU: see scripts/test-gpu"))

@@ -7,6 +7,7 @@ from support import CUDA, finish, start
 
 
 @pytest.mark.plain
+@pytest.mark.part("rows")
 def test_every_row_runs_and_is_right(x_server):
     """In three processes, side by side, since most of the time goes to starting drivers and windows."""
     env = x_server.env | {"CUDA_VISIBLE_DEVICES": None if CUDA else ""}

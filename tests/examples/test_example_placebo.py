@@ -6,6 +6,8 @@ import numpy as np
 import pytest
 from support import CUDA, run
 
+pytestmark = pytest.mark.pixels
+
 PEAK = 8
 
 # libplacebo 4 asks every device about DMA-BUF handles, even one that lacks the extension.

@@ -2,12 +2,13 @@
 
 import numpy as np
 import pytest
+from rays import cast_rays
 from support import BUILD, CUDA, run
-from test_examples import cast_rays
 
-pytestmark = pytest.mark.skipif(
-    not (BUILD / "bin" / "example-vma").exists(), reason="CMake did not find VulkanMemoryAllocator"
-)
+pytestmark = [
+    pytest.mark.pixels,
+    pytest.mark.skipif(not (BUILD / "bin" / "example-vma").exists(), reason="CMake did not find VulkanMemoryAllocator"),
+]
 
 
 # With 3 frames, two of the first images are retired unused. With 14, each image is drawn into again.

@@ -6,6 +6,8 @@ import numpy as np
 import pytest
 from support import CUDA, run
 
+pytestmark = pytest.mark.pixels
+
 CELLS = np.array([101, 59, 91])  # x, y, z
 FRAMES, STEPS_IN_A_FRAME = 5, 24  # enough for the ring to come round, and for the wave to reach the walls
 

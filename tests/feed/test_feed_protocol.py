@@ -15,7 +15,7 @@ from reference import pattern
 from support import finish, start
 from wire import FEED, HELLO, LEAVE, LIST, LISTED, NAME, REFUSAL, REQUEST, TEXT, Watcher, encode, request
 
-pytestmark = pytest.mark.host
+pytestmark = [pytest.mark.quick, pytest.mark.host]
 
 
 @pytest.mark.parametrize(

@@ -12,7 +12,7 @@ pytestmark = [pytest.mark.host, pytest.mark.plain]
 
 LIBRARY = BUILD / "lib" / "libtensorpane.so.0"
 HEADERS = "".join(path.read_text() for path in (ROOT / "include" / "tensorpane").iterdir())
-SOURCES = "".join(path.read_text() for path in (ROOT / "src").glob("*/*.c"))
+SOURCES = "".join(path.read_text() for path in (ROOT / "src").rglob("*.c"))
 FOR_THE_COMPILER = [
     "tp_font_file",
     "tp_font_file_end",

@@ -2,34 +2,18 @@
 
 import math
 import os
-from typing import NamedTuple
 
 import ml_dtypes
 import numpy as np
 import pytest
 from binding import DTYPES, LAYOUTS, Copy, Image, Mirror, Side, Tensor
+from formats import FORMATS
 from reference import as_numbers, is_integer, random_values, random_view
+
+pytestmark = [pytest.mark.pixels, pytest.mark.vulkan]
 
 CASES = int(os.environ.get("TP_CASES", 60))
 
-
-class Format(NamedTuple):
-    vk: int
-    dtype: np.dtype
-    channels: int
-    normalised: bool = False
-    bgra: bool = False
-
-
-FAMILIES = {"u1": (13, 20, 41), "u2": (74, 81, 95), "u4": (98, 101, 107), "i4": (99, 102, 108)}
-FAMILIES |= {"f2": (76, 83, 97), "f4": (100, 103, 109), "u1 unorm": (9, 16, 37), "u2 unorm": (70, 77, 91)}
-FAMILIES |= {"i1": (14, 21, 42), "i2": (75, 82, 96), "i1 snorm": (10, 17, 38), "i2 snorm": (71, 78, 92)}
-FORMATS = [
-    Format(vk, np.dtype(name[:2]), channels, "norm" in name)
-    for name, ids in FAMILIES.items()
-    for vk, channels in zip(ids, (1, 2, 4), strict=True)
-]
-FORMATS += [Format(vk, np.dtype("u1"), 4, True, vk != 43) for vk in (43, 44, 50)]
 COMMON = [np.dtype(name) for name in ("u1", "u2", "f2", ml_dtypes.bfloat16, "f4")]
 
 
@@ -178,7 +162,9 @@ def check_read(context, form, rng, queue=None):
 
 
 @pytest.mark.parametrize("form", FORMATS, ids=lambda form: f"format{form.vk}")
-@pytest.mark.parametrize("check", [check_write, check_read])
+@pytest.mark.parametrize(
+    "check", [pytest.param(check, marks=pytest.mark.part(check.__name__)) for check in (check_write, check_read)]
+)
 def test_random_copies(context, check, form):
     for seed in range(CASES):
         try:

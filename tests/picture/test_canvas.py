@@ -6,10 +6,12 @@ import numpy as np
 import pytest
 from binding import COLORMAPS, SCALES, Failure, Image, Painter, check, ffi, lib
 from canvas import Canvas, Look, Ring
+from formats import FORMATS
 from layered import assert_layers
 from reference import assert_picture, pattern
-from test_copies import FORMATS
 from window import GROUND, field
+
+pytestmark = pytest.mark.vulkan
 
 
 @pytest.fixture(scope="module")

@@ -12,6 +12,8 @@ from reference import is_integer, pattern, random_view
 from support import CUDA, eventually, run
 from window import BARE, HEADER, MOVE, SCROLL
 
+pytestmark = pytest.mark.vulkan
+
 REAL = [dtype for dtype in DTYPES if dtype.kind != "c"]
 BOXES = np.array([[3, 2, 20, 11], [10, 7, 33, 21], [30, 15, 60, 40]], "f4")
 

@@ -9,6 +9,8 @@ import pytest
 from binding import COLORMAPS, DTYPES, Failure, Mirror, Painter, lib
 from reference import MAGENTA, assert_picture, random_values, random_view, stored
 
+pytestmark = pytest.mark.pixels
+
 CASES = int(os.environ.get("TP_CASES", 60))
 
 

@@ -10,6 +10,8 @@ from canvas import Canvas, Look, Ring
 from reference import as_numbers, assert_picture, pattern, random_values, random_view, scaled_range, stored
 from window import field
 
+pytestmark = pytest.mark.pixels
+
 CASES = int(os.environ.get("TP_CASES", 60)) // 5
 
 

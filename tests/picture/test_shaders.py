@@ -17,6 +17,8 @@ from reference import MAGENTA, as_numbers, pattern
 from support import ROOT, run
 from window import BARE, HEADER, MOVE, SCROLL
 
+pytestmark = pytest.mark.vulkan
+
 INVERT = "vec4 shade(ivec2 at) { return vec4(1.0 - value(at).rgb / 255.0, 1); }"
 SWAP = "vec4 shade(ivec2 at) { return vec4(value(at).gbr / 255.0, 1); }"
 BROKEN = "// a comment\r\nvec4 shade(ivec2 at)\r\n{ return missing; }"

@@ -174,11 +174,13 @@ def test_random_conv(tmp_path):
     [["watch_training.py", 201, 999], ["tiled_cameras.py", BUILD / "lib" / "libexample-cameras.so", 101]],
     ids=["training", "cameras"],
 )
+@pytest.mark.part("training")
 def test_the_networks_learn(arguments):
     losses = [float(loss) for loss in re.findall(r"loss (\S+)", finish(example(*arguments)).stdout)]
     assert len(losses) >= 3 and losses[-1] < losses[0] / 3
 
 
 @pytest.mark.cuda
+@pytest.mark.part("training")
 def test_autograd_kernel():
     assert finish(example("autograd_kernel.py")).stdout == "gradcheck: True\n"

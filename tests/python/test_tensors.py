@@ -19,6 +19,8 @@ from reference import assert_picture, pattern
 from support import BUILD, CUDA
 from tensorpane.torch import autograd_op
 
+pytestmark = pytest.mark.quick
+
 DEVICE = "cuda" if CUDA else "cpu"
 RGB = pattern(9, 13)
 

@@ -101,6 +101,8 @@ class Struct:
             setattr(self, name, value)
 
     def __getattr__(self, name):
+        if name not in self.fields:
+            raise AttributeError(f"{ffi.typeof(self.cdata).item.cname} has no field {name}")
         return from_c(getattr(self.cdata, name))
 
     def __setattr__(self, name, value):

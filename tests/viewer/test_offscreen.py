@@ -12,6 +12,8 @@ from reference import assert_picture, pattern
 from support import CUDA, eventually
 from window import BARE, BUTTON_DOWN, BUTTON_UP, DROP, KEY_DOWN, MOVE, NO_VSYNC, OFFSCREEN, SCROLL, field
 
+pytestmark = [pytest.mark.quick, pytest.mark.vulkan]
+
 
 @pytest.mark.parametrize(("route", "paint"), [("auto", "auto"), ("relay", "auto"), ("auto", "screen")])
 def test_an_image_comes_once_for_each_change(offscreen, monkeypatch, route, paint):

@@ -138,7 +138,7 @@ def test_a_capture_and_the_status_follow_the_page(offscreen):
 @pytest.mark.host
 @pytest.mark.plain
 def test_the_help_page_the_manual_and_the_browser_have_every_key():
-    code = (ROOT / "src" / "scene" / "keys.c").read_text()
+    code = (ROOT / "src" / "viewer" / "scene" / "keys.c").read_text()
     keys = {*re.findall(r"case '(.)'", code), *"".join(re.findall(r'is_one_of\(key, "(.*?)"', code))} - {" ", "="}
     helped = {word.rstrip(",") or "," for line in re.findall(r'^    \{"(.*?)", "', code, re.M) for word in line.split()}
     assert len(keys) > 20 and keys <= helped

@@ -58,6 +58,7 @@ def test_a_slice_has_the_range_of_the_whole(painter, shape, axes, index, dtype, 
     assert_picture(got, slice_of(array, axes, index), **whole_range(array), **options)
 
 
+@pytest.mark.vulkan
 def test_layers_and_masks_count_tiles_through_all_slices(painter):
     array, overlay = values(2, 3, 13, 17), np.random.default_rng(0).integers(0, 3, (2, 3, 13, 17))
     boxes = np.array([[tile, tile + 1, 2, 9 + tile, 7] for tile in range(6)])

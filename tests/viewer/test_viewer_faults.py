@@ -9,6 +9,8 @@ from reference import pattern
 from support import eventually
 from window import BELOW, HEADER, field
 
+pytestmark = pytest.mark.vulkan
+
 PICTURE, BANNER = np.s_[HEADER:-BELOW], np.s_[HEADER : HEADER + 17]
 
 

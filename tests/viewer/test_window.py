@@ -11,6 +11,8 @@ from reference import pattern, random_values, render
 from support import CUDA, VALIDATION_MESSAGE, run
 from window import BARE, field
 
+pytestmark = pytest.mark.vulkan
+
 
 @pytest.mark.parametrize(("route", "paint"), [("auto", "auto"), ("relay", "auto"), ("relay", "screen")])
 @pytest.mark.parametrize("layout", ["hw", "hwc", "chw"])
@@ -28,6 +30,7 @@ def test_the_screen_has_the_tensor_pixel_for_pixel(window, monkeypatch, route, p
 
 
 @pytest.mark.cuda
+@pytest.mark.desktop
 def test_the_direct_route_is_taken_wherever_the_gpu_can_present(window, x_server):
     report = json.loads(run("tensorpane", "doctor", "--json", env=x_server.env).stdout)
     obstacle = report["vulkan_devices"][report["cuda_devices"][0]["match"]]["cannot_present"]

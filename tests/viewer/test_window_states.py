@@ -15,6 +15,8 @@ from window import (
     field,
 )
 
+pytestmark = pytest.mark.vulkan
+
 
 def test_a_storm_of_resizes(window):
     view, rng = window(200, 200, 0), np.random.default_rng(0)

@@ -1,0 +1,47 @@
+"""libFuzzer on the messages of a feed and the packets of a pipe."""
+
+import pytest
+import wire
+from fuzzing import fuzz
+
+pytestmark = [pytest.mark.host, pytest.mark.plain]
+
+
+def message_seeds():
+    target, asked = wire.request()
+    layers = [12, 1, 3, 5, 9, 1, 3, 1, 6, 1, 40, 1, *[0] * 4, 5, 1, 9, 2, 6, 1, 4, 4]
+    yield wire.encode(wire.FRAME, *wire.frame([5, 7], layers=layers))
+    yield wire.encode(wire.SHADER, target, wire.frame([1])[2], (wire.GLSL, b"vec4"))
+    for device, layout, shape in [(1, 1, [5, 7]), (2, 3, [3, 5, 7]), (1, 5, [2, 3, 5, 7, 4])]:
+        yield wire.encode(wire.FRAME, *wire.frame(shape, dtype=12, device=device, layout=layout))
+    yield wire.encode(wire.FRAME, *wire.frame([2, 3, 5, 4, 7], layout=0, axes=b"nshnw"))
+    yield wire.encode(wire.FRAME, *wire.frame([6000], dtype=13, kind=2))
+    yield wire.encode(wire.FEED, target, (wire.STATUS, bytes(48)), (wire.NAME, b"name"), (wire.TEXT, b"text"))
+    yield wire.encode(wire.REQUEST, target, asked, (99, b"unknown"))
+
+
+def stream_seeds():
+    """The first byte chooses the end that reads, and how the bytes are split."""
+    target, asked = wire.request()
+    name = b"1-1.feed".ljust(32, b"\0")
+    hello = wire.GREETING + wire.piped(wire.HELLO, (wire.JOB, bytes(16)))
+    for first, shape in [(0, [1, 2]), (8, [3, 5])]:
+        frame = wire.piped(wire.FRAME, *wire.frame(shape)) + wire.packet(wire.DATA, b"x")
+        frame += wire.packet(wire.DATA, bytes(shape[0] * shape[1] - 1))
+        yield bytes([first]) + hello + frame + frame + wire.packet(wire.CLOSE)
+    yield b"\2banner\n" + wire.GREETING + wire.packet(wire.HOST, b"node") + wire.packet(wire.JOBS, name * 2)
+    yield b"\0" + hello + wire.piped(wire.DENIED, target, (wire.TEXT, b"no")) + wire.packet(wire.PING)
+    requests = wire.packet(wire.OPEN, name) + wire.piped(wire.REQUEST, target, asked) + wire.packet(wire.ACK, bytes(8))
+    yield b"\1" + wire.GREETING + requests
+
+
+PIPE = "feed/wire/pipe.c feed/remote/bridge.c feed/wire/connection.c feed/wire/protocol.c"
+PIPE += " feed/wire/sockets.c picture/storage/arena.c interop/base/clock.c"
+
+
+def test_fuzz_feed_message(tmp_path):
+    fuzz("feed/fuzz_feed_message.c", "feed/wire/protocol.c", message_seeds, "init_plot", 300000, 640, tmp_path)
+
+
+def test_fuzz_pipe_stream(tmp_path):
+    fuzz("feed/fuzz_pipe_stream.c", PIPE, stream_seeds, "check_frame", 30000, 1024, tmp_path)

@@ -1,0 +1,66 @@
+"""Runs the interop layer's tests that are written in C."""
+
+import shutil
+import subprocess
+import sys
+
+import pytest
+from cmocka import fail_each_call, run_group
+from support import ROOT, environment, run
+
+pytestmark = pytest.mark.vulkan
+
+GROUPS = [
+    pytest.param("slots", marks=pytest.mark.host),
+    pytest.param("frames", marks=pytest.mark.threads),
+    pytest.param("devices", marks=pytest.mark.host),
+    pytest.param("ring", marks=pytest.mark.threads),
+    pytest.param("resize", marks=pytest.mark.threads),
+    "objects",
+    pytest.param("kinds", marks=pytest.mark.part("kinds")),
+    "stuck",
+    pytest.param("launch", marks=pytest.mark.host),
+    pytest.param("cuda", marks=pytest.mark.cuda),
+]
+
+
+@pytest.mark.quick
+@pytest.mark.parametrize("group", GROUPS)
+def test_core(group):
+    run_group(group)
+
+
+@pytest.mark.threads
+@pytest.mark.part("renderers")
+@pytest.mark.parametrize("program", ["test-guest", "test-guest-volk", "test-renderer"])
+def test_inside_a_renderer(program):
+    assert "PASSED" in run(program).stderr
+
+
+@pytest.mark.cuda
+def test_kernels_in_a_queue():
+    assert "PASSED" in run("test-kernels").stderr
+
+
+@pytest.mark.part("faults")
+@pytest.mark.parametrize("objects", ["contexts", "rings", pytest.param("modules", marks=pytest.mark.cuda)])
+def test_each_call_fails_in_turn(objects, x_server, tmp_path):
+    fail_each_call(objects, x_server, tmp_path)
+
+
+@pytest.mark.plain
+@pytest.mark.alone
+@pytest.mark.parametrize("group", ["soak", pytest.param("cuda-full", marks=pytest.mark.cuda)])
+def test_memory(group):
+    """Without the validation layer, which keeps memory of its own."""
+    print(run_group(group, VK_INSTANCE_LAYERS=None))
+
+
+@pytest.mark.cuda
+@pytest.mark.part("compute-sanitizer")
+def test_compute_sanitizer_finds_nothing_in_the_random_copies():
+    tool = shutil.which("compute-sanitizer") or "/usr/local/cuda/bin/compute-sanitizer"
+    tests = ["interop/test_copies.py::test_random_copies", "picture/test_pictures.py::test_random_tensors_and_options"]
+    command = [tool, "--error-exitcode", "9", "--padding", "64", sys.executable, "-m", "pytest", "-q", *tests]
+    done = subprocess.run(command, cwd=ROOT / "tests", env=environment(TP_CASES=12), capture_output=True, text=True)
+    assert done.returncode == 0 and "ERROR SUMMARY: 0 errors" in done.stdout, done.stdout[-4000:]
