@@ -1,7 +1,8 @@
 cmake_minimum_required(VERSION 3.22)
 project(tensorpane VERSION 0.2.0 LANGUAGES C DESCRIPTION "CUDA tensors on a Vulkan screen, and Vulkan's pixels in CUDA tensors")
 
-option(TENSORPANE_CUDA "Build the CUDA back end if nvcc is found" ON)
+set(TENSORPANE_CUDA AUTO CACHE STRING "Build the CUDA back end: ON, OFF, or AUTO, which builds it if nvcc is found")
+set_property(CACHE TENSORPANE_CUDA PROPERTY STRINGS AUTO ON OFF)
 option(TENSORPANE_VIEWER "Build the window, which needs GLFW, FreeType, libpng and a font" ON)
 option(TENSORPANE_CLI "Build the tensorpane command, which needs libpng" ${PROJECT_IS_TOP_LEVEL})
 option(TENSORPANE_SERVE "Give the command --serve if libmicrohttpd and libturbojpeg are found" ON)

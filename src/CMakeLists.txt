@@ -27,7 +27,3 @@ endif()
 target_include_directories(tensorpane INTERFACE $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>)
 target_link_libraries(tensorpane PRIVATE tensorpane-objects)
 target_link_options(tensorpane PRIVATE LINKER:--version-script=${PROJECT_SOURCE_DIR}/cmake/exports.map)
-if(TENSORPANE_CUDA_WARNING) # again at every build, where it is seen
-    add_custom_target(tensorpane-cuda-warning ALL ${CMAKE_COMMAND} -E echo "WARNING: ${TENSORPANE_CUDA_WARNING}" VERBATIM)
-    add_dependencies(tensorpane-cuda-warning tensorpane)
-endif()
