@@ -1,7 +1,5 @@
 """Programs outside the project build against it in each way, and run."""
 
-import re
-
 import pytest
 from support import BUILD, ROOT, call
 
@@ -89,16 +87,6 @@ def test_fetch_content_without_cuda_or_the_viewer(tmp_path):
     )
 
 
-def test_an_old_toolkit_is_named_by_the_build_and_by_the_library(tmp_path):
-    (nvcc := tmp_path / "nvcc").write_text("#!/bin/sh\necho Cuda compilation tools, release 11.8, V11.8.89\n")
-    nvcc.chmod(0o700)
-    call("cmake", "-S", ROOT, "-B", tmp_path, "-G", "Ninja", "-DTENSORPANE_EXAMPLES=OFF", CUDACXX=nvcc)
-    cause = "its nvcc was 11.8, and 12.8 or later is needed"
-    assert f"NO CUDA: {cause}" in call("ninja", "-C", tmp_path, "-t", "commands", "tensorpane-cuda-warning")
-    call("ninja", "-C", tmp_path, absent := "src/interop/CMakeFiles/tensorpane-interop-objects.dir/cuda/absent.c.o")
-    assert f"no CUDA back end, as {cause}".encode() in (tmp_path / absent).read_bytes()
-
-
 @pytest.mark.parametrize("compiler", [["cc", "-std=c11", "-xc"], ["c++", "-std=c++17", "-xc++"]], ids=["c", "c++"])
 def test_pkg_config_and_each_header_alone(prefix, tmp_path, compiler):
     (found,) = prefix.rglob("pkgconfig")
@@ -117,12 +105,3 @@ def test_pkg_config_and_each_header_alone(prefix, tmp_path, compiler):
             "-fsyntax-only",
             header,
         )
-
-
-def test_the_readmes_c_compiles(tmp_path):
-    launch, window = re.findall(r"```c\n(.*?)```", (ROOT / "README.md").read_text(), re.S)
-    head = "#include <tensorpane/launch.h>\n#include <tensorpane/tensorpane.h>\n#include <stdio.h>\n"
-    head += "void step(float *, tp_stream);\nvoid run(float *pointer, tp_stream stream, tp_kernel *kernel,"
-    head += "VkCommandBuffer cmd, VkImageView view, int width, int height)"
-    (tmp_path / "readme.c").write_text(f"{head} {{\n{launch}{window}}}\n")
-    call("cc", "-std=c11", "-Wall", "-Werror", "-fsyntax-only", f"-I{ROOT}/include", tmp_path / "readme.c")

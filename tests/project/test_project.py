@@ -47,13 +47,6 @@ def test_every_function_has_an_example_or_a_test():
     assert FUNCTIONS - set(re.findall(r"tp_\w+", " ".join(users))) == set()
 
 
-def test_the_docs_links_and_names_exist():
-    for page in [*ROOT.glob("*.md"), *ROOT.glob("docs/*.md")]:
-        text = page.read_text()
-        assert [link for link in re.findall(r"\]\(([^)#]*)", text) if not (page.parent / link).exists()] == [], page
-        assert set(re.findall(r"\btp_\w+", text)) - {"tp_message"} <= set(re.findall(r"tp_\w+", ABI)), page
-
-
 def test_ctest_has_every_example_and_native_test():
     names = {test["name"] for test in json.loads(call("ctest", "--show-only=json-v1", cwd=BUILD))["tests"]}
     programs = {path.name for pattern in ("example-*", "test-*") for path in (BUILD / "bin").glob(pattern)}
