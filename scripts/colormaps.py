@@ -31,8 +31,7 @@ HEAD = """\
 #include "picture/paint/painter.h"
 
 /* clang-format off */
-const tp_palette tp_palettes[TP_COLORMAP_COUNT] = {
-    [TP_COLORMAP_LABELS] = {"labels"},"""
+const tp_palette tp_palettes[TP_COLORMAP_COUNT + 1] = {"""
 
 
 def main() -> None:
@@ -40,7 +39,7 @@ def main() -> None:
     for name in NAMES:
         colours = (matplotlib.colormaps[name](index)[:3] for index in range(matplotlib.colormaps[name].N))
         words = ["0x" + "".join(f"{round(255 * part):02x}" for part in colour) + "," for colour in colours]
-        print(f'    [TP_COLORMAP_{name.upper()}] = {{"{name}", {len(words)}, (const uint32_t[]){{')
+        print(f"    [TP_COLORMAP_{name.upper()}] = {{{len(words)}, (const uint32_t[]){{")
         for start in range(0, len(words), PER_LINE):
             print("        " + " ".join(words[start : start + PER_LINE]))
         print("    }},")

@@ -20,7 +20,7 @@ static void choose_colors(tp_look &look)
 {
     ImGui::SetNextItemWidth(100);
     if (ImGui::BeginCombo("##colour map", pane_colormap_name(look.colormap), ImGuiComboFlags_HeightLarge)) {
-        for (int i = 0; pane_colormap_name(i); i++)
+        for (int i = TP_COLORMAP_VIRIDIS; pane_colormap_name(i); i++)
             if (ImGui::Selectable(pane_colormap_name(i), i == look.colormap))
                 look.colormap = (tp_colormap)i;
         ImGui::EndCombo();

@@ -7,7 +7,7 @@ enum { POND_WIDTH = 127, POND_HEIGHT = 95, CLOTH_WIDTH = 101, CLOTH_HEIGHT = 75 
 
 static void pane_init(pane *self, tp_context *context, tp_painter *painter)
 {
-    self->look = (tp_look){sizeof self->look, TP_LOOK_COLORMAP, .stroke_width = 2};
+    self->look = (tp_look){sizeof self->look, TP_LOOK_COLORMAP, TP_COLORMAP_VIRIDIS, .stroke_width = 2};
     self->info = (tp_canvas_info){sizeof self->info};
     CHECK(tp_ring_create(context, NULL, &self->ring));
     CHECK(tp_canvas_create(painter, &self->canvas));

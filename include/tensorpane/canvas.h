@@ -114,7 +114,7 @@ typedef struct tp_canvas_info {
     /* For each channel but alpha, how many finite values lie in each part of the range; those beyond it count at its
      * ends. A picture with a side of over 128 is sampled. */
     uint32_t histogram[3][TP_HISTOGRAM_BINS];
-    tp_colormap colormap;
+    tp_colormap colormap; /* never TP_COLORMAP_AUTO */
     tp_scale scale;
     uint32_t hints;         /* TP_HINT_* */
     uint32_t label_count;   /* for tp_canvas_get_label */

@@ -5,7 +5,8 @@
 #include "context.h"
 
 typedef enum tp_colormap {
-    TP_COLORMAP_VIRIDIS = 0,
+    TP_COLORMAP_AUTO = 0, /* the default, which is viridis */
+    TP_COLORMAP_VIRIDIS,
     TP_COLORMAP_MAGMA,
     TP_COLORMAP_INFERNO,
     TP_COLORMAP_PLASMA,
@@ -20,7 +21,7 @@ typedef enum tp_colormap {
     TP_COLORMAP_TWILIGHT,
 } tp_colormap;
 
-/* Such as "viridis"; NULL for what is no tp_colormap. Any thread; does not block. */
+/* Such as "auto" or "viridis"; NULL for what is no tp_colormap. Any thread; does not block. */
 TP_API const char *tp_colormap_name(tp_colormap colormap);
 
 /* How the range is found. vmin and vmax override either end. */
@@ -38,16 +39,15 @@ typedef enum tp_scale {
 #define TP_MAX_SHAPES 4194304 /* boxes, lines or points, each counted once for each tile that it is drawn on */
 
 enum {
-    TP_PICTURE_VMIN = 1 << 0,            /* vmin is set */
-    TP_PICTURE_VMAX = 1 << 1,            /* vmax is set */
-    TP_PICTURE_PER_TILE = 1 << 2,        /* each tile has its own range */
-    TP_PICTURE_ORIGIN_LOWER = 1 << 3,    /* row 0 of each tile is at its bottom */
-    TP_PICTURE_OVERLAY_ALPHA = 1 << 4,   /* overlay_alpha is set */
-    TP_PICTURE_BGR = 1 << 5,             /* the channels are B, G, R; mean and std are then in that order too */
-    TP_PICTURE_REVERSED = 1 << 6,        /* the colour map runs backwards */
-    TP_PICTURE_COLORMAP_CHOSEN = 1 << 7, /* colormap was chosen, even if it is 0, so say so where it has no effect */
-    TP_PICTURE_SHARD = 1 << 8,           /* the tensor is this process's part of a larger one, and its pane says so */
-    TP_PICTURE_STEP = 1 << 9,            /* step is set */
+    TP_PICTURE_VMIN = 1 << 0,          /* vmin is set */
+    TP_PICTURE_VMAX = 1 << 1,          /* vmax is set */
+    TP_PICTURE_PER_TILE = 1 << 2,      /* each tile has its own range */
+    TP_PICTURE_ORIGIN_LOWER = 1 << 3,  /* row 0 of each tile is at its bottom */
+    TP_PICTURE_OVERLAY_ALPHA = 1 << 4, /* overlay_alpha is set */
+    TP_PICTURE_BGR = 1 << 5,           /* the channels are B, G, R; mean and std are then in that order too */
+    TP_PICTURE_REVERSED = 1 << 6,      /* the colour map runs backwards */
+    TP_PICTURE_SHARD = 1 << 7,         /* the tensor is this process's part of a larger one, and its pane says so */
+    TP_PICTURE_STEP = 1 << 8,          /* step is set */
 };
 
 typedef struct tp_picture {
@@ -92,6 +92,40 @@ typedef struct tp_picture {
 
     double step; /* shown with the frame; the default counts the calls for its name, from 0 */
 } tp_picture;
+
+/* The fields and flags of tp_picture are options with names too, for command lines, bindings and menus. Each type says
+ * what the value of tp_picture_set points to. */
+typedef enum tp_option_type {
+    TP_OPTION_SWITCH = 1, /* a bool */
+    TP_OPTION_CHOICE,     /* a string, which is one of the option's choices */
+    TP_OPTION_NUMBERS,    /* count doubles. Where there are three, for R, G and B, one stands for all. */
+    /* The picture keeps the pointer for each of these, and the call that takes the picture checks the value. */
+    TP_OPTION_INTEGERS, /* count of int64_t */
+    TP_OPTION_TEXT,     /* a string */
+    TP_OPTION_PATH,     /* a string that names a file */
+    TP_OPTION_TENSOR,   /* a tp_tensor */
+    TP_OPTION_TEXTS,    /* an array of strings that ends with NULL */
+} tp_option_type;
+
+#define TP_MAX_PICTURE_OPTIONS 48
+
+/* The library owns it for good, and may add fields at its end. */
+typedef struct tp_option {
+    const char *name; /* such as "per_tile". A name that takes several types has an option for each. */
+    tp_option_type type;
+    /* What a command line's help calls the value, and one line about it. Both are NULL if only programs set it. */
+    const char *argument, *help;
+    const char *const *choices; /* of a TP_OPTION_CHOICE; ends with NULL */
+} tp_option;
+
+/* The options, from index 0; NULL after the last. Any thread; does not block. */
+TP_API const tp_option *tp_picture_option(uint32_t index);
+
+/* Sets the option of that name and type, with its flag. Only numbers and integers have a count. A number outside the
+ * option's limits is TP_ERROR_LIMIT. The text of an error in the value starts with the name, and the picture stays as
+ * it was. Any thread; does not block. */
+TP_API tp_status tp_picture_set(tp_picture *picture, const char *name, tp_option_type type, const void *value,
+                                size_t count);
 
 /* A place in the tensor. The floors of x and y are the column and the row, whatever the origin. Will never grow. */
 typedef struct tp_position {

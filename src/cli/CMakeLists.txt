@@ -1,6 +1,6 @@
 find_package(PNG REQUIRED)
 
-add_executable(tensorpane-cli main.c options.c npy.c npy_header.c output.c picture.c render.c view.c watch.c
+add_executable(tensorpane-cli main.c cli.c options.c npy.c npy_header.c output.c picture.c render.c view.c watch.c
     watch_live.c watch_save.c screen.c doctor.c trial.c demo.c demo_cpu.c)
 set_target_properties(tensorpane-cli PROPERTIES OUTPUT_NAME tensorpane)
 target_link_libraries(tensorpane-cli PRIVATE tensorpane PNG::PNG m)

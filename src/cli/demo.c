@@ -1,9 +1,10 @@
 /* tensorpane demo */
 #include "demo.h"
-#include "cli.h"
+#include "commands.h"
+#include "output.h"
+#include "screen.h"
 
 #include <math.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 

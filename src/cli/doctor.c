@@ -1,10 +1,12 @@
 /* tensorpane doctor */
-#include "cli.h"
+#include "commands.h"
+#include "trial.h"
 
-#include <stdio.h>
+#include <locale.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/utsname.h>
+#include <wchar.h>
 
 static void print_finding(const tp_survey_finding *finding)
 {
@@ -42,17 +44,19 @@ static void print_text(const tp_survey *survey, const tp_survey_finding *trial)
         print_finding(trial);
 }
 
-/* A member whose value is a string, or null. */
+/* A member whose value is a string, or null. A byte that is not UTF-8 becomes U+FFFD. */
 static void print_member(const char *before, const char *key, const char *text)
 {
     printf("%s\"%s\": %s", before, key, text ? "\"" : "null");
-    for (const char *c = text; c && *c; c++) {
-        if (*c == '"' || *c == '\\')
-            printf("\\%c", *c);
-        else if (*c < ' ' || *c > '~')
-            printf("\\u%04x", (unsigned char)*c);
+    for (const char *c = text; c && *c;) {
+        wchar_t code;
+        size_t length = mbrtowc(&code, c, strlen(c), &(mbstate_t){0});
+        bool valid = length <= 4 && code <= 0x10ffff;
+        if (!valid || code < ' ' || (code >= 0x7f && code < 0xa0))
+            printf("\\u%04x", valid ? (unsigned)code : 0xfffd);
         else
-            putchar(*c);
+            printf("%s%.*s", code == '"' || code == '\\' ? "\\" : "", (int)length, c);
+        c += valid ? length : 1;
     }
     if (text)
         putchar('"');
@@ -127,6 +131,8 @@ int cli_doctor(const cli_options *options)
     const tp_survey *survey;
     if (options->json && options->present)
         return cli_usage_error("--present prints text, so it cannot have --json");
+    if (options->json)
+        setlocale(LC_CTYPE, "C.UTF-8"); /* for mbrtowc */
     if (tp_survey_create(options->route, &survey) != TP_OK)
         return cli_fail("%s", tp_last_error());
     const tp_survey_finding trial = {"frame-failed",

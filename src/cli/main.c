@@ -1,11 +1,8 @@
 /* Picks the command. */
-#include "cli.h"
+#include "commands.h"
 
 #include <signal.h>
-#include <stdarg.h>
-#include <stdio.h>
 #include <string.h>
-#include <time.h>
 
 static const char usage[] =
     "Usage:\n"
@@ -17,25 +14,9 @@ static const char usage[] =
     "  tensorpane pipe                                          what watch --via runs on the other machine\n"
     "  tensorpane --help | --version\n"
     "\n"
-    "Picture options:\n"
-    "  --layout L          hw, hwc, chw, nhw, nhwc or nchw (default: guessed from the shape)\n"
-    "  --axes A            in its place, a letter for each axis: h, w, c (channels), n (tiled), s (stepped through)\n"
-    "  --index I,J         where the s axes start (default: 0)\n"
-    "  --cmap C            viridis, magma, inferno, plasma, cividis, turbo, gray, coolwarm, jet, hot, RdBu,\n"
-    "                      twilight or labels; any of them with _r; or a FILE.npy of [N, 3] or [N, 4] colours\n"
-    "  --scale S           how the range is found: auto, minmax, robust, symmetric or log\n"
-    "  --bgr               the channels are B, G, R\n"
-    "  --vmin X, --vmax X  the ends of the range (default: found from the values)\n"
-    "  --mean R,G,B        undo a normalisation: show value * std + mean, from 0 to 1\n"
-    "  --std R,G,B\n"
-    "  --per-tile          give each tile its own range\n"
-    "  --columns N         of tiles (default: the square root of their number)\n"
-    "  --origin O          upper or lower: where row 0 is\n"
-    "  --shader FILE       GLSL that defines vec4 shade(ivec2 at)\n"
-    "  --overlay FILE.npy  a mask or a heat map, with --overlay-alpha A (default: 0.5)\n"
-    "  --boxes FILE.npy    [K, 4] as x0, y0, x1, y1, with --labels FILE.npy for K numbers\n"
-    "  --lines FILE.npy    [K, 4], likewise\n"
-    "  --points FILE.npy   [K, 2] as x, y\n"
+    "Picture options:\n";
+
+static const char notes[] =
     "\n"
     "demo, view and watch take --serve [--host ADDRESS] [--port N], which prints a URL and opens no window.\n"
     "watch takes --pid N and --rank N to choose a job, and --fps N to draw less or more often (default: 60, or 30\n"
@@ -63,62 +44,11 @@ static const struct command {
     {"pipe", cli_pipe, 0, 0, 0},
 };
 
-static void print_error(const char *format, va_list arguments)
-{
-    fputs("tensorpane: ", stderr);
-    vfprintf(stderr, format, arguments);
-    fputc('\n', stderr);
-}
-
-int cli_fail(const char *format, ...)
-{
-    va_list arguments;
-    va_start(arguments, format);
-    print_error(format, arguments);
-    va_end(arguments);
-    return EXIT_FAILED;
-}
-
-int cli_usage_error(const char *format, ...)
-{
-    va_list arguments;
-    va_start(arguments, format);
-    print_error(format, arguments);
-    va_end(arguments);
-    fputs("Try `tensorpane --help`.\n", stderr);
-    return EXIT_USAGE;
-}
-
-static volatile sig_atomic_t interrupted;
-
-static void on_signal(int number)
-{
-    interrupted = 1;
-}
-
-void cli_catch_signals(void)
-{
-    /* A second signal ends the program at once. */
-    struct sigaction action = {.sa_handler = on_signal, .sa_flags = SA_RESETHAND};
-    sigaction(SIGINT, &action, NULL);
-    sigaction(SIGTERM, &action, NULL);
-}
-
-bool cli_interrupted(void)
-{
-    return interrupted;
-}
-
-double cli_seconds(void)
-{
-    struct timespec now;
-    clock_gettime(CLOCK_MONOTONIC, &now);
-    return (double)now.tv_sec + (double)now.tv_nsec * 1e-9;
-}
-
 static int help(void)
 {
     fputs(usage, stdout);
+    cli_picture_print_help();
+    fputs(notes, stdout);
     return EXIT_DONE;
 }
 

@@ -1,5 +1,4 @@
-/* What -o names: its format, and writing it whole or not at all. */
-#include "cli.h"
+#include "output.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -144,4 +143,35 @@ int cli_write_png(const char *path, uint8_t *rgba, uint32_t width, uint32_t heig
 {
     tp_tensor pixels = tp_tensor_cpu(rgba, TP_U8, 3, (int64_t[]){height, width, 4});
     return cli_write(path, encode_png, &pixels);
+}
+
+tp_status cli_paint(const tp_tensor *tensor, const tp_picture *picture, tp_stream stream, uint8_t *rgba, size_t bytes)
+{
+    tp_context *context;
+    tp_painter *painter = NULL;
+    tp_device device = tensor->device == TP_DEVICE_CUDA ? TP_DEVICE_AUTO : TP_DEVICE_CPU; /* the GPU may lack Vulkan */
+    tp_status status = tp_context_create(&(tp_context_desc){sizeof(tp_context_desc), device}, &context);
+    if (status == TP_OK)
+        status = tp_painter_create(context, &painter);
+    if (status == TP_OK)
+        status = tp_painter_render(painter, tensor, picture, stream, rgba, bytes);
+    tp_painter_destroy(painter);
+    tp_context_destroy(context);
+    return status;
+}
+
+int cli_save(const tp_tensor *tensor, const tp_picture *picture, tp_stream stream, const char *name, const char *path)
+{
+    uint32_t width, height;
+    if (tp_picture_size(tensor, picture, &width, &height) != TP_OK)
+        return cli_fail("cannot paint %s: %s", name, tp_last_error());
+    size_t bytes = (size_t)width * height * 4;
+    uint8_t *rgba = malloc(bytes);
+    if (!rgba)
+        return cli_fail("%s: out of memory for a picture of %ux%u", name, width, height);
+    int status = cli_paint(tensor, picture, stream, rgba, bytes) == TP_OK
+                     ? cli_write_png(path, rgba, width, height)
+                     : cli_fail("cannot paint %s: %s", name, tp_last_error());
+    free(rgba);
+    return status;
 }

@@ -1,30 +1,105 @@
-/* Loading the files that picture options name. */
-#include "cli.h"
+#include "picture.h"
 #include "npy.h"
 
+#include <math.h>
 #include <stdlib.h>
+#include <string.h>
 
-int cli_picture_load(cli_picture *self, const cli_options *options)
+const char *cli_picture_flag(uint32_t index)
 {
-    tp_picture *p = &self->options;
-    const tp_tensor **fields[LAYER_FILES] = {&p->overlay, &p->boxes, &p->lines, &p->points, &p->labels, &p->colors};
-    *self = (cli_picture){options->picture};
-    for (int i = 0; i < LAYER_FILES; i++) {
-        const char *path = options->layer_paths[i];
-        npy_error error;
-        tp_tensor layer;
-        if (!path)
+    static char flags[TP_MAX_PICTURE_OPTIONS][32];
+    const tp_option *option = tp_picture_option(index);
+    for (size_t i = 0; option->name[i] && i < sizeof *flags - 1; i++)
+        flags[index][i] = (char)(option->name[i] == '_' ? '-' : option->name[i]);
+    return option->help ? flags[index] : NULL;
+}
+
+void cli_picture_print_help(void)
+{
+    enum { INDENT = 22 };
+    const tp_option *option;
+    for (uint32_t i = 0; (option = tp_picture_option(i)); i++) {
+        if (!option->help)
             continue;
-        if (!npy_load(path, &layer, &error))
-            return cli_fail("%s: %s", path, error.text);
-        self->layers[i] = layer;
-        *fields[i] = &self->layers[i];
+        int used = printf("  --%s %s", cli_picture_flag(i), option->argument);
+        printf("%*s%s", INDENT - used, " ", option->help);
+        for (size_t k = 0; option->choices && option->choices[k]; k++)
+            printf("%s%*s%s", k == 0 ? ":\n" : k % 10 ? "," : ",\n", k % 10 ? 1 : INDENT, "", option->choices[k]);
+        putchar('\n');
     }
+}
+
+size_t cli_parse_numbers(const char *text, double *numbers, size_t room)
+{
+    for (size_t count = 1; count <= room; count++) {
+        char *end;
+        numbers[count - 1] = strtod(text, &end);
+        if (end == text || *end != ',')
+            return end == text || *end ? 0 : count;
+        text = end + 1;
+    }
+    return 0;
+}
+
+int cli_picture_set(cli_picture *self, uint32_t index, const char *text)
+{
+    const tp_option *option = tp_picture_option(index), *next = tp_picture_option(index + 1);
+    if (option->choices && next && strcmp(next->name, option->name) == 0 && strpbrk(text, "./"))
+        option = tp_picture_option(++index); /* a file in place of a choice */
+    const char *flag = cli_picture_flag(index);
+    const void *value = text;
+    const bool on = true;
+    double numbers[TP_MAX_AXES];
+    size_t count = cli_parse_numbers(text, numbers, COUNT(numbers));
+    switch (option->type) {
+    case TP_OPTION_SWITCH: value = &on; break;
+    case TP_OPTION_INTEGERS:
+        for (size_t i = 0; i < count; i++) {
+            self->integers[index][i] = llround(numbers[i]);
+            count = (double)self->integers[index][i] == numbers[i] ? count : 0;
+        }
+        /* fall through */
+    case TP_OPTION_NUMBERS:
+        value = option->type == TP_OPTION_NUMBERS ? (void *)numbers : self->integers[index];
+        if (!count)
+            return cli_usage_error("--%s is \"%s\"; expected %s%s", flag, text,
+                                   value == numbers ? "a number" : "a whole number",
+                                   strchr(option->argument, ',') ? ", or several with commas between them" : "");
+        break;
+    case TP_OPTION_TENSOR: self->paths[index] = text; /* fall through */
+    case TP_OPTION_PATH:
+        if (!*text)
+            return cli_usage_error("--%s is \"\"; expected a path", flag);
+        break;
+    default: break;
+    }
+    if (self->paths[index] || tp_picture_set(&self->options, option->name, option->type, value, count) == TP_OK)
+        return EXIT_DONE;
+    return cli_usage_error("--%s%s", flag, tp_last_error() + strlen(option->name));
+}
+
+int cli_picture_load(cli_picture *self)
+{
+    cli_picture loaded = {0};
+    for (uint32_t i = 0; i < TP_MAX_PICTURE_OPTIONS; i++) {
+        npy_error error;
+        tp_tensor tensor;
+        if (!self->paths[i])
+            continue;
+        if (!npy_load(self->paths[i], &tensor, &error)) {
+            cli_picture_finish(&loaded);
+            return cli_fail("%s: %s", self->paths[i], error.text);
+        }
+        loaded.tensors[i] = tensor;
+        tp_picture_set(&self->options, tp_picture_option(i)->name, TP_OPTION_TENSOR, &self->tensors[i], 0);
+    }
+    cli_picture_finish(self);
+    memcpy(self->tensors, loaded.tensors, sizeof self->tensors);
     return EXIT_DONE;
 }
 
 void cli_picture_finish(cli_picture *self)
 {
-    for (int i = 0; i < LAYER_FILES; i++)
-        free(self->layers[i].data);
+    for (int i = 0; i < TP_MAX_PICTURE_OPTIONS; i++)
+        free(self->tensors[i].data);
 }

@@ -1,41 +1,11 @@
 /* tensorpane render */
-#include "cli.h"
+#include "commands.h"
 #include "npy.h"
+#include "output.h"
 
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
-
-tp_status cli_paint(const tp_tensor *tensor, const tp_picture *picture, tp_stream stream, uint8_t *rgba, size_t bytes)
-{
-    tp_context *context;
-    tp_painter *painter = NULL;
-    tp_device device = tensor->device == TP_DEVICE_CUDA ? TP_DEVICE_AUTO : TP_DEVICE_CPU; /* the GPU may lack Vulkan */
-    tp_status status = tp_context_create(&(tp_context_desc){sizeof(tp_context_desc), device}, &context);
-    if (status == TP_OK)
-        status = tp_painter_create(context, &painter);
-    if (status == TP_OK)
-        status = tp_painter_render(painter, tensor, picture, stream, rgba, bytes);
-    tp_painter_destroy(painter);
-    tp_context_destroy(context);
-    return status;
-}
-
-int cli_save(const tp_tensor *tensor, const tp_picture *picture, tp_stream stream, const char *name, const char *path)
-{
-    uint32_t width, height;
-    if (tp_picture_size(tensor, picture, &width, &height) != TP_OK)
-        return cli_fail("cannot paint %s: %s", name, tp_last_error());
-    size_t bytes = (size_t)width * height * 4;
-    uint8_t *rgba = malloc(bytes);
-    if (!rgba)
-        return cli_fail("%s: out of memory for a picture of %ux%u", name, width, height);
-    int status = cli_paint(tensor, picture, stream, rgba, bytes) == TP_OK
-                     ? cli_write_png(path, rgba, width, height)
-                     : cli_fail("cannot paint %s: %s", name, tp_last_error());
-    free(rgba);
-    return status;
-}
 
 static bool same_file(const char *one, const char *other)
 {
@@ -49,8 +19,9 @@ int cli_render(const cli_options *options)
     const char *path = options->operands[0];
     if (!options->output)
         return cli_usage_error("render needs -o OUT.png");
-    const char *inputs[2 + LAYER_FILES] = {path, options->picture.shader_path};
-    memcpy(inputs + 2, options->layer_paths, sizeof options->layer_paths);
+    cli_picture picture = options->picture;
+    const char *inputs[2 + TP_MAX_PICTURE_OPTIONS] = {path, picture.options.shader_path};
+    memcpy(inputs + 2, picture.paths, sizeof picture.paths);
     for (size_t i = 0; i < COUNT(inputs); i++)
         if (inputs[i] && same_file(inputs[i], options->output))
             return cli_fail("%s: the output would overwrite this file", inputs[i]);
@@ -60,8 +31,7 @@ int cli_render(const cli_options *options)
     npy_error error;
     if (!npy_load(path, &tensor, &error))
         return cli_fail("%s: %s", path, error.text);
-    cli_picture picture;
-    int status = cli_picture_load(&picture, options);
+    int status = cli_picture_load(&picture);
     if (status == EXIT_DONE)
         status = cli_save(&tensor, &picture.options, NULL, path, options->output);
     cli_picture_finish(&picture);

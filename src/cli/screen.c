@@ -1,5 +1,4 @@
-/* The window, or the server that takes its place. */
-#include "cli.h"
+#include "screen.h"
 #include "server.h"
 
 #include <stdlib.h>
@@ -22,7 +21,9 @@ tp_status cli_screen_init(cli_screen *self, const cli_options *options, const ch
 int cli_screen_start(cli_screen *self, const cli_options *options)
 {
     cli_catch_signals();
-    return options->serve ? server_create(self, options->host, (uint16_t)options->port, &self->server) : EXIT_DONE;
+    return options->serve
+               ? server_create(self->viewer, self->fps, options->host, (uint16_t)options->port, &self->server)
+               : EXIT_DONE;
 }
 
 tp_status cli_screen_show(cli_screen *self, const char *name, const tp_tensor *tensor, const tp_picture *picture)

@@ -1,6 +1,7 @@
-/* doctor's trials. The pattern is a view that slides along a wider tensor, so each frame differs from the last. */
-#include "cli.h"
+/* The pattern is a view that slides along a wider tensor, so each frame differs from the last. */
+#include "trial.h"
 #include "demo.h"
+#include "output.h"
 
 #include <inttypes.h>
 #include <stdlib.h>

@@ -1,8 +1,8 @@
 /* tensorpane view */
-#include "cli.h"
+#include "commands.h"
 #include "npy.h"
+#include "screen.h"
 
-#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
@@ -19,9 +19,8 @@ typedef struct shown_file {
 } shown_file;
 
 typedef struct view_state {
-    const cli_options *options;
-    cli_picture *picture;
-    file_status layers[LAYER_FILES];
+    cli_picture picture;
+    file_status layers[TP_MAX_PICTURE_OPTIONS];
     cli_screen screen;
     int count;
     shown_file files[TP_MAX_PANES];
@@ -48,7 +47,7 @@ static bool show(view_state *self, shown_file *file, bool reloading, npy_error *
         return false;
     struct stat after = stat_or_zero(file->path);
     bool good = (reloading && !unchanged(&file->status.read, &after)) ||
-                cli_screen_show(&self->screen, file->name, &tensor, &self->picture->options) == TP_OK;
+                cli_screen_show(&self->screen, file->name, &tensor, &self->picture.options) == TP_OK;
     free(tensor.data);
     return good || npy_fail(error, "%s", tp_last_error());
 }
@@ -77,24 +76,12 @@ static int add(view_state *self, const char *path)
     return EXIT_DONE;
 }
 
-static void free_picture(cli_picture *picture)
+static int load_layers(view_state *self)
 {
-    if (picture)
-        cli_picture_finish(picture);
-    free(picture);
-}
-
-/* After a failure the last layers stay. */
-static bool load_layers(view_state *self)
-{
-    for (int i = 0; i < LAYER_FILES; i++)
-        if (self->options->layer_paths[i])
-            self->layers[i].read = stat_or_zero(self->options->layer_paths[i]);
-    cli_picture *loaded = malloc(sizeof *loaded);
-    bool good = (loaded ? cli_picture_load(loaded, self->options) : cli_fail("out of memory")) == EXIT_DONE;
-    free_picture(good ? self->picture : loaded);
-    self->picture = good ? loaded : self->picture;
-    return good;
+    for (int i = 0; i < TP_MAX_PICTURE_OPTIONS; i++)
+        if (self->picture.paths[i])
+            self->layers[i].read = stat_or_zero(self->picture.paths[i]);
+    return cli_picture_load(&self->picture);
 }
 
 /* Whether a file has changed, and then been stable for one poll. Unlike inotify, polling works on network file
@@ -110,9 +97,9 @@ static bool has_changed(const char *path, file_status *status)
 static void reload_what_changed(view_state *self)
 {
     bool new_layers = false;
-    for (int i = 0; i < LAYER_FILES; i++)
-        new_layers |= self->options->layer_paths[i] && has_changed(self->options->layer_paths[i], &self->layers[i]);
-    new_layers = new_layers && load_layers(self);
+    for (int i = 0; i < TP_MAX_PICTURE_OPTIONS; i++)
+        new_layers |= self->picture.paths[i] && has_changed(self->picture.paths[i], &self->layers[i]);
+    new_layers = new_layers && load_layers(self) == EXIT_DONE;
     for (shown_file *file = self->files; file < self->files + self->count; file++) {
         npy_error error;
         bool changed = has_changed(file->path, &file->status);
@@ -140,13 +127,13 @@ static int run(view_state *self)
 
 int cli_view(const cli_options *options)
 {
-    view_state self = {options};
+    view_state self = {options->picture};
     tp_status opened =
         cli_screen_init(&self.screen, options, options->operand_count == 1 ? options->operands[0] : NULL);
     if (opened != TP_OK)
         return cli_fail("%s%s", tp_last_error(),
                         opened == TP_ERROR_NO_DISPLAY ? "; --serve and `tensorpane render` need none" : "");
-    int status = load_layers(&self) ? EXIT_DONE : EXIT_FAILED;
+    int status = load_layers(&self);
     for (int i = 0; i < options->operand_count && status == EXIT_DONE; i++)
         status = add(&self, options->operands[i]);
     if (status == EXIT_DONE)
@@ -156,6 +143,6 @@ int cli_view(const cli_options *options)
     cli_screen_finish(&self.screen, NULL);
     for (int i = 0; i < self.count; i++)
         free(self.files[i].path);
-    free_picture(self.picture);
+    cli_picture_finish(&self.picture);
     return status;
 }

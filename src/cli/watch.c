@@ -1,24 +1,13 @@
 /* tensorpane watch, and tensorpane pipe, which is its far end on another machine. */
-#include "cli.h"
+#include "commands.h"
+#include "output.h"
 
 #include <fcntl.h>
 #include <inttypes.h>
 #include <signal.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <sys/resource.h>
 #include <unistd.h>
-
-void cli_print_name(FILE *file, const char *name)
-{
-    for (const unsigned char *c = (const unsigned char *)name; *c; c++) {
-        bool c1_control = c[0] == 0xc2 && c[1] >= 0x80 && c[1] < 0xa0;
-        if (*c < ' ' || *c == 0x7f || *c == '\\' || c1_control)
-            fprintf(file, "\\x%02x", c1_control ? *++c : *c);
-        else
-            fputc(*c, file);
-    }
-}
 
 static void print_feed(void *user, const tp_feed_info *feed)
 {

@@ -1,9 +1,9 @@
 /* tensorpane watch, for as long as the user looks. */
-#include "cli.h"
+#include "commands.h"
+#include "screen.h"
 
 #include <errno.h>
 #include <signal.h>
-#include <stdio.h>
 #include <unistd.h>
 
 /* A zombie counts as ended. */

@@ -1,6 +1,7 @@
 /* tensorpane watch -o: one feed as a picture, as its values, or as a video. */
-#include "cli.h"
+#include "commands.h"
 #include "npy.h"
+#include "output.h"
 
 #include <stdlib.h>
 #include <time.h>

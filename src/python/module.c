@@ -77,8 +77,7 @@ PyObject *tensor_to_tuple(const tp_tensor *tensor)
 
 #define HANDLE(variable) pointer, &(variable)
 #define TENSOR(variable) tensor_from_tuple, &(variable)
-#define PICTURE_VARIABLE(name) parsed_picture name __attribute__((cleanup(parsed_picture_finish))) = {0}
-#define PICTURE(variable) picture_from_tuple, &(variable)
+#define PICTURE(variable) picture_from_settings, &(variable)
 
 static PyObject *address_of(PyObject *module, PyObject *memory)
 {
@@ -110,6 +109,7 @@ FUNCTION(publisher_destroy)
     Py_RETURN_NONE;
 }
 
+/* It never waits, so it keeps the GIL, which a busy thread would be slow to hand back. */
 FUNCTION(wanted)
 {
     tp_publisher *publisher;
@@ -143,7 +143,7 @@ FUNCTION(send_frame)
     int to_viewer;
     const char *name;
     tp_tensor tensor;
-    PICTURE_VARIABLE(picture);
+    parsed_picture picture;
     tp_stream stream;
     PARSE("O&psO&O&O&", HANDLE(target), &to_viewer, &name, TENSOR(tensor), PICTURE(picture), HANDLE(stream));
     CALL(to_viewer ? tp_viewer_show_as(target, name, &tensor, &picture.options, stream)
@@ -187,7 +187,7 @@ FUNCTION(painter_create)
 FUNCTION(picture_size)
 {
     tp_tensor tensor;
-    PICTURE_VARIABLE(picture);
+    parsed_picture picture;
     uint32_t width, height;
     PARSE("O&O&", TENSOR(tensor), PICTURE(picture));
     CALL(tp_picture_size(&tensor, &picture.options, &width, &height));
@@ -198,7 +198,7 @@ FUNCTION(render)
 {
     tp_painter *painter;
     tp_tensor tensor;
-    PICTURE_VARIABLE(picture);
+    parsed_picture picture;
     tp_stream stream;
     uint8_t *rgba;
     Py_ssize_t bytes;
@@ -238,10 +238,10 @@ FUNCTION(viewer_state)
 {
     tp_viewer *viewer;
     tp_viewer_info info = {sizeof info};
+    bool is_wanted;
     PARSE("O&", HANDLE(viewer));
-    CALL(tp_viewer_get_info(viewer, &info));
-    return Py_BuildValue("IIsN", info.width, info.height, tp_route_name(info.route),
-                         PyBool_FromLong(tp_viewer_wanted(viewer)));
+    CALL((is_wanted = tp_viewer_wanted(viewer), tp_viewer_get_info(viewer, &info)));
+    return Py_BuildValue("IIsN", info.width, info.height, tp_route_name(info.route), PyBool_FromLong(is_wanted));
 }
 
 FUNCTION(viewer_set_title)
@@ -249,7 +249,8 @@ FUNCTION(viewer_set_title)
     tp_viewer *viewer;
     const char *title;
     PARSE("O&s", HANDLE(viewer), &title);
-    return result_of(tp_viewer_set_title(viewer, title));
+    CALL(tp_viewer_set_title(viewer, title));
+    Py_RETURN_NONE;
 }
 
 FUNCTION(viewer_next_event)
@@ -268,10 +269,11 @@ FUNCTION(viewer_send_event)
     tp_viewer *viewer;
     tp_event e = {sizeof e};
     const char *path;
-    PARSE("O&iiIId(dd)yI", HANDLE(viewer), &e.type, &e.key, &e.button, &e.modifiers, &e.scroll, &e.window_x,
+    PARSE("O&(iiII)d(dd)yI", HANDLE(viewer), &e.type, &e.key, &e.button, &e.modifiers, &e.scroll, &e.window_x,
           &e.window_y, &path, &e.repeat);
     e.path = *path ? path : NULL;
-    return result_of(tp_viewer_send_event(viewer, &e));
+    CALL(tp_viewer_send_event(viewer, &e));
+    Py_RETURN_NONE;
 }
 
 FUNCTION(viewer_resize)
@@ -280,33 +282,21 @@ FUNCTION(viewer_resize)
     uint32_t width, height;
     float scale;
     PARSE("O&IIf", HANDLE(viewer), &width, &height, &scale);
-    return result_of(tp_viewer_resize(viewer, width, height, scale));
+    CALL(tp_viewer_resize(viewer, width, height, scale));
+    Py_RETURN_NONE;
 }
 
-/* The names come as a tuple of str, and a rank of -1 matches any. */
+/* The names are as _options.pointers_to makes them, and a rank of -1 matches any. */
 FUNCTION(viewer_watch)
 {
     tp_viewer *viewer;
-    PyObject *tuple;
+    Py_ssize_t bytes;
     tp_feed_filter filter = {sizeof filter};
-    PARSE("O&O!ii", HANDLE(viewer), &PyTuple_Type, &tuple, &filter.pid, &filter.rank);
+    PARSE("O&y#ii", HANDLE(viewer), &filter.names, &bytes, &filter.pid, &filter.rank);
     filter.flags = filter.rank >= 0 ? TP_FILTER_RANK : 0;
     filter.rank = filter.flags ? filter.rank : 0;
-    const char **names = PyMem_Calloc((size_t)PyTuple_Size(tuple) + 1, sizeof *names);
-    if (!names)
-        return PyErr_NoMemory();
-    for (Py_ssize_t i = 0; i < PyTuple_Size(tuple) && !PyErr_Occurred(); i++)
-        PyArg_Parse(PyTuple_GetItem(tuple, i), "s", &names[i]);
-    filter.names = names;
-    PyObject *result = NULL;
-    if (!PyErr_Occurred()) {
-        PyThreadState *thread = PyEval_SaveThread();
-        tp_status status = tp_viewer_watch(viewer, &filter);
-        PyEval_RestoreThread(thread);
-        result = result_of(status);
-    }
-    PyMem_Free((void *)names);
-    return result;
+    CALL(tp_viewer_watch(viewer, &filter));
+    Py_RETURN_NONE;
 }
 
 FUNCTION(viewer_next_image)
@@ -337,6 +327,14 @@ FUNCTION(viewer_record)
     double rate;
     PARSE("O&zd", HANDLE(viewer), &path, &rate);
     CALL(tp_viewer_record(viewer, path, rate));
+    Py_RETURN_NONE;
+}
+
+FUNCTION(ring_check)
+{
+    tp_ring *ring;
+    PARSE("O&", HANDLE(ring));
+    CALL(tp_ring_get_desc(ring, &(tp_ring_desc){sizeof(tp_ring_desc)}));
     Py_RETURN_NONE;
 }
 
@@ -391,14 +389,15 @@ FUNCTION(frame_copy)
 /* clang-format off */
 #define METHOD(name) {#name, name, METH_VARARGS}
 static PyMethodDef methods[] = {
-    {"address_of", address_of, METH_O}, {"take_dlpack", take_dlpack, METH_O}, METHOD(make_dlpack), METHOD(version),
+    {"address_of", address_of, METH_O}, {"take_dlpack", take_dlpack, METH_O},
+    {"check_settings", check_settings, METH_O}, METHOD(make_dlpack), METHOD(version),
     METHOD(publisher_create), METHOD(publisher_destroy), METHOD(wanted), METHOD(send_frame),
     METHOD(send_plot), METHOD(drop_frame), METHOD(close_feed),
     METHOD(painter_create), METHOD(picture_size), METHOD(render),
     METHOD(viewer_create), METHOD(viewer_destroy), METHOD(viewer_wait), METHOD(viewer_state), METHOD(viewer_set_title),
     METHOD(viewer_next_event), METHOD(viewer_send_event), METHOD(viewer_resize), METHOD(viewer_watch),
     METHOD(viewer_next_image), METHOD(viewer_capture), METHOD(viewer_record),
-    METHOD(ring_begin), METHOD(frame_close), METHOD(frame_buffer), METHOD(frame_copy),
+    METHOD(ring_check), METHOD(ring_begin), METHOD(frame_close), METHOD(frame_buffer), METHOD(frame_copy),
     {0},
 };
 /* clang-format on */
@@ -410,7 +409,7 @@ PyMODINIT_FUNC PyInit__core(void)
     error_type = PyErr_NewExceptionWithDoc("tensorpane.Error",
                                            "The machine or a driver cannot do it, or a call is out of order.",
                                            PyExc_RuntimeError, NULL);
-    if (module && PyModule_AddObjectRef(module, "Error", error_type) < 0)
+    if (module && (PyModule_AddObjectRef(module, "Error", error_type) < 0 || add_options(module) < 0))
         Py_CLEAR(module);
     return module;
 }

@@ -2,6 +2,7 @@
 #ifndef TP_PYTHON_MODULE_H
 #define TP_PYTHON_MODULE_H
 
+#define PY_SSIZE_T_CLEAN
 #include <Python.h>
 
 #include <tensorpane/tensorpane.h>
@@ -13,16 +14,17 @@ PyObject *tensor_to_tuple(const tp_tensor *tensor);
 PyObject *take_dlpack(PyObject *module, PyObject *capsule);
 PyObject *make_dlpack(PyObject *module, PyObject *arguments);
 
-/* picture.c. The options point into this struct, and into the tuple that they came from. */
-enum { LAYER_COUNT = 7 };
+/* picture.c. The options point into this struct, and into the list that they came from. */
 typedef struct parsed_picture {
     tp_picture options;
-    tp_tensor layers[LAYER_COUNT];
-    int64_t index[TP_MAX_STEPPED_AXES];
+    tp_tensor tensors[TP_MAX_PICTURE_OPTIONS];
 } parsed_picture;
 
-/* A converter for a zeroed parsed_picture, which must be finished even if this fails. */
-int picture_from_tuple(PyObject *tuple, void *result);
-void parsed_picture_finish(parsed_picture *picture);
+/* An "O&" converter, from a list of _options.Setting. */
+int picture_from_settings(PyObject *settings, void *picture);
+PyObject *check_settings(PyObject *module, PyObject *settings);
+
+/* Gives the module BadValueError, and the table of options as OPTIONS. Returns -1 if it fails. */
+int add_options(PyObject *module);
 
 #endif

@@ -1,63 +1,61 @@
-/* A tp_picture, from the tuple that _options.py and _layers.py make. */
+/* The table of picture options for Python, and a tp_picture from the settings that Python makes by it. */
 #include "module.h"
 
-static int texts_from_tuple(PyObject *tuple, parsed_picture *picture)
+static PyObject *bad_value_error;
+
+int picture_from_settings(PyObject *settings, void *result)
 {
-    Py_ssize_t count = PyTuple_Size(tuple);
-    if (count < 0)
-        return 0;
-    const char **texts = PyMem_Calloc((size_t)count + 1, sizeof *texts);
-    if (!(picture->options.label_texts = texts)) {
-        PyErr_NoMemory();
-        return 0;
-    }
-    for (Py_ssize_t i = 0; i < count; i++)
-        if (!(texts[i] = PyBytes_AsString(PyTuple_GetItem(tuple, i))))
+    parsed_picture *picture = result;
+    picture->options = (tp_picture){sizeof picture->options};
+    for (Py_ssize_t i = 0; i < PyList_Size(settings) && i < TP_MAX_PICTURE_OPTIONS; i++) {
+        const char *name;
+        int type;
+        PyObject *given;
+        Py_ssize_t count;
+        if (!PyArg_ParseTuple(PyList_GetItem(settings, i), "siOn", &name, &type, &given, &count))
             return 0;
-    return 1;
-}
-
-static int optional_text(PyObject *bytes, void *result)
-{
-    return bytes == Py_None || PyBytes_AsStringAndSize(bytes, result, NULL) == 0;
-}
-
-/* One that is too long is refused by the library, which knows the shape. */
-static int index_from_tuple(PyObject *tuple, parsed_picture *picture)
-{
-    picture->options.index = picture->index;
-    picture->options.index_count = (uint64_t)PyTuple_Size(tuple);
-    for (Py_ssize_t i = 0; i < PyTuple_Size(tuple) && i < TP_MAX_STEPPED_AXES && !PyErr_Occurred(); i++)
-        picture->index[i] = PyLong_AsLongLong(PyTuple_GetItem(tuple, i));
+        void *value = type == TP_OPTION_TENSOR ? (void *)&picture->tensors[i] : PyBytes_AsString(given);
+        if (!value || (type == TP_OPTION_TENSOR && !tensor_from_tuple(given, value)))
+            return 0;
+        tp_status status = tp_picture_set(&picture->options, name, type, value, (size_t)count);
+        if (status != TP_OK) {
+            PyErr_Format(status == TP_ERROR_LIMIT ? bad_value_error : PyExc_ValueError, "%s", tp_last_error());
+            return 0;
+        }
+    }
     return !PyErr_Occurred();
 }
 
-int picture_from_tuple(PyObject *tuple, void *result)
+PyObject *check_settings(PyObject *module, PyObject *settings)
 {
-    parsed_picture *picture = result;
-    tp_picture *p = &picture->options;
-    const tp_tensor **fields[LAYER_COUNT] = {&p->overlay, &p->boxes,  &p->lines, &p->points,
-                                             &p->labels,  &p->colors, &p->mask};
-    PyObject *layers[LAYER_COUNT] = {0}, *texts = Py_None, *index;
-    p->struct_size = sizeof *p;
-    if (!PyArg_ParseTuple(tuple, "Iiidd(fff)(fff)IfiO&O&O&O!d|OOOOOOOO", &p->flags, &p->layout, &p->colormap, &p->vmin,
-                          &p->vmax, &p->mean[0], &p->mean[1], &p->mean[2], &p->std[0], &p->std[1], &p->std[2],
-                          &p->columns, &p->overlay_alpha, &p->scale, optional_text, &p->shader, optional_text,
-                          &p->shader_path, optional_text, &p->axes, &PyTuple_Type, &index, &p->step, &layers[0],
-                          &layers[1], &layers[2], &layers[3], &layers[4], &layers[5], &layers[6], &texts) ||
-        !index_from_tuple(index, picture))
-        return 0;
-    for (int i = 0; i < LAYER_COUNT; i++) {
-        if (!layers[i] || layers[i] == Py_None)
-            continue;
-        if (!tensor_from_tuple(layers[i], &picture->layers[i]))
-            return 0;
-        *fields[i] = &picture->layers[i];
-    }
-    return texts == Py_None || texts_from_tuple(texts, picture);
+    parsed_picture picture;
+    return picture_from_settings(settings, &picture) ? Py_NewRef(Py_None) : NULL;
 }
 
-void parsed_picture_finish(parsed_picture *picture)
+/* Returns false if it fails. It takes over the item, which may be NULL. */
+static bool append(PyObject *list, PyObject *item)
 {
-    PyMem_Free((void *)picture->options.label_texts);
+    bool added = list && item && PyList_Append(list, item) == 0;
+    Py_XDECREF(item);
+    return added;
+}
+
+int add_options(PyObject *module)
+{
+    PyObject *table = PyList_New(0);
+    const tp_option *option;
+    bool good = true;
+    for (uint32_t i = 0; good && (option = tp_picture_option(i)); i++) {
+        PyObject *choices = PyList_New(0);
+        good = append(table, Py_BuildValue("sizN", option->name, option->type, option->help, choices));
+        for (const char *const *choice = option->choices; good && choice && *choice; choice++)
+            good = append(choices, PyUnicode_FromString(*choice));
+    }
+    good = good && PyModule_AddObjectRef(module, "OPTIONS", table) == 0;
+    Py_XDECREF(table);
+    if (good)
+        bad_value_error =
+            PyErr_NewExceptionWithDoc("tensorpane._core.BadValueError",
+                                      "A value is wrong in a way that a job's data can cause.", PyExc_ValueError, NULL);
+    return PyModule_AddObjectRef(module, "BadValueError", bad_value_error);
 }

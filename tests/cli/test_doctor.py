@@ -1,6 +1,7 @@
 """tensorpane doctor and demo, on machines that lack one thing or another."""
 
 import json
+import os
 import re
 import sys
 
@@ -33,6 +34,15 @@ def test_no_cuda(x_server):
 def test_no_display():
     report, codes = doctor()
     assert codes - {"no-cuda"} == {"no-display"} and report["route"] is None and report["vulkan_devices"]
+
+
+@pytest.mark.host
+@pytest.mark.parametrize("name", ['é 画 🙂 "\\\x01\x7f'.encode(), b"a\xffb\xc3", b"\xc0\x80", b"\xf7\xbf\xbf\xbf"])
+def test_json_keeps_utf8_and_replaces_other_bytes(name):
+    env = {"DISPLAY": os.fsdecode(b"<" + name + b">"), "LC_ALL": "C"}
+    report = json.loads(run("tensorpane", "doctor", "--json", env=env, text=False).stdout.decode())
+    (cause,) = [finding["cause"] for finding in report["findings"] if finding["code"] == "no-display"]
+    assert f"<{name.decode(errors='replace')}>" in cause
 
 
 @pytest.mark.host

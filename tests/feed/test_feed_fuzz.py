@@ -1,5 +1,6 @@
 """libFuzzer on the messages of a feed and the packets of a pipe."""
 
+import numpy as np
 import pytest
 import wire
 from fuzzing import fuzz
@@ -9,8 +10,12 @@ pytestmark = [pytest.mark.host, pytest.mark.plain]
 
 def message_seeds():
     target, asked = wire.request()
-    layers = [12, 1, 3, 5, 9, 1, 3, 1, 6, 1, 40, 1, *[0] * 4, 5, 1, 9, 2, 6, 1, 4, 4]
-    yield wire.encode(wire.FRAME, *wire.frame([5, 7], layers=layers))
+    layers = [(b"boxes", 12, 1, 3, 5), (b"labels", 9, 1, 3, 1), (b"labels", 6, 1, 40, 1, wire.TEXTS)]
+    layers += [(b"points", 5, 1, 9, 2), (b"overlay", 6, 1, 4, 4)]
+    yield wire.encode(wire.FRAME, *wire.frame([5, 7], options=[wire.layer(*each) for each in layers]))
+    numbers = [(b"vmin", np.float64(2)), (b"std", np.float32([1, 2, 3])), (b"columns", np.uint32(2))]
+    options = [wire.option(name, wire.NUMBERS, value.tobytes()) for name, value in numbers]
+    yield wire.encode(wire.FRAME, *wire.frame([3, 5, 7], layout=4, options=options, flags=1))
     yield wire.encode(wire.SHADER, target, wire.frame([1])[2], (wire.GLSL, b"vec4"))
     for device, layout, shape in [(1, 1, [5, 7]), (2, 3, [3, 5, 7]), (1, 5, [2, 3, 5, 7, 4])]:
         yield wire.encode(wire.FRAME, *wire.frame(shape, dtype=12, device=device, layout=layout))
@@ -40,7 +45,7 @@ PIPE += " feed/wire/sockets.c picture/storage/arena.c interop/base/clock.c"
 
 
 def test_fuzz_feed_message(tmp_path):
-    fuzz("feed/fuzz_feed_message.c", "feed/wire/protocol.c", message_seeds, "init_plot", 300000, 640, tmp_path)
+    fuzz("feed/fuzz_feed_message.c", "feed/wire/protocol.c", message_seeds, "init_plot", 300000, 768, tmp_path)
 
 
 def test_fuzz_pipe_stream(tmp_path):

@@ -231,6 +231,12 @@ def test_a_frame_may_replace_one_that_is_half_sent():
         (frame([5, 7]) + packet(DATA, bytes(36), 2), "more texels"),
         (frame([5, 7], device=2), "another machine's GPU"),
         (frame([5, 70000]), "malformed"),
+        (frame([5, 7], options=[wire.option(b"gamma\x1b", wire.NUMBERS, b"")]), 'option "gamma?" is unknown'),
+        (frame([5, 7], options=[wire.option(b"axes", 5, b"\xff" * 8)]), 'option "axes" is unknown'),  # a pointer
+        (frame([5, 7], options=[wire.option(b"cmap", wire.CHOICE, b"\x0e")]), "cmap is 14"),
+        (frame([5, 7], options=[wire.option(b"mean", wire.NUMBERS, b"\xff" * 4)]), "mean is not finite"),
+        (frame([5, 7], options=[wire.layer(b"boxes", 12, 1, 3, 9)]), "boxes: the shape does not suit"),
+        (frame([5, 7], flags=1 << 31), "unknown bits"),
         (frame([65536, 65536, 4], dtype=12, layout=2), "no room for it on this machine"),
         (piped(HELLO, HELLO_RECORD, connection=2), "HELLO once"),
         (packet(JOBS, b"x" * 32), "names no job"),

@@ -38,7 +38,7 @@ def test_every_look(canvas, ring):
     for look, options in [
         (Look(), {"vmin": -1}),
         (
-            Look(tp.COLORMAP | tp.RANGE, COLORMAPS.index("turbo"), 0, -2, 0.5),
+            Look(tp.COLORMAP | tp.RANGE, lib.TP_COLORMAP_TURBO, 0, -2, 0.5),
             {"vmin": -2, "vmax": 0.5, "cmap": "turbo"},
         ),
         (Look(tp.PER_TILE), {"per_tile": True}),
@@ -53,7 +53,7 @@ def test_every_look(canvas, ring):
     ring.show(colour := pattern(9, 13))
     assert_picture(canvas.paint(ring, 13, 9, Look(channel=2)), colour[..., 1])
     assert (canvas.paint(ring, 13, 9, Look(tp.SWAP_RED_BLUE))[..., 2::-1] == colour).all()
-    assert [lib.tp_colormap_name(index) for index in range(14)] == [*map(str.encode, COLORMAPS), None]
+    assert [lib.tp_colormap_name(index) for index in range(15)] == [b"auto", *map(str.encode, COLORMAPS), None]
 
 
 def test_zoom_and_pan_and_the_way_between_pixels_and_elements(canvas, ring):
@@ -71,6 +71,16 @@ def test_zoom_and_pan_and_the_way_between_pixels_and_elements(canvas, ring):
         assert canvas.project(tile, column, row) == pytest.approx((x + 0.5, y + 0.5))
     canvas.navigate(look, 0, 0, 1e9, 1e8, 0)
     assert look.zoom == 1024 and -60 < look.x * look.zoom < 0
+
+
+def test_the_default_map_is_reported_as_viridis_and_a_looks_map_gives_no_hint(canvas, ring):
+    ring.show(array := field(9, 13))
+    for look in (Look(), Look(tp.COLORMAP, lib.TP_COLORMAP_AUTO)):
+        assert_picture(canvas.paint(ring, 13, 9, look), array, cmap="viridis")
+        assert canvas.info().colormap == lib.TP_COLORMAP_VIRIDIS
+    ring.show(np.zeros((9, 13, 3), "u1"))
+    canvas.paint(ring, 13, 9, Look(tp.COLORMAP, lib.TP_COLORMAP_MAGMA))
+    assert canvas.info().hints == 0
 
 
 def test_reading_back(canvas, ring):
@@ -174,7 +184,9 @@ def test_an_unchanged_source_is_painted_again_only_for_a_new_look(canvas, ring):
     canvas.paint(ring, 13, 9)
     assert not canvas.paint(ring, 13, 9, Look(tp.CURSOR, cursor_x=3), flags=tp.UNCHANGED).any()  # a new, blank target
     assert canvas.info() and canvas.element().values[0] == array[0, 3]
-    assert_picture(canvas.paint(ring, 13, 9, Look(tp.COLORMAP, 1), flags=tp.UNCHANGED), array, cmap="magma")
+    assert_picture(
+        canvas.paint(ring, 13, 9, Look(tp.COLORMAP, lib.TP_COLORMAP_MAGMA), flags=tp.UNCHANGED), array, cmap="magma"
+    )
 
 
 def test_a_failed_paint_makes_the_next_start_afresh(canvas, ring):
@@ -189,7 +201,7 @@ def test_a_failed_paint_makes_the_next_start_afresh(canvas, ring):
     ("look", "source", "words"),
     [
         (Look(1 << 11), {}, "unknown bits"),
-        (Look(colormap=13), {}, "colour map is 13"),
+        (Look(colormap=14), {}, "colour map is 14"),
         (Look(scale=5), {}, "scale is 5"),
         (Look(tp.RANGE, vmin=2, vmax=1), {}, "range is 2 to 1"),
         (Look(zoom=float("nan")), {}, "zoom is nan"),

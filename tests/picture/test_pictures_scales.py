@@ -129,6 +129,8 @@ def with_outlier(array, value):
         (tp.OUTLIERS, with_outlier(field(60, 80), 1e4), {}, {"vmax": 3}),
         (tp.ALPHA, field(60, 320).reshape(60, 80, 4), {}, {"layout": "nhw"}),
         (tp.NO_COLORMAP, pattern(60, 80).transpose(2, 0, 1) // 2, {"cmap": "labels"}, {"layout": "nhw"}),
+        (tp.NO_COLORMAP, pattern(60, 80), {"cmap": "viridis"}, {"cmap": "auto"}),
+        (tp.NO_COLORMAP, pattern(60, 80), {"colors": np.eye(3)}, {"colors": None}),
         (tp.LAYOUT, pattern(3, 80), {}, {"layout": "hwc"}),
         (0, photograph(1), {}, {}),
         (0, np.zeros((60, 80, 3), "u1"), {}, {}),

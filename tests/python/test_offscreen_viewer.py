@@ -36,7 +36,9 @@ def test_images_events_and_sharing(viewer):
         other.send_event("drop", path="é.npy")
         assert_picture(np.asarray(other.next_image())[::2, ::2], values, cmap="magma")
         click, shifted, _, _, arrow, drop = other.events()
-    assert click == ("button_down", None, "right", {"right"}, set(), 0, 10.75, 4.75, 0, "noise", None)
+    assert click == tp.Event(
+        "button_down", None, "right", {"right"}, set(), 0, 10.75, 4.75, 0, "noise", None, False, 21, 9
+    )
     assert (shifted.key, shifted.modifiers, arrow.key, drop.path) == ("m", {"shift"}, "left", "é.npy")
     viewer.send_event("key_down", "q")
     assert viewer.next_image() is None and not viewer.poll()
@@ -80,7 +82,7 @@ def test_any_thread_may_use_it_and_close_it_under_a_waiting_call():
         ("size is \\(-1, 4\\)", lambda v: v.resize(-1, 4)),
         ("limit is 16384", lambda v: v.resize(20000, 4)),
         ("rank is -1", lambda v: v.watch(rank=-1)),
-        ("must be str", lambda v: v.watch(3)),
+        ("name is of type int; expected a str", lambda v: v.watch(3)),
         ("expected an offscreen Viewer", lambda v: tp.Viewer(offscreen=True, share=True)),
         ("only offscreen viewers can share", lambda v: tp.Viewer(share=v)),
     ],

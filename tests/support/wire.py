@@ -6,10 +6,12 @@ import os
 import socket
 import struct
 
-MAGIC, VERSION = 0x64667074, 6
+MAGIC, VERSION = 0x64667074, 7
 HELLO, FEED, LISTED, FRAME, DENIED, CURRENT, DROPPED, FREED, ENDED, REFUSAL, SHADER, LIST, REQUEST, LEAVE = range(1, 15)
 JOB, TARGET, STATUS, PICTURE, MEMORY, ASKED, NAME, TEXT, GLSL = range(9)
 PING, MESSAGE, CLOSE, HOST, JOBS, DATA, OPEN, ACK = range(1, 9)
+CHOICE, NUMBERS, TENSOR, TEXTS = 2, 3, 7, 8  # types of option
+OPTIONS_AT, DEVICE_AT = 160, 136  # in a PICTURE
 GREETING = b"tensorpane pipe, protocol %d\n" % VERSION
 
 
@@ -32,10 +34,25 @@ def request(feed=1, lane=0, after=0, kept=-1):
     return (TARGET, struct.pack("<QII", feed, lane, 0)), (ASKED, struct.pack("<Q128xiI8x", after, kept, 0))
 
 
-def frame(shape, number=1, feed=1, dtype=6, device=1, layout=1, layers=(), kind=0, axes=b""):
+def option(name, kind, value):
+    return struct.pack("<20sI24s", name, kind, value)
+
+
+def layer(name, dtype, planes, rows, columns, kind=TENSOR):
+    return option(name, kind, struct.pack("<4I", dtype, planes, rows, columns))
+
+
+def options_of(picture):
+    """The value of each option in a PICTURE, by its name and its type."""
+    entries = picture[OPTIONS_AT:] + bytes(-len(picture[OPTIONS_AT:]) % 48)
+    return {(name.rstrip(b"\0").decode(), kind): value for name, kind, value in struct.iter_unpack("<20sI24s", entries)}
+
+
+def frame(shape, number=1, feed=1, dtype=6, device=1, layout=1, options=(), kind=0, axes=b"", flags=0):
     """The records of a FRAME in slot 0; of u8 on the CPU, as HW, unless those are given."""
-    picture = struct.pack("<Q8q40x8I", number, *[*shape, *[0] * 8][:8], len(shape), dtype, device, 0, layout, 0, 0, 0)
-    picture += struct.pack("<12x33I56x8s", kind, *[*layers, *[0] * 32][:32], axes)
+    sizes = [*shape, *[0] * 8][:8]
+    picture = struct.pack("<Q8q48x8s5I12x", number, *sizes, axes, len(shape), dtype, device, kind, flags)
+    picture += b"".join([option(b"layout", CHOICE, struct.pack("<I", layout)), *options])
     memory = struct.pack("<3Q6I32x", 1, 1 << 40, 0, 0, 64, 64, 1, 0, 0)
     return request(feed)[0], (PICTURE, picture), (MEMORY, memory)
 
@@ -109,6 +126,6 @@ class Watcher(contextlib.AbstractContextManager):
             self.offers[:8] = bytes(8)
             self.number = struct.unpack_from("<Q", records[PICTURE])[0]
             offset, self.slot = struct.unpack_from("<16xQI", records[MEMORY])
-            return os.pread(fds[0], 3, offset) if struct.unpack_from("<I", records[PICTURE], 120) == (1,) else b"CUDA"
+            return os.pread(fds[0], 3, offset) if records[PICTURE][DEVICE_AT] == 1 else b"CUDA"
         finally:
             os.close(fds[0])

@@ -37,13 +37,13 @@ static int start(cli_server *self, const char *host, uint16_t port)
     return listener_announce(&listening, self->http.token);
 }
 
-int server_create(const cli_screen *screen, const char *host, uint16_t port, cli_server **out)
+int server_create(tp_viewer *panes, double fps, const char *host, uint16_t port, cli_server **out)
 {
     cli_server *self = calloc(1, sizeof *self);
     if (!self)
         return cli_fail("out of memory");
     signal(SIGPIPE, SIG_IGN); /* whoever read the URL may close our stdout and stderr */
-    views_init(&self->views, screen->viewer, screen->fps);
+    views_init(&self->views, panes, fps);
     int status = start(self, host, port);
     if (status == EXIT_DONE)
         *out = self;

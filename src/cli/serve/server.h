@@ -4,8 +4,10 @@
 
 #include "cli.h"
 
+typedef struct cli_server cli_server;
+
 /* Listens, and prints the URL. A NULL host is loopback, and port 0 any that is free. Returns an exit status. */
-int server_create(const cli_screen *screen, const char *host, uint16_t port, cli_server **server);
+int server_create(tp_viewer *panes, double fps, const char *host, uint16_t port, cli_server **server);
 
 /* Gives visible tabs up to three seconds to fetch their last picture and the reason. Accepts NULL. */
 void server_destroy(cli_server *server, const char *reason);

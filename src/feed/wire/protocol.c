@@ -9,13 +9,23 @@ typedef struct record_header {
     uint64_t length;
 } record_header;
 
-/* In the order of the TP_HAS_* bits. Text goes without its NUL. */
-#define RECORD(member) offsetof(tp_message, member), sizeof((tp_message *)0)->member
+/* In the order of the TP_HAS_* bits. Text goes without its NUL. A record may leave out zeros at its end, as far back as
+ * its least size. */
+#define SIZE(member) sizeof((tp_message *)0)->member
+#define WHOLE(member) offsetof(tp_message, member), SIZE(member), SIZE(member)
 static const struct {
-    size_t offset, size;
+    size_t offset, size, least;
     bool is_text;
-} records[] = {{RECORD(job)},    {RECORD(target)},  {RECORD(status)},     {RECORD(picture)},
-               {RECORD(memory)}, {RECORD(request)}, {RECORD(name), true}, {RECORD(text), true}};
+} records[] = {
+    {WHOLE(job)},
+    {WHOLE(target)},
+    {WHOLE(status)},
+    {offsetof(tp_message, picture), SIZE(picture), offsetof(tp_wire_picture, options)},
+    {WHOLE(memory)},
+    {WHOLE(request)},
+    {offsetof(tp_message, name), SIZE(name) - 1, 0, true},
+    {offsetof(tp_message, text), SIZE(text) - 1, 0, true},
+};
 
 /* The one record that a tp_message does not hold by value. */
 enum { SHADER_RECORD = TP_COUNT(records) };
@@ -39,37 +49,43 @@ _Static_assert(sizeof(tp_wire_header) + (SHADER_RECORD + 1) * sizeof(record_head
                        TP_MAX_SHADER_BYTES <=
                    TP_ENCODED_SIZE,
                "a message with every record fits");
-_Static_assert(offsetof(tp_message, tiling) == 1312, "a change to a record needs a new TP_PROTOCOL_VERSION");
+_Static_assert(offsetof(tp_message, tiling) == 3424, "a change to a record needs a new TP_PROTOCOL_VERSION");
 _Static_assert(TP_COUNT(((tp_wire_picture *)0)->shape) == TP_MAX_AXES, "a picture's record has room for every axis");
 _Static_assert(TP_COUNT(((tp_wire_picture *)0)->index) == TP_MAX_STEPPED_AXES, "and for an index");
 
+/* An option's field or layer shape, and its size. That is 0 if it travels another way, such as in the flags. */
+static size_t find_value(const tp_option_row *row, const tp_picture *options, const tp_layer_shape *layers,
+                         char **value)
+{
+    *value = tp_option_is_layer(row) ? (char *)&layers[row->layer] : (char *)options + row->offset;
+    return tp_option_is_layer(row) ? sizeof *layers : row->dtype ? row->size : 0;
+}
+
 tp_wire_picture tp_wire_picture_of(uint64_t number, const tp_tiling *tiling, bool cuda)
 {
-    const tp_picture *options = &tiling->options;
     tp_wire_picture picture = {
         .number = number,
-        .vmin = options->vmin,
-        .vmax = options->vmax,
         .ndim = (uint32_t)tiling->ndim,
         .dtype = tiling->dtype,
         .device = cuda ? TP_DEVICE_CUDA : TP_DEVICE_CPU,
-        .flags = options->flags,
-        .layout = options->layout,
-        .colormap = options->colormap,
-        .columns = options->columns,
-        .shaded = tiling->shaded,
-        .overlay_alpha = options->overlay_alpha,
-        .scale = options->scale,
-        .ambiguous = tiling->ambiguous,
         .kind = tiling->kind,
-        .step = options->step,
+        .flags = tiling->options.flags,
+        .shaded = tiling->shaded,
+        .ambiguous = tiling->ambiguous,
     };
+    memcpy(picture.shape, tiling->shape, sizeof picture.shape);
     memcpy(picture.index, tiling->index, sizeof picture.index);
     memcpy(picture.axes, tiling->letters, sizeof picture.axes);
-    memcpy(picture.layers, tiling->layers.shapes, sizeof picture.layers);
-    memcpy(picture.shape, tiling->shape, sizeof picture.shape);
-    memcpy(picture.mean, options->mean, sizeof picture.mean);
-    memcpy(picture.std, options->std, sizeof picture.std);
+    tp_wire_option *next = picture.options;
+    for (const tp_option_row *row = tp_options; row->option.name; row++) {
+        char *value;
+        size_t size = find_value(row, &tiling->options, tiling->layers.shapes, &value);
+        if (memcmp(value, next->value, size) == 0) /* which is still zero */
+            continue;
+        strncpy(next->name, row->option.name, sizeof next->name - 1);
+        next->type = row->option.type;
+        memcpy(next++->value, value, size);
+    }
     return picture;
 }
 
@@ -87,10 +103,13 @@ size_t tp_message_encode(const tp_message *message, char bytes[TP_ENCODED_SIZE])
     size_t length = sizeof(tp_wire_header);
     uint32_t has = message->has | required[message->kind];
     for (uint32_t type = 0; type < TP_COUNT(records); type++) {
+        if (!(has >> type & 1))
+            continue;
         const char *member = (const char *)message + records[type].offset;
-        if (has >> type & 1)
-            length +=
-                write_record(bytes + length, type, member, records[type].is_text ? strlen(member) : records[type].size);
+        size_t size = records[type].is_text ? strlen(member) : records[type].size;
+        while (size > records[type].least && !member[size - 1])
+            size--;
+        length += write_record(bytes + length, type, member, size);
     }
     if (has & TP_HAS_SHADER)
         length += write_record(bytes + length, SHADER_RECORD, message->shader, message->shader_bytes);
@@ -127,9 +146,8 @@ static tp_status read_records(const char *bytes, size_t count, tp_message *messa
         if (header.length > count - at)
             return tp_malformed("a record is cut short");
         if (header.type < TP_COUNT(records)) {
-            size_t size = records[header.type].size;
-            if (message->has >> header.type & 1 ||
-                (records[header.type].is_text ? header.length >= size : header.length != size))
+            if (message->has >> header.type & 1 || header.length < records[header.type].least ||
+                header.length > records[header.type].size)
                 return tp_malformed("a record comes twice, or has the wrong size");
             memcpy((char *)message + records[header.type].offset, bytes + at, header.length);
             message->has |= 1u << header.type;
@@ -145,32 +163,38 @@ static tp_status read_records(const char *bytes, size_t count, tp_message *messa
     return TP_OK;
 }
 
-static tp_status init_picture(const tp_wire_picture *wire, const tp_tensor *shape, tp_tiling *tiling)
+static tp_status read_options(const tp_wire_picture *wire, tp_picture *options, tp_layer_shape *layers)
+{
+    for (const tp_wire_option *sent = wire->options; sent < wire->options + TP_COUNT(wire->options) && sent->type;
+         sent++) {
+        char name[sizeof sent->name + 1] = "", *value;
+        tp_make_printable(memcpy(name, sent->name, sizeof sent->name));
+        const tp_option_row *row = tp_option_find(name, sent->type);
+        size_t size = row ? find_value(row, options, layers, &value) : 0;
+        if (!size)
+            return tp_fail(TP_ERROR_INVALID, "its option \"%s\" is unknown; watch with the release that the job uses",
+                           name);
+        memcpy(value, sent->value, size);
+    }
+    return TP_OK;
+}
+
+static tp_status init_picture(const tp_wire_picture *wire, const tp_tensor *shape, tp_picture options,
+                              tp_tiling *tiling)
 {
     char letters[sizeof wire->axes + 1] = "";
-    memcpy(letters, wire->axes, sizeof wire->axes);
-    tp_make_printable(letters);
-    tp_picture options = {sizeof options,
-                          wire->flags,
-                          wire->layout,
-                          wire->colormap,
-                          wire->vmin,
-                          wire->vmax,
-                          .columns = wire->columns,
-                          .shader = wire->shaded ? "" : NULL,
-                          .overlay_alpha = wire->overlay_alpha,
-                          .scale = wire->scale,
-                          .axes = *letters ? letters : NULL,
-                          .index = wire->index};
+    tp_make_printable(memcpy(letters, wire->axes, sizeof wire->axes));
+    options.shader = wire->shaded ? "" : NULL;
+    options.axes = *letters ? letters : NULL;
+    options.index = wire->index;
     for (const char *letter = letters; *letter; letter++)
         options.index_count += *letter == 's';
-    memcpy(options.mean, wire->mean, sizeof options.mean);
-    memcpy(options.std, wire->std, sizeof options.std);
     if (options.layout == TP_LAYOUT_AUTO && !options.axes)
         return tp_fail(TP_ERROR_INVALID, "its picture has no layout");
+    options.step = 0; /* a frame has one even without the flag */
     TP_TRY(tp_tiling_init(tiling, shape, &options));
     tiling->ambiguous = wire->ambiguous;
-    return tp_tiling_add_layers(tiling, wire->layers);
+    return TP_OK;
 }
 
 static tp_status init_plot(const tp_wire_picture *wire, const tp_tensor *shape, tp_tiling *tiling)
@@ -187,14 +211,16 @@ static tp_status init_plot(const tp_wire_picture *wire, const tp_tensor *shape, 
 static tp_status check_picture(const tp_wire_picture *wire, tp_tiling *tiling)
 {
     tp_tensor shape = {.dtype = wire->dtype, .device = wire->device, .ndim = (int32_t)wire->ndim};
+    tp_picture options = {sizeof options, wire->flags};
+    tp_layer_shape layers[TP_LAYER_COUNT] = {0};
     memcpy(shape.shape, wire->shape, sizeof shape.shape);
-    if (!wire->number || !isfinite(wire->step))
-        return tp_malformed("its picture has no number or no step");
-    if (tp_tensor_check_device(&shape) != TP_OK ||
-        (wire->kind ? init_plot(wire, &shape, tiling) : init_picture(wire, &shape, tiling)) != TP_OK)
-        return tp_malformed(tp_last_error());
-    tiling->options.step = wire->step;
-    return TP_OK;
+    TP_TRY(read_options(wire, &options, layers));
+    if (!wire->number || !isfinite(options.step))
+        return tp_fail(TP_ERROR_INVALID, "its picture has no number or no step");
+    TP_TRY(tp_tensor_check_device(&shape));
+    TP_TRY(wire->kind ? init_plot(wire, &shape, tiling) : init_picture(wire, &shape, options, tiling));
+    tiling->options.step = options.step;
+    return wire->kind ? TP_OK : tp_tiling_add_layers(tiling, layers);
 }
 
 static tp_status check_memory(const tp_message *frame)
@@ -233,7 +259,7 @@ tp_status tp_message_decode(const char *bytes, size_t count, tp_message *message
     if (message->status.kind > TP_FRAME_CURVE)
         return tp_malformed("its feed is of no known kind");
     tp_make_printable(message->text);
-    if (message->has & TP_HAS_PICTURE)
-        TP_TRY(check_picture(&message->picture, &message->tiling));
+    if (message->has & TP_HAS_PICTURE && check_picture(&message->picture, &message->tiling) != TP_OK)
+        return tp_malformed(tp_last_error());
     return message->kind == TP_FRAME ? check_memory(message) : TP_OK;
 }

@@ -12,10 +12,10 @@
 
 enum {
     TP_PROTOCOL_MAGIC = 0x64667074, /* "tpfd" */
-    TP_PROTOCOL_VERSION = 6,
+    TP_PROTOCOL_VERSION = 7,
     TP_MAX_LANES = TP_MAX_PANES,                  /* feeds that one connection watches at once */
     TP_WIRE_SLOTS = 16,                           /* frames of one feed */
-    TP_ENCODED_SIZE = 2048 + TP_MAX_SHADER_BYTES, /* room for any tp_message */
+    TP_ENCODED_SIZE = 4096 + TP_MAX_SHADER_BYTES, /* room for any tp_message */
 };
 
 typedef enum tp_message_kind {
@@ -62,18 +62,21 @@ typedef struct tp_wire_status {
     uint32_t kind, reserved; /* a tp_frame_kind, if the feed's first call has told */
 } tp_wire_status;
 
+/* An option goes by its name and type in the table, so a new one changes nothing here. */
+typedef struct tp_wire_option {
+    char name[20];
+    uint32_t type;
+    char value[24]; /* its field of tp_picture, or a layer's tp_layer_shape */
+} tp_wire_option;
+
 typedef struct tp_wire_picture {
     uint64_t number;
     int64_t shape[8];
-    double vmin, vmax;
-    float mean[3], std[3];
-    uint32_t ndim, dtype, device, flags, layout, colormap, columns, shaded;
-    float overlay_alpha;
-    uint32_t scale, ambiguous, kind;
-    tp_layer_shape layers[TP_LAYER_COUNT];
-    double step;
     int64_t index[6];
     char axes[8];
+    uint32_t ndim, dtype, device, kind, flags, shaded, ambiguous, reserved;
+    tp_wire_option
+        options[TP_MAX_PICTURE_OPTIONS]; /* those that are not 0; the record leaves out the zeros at its end */
 } tp_wire_picture;
 
 typedef struct tp_wire_memory {

@@ -60,7 +60,7 @@ static tp_status read_look(tp_look *look, const tp_look *theirs)
         return tp_fail(TP_ERROR_INVALID, "the look's scale is %d, which is no tp_scale", (int)look->scale);
     if (!tp_colormap_name(look->colormap) || look->channel > 4)
         return tp_fail(TP_ERROR_INVALID, "the look's colour map is %d and its channel %u; those go up to %d and 4",
-                       (int)look->colormap, look->channel, TP_COLORMAP_COUNT - 1);
+                       (int)look->colormap, look->channel, TP_COLORMAP_COUNT);
     if (look->flags & TP_LOOK_RANGE && !(isfinite(look->vmin) && isfinite(look->vmax) && look->vmin <= look->vmax))
         return tp_fail(TP_ERROR_INVALID, "the look's range is %g to %g; it must be finite and in order", look->vmin,
                        look->vmax);

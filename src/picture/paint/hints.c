@@ -51,8 +51,7 @@ static bool ignores_colormap(const tp_paint_input *input)
     const tp_tiling *tiling = &input->tiling;
     const tp_layer_shape *overlay = &tiling->layers.shapes[TP_OVERLAY];
     bool maps_overlay = overlay->rows && overlay->dtype != TP_BOOL && !tp_dtype_is_integer((tp_dtype)overlay->dtype);
-    return tiling->channels > 1 && !input->shader && !maps_overlay &&
-           tiling->options.flags & TP_PICTURE_COLORMAP_CHOSEN;
+    return tiling->channels > 1 && !input->shader && !maps_overlay && tiling->has_colormap;
 }
 
 uint32_t tp_paint_hints(const tp_paint_input *input, const struct tp_paint_header *header, const double ends[2])

@@ -84,14 +84,13 @@ typedef struct tp_paint_input {
     tp_view_shader *shader; /* that has compiled, or NULL */
 } tp_paint_input;
 
-/* A built-in colour map. That of labels has no colours. */
+/* A built-in colour map. Those of auto and labels have no colours. */
 typedef struct tp_palette {
-    const char *name;
     uint32_t count;
     const uint32_t *colors; /* 0xRRGGBB */
 } tp_palette;
 
-extern const tp_palette tp_palettes[TP_COLORMAP_COUNT];
+extern const tp_palette tp_palettes[TP_COLORMAP_COUNT + 1];
 
 /* params.c */
 

@@ -176,8 +176,3 @@ tp_paint_input tp_paint_input_of(tp_painter *painter, const tp_image *image, con
     return (tp_paint_input){image->vk.view, tp_tiling_format(tiling), *tiling, &painter->scratch,
                             tp_tiling_high_plane(tiling)};
 }
-
-const char *tp_colormap_name(tp_colormap colormap)
-{
-    return (size_t)colormap < TP_COLORMAP_COUNT ? tp_palettes[colormap].name : NULL;
-}

@@ -324,7 +324,7 @@ tp_status tp_canvas_get_info(tp_canvas *canvas, tp_canvas_info *user_info)
         .vmax = ends[1],
         .nan_count = header->nan_count,
         .infinity_count = header->infinity_count,
-        .colormap = shown->options.colormap,
+        .colormap = tp_colormap_after(shown->options.colormap, 0),
         .scale = shown->options.scale,
         .hints = tp_paint_hints(&readback->painting.input, header, ends),
         .label_count = readback->label_rows ? shown->layers.shapes[TP_LABELS].rows : 0,

@@ -133,8 +133,8 @@ tp_status tp_painter_reserve(tp_painter *painter, const tp_paint_input *input, c
 /* Writes the layers' places and the colour map, and clears what is to be measured. */
 static void reset_scratch(tp_gpu *gpu, VkCommandBuffer cmd, const tp_paint_input *input, VkDeviceSize bytes)
 {
-    tp_colormap colormap = input->tiling.options.colormap;
-    const tp_palette *palette = &tp_palettes[colormap == TP_COLORMAP_LABELS ? 0 : colormap];
+    tp_colormap colormap = tp_colormap_after(input->tiling.options.colormap, 0);
+    const tp_palette *palette = &tp_palettes[colormap == TP_COLORMAP_LABELS ? TP_COLORMAP_VIRIDIS : colormap];
     struct scratch_start {
         struct tp_paint_layers layers;
         char padding[TP_HEADER_OFFSET - sizeof(struct tp_paint_layers)];

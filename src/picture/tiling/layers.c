@@ -1,5 +1,5 @@
 /* Checking layers, and laying them out. */
-#include "picture/tiling/layers.h"
+#include "picture/tiling/options.h"
 
 #include "texel.h"
 
@@ -7,10 +7,10 @@ enum { MAX_OVERLAY_SIDE = 65535, MAX_BYTES = 1 << 30 };
 
 const char *tp_layer_name(tp_layer layer)
 {
-    static const char *const names[] = {
-        [TP_BOXES] = "boxes",   [TP_LABELS] = "labels",   [TP_LABEL_TEXT] = "labels", [TP_LINES] = "lines",
-        [TP_POINTS] = "points", [TP_OVERLAY] = "overlay", [TP_COLORS] = "cmap",       [TP_MASK] = "mask"};
-    return names[layer];
+    const tp_option_row *row = tp_options;
+    while (!tp_option_is_layer(row) || row->layer != layer)
+        row++;
+    return row->option.name;
 }
 
 uint64_t tp_layer_strokes(const tp_layers *layers, tp_layer layer, uint32_t tiles)
@@ -164,10 +164,10 @@ static tp_status read_labels(tp_layer_inputs *inputs, tp_layer_shape shapes[TP_L
 tp_status tp_layers_read(tp_layer_inputs *inputs, tp_layer_shape shapes[TP_LAYER_COUNT], const tp_picture *picture,
                          const tp_tensor *tensor, tp_axes axes)
 {
-    const tp_tensor *given[TP_LAYER_COUNT] = {
-        [TP_BOXES] = picture->boxes,   [TP_LABELS] = picture->labels,   [TP_LINES] = picture->lines,
-        [TP_POINTS] = picture->points, [TP_OVERLAY] = picture->overlay, [TP_COLORS] = picture->colors,
-        [TP_MASK] = picture->mask};
+    const tp_tensor *given[TP_LAYER_COUNT] = {0};
+    for (const tp_option_row *row = tp_options; row->option.name; row++)
+        if (row->option.type == TP_OPTION_TENSOR)
+            given[row->layer] = *(const tp_tensor *const *)((const char *)picture + row->offset);
     *inputs = (tp_layer_inputs){0};
     memset(shapes, 0, TP_LAYER_COUNT * sizeof *shapes);
     for (tp_layer layer = 0; layer < TP_LAYER_COUNT; layer++) {
@@ -206,11 +206,10 @@ static bool is_well_formed(const tp_layer_shape *shapes, tp_layer layer, uint32_
 static tp_status check_shape(const tp_layers *layers, tp_layer layer, uint32_t tiles)
 {
     const tp_layer_shape *shape = &layers->shapes[layer];
-    const char *name = tp_layer_name(layer);
     if (!is_well_formed(layers->shapes, layer, tiles))
-        return tp_fail(TP_ERROR_INVALID, "%s: the shape does not suit the picture", name);
+        return tp_fail(TP_ERROR_INVALID, "%s: the shape does not suit the picture", tp_layer_name(layer));
     if (shape->dtype == TP_COMPLEX64)
-        return tp_fail(TP_ERROR_INVALID, "%s: a layer cannot be complex", name);
+        return tp_fail(TP_ERROR_INVALID, "%s: a layer cannot be complex", tp_layer_name(layer));
     if (layer == TP_OVERLAY && TP_MAX(shape->rows, shape->columns) > MAX_OVERLAY_SIDE)
         return tp_fail(TP_ERROR_LIMIT, "the overlay is %ux%u, and the limit is %d a side", shape->columns, shape->rows,
                        MAX_OVERLAY_SIDE);
@@ -219,7 +218,7 @@ static tp_status check_shape(const tp_layers *layers, tp_layer layer, uint32_t t
     bool strokes = layer == TP_BOXES || layer == TP_LINES || layer == TP_POINTS;
     if (strokes && tp_layer_strokes(layers, layer, tiles) > TP_MAX_SHAPES)
         return tp_fail(TP_ERROR_LIMIT, "%" PRIu64 " %s would be drawn, on all tiles together, and the limit is %d",
-                       tp_layer_strokes(layers, layer, tiles), name, TP_MAX_SHAPES);
+                       tp_layer_strokes(layers, layer, tiles), tp_layer_name(layer), TP_MAX_SHAPES);
     return TP_OK;
 }
 

@@ -5,39 +5,14 @@
 
 enum { BOTH_BOUNDS = TP_PICTURE_VMIN | TP_PICTURE_VMAX, PLOT_ROW_LENGTH = 4096 };
 
-static tp_status check_bound(const char *name, const char *flag, bool set, double value)
-{
-    if (!isfinite(value))
-        return tp_fail(TP_ERROR_INVALID, "%s is not finite", name);
-    if (!set && value != 0)
-        return tp_fail(TP_ERROR_INVALID, "tp_picture has a %s, but not the flag %s", name, flag);
-    return TP_OK;
-}
-
+/* The rules between options. The table has those for each one alone. */
 static tp_status check_options(const tp_picture *options)
 {
-    const uint32_t known = (TP_PICTURE_STEP << 1) - 1;
-    if (options->flags & ~known || options->reserved)
-        return tp_fail(TP_ERROR_INVALID, "tp_picture has unknown bits in flags (%#x) or reserved", options->flags);
-    if ((uint32_t)options->colormap >= TP_COLORMAP_COUNT)
-        return tp_fail(TP_ERROR_INVALID, "the colour map is %d, which is no tp_colormap", (int)options->colormap);
-    if ((uint32_t)options->scale > TP_SCALE_LOG)
-        return tp_fail(TP_ERROR_INVALID, "the scale is %d, which is no tp_scale", (int)options->scale);
-    TP_TRY(check_bound("vmin", "TP_PICTURE_VMIN", options->flags & TP_PICTURE_VMIN, options->vmin));
-    TP_TRY(check_bound("vmax", "TP_PICTURE_VMAX", options->flags & TP_PICTURE_VMAX, options->vmax));
     if ((options->flags & BOTH_BOUNDS) == BOTH_BOUNDS && options->vmin > options->vmax)
         return tp_fail(TP_ERROR_INVALID, "vmin (%g) is above vmax (%g)", options->vmin, options->vmax);
     if (options->scale == TP_SCALE_LOG && ((options->flags & TP_PICTURE_VMIN && options->vmin <= 0) ||
                                            (options->flags & TP_PICTURE_VMAX && options->vmax <= 0)))
         return tp_fail(TP_ERROR_INVALID, "on a log scale, vmin and vmax must be positive");
-    for (int c = 0; c < 3; c++)
-        if (!isfinite(options->mean[c]) || !isfinite(options->std[c]) || options->std[c] < 0)
-            return tp_fail(TP_ERROR_INVALID, "mean must be finite, and std finite and positive");
-    TP_TRY(check_bound("overlay_alpha", "TP_PICTURE_OVERLAY_ALPHA", options->flags & TP_PICTURE_OVERLAY_ALPHA,
-                       options->overlay_alpha));
-    if (options->overlay_alpha < 0 || options->overlay_alpha > 1)
-        return tp_fail(TP_ERROR_INVALID, "overlay_alpha is %g; it must be from 0 to 1", options->overlay_alpha);
-    TP_TRY(check_bound("step", "TP_PICTURE_STEP", options->flags & TP_PICTURE_STEP, options->step));
     if (options->shader && options->shader_path)
         return tp_fail(TP_ERROR_INVALID, "tp_picture has both a shader and a shader_path");
     return TP_OK;
@@ -60,8 +35,6 @@ static tp_status find_axes(tp_tiling *tiling, const tp_tensor *tensor, const tp_
     if (picture->axes && *layout)
         return tp_fail(TP_ERROR_INVALID, "there are both axes and a layout for the shape %s; expected one of them",
                        tp_shape_format(tensor).text);
-    if (*layout == TP_LAYOUT_CDHW)
-        return tp_fail(TP_ERROR_INVALID, "the layout cdhw is for copies to a 3D image, not for pictures");
     if (picture->axes) {
         TP_TRY(tp_axes_from_letters(tensor, picture->axes, &tiling->axes));
         memcpy(tiling->letters, picture->axes, (size_t)tensor->ndim);
@@ -105,19 +78,16 @@ static tp_status lay_out_tiles(tp_tiling *tiling, const tp_tensor *tensor)
 
 tp_status tp_tiling_apply_rules(tp_tiling *tiling, const tp_tensor *tensor, const tp_picture *picture)
 {
-    TP_TRY(check_options(picture));
     *tiling = (tp_tiling){.dtype = tensor->dtype, .stored = tensor->dtype};
+    tp_picture *options = &tiling->options;
+    if (picture->layout == TP_LAYOUT_CDHW)
+        return tp_fail(TP_ERROR_INVALID, "the layout cdhw is for copies to a 3D image, not for pictures");
+    TP_TRY(tp_options_read(options, picture));
+    TP_TRY(check_options(picture));
+    tiling->has_colormap = picture->colormap || picture->flags & TP_PICTURE_REVERSED;
     tiling->shaded = picture->shader || picture->shader_path;
     tiling->ndim = tensor->ndim;
     memcpy(tiling->shape, tensor->shape, sizeof *tiling->shape * (size_t)tensor->ndim);
-    tp_picture *options = &tiling->options;
-    memcpy(options, picture, offsetof(tp_picture, shader));
-    options->struct_size = sizeof *options;
-    options->overlay_alpha = picture->overlay_alpha;
-    options->scale = picture->scale;
-    options->step = picture->step;
-    if (picture->colormap || picture->colors || picture->flags & TP_PICTURE_REVERSED)
-        options->flags |= TP_PICTURE_COLORMAP_CHOSEN;
     TP_TRY(find_axes(tiling, tensor, picture));
     TP_TRY(lay_out_tiles(tiling, tensor));
     tiling->channels = (uint32_t)tp_axis_size(tensor, tiling->axes.channel);
@@ -166,6 +136,7 @@ tp_status tp_tiling_add_layers(tp_tiling *tiling, const tp_layer_shape shapes[TP
     if (mask->rows && (mask->planes != (uint64_t)tiling->tiles * tiling->channels ||
                        mask->rows != tiling->tile_height || mask->columns != tiling->tile_width))
         return tp_fail(TP_ERROR_INVALID, "mask: the shape does not suit the picture");
+    tiling->has_colormap |= shapes[TP_COLORS].rows > 0;
     TP_TRY(tp_layers_init(&tiling->layers, shapes, tiling->tiles, tp_tiling_extent(tiling),
                           tp_format_bytes(tp_tiling_format(tiling))));
     if (tiling->layers.bytes && tp_tiling_extent(tiling).height > TP_MAX_PICTURE_SIDE)

@@ -7,7 +7,7 @@
 #define TP_TILING_H
 
 #include "interop/tensor/plan.h"
-#include "picture/tiling/layers.h"
+#include "picture/tiling/options.h"
 
 #include <tensorpane/picture.h>
 
@@ -49,11 +49,10 @@ typedef struct tp_tiling {
     bool surface;                       /* the caller writes the texels, through a CUDA surface */
     bool shaded;                        /* its storage has a view shader */
     bool ambiguous;                     /* its layout is a guess, and another would fit */
+    bool has_colormap;                  /* the picture has its own, whatever a look puts in its place */
     tp_layers layers;
     uint32_t staged_bytes; /* of layers that the writer takes from host memory to CUDA; 0 for a reader */
 } tp_tiling;
-
-enum { TP_COLORMAP_COUNT = TP_COLORMAP_TWILIGHT + 1 };
 
 /* Applies the picture rules to a tensor's shape. The tiling has no layers yet. */
 tp_status tp_tiling_init(tp_tiling *tiling, const tp_tensor *tensor, const tp_picture *picture);

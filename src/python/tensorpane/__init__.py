@@ -1,8 +1,9 @@
 """See PyTorch, JAX, CuPy and NumPy tensors, and share them without copies. Importing this starts nothing."""
 
+from typing import TYPE_CHECKING
+
 from . import _core
 from ._core import Error
-from ._events import Event
 from ._feeds import close, imshow, plot, publish, serve, wait, wanted
 from ._picture import Picture
 from ._render import render
@@ -11,6 +12,19 @@ from ._server import Server
 from ._sources import from_dlpack
 from ._tensor import Tensor, from_pointer
 from ._viewer import Viewer
+
+if TYPE_CHECKING:
+    from ._events import Event
+else:
+
+    def __getattr__(name: str) -> object:
+        """Event comes on first use, since importing dataclasses takes milliseconds."""
+        if name != "Event":
+            raise AttributeError(f"module 'tensorpane' has no attribute {name!r}")
+        from ._events import Event
+
+        return Event
+
 
 __version__ = _core.version()
 __all__ = [

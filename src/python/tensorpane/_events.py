@@ -2,32 +2,34 @@
 
 import os
 from collections.abc import Iterable
-from typing import Any, NamedTuple, Self
+from dataclasses import dataclass
 
 from ._options import choose
 
 Received = tuple[int, int, int, int, int, float, float, float, int, bytes | None, bytes | None, int, float, float]
 
 _TYPES = ("key_down", "key_up", "button_down", "button_up", "move", "leave", "scroll", "drop")
-_KEYS = {
+# The keys that do not print, as runs of names from GLFW's number for the first.
+_RUNS = {
     -1: "unknown",
     32: "space",
-    256: "escape",
-    257: "enter",
-    258: "tab",
-    259: "backspace",
-    262: "right",
-    263: "left",
-    264: "down",
-    265: "up",
+    161: "world_1 world_2",
+    256: "escape enter tab backspace insert delete right left down up page_up page_down home end",
+    280: "caps_lock scroll_lock num_lock print_screen pause",
+    290: " ".join(f"f{number}" for number in range(1, 26)),
+    320: " ".join(f"keypad_{digit}" for digit in range(10)),
+    330: "keypad_decimal keypad_divide keypad_multiply keypad_subtract keypad_add keypad_enter keypad_equal",
+    340: "left_shift left_control left_alt left_super right_shift right_control right_alt right_super menu",
 }
-# Events call these key266, key290 and so on, as they do every key that _KEYS lacks.
-_CODES = {name: code for code, name in _KEYS.items()} | {"page_up": 266, "page_down": 267}
-_CODES |= {f"f{number}": 289 + number for number in range(1, 13)}
+_KEYS = {code: name for first, names in _RUNS.items() for code, name in enumerate(names.split(), first)}
+_CODES = {name: code for code, name in _KEYS.items()}
 _BUTTONS, _MODIFIERS = ("left", "right", "middle"), ("shift", "control", "alt")
 
 
-class _EventTuple(NamedTuple):
+@dataclass(frozen=True, slots=True)
+class Event:
+    """x and y are the cursor's column and row in the tensor, and tile is None if it is on no element."""
+
     type: str
     key: str | None
     button: str | None
@@ -39,43 +41,9 @@ class _EventTuple(NamedTuple):
     tile: int | None
     name: str | None
     path: str | None
-
-
-class Event(_EventTuple):
-    """x and y are the cursor's column and row in the tensor, and tile is None if it is on no element.
-
-    It is a named tuple of eleven fields. repeat, window_x and window_y are attributes beside those: copies, pickles and
-    _replace keep them, while unpacking, comparison and _asdict leave them out."""
-
-    _repeat, _window_x, _window_y = False, 0.0, 0.0  # for _make, which bypasses __new__
-
-    def __new__(
-        cls, *fields: Any, repeat: bool = False, window_x: float = 0.0, window_y: float = 0.0, **named: Any
-    ) -> Self:
-        event = super().__new__(cls, *fields, **named)
-        event._repeat, event._window_x, event._window_y = repeat, window_x, window_y
-        return event
-
-    @property
-    def repeat(self) -> bool:
-        """Whether the key of a key_down was down already, and the keyboard repeats it."""
-        return self._repeat
-
-    @property
-    def window_x(self) -> float:
-        """The cursor, in pixels from the window's left edge."""
-        return self._window_x
-
-    @property
-    def window_y(self) -> float:
-        """The cursor, in pixels from the window's top edge."""
-        return self._window_y
-
-    def _replace(self, /, **changes: Any) -> Self:
-        beside = {name: changes.pop(name, getattr(self, name)) for name in ("repeat", "window_x", "window_y")}
-        return type(self)(*super()._replace(**changes), **beside)
-
-    __replace__ = _replace  # for copy.replace
+    repeat: bool  # the key of a key_down was down already, and the keyboard repeats it
+    window_x: float  # the cursor, in pixels from the window's top left corner
+    window_y: float
 
 
 def _names(bits: int, names: tuple[str, ...]) -> frozenset[str]:
@@ -83,7 +51,7 @@ def _names(bits: int, names: tuple[str, ...]) -> frozenset[str]:
 
 
 def _key_name(code: int) -> str:
-    return _KEYS.get(code) or (chr(code).lower() if 0 < code < 128 else f"key{code}")
+    return _KEYS.get(code) or (chr(code).lower() if 32 < code < 127 else "unknown")
 
 
 def decode(fields: Received) -> Event:
@@ -101,9 +69,9 @@ def decode(fields: Received) -> Event:
         tile if tile >= 0 else None,
         None if name is None else name.decode(errors="replace"),
         os.fsdecode(path) if path else None,
-        repeat=bool(repeat),
-        window_x=window_x,
-        window_y=window_y,
+        bool(repeat),
+        window_x,
+        window_y,
     )
 
 
@@ -113,8 +81,6 @@ def _key_code(key: str | None) -> int:
             return _CODES[key]
         if len(key) == 1 and " " <= key <= "~":
             return ord(key.upper())
-        if key.startswith("key") and key[3:].isdecimal() and len(key) <= 6:
-            return int(key[3:])
     raise ValueError(f"key is {key!r}; expected an ASCII character or one of {', '.join(_CODES)}")
 
 

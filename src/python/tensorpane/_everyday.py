@@ -6,8 +6,9 @@ from collections.abc import Mapping
 from typing import Any
 
 from . import _torch_inputs
+from ._core import BadValueError
 from ._input import Input, as_tiles
-from ._options import BadValueError, Options
+from ._options import Options
 from ._picture import Picture
 from ._sources import NotATensorError, current_torch_stream
 from ._tensor import stream_handle

@@ -6,11 +6,11 @@ import os
 import sys
 import threading
 from collections.abc import Callable, Mapping
-from typing import Any, Unpack
+from typing import Any
 
 from . import _core
 from ._everyday import entries
-from ._options import Options, Pacer, Packed, pack, step_number
+from ._options import Options, Pacer, Setting, c_string, number, pack
 from ._render import check_name, claim_driver, prepare, prepare_plot
 from ._server import Server, Servers
 from ._sources import NotATensorError
@@ -91,11 +91,10 @@ def _drop(name: str, error: Exception) -> None:
     """Reports a dropped frame. Raises the error instead if TENSORPANE_STRICT is set, or a signal handler raised it."""
     if _is_set("TENSORPANE_STRICT") or _is_from_signal_handler(error):
         raise error
-    texts = (text.encode(errors="replace").replace(b"\0", b"?") for text in (name, str(error) or repr(error)))
     with _state.lock:
         with contextlib.suppress(_core.Error):
             _publisher()
-        _core.drop_frame(next(iter(_state.publishers), 0), *texts)
+        _core.drop_frame(next(iter(_state.publishers), 0), c_string(name), c_string(str(error) or repr(error)))
 
 
 def _entries(x: Any, name: str) -> list[tuple[str, Any]]:
@@ -126,14 +125,15 @@ def _send_entries(x: Any, name: str, send_one: Callable[..., None], *arguments: 
             _drop(member, error)
 
 
-def _send_one(x: object, name: str, stream: int | None, options: Options, packed: Packed) -> None:
-    source, picture, layers = prepare(x, options, packed, stream)
+def _send_one(x: object, name: str, stream: int | None, options: Options, packed: list[Setting]) -> None:
+    sources, picture = prepare(x, options, packed, stream)
+    source = sources[0]
     if source.fields[2] == CUDA:
         claim_driver()
     with _state.lock:
         _core.send_frame(_publisher(), False, name, source.fields, picture, source.stream)
-    source.hold()
-    layers.hold()
+    for each in sources:
+        each.hold()
 
 
 def _plot_one(x: object, name: str, stream: int | None, step: float | None) -> None:
@@ -193,7 +193,8 @@ def send_plot(x: object, name: str, stream: object, step: object) -> None:
     check_name(name)
     in_options = True
     try:
-        handle, at = None if stream is None else stream_handle(stream), step_number(step)
+        handle = None if stream is None else stream_handle(stream)
+        at = None if step is None else number("step", step)
         in_options = False
         _send_entries(x, name, _plot_one, handle, at)
     except Exception as error:
@@ -219,7 +220,7 @@ def _trace_or_send(x: object, name: str, stream: object, rate: float | None, opt
 
 
 def publish(
-    x: object, name: str = DEFAULT_NAME, *, stream: object = None, rate: float | None = None, **options: Unpack[Options]
+    x: object, name: str = DEFAULT_NAME, *, stream: object = None, rate: float | None = None, **options: Any
 ) -> None:
     """Makes x the newest frame of a feed, at most `rate` times a second. `tensorpane watch` can attach to it.
 
@@ -234,7 +235,7 @@ def imshow(
     stream: object = None,
     rate: float | None = None,
     reopen: bool = False,
-    **options: Unpack[Options],
+    **options: Any,
 ) -> None:
     """Publishes x, and on first use opens a window on this script's feeds, unless `serve` shows them already.
 

@@ -4,33 +4,19 @@ import array
 import itertools
 import operator
 import sys
-from collections.abc import Mapping
-from typing import Any, NamedTuple
+from typing import Any
 
 from . import _core
+from ._core import BadValueError
 from ._everyday import adapt
 from ._input import Input
-from ._options import LAYERS, BadValueError, refuse_readback
+from ._options import TENSOR, TEXTS, TYPES, Options, Setting, c_string, is_layer, pointers_to, refuse_readback
 from ._sources import NotATensorError, Source, acquire
-from ._tensor import CUDA, MOST_AXES, Fields, from_pointer
+from ._tensor import CPU, CUDA, MOST_AXES, from_pointer
 
 _LISTS = (list, tuple, range)
-_TENSORS = (*LAYERS, "cmap", "mask")
 _CLEAR_BITS = 0x7FC0C1EA  # the NaN that stands for a masked element of an overlay, as in shaders/interface.h
 _FOR_A_BATCH = "for a batch of shapes, join them, and put each one's tile in a leading column"
-
-
-class Layers(NamedTuple):
-    # Empty if there are none. Otherwise one for each of _TENSORS, and then the labels' texts.
-    fields: tuple[Fields | tuple[bytes, ...] | None, ...] = ()
-    sources: tuple[Source, ...] = ()
-
-    def hold(self) -> None:
-        for source in self.sources:
-            source.hold()
-
-
-_NONE = Layers()
 
 
 def _has_items(value: object) -> bool:
@@ -62,20 +48,16 @@ def _from_list(name: str, items: Any) -> Source:
     return Source(from_pointer(_core.address_of(numbers), shape, dtype, device="cpu")._fields, 0, numbers)
 
 
-def _texts(labels: Any) -> tuple[bytes, ...] | None:
+def _texts(labels: Any) -> list[bytes] | None:
     """None unless the labels are text."""
     if getattr(getattr(labels, "dtype", None), "kind", "") in tuple("OSTU"):  # NumPy's
         labels = labels.tolist()
     if not isinstance(labels, _LISTS) or not any(isinstance(label, str | bytes) for label in labels):
         return None
-    encoded = (label if isinstance(label, bytes) else str(label).encode(errors="replace") for label in labels)
-    return tuple(text.replace(b"\0", b"?") for text in encoded)
+    return [c_string(label if isinstance(label, bytes) else str(label)) for label in labels]
 
 
 def _table(cmap: Any) -> object:
-    """None unless cmap has colours of its own."""
-    if isinstance(cmap, str):
-        return None
     if (colors := sys.modules.get("matplotlib.colors")) and isinstance(cmap, colors.Colormap):
         return cmap(range(cmap.N))
     if not isinstance(cmap, _LISTS) or not cmap:
@@ -122,16 +104,15 @@ def _acquire(name: str, value: object, picture: Source, stream: object) -> Sourc
     return source._replace(stream=picture.stream, safe=False).behind(source.stream)
 
 
-def gather(options: Mapping[str, Any], mask: object, picture: Source, stream: object) -> Layers:
-    """The layers among the options, and what travels with them, ready on the picture's stream."""
-    if not options and mask is None:
-        return _NONE
-    table = _table(options.get("cmap"))
-    if mask is None and table is None and options.keys().isdisjoint(LAYERS):
-        return _NONE
-    texts = _texts(options.get("labels"))
-    given = {name: options.get(name) for name in LAYERS if name != "labels" or texts is None}
-    given |= {"cmap": table, "mask": mask}
-    sources = {name: _acquire(name, value, picture, stream) for name, value in given.items() if value is not None}
-    fields = (sources[name].fields if name in sources else None for name in _TENSORS)
-    return Layers((*fields, texts), tuple(sources.values()))
+def gather(options: Options, mask: object, picture: Source, stream: object, settings: list[Setting]) -> list[Source]:
+    """Adds the layers to the settings, ready on the picture's stream. The result keeps them alive."""
+    given = [(name, value) for name, value in options.items() if value is not None and is_layer(name, value)]
+    sources = []
+    for name, value in given if mask is None else [*given, ("mask", mask)]:
+        if TEXTS in TYPES.get(name, ()) and (texts := _texts(value)) is not None:
+            sources.append(Source((0, 0, CPU, -1, (), ()), 0, texts))
+            settings.append((name, TEXTS, pointers_to(texts), 0))
+        else:
+            sources.append(_acquire(name, _table(value) if name == "cmap" else value, picture, stream))
+            settings.append((name, TENSOR, sources[-1].fields, 0))
+    return sources

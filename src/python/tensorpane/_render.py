@@ -4,12 +4,12 @@ import array
 import os
 import sys
 import threading
-from typing import Any, Unpack
+from typing import Any
 
 from . import _core
 from ._everyday import adapt
-from ._layers import Layers, fill_with_nan, gather
-from ._options import SHARD, Options, Packed, pack
+from ._layers import fill_with_nan, gather
+from ._options import SWITCH, Options, Setting, pack
 from ._picture import Picture
 from ._sources import Source, acquire, current_torch_stream
 from ._tensor import CPU, CUDA, dtype_number
@@ -20,11 +20,11 @@ _painters: dict[tuple[int, int], int] = {}
 _driver_pid = 0
 
 
-def prepare(x: object, options: Options, packed: Packed, stream: object) -> tuple[Source, tuple[object, ...], Layers]:
-    """The tensor, the picture as the extension takes it, and the layers. `packed` is from the options."""
+def prepare(x: object, options: Options, packed: list[Setting], stream: object) -> tuple[list[Source], list[Setting]]:
+    """The tensor and then its layers, and the picture as the extension takes it. `packed` is from the options."""
     found = adapt(x, options, stream)
     if found.defaults or found.batched:
-        merged: Any = {**(found.defaults or {}), **{name: each for name, each in options.items() if each is not None}}
+        merged = {**(found.defaults or {}), **{name: each for name, each in options.items() if each is not None}}
         if axes := merged.get("axes"):
             merged["layout"] = options.get("layout")
             if found.batched and len(axes) == getattr(found.values, "ndim", 0) - 1:
@@ -33,13 +33,16 @@ def prepare(x: object, options: Options, packed: Packed, stream: object) -> tupl
             merged["layout"] = "n" + merged["layout"]
         options, packed = merged, pack(merged)
     source = acquire(found.values, stream)
-    layers = gather(options, found.mask, source, stream)
-    return source, ((packed[0] | SHARD, *packed[1:]) if found.shard else packed) + layers.fields, layers
+    settings = [*packed, ("shard", SWITCH, b"\1", 0)] if found.shard else packed.copy()
+    if not options and found.mask is None:
+        return [source], settings
+    return [source, *gather(options, found.mask, source, stream, settings)], settings
 
 
-def check_name(name: object) -> None:
+def check_name(name: object) -> str:
     if not isinstance(name, str):
         raise TypeError(f"the name is of type {type(name).__name__}; expected a str")
+    return name
 
 
 def prepare_plot(x: Any, stream: object) -> Source:
@@ -66,9 +69,9 @@ def claim_driver() -> None:
     _driver_pid = os.getpid()
 
 
-def render(x: object, *, stream: object = None, **options: Unpack[Options]) -> Picture:
+def render(x: object, *, stream: object = None, **options: Any) -> Picture:
     """Paints x at one pixel per element, with no window. Blocks until its stream has reached it."""
-    source, packed, _layers = prepare(x, options, pack(options), stream)
+    (source, *_layers), packed = prepare(x, options, pack(options), stream)
     picture = Picture(*_core.picture_size(source.fields, packed))
     claim_driver()
     device = source.fields[2:4]

@@ -5,9 +5,11 @@ from collections.abc import Iterable
 from typing import Self
 
 from . import _core
-from ._options import LAYOUTS, choose
+from ._options import choose
 from ._sources import acquire, current_stream, from_dlpack
 from ._tensor import CPU, Tensor, dtype_number, stream_handle
+
+LAYOUTS = next(choices for name, _, _, choices in _core.OPTIONS if name == "layout")
 
 
 class Frame:
@@ -65,9 +67,10 @@ class Ring:
 
     @classmethod
     def from_handle(cls, ptr: int, owner: object = None) -> Self:
-        """Import tensorpane before loading the renderer, so that both use the one libtensorpane."""
+        """Refuses a ring of another copy of the library. Import tensorpane before loading the renderer, to have one."""
         if not isinstance(ptr, int) or ptr <= 0:
             raise ValueError(f"the handle is {ptr!r}; expected the address of a tp_ring")
+        _core.ring_check(ptr)
         return cls(ptr, owner)
 
     def _begin(self, writing: bool, stream: object, timeout: float) -> Frame:

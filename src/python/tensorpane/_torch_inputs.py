@@ -2,8 +2,8 @@
 
 from typing import Any
 
+from ._core import BadValueError
 from ._input import Input, as_tiles
-from ._options import BadValueError
 from ._sources import check_storage, has_storage
 
 

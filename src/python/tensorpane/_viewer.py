@@ -5,14 +5,16 @@ import threading
 import time
 import weakref
 from collections.abc import Iterable, Iterator
-from typing import Self, Unpack
+from typing import TYPE_CHECKING, Any, Self
 
 from . import _core
-from ._events import Event, decode, encode
 from ._everyday import entries
-from ._options import Options, Pacer, pack, step_number
+from ._options import Pacer, c_string, number, pack, pointers_to
 from ._picture import Picture
 from ._render import check_name, claim_driver, prepare, prepare_plot
+
+if TYPE_CHECKING:
+    from ._events import Event
 
 OK, CLOSED, SLICE_MS = 0, 1, 50
 
@@ -35,9 +37,11 @@ def _on_main_thread() -> bool:
     return threading.current_thread() is threading.main_thread()
 
 
-def _destroy(handle: int, pid: int, offscreen: bool, waiting: _FairLock, lock: "threading.RLock") -> None:
+def _destroy(
+    handle: int, pid: int, offscreen: bool, waiting: _FairLock, events: _FairLock, lock: "threading.RLock"
+) -> None:
     if os.getpid() == pid and (offscreen or _on_main_thread()):
-        with waiting, lock:
+        with waiting, events, lock:
             _core.viewer_destroy(handle)
 
 
@@ -80,6 +84,7 @@ class Viewer:
         self._check_thread()
         claim_driver()
         self._waiting = _FairLock()  # held by a call that blocks, and taken before _lock
+        self._events = _FairLock()  # held to send an event, which may block too, and to take one
         self._lock: threading.RLock = share._lock if share else threading.RLock()
         self._pacer = Pacer()
         self._recording_pid: int | None = None  # a forked child must leave its parent's recording alone
@@ -88,7 +93,7 @@ class Viewer:
             shared = share._handle(True) if share else 0
             self._address = _core.viewer_create(title, *_check_size(size), flags, shared, max_fps)
         self._finalizer = weakref.finalize(
-            self, _destroy, self._address, os.getpid(), offscreen, self._waiting, self._lock
+            self, _destroy, self._address, os.getpid(), offscreen, self._waiting, self._events, self._lock
         )
 
     def _check_thread(self) -> None:
@@ -121,7 +126,7 @@ class Viewer:
         self.close()
 
     def show(
-        self, x: object, name: str = "", *, stream: object = None, rate: float | None = None, **options: Unpack[Options]
+        self, x: object, name: str = "", *, stream: object = None, rate: float | None = None, **options: Any
     ) -> None:
         """Shows x in the pane of that name, at most `rate` times a second. A dict gets a pane for each entry."""
         if rate is not None and self._pacer.is_too_soon(name, rate, options):
@@ -129,20 +134,20 @@ class Viewer:
         packed = pack(options)
         for pane, value in entries(x, name):
             try:
-                source, picture, layers = prepare(value, options, packed, stream)
+                sources, picture = prepare(value, options, packed, stream)
                 with self._lock:
-                    _core.send_frame(self._handle(True), True, pane, source.fields, picture, source.stream)
+                    _core.send_frame(self._handle(True), True, pane, sources[0].fields, picture, sources[0].stream)
             except (TypeError, ValueError) as error:
                 if value is not x:
                     error.add_note(f"The entry is {pane!r}.")
                 raise
-            source.hold()
-            layers.hold()
+            for source in sources:
+                source.hold()
 
     def plot(self, x: object, name: str = "plot", step: float | None = None, *, stream: object = None) -> None:
         """Adds a number to the curve of that name, or shows a 1-D tensor as a line. A dict gets one for each entry."""
         check_name(name)
-        at = step_number(step)
+        at = None if step is None else number("step", step)
         for member, value in entries(x, name):
             source = prepare_plot(value, stream)
             with self._lock:
@@ -153,8 +158,9 @@ class Viewer:
         """Gives a pane to each feed that matches, now or later. A viewer either watches or is shown tensors."""
         if (pid is not None and pid < 1) or (rank is not None and rank < 0):
             raise ValueError(f"pid is {pid} and rank is {rank}; expected a pid from 1 and a rank from 0")
+        texts = [c_string(check_name(name)) for name in names]
         with self._lock:
-            _core.viewer_watch(self._handle(), names, pid or 0, -1 if rank is None else rank)
+            _core.viewer_watch(self._handle(), pointers_to(texts), pid or 0, -1 if rank is None else rank)
 
     def _wait(self, milliseconds: int, for_frame: bool = False) -> int:
         with self._waiting:
@@ -174,10 +180,12 @@ class Viewer:
             pass
         return status == OK
 
-    def events(self) -> Iterator[Event]:
+    def events(self) -> Iterator["Event"]:
         """Those that polling and waiting have found since the last call."""
+        from ._events import decode
+
         while True:
-            with self._lock:
+            with self._events:
                 fields = _core.viewer_next_event(self._handle())
             if not fields:
                 return
@@ -196,11 +204,13 @@ class Viewer:
         repeat: bool = False,
     ) -> None:
         """Acts as if the event had come from a window. Names are those of Event, and at is the cursor in pixels."""
+        from ._events import encode
+
         codes = encode(type, key, button, modifiers)
         if at is None and type in ("button_down", "button_up", "move", "scroll"):
             raise ValueError(f"a {type} event needs the cursor's position, as at=(x, y)")
-        with self._lock:
-            _core.viewer_send_event(self._handle(), *codes, scroll, at or (0, 0), os.fsencode(path), bool(repeat))
+        with self._events:
+            _core.viewer_send_event(self._handle(), codes, scroll, at or (0, 0), os.fsencode(path), bool(repeat))
 
     def _state(self) -> tuple[int, int, str, bool]:
         with self._lock:

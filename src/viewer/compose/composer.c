@@ -94,7 +94,7 @@ static tp_look look_of(const tp_composer *self, const tp_scene *scene, uint32_t 
                  (scales[colouring->range] ? TP_LOOK_SCALE : 0) | (colouring->no_layers ? TP_LOOK_NO_LAYERS : 0) |
                  (has_cursor ? TP_LOOK_READ_CURSOR : 0) | (pane->controls.enlarged ? TP_LOOK_TILE : TP_LOOK_INDEX) |
                  (tp_chrome_shows_values(scene, index) ? TP_LOOK_READ_VISIBLE : 0),
-        .colormap = (pane->tiling.options.colormap + colouring->colormap_steps) % TP_COLORMAP_COUNT,
+        .colormap = tp_colormap_after(pane->tiling.options.colormap, colouring->colormap_steps),
         .channel = colouring->channel,
         .vmin = holds ? cache->held[0] : 0,
         .vmax = holds ? cache->held[1] : 0,

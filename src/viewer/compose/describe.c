@@ -69,7 +69,7 @@ tp_text tp_describe_note(const tp_pane *pane)
 
 static void add_colormap(tp_text *text, const tp_colouring *colouring, const tp_tiling *tiling)
 {
-    const char *name = tp_colormap_name((tiling->options.colormap + colouring->colormap_steps) % TP_COLORMAP_COUNT);
+    const char *name = tp_colormap_name(tp_colormap_after(tiling->options.colormap, colouring->colormap_steps));
     bool own = !colouring->colormap_steps;
     tp_text_add(text, "%s%s  ", own && tiling->layers.shapes[TP_COLORS].rows ? "table" : name,
                 own && tiling->options.flags & TP_PICTURE_REVERSED ? "_r" : "");
@@ -79,7 +79,7 @@ tp_text tp_describe_colouring(const tp_colouring *colouring, const tp_tiling *ti
 {
     static const char *const ranges[TP_RANGE_MODES] = {"auto", "hold",   "per tile", "symmetric",
                                                        "log",  "minmax", "robust"};
-    static const char *const scales[] = {"auto", "minmax", "robust", "symmetric", "log"};
+    const char *const *scales = tp_option_find("scale", TP_OPTION_CHOICE)->option.choices;
     tp_text text = {""};
     if (colouring->channel)
         tp_text_add(&text, "channel %c  ", "RGBA"[colouring->channel - 1]);

@@ -1,0 +1,28 @@
+/* Where demo, view and watch show their panes: in a window, or with --serve in a browser. */
+#ifndef CLI_SCREEN_H
+#define CLI_SCREEN_H
+
+#include "options.h"
+
+typedef struct cli_screen {
+    tp_viewer *viewer;         /* offscreen with --serve, where each tab's viewer shares its panes */
+    struct cli_server *server; /* NULL until cli_screen_start, and for a window */
+    double fps;                /* 0: the library's default */
+} cli_screen;
+
+/* Creates the viewer. */
+tp_status cli_screen_init(cli_screen *screen, const cli_options *options, const char *title);
+
+/* Catches signals. With --serve, it also starts the server and prints its URL. Returns an exit status. */
+int cli_screen_start(cli_screen *screen, const cli_options *options);
+
+/* tp_viewer_show_as on the default stream, safe against tabs that open or close meanwhile. */
+tp_status cli_screen_show(cli_screen *screen, const char *name, const tp_tensor *tensor, const tp_picture *picture);
+
+/* For a loop that steps once a draw. TP_EMPTY if it is not time yet, as when the window or every tab is hidden. */
+tp_status cli_screen_wait_frame(cli_screen *screen);
+
+/* Tabs keep their last picture, and show the reason; NULL gives a general one. */
+void cli_screen_finish(cli_screen *screen, const char *reason);
+
+#endif
