@@ -7,10 +7,11 @@ include_directories(support)
 add_library(test-sides OBJECT support/side_cpu.c)
 target_link_libraries(test-sides PUBLIC tensorpane-objects)
 
-add_executable(test-core support/rig.c picture/test_channel.c viewer/test_curve.c interop/test_devices.c interop/test_frames.c interop/test_kinds.c
+add_executable(test-core support/rig.c picture/test_channel.c viewer/test_curve.c viewer/test_drawing.c interop/test_devices.c interop/test_frames.c interop/test_kinds.c
                interop/test_launch.c interop/test_objects.c interop/test_resize.c interop/test_ring.c viewer/test_route.c viewer/test_scene.c interop/test_slots.c
                interop/test_soak.c picture/test_steady.c interop/test_stuck.c)
-target_link_options(test-core PRIVATE LINKER:--wrap=calloc,--wrap=malloc)
+target_link_options(test-core PRIVATE LINKER:--wrap=calloc,--wrap=malloc
+                    LINKER:--wrap=tp_scene_lay_out,--wrap=tp_plot_extent,--wrap=tp_columns_reduce)
 target_link_libraries(test-core PRIVATE tensorpane-objects test-sides PkgConfig::CMOCKA)
 
 add_executable(test-faults support/faults.c project/test_faults.c)

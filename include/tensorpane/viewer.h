@@ -98,8 +98,14 @@ TP_API tp_status tp_viewer_begin(tp_viewer *viewer, const tp_tensor *shape, cons
                                  tp_frame **frame);
 
 /* Whether a frame shown now would be looked at: the viewer is visible or offscreen, not paused, and due for its next
- * one. Any thread; does not block. */
+ * one. Ask once before showing all your panes, or before each of them: once it is due, it stays true until each pane
+ * that you ask for has had a picture. A pane that you begin to ask for later may wait half a second for its first.
+ * Any thread; does not block. */
 TP_API bool tp_viewer_wanted(tp_viewer *viewer);
+
+/* The same for the pane of that name, by a clock of its own. Use it for panes that you show at different rates. It is
+ * false while that pane is out of sight, as on another page. Any thread; does not block. */
+TP_API bool tp_viewer_wanted_as(tp_viewer *viewer, const char *name);
 
 /* Main thread; does not block. */
 TP_API tp_status tp_viewer_set_title(tp_viewer *viewer, const char *title);
@@ -124,7 +130,7 @@ typedef enum tp_event_type {
 
 /* A key that prints is the ASCII character that it types with no modifier, in upper case. The row of digits is '0' to
  * '9' on every layout, and a key that types no ASCII is what a US keyboard has in its place. The others have GLFW's
- * values, such as these. A window's built-in controls go by the character typed instead, which may differ. */
+ * values, such as these. A window's built-in keys go by the character typed instead, which may differ. */
 enum {
     TP_KEY_UNKNOWN = -1, /* GLFW has no value for it, as with media keys */
     TP_KEY_ESCAPE = 256,
@@ -163,12 +169,11 @@ typedef struct tp_event {
  * Main thread; does not block. */
 TP_API tp_status tp_viewer_next_event(tp_viewer *viewer, tp_event *event);
 
-/* Acts as if the event had come from a window: the built-in controls get it, and then tp_viewer_next_event does. It
- * reads type and modifiers, and what that type has of key, repeat, button, scroll and path. The controls take key as
- * the character typed, and a repeat only zooms, pans, steps or changes the exposure. Buttons, moves and scrolls are at
- * window_x and window_y, and the other types leave the cursor where it is.
- * Main thread. Offscreen, keys that pause and events before a pane's first draw wait up to 2 s for the frames shown so
- * far. */
+/* Acts as if the event had come from a window: the viewer reacts to it, and then tp_viewer_next_event gives it. It
+ * reads type and modifiers, and what that type has of key, repeat, button, scroll and path. The built-in keys take key
+ * as the character typed, and a repeat only zooms, pans, steps or changes the exposure. Buttons, moves and scrolls are
+ * at window_x and window_y, and the other types leave the cursor where it is. Main thread. Offscreen, keys that pause
+ * and events before a pane's first draw wait up to 2 s for the frames shown so far. */
 TP_API tp_status tp_viewer_send_event(tp_viewer *viewer, const tp_event *event);
 
 /* Gives an offscreen viewer's image, at its size, once a frame, an event or a setting has changed it since the last

@@ -7,16 +7,17 @@ static tp_status request(tp_viewer *viewer, tp_capture *capture, size_t bytes)
     TP_TRY(tp_check_rgba_room("capture", capture->size.width, capture->size.height, bytes));
     TP_TRY(tp_group_start(group));
     pthread_mutex_lock(&group->mutex);
-    tp_group_count_written(group, capture->after);
-    viewer->capture = *capture;
+    capture->after = atomic_load(&group->written);
+    capture->status = TP_EMPTY;
+    viewer->capture = capture;
     viewer->asked = true;
     pthread_cond_signal(&group->changed);
-    while (viewer->capture.rgba && !group->failure)
+    while (viewer->capture && !group->failure)
         pthread_cond_wait(&group->answered, &group->mutex);
-    tp_status status = viewer->capture.rgba ? tp_group_failure(group) : viewer->capture.status;
-    if (!viewer->capture.rgba && status < TP_OK)
-        tp_set_error("%s", viewer->capture.cause);
-    viewer->capture.rgba = NULL;
+    tp_status status = viewer->capture ? tp_group_failure(group) : capture->status;
+    if (capture->status < TP_OK)
+        tp_set_error("%s", capture->cause);
+    viewer->capture = NULL;
     pthread_mutex_unlock(&group->mutex);
     return status;
 }
@@ -44,6 +45,6 @@ tp_status tp_viewer_next_image(tp_viewer *viewer, uint32_t timeout_ms, uint8_t *
         return tp_fail(TP_ERROR_STATE, "a window's images go to the screen; capture it, or make the viewer offscreen");
     TP_TRY(tp_viewer_poll(viewer));
     /* No resize may run during this call, so the size can be read without the mutex. */
-    return request(viewer, &(tp_capture){rgba, viewer->scene.window.size, tp_deadline(timeout_ms), .if_changed = true},
-                   bytes);
+    tp_capture capture = {rgba, viewer->state.window.size, tp_deadline(timeout_ms), .if_changed = true};
+    return tp_explain(request(viewer, &capture, bytes), "the viewer's image did not change before the timeout");
 }

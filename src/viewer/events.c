@@ -11,32 +11,14 @@ static bool has_position(tp_event_type type)
            type == TP_EVENT_SCROLL;
 }
 
-/* With the mutex held, which it releases. */
-static void finish_event(tp_viewer *viewer, const tp_event *event, tp_window_request request)
+void tp_viewer_handle_event(void *user, const tp_event *event, bool typed)
 {
-    viewer->dirty |= event->type != TP_EVENT_KEY_UP && event->type != TP_EVENT_DROP;
-    viewer->screenshot |= request == TP_REQUEST_SCREENSHOT;
-    viewer->closed |= request == TP_REQUEST_CLOSE;
+    tp_viewer *viewer = user;
+    pthread_mutex_lock(&viewer->group->mutex);
+    (typed ? tp_input_press : tp_input_add)(&viewer->input, event);
+    viewer->dirty |= typed || has_position(event->type) || event->type == TP_EVENT_LEAVE;
     tp_viewer_unlock_changed(viewer);
-    viewer->toggle_full_screen ^= request == TP_REQUEST_FULL_SCREEN;
 }
-
-static void on_window_event(void *user, const tp_event *event)
-{
-    tp_viewer *viewer = user;
-    pthread_mutex_lock(&viewer->group->mutex);
-    tp_input_add(&viewer->input, &viewer->scene, event);
-    finish_event(viewer, event, TP_REQUEST_NOTHING);
-}
-
-static void on_typed(void *user, const tp_event *press)
-{
-    tp_viewer *viewer = user;
-    pthread_mutex_lock(&viewer->group->mutex);
-    finish_event(viewer, press, tp_input_press(&viewer->scene, press));
-}
-
-const tp_window_listener tp_viewer_listener = {.event = on_window_event, .typed = on_typed};
 
 static tp_status check_event(const tp_event *event)
 {
@@ -62,14 +44,25 @@ static tp_status check_event(const tp_event *event)
     return TP_OK;
 }
 
+/* With the mutex held: whether a pane in sight has a frame up to that number that has not been drawn. With
+ * `only_empty`, a pane that shows an older frame does not count. */
+static bool has_undrawn(tp_viewer *viewer, uint64_t number, bool only_empty)
+{
+    const tp_pane_table *table = &viewer->group->table;
+    tp_page page = tp_page_of(table, &viewer->state);
+    for (const uint16_t *id = table->order + page.begin; id < table->order + page.end; id++)
+        if (tp_pane_is_behind(&table->panes[*id], viewer->drawn[*id], number) &&
+            !(only_empty && tp_content_on_show(table, &viewer->state, *id)->has_frame))
+            return true;
+    return false;
+}
+
 /* An offscreen viewer takes frames only on request. An event needs each pane's shape, and a pause the newest frame. */
 static void catch_up(tp_viewer *viewer, const tp_event *event)
 {
-    bool needed = event->type == TP_EVENT_KEY_DOWN && (event->key == ' ' || event->key == ',' || event->key == 'N');
+    bool pauses = event->type == TP_EVENT_KEY_DOWN && (event->key == ' ' || event->key == ',' || event->key == 'N');
     pthread_mutex_lock(&viewer->group->mutex);
-    for (uint32_t pane = 0; pane < viewer->scene.pane_count; pane++)
-        needed |= viewer->scene.layouts[pane].in_sight && !viewer->scene.panes[pane].has_frame &&
-                  viewer->drawn[pane] != atomic_load(&viewer->group->mailboxes[pane].written);
+    bool needed = has_undrawn(viewer, UINT64_MAX, !pauses);
     pthread_mutex_unlock(&viewer->group->mutex);
     if (needed)
         tp_viewer_wait_frame(viewer, CATCH_UP_MS);
@@ -93,13 +86,14 @@ tp_status tp_viewer_send_event(tp_viewer *viewer, const tp_event *user_event)
         .button = button ? given.button : 0,
         .modifiers = given.modifiers,
         .scroll = given.type == TP_EVENT_SCROLL ? given.scroll : 0,
-        .window_x = has_position(given.type) ? given.window_x : viewer->scene.cursor[0],
-        .window_y = has_position(given.type) ? given.window_y : viewer->scene.cursor[1],
+        .window_x = has_position(given.type) ? given.window_x : viewer->state.cursor[0],
+        .window_y = has_position(given.type) ? given.window_y : viewer->state.cursor[1],
         .path = given.type == TP_EVENT_DROP ? given.path : NULL,
         .repeat = given.type == TP_EVENT_KEY_DOWN && given.repeat,
     };
-    pthread_mutex_lock(&viewer->group->mutex);
-    finish_event(viewer, &event, tp_input_handle(&viewer->input, &viewer->scene, &event));
+    tp_viewer_handle_event(viewer, &event, false);
+    if (event.type == TP_EVENT_KEY_DOWN)
+        tp_viewer_handle_event(viewer, &event, true);
     return TP_OK;
 }
 
@@ -110,33 +104,31 @@ tp_status tp_viewer_next_event(tp_viewer *viewer, tp_event *event)
     TP_REQUIRE(event);
     TP_TRY(tp_desc_write(event, &(tp_event){0}, sizeof *event, "tp_event"));
     const tp_event *next = tp_input_take(&viewer->input);
-    return next ? tp_desc_write(event, next, sizeof *next, "tp_event") : TP_EMPTY;
+    return next ? tp_desc_write(event, next, sizeof *next, "tp_event")
+                : tp_explain(TP_EMPTY, "no event is waiting; tp_viewer_poll finds new ones");
 }
 
 /* With the mutex held. A paused offscreen viewer has nothing to wait for, since only its caller can resume it. */
-static bool has_drawn_all(const tp_viewer *viewer)
+static bool has_drawn(tp_viewer *viewer, uint64_t number)
 {
-    for (uint32_t pane = 0; pane < viewer->group->pane_count && (viewer->window || !viewer->scene.paused); pane++)
-        if (viewer->scene.layouts[pane].in_sight && viewer->drawn[pane] < viewer->awaited_counts[pane])
-            return false;
-    return true;
+    return (!viewer->window && viewer->state.paused) || !has_undrawn(viewer, number, false);
 }
 
 /* Handles the window's events, and returns with the mutex held. */
 static void pump_window(tp_viewer *viewer, uint32_t timeout_ms)
 {
-    tp_window_state now = tp_window_pump(viewer->window, timeout_ms);
-    if (viewer->toggle_full_screen)
+    tp_view_state *state = &viewer->state;
+    tp_window_state now = tp_window_pump(viewer->window, timeout_ms), *was = &state->window;
+    if (state->toggles_full_screen) /* only this thread writes it */
         tp_window_toggle_full_screen(viewer->window);
-    viewer->toggle_full_screen = false;
     pthread_mutex_lock(&viewer->group->mutex);
-    tp_window_state *was = &viewer->scene.window;
-    viewer->dirty |= now.damage != was->damage || now.visible != was->visible || now.size.width != was->size.width ||
-                     now.size.height != was->size.height;
-    viewer->closed |= now.closed;
+    viewer->dirty |= now.damage != was->damage || now.visible != was->visible || !tp_size_equal(now.size, was->size);
+    state->toggles_full_screen = false;
+    state->closed |= now.closed;
     *was = now;
 }
 
+/* Each step of the drawing thread ends a window's wait while viewer->awaited is set. */
 tp_status tp_viewer_wait(tp_viewer *viewer, uint32_t timeout_ms)
 {
     TP_ENTER();
@@ -147,16 +139,16 @@ tp_status tp_viewer_wait(tp_viewer *viewer, uint32_t timeout_ms)
     } else {
         uint64_t deadline = tp_deadline(timeout_ms);
         pthread_mutex_lock(&group->mutex);
-        while (!viewer->closed && !group->failure && !(viewer->awaited && has_drawn_all(viewer)) &&
+        while (!viewer->state.closed && !group->failure && !(viewer->awaited && has_drawn(viewer, viewer->awaited)) &&
                tp_cond_wait_until(&group->answered, &group->mutex, deadline))
             continue;
     }
-    tp_status status = group->failure ? tp_group_failure(group) : viewer->closed ? TP_CLOSED : TP_OK;
+    tp_status status = group->failure ? tp_group_failure(group) : viewer->state.closed ? TP_CLOSED : TP_OK;
     if (viewer->dirty || status != TP_OK)
         tp_viewer_unlock_changed(viewer);
     else
         pthread_mutex_unlock(&group->mutex);
-    return status;
+    return tp_explain(status, "the viewer was closed, by its user or because its display has gone");
 }
 
 tp_status tp_viewer_poll(tp_viewer *viewer)
@@ -165,32 +157,24 @@ tp_status tp_viewer_poll(tp_viewer *viewer)
     return tp_viewer_wait(viewer, 0);
 }
 
-/* Returns whether every frame has been drawn. Until they have, each step of the drawing thread ends tp_viewer_wait. */
-static bool check_drawn(tp_viewer *viewer)
-{
-    pthread_mutex_lock(&viewer->group->mutex);
-    bool drawn = has_drawn_all(viewer);
-    viewer->asked |= !drawn && !viewer->awaited && !viewer->window;
-    viewer->awaited = !drawn;
-    tp_viewer_unlock_changed(viewer);
-    return drawn;
-}
-
 tp_status tp_viewer_wait_frame(tp_viewer *viewer, uint32_t timeout_ms)
 {
     TP_ENTER();
     uint64_t deadline = tp_deadline(timeout_ms);
     TP_TRY(tp_viewer_poll(viewer));
-    pthread_mutex_lock(&viewer->group->mutex);
-    tp_group_count_written(viewer->group, viewer->awaited_counts);
-    pthread_mutex_unlock(&viewer->group->mutex);
     tp_status status = TP_OK;
-    while (status == TP_OK && !check_drawn(viewer)) {
-        uint32_t left_ms = (uint32_t)tp_ms_until(deadline);
-        status = left_ms ? tp_viewer_wait(viewer, left_ms) : TP_EMPTY;
-    }
     pthread_mutex_lock(&viewer->group->mutex);
-    viewer->awaited = false;
+    viewer->awaited = atomic_load(&viewer->group->written);
+    viewer->asked |= !viewer->window && !has_drawn(viewer, viewer->awaited);
+    while (status == TP_OK && !has_drawn(viewer, viewer->awaited)) {
+        tp_viewer_unlock_changed(viewer);
+        uint32_t left_ms = (uint32_t)tp_ms_until(deadline);
+        status = left_ms ? tp_viewer_wait(viewer, left_ms)
+                         : tp_explain(TP_EMPTY, "a frame was not drawn before the timeout; the viewer may be hidden or "
+                                                "paused, or the frame's stream may be busy");
+        pthread_mutex_lock(&viewer->group->mutex);
+    }
+    viewer->awaited = 0;
     pthread_mutex_unlock(&viewer->group->mutex);
     return status;
 }

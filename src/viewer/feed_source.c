@@ -58,8 +58,7 @@ static tp_status take(feed_source *self, tp_packet *packet, tp_channel_frame *fr
     const tp_device_route *route = &shared_memory;
     if (packet->message.picture.device == TP_DEVICE_CUDA)
         TP_TRY(tp_devices_route_gpu(&self->group->devices, packet->message.memory.device_uuid, &route));
-    if (packet->message.tiling.kind == TP_FRAME_PICTURE || !atomic_load(&self->group->last_route))
-        atomic_store(&self->group->last_route, route);
+    tp_group_note_route(self->group, route, packet->message.tiling.kind);
     bool is_curve = packet->message.tiling.kind == TP_FRAME_CURVE;
     TP_TRY(tp_subscription_take(&self->subscription, packet, route->context, frame));
     if (!is_curve)

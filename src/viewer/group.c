@@ -1,57 +1,14 @@
-/* A group's life, and the ways in which other threads speak to its drawing thread. */
+/* The ways in which other threads speak to a group's drawing thread. */
 #include "viewer/viewer.h"
 
 #include <stdio.h>
-#include <stdlib.h>
-#include <string.h>
 
-tp_status tp_group_create(const tp_viewer_desc *desc, tp_group **out)
-{
-    tp_group *group = *out = tp_alloc(sizeof *group);
-    if (!group)
-        return TP_ERROR_MEMORY;
-    pthread_mutex_init(&group->start_mutex, NULL);
-    pthread_mutex_init(&group->mutex, NULL);
-    tp_cond_init(&group->changed);
-    tp_cond_init(&group->answered);
-    tp_status status = tp_devices_init(&group->devices, desc);
-    if (status != TP_OK) {
-        tp_group_destroy(group);
-        *out = NULL;
-    }
-    return status;
-}
+enum { DEFAULT_MAX_FPS = 60 }; /* each draw costs the job's GPU a context switch */
 
-bool tp_group_destroy(tp_group *group)
+void tp_group_announce(tp_group *group, tp_pane *pane, tp_source *source)
 {
-    tp_watch_stop(group->watch);
-    if (!tp_draw_thread_destroy(group->thread))
-        return false;
-    tp_watch_destroy(group->watch);
-    tp_group_close_channels(group);
-    tp_devices_finish(&group->devices);
-    pthread_cond_destroy(&group->changed);
-    pthread_cond_destroy(&group->answered);
-    pthread_mutex_destroy(&group->mutex);
-    pthread_mutex_destroy(&group->start_mutex);
-    free(group);
-    return true;
-}
-
-tp_status tp_group_start(tp_group *group)
-{
-    tp_status status = TP_OK;
-    pthread_mutex_lock(&group->start_mutex);
-    if (!group->thread && (status = tp_devices_start(&group->devices)) == TP_OK)
-        status = tp_draw_thread_create(group, &group->thread);
-    pthread_mutex_unlock(&group->start_mutex);
-    return status;
-}
-
-void tp_group_announce(tp_group *group, uint32_t pane, tp_source *source)
-{
-    atomic_store(&group->mailboxes[pane].source, source);
-    atomic_fetch_add(&group->mailboxes[pane].written, 1);
+    atomic_store(&pane->source, source);
+    atomic_store(&pane->written, 1 + atomic_fetch_add(&group->written, 1));
     if (atomic_exchange(&group->news, true))
         return;
     pthread_mutex_lock(&group->mutex);
@@ -59,38 +16,27 @@ void tp_group_announce(tp_group *group, uint32_t pane, tp_source *source)
     pthread_mutex_unlock(&group->mutex);
 }
 
-void tp_group_count_written(const tp_group *group, uint64_t counts[TP_MAX_PANES])
+void tp_group_note_route(tp_group *group, const tp_device_route *route, tp_frame_kind kind)
 {
-    for (uint32_t pane = 0; pane < TP_MAX_PANES; pane++)
-        counts[pane] = atomic_load(&group->mailboxes[pane].written);
+    if (kind == TP_FRAME_PICTURE || !atomic_load(&group->last_route))
+        atomic_store(&group->last_route, route);
 }
 
-void tp_group_report_problem(tp_group *group, uint32_t pane, uint64_t written)
+bool tp_group_report_problem(tp_group *group, tp_pane *pane, uint64_t written)
 {
     pthread_mutex_lock(&group->mutex);
-    snprintf(group->labels[pane].problem, sizeof group->labels[pane].problem, "%s", tp_last_error());
-    atomic_store(&group->mailboxes[pane].problem_at, 1 + written);
+    bool is_new = !*pane->label.problem;
+    snprintf(pane->label.problem, sizeof pane->label.problem, "%s", tp_last_error());
+    pane->label.problem_at = written;
     tp_group_unlock_relabelled(group);
-}
-
-void tp_group_label_panes(const tp_group *group, tp_viewer *viewer)
-{
-    tp_scene *scene = &viewer->scene;
-    scene->pane_count = group->pane_count;
-    for (uint32_t pane = 0; pane < group->pane_count; pane++) {
-        if (strcmp(scene->panes[pane].label.name, group->labels[pane].name) != 0) /* another feed has taken it over */
-            scene->panes[pane].controls = (tp_pane_controls){0};
-        scene->panes[pane].label = group->labels[pane];
-    }
-    memcpy(scene->notice, group->notice, sizeof group->notice);
-    tp_scene_lay_out(scene);
-    viewer->dirty = true;
+    return is_new;
 }
 
 void tp_group_unlock_relabelled(tp_group *group)
 {
+    tp_pane_table_arrange(&group->table);
     for (uint32_t i = 0; i < group->viewer_count; i++)
-        tp_group_label_panes(group, group->viewers[i]);
+        group->viewers[i]->dirty = true;
     pthread_cond_signal(&group->changed);
     pthread_mutex_unlock(&group->mutex);
 }
@@ -105,4 +51,22 @@ void tp_group_await_step(tp_group *group)
 {
     for (uint64_t step = group->steps; group->busy && group->steps == step;)
         pthread_cond_wait(&group->answered, &group->mutex);
+}
+
+uint64_t tp_viewer_period(const tp_viewer *viewer, const tp_view_state *state)
+{
+    uint32_t hz = viewer->min_period ? state->window.refresh_hz : TP_MIN(state->window.refresh_hz, DEFAULT_MAX_FPS);
+    bool unpaced = state->flags & TP_VIEWER_NO_VSYNC || (viewer->min_period && !viewer->window);
+    uint64_t refresh = unpaced ? 0 : 1000000000 / hz;
+    return state->recording ? 0 : TP_MAX(refresh, viewer->min_period);
+}
+
+void tp_viewer_unlock_changed(tp_viewer *viewer)
+{
+    const tp_view_state *state = &viewer->state;
+    bool watched = (state->window.visible || state->recording || !viewer->window) && !state->paused;
+    bool open = !state->closed && !viewer->group->failure;
+    atomic_store(&viewer->period, watched && open ? TP_MAX(tp_viewer_period(viewer, state), 1) : 0);
+    pthread_cond_signal(&viewer->group->changed);
+    pthread_mutex_unlock(&viewer->group->mutex);
 }

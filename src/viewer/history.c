@@ -24,8 +24,9 @@ static uint64_t bytes_for(const tp_channel_frame *frame)
     return sizeof(tp_kept_frame) + tp_tiling_bytes(&frame->tiling);
 }
 
-void tp_history_init(tp_history *self)
+void tp_history_init(tp_history *self, const tp_pane_table *table)
 {
+    self->table = table;
     self->budget = TP_MIN(DEFAULT_BUDGET, tp_host_memory_bytes() / SHARE_OF_MEMORY);
     if (tp_read_size_variable("TENSORPANE_HISTORY", &self->budget) != TP_OK)
         tp_warn_once("", "the default is used", tp_last_error());
@@ -57,7 +58,7 @@ void tp_history_forget(tp_history *self, uint32_t pane)
 
 bool tp_history_finish(tp_history *self)
 {
-    for (uint32_t pane = 0; pane < self->pane_count; pane++)
+    for (uint32_t pane = 0; pane < self->table->count; pane++)
         tp_history_forget(self, pane);
     return tp_relay_finish(&self->relay);
 }
@@ -78,7 +79,7 @@ static bool is_bookmarked(const tp_history *self, const tp_kept_frame *kept)
 static void drop_oldest_moment(tp_history *self, uint64_t wanted_bytes)
 {
     self->oldest++;
-    for (uint32_t pane = 0; pane < self->pane_count; pane++) {
+    for (uint32_t pane = 0; pane < self->table->count; pane++) {
         tp_kept_frame **link = &self->panes[pane].first, *before = NULL;
         for (tp_kept_frame *kept; (kept = *link) && kept->until <= self->oldest;)
             if (is_bookmarked(self, kept)) {
@@ -114,8 +115,9 @@ static tp_kept_frame *allocate(tp_history *self, uint64_t bytes)
     return NULL;
 }
 
-static void keep(tp_history *self, uint32_t pane, const tp_channel_frame *frame, bool needed)
+static void keep(tp_history *self, uint32_t pane, bool needed)
 {
+    const tp_channel_frame *frame = &self->table->panes[pane].frame;
     uint64_t bytes = bytes_for(frame);
     self->panes[pane].number = frame->number;
     self->panes[pane].moment = self->newest;
@@ -150,21 +152,20 @@ static bool is_new(const tp_history *self, uint32_t pane, const tp_channel_frame
 
 /* One step's frames may arrive apart. So a frame joins the newest moment if it has that moment's step, and its pane has
  * no other frame there. The rest make one new moment. */
-void tp_history_record(tp_history *self, const tp_channel_frame *frames, uint32_t pane_count, bool needed)
+void tp_history_record(tp_history *self, bool needed)
 {
     if (!self->budget || (!needed && self->copies_until > tp_deadline(BURST_MS)))
         return;
-    self->pane_count = TP_MAX(self->pane_count, pane_count);
     bool waits[TP_MAX_PANES] = {0}, begins = false;
     double step = 0;
-    for (uint32_t pane = 0; pane < pane_count; pane++) {
-        const tp_channel_frame *frame = &frames[pane];
+    for (uint32_t pane = 0; pane < self->table->count; pane++) {
+        const tp_channel_frame *frame = &self->table->panes[pane].frame;
         if (!is_new(self, pane, frame, needed))
             continue;
         if (frame->number == self->panes[pane].number ||
             (self->panes[pane].moment < self->newest &&
              frame->tiling.options.step == self->steps[self->newest % TP_MAX_MOMENTS])) {
-            keep(self, pane, frame, needed);
+            keep(self, pane, needed);
         } else {
             step = begins ? TP_MAX(step, frame->tiling.options.step) : frame->tiling.options.step;
             begins = waits[pane] = true;
@@ -172,25 +173,27 @@ void tp_history_record(tp_history *self, const tp_channel_frame *frames, uint32_
     }
     if (begins)
         begin_moment(self, step);
-    for (uint32_t pane = 0; pane < pane_count; pane++)
+    for (uint32_t pane = 0; pane < self->table->count; pane++)
         if (waits[pane])
-            keep(self, pane, &frames[pane], needed);
+            keep(self, pane, needed);
 }
 
 /* Bookmarks after the first leave half of the budget to recent frames. */
-void tp_history_note_nan(tp_history *self, const tp_channel_frame *frames, uint32_t pane_count, uint32_t pane)
+void tp_history_note_nan(tp_history *self, uint32_t pane)
 {
     if (self->panes[pane].had_nan)
         return;
-    tp_history_record(self, frames, pane_count, true);
+    const tp_pane *panes = self->table->panes;
+    tp_history_record(self, true);
     self->panes[pane].had_nan = true;
     uint64_t bytes = 0;
-    for (uint32_t each = 0; each < pane_count; each++)
-        bytes += frames[each].storage ? bytes_for(&frames[each]) : 0;
+    for (uint32_t each = 0; each < self->table->count; each++)
+        bytes += panes[each].frame.storage ? bytes_for(&panes[each].frame) : 0;
     bool has_room = self->bookmark_count < TP_MAX_BOOKMARKS &&
                     (!self->bookmark_count || (self->bookmark_count + 1) * bytes <= self->budget / 2);
     if (has_room && tp_history_find(self, pane, self->newest) && !tp_history_bookmark(self, self->newest))
-        self->bookmarks[self->bookmark_count++] = (tp_bookmark){self->newest, frames[pane].tiling.options.step, pane};
+        self->bookmarks[self->bookmark_count++] =
+            (tp_bookmark){self->newest, panes[pane].frame.tiling.options.step, pane};
 }
 
 const tp_channel_frame *tp_history_find(const tp_history *self, uint32_t pane, uint64_t moment)

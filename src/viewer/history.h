@@ -4,9 +4,7 @@
 #ifndef TP_HISTORY_H
 #define TP_HISTORY_H
 
-#include "picture/channel/relay.h"
-
-#include <tensorpane/viewer.h>
+#include "viewer/scene/panes.h"
 
 enum { TP_MAX_MOMENTS = 4096, TP_MAX_BOOKMARKS = 16 };
 
@@ -20,6 +18,7 @@ typedef struct tp_bookmark {
 } tp_bookmark;
 
 typedef struct tp_history {
+    const tp_pane_table *table; /* whose live frames it keeps */
     uint64_t budget, bytes;
     uint64_t oldest, newest;      /* both 0 at first */
     double steps[TP_MAX_MOMENTS]; /* by moment, modulo that */
@@ -28,7 +27,6 @@ typedef struct tp_history {
     uint64_t copies_until;                   /* the time by which the copies so far would end, at the allowed rate */
     tp_relay relay;
     tp_kept_frame *spare;
-    uint32_t pane_count;
     struct {
         tp_kept_frame *first, *last;
         uint64_t number, moment; /* of the last frame that it was given */
@@ -37,17 +35,17 @@ typedef struct tp_history {
 } tp_history;
 
 /* For a zeroed history. Reads TENSORPANE_HISTORY. */
-void tp_history_init(tp_history *history);
+void tp_history_init(tp_history *history, const tp_pane_table *table);
 
 /* Returns false if a copy is stuck. */
 bool tp_history_finish(tp_history *history);
 
-/* Keeps the frames that are new, of which there is an entry for each pane. Unless they are `needed`, it passes over
+/* Keeps the live frames that are new. Unless they are `needed`, it passes over
  * frames that come too fast or are too large. Blocks while it copies. A frame that cannot be copied is left out. */
-void tp_history_record(tp_history *history, const tp_channel_frame *frames, uint32_t pane_count, bool needed);
+void tp_history_record(tp_history *history, bool needed);
 
 /* Says that a pane's frame has a NaN. If that is its first, the frames are kept under a bookmark. */
-void tp_history_note_nan(tp_history *history, const tp_channel_frame *frames, uint32_t pane_count, uint32_t pane);
+void tp_history_note_nan(tp_history *history, uint32_t pane);
 
 /* For a pane that has another source. */
 void tp_history_forget(tp_history *history, uint32_t pane);

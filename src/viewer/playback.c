@@ -1,40 +1,43 @@
-#include "viewer/playback.h"
+#include "viewer/viewer.h"
 
 #include <stdlib.h>
 
-static bool thaw(tp_playback *self)
+/* Shows that content in place of the live one; or, with NULL, the live one again. */
+static void set_frozen(tp_viewer *viewer, uint32_t id, const tp_pane_content *content)
 {
-    bool freed = true;
-    for (tp_pane_playback *pane = self->panes; pane < self->panes + self->pane_count; pane++) {
-        freed &= !pane->frozen || tp_relay_finish(&pane->copy);
-        pane->frozen = false;
-        pane->moment = 0;
-    }
-    self->moment = 0;
-    return freed;
+    tp_pane_content *own = &viewer->playback.panes[id].content;
+    pthread_mutex_lock(&viewer->group->mutex);
+    *own = content ? *content : (tp_pane_content){0};
+    viewer->panes[id].frozen = content ? own : NULL;
+    pthread_mutex_unlock(&viewer->group->mutex);
 }
 
-void tp_playback_set_paused(tp_playback *self, bool paused, tp_live_frames *live)
+void tp_playback_set_paused(tp_viewer *viewer, bool paused)
 {
-    self->pane_count = TP_MAX(self->pane_count, live->pane_count);
+    tp_playback *self = &viewer->playback;
     if (paused && !self->paused) {
-        tp_history_record(&live->history, live->frames, live->pane_count, true);
-        self->paused_at = live->history.newest;
+        tp_history_record(&viewer->group->history, true);
+        self->paused_at = viewer->group->history.newest;
     }
-    if (!paused && self->paused)
-        thaw(self);
+    for (uint32_t id = 0; id < viewer->group->table.count && !paused && self->paused; id++) {
+        set_frozen(viewer, id, NULL);
+        tp_relay_finish(&self->panes[id].copy);
+        self->panes[id].moment = 0;
+    }
+    self->moment = paused ? self->moment : 0;
     self->paused = paused;
 }
 
-bool tp_playback_freeze(tp_playback *self, const tp_live_frames *live, uint32_t index, uint64_t points,
-                        tp_context *painter)
+tp_status tp_playback_freeze(tp_viewer *viewer, uint32_t id)
 {
-    tp_pane_playback *pane = &self->panes[index];
-    if (!self->paused || pane->frozen)
-        return true;
-    pane->frozen = true;
-    pane->points = points;
-    return !live->frames[index].storage || tp_relay_copy(&pane->copy, &live->frames[index], painter) == TP_OK;
+    const tp_pane *live = &viewer->group->table.panes[id];
+    if (!viewer->playback.paused || viewer->panes[id].frozen)
+        return TP_OK;
+    tp_context *painter = atomic_load(&viewer->group->devices.painter);
+    tp_status status =
+        live->frame.storage ? tp_relay_copy(&viewer->playback.panes[id].copy, &live->frame, painter) : TP_OK;
+    set_frozen(viewer, id, status == TP_OK ? &live->content : &(tp_pane_content){0});
+    return status;
 }
 
 static void go_to(tp_playback *self, const tp_history *history, uint64_t moment)
@@ -67,16 +70,18 @@ static const char *seek_by(tp_playback *self, const tp_history *history, int32_t
     return NULL;
 }
 
-const char *tp_playback_seek(tp_playback *self, const tp_history *history, tp_scene *scene)
+const char *tp_playback_seek(tp_viewer *viewer, tp_history_status *status)
 {
+    tp_playback *self = &viewer->playback;
+    const tp_history *history = &viewer->group->history;
     const char *problem = NULL;
     if (self->paused) {
-        problem = scene->seeks_nan ? seek_nan(self, history) : NULL;
-        problem = problem ? problem : seek_by(self, history, scene->seeks_by);
-        scene->seeks_nan = false;
-        scene->seeks_by = 0;
+        problem = viewer->state.seeks_nan ? seek_nan(self, history) : NULL;
+        problem = problem ? problem : seek_by(self, history, viewer->state.seeks_by);
+        viewer->state.seeks_nan = false;
+        viewer->state.seeks_by = 0;
     }
-    scene->history = (tp_history_status){
+    *status = (tp_history_status){
         .browsing = self->moment,
         .back = self->paused_at - TP_MIN(self->moment, self->paused_at),
         .step = self->step,
@@ -87,51 +92,27 @@ const char *tp_playback_seek(tp_playback *self, const tp_history *history, tp_sc
     return problem;
 }
 
-const tp_channel_frame *tp_playback_frame(const tp_playback *self, const tp_live_frames *live, uint32_t pane)
+const tp_channel_frame *tp_playback_frame(const tp_viewer *viewer, uint32_t id)
 {
-    return self->panes[pane].frozen ? &self->panes[pane].copy.copy : &live->frames[pane];
+    return viewer->panes[id].frozen ? &viewer->playback.panes[id].copy.copy : &viewer->group->table.panes[id].frame;
 }
 
-static tp_plot_points curve_on_show(const tp_playback *self, const tp_live_frames *live, uint32_t pane)
+/* A curve has no moments, and stays as it was at the pause. */
+static tp_status load_moment(tp_viewer *viewer, uint32_t id)
 {
-    const tp_series *curve = &live->curves[pane];
-    return (tp_plot_points){curve, self->panes[pane].frozen ? tp_series_count_before(curve, self->panes[pane].points)
-                                                            : curve->count};
-}
-
-void tp_playback_describe(const tp_playback *self, const tp_live_frames *live, tp_scene *scene)
-{
-    for (uint32_t index = 0; index < scene->pane_count; index++) {
-        tp_pane *pane = &scene->panes[index];
-        const tp_channel_frame *frame = tp_playback_frame(self, live, index);
-        bool is_curve = curve_on_show(self, live, index).count;
-        pane->has_frame = frame->storage || is_curve;
-        pane->tiling = frame->tiling;
-        pane->tiling.kind = is_curve ? TP_FRAME_CURVE : frame->tiling.kind;
-    }
-    tp_scene_lay_out(scene);
-    for (uint32_t index = 0; index < scene->pane_count; index++) {
-        tp_pane *pane = &scene->panes[index];
-        pane->steps[0] = 0;
-        pane->steps[1] = (double)pane->tiling.shape[0] - 1;
-        if (scene->layouts[index].in_sight && pane->has_frame && pane->tiling.kind == TP_FRAME_CURVE)
-            tp_plot_extent(curve_on_show(self, live, index), pane->steps);
-    }
-}
-
-static tp_status load_moment(tp_playback *self, const tp_live_frames *live, uint32_t index, tp_context *painter)
-{
-    tp_pane_playback *pane = &self->panes[index];
-    if (!self->moment || pane->moment == self->moment)
-        return tp_relay_move(&pane->copy, painter);
-    const tp_channel_frame *kept = tp_history_find(&live->history, index, self->moment);
+    tp_group *group = viewer->group;
+    tp_pane_playback *pane = &viewer->playback.panes[id];
+    uint64_t moment = viewer->playback.moment;
+    if (!moment || pane->moment == moment)
+        return tp_relay_move(&pane->copy, group->painter->context);
+    const tp_channel_frame *kept = tp_history_find(&group->history, id, moment);
     if (kept)
-        TP_TRY(tp_relay_copy(&pane->copy, kept, painter));
+        TP_TRY(tp_relay_copy(&pane->copy, kept, group->painter->context));
     else if (!tp_relay_finish(&pane->copy))
         return TP_ERROR_TIMEOUT;
-    pane->points = pane->frozen ? pane->points : live->curves[index].total;
-    pane->frozen = true;
-    pane->moment = self->moment;
+    const tp_pane_content *shown = tp_content_on_show(&group->table, &viewer->state, id);
+    set_frozen(viewer, id, shown->points ? shown : &(tp_pane_content){kept, pane->copy.copy.tiling});
+    pane->moment = moment;
     return TP_OK;
 }
 
@@ -148,32 +129,37 @@ static tp_status read_line(tp_playback *self, tp_pane_playback *pane, const tp_c
     return status;
 }
 
-tp_status tp_playback_load(tp_playback *self, const tp_live_frames *live, tp_context *painter, tp_scene *scene,
-                           tp_pane_contents *contents)
+tp_status tp_playback_load(tp_viewer *viewer, tp_scene *scene)
 {
-    self->pane_count = TP_MAX(self->pane_count, scene->pane_count);
-    for (uint32_t index = 0; index < scene->pane_count; index++)
-        if (scene->layouts[index].in_sight)
-            TP_TRY(load_moment(self, live, index, painter));
-    tp_playback_describe(self, live, scene);
-    for (uint32_t index = 0; index < scene->pane_count; index++) {
-        tp_pane_playback *pane = &self->panes[index];
-        const tp_channel_frame *frame = contents->frames[index] = tp_playback_frame(self, live, index);
-        contents->plots[index] = curve_on_show(self, live, index);
-        if (scene->layouts[index].in_sight && frame->storage && frame->tiling.kind == TP_FRAME_LINE) {
-            TP_TRY(read_line(self, pane, frame));
-            contents->plots[index] = (tp_plot_points){&pane->line, pane->line.count};
-        } else if (pane->line.room) {
-            tp_series_finish(&pane->line);
-            pane->line_number = 0;
+    tp_playback *self = &viewer->playback;
+    const tp_pane_table *table = &viewer->group->table;
+    for (tp_scene_pane *pane = scene->panes; pane < scene->panes + scene->pane_count; pane++) {
+        TP_TRY(load_moment(viewer, pane->id));
+        const tp_pane_content *content = tp_content_on_show(table, &viewer->state, pane->id);
+        const tp_series *curve = &table->panes[pane->id].curve, *line = &self->panes[pane->id].line;
+        pane->frame = tp_playback_frame(viewer, pane->id);
+        pane->points = (tp_plot_points){curve, tp_series_count_before(curve, content->points)};
+        /* A frozen frame is lost if a copy fails, and a frozen curve if its source goes. */
+        tp_scene_pane_fill(pane, pane->frame->storage || pane->points.count ? content : &(tp_pane_content){0});
+        if (pane->has_frame && pane->tiling.kind == TP_FRAME_LINE) {
+            TP_TRY(read_line(self, &self->panes[pane->id], pane->frame));
+            pane->points = (tp_plot_points){line, line->count};
         }
     }
+    for (uint32_t id = 0; id < table->count; id++)
+        if (!scene->in_sight[id] || self->panes[id].line_number != tp_playback_frame(viewer, id)->number) {
+            tp_series_finish(&self->panes[id].line);
+            self->panes[id].line_number = 0;
+        }
     return TP_OK;
 }
 
 bool tp_playback_finish(tp_playback *self)
 {
-    for (uint32_t index = 0; index < self->pane_count; index++)
-        tp_series_finish(&self->panes[index].line);
-    return thaw(self) && tp_relay_finish(&self->reader);
+    bool freed = tp_relay_finish(&self->reader);
+    for (tp_pane_playback *pane = self->panes; pane < self->panes + TP_MAX_PANES; pane++) {
+        tp_series_finish(&pane->line);
+        freed &= tp_relay_finish(&pane->copy);
+    }
+    return freed;
 }

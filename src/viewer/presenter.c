@@ -13,24 +13,26 @@ enum {
 
 bool tp_presenter_is_watching(const tp_viewer *viewer)
 {
-    const tp_scene *scene = &viewer->scene;
-    bool awaited = viewer->capture.rgba || (viewer->awaited && !viewer->window);
-    return (scene->window.visible || scene->recording || awaited) && !scene->paused;
+    const tp_view_state *state = &viewer->state;
+    bool awaited = viewer->capture || (viewer->awaited && !viewer->window);
+    return (state->window.visible || state->recording || awaited) && !state->paused;
 }
 
-uint64_t tp_presenter_due(const tp_viewer *viewer, const tp_live_frames *live, uint64_t poll_at)
+uint64_t tp_presenter_due(const tp_viewer *viewer, uint64_t poll_at)
 {
     const tp_presenter *self = &viewer->presenter;
-    bool redraw = viewer->scene.window.visible && (self->redraw || self->fresh);
-    bool news = tp_presenter_is_watching(viewer) && (atomic_load(&viewer->group->news) || self->seen != live->count);
+    const tp_group *group = viewer->group;
+    bool redraw = viewer->state.window.visible && (self->redraw || self->fresh);
+    bool news = tp_presenter_is_watching(viewer) && (atomic_load(&group->news) || self->seen != group->changes);
     if (viewer->dirty || viewer->asked || redraw || news)
         return self->next_draw;
-    return TP_MAX(self->next_draw, viewer->capture.rgba ? TP_MIN(poll_at, viewer->capture.deadline) : poll_at);
+    return TP_MAX(self->next_draw, viewer->capture ? TP_MIN(poll_at, viewer->capture->deadline) : poll_at);
 }
 
 static void set_message(tp_presenter *self, const char *what, const char *detail)
 {
     snprintf(self->message, sizeof self->message, "%s%s", what, detail);
+    self->scene.message = self->message;
     self->message_until = tp_deadline(MESSAGE_MS);
     self->redraw = true;
 }
@@ -47,222 +49,185 @@ static void tick(tp_presenter *self)
     if (now < self->last_tick + TICK_NS)
         return;
     double rate = (double)(self->frames - self->ticked_frames) * NS_PER_SECOND / (double)(now - self->last_tick);
-    self->redraw |= rate != self->frame_rate && !(self->scene.flags & TP_VIEWER_BARE);
-    self->frame_rate = rate;
+    self->redraw |= rate != self->scene.frame_rate && !(self->scene.state.flags & TP_VIEWER_BARE);
+    self->scene.frame_rate = rate;
     self->ticked_frames = self->frames;
     self->last_tick = now;
-    if (*self->message && now >= self->message_until) {
-        *self->message = '\0';
+    if (self->scene.message && now >= self->message_until) {
+        self->scene.message = NULL;
         self->redraw = true;
     }
 }
 
-/* Whether a pane that is in sight has yet to give one of that many frames. */
-static bool lacks_frames(const tp_presenter *self, const tp_live_frames *live, const uint64_t counts[TP_MAX_PANES])
+/* Whether a pane that is in sight has yet to give a frame whose number is no more than that. */
+static bool lacks_frames(const tp_viewer *viewer, uint64_t number)
 {
-    for (uint32_t pane = 0; pane < self->scene.pane_count; pane++)
-        if (self->scene.layouts[pane].in_sight && live->taken[pane] < counts[pane])
+    const tp_scene *scene = &viewer->presenter.scene;
+    for (uint32_t i = 0; i < scene->pane_count; i++) {
+        const tp_pane *pane = &viewer->group->table.panes[scene->panes[i].id];
+        if (tp_pane_is_behind(pane, pane->taken, number))
             return true;
+    }
     return false;
 }
 
 /* Feeds come at their own pace, so any new frame of theirs is a video frame. */
-static bool take_video_request(tp_viewer *viewer, const tp_live_frames *live, bool any_new)
+static bool take_video_request(tp_viewer *viewer, bool any_new)
 {
     tp_group *group = viewer->group;
-    if (group->labels[0].from_feed)
+    if (group->table.panes[0].label.from_feed)
         return any_new;
-    uint64_t written[TP_MAX_PANES];
-    tp_group_count_written(group, written);
-    if (!viewer->video_frame_wanted || lacks_frames(&viewer->presenter, live, written))
+    uint64_t written = atomic_load(&group->written);
+    if (!viewer->video_frame_wanted || lacks_frames(viewer, written))
         return false;
-    memcpy(viewer->recorded, written, sizeof viewer->recorded);
+    viewer->recorded = written;
     viewer->video_frame_wanted = false;
     pthread_cond_broadcast(&group->answered);
     return true;
 }
 
-static bool can_capture(const tp_presenter *self, const tp_live_frames *live)
+static bool can_capture(const tp_viewer *viewer)
 {
-    if (self->capture.if_changed)
+    const tp_presenter *self = &viewer->presenter;
+    if (self->capture->if_changed)
         return self->redraw || self->fresh;
-    return self->paused || !lacks_frames(self, live, self->capture.after);
+    return self->paused || !lacks_frames(viewer, self->capture->after);
 }
 
 /* A shader's file may change with no new frame. */
-static void notice_shaders(tp_presenter *self, const tp_live_frames *live)
+static void notice_shaders(tp_viewer *viewer)
 {
+    tp_presenter *self = &viewer->presenter;
     uint64_t hashes = 0;
-    for (uint32_t pane = 0; pane < self->scene.pane_count; pane++) {
-        const tp_storage *storage = tp_playback_frame(&self->playback, live, pane)->storage;
+    for (uint32_t i = 0; i < self->scene.pane_count; i++) {
+        const tp_storage *storage = tp_playback_frame(viewer, self->scene.panes[i].id)->storage;
         hashes += storage ? tp_shader_text_hash(storage->shader) : 0;
     }
     self->redraw |= hashes != self->shader_hashes;
     self->shader_hashes = hashes;
 }
 
-void tp_presenter_begin(tp_viewer *viewer, const tp_live_frames *live)
+void tp_presenter_begin(tp_viewer *viewer)
 {
     tp_presenter *self = &viewer->presenter;
-    const tp_device_route *route = atomic_load(&viewer->group->last_route);
-    bool any_new = !self->paused && self->seen != live->count;
-    self->seen = any_new ? live->count : self->seen;
+    tp_group *group = viewer->group;
+    const tp_device_route *route = atomic_load(&group->last_route);
+    bool any_new = !self->paused && self->seen != group->changes;
+    self->seen = any_new ? group->changes : self->seen;
     self->fresh |= any_new;
     self->redraw |= viewer->dirty;
-    self->screenshot = viewer->screenshot;
-    viewer->dirty = viewer->screenshot = false;
-    const char *problem = tp_playback_seek(&self->playback, &live->history, &viewer->scene);
+    const char *problem = tp_playback_seek(viewer, &self->scene.history);
     if (problem)
         set_message(self, "", problem);
-    tp_scene_copy(&self->scene, &viewer->scene);
-    tp_playback_describe(&self->playback, live, &self->scene);
-    self->period = tp_viewer_period(viewer, &self->scene);
+    tp_scene_gather(&self->scene, &group->table, &viewer->state);
+    viewer->dirty = viewer->state.wants_screenshot = false;
     self->scene.route = route ? route->decision.route : TP_ROUTE_AUTO;
     tick(self);
-    notice_shaders(self, live);
+    notice_shaders(viewer);
 
-    self->video = viewer->scene.recording && take_video_request(viewer, live, any_new) ? viewer->video : NULL;
-    self->video_size = viewer->video_size;
-    if (self->capture.rgba && !can_capture(self, live)) {
-        if (tp_now() >= self->capture.deadline) {
-            viewer->capture.rgba = NULL;
-            viewer->capture.status = TP_EMPTY;
-        }
-        self->capture.rgba = NULL;
+    self->records = viewer->state.recording && take_video_request(viewer, any_new);
+    if (self->capture && !can_capture(viewer)) {
+        viewer->capture = tp_now() >= self->capture->deadline ? NULL : viewer->capture;
+        self->capture = NULL;
     }
-    self->capture.status = TP_EMPTY;
 }
 
-/* What one step draws with. */
-typedef struct drawing {
-    tp_presenter *presenter;
-    tp_painter *painter;
-} drawing;
-
-/* Where an image goes: to `pixels` if that is set, and otherwise to the sink, which may be NULL. */
-typedef struct destination {
-    const tp_image_sink *sink;
-    tp_pixels *pixels;
-    bool keep_order;
-} destination;
-
-static tp_status compose(const drawing *with, tp_size size, destination to)
+static tp_scene *scene_at_size(tp_presenter *self, tp_size size)
 {
-    tp_presenter *self = with->presenter;
-    tp_scene *scene = &self->scene;
-    tp_size window = scene->window.size;
-    bool has_cursor = scene->has_cursor;
-    scene->has_cursor &= size.width == window.width && size.height == window.height;
-    scene->window.size = size;
-    scene->frame_rate = self->frame_rate;
-    scene->message = *self->message ? self->message : NULL;
-    tp_status status = to.pixels ? tp_compose_to_memory(&self->composer, with->painter, scene, &self->contents,
-                                                        to.keep_order, to.pixels)
-                                 : tp_compose_to_sink(&self->composer, with->painter, scene, &self->contents, to.sink);
-    scene->window.size = window;
-    scene->has_cursor = has_cursor;
-    return status;
+    if (!self->laid_out || !tp_size_equal(size, self->scene.size))
+        tp_scene_lay_out(&self->scene, size);
+    self->laid_out = true;
+    return &self->scene;
 }
 
-static tp_status copy_to_swapchain(void *swapchain, VkCommandBuffer cmd, VkImage image, tp_points *waits,
-                                   tp_points *signals)
+static tp_status compose_rgba(tp_presenter *self, tp_size size, tp_pixels *pixels)
 {
-    return tp_swapchain_cmd_copy(swapchain, cmd, image, waits, signals);
+    return tp_compose_to_memory(&self->composer, scene_at_size(self, size), false, pixels);
 }
 
-static tp_status present_swapchain(void *swapchain)
+static bool has_labels(const tp_scene *scene)
 {
-    return tp_swapchain_present(swapchain);
-}
-
-static bool has_labels(const drawing *with)
-{
-    const tp_scene *scene = &with->presenter->scene;
-    for (uint32_t place = 0; place < scene->shown_count; place++)
-        if (scene->panes[tp_scene_shown(scene, place)].tiling.layers.shapes[TP_LABELS].rows)
+    for (uint32_t place = 0; place < scene->page.count; place++)
+        if (scene->leaders[place]->tiling.layers.shapes[TP_LABELS].rows)
             return true;
     return false;
 }
 
 /* TP_EMPTY if it has to be tried again. */
-static tp_status present(const drawing *with)
+static tp_status present(tp_presenter *self, uint64_t period)
 {
-    tp_presenter *self = with->presenter;
     tp_swapchain *swapchain = &self->swapchain;
-    tp_size window = self->scene.window.size;
-    TP_TRY(tp_swapchain_fit(swapchain, (VkExtent2D){window.width, window.height},
-                            !(self->scene.flags & TP_VIEWER_NO_VSYNC)));
-    tp_size size = {swapchain->size.width, swapchain->size.height};
+    TP_TRY(tp_swapchain_fit(swapchain, self->scene.state.window.size, !(self->scene.state.flags & TP_VIEWER_NO_VSYNC)));
+    tp_scene *scene = scene_at_size(self, (tp_size){swapchain->size.width, swapchain->size.height});
     if (swapchain->gpu != self->composer.gpu) {
         tp_pixels pixels;
-        TP_TRY(compose(with, size, (destination){.pixels = &pixels, .keep_order = true}));
+        TP_TRY(tp_compose_to_memory(&self->composer, scene, true, &pixels));
         return tp_swapchain_show_pixels(swapchain, &pixels);
     }
     /* Text that is one frame behind would be so for too long, or would be apart from its boxes. */
-    if (self->period > SLOW_PERIOD_NS || has_labels(with))
-        TP_TRY(compose(with, size, (destination){NULL}));
-    return compose(with, size, (destination){&(tp_image_sink){copy_to_swapchain, present_swapchain, swapchain}});
+    if (period > SLOW_PERIOD_NS || has_labels(scene))
+        TP_TRY(tp_compose_to_swapchain(&self->composer, scene, NULL));
+    return tp_compose_to_swapchain(&self->composer, scene, swapchain);
 }
 
 /* Notes that the viewer's own output, begun at that time, has an image or has failed to get one. A software or remote
  * swapchain has no vertical blank to wait for, so the pace is kept here. */
-static void note_output(tp_presenter *self, uint64_t began, bool done)
+static void note_output(tp_viewer *viewer, uint64_t began, bool done)
 {
-    uint64_t period = done ? self->period : NS_PER_SECOND / self->scene.window.refresh_hz;
+    tp_presenter *self = &viewer->presenter;
+    const tp_view_state *state = &self->scene.state;
+    uint64_t period = done ? tp_viewer_period(viewer, state) : NS_PER_SECOND / state->window.refresh_hz;
     self->next_draw = !period ? 0 : TP_MAX(self->next_draw + period, began + period / 2);
     self->redraw = !done || self->composer.text_stale;
     self->frames += done && self->fresh;
     self->fresh &= !done;
 }
 
-static tp_status draw_window(const drawing *with, const tp_window *window)
+static tp_status draw_window(tp_viewer *viewer)
 {
-    uint64_t began = tp_now();
-    tp_status status = tp_window_is_lost(window) ? TP_EMPTY : present(with);
-    note_output(with->presenter, began, status == TP_OK);
-    return status == TP_ERROR_DRIVER && tp_window_is_lost(window) ? TP_OK : TP_MIN(status, TP_OK);
+    uint64_t began = tp_now(), period = tp_viewer_period(viewer, &viewer->presenter.scene.state);
+    tp_status status = tp_window_is_lost(viewer->window) ? TP_EMPTY : present(&viewer->presenter, period);
+    note_output(viewer, began, status == TP_OK);
+    return status == TP_ERROR_DRIVER && tp_window_is_lost(viewer->window) ? TP_OK : TP_MIN(status, TP_OK);
 }
 
-static tp_status save_screenshot(const drawing *with)
+static tp_status save_screenshot(tp_presenter *self)
 {
-    tp_presenter *self = with->presenter;
     char name[64];
     tp_pixels pixels;
-    TP_TRY(compose(with, self->scene.window.size, (destination){.pixels = &pixels}));
+    TP_TRY(compose_rgba(self, self->scene.state.window.size, &pixels));
     if (tp_screenshot_save(&pixels, name, sizeof name) == TP_OK)
         show_message(self, TP_LOG_INFO, "saved ", name);
     else
         show_message(self, TP_LOG_WARNING, "", tp_last_error());
-    self->screenshot = false;
+    self->scene.state.wants_screenshot = false;
     return TP_OK;
 }
 
-static tp_status write_video_frame(const drawing *with)
+static tp_status write_video_frame(tp_presenter *self, tp_video *video, tp_size size)
 {
-    tp_presenter *self = with->presenter;
     tp_pixels pixels;
-    TP_TRY(compose(with, self->video_size, (destination){.pixels = &pixels}));
-    if ((self->video_ended = tp_video_write(self->video, &pixels) != TP_OK))
+    TP_TRY(compose_rgba(self, size, &pixels));
+    if ((self->video_ended = tp_video_write(video, &pixels) != TP_OK))
         tp_log(TP_LOG_ERROR, "%s", tp_last_error());
-    self->video = NULL;
+    self->records = false;
     return TP_OK;
 }
 
-static tp_status capture(const drawing *with)
+static tp_status answer_capture(tp_viewer *viewer, tp_capture *capture)
 {
-    tp_presenter *self = with->presenter;
     tp_pixels pixels;
     uint64_t began = tp_now();
-    TP_TRY(compose(with, self->capture.size, (destination){.pixels = &pixels}));
-    memcpy(self->capture.rgba, pixels.rgba, (size_t)4 * pixels.width * pixels.height);
-    self->capture.status = TP_OK;
-    if (self->capture.if_changed)
-        note_output(self, began, true);
+    TP_TRY(compose_rgba(&viewer->presenter, capture->size, &pixels));
+    memcpy(capture->rgba, pixels.rgba, (size_t)4 * pixels.width * pixels.height);
+    capture->status = TP_OK;
+    if (capture->if_changed)
+        note_output(viewer, began, true);
     return TP_OK;
 }
 
 /* Puts the composer on the painter's device. */
-static tp_status follow_painter(tp_viewer *viewer, tp_context *painter)
+static tp_status follow_painter(tp_viewer *viewer)
 {
     tp_presenter *self = &viewer->presenter;
     const tp_devices *devices = &viewer->group->devices;
@@ -270,52 +235,49 @@ static tp_status follow_painter(tp_viewer *viewer, tp_context *painter)
         tp_swapchain_finish(&self->swapchain);
         TP_TRY(tp_swapchain_init(&self->swapchain, atomic_load(&devices->presenter)->gpu, &devices->display));
     }
-    if (self->composer.gpu != painter->gpu || !self->composer.downloader.cmd) {
-        if (!tp_composer_finish(&self->composer))
-            return TP_ERROR_TIMEOUT;
-        TP_TRY(tp_composer_init(&self->composer, painter->gpu, tp_format_is_bgra(self->swapchain.format.format)));
-    }
-    return TP_OK;
+    return tp_composer_use(&self->composer, viewer->group->painter, tp_format_is_bgra(self->swapchain.format.format));
 }
 
-tp_status tp_presenter_draw(tp_viewer *viewer, tp_painter *painter, const tp_live_frames *live)
+tp_status tp_presenter_draw(tp_viewer *viewer)
 {
     tp_presenter *self = &viewer->presenter;
-    bool window = self->scene.window.visible && (self->fresh || self->redraw);
-    if (!window && !self->screenshot && !self->video && !self->capture.rgba)
+    const tp_view_state *state = &self->scene.state;
+    bool window = state->window.visible && (self->fresh || self->redraw);
+    if (!window && !state->wants_screenshot && !self->records && !self->capture)
         return TP_OK;
-    TP_TRY(follow_painter(viewer, painter->context));
-    TP_TRY(tp_playback_load(&self->playback, live, painter->context, &self->scene, &self->contents));
-    drawing with = {self, painter};
+    TP_TRY(follow_painter(viewer));
+    TP_TRY(tp_playback_load(viewer, &self->scene));
+    self->laid_out = false;
     if (window)
-        TP_TRY(draw_window(&with, viewer->window));
-    if (self->video)
-        TP_TRY(write_video_frame(&with));
-    if (self->screenshot)
-        TP_TRY(save_screenshot(&with));
-    if (self->capture.rgba)
-        TP_TRY(capture(&with));
+        TP_TRY(draw_window(viewer));
+    if (self->records)
+        TP_TRY(write_video_frame(self, viewer->video, viewer->video_size));
+    if (state->wants_screenshot)
+        TP_TRY(save_screenshot(self));
+    if (self->capture)
+        TP_TRY(answer_capture(viewer, self->capture));
     self->failing = false;
     return TP_OK;
 }
 
-bool tp_presenter_saw_nan(const tp_presenter *self, const tp_live_frames *live, uint32_t pane)
+bool tp_presenter_saw_nan(const tp_viewer *viewer, uint32_t id)
 {
-    const tp_pane_playback *played = &self->playback.panes[pane];
-    const tp_pane_report *report = &self->composer.reports[pane];
-    uint64_t number = live->frames[pane].number;
-    return (report->canvas && report->info.nan_count && self->composer.caches[pane].number == number) ||
+    const tp_composer *composer = &viewer->presenter.composer;
+    const tp_pane_playback *played = &viewer->playback.panes[id];
+    const tp_pane_report *report = &composer->reports[id];
+    uint64_t number = viewer->group->table.panes[id].frame.number;
+    return (report->canvas && report->info.nan_count && composer->caches[id].number == number) ||
            (played->line.has_nan && played->line_number == number);
 }
 
 void tp_presenter_give_up(tp_viewer *viewer, tp_status status)
 {
     tp_presenter *self = &viewer->presenter;
-    if (self->video)
-        tp_video_drop_frame(self->video, status);
-    if (self->capture.rgba) {
-        self->capture.status = status;
-        snprintf(self->capture.cause, sizeof self->capture.cause, "%s", tp_last_error());
+    if (self->records)
+        tp_video_drop_frame(viewer->video, status);
+    if (self->capture) {
+        self->capture->status = status;
+        snprintf(self->capture->cause, sizeof self->capture->cause, "%s", tp_last_error());
     } else if (!self->failing) {
         show_message(self, TP_LOG_ERROR, "a frame was dropped: ", tp_last_error());
     }
@@ -323,34 +285,33 @@ void tp_presenter_give_up(tp_viewer *viewer, tp_status status)
     self->next_draw = tp_deadline(RETRY_MS);
 }
 
-void tp_presenter_end(tp_viewer *viewer, const tp_live_frames *live)
+void tp_presenter_end(tp_viewer *viewer)
 {
     tp_presenter *self = &viewer->presenter;
-    bool drawn = !self->paused && (!self->fresh || !self->scene.window.visible || self->scene.recording);
-    tp_playback_describe(&self->playback, live, &viewer->scene);
-    for (uint32_t pane = 0; pane < self->scene.pane_count; pane++) {
+    const tp_pane_table *table = &viewer->group->table;
+    bool drawn = !self->paused && (!self->fresh || !self->scene.state.window.visible || self->scene.state.recording);
+    for (uint32_t id = 0; id < table->count; id++) {
         if (drawn)
-            viewer->drawn[pane] = live->taken[pane];
+            viewer->drawn[id] = table->panes[id].taken;
         /* It came into sight during this step. */
-        viewer->asked |= viewer->scene.layouts[pane].in_sight && !live->asked[pane] && tp_presenter_is_watching(viewer);
+        viewer->asked |= self->scene.in_sight[id] && !table->panes[id].asked && tp_presenter_is_watching(viewer);
     }
-    viewer->asked |= viewer->scene.paused != self->paused;
+    viewer->asked |= viewer->state.paused != self->paused;
     viewer->frames_drawn = self->frames;
-    viewer->scene.recording &= !self->video_ended;
-    viewer->dirty |= self->video_ended;
-    self->video_ended = false;
-    if (self->capture.rgba && self->capture.status != TP_EMPTY) {
-        viewer->capture = self->capture;
-        viewer->capture.rgba = NULL;
+    if (self->video_ended) {
+        viewer->state.recording = self->video_ended = false;
+        viewer->dirty = true;
     }
+    if (self->capture && self->capture->status != TP_EMPTY)
+        viewer->capture = NULL;
     if (viewer->window && (viewer->awaited || viewer->group->failure))
         tp_window_wake(viewer->window);
 }
 
-bool tp_presenter_finish(tp_presenter *self)
+bool tp_presenter_finish(tp_viewer *viewer)
 {
-    if (!tp_composer_finish(&self->composer) || !tp_playback_finish(&self->playback))
+    if (!tp_composer_finish(&viewer->presenter.composer) || !tp_playback_finish(&viewer->playback))
         return false;
-    tp_swapchain_finish(&self->swapchain);
+    tp_swapchain_finish(&viewer->presenter.swapchain);
     return true;
 }

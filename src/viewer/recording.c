@@ -4,18 +4,18 @@
 
 static const double SLOWEST_RATE = 0.1, FASTEST_RATE = 1000;
 
-/* With the mutex held: has the panes as they are now become a frame of the viewer's video, if it lacks that pane's last
- * picture. It blocks only until the drawing thread has taken their frames. */
-static tp_status end_video_frame(tp_viewer *viewer, uint32_t pane)
+/* With the mutex held: has the panes as they are now become a frame of the viewer's video, if it lacks the frame with
+ * that number. It blocks only until the drawing thread has taken their frames. */
+static tp_status end_video_frame(tp_viewer *viewer, uint64_t number)
 {
     tp_group *group = viewer->group;
-    if (!viewer->scene.recording || viewer->recorded[pane] >= atomic_load(&group->mailboxes[pane].written))
+    if (!viewer->state.recording || viewer->recorded >= number)
         return TP_OK;
     uint64_t deadline = tp_deadline(2 * TP_GPU_TIMEOUT_MS);
     tp_status status = TP_OK;
     viewer->video_frame_wanted = viewer->asked = true;
     pthread_cond_signal(&group->changed);
-    while (status == TP_OK && (status = tp_group_failure(group)) == TP_OK && viewer->scene.recording &&
+    while (status == TP_OK && (status = tp_group_failure(group)) == TP_OK && viewer->state.recording &&
            viewer->video_frame_wanted)
         if (!tp_cond_wait_until(&group->answered, &group->mutex, deadline) && viewer->video_frame_wanted)
             status = tp_fail(TP_ERROR_TIMEOUT, "the recording is still waiting for the last frame's stream");
@@ -23,14 +23,14 @@ static tp_status end_video_frame(tp_viewer *viewer, uint32_t pane)
     return status;
 }
 
-tp_status tp_group_record_pane(tp_group *group, uint32_t pane)
+tp_status tp_group_record_pane(tp_group *group, const tp_pane *pane)
 {
     if (!atomic_load(&group->recordings))
         return TP_OK;
     tp_status status = TP_OK;
     pthread_mutex_lock(&group->mutex);
     for (uint32_t i = 0; i < group->viewer_count && status == TP_OK; i++)
-        status = end_video_frame(group->viewers[i], pane);
+        status = end_video_frame(group->viewers[i], atomic_load(&pane->written));
     pthread_mutex_unlock(&group->mutex);
     return status;
 }
@@ -40,11 +40,9 @@ static tp_status stop(tp_viewer *viewer)
     tp_group *group = viewer->group;
     if (!viewer->video)
         return tp_fail(TP_ERROR_STATE, "the viewer is not recording");
-    tp_status status = TP_OK;
     pthread_mutex_lock(&group->mutex);
-    for (uint32_t pane = 0; pane < TP_MAX_PANES && status == TP_OK && !group->watch; pane++)
-        status = end_video_frame(viewer, pane);
-    viewer->scene.recording = false;
+    tp_status status = group->watch ? TP_OK : end_video_frame(viewer, atomic_load(&group->written));
+    viewer->state.recording = false;
     tp_group_await_step(group);
     tp_video *video = viewer->video;
     viewer->video = NULL;
@@ -67,17 +65,15 @@ tp_status tp_viewer_record(tp_viewer *viewer, const char *path, double frames_pe
         return tp_fail(TP_ERROR_INVALID, "the frame rate is %g; it must be from %g to %g", frames_per_second,
                        SLOWEST_RATE, FASTEST_RATE);
     tp_group *group = viewer->group;
-    tp_viewer_info window = {sizeof window};
-    tp_video *video;
-    TP_TRY(tp_viewer_get_info(viewer, &window));
-    tp_size size = {TP_MAX(window.width, 1), TP_MAX(window.height, 1)};
-    TP_TRY(tp_video_create(path, frames_per_second, size, &video));
     pthread_mutex_lock(&group->mutex);
-    tp_group_count_written(group, viewer->recorded);
-    viewer->video = video;
-    viewer->video_size = size;
-    viewer->scene.recording = viewer->dirty = true;
-    viewer->scene.paused = false;
+    tp_size size = viewer->state.window.size;
+    pthread_mutex_unlock(&group->mutex);
+    viewer->video_size = (tp_size){TP_MAX(size.width, 1), TP_MAX(size.height, 1)};
+    TP_TRY(tp_video_create(path, frames_per_second, viewer->video_size, &viewer->video));
+    pthread_mutex_lock(&group->mutex);
+    viewer->recorded = atomic_load(&group->written);
+    viewer->state.recording = viewer->dirty = true;
+    viewer->state.paused = false;
     group->recordings++;
     tp_viewer_unlock_changed(viewer);
     return TP_OK;

@@ -11,7 +11,7 @@ struct tp_pane_channel {
     tp_source source;
     tp_group *group;
     char name[TP_MAX_NAME + 1];
-    int pane; /* -1 until the first frame */
+    tp_pane *pane; /* NULL until the first frame */
     tp_channel channel;
     _Atomic(tp_curve *) curve; /* from its first point on; the channel then stays empty */
     uint64_t calls;
@@ -60,7 +60,7 @@ static void trim(tp_source *source)
 
 static bool is_taken(const tp_pane_channel *channel)
 {
-    return channel && (channel->pane >= 0 || channel->frame.open);
+    return channel && (channel->pane || channel->frame.open);
 }
 
 static tp_status find_channel(tp_group *group, const char *name, tp_pane_channel **out)
@@ -83,7 +83,7 @@ static tp_status find_channel(tp_group *group, const char *name, tp_pane_channel
     if (!*unused) {
         if (!(*unused = tp_alloc(sizeof **unused)))
             return TP_ERROR_MEMORY;
-        **unused = (tp_pane_channel){{lend, keep, trim}, group, .pane = -1};
+        **unused = (tp_pane_channel){{lend, keep, trim}, group};
         tp_channel_init(&(*unused)->channel);
         (*unused)->reader = tp_channel_add_reader(&(*unused)->channel);
     }
@@ -102,32 +102,29 @@ static tp_status prepare(tp_pane_channel *self, tp_tiling *tiling, int cuda_inde
     TP_TRY(tp_devices_route_tensor(&group->devices, cuda_index, stream, route));
     TP_TRY(tp_context_check_tiling(atomic_load(&group->devices.painter), tiling));
     TP_TRY(tp_group_start(group));
-    return self->pane < 0 ? TP_OK : tp_group_record_pane(group, (uint32_t)self->pane);
+    return self->pane ? tp_group_record_pane(group, self->pane) : TP_OK;
 }
 
 static void announce(tp_pane_channel *self, const tp_device_route *route, tp_frame_kind kind)
 {
     tp_group *group = self->group;
-    if (kind == TP_FRAME_PICTURE || !atomic_load(&group->last_route))
-        atomic_store(&group->last_route, route);
-    if (kind == TP_FRAME_PICTURE) /* a job plots on every step, and may still ask whether its pictures are wanted */
-        atomic_store(&group->shown_at, tp_now());
-    if (self->pane < 0) {
+    tp_group_note_route(group, route, kind);
+    if (!self->pane) {
         pthread_mutex_lock(&group->mutex);
-        self->pane = (int)group->pane_count++;
-        memcpy(group->labels[self->pane].name, self->name, sizeof self->name);
-        group->labels[self->pane].kind = kind;
+        self->pane = &group->table.panes[group->table.count++];
+        memcpy(self->pane->label.name, self->name, sizeof self->name);
+        self->pane->label.kind = kind;
         tp_group_unlock_relabelled(group);
     }
-    tp_group_announce(group, (uint32_t)self->pane, &self->source);
+    tp_group_announce(group, self->pane, &self->source);
+    tp_rounds_add(&group->rounds, self->pane, kind);
 }
 
 /* Puts the cause of a failure in the pane, if there is one yet. Returns status. */
 static tp_status report(const tp_pane_channel *self, tp_status status)
 {
-    if (status != TP_OK && self->pane >= 0)
-        tp_group_report_problem(self->group, (uint32_t)self->pane,
-                                atomic_load(&self->group->mailboxes[self->pane].written));
+    if (status != TP_OK && self->pane)
+        tp_group_report_problem(self->group, self->pane, atomic_load(&self->pane->written));
     return status;
 }
 

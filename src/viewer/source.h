@@ -17,6 +17,16 @@ struct tp_source {
     void (*trim)(tp_source *source);
     /* For a source that the drawing thread is given to retire. */
     void (*destroy)(tp_source *source);
+    tp_source *next_retired;
 };
+
+/* Destroys a source, which may be NULL, and those that were retired before it. */
+static inline void tp_sources_destroy(tp_source *source)
+{
+    for (tp_source *next; source; source = next) {
+        next = source->next_retired;
+        source->destroy(source);
+    }
+}
 
 #endif

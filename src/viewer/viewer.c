@@ -1,4 +1,4 @@
-/* A viewer's life and its settings. */
+/* The life of a viewer and of its group, and a viewer's settings. */
 #include "viewer/viewer.h"
 
 #include "viewer/survey/environment.h"
@@ -7,7 +7,6 @@
 
 enum {
     MAX_WINDOW_SIDE = 16384,
-    DEFAULT_MAX_FPS = 60, /* each draw takes a turn on the job's GPU */
     KNOWN_FLAGS = TP_VIEWER_NO_NAVIGATION | TP_VIEWER_NO_VSYNC | TP_VIEWER_BARE | TP_VIEWER_OFFSCREEN,
 };
 
@@ -43,22 +42,36 @@ static tp_status read_desc(tp_viewer_desc *desc, const tp_viewer_desc *theirs)
     return check_flags(desc->flags);
 }
 
-uint64_t tp_viewer_period(const tp_viewer *viewer, const tp_scene *scene)
+/* Returns false if the GPU is stuck, and the group has been leaked with its window. */
+static bool destroy_group(tp_group *group)
 {
-    uint32_t hz = viewer->min_period ? scene->window.refresh_hz : TP_MIN(scene->window.refresh_hz, DEFAULT_MAX_FPS);
-    bool unpaced = scene->flags & TP_VIEWER_NO_VSYNC || (viewer->min_period && !viewer->window);
-    uint64_t refresh = unpaced ? 0 : 1000000000 / hz;
-    return scene->recording ? 0 : TP_MAX(refresh, viewer->min_period);
+    tp_watch_stop(group->watch);
+    if (!tp_group_stop(group))
+        return false;
+    tp_watch_destroy(group->watch);
+    tp_group_close_channels(group);
+    tp_devices_finish(&group->devices);
+    pthread_cond_destroy(&group->changed);
+    pthread_cond_destroy(&group->answered);
+    pthread_mutex_destroy(&group->mutex);
+    pthread_mutex_destroy(&group->start_mutex);
+    free(group);
+    return true;
 }
 
-void tp_viewer_unlock_changed(tp_viewer *viewer)
+static tp_status create_group(const tp_viewer_desc *desc, tp_group **out)
 {
-    const tp_scene *scene = &viewer->scene;
-    bool watched = (scene->window.visible || scene->recording || !viewer->window) && !scene->paused;
-    bool open = !viewer->closed && !viewer->group->failure;
-    atomic_store(&viewer->period, watched && open ? TP_MAX(tp_viewer_period(viewer, scene), 1) : 0);
-    pthread_cond_signal(&viewer->group->changed);
-    pthread_mutex_unlock(&viewer->group->mutex);
+    tp_group *group = *out = tp_alloc(sizeof *group);
+    if (!group)
+        return TP_ERROR_MEMORY;
+    pthread_mutex_init(&group->start_mutex, NULL);
+    pthread_mutex_init(&group->mutex, NULL);
+    tp_cond_init(&group->changed);
+    tp_cond_init(&group->answered);
+    tp_status status = tp_devices_init(&group->devices, desc);
+    if (status != TP_OK)
+        destroy_group(group);
+    return status;
 }
 
 static tp_status join_group(tp_viewer *viewer, tp_group *group)
@@ -70,7 +83,8 @@ static tp_status join_group(tp_viewer *viewer, tp_group *group)
     }
     viewer->group = group;
     viewer->window = group->devices.display.window;
-    tp_group_label_panes(group, viewer);
+    viewer->input.table = &group->table;
+    viewer->dirty = true;
     group->viewers[group->viewer_count++] = viewer;
     tp_viewer_unlock_changed(viewer);
     return TP_OK;
@@ -79,8 +93,10 @@ static tp_status join_group(tp_viewer *viewer, tp_group *group)
 static tp_status open_viewer(tp_viewer *viewer, const tp_viewer_desc *desc)
 {
     viewer->min_period = desc->max_fps > 0 ? (uint64_t)(1e9 / desc->max_fps) : 0;
-    viewer->scene.flags = desc->flags;
-    viewer->scene.window = (tp_window_state){
+    viewer->input.state = &viewer->state;
+    viewer->state.panes = viewer->panes;
+    viewer->state.flags = desc->flags;
+    viewer->state.window = (tp_window_state){
         .size = {desc->width ? desc->width : TP_DEFAULT_WIDTH, desc->height ? desc->height : TP_DEFAULT_HEIGHT},
         .scale = 1,
         .refresh_hz = TP_DEFAULT_REFRESH_HZ,
@@ -89,11 +105,11 @@ static tp_status open_viewer(tp_viewer *viewer, const tp_viewer_desc *desc)
     if (desc->flags & TP_VIEWER_OFFSCREEN)
         TP_TRY(tp_font_check());
     if (!group)
-        TP_TRY(tp_group_create(desc, &group));
+        TP_TRY(create_group(desc, &group));
     TP_TRY(join_group(viewer, group));
     if (!viewer->window)
         return TP_OK;
-    tp_window_show(viewer->window, tp_viewer_listener, viewer);
+    tp_window_show(viewer->window, tp_viewer_handle_event, viewer);
     tp_status status = tp_viewer_poll(viewer);
     return TP_MIN(status, TP_OK);
 }
@@ -139,22 +155,15 @@ void tp_viewer_destroy(tp_viewer *viewer)
     if (viewer->video && tp_viewer_record(viewer, NULL, 0) != TP_OK)
         tp_log(TP_LOG_ERROR, "%s", tp_last_error());
     bool last = viewer->group && leave_group(viewer);
-    bool freed = tp_presenter_finish(&viewer->presenter);
+    bool freed = tp_presenter_finish(viewer);
     if (!freed)
         viewer->group->stuck = true;
     if (last)
-        freed &= tp_group_destroy(viewer->group);
+        freed &= destroy_group(viewer->group);
     if (!freed) /* its window stays, and may still call it */
         return;
     tp_input_finish(&viewer->input);
     free(viewer);
-}
-
-bool tp_viewer_wanted(tp_viewer *viewer)
-{
-    /* By the clock, since the caller's thread may be far ahead of the frames that reach the window. */
-    uint64_t period = viewer ? atomic_load(&viewer->period) : 0;
-    return period && tp_now() >= atomic_load(&viewer->group->shown_at) + period;
 }
 
 tp_status tp_viewer_set_title(tp_viewer *viewer, const char *title)
@@ -176,7 +185,7 @@ tp_status tp_viewer_set_flags(tp_viewer *viewer, uint32_t flags)
         return tp_fail(TP_ERROR_INVALID,
                        "a window cannot become offscreen; give TP_VIEWER_OFFSCREEN to tp_viewer_create");
     pthread_mutex_lock(&viewer->group->mutex);
-    viewer->scene.flags = flags;
+    viewer->state.flags = flags;
     viewer->dirty = true;
     tp_viewer_unlock_changed(viewer);
     return TP_OK;
@@ -194,8 +203,8 @@ tp_status tp_viewer_resize(tp_viewer *viewer, uint32_t width, uint32_t height, f
     if (!(scale >= MIN_SCALE && scale <= MAX_SCALE))
         return tp_fail(TP_ERROR_INVALID, "the scale is %g; it must be from %g to %g", scale, MIN_SCALE, MAX_SCALE);
     pthread_mutex_lock(&viewer->group->mutex);
-    viewer->scene.window.size = (tp_size){width, height};
-    viewer->scene.window.scale = scale;
+    viewer->state.window.size = (tp_size){width, height};
+    viewer->state.window.scale = scale;
     viewer->dirty = true;
     tp_viewer_unlock_changed(viewer);
     return TP_OK;
@@ -212,12 +221,11 @@ tp_status tp_viewer_get_info(tp_viewer *viewer, tp_viewer_info *info)
     tp_viewer_info ours = {
         .route = route ? route->decision.route : TP_ROUTE_AUTO,
         .route_reason = route ? route->decision.reason : "no tensor has been shown yet",
+        .frames_shown = atomic_load(&group->written),
         .frames_drawn = viewer->frames_drawn,
-        .width = viewer->scene.window.size.width,
-        .height = viewer->scene.window.size.height,
+        .width = viewer->state.window.size.width,
+        .height = viewer->state.window.size.height,
     };
-    for (uint32_t pane = 0; pane < group->pane_count; pane++)
-        ours.frames_shown += atomic_load(&group->mailboxes[pane].written);
     pthread_mutex_unlock(&group->mutex);
     return tp_desc_write(info, &ours, sizeof ours, "tp_viewer_info");
 }

@@ -19,28 +19,26 @@ typedef struct seen_job {
     bool left_out;     /* it has a feed that found no pane */
 } seen_job;
 
-typedef enum pane_state {
+typedef enum watch_state {
     PANE_LIVE,
     PANE_GONE,   /* its job has ended, and it keeps the last frame */
     PANE_LOST,   /* its machine cannot be reached, and it keeps the last frame */
     PANE_FAILED, /* its link has failed, and the job may overwrite the frame on show */
     PANE_CLOSED, /* its feed was closed, and it is hidden */
-} pane_state;
+} watch_state;
 
+/* What the watching thread knows of a pane, beyond its label. No other thread writes a label's name, rank or order. */
 typedef struct watched_pane {
-    char name[TP_MAX_NAME + 1];
     char job[TP_SOCKET_NAME_SIZE];
     const tp_remote *remote;
-    int32_t rank;
     const tp_link *link; /* NULL unless it is live */
     uint64_t feed;
-    pane_state state;
-    tp_source *source;
-    tp_source *former; /* its last source, until the drawing thread has been handed that */
+    watch_state state;
 } watched_pane;
 
 struct tp_watch {
     tp_group *group;
+    tp_pane_table *table; /* the group's */
     tp_feed_filter filter;
     char **names; /* the filter's */
     tp_directories directories;
@@ -50,7 +48,7 @@ struct tp_watch {
     pthread_t thread;
     bool running;
     atomic_bool stop;
-    uint32_t job_count, pane_count;
+    uint32_t job_count;
     seen_job jobs[TP_MAX_JOBS];
     watched_pane panes[TP_MAX_PANES];
 };
@@ -83,7 +81,7 @@ static void connect_if_new(void *user, const char *name)
     }
 }
 
-static void set_state(tp_watch *self, uint32_t index, pane_state state)
+static void set_state(tp_watch *self, uint32_t index, watch_state state)
 {
     static const char *const notes[] = {[PANE_GONE] = "producer gone",
                                         [PANE_LOST] = "link lost",
@@ -91,8 +89,8 @@ static void set_state(tp_watch *self, uint32_t index, pane_state state)
                                         [PANE_CLOSED] = NULL};
     self->panes[index].state = state;
     pthread_mutex_lock(&self->group->mutex);
-    self->group->labels[index].note = notes[state];
-    self->group->labels[index].hidden = state == PANE_CLOSED;
+    self->table->panes[index].label.note = notes[state];
+    self->table->panes[index].label.hidden = state == PANE_CLOSED;
     tp_group_unlock_relabelled(self->group);
 }
 
@@ -100,7 +98,7 @@ static void set_state(tp_watch *self, uint32_t index, pane_state state)
 static void scan_remote(tp_watch *self, tp_remote *remote)
 {
     bool up = tp_remote_scan(self->scanned = remote, connect_if_new, self);
-    for (uint32_t i = 0; up && i < self->pane_count; i++)
+    for (uint32_t i = 0; up && i < self->table->count; i++)
         if (self->panes[i].state == PANE_LOST && self->panes[i].remote == remote && !find_job(self, self->panes[i].job))
             set_state(self, i, PANE_GONE);
 }
@@ -108,16 +106,15 @@ static void scan_remote(tp_watch *self, tp_remote *remote)
 /* A machine that was never reached has no pane to say so, and whoever looks at a browser does not see the log. */
 static void update_notice(tp_watch *self)
 {
-    tp_group *group = self->group;
-    char notice[sizeof group->notice] = "";
+    char notice[sizeof self->table->notice] = "";
     for (tp_remote **remote = self->remotes; *remote && !*notice; remote++)
         if (tp_remote_check(*remote) != TP_OK)
             snprintf(notice, sizeof notice, "link down: %.240s", tp_last_error());
-    if (strcmp(notice, group->notice) == 0) /* only this thread writes it */
+    if (strcmp(notice, self->table->notice) == 0) /* only this thread writes it */
         return;
-    pthread_mutex_lock(&group->mutex);
-    memcpy(group->notice, notice, sizeof notice);
-    tp_group_unlock_relabelled(group);
+    pthread_mutex_lock(&self->group->mutex);
+    memcpy(self->table->notice, notice, sizeof notice);
+    tp_group_unlock_relabelled(self->group);
 }
 
 static void scan(tp_watch *self)
@@ -138,28 +135,22 @@ static void scan(tp_watch *self)
             self->jobs[i] = self->jobs[--self->job_count];
 }
 
-/* Hands the drawing thread a source to destroy, once it shows another. */
-static bool retire_former(tp_watch *self, uint32_t index)
+/* The drawing thread may be using the former source, so that thread destroys it. */
+static void replace_source(tp_group *group, tp_pane *pane, tp_source *source)
 {
-    watched_pane *pane = &self->panes[index];
-    tp_source *none = NULL;
-    if (pane->former && atomic_compare_exchange_strong(&self->group->mailboxes[index].retired, &none, pane->former))
-        pane->former = NULL;
-    return !pane->former;
-}
-
-/* The pane has no former source. */
-static void replace_source(tp_watch *self, uint32_t index, tp_source *source)
-{
-    self->panes[index].former = self->panes[index].source;
-    self->panes[index].source = source;
-    tp_group_announce(self->group, index, source);
-    retire_former(self, index);
+    tp_source *former = pane->source;
+    tp_group_announce(group, pane, source);
+    if (!former)
+        return;
+    pthread_mutex_lock(&group->mutex);
+    former->next_retired = group->retired;
+    group->retired = former;
+    pthread_mutex_unlock(&group->mutex);
 }
 
 static int find_pane(const tp_watch *self, const tp_link *link, uint64_t feed)
 {
-    for (uint32_t i = 0; i < self->pane_count; i++)
+    for (uint32_t i = 0; i < self->table->count; i++)
         if (self->panes[i].link == link && self->panes[i].feed == feed)
             return (int)i;
     return -1;
@@ -171,10 +162,12 @@ static bool is_same_feed(const watched_pane *pane, const tp_link *link, const tp
 }
 
 /* A lost pane waits for its own feed, whose job may still be running. */
-static bool is_successor(const watched_pane *pane, const tp_link *link, const tp_message *feed)
+static bool is_successor(const tp_watch *self, uint32_t index, const tp_link *link, const tp_message *feed)
 {
-    return pane->feed && pane->state != PANE_CLOSED && pane->state != PANE_LOST && pane->rank == link->rank &&
-           (pane->remote == link->remote || link->rank >= 0) && strcmp(pane->name, feed->name) == 0;
+    const watched_pane *pane = &self->panes[index];
+    const tp_pane_label *label = &self->table->panes[index].label;
+    return pane->feed && pane->state != PANE_CLOSED && pane->state != PANE_LOST && label->rank == link->rank &&
+           (pane->remote == link->remote || link->rank >= 0) && strcmp(label->name, feed->name) == 0;
 }
 
 /* This machine's panes come first, and then each other's. Their clocks cannot be compared. */
@@ -191,13 +184,13 @@ static uint64_t order_of(const tp_watch *self, const tp_link *link, const tp_mes
  * that, an unused pane, or any whose job has gone. */
 static int choose_pane(tp_watch *self, const tp_link *link, const tp_message *feed)
 {
-    int unused = self->pane_count < TP_MAX_PANES ? (int)self->pane_count : -1, successor = -1, gone = -1;
-    for (uint32_t i = 0; i < self->pane_count; i++) {
-        if (self->panes[i].link || !retire_former(self, i))
+    int unused = self->table->count < TP_MAX_PANES ? (int)self->table->count : -1, successor = -1, gone = -1;
+    for (uint32_t i = 0; i < self->table->count; i++) {
+        if (self->panes[i].link)
             continue;
         if (is_same_feed(&self->panes[i], link, feed))
             return (int)i;
-        if (is_successor(&self->panes[i], link, feed))
+        if (is_successor(self, i, link, feed))
             successor = successor < 0 ? (int)i : successor;
         else if (self->panes[i].state == PANE_CLOSED)
             unused = (int)i;
@@ -207,9 +200,28 @@ static int choose_pane(tp_watch *self, const tp_link *link, const tp_message *fe
     return successor >= 0 ? successor : unused >= 0 ? unused : gone;
 }
 
-static tp_status add_feed(tp_watch *self, seen_job *job, const tp_message *feed)
+/* What the users did to a pane stays only if its name does. */
+static void relabel(tp_watch *self, uint32_t index, const tp_link *link, const tp_message *feed)
 {
     tp_group *group = self->group;
+    tp_pane_label *label = &self->table->panes[index].label;
+    bool keeps_place = is_same_feed(&self->panes[index], link, feed) || is_successor(self, index, link, feed);
+    pthread_mutex_lock(&group->mutex);
+    for (uint32_t i = 0; i < group->viewer_count && strcmp(label->name, feed->name) != 0; i++)
+        memset(&group->viewers[i]->panes[index], 0, offsetof(tp_pane_state, frozen));
+    *label = (tp_pane_label){.kind = feed->status.kind,
+                             .from_feed = true,
+                             .pid = link->pid == self->filter.pid ? 0 : link->pid,
+                             .rank = link->rank,
+                             .order = keeps_place ? label->order : order_of(self, link, feed)};
+    memcpy(label->name, feed->name, sizeof label->name);
+    snprintf(label->host, sizeof label->host, "%s", link->remote ? link->host.name : self->host.name);
+    self->table->count += index == self->table->count;
+    tp_group_unlock_relabelled(group);
+}
+
+static tp_status add_feed(tp_watch *self, seen_job *job, const tp_message *feed)
+{
     tp_link *link = job->link;
     if (!tp_feed_filter_takes_name(&self->filter, feed->name) || find_pane(self, link, feed->target.feed) >= 0)
         return TP_OK;
@@ -218,46 +230,31 @@ static tp_status add_feed(tp_watch *self, seen_job *job, const tp_message *feed)
     tp_status status =
         index < 0
             ? tp_fail(TP_ERROR_LIMIT, "a window has at most %d panes and curves; name the feeds to watch", TP_MAX_PANES)
-            : tp_feed_source_create(link, feed->target.feed, group, index < TP_PANES_ON_A_PAGE, &source);
+            : tp_feed_source_create(link, feed->target.feed, self->group, index < TP_PLACES_ON_A_PAGE, &source);
     if (status == TP_ERROR_LIMIT) {
         tp_warn_once("", "feeds are left out", tp_last_error());
         job->left_out = true;
         return TP_OK;
     }
     TP_TRY(status);
-
-    watched_pane *pane = &self->panes[index];
-    bool keeps_place = is_same_feed(pane, link, feed) || is_successor(pane, link, feed);
-    pthread_mutex_lock(&group->mutex);
-    tp_pane_label *label = &group->labels[index];
-    *label = (tp_pane_label){.kind = feed->status.kind,
-                             .from_feed = true,
-                             .pid = link->pid == self->filter.pid ? 0 : link->pid,
-                             .rank = link->rank,
-                             .order = keeps_place ? label->order : order_of(self, link, feed)};
-    memcpy(label->name, feed->name, sizeof label->name);
-    snprintf(label->host, sizeof label->host, "%s", link->remote ? link->host.name : self->host.name);
-    group->pane_count = self->pane_count = TP_MAX(self->pane_count, (uint32_t)index + 1);
-    tp_group_unlock_relabelled(group);
-    *pane = (watched_pane){
-        .remote = link->remote, .rank = link->rank, .link = link, .feed = feed->target.feed, .source = pane->source};
-    memcpy(pane->name, feed->name, sizeof pane->name);
-    memcpy(pane->job, link->name, sizeof pane->job);
-    replace_source(self, (uint32_t)index, source);
+    relabel(self, (uint32_t)index, link, feed);
+    self->panes[index] = (watched_pane){.remote = link->remote, .link = link, .feed = feed->target.feed};
+    memcpy(self->panes[index].job, link->name, sizeof link->name);
+    replace_source(self->group, &self->table->panes[index], source);
     return TP_OK;
 }
 
-static void end_pane(tp_watch *self, uint32_t index, pane_state state)
+static void end_pane(tp_watch *self, uint32_t index, watch_state state)
 {
-    tp_feed_source_disconnect(self->panes[index].source);
+    tp_feed_source_disconnect(self->table->panes[index].source);
     self->panes[index].link = NULL;
     set_state(self, index, state);
 }
 
 /* Gives that state to the job's panes that are still lost, now that it has been reached again. */
-static void settle_lost_panes(tp_watch *self, const seen_job *job, pane_state state)
+static void settle_lost_panes(tp_watch *self, const seen_job *job, watch_state state)
 {
-    for (uint32_t i = 0; i < self->pane_count; i++)
+    for (uint32_t i = 0; i < self->table->count; i++)
         if (self->panes[i].state == PANE_LOST && strcmp(self->panes[i].job, job->name) == 0)
             set_state(self, i, state);
 }
@@ -266,10 +263,10 @@ static void settle_lost_panes(tp_watch *self, const seen_job *job, pane_state st
 static void recycle_panes(tp_watch *self)
 {
     bool has_room = false;
-    for (uint32_t i = 0; i < self->pane_count; i++) {
+    for (uint32_t i = 0; i < self->table->count; i++) {
         bool loses_frame = self->panes[i].state == PANE_CLOSED || self->panes[i].state == PANE_FAILED;
-        if (retire_former(self, i) && loses_frame && self->panes[i].source)
-            replace_source(self, i, NULL);
+        if (loses_frame && self->table->panes[i].source)
+            replace_source(self->group, &self->table->panes[i], NULL);
         has_room |= !self->panes[i].link;
     }
     for (seen_job *job = self->jobs; has_room && job < self->jobs + self->job_count; job++)
@@ -279,9 +276,9 @@ static void recycle_panes(tp_watch *self)
         }
 }
 
-static void disconnect(tp_watch *self, seen_job *job, pane_state state)
+static void disconnect(tp_watch *self, seen_job *job, watch_state state)
 {
-    for (uint32_t i = 0; i < self->pane_count; i++)
+    for (uint32_t i = 0; i < self->table->count; i++)
         if (self->panes[i].link == job->link)
             end_pane(self, i, state);
     settle_lost_panes(self, job, state);
@@ -306,15 +303,16 @@ static tp_status handle(tp_watch *self, seen_job *job, const tp_packet *packet)
     if (message->kind == TP_FEED)
         return add_feed(self, job, message);
     int index = message->has & TP_HAS_TARGET ? find_pane(self, job->link, message->target.feed) : -1;
-    if (index < 0) {
+    tp_pane *pane = index < 0 ? NULL : &self->table->panes[index];
+    if (!pane) {
         tp_close_if_open(packet->fd);
     } else if (message->kind == TP_ENDED) {
         end_pane(self, (uint32_t)index, PANE_CLOSED);
     } else if (message->kind == TP_DROPPED) {
         tp_set_error("%s", message->text);
-        tp_group_report_problem(self->group, (uint32_t)index, atomic_load(&self->group->mailboxes[index].written));
-    } else if (tp_feed_source_deliver(self->panes[index].source, packet)) {
-        tp_group_announce(self->group, (uint32_t)index, self->panes[index].source);
+        tp_group_report_problem(self->group, pane, atomic_load(&pane->written));
+    } else if (tp_feed_source_deliver(pane->source, packet)) {
+        tp_group_announce(self->group, pane, pane->source);
     }
     return TP_OK;
 }
@@ -326,7 +324,7 @@ static void receive(tp_watch *self, seen_job *job)
     for (int turn = 0; turn < MESSAGES_PER_TURN && status == TP_OK; turn++)
         if ((status = tp_link_receive(job->link, 0, &packet)) == TP_OK)
             status = handle(self, job, &packet);
-    pane_state state = status == TP_ERROR_UNREACHABLE ? PANE_LOST : status < TP_OK ? PANE_FAILED : PANE_GONE;
+    watch_state state = status == TP_ERROR_UNREACHABLE ? PANE_LOST : status < TP_OK ? PANE_FAILED : PANE_GONE;
     if (state == PANE_FAILED)
         tp_warn_once(tp_link_describe(job->link).text, "for now it cannot be watched", tp_last_error());
     if (status < TP_OK || status == TP_CLOSED)
@@ -382,6 +380,7 @@ tp_status tp_viewer_watch(tp_viewer *viewer, const tp_feed_filter *user_filter)
     if (!self)
         return TP_ERROR_MEMORY;
     self->group = viewer->group;
+    self->table = &viewer->group->table;
     self->filter = filter;
     tp_status status = start(self);
     if (status == TP_OK)
@@ -406,13 +405,9 @@ void tp_watch_destroy(tp_watch *self)
         return;
     for (uint32_t i = 0; i < self->job_count; i++)
         tp_link_release(self->jobs[i].link);
-    for (uint32_t i = 0; i < self->pane_count; i++) {
-        tp_source *sources[] = {self->panes[i].source, self->panes[i].former,
-                                atomic_load(&self->group->mailboxes[i].retired)};
-        for (size_t k = 0; k < TP_COUNT(sources); k++)
-            if (sources[k])
-                sources[k]->destroy(sources[k]);
-    }
+    for (uint32_t i = 0; i < self->table->count; i++)
+        tp_sources_destroy(self->table->panes[i].source);
+    tp_sources_destroy(self->group->retired);
     for (tp_remote **remote = self->remotes; *remote; remote++)
         tp_remote_release(*remote);
     free(self->names);

@@ -209,7 +209,7 @@ int main(int argc, char **argv)
                   {"kinds", test_kinds},     {"stuck", test_stuck},   {"steady", test_steady},
                   {"soak", test_soak},       {"cuda", test_cuda},     {"cuda-full", test_cuda_full},
                   {"scene", test_scene},     {"route", test_route},   {"devices", test_devices},
-                  {"channel", test_channel}, {"curve", test_curve}};
+                  {"channel", test_channel}, {"curve", test_curve},   {"drawing", test_drawing}};
     side = testing_cuda() ? &cuda_side : &cpu_side;
     if (argc > 2)
         cmocka_set_test_filter(argv[2]);

@@ -68,6 +68,7 @@ int test_devices(void);
 int test_channel(void);
 int test_curve(void);
 int test_scene(void);
+int test_drawing(void);
 int test_slots(void);
 int test_frames(void);
 int test_ring(void);

@@ -6,29 +6,41 @@
 #include <math.h>
 #include <string.h>
 
-static tp_scene scene;
+static tp_pane_table table;
+static tp_pane_state pane_states[TP_MAX_PANES];
+static tp_view_state view;
+static tp_input input;
+static const tp_scene *const scene = &input.scene;
 
 static void add_pane(int ndim, const int64_t *shape, tp_picture picture)
 {
     static float anything;
     tp_tensor tensor = tp_tensor_cpu(&anything, TP_F32, ndim, shape);
-    tp_pane *pane = &scene.panes[scene.pane_count++];
+    tp_pane_content *content = &table.panes[table.count++].content;
     picture.struct_size = sizeof picture;
-    OK(tp_tiling_init(&pane->tiling, &tensor, &picture));
-    pane->has_frame = true;
-    tp_scene_lay_out(&scene);
+    OK(tp_tiling_init(&content->tiling, &tensor, &picture));
+    content->has_frame = true;
+    tp_pane_table_arrange(&table);
+    tp_input_lay_out(&input);
 }
 
 static void reset(uint32_t width, uint32_t height, uint32_t flags)
 {
-    memset(&scene, 0, sizeof scene);
-    scene.window = (tp_window_state){{width, height}, 1};
-    scene.flags = flags;
+    memset(&table, 0, sizeof table);
+    memset(pane_states, 0, sizeof pane_states);
+    view = (tp_view_state){.window = {{width, height}, 1}, .flags = flags, .panes = pane_states};
+    input = (tp_input){&table, &view};
 }
 
 static tp_hit hit_at(double x, double y)
 {
-    return tp_scene_hit(&scene, (double[]){x, y});
+    return tp_scene_hit(scene, (double[]){x, y});
+}
+
+static void press(int key, uint32_t repeat)
+{
+    tp_input_press(&input, &(tp_event){.type = TP_EVENT_KEY_DOWN, .key = key, .repeat = repeat});
+    tp_input_lay_out(&input);
 }
 
 static bool overlap(tp_box a, tp_box b)
@@ -41,14 +53,14 @@ static void panes_stay_in_the_window_and_apart(void **state)
     const tp_size windows[] = {{1281, 719}, {203, 997}, {37, 29}};
     for (size_t w = 0; w < TP_COUNT(windows); w++) {
         reset(windows[w].width, windows[w].height, 0);
-        while (scene.pane_count < TP_PANES_ON_A_PAGE) {
-            add_pane(2, (int64_t[]){7 + scene.pane_count * 13 % 90, 5 + scene.pane_count * 31 % 70}, (tp_picture){0});
-            for (uint32_t i = 0; i < scene.pane_count; i++) {
-                tp_box box = scene.layouts[i].picture;
+        while (table.count < TP_PLACES_ON_A_PAGE) {
+            add_pane(2, (int64_t[]){7 + table.count * 13 % 90, 5 + table.count * 31 % 70}, (tp_picture){0});
+            for (uint32_t i = 0; i < table.count; i++) {
+                tp_box box = scene->panes[i].picture;
                 assert_true(box.x >= 0 && box.x + box.width <= (int)windows[w].width);
-                assert_true(box.y >= 0 && box.y + box.height <= tp_scene_status_box(&scene).y);
+                assert_true(box.y >= 0 && box.y + box.height <= scene->status.y);
                 for (uint32_t k = 0; k < i; k++)
-                    assert_false(overlap(box, scene.layouts[k].picture));
+                    assert_false(overlap(box, scene->panes[k].picture));
             }
         }
     }
@@ -60,27 +72,29 @@ static void a_point_names_its_pane_row_and_column(void **state)
     add_pane(2, (int64_t[]){5, 7}, (tp_picture){0});
     add_pane(2, (int64_t[]){5, 7}, (tp_picture){.flags = TP_PICTURE_ORIGIN_LOWER});
     tp_hit left = hit_at(69, 12), right = hit_at(70, 12);
-    assert_true(left.pane == 0 && left.tile == 0 && floor(left.x) == 6 && floor(left.y) == 1);
-    assert_true(right.pane == 1 && right.tile == 0 && floor(right.x) == 0 && floor(right.y) == 3);
-    assert_int_equal(hit_at(140, 12).pane, -1);
+    assert_true(left.pane->id == 0 && left.at.tile == 0 && floor(left.at.x) == 6 && floor(left.at.y) == 1);
+    assert_true(right.pane->id == 1 && right.at.tile == 0 && floor(right.at.x) == 0 && floor(right.at.y) == 3);
+    assert_null(hit_at(140, 12).pane);
 }
 
 static void zooming_keeps_the_element_under_the_cursor(void **state)
 {
-    static tp_input input;
     reset(140, 50, TP_VIEWER_BARE);
     add_pane(2, (int64_t[]){25, 35}, (tp_picture){0});
     add_pane(2, (int64_t[]){50, 70}, (tp_picture){0});
-    tp_input_handle(&input, &scene, &(tp_event){.type = TP_EVENT_SCROLL, .scroll = 6, .window_x = 22, .window_y = 34});
-    assert_true(scene.layouts[0].view.zoom == 8 && scene.layouts[1].view.zoom == 4);
-    assert_true(floor(hit_at(22, 34).x) == 11 && floor(hit_at(22, 34).y) == 17);
+    tp_input_add(&input, &(tp_event){.type = TP_EVENT_SCROLL, .scroll = 6, .window_x = 22, .window_y = 34});
+    tp_input_lay_out(&input);
+    assert_true(scene->panes[0].view.zoom == 8 && scene->panes[1].view.zoom == 4);
+    assert_true(floor(hit_at(22, 34).at.x) == 11 && floor(hit_at(22, 34).at.y) == 17);
 
-    const tp_event quit = {.type = TP_EVENT_KEY_DOWN, .key = 'Q'};
-    tp_input_handle(&input, &scene, &(tp_event){.type = TP_EVENT_KEY_DOWN, .key = 'F'});
-    assert_int_equal(tp_input_handle(&input, &scene, &quit), TP_REQUEST_CLOSE);
-    assert_true(scene.layouts[0].view.zoom == 2);
-    scene.flags |= TP_VIEWER_NO_NAVIGATION;
-    assert_int_equal(tp_input_handle(&input, &scene, &quit), TP_REQUEST_NOTHING);
+    press('F', 0);
+    assert_true(scene->panes[0].view.zoom == 2);
+    view.flags |= TP_VIEWER_NO_NAVIGATION;
+    press('Q', 0);
+    assert_false(view.closed);
+    view.flags &= ~TP_VIEWER_NO_NAVIGATION;
+    press('Q', 0);
+    assert_true(view.closed);
     tp_input_finish(&input);
 }
 
@@ -89,13 +103,29 @@ static void a_held_key_goes_on_zooming_but_toggles_once(void **state)
     reset(70, 50, TP_VIEWER_BARE);
     add_pane(2, (int64_t[]){50, 70}, (tp_picture){0});
     for (uint32_t repeat = 0; repeat < 2; repeat++) {
-        for (const char *key = "+EM "; *key; key++)
-            tp_input_press(&scene, &(tp_event){.key = *key, .repeat = repeat});
-        assert_int_equal(tp_input_press(&scene, &(tp_event){.key = 'S', .repeat = repeat}),
-                         repeat ? TP_REQUEST_NOTHING : TP_REQUEST_SCREENSHOT);
+        view.wants_screenshot = false;
+        for (const char *key = "+EM S"; *key; key++)
+            press(*key, repeat);
+        assert_int_equal(view.wants_screenshot, !repeat);
     }
-    assert_true(scene.layouts[0].view.zoom == 4 && scene.colouring.exposure == 1);
-    assert_true(scene.colouring.colormap_steps == 1 && scene.paused);
+    assert_true(scene->panes[0].view.zoom == 4 && view.look.exposure == 1);
+    assert_true(view.look.colormap_steps == 1 && view.paused);
+}
+
+static void plots_share_the_place_of_the_first_with_their_stem(void **state)
+{
+    const tp_pane_label labels[] = {
+        {"loss/val", .kind = TP_FRAME_CURVE, .order = 3}, {"loss/map", .order = 2},
+        {"loss", .kind = TP_FRAME_CURVE, .order = 1},     {"loss/old", .kind = TP_FRAME_CURVE, .hidden = true},
+        {"loss/row", .kind = TP_FRAME_LINE, .order = 4},  {"loss/mask", .order = 2},
+    };
+    reset(640, 480, 0);
+    for (size_t i = 0; i < TP_COUNT(labels); i++)
+        table.panes[table.count++].label = labels[i];
+    tp_pane_table_arrange(&table);
+    assert_int_equal(table.place_count, 4);
+    assert_memory_equal(table.order, ((uint16_t[]){2, 0, 1, 5, 4}), 5 * sizeof *table.order);
+    assert_memory_equal(table.places, ((uint16_t[]){0, 2, 3, 4, 5}), 5 * sizeof *table.places);
 }
 
 int test_scene(void)
@@ -105,6 +135,7 @@ int test_scene(void)
         cmocka_unit_test(a_point_names_its_pane_row_and_column),
         cmocka_unit_test(zooming_keeps_the_element_under_the_cursor),
         cmocka_unit_test(a_held_key_goes_on_zooming_but_toggles_once),
+        cmocka_unit_test(plots_share_the_place_of_the_first_with_their_stem),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

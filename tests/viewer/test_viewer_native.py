@@ -19,6 +19,12 @@ def test_core(group):
 
 
 @pytest.mark.host
+@pytest.mark.threads
+def test_an_image_is_laid_out_once_and_its_curves_never_hold_up_show():
+    run_group("drawing")
+
+
+@pytest.mark.host
 @pytest.mark.parametrize("objects", ["viewers", "watchers"])
 def test_each_call_fails_in_turn(objects, x_server, tmp_path):
     fail_each_call(objects, x_server, tmp_path)

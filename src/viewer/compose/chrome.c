@@ -23,17 +23,16 @@ static tp_box draw_tag(tp_osd *osd, tp_box above, uint32_t colour, const char *t
 {
     int width = TP_MIN((tp_text_length(text) + 2) * osd->metrics.advance, above.width);
     tp_box tag = {above.x + above.width - width, above.y + above.height, width, above.height};
-    tp_text_line on = tp_text_line_in(osd, tag);
-    tp_osd_fill(osd, tag, TP_INK_BAR);
+    tp_text_line on = tp_text_bar_in(osd, tag);
     tp_put_left(&on, colour, text, INT32_MAX);
     above.y = tag.y;
     return above;
 }
 
-static void draw_header(tp_osd *osd, tp_box box, const tp_pane *pane, const tp_pane_report *report, bool browsing)
+static void draw_header(tp_osd *osd, const tp_scene_pane *pane, const tp_pane_report *report, bool browsing)
 {
-    tp_text_line on = tp_text_line_in(osd, box);
-    tp_osd_fill(osd, box, TP_INK_BAR);
+    tp_box box = pane->header;
+    tp_text_line on = tp_text_bar_in(osd, box);
     tp_text counts = {""}, note = tp_describe_note(pane),
             about = pane->has_frame ? tp_describe_tiling(&pane->tiling)
                     : browsing      ? (tp_text){"no frame was kept"}
@@ -94,17 +93,17 @@ static tp_box draw_banner(tp_osd *osd, tp_box box, uint32_t colour, tp_text text
 }
 
 /* What has gone wrong is above, and the first way in which a default hides the data is below. */
-static void draw_notices(tp_osd *osd, const tp_scene *scene, uint32_t index, const tp_pane_report *report)
+static void draw_notices(tp_osd *osd, const tp_scene *scene, const tp_scene_pane *pane, const tp_pane_report *report)
 {
-    tp_box box = scene->layouts[index].picture;
+    tp_box box = pane->picture;
     tp_text text = {""};
-    for (int member = (int)index; member >= 0 && !*text.text; member = scene->layouts[member].next)
-        if (*scene->panes[member].label.problem)
-            tp_text_add(&text, "frame dropped: %s", scene->panes[member].label.problem);
+    for (uint32_t i = 0; i < pane->members && !*text.text; i++)
+        if (*pane[i].label.problem)
+            tp_text_add(&text, "frame dropped: %s", pane[i].label.problem);
     if (!*text.text && report->canvas)
         tp_text_add(&text, "%s", report->info.problem);
     box = draw_banner(osd, box, TP_INK_ACCENT, text, false);
-    bool keys = !(scene->flags & TP_VIEWER_NO_NAVIGATION) && tp_scene_colouring(scene, index)->range == TP_RANGE_AUTO;
+    bool keys = !(scene->state.flags & TP_VIEWER_NO_NAVIGATION) && pane->state.look.range == TP_RANGE_AUTO;
     if (report->canvas && report->info.hints)
         draw_banner(osd, box, TP_INK_PLAIN, tp_describe_hint(report->info.hints, keys), true);
 }
@@ -161,10 +160,10 @@ static void draw_footer(tp_osd *osd, tp_box box, const tp_pane_report *report)
     }
 }
 
-bool tp_chrome_shows_values(const tp_scene *scene, uint32_t pane)
+bool tp_chrome_shows_values(const tp_scene *scene, const tp_scene_pane *pane)
 {
-    double lines = fmax(0.62 * CELL_CHARACTERS, 1.25 * scene->panes[pane].tiling.channels);
-    return !(scene->flags & TP_VIEWER_BARE) && scene->layouts[pane].view.zoom >= tp_scene_font_pixels(scene) * lines;
+    double lines = fmax(0.62 * CELL_CHARACTERS, 1.25 * pane->tiling.channels);
+    return !(scene->state.flags & TP_VIEWER_BARE) && pane->view.zoom >= tp_scene_font_pixels(scene) * lines;
 }
 
 static void draw_cell(tp_osd *osd, uint32_t channels, const tp_element *element, double middle_x, double middle_y,
@@ -180,33 +179,33 @@ static void draw_cell(tp_osd *osd, uint32_t channels, const tp_element *element,
     }
 }
 
-static void draw_cells(tp_osd *osd, const tp_pane_layout *layout, const tp_tiling *tiling, const tp_canvas *canvas)
+static void draw_cells(tp_osd *osd, const tp_scene_pane *pane, const tp_canvas *canvas)
 {
-    const tp_view *view = &layout->view;
-    tp_box box = layout->picture;
+    const tp_view *view = &pane->view;
+    tp_box box = pane->picture;
     tp_osd_clip(osd, box);
     for (int row = 0; row <= box.height / view->zoom + 1; row++)
         for (int column = 0; column <= box.width / view->zoom + 1; column++) {
             double x = (floor(view->x) + column + 0.5 - view->x) * view->zoom;
             double y = (floor(view->y) + row + 0.5 - view->y) * view->zoom;
-            tp_position at = tp_view_locate(view, tiling, x, y);
+            tp_position at = tp_view_locate(view, &pane->tiling, x, y);
             tp_element element = {sizeof element};
             if (tp_canvas_get_element(canvas, &at, &element) == TP_OK)
-                draw_cell(osd, tiling->channels, &element, box.x + x, box.y + y, view->zoom);
+                draw_cell(osd, pane->tiling.channels, &element, box.x + x, box.y + y, view->zoom);
         }
 }
 
 /* Each is inside its box's top left corner. */
-static void draw_labels(tp_osd *osd, const tp_pane_layout *layout, const tp_pane_report *report)
+static void draw_labels(tp_osd *osd, const tp_scene_pane *pane, const tp_pane_report *report)
 {
     tp_font_metrics font = osd->metrics;
-    int inset = (int)TP_DIV_UP(layout->view.stroke_width, 2), margin = font.advance / 4;
-    tp_osd_clip(osd, layout->picture);
+    int inset = (int)TP_DIV_UP(pane->view.stroke_width, 2), margin = font.advance / 4;
+    tp_osd_clip(osd, pane->picture);
     for (uint32_t i = 0, drawn = 0; i < report->info.label_count && drawn < MAX_DRAWN_LABELS; i++) {
         tp_label label = {sizeof label};
         if (tp_canvas_get_label(report->canvas, i, &label) != TP_OK || !*label.text)
             continue;
-        int x = layout->picture.x + (int)label.x + inset, y = layout->picture.y + (int)label.y + inset;
+        int x = pane->picture.x + (int)label.x + inset, y = pane->picture.y + (int)label.y + inset;
         int width = TP_MIN(tp_text_length(label.text), MAX_BOX_CHARACTERS) * font.advance;
         tp_osd_fill(osd, (tp_box){x, y, width + 2 * margin, font.height}, TP_INK_PANEL);
         tp_osd_text(osd, x + margin, y, WHITE, label.text, MAX_BOX_CHARACTERS);
@@ -214,69 +213,64 @@ static void draw_labels(tp_osd *osd, const tp_pane_layout *layout, const tp_pane
     }
 }
 
-static void draw_sliders(tp_osd *osd, const tp_scene *scene, uint32_t index)
+static void draw_sliders(tp_osd *osd, const tp_scene *scene, const tp_scene_pane *pane)
 {
-    const tp_pane *pane = &scene->panes[index];
-    int64_t at[TP_MAX_STEPPED_AXES];
-    tp_pane_index(pane, at);
     for (uint32_t entry = 0; entry < pane->tiling.stepped; entry++) {
         int axis = tp_tiling_stepped_axis(&pane->tiling, entry), advance = osd->metrics.advance;
-        int64_t size = pane->tiling.shape[axis];
-        bool active = entry == pane->controls.entry % pane->tiling.stepped;
-        tp_box row = tp_scene_slider_row(scene, index, entry), track = tp_scene_slider_track(scene, index, entry);
+        int64_t size = pane->tiling.shape[axis], at = pane->state.index[entry];
+        bool active = entry == pane->state.entry % pane->tiling.stepped;
+        tp_box row = tp_pane_slider_row(pane, entry), track = tp_scene_slider_track(scene, pane, entry);
         tp_text_line on = tp_text_line_in(osd, row);
         tp_text label = {""};
         on.right = track.x - advance / 2;
-        tp_text_add(&label, "axis %d: %" PRId64 " / %" PRId64, axis, at[entry], size - 1);
+        tp_text_add(&label, "axis %d: %" PRId64 " / %" PRId64, axis, at, size - 1);
         bool fits = tp_text_length(label.text) <= tp_text_line_room(&on);
         tp_put_left(&on, active ? TP_INK_BRIGHT : TP_INK_PLAIN, fits ? label.text : strchr(label.text, ':') + 2,
                     INT32_MAX);
-        int knob = track.x + (int)(at[entry] * track.width / TP_MAX(size - 1, 1)), thickness = TP_DIV_UP(advance, 4);
+        int knob = track.x + (int)(at * track.width / TP_MAX(size - 1, 1)), thickness = TP_DIV_UP(advance, 4);
         tp_osd_fill(osd, (tp_box){track.x, row.y + (row.height - thickness) / 2, track.width, thickness}, TP_INK_EDGE);
         tp_osd_fill(osd, (tp_box){knob - thickness, row.y + thickness, 2 * thickness, row.height - 2 * thickness},
                     active ? TP_INK_ACCENT : TP_INK_PLAIN);
     }
 }
 
-static void draw_picture_chrome(tp_osd *osd, const tp_scene *scene, uint32_t index, const tp_pane_report *report)
+static void draw_picture_chrome(tp_osd *osd, const tp_scene *scene, const tp_scene_pane *pane,
+                                const tp_pane_report *report)
 {
-    const tp_pane_layout *layout = &scene->layouts[index];
-    if (report->canvas && tp_chrome_shows_values(scene, index))
-        draw_cells(osd, layout, &scene->panes[index].tiling, report->canvas);
-    if (report->canvas && layout->picture.width)
-        draw_labels(osd, layout, report);
-    draw_notices(osd, scene, index, report);
-    if (layout->header.height)
-        draw_header(osd, layout->header, &scene->panes[index], report, scene->history.browsing);
-    if (layout->sliders.height)
-        draw_sliders(osd, scene, index);
-    if (layout->footer.height && report->canvas)
-        draw_footer(osd, layout->footer, report);
+    if (report->canvas && tp_chrome_shows_values(scene, pane))
+        draw_cells(osd, pane, report->canvas);
+    if (report->canvas && pane->picture.width)
+        draw_labels(osd, pane, report);
+    draw_notices(osd, scene, pane, report);
+    if (pane->header.height)
+        draw_header(osd, pane, report, scene->history.browsing);
+    if (pane->sliders.height)
+        draw_sliders(osd, scene, pane);
+    if (pane->footer.height && report->canvas)
+        draw_footer(osd, pane->footer, report);
 }
 
-void tp_chrome_draw(tp_osd *osd, const tp_scene *scene, const tp_pane_report *reports, const tp_plot_points *plots)
+void tp_chrome_draw(tp_osd *osd, const tp_scene *scene, const tp_pane_report *reports)
 {
-    bool bare = scene->flags & TP_VIEWER_BARE;
+    bool bare = scene->state.flags & TP_VIEWER_BARE;
     tp_text readout = {""};
-    for (uint32_t place = 0; place < scene->shown_count; place++) {
-        uint32_t i = tp_scene_shown(scene, place);
-        bool is_plot = tp_pane_kind(&scene->panes[i]) != TP_FRAME_PICTURE;
-        if (is_plot)
-            tp_plot_draw(osd, scene, i, plots, &readout);
-        if (is_plot && !bare)
-            draw_notices(osd, scene, i, &reports[i]);
-        else if (!bare)
-            draw_picture_chrome(osd, scene, i, &reports[i]);
-        if (reports[i].canvas && !*readout.text)
-            tp_text_add(&readout, "%s", reports[i].info.readout);
+    for (uint32_t place = 0; place < scene->page.count; place++) {
+        const tp_scene_pane *pane = scene->leaders[place];
+        const tp_pane_report *report = &reports[pane->id];
+        if (tp_pane_is_plot(pane))
+            tp_plot_draw(osd, scene, pane, &readout);
+        if (!bare)
+            (tp_pane_is_plot(pane) ? draw_notices : draw_picture_chrome)(osd, scene, pane, report);
+        if (report->canvas && !*readout.text)
+            tp_text_add(&readout, "%s", report->info.readout);
     }
-    if (!scene->shown_count && !bare) {
+    if (!scene->page.count && !bare) {
         const char *waiting = "waiting for a tensor";
         tp_osd_text(osd, ((int)osd->size.width - tp_text_length(waiting) * osd->metrics.advance) / 2,
                     ((int)osd->size.height - osd->metrics.height) / 2, TP_INK_FAINT, waiting, INT32_MAX);
     }
-    if (tp_scene_status_box(scene).height)
+    if (scene->status.height)
         tp_status_line_draw(osd, scene, readout.text);
-    if (scene->help)
+    if (scene->state.help)
         tp_help_draw(osd, scene);
 }

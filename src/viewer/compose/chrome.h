@@ -14,9 +14,9 @@ typedef struct tp_pane_report {
 } tp_pane_report;
 
 /* Whether a pane's elements are large enough to hold their values. */
-bool tp_chrome_shows_values(const tp_scene *scene, uint32_t pane);
+bool tp_chrome_shows_values(const tp_scene *scene, const tp_scene_pane *pane);
 
-/* reports and plots have one for each pane. */
-void tp_chrome_draw(tp_osd *osd, const tp_scene *scene, const tp_pane_report *reports, const tp_plot_points *plots);
+/* reports goes by each pane's id. */
+void tp_chrome_draw(tp_osd *osd, const tp_scene *scene, const tp_pane_report *reports);
 
 #endif

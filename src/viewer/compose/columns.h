@@ -2,13 +2,7 @@
 #ifndef TP_COLUMNS_H
 #define TP_COLUMNS_H
 
-#include "picture/tiling/series.h"
-
-/* The points of one plot that are to be drawn: the first `count` of a series. */
-typedef struct tp_plot_points {
-    const tp_series *series;
-    size_t count;
-} tp_plot_points;
+#include "viewer/scene/scene.h"
 
 /* The first and the last of `width` columns are centred on the two steps, which differ. */
 typedef struct tp_columns_desc {

@@ -30,7 +30,7 @@ tp_text tp_describe_number(double number, int max_characters)
     return tp_describe_value(dtype, tp_encode(dtype, number), max_characters);
 }
 
-tp_text tp_describe_frame_step(const tp_pane *pane, bool always)
+tp_text tp_describe_frame_step(const tp_scene_pane *pane, bool always)
 {
     const tp_picture *options = &pane->tiling.options;
     tp_text text = {""};
@@ -55,41 +55,40 @@ tp_text tp_describe_job(const tp_pane_label *label, int max_characters)
     return text;
 }
 
-tp_text tp_describe_note(const tp_pane *pane)
+tp_text tp_describe_note(const tp_scene_pane *pane)
 {
     tp_text text = {""};
     if (pane->has_frame && pane->tiling.options.flags & TP_PICTURE_SHARD)
         tp_text_add(&text, "local shard");
-    if (pane->has_frame && pane->controls.enlarged)
-        tp_text_add(&text, "%stile %u", *text.text ? ", " : "", pane->controls.enlarged - 1);
+    if (pane->has_frame && pane->state.enlarged)
+        tp_text_add(&text, "%stile %u", *text.text ? ", " : "", pane->state.enlarged - 1);
     if (pane->label.note)
         tp_text_add(&text, "%s%s", *text.text ? ", " : "", pane->label.note);
     return text;
 }
 
-static void add_colormap(tp_text *text, const tp_colouring *colouring, const tp_tiling *tiling)
+static void add_colormap(tp_text *text, const tp_user_look *look, const tp_tiling *tiling)
 {
-    const char *name = tp_colormap_name(tp_colormap_after(tiling->options.colormap, colouring->colormap_steps));
-    bool own = !colouring->colormap_steps;
+    const char *name = tp_colormap_name(tp_colormap_after(tiling->options.colormap, look->colormap_steps));
+    bool own = !look->colormap_steps;
     tp_text_add(text, "%s%s  ", own && tiling->layers.shapes[TP_COLORS].rows ? "table" : name,
                 own && tiling->options.flags & TP_PICTURE_REVERSED ? "_r" : "");
 }
 
-tp_text tp_describe_colouring(const tp_colouring *colouring, const tp_tiling *tiling)
+tp_text tp_describe_look(const tp_user_look *look, const tp_tiling *tiling)
 {
     static const char *const ranges[TP_RANGE_MODES] = {"auto", "hold",   "per tile", "symmetric",
                                                        "log",  "minmax", "robust"};
     const char *const *scales = tp_option_find("scale", TP_OPTION_CHOICE)->option.choices;
     tp_text text = {""};
-    if (colouring->channel)
-        tp_text_add(&text, "channel %c  ", "RGBA"[colouring->channel - 1]);
-    if (colouring->exposure != 0)
-        tp_text_add(&text, "exposure %+g  ", colouring->exposure);
-    if (colouring->no_layers)
+    if (look->channel)
+        tp_text_add(&text, "channel %c  ", "RGBA"[look->channel - 1]);
+    if (look->exposure != 0)
+        tp_text_add(&text, "exposure %+g  ", look->exposure);
+    if (look->no_layers)
         tp_text_add(&text, "no layers  ");
-    if (tiling && (tiling->channels == 1 || (colouring->channel && colouring->channel <= tiling->channels)))
-        add_colormap(&text, colouring, tiling);
-    tp_text_add(&text, "range %s",
-                tiling && !colouring->range ? scales[tiling->options.scale] : ranges[colouring->range]);
+    if (tiling && (tiling->channels == 1 || (look->channel && look->channel <= tiling->channels)))
+        add_colormap(&text, look, tiling);
+    tp_text_add(&text, "range %s", tiling && !look->range ? scales[tiling->options.scale] : ranges[look->range]);
     return text;
 }

@@ -24,10 +24,9 @@ enum {
 typedef struct plot {
     tp_osd *osd;
     const tp_scene *scene;
-    uint32_t leader;
+    const tp_scene_pane *members; /* the panes that share the place, from the leader on */
     int count;
-    uint16_t members[TP_MAX_PANES]; /* the panes that share the place, from the leader on */
-    const tp_plot_points *points;   /* by pane */
+    bool is_curve;
     tp_box box;
     tp_columns_desc across;
     long double ends[2]; /* at the bottom and the top; on a log scale, their logarithms */
@@ -38,11 +37,6 @@ typedef struct plot {
 static uint32_t colour_of(int number)
 {
     return COLOURS[number % TP_COUNT(COLOURS)];
-}
-
-static tp_plot_points points_of(const plot *self, int i)
-{
-    return self->points[self->members[i]];
 }
 
 static long double to_scale(const plot *self, double value)
@@ -68,7 +62,7 @@ static void choose_ends(plot *self, tp_column *columns, double exposure)
 {
     double low = INFINITY, high = -INFINITY;
     for (int i = 0; i < self->count; i++) {
-        tp_columns_reduce(&self->across, points_of(self, i), 0, false, columns);
+        tp_columns_reduce(&self->across, self->members[i].points, 0, false, columns);
         for (int x = 0; x < self->across.width; x++) {
             low = fmin(low, columns[x].low);
             high = fmax(high, columns[x].high);
@@ -161,7 +155,7 @@ static void draw_values(const plot *self, const tp_column *columns, uint32_t col
  * remaining points. */
 static void draw_member(const plot *self, int i, tp_column *columns)
 {
-    tp_plot_points points = points_of(self, i);
+    tp_plot_points points = self->members[i].points;
     for (size_t first = 0, pass = 1; first < points.count; pass++) {
         first = tp_columns_reduce(&self->across, points, first, pass < MAX_PASSES, columns);
         draw_values(self, columns, faded(colour_of(i), self->count > 1 ? 0.85 : 1));
@@ -172,7 +166,7 @@ static void draw_member(const plot *self, int i, tp_column *columns)
 /* What tells a member from the others: the end of its name, and its job if theirs differ. */
 static tp_text describe_member(const plot *self, int i)
 {
-    const tp_pane_label *label = &self->scene->panes[self->members[i]].label;
+    const tp_pane_label *label = &self->members[i].label;
     const char *slash = strrchr(label->name, '/');
     tp_text text = {""};
     tp_text_add(&text, "%s", slash ? slash + 1 : label->name);
@@ -184,8 +178,8 @@ static tp_text describe_member(const plot *self, int i)
 
 static tp_text describe_last(const plot *self, int i)
 {
-    tp_plot_points points = points_of(self, i);
-    bool has_last = points.count && tp_pane_kind(&self->scene->panes[self->members[i]]) == TP_FRAME_CURVE;
+    tp_plot_points points = self->members[i].points;
+    bool has_last = points.count && self->is_curve;
     return has_last ? tp_describe_number(points.series->samples[points.count - 1].value, VALUE_CHARACTERS - 2)
                     : (tp_text){""};
 }
@@ -227,17 +221,18 @@ static void draw_step_marker(const plot *self, double step, uint32_t colour)
 }
 
 /* "step 120: train 0.31  step 100: val 0.35", with a dot on each of those points. */
-static void read_cursor(const plot *self, bool is_curve, tp_text *readout)
+static void read_cursor(const plot *self, tp_text *readout)
 {
-    const double *cursor = self->scene->cursor;
+    const double *cursor = self->scene->state.cursor;
     long double up = 1 - (floor(cursor[1]) - self->box.y) / TP_MAX(self->box.height - 1, 1);
     double value = from_scale(self, self->ends[0] + up * (self->ends[1] - self->ends[0])), step = NAN;
     for (int i = 0; i < self->count; i++) {
-        const tp_sample *at = tp_columns_pick(&self->across, points_of(self, i), (int)cursor[0] - self->box.x, value);
+        const tp_sample *at =
+            tp_columns_pick(&self->across, self->members[i].points, (int)cursor[0] - self->box.x, value);
         if (!at)
             continue;
         if (at->step != step)
-            tp_text_add(readout, "%s%s %s:", *readout->text ? "  " : "", is_curve ? "step" : "index",
+            tp_text_add(readout, "%s%s %s:", *readout->text ? "  " : "", self->is_curve ? "step" : "index",
                         tp_describe_number(step = at->step, INT32_MAX).text);
         else
             tp_text_add(readout, ",");
@@ -252,43 +247,43 @@ static void read_cursor(const plot *self, bool is_curve, tp_text *readout)
     }
 }
 
-static tp_text describe_first_nan(const plot *self, bool is_curve)
+static tp_text describe_first_nan(const plot *self)
 {
     double step = INFINITY;
     for (int i = 0; i < self->count; i++) {
-        tp_plot_points points = points_of(self, i);
+        tp_plot_points points = self->members[i].points;
         if (points.count && points.series->has_nan &&
             points.series->first_nan.number <= points.series->samples[points.count - 1].number)
             step = fmin(step, points.series->first_nan.step);
     }
     tp_text text = {""};
     if (isfinite(step))
-        tp_text_add(&text, "first NaN at %s %s", is_curve ? "step" : "index", tp_describe_number(step, INT32_MAX).text);
+        tp_text_add(&text, "first NaN at %s %s", self->is_curve ? "step" : "index",
+                    tp_describe_number(step, INT32_MAX).text);
     return text;
 }
 
-static void draw_header(const plot *self, bool is_curve)
+static void draw_header(const plot *self)
 {
-    const tp_pane *pane = &self->scene->panes[self->leader];
-    tp_box box = self->scene->layouts[self->leader].header;
-    tp_text_line on = tp_text_line_in(self->osd, box);
-    tp_osd_fill(self->osd, box, TP_INK_BAR);
+    const tp_scene_pane *pane = self->members;
+    tp_text_line on = tp_text_bar_in(self->osd, pane->header);
     tp_text name = {""}, about = {""}, note = {""};
     tp_text_add(&name, "%.*s", self->count > 1 ? (int)tp_name_stem(pane->label.name) : TP_MAX_NAME, pane->label.name);
     for (int i = 0; i < self->count; i++)
-        note = *note.text ? note : tp_describe_note(&self->scene->panes[self->members[i]]);
+        note = *note.text ? note : tp_describe_note(&self->members[i]);
     if (self->count == 1)
         about = !pane->has_frame ? (tp_text){"no frame yet"}
-                : is_curve       ? describe_last(self, 0)
+                : self->is_curve ? describe_last(self, 0)
                                  : tp_describe_tiling(&pane->tiling);
     tp_put_left(&on, TP_INK_BRIGHT, name.text, tp_text_line_room(&on) * 2 / 3);
-    tp_put_right(&on, TP_INK_ALARM, describe_first_nan(self, is_curve).text);
+    tp_put_right(&on, TP_INK_ALARM, describe_first_nan(self).text);
     tp_put_right(&on, TP_INK_ACCENT, note.text);
     if (!self->several_jobs)
         tp_put_left(&on, TP_INK_ACCENT, tp_describe_job(&pane->label, tp_text_line_room(&on)).text, INT32_MAX);
     tp_put_left(&on, TP_INK_PLAIN, about.text, INT32_MAX);
     tp_put_right(&on, TP_INK_PLAIN, self->across.log ? "log" : "");
-    tp_put_right(&on, TP_INK_PLAIN, is_curve ? "" : tp_describe_frame_step(pane, self->scene->history.browsing).text);
+    tp_put_right(&on, TP_INK_PLAIN,
+                 self->is_curve ? "" : tp_describe_frame_step(pane, self->scene->history.browsing).text);
 }
 
 static bool same_job(const tp_pane_label *a, const tp_pane_label *b)
@@ -296,46 +291,42 @@ static bool same_job(const tp_pane_label *a, const tp_pane_label *b)
     return a->pid == b->pid && a->rank == b->rank && strcmp(a->host, b->host) == 0;
 }
 
-static void draw_body(plot *self, tp_column *columns, bool is_curve, tp_text *readout)
+static void draw_body(plot *self, tp_column *columns, tp_text *readout)
 {
     const tp_scene *scene = self->scene;
-    tp_box body = scene->layouts[self->leader].picture;
-    bool bare = scene->flags & TP_VIEWER_BARE;
-    choose_ends(self, columns, tp_scene_colouring(scene, self->leader)->exposure);
+    tp_box body = self->members->picture;
+    bool bare = scene->state.flags & TP_VIEWER_BARE;
+    choose_ends(self, columns, self->members->state.look.exposure);
     if (self->box.width < body.width)
         draw_axes(self, body);
     tp_osd_clip(self->osd, body);
-    if (is_curve && scene->history.browsing)
+    if (self->is_curve && scene->history.browsing)
         draw_step_marker(self, scene->history.step, faded(TP_INK_ACCENT, 0.6));
     for (int i = 0; i < self->count; i++)
         draw_member(self, i, columns);
-    if (!bare && scene->has_cursor && tp_box_has(self->box, scene->cursor))
-        read_cursor(self, is_curve, readout);
+    if (!bare && scene->has_cursor && tp_box_has(self->box, scene->state.cursor))
+        read_cursor(self, readout);
     if (!bare && self->count > 1)
         draw_legend(self);
 }
 
-void tp_plot_draw(tp_osd *osd, const tp_scene *scene, uint32_t leader, const tp_plot_points *plots, tp_text *readout)
+void tp_plot_draw(tp_osd *osd, const tp_scene *scene, const tp_scene_pane *leader, tp_text *readout)
 {
-    const tp_pane_layout *layout = &scene->layouts[leader];
     plot self = {osd,
                  scene,
                  leader,
-                 .points = plots,
-                 .box = layout->plot,
-                 .across = {.width = layout->plot.width, .log = tp_scene_colouring(scene, leader)->log_plots},
-                 .stroke = TP_MAX((int)lroundf(scene->window.scale), 1)};
-    bool is_curve = tp_pane_kind(&scene->panes[leader]) == TP_FRAME_CURVE;
-    for (int member = (int)leader; member >= 0; member = scene->layouts[member].next) {
-        self.members[self.count++] = (uint16_t)member;
-        self.several_jobs |= !same_job(&scene->panes[member].label, &scene->panes[leader].label);
-    }
-    tp_scene_plot_span(scene, leader, self.across.steps);
-    if (layout->header.height)
-        draw_header(&self, is_curve);
+                 (int)leader->members,
+                 .is_curve = leader->tiling.kind == TP_FRAME_CURVE,
+                 .box = leader->plot,
+                 .across = {{leader->span[0], leader->span[1]}, leader->plot.width, leader->state.look.log_plots},
+                 .stroke = TP_MAX((int)lroundf(scene->state.window.scale), 1)};
+    for (int i = 1; i < self.count; i++)
+        self.several_jobs |= !same_job(&leader[i].label, &leader->label);
+    if (leader->header.height)
+        draw_header(&self);
     tp_column *columns =
         self.box.width > 0 && self.box.height > 0 ? tp_alloc(sizeof *columns * (size_t)self.box.width) : NULL;
     if (columns)
-        draw_body(&self, columns, is_curve, readout);
+        draw_body(&self, columns, readout);
     free(columns);
 }

@@ -8,7 +8,7 @@ static tp_text describe_time(const tp_scene *scene)
 {
     const tp_history_status *history = &scene->history;
     tp_text text = {""};
-    tp_text_add(&text, "%s", scene->recording ? "recording" : scene->paused ? "paused" : "");
+    tp_text_add(&text, "%s", scene->state.recording ? "recording" : scene->state.paused ? "paused" : "");
     if (history->browsing && history->at_nan)
         tp_text_add(&text, " at the first NaN, step %s", tp_describe_number(history->step, INT32_MAX).text);
     else if (history->browsing)
@@ -20,46 +20,38 @@ static tp_text describe_time(const tp_scene *scene)
 static tp_text describe_page(const tp_scene *scene)
 {
     tp_text text = {""};
-    if (scene->filling)
-        tp_text_add(&text, "pane %u of %u", scene->first_shown + 1, scene->leader_count);
-    else if (scene->leader_count > TP_PANES_ON_A_PAGE)
-        tp_text_add(&text, "PgDn: page %u of %u", scene->page + 1, TP_DIV_UP(scene->leader_count, TP_PANES_ON_A_PAGE));
+    if (scene->state.filling)
+        tp_text_add(&text, "pane %u of %u", scene->page.first + 1, scene->page.total);
+    else if (scene->page.total > TP_PLACES_ON_A_PAGE)
+        tp_text_add(&text, "PgDn: page %u of %u", scene->state.page + 1,
+                    TP_DIV_UP(scene->page.total, TP_PLACES_ON_A_PAGE));
     return text;
-}
-
-/* The pane that the status line is about: that under the cursor, or else the first. -1 if there is none. */
-static int described_pane(const tp_scene *scene)
-{
-    int pane = scene->has_cursor ? tp_scene_pane_at(scene, scene->cursor) : -1;
-    return pane >= 0 || !scene->shown_count ? pane : (int)tp_scene_shown(scene, 0);
 }
 
 void tp_status_line_draw(tp_osd *osd, const tp_scene *scene, const char *readout)
 {
-    tp_box box = tp_scene_status_box(scene);
-    tp_text_line on = tp_text_line_in(osd, box);
-    tp_osd_fill(osd, box, TP_INK_BAR);
+    tp_text_line on = tp_text_bar_in(osd, scene->status);
     tp_put_left(&on, TP_INK_ACCENT, describe_time(scene).text, INT32_MAX);
     const char *message = scene->message ? scene->message : *readout ? NULL : scene->notice;
     tp_put_left(&on, message ? TP_INK_ACCENT : TP_INK_BRIGHT, message ? message : readout, INT32_MAX);
 
-    int pane = described_pane(scene);
-    bool is_plot = pane >= 0 && tp_pane_kind(&scene->panes[pane]) != TP_FRAME_PICTURE;
+    const tp_scene_pane *pane = tp_scene_focus(scene);
+    bool is_plot = pane && tp_pane_is_plot(pane);
     tp_text zoom = {""}, rate = {""}, nan = {""};
     if (scene->route)
         tp_text_add(&rate, "%s  %.0f fps", tp_route_name(scene->route), scene->frame_rate);
-    if (pane >= 0 && !is_plot)
-        tp_text_add(&zoom, "%.0f%%", 100 * scene->layouts[pane].view.zoom);
+    if (pane && !is_plot)
+        tp_text_add(&zoom, "%.0f%%", 100 * pane->view.zoom);
     if (scene->history.has_nan && !scene->history.at_nan)
         tp_text_add(&nan, "N: NaN at step %s", tp_describe_number(scene->history.nan_step, INT32_MAX).text);
-    tp_put_right(&on, TP_INK_FAINT, scene->flags & TP_VIEWER_NO_NAVIGATION ? "" : "H: help");
+    tp_put_right(&on, TP_INK_FAINT, scene->state.flags & TP_VIEWER_NO_NAVIGATION ? "" : "H: help");
     tp_put_right(&on, TP_INK_ALARM, nan.text);
     tp_put_right(&on, TP_INK_ACCENT, describe_page(scene).text);
     tp_put_right(&on, TP_INK_PLAIN, rate.text);
     tp_put_right(&on, TP_INK_PLAIN, zoom.text);
-    const tp_colouring *colouring = pane < 0 ? &scene->colouring : tp_scene_colouring(scene, (uint32_t)pane);
-    const tp_tiling *tiling = pane >= 0 && scene->panes[pane].has_frame ? &scene->panes[pane].tiling : NULL;
-    tp_put_right(&on, TP_INK_PLAIN, is_plot ? "" : tp_describe_colouring(colouring, tiling).text);
+    tp_text look =
+        tp_describe_look(pane ? &pane->state.look : &scene->state.look, pane && pane->has_frame ? &pane->tiling : NULL);
+    tp_put_right(&on, TP_INK_PLAIN, is_plot ? "" : look.text);
 }
 
 /* In a low window the lines close up, and then they take two columns if there is room. */
@@ -67,7 +59,7 @@ void tp_help_draw(tp_osd *osd, const tp_scene *scene)
 {
     enum { KEY_CHARACTERS = 14, CHARACTERS = 60 };
     tp_font_metrics font = osd->metrics;
-    int width = (int)scene->window.size.width, height = (int)scene->window.size.height;
+    int width = (int)scene->size.width, height = (int)scene->size.height;
     int count = 0, margin = 2 * font.advance, pitch = (CHARACTERS + 1) * font.advance;
     while (tp_help_lines[count].keys)
         count++;

@@ -8,6 +8,13 @@ tp_text_line tp_text_line_in(tp_osd *osd, tp_box box)
                           box.y + (box.height - osd->metrics.height) / 2};
 }
 
+tp_text_line tp_text_bar_in(tp_osd *osd, tp_box box)
+{
+    tp_text_line line = tp_text_line_in(osd, box);
+    tp_osd_fill(osd, box, TP_INK_BAR);
+    return line;
+}
+
 int tp_text_line_room(const tp_text_line *line)
 {
     return (line->right - line->left) / TP_MAX(line->osd->metrics.advance, 1);

@@ -70,7 +70,7 @@ static VkPresentModeKHR choose_mode(const tp_swapchain *swapchain, const VkSurfa
     return best;
 }
 
-static VkExtent2D choose_size(const VkSurfaceCapabilitiesKHR *caps, VkExtent2D window)
+static VkExtent2D choose_size(const VkSurfaceCapabilitiesKHR *caps, tp_size window)
 {
     if (caps->currentExtent.width != UINT32_MAX)
         return caps->currentExtent;
@@ -132,7 +132,7 @@ static tp_status recreate(tp_swapchain *swapchain, const VkSurfaceCapabilitiesKH
     return TP_OK;
 }
 
-tp_status tp_swapchain_fit(tp_swapchain *swapchain, VkExtent2D window_size, bool vsync)
+tp_status tp_swapchain_fit(tp_swapchain *swapchain, tp_size window_size, bool vsync)
 {
     swapchain->stale |= window_size.width != swapchain->window_size.width ||
                         window_size.height != swapchain->window_size.height || vsync != swapchain->vsync;
@@ -155,7 +155,7 @@ tp_status tp_swapchain_probe(tp_gpu *gpu, const tp_display *display)
     tp_swapchain trial;
     tp_status status = tp_swapchain_init(&trial, gpu, display);
     if (status == TP_OK)
-        status = tp_swapchain_fit(&trial, (VkExtent2D){1, 1}, true);
+        status = tp_swapchain_fit(&trial, (tp_size){1, 1}, true);
     tp_swapchain_finish(&trial);
     return TP_MIN(status, TP_OK);
 }
@@ -212,7 +212,7 @@ tp_status tp_swapchain_present(tp_swapchain *swapchain)
     };
     tp_window *window = swapchain->display->window;
     VkResult result = VK_ERROR_OUT_OF_DATE_KHR;
-    if (tp_window_begin_present(window, (tp_size){swapchain->window_size.width, swapchain->window_size.height})) {
+    if (tp_window_begin_present(window, swapchain->window_size)) {
         tp_queue_lock(gpu, gpu->work);
         result = gpu->vk.vkQueuePresentKHR(gpu->work->handle, &info);
         tp_queue_unlock(gpu, gpu->work);

@@ -13,7 +13,7 @@ typedef struct tp_swapchain {
     VkSurfaceFormatKHR format;
     VkSwapchainKHR handle;
     VkExtent2D size;
-    VkExtent2D window_size; /* the size that was asked for, which the surface may have overruled */
+    tp_size window_size; /* the size that was asked for, which the surface may have overruled */
     bool vsync;
     bool stale;
     bool image_acquired; /* `current` has been acquired, and not presented */
@@ -36,7 +36,7 @@ void tp_swapchain_finish(tp_swapchain *swapchain);
 tp_status tp_swapchain_probe(tp_gpu *gpu, const tp_display *display);
 
 /* Remakes the swapchain if it no longer suits the window. TP_EMPTY while the window has no area. */
-tp_status tp_swapchain_fit(tp_swapchain *swapchain, VkExtent2D window_size, bool vsync);
+tp_status tp_swapchain_fit(tp_swapchain *swapchain, tp_size window_size, bool vsync);
 
 /* Acquires an image, records the copy to it from the corner of a canvas, and adds the submit's semaphores. The canvas
  * is in GENERAL, and has the swapchain's byte order. TP_EMPTY if no image came in time, or the swapchain must be

@@ -9,13 +9,11 @@
 
 typedef struct tp_window tp_window;
 
-typedef struct tp_window_listener {
-    /* Gets the type, key, repeat, button, modifiers, scroll and path of each event, and the cursor in pixels. */
-    void (*event)(void *user, const tp_event *event);
-    /* Gets a key press once more, for the built-in controls: key is the character typed, in upper case, or a key that
-     * does not print. It follows the press's event, under an input method perhaps in a later tp_window_pump. */
-    void (*typed)(void *user, const tp_event *press);
-} tp_window_listener;
+/* Gets the type, key, repeat, button, modifiers, scroll and path of each event, and the cursor in pixels.
+ *
+ * With `typed` it gets a key press once more, for the built-in keys: key is the character typed, in upper case, or a
+ * key that does not print. That follows the press's event, under an input method perhaps in a later tp_window_pump. */
+typedef void (*tp_window_listener)(void *user, const tp_event *event, bool typed);
 
 /* Returns TP_ERROR_NO_DISPLAY if no window can be opened. The window starts hidden. A size of 0 means the default. */
 tp_status tp_window_create(uint32_t width, uint32_t height, const char *title, tp_window **window);

@@ -23,7 +23,7 @@ struct tp_window {
         int scancode;
         uint32_t modifiers;
         bool held, repeat;
-        bool by_position; /* the controls have had it, so the character that it types is to be ignored */
+        bool by_position; /* the built-in keys have had it, so the character that it types is to be ignored */
     } last_press;
     _Atomic uint32_t events; /* counts what should end a wait */
     tp_x11 x11;

@@ -8,7 +8,7 @@ static void emit_event(GLFWwindow *handle, tp_event event)
     event.modifiers = window->modifiers;
     event.window_x = window->cursor[0] * window->state.size.width / TP_MAX(window->size[0], 1);
     event.window_y = window->cursor[1] * window->state.size.height / TP_MAX(window->size[1], 1);
-    window->listener.event(window->user, &event);
+    window->listener(window->user, &event, false);
 }
 
 _Static_assert(TP_KEY_ESCAPE == GLFW_KEY_ESCAPE && TP_KEY_PAGE_DOWN == GLFW_KEY_PAGE_DOWN && TP_KEY_F1 == GLFW_KEY_F1 &&
@@ -60,7 +60,7 @@ static void emit_typed(tp_window *window, int key)
                             .key = key,
                             .modifiers = window->last_press.modifiers,
                             .repeat = window->last_press.repeat};
-    window->listener.typed(window->user, &press);
+    window->listener(window->user, &press, true);
 }
 
 /* X11 gives the modifiers as they were before the key, and the mouse's later events need them as they are. */

@@ -4,7 +4,7 @@
 #include <math.h>
 #include <string.h>
 
-enum { KEY_F11 = TP_KEY_F1 + 10, KEY_KEYPAD_ENTER = 335, PAN_PIXELS = 48, MAX_STOPS = 20, LONG_STEP = 10, ALL = -1 };
+enum { KEY_F11 = TP_KEY_F1 + 10, KEY_KEYPAD_ENTER = 335, PAN_PIXELS = 48, MAX_STOPS = 20, LONG_STEP = 10 };
 
 const struct tp_help_line tp_help_lines[] = {
     {"wheel, + -", "zoom about the cursor"},
@@ -42,169 +42,152 @@ static bool is_one_of(int key, const char *characters)
     return key > 0 && key <= '~' && strchr(characters, key);
 }
 
-static bool is_chosen(uint32_t pane, int chosen)
+/* `chosen` is the pane that a key acts on alone, or NULL if it acts on all. */
+static bool is_chosen(uint32_t id, const tp_scene_pane *chosen)
 {
-    return chosen == ALL || chosen == (int)pane;
+    return !chosen || chosen->id == id;
 }
 
-static uint32_t max_channels(const tp_scene *scene, int chosen)
+static uint32_t max_channels(const tp_input *input, const tp_scene_pane *chosen)
 {
     uint32_t most = 0;
-    for (uint32_t i = 0; i < scene->pane_count; i++)
-        if (is_chosen(i, chosen) && scene->panes[i].tiling.channels > 1)
-            most = TP_MAX(most, scene->panes[i].tiling.channels);
+    for (uint32_t id = 0; id < input->table->count; id++) {
+        const tp_pane_content *content = tp_content_on_show(input->table, input->state, id);
+        if (is_chosen(id, chosen) && content->tiling.channels > 1)
+            most = TP_MAX(most, content->tiling.channels);
+    }
     return most;
 }
 
-static void change_colouring(tp_colouring *colouring, int key, bool shift, uint32_t channels)
+static void change_look(tp_user_look *look, int key, bool shift, uint32_t channels)
 {
+    int by = shift ? -1 : 1;
     switch (key) {
-    case 'M':
-        colouring->colormap_steps =
-            (colouring->colormap_steps + (shift ? TP_COLORMAP_COUNT - 1 : 1)) % TP_COLORMAP_COUNT;
-        break;
-    case 'R': colouring->range = (colouring->range + (shift ? TP_RANGE_MODES - 1 : 1)) % TP_RANGE_MODES; break;
-    case 'E':
-        colouring->exposure = fminf(fmaxf(colouring->exposure + (shift ? -0.5f : 0.5f), -MAX_STOPS), MAX_STOPS);
-        break;
-    case 'C': colouring->channel = colouring->channel < channels ? colouring->channel + 1 : 0; break;
-    case 'L': colouring->no_layers = !colouring->no_layers; break;
-    case 'Y': colouring->log_plots = !colouring->log_plots; break;
-    default: *colouring = (tp_colouring){0}; break;
+    case 'M': look->colormap_steps = (look->colormap_steps + TP_COLORMAP_COUNT + by) % TP_COLORMAP_COUNT; break;
+    case 'R': look->range = (look->range + TP_RANGE_MODES + by) % TP_RANGE_MODES; break;
+    case 'E': look->exposure = fminf(fmaxf(look->exposure + 0.5f * by, -MAX_STOPS), MAX_STOPS); break;
+    case 'C': look->channel = look->channel < channels ? look->channel + 1 : 0; break;
+    case 'L': look->no_layers = !look->no_layers; break;
+    case 'Y': look->log_plots = !look->log_plots; break;
+    default: *look = (tp_user_look){0}; break;
     }
 }
 
-/* A pane that has its own colouring still follows a key for all, until that key is 0. */
-static void recolour(tp_scene *scene, int chosen, int key, bool shift)
+/* A pane that has its own look still follows a key for all, until that key is 0. */
+static void change_looks(tp_input *input, const tp_scene_pane *chosen, int key, bool shift)
 {
-    uint32_t channels = max_channels(scene, chosen);
-    for (uint32_t i = 0; i < scene->pane_count; i++) {
-        tp_pane_controls *controls = &scene->panes[i].controls;
-        if (!is_chosen(i, chosen))
+    uint32_t channels = max_channels(input, chosen);
+    for (uint32_t id = 0; id < input->table->count; id++) {
+        tp_pane_state *own = &input->state->panes[id];
+        if (!is_chosen(id, chosen))
             continue;
-        controls->colouring = *tp_scene_colouring(scene, i);
-        controls->own_colouring = chosen != ALL || (controls->own_colouring && key != '0');
-        controls->moved = key == '0' ? 0 : controls->moved;
-        change_colouring(&controls->colouring, key, shift, channels);
+        own->look = chosen ? chosen->state.look : own->look;
+        own->own_look = chosen || (own->own_look && key != '0');
+        own->moved = key == '0' ? 0 : own->moved;
+        change_look(&own->look, key, shift, channels);
     }
-    if (chosen == ALL)
-        change_colouring(&scene->colouring, key, shift, channels);
+    if (!chosen)
+        change_look(&input->state->look, key, shift, channels);
 }
 
-static void fit(tp_scene *scene, int chosen)
+static void fit(tp_input *input, const tp_scene_pane *chosen)
 {
-    for (uint32_t i = 0; i < scene->pane_count; i++)
-        if (is_chosen(i, chosen)) {
-            scene->panes[i].controls.navigation = (tp_navigation){0};
-            scene->panes[i].controls.own_navigation = chosen != ALL || scene->panes[i].controls.enlarged;
+    tp_view_state *state = input->state;
+    for (uint32_t id = 0; id < input->table->count; id++)
+        if (is_chosen(id, chosen)) {
+            state->panes[id].navigation = (tp_navigation){0};
+            state->panes[id].own_navigation = chosen || state->panes[id].enlarged;
         }
-    if (chosen == ALL)
-        scene->navigation = (tp_navigation){0};
+    if (!chosen)
+        state->navigation = (tp_navigation){0};
 }
 
 /* By 0 it moves on to the next axis. */
-static void step_slices(tp_scene *scene, int chosen, int by)
+static void step_slices(tp_input *input, const tp_scene_pane *chosen, int by)
 {
-    for (uint32_t place = 0; place < scene->shown_count; place++) {
-        uint32_t i = tp_scene_shown(scene, place);
-        tp_pane *pane = &scene->panes[i];
-        if (!is_chosen(i, chosen) || !tp_pane_has_picture(pane) || !pane->tiling.stepped)
+    for (uint32_t place = 0; place < input->scene.page.count; place++) {
+        const tp_scene_pane *pane = input->scene.leaders[place];
+        if (!is_chosen(pane->id, chosen) || !pane->tiling.stepped)
             continue;
-        int64_t index[TP_MAX_STEPPED_AXES];
-        tp_pane_index(pane, index);
-        uint32_t entry = pane->controls.entry = (pane->controls.entry + !by) % pane->tiling.stepped;
+        uint32_t entry = input->state->panes[pane->id].entry = (pane->state.entry + !by) % pane->tiling.stepped;
         if (by)
-            tp_scene_set_index(scene, i, entry, index[entry] + by);
+            tp_input_set_index(input, pane, entry, pane->state.index[entry] + by);
     }
 }
 
-/* The keys that can act on one pane. Returns false for any other. */
-static bool press_on_panes(tp_scene *scene, int chosen, int key, bool shift)
+/* The keys that can act on one pane. */
+static void press_on_panes(tp_input *input, const tp_scene_pane *chosen, const double cursor[2], int key, bool shift)
 {
-    static const double nowhere[2] = {-1, -1};
-    const double *cursor = scene->has_cursor ? scene->cursor : nowhere;
-    bool alone = chosen != ALL;
-    if (is_one_of(key, "MRECLY0")) {
-        recolour(scene, chosen, key, shift);
-        return true;
-    }
+    if (is_one_of(key, "MRECLY0"))
+        change_looks(input, chosen, key, shift);
     switch (key) {
     case '+':
-    case '=': tp_scene_zoom(scene, cursor, 2, alone); break;
-    case '-': tp_scene_zoom(scene, cursor, 0.5, alone); break;
-    case '1': tp_scene_zoom(scene, cursor, 0, alone); break;
-    case 'F': fit(scene, chosen); break;
-    case TP_KEY_LEFT: tp_scene_pan(scene, cursor, PAN_PIXELS, 0, alone); break;
-    case TP_KEY_RIGHT: tp_scene_pan(scene, cursor, -PAN_PIXELS, 0, alone); break;
-    case TP_KEY_UP: tp_scene_pan(scene, cursor, 0, PAN_PIXELS, alone); break;
-    case TP_KEY_DOWN: tp_scene_pan(scene, cursor, 0, -PAN_PIXELS, alone); break;
-    case '[': step_slices(scene, chosen, -1); break;
-    case ']': step_slices(scene, chosen, 1); break;
-    case '{': step_slices(scene, chosen, -LONG_STEP); break;
-    case '}': step_slices(scene, chosen, LONG_STEP); break;
-    case 'A': step_slices(scene, chosen, 0); break;
-    default: return false;
+    case '=': tp_input_move(input, cursor, 2, 0, 0, chosen); break;
+    case '-': tp_input_move(input, cursor, 0.5, 0, 0, chosen); break;
+    case '1': tp_input_move(input, cursor, 0, 0, 0, chosen); break;
+    case 'F': fit(input, chosen); break;
+    case TP_KEY_LEFT: tp_input_move(input, cursor, 1, PAN_PIXELS, 0, chosen); break;
+    case TP_KEY_RIGHT: tp_input_move(input, cursor, 1, -PAN_PIXELS, 0, chosen); break;
+    case TP_KEY_UP: tp_input_move(input, cursor, 1, 0, PAN_PIXELS, chosen); break;
+    case TP_KEY_DOWN: tp_input_move(input, cursor, 1, 0, -PAN_PIXELS, chosen); break;
+    case '[': step_slices(input, chosen, -1); break;
+    case ']': step_slices(input, chosen, 1); break;
+    case '{': step_slices(input, chosen, -LONG_STEP); break;
+    case '}': step_slices(input, chosen, LONG_STEP); break;
+    case 'A': step_slices(input, chosen, 0); break;
+    default: break;
     }
-    return true;
-}
-
-static void toggle_filling(tp_scene *scene)
-{
-    int pane = scene->has_cursor ? tp_scene_pane_at(scene, scene->cursor) : -1;
-    if (scene->filling || !scene->shown_count)
-        scene->filling = 0;
-    else
-        scene->filling = 1 + (pane < 0 ? tp_scene_shown(scene, 0) : (uint32_t)pane);
 }
 
 /* Undoes one thing: the help, or else the enlarged tiles, or else the filled window. */
-static void escape(tp_scene *scene)
+static void escape(tp_view_state *state, const tp_scene *scene)
 {
-    bool done = scene->help;
-    for (uint32_t place = 0; place < scene->shown_count && !scene->help; place++) {
-        tp_pane_controls *controls = &scene->panes[tp_scene_shown(scene, place)].controls;
-        done |= controls->enlarged > 0;
-        controls->own_navigation &= !controls->enlarged;
-        controls->enlarged = 0;
+    bool done = state->help;
+    for (uint32_t place = 0; place < scene->page.count && !state->help; place++) {
+        tp_pane_state *own = &state->panes[scene->leaders[place]->id];
+        done |= own->enlarged > 0;
+        own->own_navigation &= !own->enlarged;
+        own->enlarged = 0;
     }
-    scene->help = false;
-    scene->filling = done ? scene->filling : 0;
+    state->help = false;
+    state->filling = done ? state->filling : 0;
 }
 
-static void seek(tp_scene *scene, int by)
+static void seek(tp_view_state *state, int by)
 {
-    if (scene->recording || (by > 0 && !scene->paused))
+    if (state->recording || (by > 0 && !state->paused))
         return;
-    scene->paused = true;
-    scene->seeks_nan |= !by;
-    scene->seeks_by = by ? scene->seeks_by + by : 0;
+    state->paused = true;
+    state->seeks_nan |= !by;
+    state->seeks_by = by ? state->seeks_by + by : 0;
 }
 
-static tp_window_request press_on_window(tp_scene *scene, int key)
+static void press_on_window(tp_input *input, int key)
 {
+    tp_view_state *state = input->state;
+    const tp_scene_pane *focus = tp_scene_focus(&input->scene);
     switch (key) {
     case ' ':
-        scene->paused = !scene->paused && !scene->recording;
-        scene->seeks_nan = false;
-        scene->seeks_by = 0;
+        state->paused = !state->paused && !state->recording;
+        state->seeks_nan = false;
+        state->seeks_by = 0;
         break;
-    case ',': seek(scene, -1); break;
-    case '.': seek(scene, 1); break;
-    case 'N': seek(scene, 0); break;
+    case ',': seek(state, -1); break;
+    case '.': seek(state, 1); break;
+    case 'N': seek(state, 0); break;
     case TP_KEY_ENTER:
-    case KEY_KEYPAD_ENTER: toggle_filling(scene); break;
-    case TP_KEY_PAGE_UP: tp_scene_turn_page(scene, -1); break;
-    case TP_KEY_PAGE_DOWN: tp_scene_turn_page(scene, 1); break;
-    case TP_KEY_TAB: scene->flags ^= TP_VIEWER_BARE; break;
+    case KEY_KEYPAD_ENTER: state->filling = state->filling || !focus ? 0 : 1 + focus->id; break;
+    case TP_KEY_PAGE_UP: tp_input_turn_page(input, -1); break;
+    case TP_KEY_PAGE_DOWN: tp_input_turn_page(input, 1); break;
+    case TP_KEY_TAB: state->flags ^= TP_VIEWER_BARE; break;
     case 'H':
-    case TP_KEY_F1: scene->help = !scene->help; break;
-    case TP_KEY_ESCAPE: escape(scene); break;
-    case KEY_F11: return TP_REQUEST_FULL_SCREEN;
-    case 'S': return TP_REQUEST_SCREENSHOT;
-    case 'Q': return TP_REQUEST_CLOSE;
+    case TP_KEY_F1: state->help = !state->help; break;
+    case TP_KEY_ESCAPE: escape(state, &input->scene); break;
+    case KEY_F11: state->toggles_full_screen ^= true; break;
+    case 'S': state->wants_screenshot = true; break;
+    case 'Q': state->closed = true; break;
     default: break;
     }
-    return TP_REQUEST_NOTHING;
 }
 
 /* Holding a key goes on zooming, panning, stepping or changing the exposure. The keys that toggle, cycle or save act
@@ -214,18 +197,18 @@ static bool acts_while_held(int key)
     return is_one_of(key, "+=-E[]{},.") || (key >= TP_KEY_RIGHT && key <= TP_KEY_PAGE_DOWN);
 }
 
-tp_window_request tp_input_press(tp_scene *scene, const tp_event *event)
+void tp_input_press(tp_input *input, const tp_event *event)
 {
-    if (scene->flags & TP_VIEWER_NO_NAVIGATION || event->modifiers & TP_MODIFIER_CONTROL ||
+    static const double nowhere[2] = {-1, -1};
+    if (input->state->flags & TP_VIEWER_NO_NAVIGATION || event->modifiers & TP_MODIFIER_CONTROL ||
         (event->repeat && !acts_while_held(event->key)))
-        return TP_REQUEST_NOTHING;
-    tp_scene_lay_out(scene); /* a new frame may have changed a pane's shape */
+        return;
+    tp_input_lay_out(input);
+    const double *cursor = input->state->has_cursor ? input->state->cursor : nowhere;
     bool alone = event->modifiers & TP_MODIFIER_ALT;
-    int chosen = alone && scene->has_cursor ? tp_scene_pane_at(scene, scene->cursor) : ALL;
-    if (alone && chosen == ALL)
-        return TP_REQUEST_NOTHING;
-    bool done = press_on_panes(scene, chosen, event->key, event->modifiers & TP_MODIFIER_SHIFT);
-    tp_window_request request = done || alone ? TP_REQUEST_NOTHING : press_on_window(scene, event->key);
-    tp_scene_lay_out(scene);
-    return request;
+    const tp_scene_pane *chosen = alone ? tp_scene_pane_at(&input->scene, cursor) : NULL;
+    if (chosen || !alone)
+        press_on_panes(input, chosen, cursor, event->key, event->modifiers & TP_MODIFIER_SHIFT);
+    if (!alone)
+        press_on_window(input, event->key);
 }
