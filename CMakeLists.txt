@@ -3,6 +3,7 @@ project(tensorpane VERSION 0.2.0 LANGUAGES C DESCRIPTION "CUDA tensors on a Vulk
 
 set(TENSORPANE_CUDA AUTO CACHE STRING "Build the CUDA back end: ON, OFF, or AUTO, which builds it if nvcc is found")
 set_property(CACHE TENSORPANE_CUDA PROPERTY STRINGS AUTO ON OFF)
+option(TENSORPANE_INTEROP_ONLY "Build only the interop library, which needs just the Vulkan headers and volk" OFF)
 option(TENSORPANE_VIEWER "Build the window, which needs GLFW, FreeType, libpng and a font" ON)
 option(TENSORPANE_CLI "Build the tensorpane command, which needs libpng" ${PROJECT_IS_TOP_LEVEL})
 option(TENSORPANE_SERVE "Give the command --serve if libmicrohttpd and libturbojpeg are found" ON)
@@ -17,16 +18,23 @@ if(PROJECT_IS_TOP_LEVEL)
     set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
     set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
     set(CMAKE_LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib)
+    set(CMAKE_ARCHIVE_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib)
     set(CMAKE_BUILD_RPATH_USE_ORIGIN ON) # the build folder can be moved to another machine
 endif()
 
 include(cmake/kernels.cmake)
 include(cmake/compilers.cmake)
-include(cmake/shaders.cmake)
 
 find_package(Threads REQUIRED)
 find_path(TENSORPANE_VULKAN_INCLUDE vulkan/vulkan_core.h HINTS ENV VULKAN_SDK PATH_SUFFIXES include REQUIRED)
 find_path(TENSORPANE_VOLK_INCLUDE volk.c HINTS ENV VULKAN_SDK PATH_SUFFIXES include include/volk volk REQUIRED)
+if(TENSORPANE_INTEROP_ONLY)
+    add_subdirectory(src)
+    include(cmake/install.cmake)
+    return()
+endif()
+
+include(cmake/shaders.cmake)
 # The window needs FreeType and the font. Without a window, they still give the offscreen viewer if they are there.
 set(for_window)
 if(TENSORPANE_VIEWER)

@@ -1,9 +1,13 @@
-# Installs the library, its headers, the command, a CMake package and a pkg-config file.
+# Installs the libraries, their headers, the command, a CMake package and pkg-config files.
 include(CMakePackageConfigHelpers)
 include(GNUInstallDirs)
 
 set(package ${CMAKE_INSTALL_LIBDIR}/cmake/tensorpane)
-install(TARGETS tensorpane EXPORT tensorpane INCLUDES DESTINATION ${CMAKE_INSTALL_INCLUDEDIR})
+set(libraries tensorpane-interop tensorpane-interop-static)
+if(TARGET tensorpane)
+    list(APPEND libraries tensorpane)
+endif()
+install(TARGETS ${libraries} EXPORT tensorpane INCLUDES DESTINATION ${CMAKE_INSTALL_INCLUDEDIR})
 if(TARGET tensorpane-glsl)
     install(TARGETS tensorpane-glsl LIBRARY DESTINATION ${CMAKE_INSTALL_LIBDIR})
 endif()
@@ -17,19 +21,26 @@ write_basic_package_version_file(tensorpaneConfigVersion.cmake COMPATIBILITY Sam
 install(FILES ${PROJECT_BINARY_DIR}/tensorpaneConfig.cmake ${PROJECT_BINARY_DIR}/tensorpaneConfigVersion.cmake
               cmake/kernels.cmake DESTINATION ${package})
 
-if(TENSORPANE_CLI)
+if(TARGET tensorpane-cli)
     file(RELATIVE_PATH to_library ${CMAKE_INSTALL_FULL_BINDIR} ${CMAKE_INSTALL_FULL_LIBDIR})
     set_property(TARGET tensorpane-cli APPEND PROPERTY INSTALL_RPATH $ORIGIN/${to_library})
     install(TARGETS tensorpane-cli)
 endif()
 
-# Its paths are relative to itself, so that --prefix may be given at install time.
+# The paths in a pkg-config file are relative to itself, so that --prefix may be given at install time.
 file(RELATIVE_PATH to_headers ${CMAKE_INSTALL_FULL_LIBDIR}/pkgconfig ${CMAKE_INSTALL_FULL_INCLUDEDIR})
-file(CONFIGURE OUTPUT tensorpane.pc @ONLY CONTENT [[
-Name: tensorpane
+function(install_pkg_config name flags static_libraries)
+    file(CONFIGURE OUTPUT ${name}.pc @ONLY CONTENT [[
+Name: @name@
 Description: @PROJECT_DESCRIPTION@
 Version: @PROJECT_VERSION@
-Cflags: -I${pcfiledir}/@to_headers@
-Libs: -L${pcfiledir}/.. -ltensorpane
+Cflags: -I${pcfiledir}/@to_headers@ @flags@
+Libs: -L${pcfiledir}/.. -l@name@
+Libs.private: @static_libraries@
 ]])
-install(FILES ${PROJECT_BINARY_DIR}/tensorpane.pc DESTINATION ${CMAKE_INSTALL_LIBDIR}/pkgconfig)
+    install(FILES ${PROJECT_BINARY_DIR}/${name}.pc DESTINATION ${CMAKE_INSTALL_LIBDIR}/pkgconfig)
+endfunction()
+install_pkg_config(tensorpane-interop -DTP_INTEROP_ONLY "-lpthread -ldl -lrt -lm")
+if(TARGET tensorpane)
+    install_pkg_config(tensorpane "" "")
+endif()

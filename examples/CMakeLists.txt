@@ -13,6 +13,15 @@ endif()
 # The renderers link the Vulkan loader, as most programs do. The library itself does not.
 find_library(TENSORPANE_VULKAN_LOADER vulkan HINTS ENV VULKAN_SDK PATH_SUFFIXES lib REQUIRED)
 
+add_executable(example-hello hello.c triangle/triangle.c)
+tensorpane_add_shaders(example-hello triangle/triangle.vert triangle/triangle.frag)
+target_include_directories(example-hello SYSTEM PRIVATE ${TENSORPANE_VULKAN_INCLUDE})
+target_link_libraries(example-hello PRIVATE tensorpane::interop ${TENSORPANE_VULKAN_LOADER})
+if(TENSORPANE_HAS_CUDA)
+    target_compile_definitions(example-hello PRIVATE EXAMPLES_HAVE_CUDA)
+    target_link_libraries(example-hello PRIVATE CUDA::cudart_static)
+endif()
+
 add_library(example-common STATIC common/commands.c common/compute.c common/flags.c common/host.c common/memory.c
             common/pipeline.c common/scene.c common/screen.c)
 tensorpane_add_shaders(example-common common/scene.vert common/scene.frag common/scene_ids.frag)

@@ -4,7 +4,6 @@
 
 #include "interop/tensor/gather.h"
 #include "interop/tensor/plan.h"
-#include "picture/tiling/screen.h"
 
 enum { TP_UUID_SIZE = 16 };
 
@@ -16,7 +15,7 @@ typedef struct tp_memory_export {
     bool dedicated;
 } tp_memory_export;
 
-/* A back end's handles to the Vulkan objects that it has imported. src/share sets the fields marked "in" before the
+/* A back end's handles to the Vulkan objects that it has imported. The caller sets the fields marked "in" before the
  * import. The release calls accept a struct whose import failed or never happened. */
 
 /* One mip level of an image. Level 0's struct also has the handles of the whole image. */
@@ -107,7 +106,8 @@ struct tp_backend {
     /* Writes or reads, as the plan says. */
     tp_status (*copy)(tp_backend *backend, const tp_plan *plan, const tp_backend_image *imported, tp_stream stream);
 
-    /* For layers and curves. The CPU leaves these 0. Staging memory is on the host, and any device's kernels reach it.
+    /* For small arrays and single numbers. The CPU leaves these 0. Staging memory is on the host, and any device's
+     * kernels reach it.
      */
     tp_status (*gather)(tp_backend *backend, const tp_gather *gather, const tp_backend_image *imported,
                         tp_stream stream);

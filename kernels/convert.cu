@@ -22,9 +22,9 @@ EACH_COMPONENT(4)
 KERNEL(tp_copy_texels, copy_texels)
 
 extern "C" __global__ void __launch_bounds__(TP_BLOCK_THREADS)
-    tp_gather_layers(const __grid_constant__ tp_gather_job job)
+    tp_gather_tensors(const __grid_constant__ tp_gather_job job)
 {
-    gather_layers(job);
+    gather_tensors(job);
 }
 
 /* `to` is in host memory, where one aligned store arrives whole. */

@@ -1,4 +1,4 @@
-/* The kernel that copies a picture's layers. A thread moves one unit. */
+/* The kernel that runs a gather. A thread moves one unit. */
 #include "surface.cuh"
 
 TP_INLINE uint4 load_unit(const tp_gather_source *source, uint32_t offset)
@@ -16,14 +16,14 @@ TP_INLINE uint4 load_unit(const tp_gather_source *source, uint32_t offset)
     return unit;
 }
 
-TP_INLINE void gather_layers(const tp_gather_job &job)
+TP_INLINE void gather_tensors(const tp_gather_job &job)
 {
     const tp_gather *gather = &job.gather;
     uint32_t offset = (blockIdx.x * TP_BLOCK_THREADS + threadIdx.x) * TP_GATHER_UNIT;
     if (offset >= gather->bytes)
         return;
-    /* An absent layer has the next one's offset, so the last that starts here or before is the one. */
-    const tp_gather_source *source = &gather->sources[TP_LAYER_COUNT - 1];
+    /* An absent source has the next one's offset, so the last that starts here or before is the one. */
+    const tp_gather_source *source = &gather->sources[TP_GATHER_SOURCES - 1];
     while (source->offset > offset)
         source--;
     uint4 unit = load_unit(source, offset - source->offset);

@@ -29,26 +29,30 @@ static void create_instance(host *vk, const host_desc *desc)
 #endif
 }
 
-/* Step 1: the physical device is the one that has CUDA device 0's UUID. */
-static void choose_physical(host *vk, tp_device tensors)
+/* CPU tensors share linear images, which a software device can draw into and many GPUs cannot. */
+static VkPhysicalDevice find_software_device(const host *vk)
 {
-    vk->tensors = TP_DEVICE_CUDA;
-    if (tensors != TP_DEVICE_CPU &&
-        tp_vk_physical_device(vk->instance, vkGetInstanceProcAddr, 0, &vk->physical) == TP_OK)
-        return;
-    host_check(tensors != TP_DEVICE_CUDA, "tp_vk_physical_device", tp_last_error);
-    vk->tensors = TP_DEVICE_CPU;
     VkPhysicalDevice all[16];
     uint32_t count = COUNT(all);
     VK_CHECK(vkEnumeratePhysicalDevices(vk->instance, &count, all));
-    host_check(count > 0, "finding a Vulkan device", NULL);
-    /* CPU tensors share linear images, which a software device can draw into and many GPUs cannot. */
     for (uint32_t i = 0; i < count; i++) {
         VkPhysicalDeviceProperties properties;
         vkGetPhysicalDeviceProperties(all[i], &properties);
-        if (i == 0 || properties.deviceType == VK_PHYSICAL_DEVICE_TYPE_CPU)
-            vk->physical = all[i];
+        if (properties.deviceType == VK_PHYSICAL_DEVICE_TYPE_CPU)
+            return all[i];
     }
+    return VK_NULL_HANDLE;
+}
+
+/* Step 1: ask which physical device to use, and what to enable on it. Kernels in a queue come if it has them. */
+static tp_vk_requirements get_requirements(const host *vk, tp_device tensors)
+{
+    tp_context_desc wanted = {.struct_size = sizeof wanted, .device = tensors, .flags = TP_CONTEXT_LAUNCH};
+    tp_vk_requirements needs = {.struct_size = sizeof needs};
+    CHECK(tp_vk_get_requirements(vk->instance, vkGetInstanceProcAddr, VK_NULL_HANDLE, &wanted, &needs));
+    if (needs.tensors == TP_DEVICE_CPU)
+        CHECK(tp_vk_get_requirements(vk->instance, vkGetInstanceProcAddr, find_software_device(vk), &wanted, &needs));
+    return needs;
 }
 
 /* The first family whose kinds of work include `has` and none of `lacks`. */
@@ -111,25 +115,13 @@ tp_status host_init(host *vk, const host_desc *desc)
 {
     *vk = (host){0};
     create_instance(vk, desc);
-    choose_physical(vk, desc->tensors);
+    tp_vk_requirements needs = get_requirements(vk, desc->tensors);
+    vk->physical = needs.physical_device;
+    vk->tensors = needs.tensors;
 
-    /* Step 2: enable what tensorpane needs, beside what we need ourselves. */
-    const char *extensions[8] = {VK_KHR_SWAPCHAIN_EXTENSION_NAME};
-    uint32_t count = desc->window_extensions ? 1 : 0, needed;
-    const char *const *names = tp_vk_device_extensions(vk->tensors, &needed);
-    for (uint32_t i = 0; i < needed; i++)
-        extensions[count++] = names[i];
-    VkPhysicalDeviceFeatures features = {0};
-    VkPhysicalDeviceVulkan12Features features12 = {VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_VULKAN_1_2_FEATURES};
-    tp_vk_device_features(&features, &features12);
-    /* Kernels in a queue are optional. */
-    if (vk->tensors == TP_DEVICE_CUDA &&
-        tp_vk_check_launch(vk->instance, vkGetInstanceProcAddr, vk->physical) == TP_OK) {
-        names = tp_vk_launch_extensions(&needed);
-        for (uint32_t i = 0; i < needed; i++)
-            extensions[count++] = names[i];
-        tp_vk_launch_features(&features12);
-    }
+    /* Step 2: make the device, with that and with what we need ourselves. */
+    if (desc->window_extensions)
+        needs.extensions[needs.extension_count++] = VK_KHR_SWAPCHAIN_EXTENSION_NAME;
 
     const VkQueueFlags kinds[] = {VK_QUEUE_GRAPHICS_BIT, VK_QUEUE_COMPUTE_BIT, VK_QUEUE_TRANSFER_BIT};
     host_queue *all[] = {&vk->graphics, &vk->compute, &vk->transfer}, *found[COUNT(all)];
@@ -146,12 +138,12 @@ tp_status host_init(host *vk, const host_desc *desc)
 
     VkDeviceCreateInfo info = {
         .sType = VK_STRUCTURE_TYPE_DEVICE_CREATE_INFO,
-        .pNext = &features12,
+        .pNext = &needs.features12,
         .queueCreateInfoCount = queue_count,
         .pQueueCreateInfos = queues,
-        .enabledExtensionCount = count,
-        .ppEnabledExtensionNames = extensions,
-        .pEnabledFeatures = &features,
+        .enabledExtensionCount = needs.extension_count,
+        .ppEnabledExtensionNames = needs.extensions,
+        .pEnabledFeatures = &needs.features,
     };
     if (desc->edit_device)
         desc->edit_device(&info);

@@ -1,4 +1,14 @@
-/* Status codes, error text and the log. */
+/* Status codes, error text and the log.
+ *
+ * Conventions, which hold unless a comment says otherwise:
+ *  - A call that can fail returns a tp_status, and tp_last_error() has the sentence. A failed call changes nothing,
+ *    and leaves NULL in the handle that it would have returned.
+ *  - Option structs start with struct_size, and zero is each field's default. NULL stands for all defaults.
+ *    A field named reserved must be 0.
+ *  - Arguments are not referenced after a call returns, apart from tensor memory that a stream has yet to reach.
+ *  - Destroy functions accept NULL, and must not race with other calls on the same object.
+ *  - The calling thread's current CUDA device and context are left as they were.
+ */
 #ifndef TENSORPANE_BASE_H
 #define TENSORPANE_BASE_H
 

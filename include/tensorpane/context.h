@@ -1,6 +1,6 @@
 /* Contexts, and the objects that Vulkan and the tensor side share: images, buffers and timelines.
  *
- * These objects do no synchronization of their own. Most programs get them from a ring (ring.h), which does. */
+ * These objects do no synchronization of their own. Most programs get them from a ring (frame.h), which does. */
 #ifndef TENSORPANE_CONTEXT_H
 #define TENSORPANE_CONTEXT_H
 
@@ -147,7 +147,7 @@ enum {
     TP_COPY_COLUMN_MAJOR = 1 << 2, /* tiles fill a column before the next one */
 };
 
-/* Where a tensor lies in an image. Each picture of a batch is a tile. Tiles fill the region with no gap, and go on
+/* Where a tensor lies in an image. Each item of a batch is a tile. Tiles fill the region with no gap, and go on
  * in the next layer when it is full, so a batch maps to an atlas, an array image and a cube map alike. In a 3D image
  * the tiles are the slices of a [D, H, W], [D, H, W, C] or [C, D, H, W] tensor, one behind the other. */
 typedef struct tp_copy {
@@ -155,11 +155,11 @@ typedef struct tp_copy {
     uint32_t flags;
     tp_layout layout;       /* AUTO: the axis that fits the image's channels holds them; refused if two do */
     uint32_t x, y;          /* the region's corner */
-    uint32_t width, height; /* its size; 0: the tensor's for one picture, up to the image's edge for a batch */
+    uint32_t width, height; /* its size; 0: the tensor's for one tile, up to the image's edge for a batch */
     uint32_t layer;         /* the first layer, or the first slice of a 3D image */
     float scale[4];         /* destination = source * scale + bias, for each of R, G, B and A */
-    float bias[4];
-    uint32_t level; /* of mips; the region is in its texels */
+    float bias[4];          /* a channel whose scale and bias are both 0 is left as it is */
+    uint32_t level;         /* of mips; the region is in its texels */
 } tp_copy;
 
 /* Copy a tensor into an image, or an image into a tensor, in one kernel ordered on stream.
@@ -171,8 +171,8 @@ typedef struct tp_copy {
  * channel fills R, G and B of an image that has them. Reading takes as many channels as the tensor has, so three drop
  * alpha.
  *
- * The stream may be capturing a graph, which must not be launched once the image is destroyed. Any thread; do not
- * block. */
+ * A ring's image must be in a frame that is open on the tensor side. The stream may instead be capturing a graph:
+ * launch that only inside such a frame, and not once the image is destroyed. Any thread; do not block. */
 TP_API tp_status tp_image_write(tp_image *image, const tp_tensor *tensor, const tp_copy *copy, tp_stream stream);
 TP_API tp_status tp_image_read(tp_image *image, const tp_tensor *tensor, const tp_copy *copy, tp_stream stream);
 

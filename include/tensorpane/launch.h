@@ -6,12 +6,17 @@
 #ifndef TENSORPANE_LAUNCH_H
 #define TENSORPANE_LAUNCH_H
 
+#include "interop.h"
+
+/* With tensorpane::tensorpane this header gives the whole library. tensorpane::interop defines the macro. */
+#ifndef TP_INTEROP_ONLY
 #include "vulkan.h"
+#endif
 
 #define TP_MAX_SHARED_BYTES 32768 /* of shared memory in a block, static and dynamic together */
 #define TP_MAX_ARGUMENT_BYTES 4096
 
-/* Before the device is made ------------------------------------------------------------------------------------ */
+/* Before the device is made. tp_vk_get_requirements with TP_CONTEXT_LAUNCH does all three. ------------------------- */
 
 /* TP_OK if the physical device offers what the next two calls ask for. Any thread; does not block. */
 TP_API tp_status tp_vk_check_launch(VkInstance instance, PFN_vkGetInstanceProcAddr get_proc,

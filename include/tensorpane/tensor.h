@@ -45,7 +45,7 @@ typedef enum tp_layout {
     TP_LAYOUT_NHW,
     TP_LAYOUT_NHWC,
     TP_LAYOUT_NCHW,
-    TP_LAYOUT_CDHW, /* a volume with its channels first; for tp_copy, not for pictures */
+    TP_LAYOUT_CDHW, /* a volume with its channels first; only for tp_copy */
 } tp_layout;
 
 /* Owns nothing, and will never grow. A tensor is read where it lies, in the order of the stream passed with it, so

@@ -4,17 +4,27 @@ add_layer(interop
     base/call.c base/clock.c base/memory.c base/report.c base/thread.c
     host/host.c
     launch/arguments.c launch/container.c launch/module.c launch/record.c
-    ring/frames.c ring/members.c ring/modes.c ring/pictures.c ring/retire.c ring/ring.c ring/slots.c ring/submit.c
-    share/barriers.c share/buffer.c share/context.c share/copy.c share/events.c share/external.c share/frame.c
-    share/image.c share/image_desc.c share/initial_release.c share/launcher.c share/ownership.c share/timeline.c
+    ring/crossing.c ring/frame.c ring/members.c ring/modes.c ring/retire.c ring/ring.c ring/slots.c ring/submit.c
+    ring/submitters.c
+    share/barriers.c share/buffer.c share/context.c share/copy.c share/events.c share/external.c
+    share/image.c share/image_desc.c share/initial_release.c share/launcher.c share/ownership.c share/pairing.c share/timeline.c
     tensor/axes.c tensor/format.c tensor/plan.c tensor/tensor.c
     vulkan/buffers.c vulkan/commands.c vulkan/device.c vulkan/features.c vulkan/images.c vulkan/instance.c
     vulkan/kernels.c vulkan/memory.c
     ${kernels}/conversion.c ${TENSORPANE_VOLK_INCLUDE}/volk.c)
 target_compile_definitions(tensorpane-interop-objects PUBLIC TP_VERSION="${PROJECT_VERSION}")
+target_compile_definitions(tensorpane-interop-objects PRIVATE TP_INTEROP_ONLY)
 target_include_directories(tensorpane-interop-objects PUBLIC ${PROJECT_SOURCE_DIR}/include .. ${kernels})
 target_include_directories(tensorpane-interop-objects SYSTEM PUBLIC ${TENSORPANE_VULKAN_INCLUDE} ${TENSORPANE_VOLK_INCLUDE})
 target_link_libraries(tensorpane-interop-objects PUBLIC Threads::Threads ${CMAKE_DL_LIBS} m)
+target_compile_options(tensorpane-interop-objects PRIVATE -fno-lto) # the static library is made from machine code
+
+# Only the interop library has this. The whole library takes its needs from the layers above.
+add_library(tensorpane-interop-needs OBJECT vulkan/needs.c)
+set_target_properties(tensorpane-interop-needs PROPERTIES C_VISIBILITY_PRESET hidden)
+target_compile_options(tensorpane-interop-needs PRIVATE -fno-lto)
+target_compile_definitions(tensorpane-interop-needs PRIVATE TP_INTEROP_ONLY)
+target_link_libraries(tensorpane-interop-needs PRIVATE tensorpane-interop-objects)
 
 if(TENSORPANE_HAS_CUDA)
     target_sources(tensorpane-interop-objects PRIVATE cuda/device.c cuda/import.c cuda/modules.c cuda/release.c

@@ -1,4 +1,5 @@
 /* From a tensor to its pane's channel. */
+#include "interop/ring/frame.h"
 #include "picture/channel/curve.h"
 #include "viewer/viewer.h"
 
@@ -17,7 +18,7 @@ struct tp_pane_channel {
     uint64_t calls;
     int reader;
     uint64_t last_lent;
-    tp_frame frame;               /* of tp_viewer_begin */
+    tp_open_frame frame;          /* of tp_viewer_begin */
     const tp_device_route *route; /* of the frame being written */
 };
 
@@ -174,16 +175,17 @@ tp_status tp_viewer_show(tp_viewer *viewer, const tp_tensor *tensor, const tp_pi
     return tp_viewer_show_as(viewer, "", tensor, picture, stream);
 }
 
-static tp_status close_frame(tp_frame *frame, bool cancelled)
+static tp_status close_frame(tp_open_frame *frame, bool cancelled)
 {
     tp_pane_channel *self = (tp_pane_channel *)((char *)frame - offsetof(tp_pane_channel, frame));
     if (cancelled) {
+        tp_open_frame_finish(frame); /* first, since the cancel may give up its image */
         tp_channel_cancel(&self->channel);
     } else {
         TP_TRY(tp_channel_end(&self->channel));
+        tp_open_frame_finish(frame);
         announce(self, self->route, TP_FRAME_PICTURE);
     }
-    frame->open = false;
     return TP_OK;
 }
 
@@ -201,13 +203,9 @@ static tp_status begin(tp_pane_channel *self, const tp_tensor *shape, const tp_p
                        "tp_viewer_show works without one");
     TP_TRY(tp_channel_begin_upload(&self->channel, route->context, &upload, stream));
     self->route = route;
-    self->frame = (tp_frame){
-        .context = route->context,
-        .open = true,
-        .slot = (uint32_t)self->channel.open.slot,
-        .close = close_frame,
-        .objects = {.images = {self->channel.open.storage->image}, .image_count = 1},
-    };
+    self->frame.slot = (uint32_t)self->channel.open.slot;
+    self->frame.close = close_frame;
+    tp_open_frame_begin(&self->frame, (tp_objects){.images = {self->channel.open.storage->image}, .image_count = 1}, 0);
     return TP_OK;
 }
 
@@ -221,7 +219,7 @@ tp_status tp_viewer_begin(tp_viewer *viewer, const tp_tensor *shape, const tp_pi
     tp_pane_channel *channel;
     TP_TRY(find_channel(viewer->group, "", &channel));
     TP_TRY(report(channel, begin(channel, shape, picture, stream)));
-    *frame = &channel->frame;
+    *frame = channel->frame.handle;
     return TP_OK;
 }
 

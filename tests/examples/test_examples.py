@@ -29,6 +29,18 @@ def test_the_queue_and_the_ring_give_the_same(example, name):
     assert len(queue) == 2 and all(np.array_equal(queue[key], ring[key]) for key in queue)
 
 
+def test_hello():
+    """Each pixel is the letter of the corner that weighs most in it. Those near a tie or an edge may go either way."""
+    printed = np.array([list(line) for line in run("example-hello").stdout.splitlines()])
+    y, x = (np.mgrid[:19, :61] + 0.5) / np.array([19, 61])[:, None, None] * 2 - 1
+    corners = [[-0.25, 0.9, -0.8], [-0.9, 0.6, 0.9], [1, 1, 1]]
+    weights = np.einsum("ij,jyx->iyx", np.linalg.inv(corners), [x, y, np.ones_like(x)])
+    least, second, most = np.sort(weights, 0)
+    expected = np.where(least < 0, ".", np.array(list("rgb"))[weights.argmax(0)])
+    clear = (abs(least) > 0.002) & ((least < 0) | (most - second > 0.01))
+    assert clear.mean() > 0.95 and (printed == expected)[clear].all()
+
+
 @pytest.mark.cuda
 def test_nvrtc():
     x, y = np.loadtxt(run("example-nvrtc", "sinf(x) + 2 * x").stdout.splitlines()).T

@@ -10,13 +10,13 @@ from support import BUILD, ROOT, call
 
 pytestmark = [pytest.mark.host, pytest.mark.plain]
 
-LIBRARY = BUILD / "lib" / "libtensorpane.so.0"
+LIBRARY = BUILD / "lib" / "libtensorpane.so.1"
 HEADERS = "".join(path.read_text() for path in (ROOT / "include" / "tensorpane").iterdir())
 SOURCES = "".join(path.read_text() for path in (ROOT / "src").rglob("*.c"))
 FOR_THE_COMPILER = [
     "tp_font_file",
     "tp_font_file_end",
-    "tp_gather_layers",
+    "tp_gather_tensors",
     "tp_store_scalar",
     "TP_PROTOCOL_VERSION",
     "TP_COMPILE_SYMBOL",

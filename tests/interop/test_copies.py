@@ -235,6 +235,15 @@ def test_a_batch_of_six_is_a_cube_map(way, level):
         assert (way.read(image, (4, 21, 21), "f4", layer=4, level=level) == faces[4]).all()
 
 
+def test_a_channel_with_no_scale_and_no_bias_is_left_alone(way):
+    values = np.random.default_rng(0).random((7, 19, 4), "f4")
+    scale, bias = np.float32([2, 1, 0, 1]), np.float32([0, 0, 5, 0])
+    options = {"flags": 1, "scale": (2, 0, 0), "bias": (0, 0, 5)}
+    with Image(way.context, 109, np.zeros((1, 7, 19, 4), "f4")) as image:
+        assert (way.write(image, values, **options)[0] == values * scale + bias).all()
+        assert (way.read(image, values.shape, "f4", **options) == (values * scale + bias) * scale + bias).all()
+
+
 def test_ten_bit_colour(way):
     rng = np.random.default_rng(0)
     codes, ones = rng.integers(0, [1024, 1024, 1024, 4], (7, 19, 4)), np.array([1023, 1023, 1023, 3])

@@ -69,6 +69,35 @@ static void copies_are_captured_and_replayed(void **state)
     side->release(words);
 }
 
+static void a_rings_copy_is_captured_outside_its_frames(void **state)
+{
+    tp_ring *ring = rig_ring(TP_RING_EVERY, TP_RING_TO_VULKAN, 1, 0);
+    uint32_t *words = side->alloc(sizeof *words * TEXELS);
+    tp_tensor tensor = rig_tensor(words, TP_U32, HEIGHT, WIDTH);
+    cudaGraph_t graph;
+    cudaGraphExec_t runnable;
+    vk_end reader;
+    CUDA_OK(cudaStreamBeginCapture(stream, cudaStreamCaptureModeGlobal));
+    OK(tp_image_write(tp_ring_image(ring, 0, 0), &tensor, NULL, stream));
+    CUDA_OK(cudaStreamEndCapture(stream, &graph));
+    CUDA_OK(cudaGraphInstantiate(&runnable, graph, 0));
+    vk_end_init(&reader, ring, false);
+    for (uint32_t number = 1; number <= 3; number++) {
+        tp_frame *frame;
+        side->fill(stream, words, TEXELS, number);
+        OK(tp_ring_begin_write(ring, stream, &frame));
+        CUDA_OK(cudaGraphLaunch(runnable, stream));
+        OK(tp_frame_end(frame));
+        OK(vk_end_read(&reader));
+    }
+    vk_end_finish(&reader);
+    assert_true(reader.distinct == 3 && !reader.wrong);
+    CUDA_OK(cudaGraphExecDestroy(runnable));
+    CUDA_OK(cudaGraphDestroy(graph));
+    tp_ring_destroy(ring);
+    side->release(words);
+}
+
 static void *driver_call(const char *name)
 {
     void *address;
@@ -319,6 +348,7 @@ int test_cuda(void)
     const struct CMUnitTest tests[] = {
         RIG_TEST(a_capturing_stream_is_refused_and_its_graph_survives),
         RIG_TEST(copies_are_captured_and_replayed),
+        RIG_TEST(a_rings_copy_is_captured_outside_its_frames),
         RIG_TEST(memory_from_cumemcreate_becomes_a_buffer),
         RIG_TEST(memory_that_is_not_this_devices_is_refused),
         RIG_TEST(a_thread_with_no_cuda_context_is_left_without_one),

@@ -77,8 +77,8 @@ static void a_device_that_cannot_paint_is_passed_over(void **state)
     for (uint32_t count = 2; count <= 4; count++) {
         tp_physicals *list = list_devices(count);
         assert_ptr_equal(tp_physicals_best(list), &list->devices[count - 1]);
-        assert_string_equal(list->devices[0].cannot_paint, "it lacks shaderStorageImageWriteWithoutFormat");
-        assert_string_equal(list->devices[1].cannot_paint, "it lacks VK_KHR_push_descriptor");
+        assert_string_equal(list->devices[0].unfit, "it lacks shaderStorageImageWriteWithoutFormat");
+        assert_string_equal(list->devices[1].unfit, "it lacks VK_KHR_push_descriptor");
         free(list);
     }
 }

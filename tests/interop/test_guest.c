@@ -113,6 +113,83 @@ static void frames_cross_on_each_queue_family(void **state)
     host_finish(&vk);
 }
 
+/* Each submit also signals a binary semaphore that the next waits for, as a swapchain's would. */
+static void a_lent_command_buffer_runs_on_each_queue_family(void **state)
+{
+    host vk;
+    OK(host_init(&vk, &(host_desc){device()}));
+    uint32_t words[TEXELS];
+    void *scratch = compute_alloc(device(), sizeof words);
+    host_buffer into = host_create_buffer(&vk, sizeof words, 0);
+    host_queue *queues[] = {&vk.graphics, &vk.compute, &vk.transfer};
+    for (size_t i = 0; i < COUNT(queues); i++) {
+        if (!queues[i]->handle)
+            continue;
+        tp_ring *ring = create_ring(&vk, true);
+        OK(tp_ring_vk_set_queue_family(ring, queues[i]->family));
+        tp_vk_point binary = {0};
+        VK_CHECK(vkCreateSemaphore(vk.device, &(VkSemaphoreCreateInfo){VK_STRUCTURE_TYPE_SEMAPHORE_CREATE_INFO}, NULL,
+                                   &binary.semaphore));
+        host_keep(&vk, VK_OBJECT_TYPE_SEMAPHORE, binary.semaphore);
+        for (uint32_t seed = 0; seed < 5; seed++) {
+            tp_frame *frame;
+            VkCommandBuffer cmd;
+            tp_vk_submit submit = {sizeof submit,          .waits = &binary,  .signals = &binary,
+                                   .wait_count = seed > 0, .signal_count = 1, .fence = queues[i]->fences[0]};
+            write_pattern(ring, scratch, seed);
+            OK(tp_ring_vk_begin_read(ring, &frame));
+            OK(tp_frame_vk_commands(frame, &cmd));
+            host_copy_out(cmd, tp_image_vk(tp_frame_image(frame, 0)), SIZE, into.handle);
+            VK_CHECK(vkResetFences(vk.device, 1, &submit.fence));
+            if (queues[i] == &vk.compute) { /* which the context was not given */
+                FAILS(TP_ERROR_INVALID, "give a queue of that family", tp_frame_vk_submit(frame, &submit));
+                submit.queue = vk.compute.handle;
+            }
+            OK(tp_frame_vk_submit(frame, &submit));
+            host_wait(&vk, &(host_batch){.fence = submit.fence});
+            fill_pattern(words, seed);
+            assert_memory_equal(into.mapped, words, sizeof words);
+        }
+        tp_ring_destroy(ring);
+    }
+    compute_free(device(), scratch);
+    host_finish(&vk);
+}
+
+static bool lists(const tp_vk_requirements *needs, const char *extension)
+{
+    for (uint32_t i = 0; i < needs->extension_count; i++)
+        if (strcmp(needs->extensions[i], extension) == 0)
+            return true;
+    return false;
+}
+
+static void requirements_are_those_of_the_tensors_real_device(void **state)
+{
+    host vk;
+    OK(host_init(&vk, &(host_desc){device()}));
+    tp_vk_requirements needs = {sizeof needs};
+    for (uint32_t flags = 0; flags <= TP_CONTEXT_LAUNCH; flags++) {
+        const tp_context_desc desc = {sizeof desc, TP_DEVICE_AUTO, .flags = flags};
+        bool launches = flags && testing_cuda();
+        OK(tp_vk_get_requirements(vk.instance, vkGetInstanceProcAddr, vk.physical, &desc, &needs));
+        assert_true(needs.tensors == device() && needs.physical_device == vk.physical);
+        assert_true(needs.features12.timelineSemaphore && needs.features.shaderStorageImageWriteWithoutFormat);
+        assert_true(lists(&needs, VK_KHR_PUSH_DESCRIPTOR_EXTENSION_NAME));
+        assert_int_equal(lists(&needs, VK_KHR_EXTERNAL_MEMORY_FD_EXTENSION_NAME), testing_cuda());
+        assert_int_equal(lists(&needs, VK_NVX_BINARY_IMPORT_EXTENSION_NAME), launches);
+        assert_int_equal(needs.features12.bufferDeviceAddress, launches);
+        assert_int_equal(needs.flags, launches ? TP_CONTEXT_LAUNCH : 0);
+        assert_int_equal(needs.extension_count, 1 + 2 * testing_cuda() + 2 * launches);
+    }
+    VkPhysicalDeviceVulkan12Features features12 = {0};
+    tp_vk_launch_features(&features12);
+    assert_true(features12.bufferDeviceAddress);
+    const tp_context_desc missing = {sizeof missing, TP_DEVICE_CUDA, 99};
+    assert_true(tp_vk_get_requirements(vk.instance, vkGetInstanceProcAddr, VK_NULL_HANDLE, &missing, &needs) < TP_OK);
+    host_finish(&vk);
+}
+
 static void another_context_leaves_the_hosts_calls_alone(void **state)
 {
     host vk;
@@ -397,6 +474,8 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(frames_cross_on_each_queue_family),
+        cmocka_unit_test(a_lent_command_buffer_runs_on_each_queue_family),
+        cmocka_unit_test(requirements_are_those_of_the_tensors_real_device),
         cmocka_unit_test(another_context_leaves_the_hosts_calls_alone),
 #ifndef HOST_USES_VOLK
         cmocka_unit_test(two_renderers_live_side_by_side),

@@ -16,6 +16,7 @@ GROUPS = [
     pytest.param("devices", marks=pytest.mark.host),
     pytest.param("ring", marks=pytest.mark.threads),
     pytest.param("resize", marks=pytest.mark.threads),
+    "misuse",
     "objects",
     pytest.param("kinds", marks=pytest.mark.part("kinds")),
     "stuck",

@@ -233,6 +233,8 @@ static void what_is_no_module_is_refused(void **state)
     tp_module *module;
     const char source[] = "__global__ void blur() {}";
     FAILS(TP_ERROR_INVALID, "bytes is 0", load(PTX, 0));
+    FAILS(TP_ERROR_INVALID, "tp_module_desc.reserved",
+          tp_module_create(context, &(tp_module_desc){sizeof(tp_module_desc), 1, PTX, sizeof PTX}, &module));
     FAILS(TP_ERROR_INVALID, "code is NULL", tp_module_create(context, NULL, &module));
     FAILS(TP_ERROR_INVALID, "compiled first", load(source, sizeof source));
     FAILS(
@@ -368,6 +370,8 @@ static void wrong_shapes_are_refused(void **state)
         s.launch.shared_bytes = cases[i].shared;
         FAILS(cases[i].status, cases[i].words, tp_kernel_cmd_launch(s.kernel, fake.recorder.cmd, &s.launch));
     }
+    s.launch.reserved = 1;
+    FAILS(TP_ERROR_INVALID, "tp_launch.reserved", tp_kernel_cmd_launch(s.kernel, fake.recorder.cmd, &s.launch));
     assert_int_equal(fake.launches, 1);
     subject_finish(&s);
 }

@@ -7,7 +7,9 @@ pytestmark = pytest.mark.vulkan
 
 
 @pytest.mark.quick
-@pytest.mark.parametrize("group", [pytest.param("channel", marks=pytest.mark.threads), "steady"])
+@pytest.mark.parametrize(
+    "group", [*(pytest.param(name, marks=pytest.mark.threads) for name in ("channel", "ring-pictures")), "steady"]
+)
 def test_core(group):
     run_group(group)
 

@@ -67,6 +67,12 @@ static tp_status use_rings(tp_ring **objects, tp_ring **pictures)
     TP_TRY(tp_ring_vk_begin_read(*objects, &frame));
     TP_TRY(tp_frame_vk_submit_acquire(frame, context->gpu->work->handle));
     TP_TRY(tp_frame_vk_submit_release(frame, context->gpu->work->handle));
+    VkCommandBuffer cmd;
+    TP_TRY(tp_ring_begin_write(*objects, NULL, &frame));
+    TP_TRY(tp_frame_end(frame));
+    TP_TRY(tp_ring_vk_begin_read(*objects, &frame));
+    TP_TRY(tp_frame_vk_commands(frame, &cmd));
+    TP_TRY(tp_frame_vk_submit(frame, NULL));
     TP_TRY(tp_ring_create(context, &(tp_ring_desc){sizeof(tp_ring_desc), TP_RING_LATEST, .depth = 3}, pictures));
     for (int i = 0; i < 6; i++)
         TP_TRY(tp_ring_show(*pictures, i < 3 ? &small : &large, NULL, NULL));

@@ -1,7 +1,7 @@
 """Programs outside the project build against it in each way, and run."""
 
 import pytest
-from support import BUILD, ROOT, call
+from support import ROOT, call
 
 pytestmark = [pytest.mark.host, pytest.mark.plain]
 
@@ -28,12 +28,6 @@ int main(void)
     return printf("%ux%u: %s", width, height, tp_last_error()) < 0;
 }
 """
-
-
-@pytest.fixture(scope="module")
-def prefix(tmp_path_factory):
-    call("cmake", "--install", BUILD, "--prefix", folder := tmp_path_factory.mktemp("prefix"))
-    return folder
 
 
 def build_with_cmake(folder, finding, *options):
@@ -87,6 +81,13 @@ def test_fetch_content_without_cuda_or_the_viewer(tmp_path):
     )
 
 
+@pytest.mark.parametrize("header", ["ring.h", "launch.h"])
+def test_a_header_gives_the_layers_above_it_with_the_whole_library(header, tmp_path):
+    names = "tp_ring_create, (void *)tp_ring_show" + ", (void *)tp_viewer_create" * (header == "launch.h")
+    (tmp_path / "main.c").write_text(f"#include <tensorpane/{header}>\nvoid *used[] = {{(void *){names}}};")
+    call("cc", "-Werror", "-fsyntax-only", f"-I{ROOT}/include", tmp_path / "main.c")
+
+
 @pytest.mark.parametrize("compiler", [["cc", "-std=c11", "-xc"], ["c++", "-std=c++17", "-xc++"]], ids=["c", "c++"])
 def test_pkg_config_and_each_header_alone(prefix, tmp_path, compiler):
     (found,) = prefix.rglob("pkgconfig")
@@ -99,7 +100,7 @@ def test_pkg_config_and_each_header_alone(prefix, tmp_path, compiler):
             *compiler,
             "-Wall",
             "-Wextra",
-            *["-Wpadded"] * (header.name not in ("vulkan.h", "launch.h")),
+            *["-Wpadded"] * (header.name not in ("interop.h", "vulkan.h", "launch.h")),
             "-pedantic",
             "-Werror",
             "-fsyntax-only",

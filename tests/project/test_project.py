@@ -10,7 +10,7 @@ from support import BUILD, ROOT, call
 
 pytestmark = [pytest.mark.host, pytest.mark.plain]
 
-LIBRARY = BUILD / "lib" / "libtensorpane.so.0"
+LIBRARY = BUILD / "lib" / "libtensorpane.so.1"
 ABI = (ROOT / "tests" / "abi.txt").read_text()
 FUNCTIONS = set(re.findall(r"^function (\w+)", ABI, re.M))
 

@@ -16,16 +16,15 @@ static tp_status transfer(tp_image *image, tp_recorder *recorder, tp_gpu_buffer 
 {
     tp_gpu *gpu = image->shared.context->gpu;
     tp_extent extent = tp_image_level_extent(&image->desc, level);
-    tp_frame frame = {image->shared.context, true, true, .objects = {.images = {image}, .image_count = 1}};
+    tp_points waits = {0}, signals = {0};
     VkBufferImageCopy region = {
         .imageSubresource = {tp_image_desc_range(&image->desc).aspectMask, level, 0, image->desc.layers},
         .imageExtent = {extent.width, extent.height, extent.volume ? extent.layers : 1}};
-    tp_frame_prepare_barriers(&frame, gpu->work->family);
-    frame.sync.wait = tp_timeline_point(timeline, 1);
-    frame.sync.signal = tp_timeline_point(timeline, 2);
+    tp_points_add(&waits, tp_timeline_point(timeline, 1));
+    tp_points_add(&signals, tp_timeline_point(timeline, 2));
     TP_TRY(tp_timeline_signal(timeline, 1, NULL));
     TP_TRY(tp_recorder_begin(gpu, recorder));
-    TP_TRY(tp_frame_cmd_acquire(&frame, recorder->cmd));
+    TP_TRY(tp_image_cmd_acquire(image, recorder->cmd, gpu->work->family, NULL));
     if (upload)
         gpu->vk.vkCmdCopyBufferToImage(recorder->cmd, staging->handle, image->vk.handle, VK_IMAGE_LAYOUT_GENERAL, 1,
                                        &region);
@@ -33,8 +32,8 @@ static tp_status transfer(tp_image *image, tp_recorder *recorder, tp_gpu_buffer 
         gpu->vk.vkCmdCopyImageToBuffer(recorder->cmd, image->vk.handle, VK_IMAGE_LAYOUT_GENERAL, staging->handle, 1,
                                        &region);
     tp_cmd_barrier(gpu, recorder->cmd, VK_PIPELINE_STAGE_TRANSFER_BIT, VK_PIPELINE_STAGE_HOST_BIT);
-    TP_TRY(tp_frame_cmd_release(&frame, recorder->cmd));
-    TP_TRY(submit_frame(&frame, recorder));
+    TP_TRY(tp_image_cmd_release(image, recorder->cmd, gpu->work->family, NULL));
+    TP_TRY(tp_recorder_submit(gpu, recorder, &waits, &signals));
     TP_TRY(tp_timeline_wait(timeline, 2, NULL));
     TP_TRY(tp_timeline_signal(timeline, 3, NULL));
     /* The validation layer takes the submit for a late one if it hears of 3 before it has seen the submit finish. */

@@ -43,8 +43,10 @@ tp_ring *rig_ring(tp_ring_mode mode, tp_ring_direction direction, uint32_t depth
 
 VkExtent2D rig_size(const tp_frame *frame)
 {
-    return frame->has_tiling ? (VkExtent2D){frame->tiling.width, frame->tiling.height}
-                             : tp_frame_image(frame, 0)->vk.size;
+    tp_open_frame *opened;
+    OK(tp_frame_find(frame, &opened));
+    const tp_ring_picture *picture = tp_open_frame_picture(opened);
+    return picture ? (VkExtent2D){picture->tiling.width, picture->tiling.height} : tp_frame_image(frame, 0)->vk.size;
 }
 
 tp_status rig_write(tp_ring *ring, tp_stream on, uint32_t number, uint32_t delay_us)
@@ -204,12 +206,16 @@ int main(int argc, char **argv)
     const struct {
         const char *name;
         int (*run)(void);
-    } groups[] = {{"slots", test_slots},     {"frames", test_frames}, {"ring", test_ring},
-                  {"objects", test_objects}, {"launch", test_launch}, {"resize", test_resize},
-                  {"kinds", test_kinds},     {"stuck", test_stuck},   {"steady", test_steady},
-                  {"soak", test_soak},       {"cuda", test_cuda},     {"cuda-full", test_cuda_full},
-                  {"scene", test_scene},     {"route", test_route},   {"devices", test_devices},
-                  {"channel", test_channel}, {"curve", test_curve},   {"drawing", test_drawing}};
+    } groups[] = {{"slots", test_slots},     {"frames", test_frames},
+                  {"ring", test_ring},       {"objects", test_objects},
+                  {"launch", test_launch},   {"resize", test_resize},
+                  {"kinds", test_kinds},     {"stuck", test_stuck},
+                  {"steady", test_steady},   {"soak", test_soak},
+                  {"cuda", test_cuda},       {"cuda-full", test_cuda_full},
+                  {"scene", test_scene},     {"route", test_route},
+                  {"devices", test_devices}, {"channel", test_channel},
+                  {"curve", test_curve},     {"drawing", test_drawing},
+                  {"misuse", test_misuse},   {"ring-pictures", test_ring_pictures}};
     side = testing_cuda() ? &cuda_side : &cpu_side;
     if (argc > 2)
         cmocka_set_test_filter(argv[2]);

@@ -6,6 +6,9 @@
 #include "side.h"
 
 #include "interop/ring/ring.h"
+#include "picture/storage/ring.h"
+
+#include <tensorpane/vulkan.h>
 
 /* Numbered frames are R32UI, with the frame's number in every texel. */
 enum { WIDTH = 67, HEIGHT = 31, TEXELS = WIDTH * HEIGHT, IN_FLIGHT = 2 };
@@ -72,6 +75,8 @@ int test_drawing(void);
 int test_slots(void);
 int test_frames(void);
 int test_ring(void);
+int test_ring_pictures(void);
+int test_misuse(void);
 int test_objects(void);
 int test_launch(void);
 int test_resize(void);

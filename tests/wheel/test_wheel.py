@@ -59,7 +59,7 @@ def test_what_it_carries(tmp_path):
     assert all(re.search(r"-[0-9a-f]{8}\.so", name) for name in carried)
     assert {"libfreetype", "libglfw", "libpng16"} <= {name.split("-")[0] for name in carried}
     assert list(tmp_path.glob("tensorpane/licenses/glfw-*/LICENSE*")) and list(tmp_path.glob("*/licenses/LICENSE"))
-    for program in ("libtensorpane.so.0", "tensorpane"):
+    for program in ("libtensorpane.so.1", "tensorpane"):
         code = (tmp_path / "tensorpane" / program).read_bytes()
         listed = ""
         for found in re.finditer(rb"\x50\xed\x55\xba\x01\x00\x10\x00(.{8})", code, re.S):  # each fatbin's header

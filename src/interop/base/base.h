@@ -19,6 +19,10 @@ enum {
     TP_GPU_TIMEOUT_MS = 10000, /* how long enqueued work may take before it counts as stuck */
 };
 
+typedef struct tp_size {
+    uint32_t width, height;
+} tp_size;
+
 /* Returns from the calling function unless the status is TP_OK. */
 #define TP_TRY(expression)                                                                                             \
     do {                                                                                                               \
@@ -73,6 +77,14 @@ void tp_warn_once(const char *subject, const char *what, const char *cause);
 
 /* Copies a caller's option struct, of any release, into ours. NULL gives all zeros. */
 tp_status tp_desc_read(void *ours, size_t our_size, const void *theirs, const char *name);
+
+/* The same for a struct that has a field named reserved, which must be 0. Returns from the caller if it fails. */
+#define TP_READ_DESC(ours, theirs, type)                                                                               \
+    do {                                                                                                               \
+        TP_TRY(tp_desc_read(ours, sizeof(type), theirs, #type));                                                       \
+        if ((ours)->reserved)                                                                                          \
+            return tp_fail(TP_ERROR_INVALID, #type ".reserved is %u; it must be 0", (ours)->reserved);                 \
+    } while (0)
 
 /* The reverse, for a struct that the caller sized and we fill. */
 tp_status tp_desc_write(void *theirs, const void *ours, size_t our_size, const char *name);

@@ -1,4 +1,4 @@
-/* Finding the CUDA driver and its devices. None of this makes a CUDA context. */
+/* Finding the CUDA driver and its devices, and calling it. None of this makes a CUDA context. */
 #include "interop/cuda/state.h"
 
 #include <stdio.h>
@@ -127,4 +127,32 @@ tp_status tp_cuda_device_of(const void *pointer, int *index)
     bool managed;
     TP_TRY(tp_cuda_calls_load(&api));
     return tp_cuda_locate(&api, pointer, index, &managed);
+}
+
+tp_status tp_cuda_enter(tp_cuda *cuda)
+{
+    return TP_CUDA(cuda, cuCtxPushCurrent, cuda->context);
+}
+
+tp_status tp_cuda_leave(tp_cuda *cuda, tp_status status)
+{
+    CUcontext ours;
+    cuda->api.cuCtxPopCurrent(&ours);
+    return status;
+}
+
+static _Thread_local enum cudaStreamCaptureMode callers_mode;
+
+tp_status tp_cuda_enter_relaxed(tp_cuda *cuda)
+{
+    TP_TRY(tp_cuda_enter(cuda));
+    callers_mode = cudaStreamCaptureModeRelaxed;
+    cuda->api.cudaThreadExchangeStreamCaptureMode(&callers_mode);
+    return TP_OK;
+}
+
+tp_status tp_cuda_leave_relaxed(tp_cuda *cuda, tp_status status)
+{
+    cuda->api.cudaThreadExchangeStreamCaptureMode(&callers_mode);
+    return tp_cuda_leave(cuda, status);
 }

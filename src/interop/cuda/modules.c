@@ -137,5 +137,5 @@ tp_status tp_cuda_init_modules(tp_cuda *cuda)
     for (uint32_t i = 0; i < TP_KERNEL_COUNT; i++)
         TP_TRY(load_kernel(cuda, library, tp_conversion_name(i).text, &cuda->kernels[i]));
     TP_TRY(load_kernel(cuda, library, "tp_store_scalar", &cuda->store_scalar));
-    return load_kernel(cuda, library, "tp_gather_layers", &cuda->gather);
+    return load_kernel(cuda, library, "tp_gather_tensors", &cuda->gather);
 }

@@ -3,34 +3,6 @@
 
 #include <stdlib.h>
 
-tp_status tp_cuda_enter(tp_cuda *cuda)
-{
-    return TP_CUDA(cuda, cuCtxPushCurrent, cuda->context);
-}
-
-tp_status tp_cuda_leave(tp_cuda *cuda, tp_status status)
-{
-    CUcontext ours;
-    cuda->api.cuCtxPopCurrent(&ours);
-    return status;
-}
-
-static _Thread_local enum cudaStreamCaptureMode callers_mode;
-
-tp_status tp_cuda_enter_relaxed(tp_cuda *cuda)
-{
-    TP_TRY(tp_cuda_enter(cuda));
-    callers_mode = cudaStreamCaptureModeRelaxed;
-    cuda->api.cudaThreadExchangeStreamCaptureMode(&callers_mode);
-    return TP_OK;
-}
-
-tp_status tp_cuda_leave_relaxed(tp_cuda *cuda, tp_status status)
-{
-    cuda->api.cudaThreadExchangeStreamCaptureMode(&callers_mode);
-    return tp_cuda_leave(cuda, status);
-}
-
 static tp_status check_memory(tp_backend *backend, tp_span span)
 {
     const tp_cuda_calls *api = &((tp_cuda *)backend)->api;

@@ -60,7 +60,7 @@ tp_status tp_module_create(tp_context *context, const tp_module_desc *desc, tp_m
     *module = NULL;
     TP_REQUIRE(context);
     tp_module_desc ours;
-    TP_TRY(tp_desc_read(&ours, sizeof ours, desc, "tp_module_desc"));
+    TP_READ_DESC(&ours, desc, tp_module_desc);
     TP_TRY(tp_context_check_launch(context));
     tp_module *made = tp_alloc(sizeof *made);
     if (!made)

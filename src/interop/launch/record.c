@@ -39,7 +39,7 @@ tp_status tp_kernel_cmd_launch(const tp_kernel *kernel, VkCommandBuffer cmd, con
     TP_REQUIRE(cmd);
     tp_launch ours;
     tp_parameters parameters;
-    TP_TRY(tp_desc_read(&ours, sizeof ours, launch, "tp_launch"));
+    TP_READ_DESC(&ours, launch, tp_launch);
     TP_TRY(check_shape(&kernel->info, &ours));
     TP_TRY(tp_parameters_init(&parameters, kernel, ours.args, ours.arg_count));
     tp_cmd_launch(kernel->context->gpu, cmd, kernel->function, ours.grid, ours.block, ours.shared_bytes,

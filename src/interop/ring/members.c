@@ -39,8 +39,8 @@ static tp_status make_object(tp_ring *ring, int kind, const source *from, uint32
     char label[128];
     tp_image_desc image;
     tp_buffer_desc buffer;
-    TP_TRY(tp_desc_read(&image, sizeof image, from->image_desc, "tp_image_desc"));
-    TP_TRY(tp_desc_read(&buffer, sizeof buffer, from->buffer_desc, "tp_buffer_desc"));
+    TP_READ_DESC(&image, from->image_desc, tp_image_desc);
+    TP_READ_DESC(&buffer, from->buffer_desc, tp_buffer_desc);
     snprintf(label, sizeof label, "%.100s, slot %u",
              image.label    ? image.label
              : buffer.label ? buffer.label
@@ -126,7 +126,7 @@ static tp_status add(tp_ring *ring, int kind, source from)
     for (uint32_t slot = 0; slot < ring->depth; slot++)
         ring->slots[slot]->objects[kind][ring->counts[kind]].current = members[slot];
     ring->counts[kind]++;
-    ring->has_objects = true;
+    ring->has_members = true;
     return TP_OK;
 }
 
@@ -206,12 +206,11 @@ static void make_pending(tp_ring *ring, replacements all)
 tp_status tp_ring_resize(tp_ring *ring, const tp_resize *resize)
 {
     TP_ENTER();
-    TP_REQUIRE(ring);
+    TP_TRY(tp_ring_check(ring));
     tp_resize ours;
-    TP_TRY(tp_desc_read(&ours, sizeof ours, resize, "tp_resize"));
-    if (!ring->has_objects)
-        return tp_fail(TP_ERROR_STATE,
-                       "the ring has no images or buffers to replace; pictures change their size by themselves");
+    TP_READ_DESC(&ours, resize, tp_resize);
+    if (!ring->has_members)
+        return tp_fail(TP_ERROR_STATE, "the ring has no images or buffers to replace, since none was added to it");
     pthread_mutex_lock(&ring->mutex);
     tp_status status = tp_ring_start_retirer(ring);
     pthread_mutex_unlock(&ring->mutex);
@@ -257,13 +256,15 @@ void tp_ring_apply_resize(tp_ring *ring)
     }
 }
 
-tp_objects tp_slot_open_objects(tp_ring *ring, tp_slot *slot, bool writing)
+tp_objects tp_slot_open_objects(tp_ring *ring, tp_slot *slot, tp_frame_access access)
 {
+    if (!ring->has_members && access == TP_READ)
+        return slot->written;
     tp_objects objects = {.image_count = ring->counts[TP_IMAGES], .buffer_count = ring->counts[TP_BUFFERS]};
     for (int kind = 0; kind < TP_KINDS; kind++)
         for (uint32_t i = 0; i < ring->counts[kind]; i++) {
             tp_versions *versions = &slot->objects[kind][i];
-            if (writing) {
+            if (access == TP_WRITE) {
                 versions->opened = versions->pending;
                 versions->pending = NULL;
             }
@@ -276,12 +277,14 @@ tp_objects tp_slot_open_objects(tp_ring *ring, tp_slot *slot, bool writing)
     return objects;
 }
 
-void tp_slot_close_objects(tp_ring *ring, tp_slot *slot, bool cancelled)
+void tp_slot_close_objects(tp_ring *ring, tp_slot *slot, const tp_objects *written)
 {
+    if (written && !ring->has_members)
+        slot->written = *written;
     for (int kind = 0; kind < TP_KINDS; kind++)
         for (tp_versions *versions = slot->objects[kind]; versions < slot->objects[kind] + ring->counts[kind];
              versions++) {
-            if (!cancelled)
+            if (written)
                 make_current(ring, slot, versions, &versions->opened);
             else if (versions->pending) /* a later resize has replaced the opened member */
                 tp_ring_retire(ring, slot, versions->opened);
@@ -294,7 +297,7 @@ void tp_slot_close_objects(tp_ring *ring, tp_slot *slot, bool cancelled)
 static tp_shared *newest_object(const tp_ring *const_ring, uint32_t slot, int kind, uint32_t index)
 {
     tp_ring *ring = (tp_ring *)const_ring; /* for its mutex */
-    if (!ring || index >= ring->counts[kind] || slot >= ring->depth)
+    if (tp_ring_check(ring) != TP_OK || index >= ring->counts[kind] || slot >= ring->depth)
         return NULL;
     pthread_mutex_lock(&ring->mutex);
     const tp_versions *versions = &ring->slots[slot]->objects[kind][index];

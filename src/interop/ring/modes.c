@@ -7,29 +7,30 @@ enum {
 };
 
 /* Sets up an open frame that waits on and signals the slot's own timeline. */
-static tp_open_frame *open_slot(tp_ring *ring, int slot, bool on_vulkan, uint64_t number)
+static tp_open_frame *open_slot(tp_ring *ring, int slot, tp_side side, uint64_t number)
 {
-    tp_open_frame *opened = &ring->slots[slot]->open_frames[on_vulkan];
-    opened->slot = slot;
-    opened->waits = opened->signals = &ring->slots[slot]->counter;
-    opened->wait_value = opened->waits->value;
-    opened->frame.number = number;
-    return opened;
+    tp_open_frame *frame = &ring->slots[slot]->frames[side];
+    frame->slot = (uint32_t)slot;
+    frame->waits = frame->signals = &ring->slots[slot]->counter;
+    frame->wait_value = frame->waits->value;
+    frame->number = number;
+    return frame;
 }
 
-static tp_status every_claim(tp_ring *ring, bool on_vulkan, bool reading, tp_open_frame **opened)
+static tp_status every_claim(tp_ring *ring, tp_side side, tp_frame_access access, tp_open_frame **frame)
 {
+    bool reading = access == TP_READ;
     int slot = tp_fifo_next(&ring->fifo, reading);
     if (slot == TP_NO_SLOT)
         return reading ? TP_EMPTY : TP_FULL;
     tp_fifo_begin(&ring->fifo, slot);
-    *opened = open_slot(ring, slot, on_vulkan, reading ? ring->fifo.slots[slot].number : 0);
+    *frame = open_slot(ring, slot, side, reading ? ring->fifo.slots[slot].number : 0);
     return TP_OK;
 }
 
-static void every_close(tp_open_frame *opened, bool cancelled)
+static void every_close(tp_open_frame *frame, bool cancelled)
 {
-    (cancelled ? tp_fifo_cancel : tp_fifo_end)(&opened->ring->fifo, opened->slot);
+    (cancelled ? tp_fifo_cancel : tp_fifo_end)(&frame->ring->fifo, (int)frame->slot);
 }
 
 static tp_status every_peek(tp_ring *ring)
@@ -42,22 +43,23 @@ static bool every_discard(tp_ring *ring, int slot)
     return ring->fifo.slots[slot].state == TP_FIFO_FREE;
 }
 
-static tp_status turns_claim(tp_ring *ring, bool on_vulkan, bool reading, tp_open_frame **opened)
+static tp_status turns_claim(tp_ring *ring, tp_side side, tp_frame_access access, tp_open_frame **frame)
 {
-    if (ring->turns.held || (reading && (!ring->turns.count || ring->turns.last_on_vulkan == on_vulkan)))
+    bool reading = access == TP_READ;
+    if (ring->turns.held || (reading && (!ring->turns.count || ring->turns.last == side)))
         return reading ? TP_EMPTY : TP_FULL;
     ring->turns.held = true;
-    *opened = open_slot(ring, 0, on_vulkan, ring->turns.count);
+    *frame = open_slot(ring, 0, side, ring->turns.count);
     return TP_OK;
 }
 
-static void turns_close(tp_open_frame *opened, bool cancelled)
+static void turns_close(tp_open_frame *frame, bool cancelled)
 {
-    tp_ring *ring = opened->ring;
+    tp_ring *ring = frame->ring;
     ring->turns.held = false;
     if (!cancelled) {
         ring->turns.count++;
-        ring->turns.last_on_vulkan = opened->frame.on_vulkan;
+        ring->turns.last = frame->side;
     }
 }
 
@@ -74,8 +76,8 @@ static bool turns_discard(tp_ring *ring, int slot)
 
 static bool is_being_read(const tp_ring *ring, int slot)
 {
-    const tp_open_frame *open_frames = ring->slots[slot]->open_frames, *second = &ring->latest.second_frame;
-    return open_frames[0].frame.open || open_frames[1].frame.open || (second->frame.open && second->slot == slot);
+    const tp_open_frame *frames = ring->slots[slot]->frames, *second = &ring->latest.second_frame;
+    return frames[0].open || frames[1].open || (second->open && second->slot == (uint32_t)slot);
 }
 
 /* Gives back the slots that the reader has moved on from, once its work on them has finished. */
@@ -134,19 +136,20 @@ static tp_status latest_advance(tp_ring *ring)
 
 static tp_open_frame *open_slot_again(tp_ring *ring, int slot)
 {
-    tp_open_frame *opened = &ring->latest.second_frame;
-    opened->slot = slot;
-    opened->signals = &ring->latest.second_reads;
-    opened->frame.number = latest_number_in(ring, slot);
-    return opened;
+    tp_open_frame *frame = &ring->latest.second_frame;
+    frame->slot = (uint32_t)slot;
+    frame->signals = &ring->latest.second_reads;
+    frame->number = latest_number_in(ring, slot);
+    return frame;
 }
 
-static tp_status latest_claim(tp_ring *ring, bool on_vulkan, bool reading, tp_open_frame **opened)
+static tp_status latest_claim(tp_ring *ring, tp_side side, tp_frame_access access, tp_open_frame **frame)
 {
-    if (!reading && ring->latest.open[reading])
+    bool reading = access == TP_READ;
+    if (!reading && ring->latest.open[access])
         return tp_fail(TP_ERROR_STATE,
                        "the writer of a LATEST ring holds one frame at a time, and the last is still open");
-    if (ring->latest.open[reading] == MAX_OPEN_READS)
+    if (ring->latest.open[access] == MAX_OPEN_READS)
         return tp_fail(TP_ERROR_STATE,
                        "the reader of a LATEST ring holds two frames at a time, and both are still open");
     int slot;
@@ -162,30 +165,29 @@ static tp_status latest_claim(tp_ring *ring, bool on_vulkan, bool reading, tp_op
             return TP_FULL;
     }
 
-    ring->latest.open[reading]++;
-    *opened = reading && ring->slots[slot]->open_frames[on_vulkan].frame.open
-                  ? open_slot_again(ring, slot)
-                  : open_slot(ring, slot, on_vulkan, latest_number_in(ring, slot));
-    (*opened)->waits = &ring->latest.written;
-    (*opened)->wait_value = reading ? (*opened)->frame.number : ring->latest.written.value;
+    ring->latest.open[access]++;
+    *frame = reading && ring->slots[slot]->frames[side].open
+                 ? open_slot_again(ring, slot)
+                 : open_slot(ring, slot, side, latest_number_in(ring, slot));
+    (*frame)->waits = &ring->latest.written;
+    (*frame)->wait_value = reading ? (*frame)->number : ring->latest.written.value;
     if (!reading)
-        (*opened)->signals = &ring->latest.written;
+        (*frame)->signals = &ring->latest.written;
     return TP_OK;
 }
 
-static void latest_close(tp_open_frame *opened, bool cancelled)
+static void latest_close(tp_open_frame *frame, bool cancelled)
 {
-    tp_ring *ring = opened->ring;
-    ring->latest.open[opened->reading]--;
-    if (!cancelled && opened == &ring->latest.second_frame)
-        ring->slots[opened->slot]->second_value = opened->signals->value;
-    if (!opened->reading)
-        tp_latest_publish(&ring->latest.words[opened->slot],
-                          cancelled ? opened->frame.number : ring->latest.written.value);
-    if (!cancelled && opened->reading)
-        ring->latest.last_read = TP_MAX(ring->latest.last_read, opened->frame.number);
-    if (!cancelled && !opened->reading)
-        ring->latest.writer_stream = opened->stream_id;
+    tp_ring *ring = frame->ring;
+    ring->latest.open[frame->access]--;
+    if (!cancelled && frame == &ring->latest.second_frame)
+        ring->slots[frame->slot]->second_value = frame->signals->value;
+    if (frame->access == TP_WRITE)
+        tp_latest_publish(&ring->latest.words[frame->slot], cancelled ? frame->number : ring->latest.written.value);
+    if (!cancelled && frame->access == TP_READ)
+        ring->latest.last_read = TP_MAX(ring->latest.last_read, frame->number);
+    if (!cancelled && frame->access == TP_WRITE)
+        ring->latest.writer_stream = frame->stream_id;
 }
 
 static tp_status latest_peek(tp_ring *ring)

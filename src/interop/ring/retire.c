@@ -1,4 +1,4 @@
-/* The thread that frees what a resize or a change of shape has replaced, once the GPU has finished with it. */
+/* The thread that frees what a resize or an extension has replaced, once the GPU has finished with it. */
 #include "interop/ring/ring.h"
 
 enum { SLICE_NS = 20000000 }; /* how soon a wait notices that the ring is being destroyed */
@@ -35,14 +35,13 @@ static tp_status await_last_uses(tp_ring *ring, const tp_member *member)
 /* With the mutex held. */
 static void trim_or_sleep(tp_ring *ring)
 {
-    if (tp_pool_next_expiry(&ring->pool) <= tp_now()) {
-        pthread_mutex_unlock(&ring->mutex);
-        tp_pool_trim(&ring->pool, tp_now());
-        pthread_mutex_lock(&ring->mutex);
-    }
-    uint64_t wake = TP_MAX(tp_pool_next_expiry(&ring->pool), tp_now() + SLICE_NS);
-    if (!ring->retirer.stopping && !ring->retirer.first)
-        tp_cond_wait_until(&ring->retirer.changed, &ring->mutex, wake);
+    tp_ring_extension *extension = ring->extension;
+    ring->retirer.woken = false;
+    pthread_mutex_unlock(&ring->mutex);
+    uint64_t wake = extension ? extension->trim(extension) : UINT64_MAX;
+    pthread_mutex_lock(&ring->mutex);
+    if (!ring->retirer.stopping && !ring->retirer.first && !ring->retirer.woken)
+        tp_cond_wait_until(&ring->retirer.changed, &ring->mutex, TP_MAX(wake, tp_now() + SLICE_NS));
 }
 
 static void *retire_members(void *user)
@@ -78,6 +77,14 @@ tp_status tp_ring_start_retirer(tp_ring *ring)
         TP_TRY(tp_thread_start(&ring->retirer.thread, "tp-retire", retire_members, ring));
     ring->retirer.running = true;
     return TP_OK;
+}
+
+void tp_ring_wake_retirer(tp_ring *ring)
+{
+    pthread_mutex_lock(&ring->mutex);
+    ring->retirer.woken = tp_ring_start_retirer(ring) == TP_OK;
+    pthread_cond_signal(&ring->retirer.changed);
+    pthread_mutex_unlock(&ring->mutex);
 }
 
 void tp_ring_stop_retirer(tp_ring *ring)

@@ -4,35 +4,50 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-tp_status tp_counter_init(tp_counter *counter, tp_ring *ring, const char *name)
+static const char this_library;
+
+static tp_status init_counter(tp_counter *counter, tp_ring *ring, const char *name)
 {
     TP_TRY(tp_timeline_init(&counter->timeline, ring->context));
     tp_gpu_name(ring->context->gpu, VK_OBJECT_TYPE_SEMAPHORE, counter->timeline.semaphore, "%s: %s", ring->label, name);
     return TP_OK;
 }
 
-tp_status tp_slot_create(tp_ring *ring, tp_slot **out)
+static tp_status create_slot(tp_ring *ring, tp_slot **out)
 {
     tp_slot *slot = *out = tp_alloc(sizeof *slot);
     if (!slot)
         return TP_ERROR_MEMORY;
-    for (size_t side = 0; side < TP_COUNT(slot->open_frames); side++)
-        slot->open_frames[side] = (tp_open_frame){.frame.context = ring->context, .ring = ring};
-    return tp_counter_init(&slot->counter, ring, "slot");
+    for (size_t side = 0; side < TP_COUNT(slot->frames); side++)
+        slot->frames[side] = (tp_open_frame){.context = ring->context, .ring = ring};
+    return init_counter(&slot->counter, ring, "slot");
 }
 
-void tp_slot_destroy(tp_slot *slot)
+static void destroy_slot(tp_ring *ring, tp_slot *slot)
 {
     if (!slot)
         return;
     for (int kind = 0; kind < TP_KINDS; kind++)
         for (int i = 0; i < TP_MAX_FRAME_OBJECTS; i++) {
-            tp_member_destroy(slot->open_frames[0].ring, slot->objects[kind][i].current, true);
-            tp_member_destroy(slot->open_frames[0].ring, slot->objects[kind][i].pending, true);
+            tp_member_destroy(ring, slot->objects[kind][i].current, true);
+            tp_member_destroy(ring, slot->objects[kind][i].pending, true);
         }
-    tp_storage_destroy(slot->storage);
     tp_timeline_finish(&slot->counter.timeline);
     free(slot);
+}
+
+tp_status tp_ring_add_slot(tp_ring *ring)
+{
+    tp_slot *slot;
+    tp_status status = create_slot(ring, &slot);
+    if (status != TP_OK) {
+        destroy_slot(ring, slot);
+        return status;
+    }
+    pthread_mutex_lock(&ring->mutex);
+    ring->slots[ring->depth++] = slot;
+    pthread_mutex_unlock(&ring->mutex);
+    return TP_OK;
 }
 
 static tp_status read_desc(tp_ring_desc *desc, const tp_ring_desc *theirs)
@@ -45,7 +60,7 @@ static tp_status read_desc(tp_ring_desc *desc, const tp_ring_desc *theirs)
         [TP_RING_LATEST] = {"LATEST", 3, 4, TP_MAX_DEPTH},
         [TP_RING_TURNS] = {"TURNS", 1, 1, 1},
     };
-    TP_TRY(tp_desc_read(desc, sizeof *desc, theirs, "tp_ring_desc"));
+    TP_READ_DESC(desc, theirs, tp_ring_desc);
     if ((uint32_t)desc->mode > TP_RING_TURNS || (uint32_t)desc->direction > TP_RING_FROM_VULKAN)
         return tp_fail(TP_ERROR_INVALID, "the ring's mode (%d) or direction (%d) is unknown", (int)desc->mode,
                        (int)desc->direction);
@@ -58,13 +73,13 @@ static tp_status read_desc(tp_ring_desc *desc, const tp_ring_desc *theirs)
 
 static tp_status create_timelines(tp_ring *ring)
 {
-    TP_TRY(tp_counter_init(&ring->cancels, ring, "cancels"));
+    TP_TRY(init_counter(&ring->cancels, ring, "cancels"));
     if (ring->desc.mode == TP_RING_LATEST) {
-        TP_TRY(tp_counter_init(&ring->latest.written, ring, "writes"));
-        TP_TRY(tp_counter_init(&ring->latest.second_reads, ring, "second reads"));
+        TP_TRY(init_counter(&ring->latest.written, ring, "writes"));
+        TP_TRY(init_counter(&ring->latest.second_reads, ring, "second reads"));
     }
     for (uint32_t i = 0; i < ring->depth; i++)
-        TP_TRY(tp_slot_create(ring, &ring->slots[i]));
+        TP_TRY(create_slot(ring, &ring->slots[i]));
     return TP_OK;
 }
 
@@ -79,18 +94,17 @@ tp_status tp_ring_create(tp_context *context, const tp_ring_desc *user_desc, tp_
     tp_ring *ring = tp_alloc(sizeof *ring);
     if (!ring)
         return TP_ERROR_MEMORY;
+    ring->library = &this_library;
     ring->context = tp_context_retain(context);
     snprintf(ring->label, sizeof ring->label, "%s", desc.label ? desc.label : "tensorpane ring");
     ring->desc = desc;
     ring->desc.label = NULL;
     ring->retirer.end = &ring->retirer.first;
     ring->submitters.end = &ring->submitters.first;
-    ring->latest.second_frame = (tp_open_frame){.frame.context = context, .ring = ring};
+    ring->latest.second_frame = (tp_open_frame){.context = context, .ring = ring};
     ring->family = context->gpu->work->family;
     ring->depth = ring->fifo.depth = desc.depth;
     ring->latest.current = TP_NO_SLOT;
-    ring->latest.may_grow = true;
-    tp_pool_init(&ring->pool, NULL);
     pthread_mutex_init(&ring->mutex, NULL);
     pthread_mutex_init(&ring->cancel_mutex, NULL);
     tp_cond_init(&ring->changed);
@@ -112,12 +126,20 @@ static bool drain_counter(tp_ring *ring, const tp_counter *counter)
            tp_gpu_drain(gpu, tp_timeline_point(&counter->timeline, counter->value), "a ring");
 }
 
+static void force_close(tp_open_frame *frame)
+{
+    if (frame->open && frame->acquired_on && tp_frame_vk_submit_release(frame->handle, frame->acquired_on) != TP_OK)
+        frame->acquired_on = VK_NULL_HANDLE;
+    if (frame->open)
+        tp_frame_cancel(frame->handle);
+}
+
 static bool drain(tp_ring *ring)
 {
-    tp_open_frame_force_close(&ring->latest.second_frame);
+    force_close(&ring->latest.second_frame);
     for (uint32_t i = 0; i < ring->depth && ring->slots[i]; i++)
-        for (size_t side = 0; side < TP_COUNT(ring->slots[i]->open_frames); side++)
-            tp_open_frame_force_close(&ring->slots[i]->open_frames[side]);
+        for (size_t side = 0; side < TP_COUNT(ring->slots[i]->frames); side++)
+            force_close(&ring->slots[i]->frames[side]);
     for (uint32_t i = 0; i < ring->depth && ring->slots[i]; i++)
         if (!drain_counter(ring, &ring->slots[i]->counter))
             return false;
@@ -130,6 +152,10 @@ void tp_ring_destroy(tp_ring *ring)
     TP_ENTER();
     if (!ring)
         return;
+    if (tp_ring_check(ring) != TP_OK) {
+        tp_log(TP_LOG_ERROR, "a ring was not destroyed: %s", tp_last_error());
+        return;
+    }
     bool drained = drain(ring);
     tp_ring_stop_retirer(ring);
     if (!drained)
@@ -138,10 +164,11 @@ void tp_ring_destroy(tp_ring *ring)
         next = member->next;
         tp_member_destroy(ring, member, true);
     }
+    tp_ring_extension *extension = ring->extension;
+    if (extension)
+        extension->destroy(extension);
     for (uint32_t i = 0; i < ring->depth; i++)
-        tp_slot_destroy(ring->slots[i]);
-    tp_pool_finish(&ring->pool);
-    tp_shader_text_assign(&ring->shader, NULL);
+        destroy_slot(ring, ring->slots[i]);
     tp_timeline_finish(&ring->latest.written.timeline);
     tp_timeline_finish(&ring->latest.second_reads.timeline);
     tp_timeline_finish(&ring->cancels.timeline);
@@ -156,7 +183,7 @@ void tp_ring_destroy(tp_ring *ring)
 tp_status tp_ring_get_desc(tp_ring *ring, tp_ring_desc *desc)
 {
     TP_ENTER();
-    TP_REQUIRE(ring);
+    TP_TRY(tp_ring_check(ring));
     TP_REQUIRE(desc);
     tp_ring_desc ours = ring->desc;
     pthread_mutex_lock(&ring->mutex);
@@ -165,10 +192,19 @@ tp_status tp_ring_get_desc(tp_ring *ring, tp_ring_desc *desc)
     return tp_desc_write(desc, &ours, sizeof ours, "tp_ring_desc");
 }
 
+tp_status tp_ring_check(const tp_ring *ring)
+{
+    TP_REQUIRE(ring);
+    if (ring->library != &this_library)
+        return tp_fail(TP_ERROR_INVALID,
+                       "this copy of tensorpane did not make the ring: another copy in the process did, such as "
+                       "libtensorpane-interop, or it is no ring. Make it with the library that will use it");
+    return TP_OK;
+}
+
 tp_status tp_ring_check_unstarted(const tp_ring *ring)
 {
-    if (!ring)
-        return tp_fail(TP_ERROR_INVALID, "the ring is NULL");
+    TP_TRY(tp_ring_check(ring));
     return ring->started ? tp_fail(TP_ERROR_STATE, "a ring is set up before its first frame, and this one has had that")
                          : TP_OK;
 }

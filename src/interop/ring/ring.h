@@ -6,8 +6,8 @@
 #ifndef TP_RING_H
 #define TP_RING_H
 
+#include "interop/ring/frame.h"
 #include "interop/ring/slots.h"
-#include "picture/storage/storage.h"
 
 /* A timeline, and the last value whose signal has been enqueued. */
 typedef struct tp_counter {
@@ -34,38 +34,33 @@ typedef struct tp_versions {
 
 enum { TP_IMAGES, TP_BUFFERS, TP_KINDS };
 
-/* A frame as the ring hands it out. Each side of a slot has its own, so a stale handle cannot close the other's. */
-typedef struct tp_open_frame {
-    tp_frame frame;
-    tp_ring *ring;
-    int slot;
-    bool reading;
-    tp_stream stream;
-    uint64_t stream_id;
-    tp_counter *waits, *signals;
-    uint64_t wait_value;
-    tp_storage *replacement; /* takes the place of the slot's storage if the frame is ended */
-} tp_open_frame;
-
 typedef struct tp_slot {
     tp_counter counter;
     tp_versions objects[TP_KINDS][TP_MAX_FRAME_OBJECTS];
-    tp_storage *storage;
-    tp_tiling tiling;
-    bool held;             /* LATEST: by the reader */
-    uint64_t second_value; /* LATEST: second_reads' value when second_frame last read this slot */
-    tp_open_frame open_frames[2];
+    tp_objects written;      /* in a ring with no members: what the last writer put into its frame */
+    bool held;               /* LATEST: by the reader */
+    uint64_t second_value;   /* LATEST: second_reads' value when second_frame last read this slot */
+    tp_open_frame frames[2]; /* by tp_side */
 } tp_slot;
 
+/* A ring with no members can be written by a layer above, which keeps the objects itself and puts them into each frame
+ * with tp_open_frame_hold. This is that layer's state. */
+typedef struct tp_ring_extension {
+    /* Frees what it no longer needs, on the retirer's thread. Returns when to call it again. */
+    uint64_t (*trim)(struct tp_ring_extension *extension);
+    /* Called once the ring is idle. */
+    void (*destroy)(struct tp_ring_extension *extension);
+} tp_ring_extension;
+
 struct tp_ring {
+    const void *library; /* the copy of the library that made it. It must stay first, in every release. */
     tp_context *context;
     tp_ring_desc desc;
     uint32_t family;
-    bool has_objects; /* or else it carries pictures */
+    bool has_members;
     uint32_t counts[TP_KINDS];
     char label[64];
-    tp_pool pool;           /* of a ring that carries pictures */
-    tp_shader_text *shader; /* the writer's last */
+    _Atomic(tp_ring_extension *) extension;
 
     /* Signalled on a cancelled frame's stream, so that destroy can wait for what was enqueued there. */
     pthread_mutex_t cancel_mutex;
@@ -79,12 +74,11 @@ struct tp_ring {
     tp_slot *slots[TP_MAX_DEPTH];
     bool resizing; /* some slot has a pending member */
 
-    /* A thread that frees what a resize or a change of shape has replaced, since CUDA's frees can wait for its streams.
-     */
+    /* A thread that frees what has been replaced, since CUDA's frees can wait for its streams. */
     struct {
         pthread_t thread;
         pthread_cond_t changed;
-        bool running, stopping;
+        bool running, woken, stopping;
         tp_member *first, **end;
     } retirer;
 
@@ -99,7 +93,7 @@ struct tp_ring {
     struct {
         bool held;
         uint64_t count;
-        bool last_on_vulkan;
+        tp_side last;
     } turns;
 
     struct {
@@ -107,23 +101,22 @@ struct tp_ring {
         tp_counter written;
         uint64_t finished; /* written's value when it was last read */
         uint64_t writer_stream;
-        uint32_t open[2]; /* frames open for writing, and for reading */
+        uint32_t open[2]; /* how many frames are, by tp_frame_access */
         /* For a second read that opens the same slot as the first. The two may run in either order, so the second
          * signals a timeline of its own. */
         tp_open_frame second_frame;
         tp_counter second_reads;
         int current; /* the reader's slot */
         uint64_t last_read;
-        bool starved; /* frames finished, and were overwritten before the reader could have them */
-        bool may_grow;
+        atomic_bool starved; /* frames finished, and were overwritten before the reader could have them */
     } latest;
 };
 
 /* What each mode does, with the mutex held. */
 typedef struct tp_ring_ops {
     /* Takes a slot and sets up the open frame's points and number, or returns TP_FULL or TP_EMPTY. */
-    tp_status (*claim)(tp_ring *ring, bool on_vulkan, bool reading, tp_open_frame **opened);
-    void (*close)(tp_open_frame *opened, bool cancelled);
+    tp_status (*claim)(tp_ring *ring, tp_side side, tp_frame_access access, tp_open_frame **frame);
+    void (*close)(tp_open_frame *frame, bool cancelled);
     /* TP_OK if the reader would get a frame that it has not had. */
     tp_status (*peek)(tp_ring *ring);
     /* If nobody holds the slot or will read what is in it, empties it and returns true. */
@@ -134,21 +127,19 @@ const tp_ring_ops *tp_ring_ops_of(const tp_ring *ring);
 
 /* ring.c */
 
-tp_status tp_slot_create(tp_ring *ring, tp_slot **slot);
-void tp_slot_destroy(tp_slot *slot);
-
-/* Fails for NULL, and once a frame has been begun. */
+/* Both fail for NULL, and for another copy of the library's ring. The second also fails once a frame has been begun. */
+tp_status tp_ring_check(const tp_ring *ring);
 tp_status tp_ring_check_unstarted(const tp_ring *ring);
 
-/* Creates the counter's timeline, with the debug name "<ring label>: <name>". */
-tp_status tp_counter_init(tp_counter *counter, tp_ring *ring, const char *name);
+/* Makes a LATEST ring with no members one frame deeper. One thread at a time. */
+tp_status tp_ring_add_slot(tp_ring *ring);
 
 /* members.c. All but the last are called with the mutex held. */
 
 /* The objects for a frame in that slot. A writer gets the pending ones. */
-tp_objects tp_slot_open_objects(tp_ring *ring, tp_slot *slot, bool writing);
-/* After a write, makes the opened objects current. If it was cancelled, makes them pending again. */
-void tp_slot_close_objects(tp_ring *ring, tp_slot *slot, bool cancelled);
+tp_objects tp_slot_open_objects(tp_ring *ring, tp_slot *slot, tp_frame_access access);
+/* After a write, makes its objects current. If it was cancelled, written is NULL, and they are pending again. */
+void tp_slot_close_objects(tp_ring *ring, tp_slot *slot, const tp_objects *written);
 /* Makes the pending objects current in each slot that has nothing left to read. */
 void tp_ring_apply_resize(tp_ring *ring);
 /* Frees an idle member. Calls on_retire if `report` is set, and destroys the object if the ring made it. */
@@ -160,30 +151,38 @@ void tp_member_destroy(tp_ring *ring, tp_member *member, bool report);
  * after its last use. */
 tp_status tp_ring_start_retirer(tp_ring *ring);
 void tp_ring_retire(tp_ring *ring, tp_slot *slot, tp_member *member);
+/* Has the extension trimmed soon. If no thread can be started, the next call tries again. */
+void tp_ring_wake_retirer(tp_ring *ring);
 /* Ends the retirer thread. Members that it has not destroyed stay in its list. */
 void tp_ring_stop_retirer(tp_ring *ring);
 
-/* submit.c */
+/* submitters.c: the command buffers of the library's own submits */
 
-/* Returns false if one of the library's submits is stuck. */
+typedef struct tp_submitter {
+    struct tp_submitter *next;
+    tp_recorder recorder;
+} tp_submitter;
+
+/* Takes one that is recording, for the ring's family. Put it back afterwards, which sets *submitter to NULL. */
+tp_status tp_ring_take_submitter(tp_ring *ring, tp_submitter **submitter);
+void tp_ring_put_submitter(tp_ring *ring, tp_submitter **submitter);
+
+/* Returns false if one of their submits is stuck. */
 bool tp_ring_finish_submitters(tp_ring *ring);
 
-/* frames.c */
+/* crossing.c */
 
 /* Opens a frame on the tensor side, whose stream has been checked. */
-tp_status tp_ring_begin_on_stream(tp_ring *ring, bool reading, tp_stream stream, uint64_t stream_id,
-                                  tp_open_frame **opened);
+tp_status tp_ring_begin_on_stream(tp_ring *ring, tp_frame_access access, tp_stream stream, uint64_t stream_id,
+                                  tp_open_frame **frame);
 
-/* Closes a frame of either side that is still open when its ring is destroyed. */
-void tp_open_frame_force_close(tp_open_frame *opened);
+/* Enqueues the signal of a frame on the tensor side. */
+tp_status tp_ring_signal_frame(tp_open_frame *frame);
 
-/* Cancels the frame after a failure, and keeps that failure's error text. Returns status. */
+/* Unless the frame is cancelled, its signal must be enqueued: the other side may now enqueue its wait. */
+void tp_ring_close_frame(tp_open_frame *frame, bool cancelled);
+
+/* Returns status. If that is a failure, it cancels the frame and keeps the failure's error text. */
 tp_status tp_frame_cancel_on_error(tp_frame *frame, tp_status status);
-
-/* pictures.c */
-
-/* With the mutex held, as a write frame closes: moves its replacement storage into the slot unless it was cancelled,
- * and gives the pool whichever storage is left over. */
-void tp_open_frame_update_storage(tp_open_frame *opened, bool cancelled);
 
 #endif

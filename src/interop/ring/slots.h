@@ -2,7 +2,7 @@
 #ifndef TP_SLOTS_H
 #define TP_SLOTS_H
 
-#include <tensorpane/ring.h>
+#include <tensorpane/frame.h>
 
 #include <stdatomic.h>
 

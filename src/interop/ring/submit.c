@@ -1,110 +1,100 @@
-/* The library's own submits of a frame's acquire and release, around an engine's. */
+/* The library's own submits for a frame: of a command buffer that it has lent, or around an engine's. */
 #include "interop/ring/ring.h"
 
-#include <stdlib.h>
-
-enum { MAX_SUBMITTERS = 64 };
-
-typedef struct tp_submitter {
-    struct tp_submitter *next;
-    tp_recorder recorder;
-} tp_submitter;
-
-static bool is_idle(tp_gpu *gpu, const tp_submitter *submitter)
-{
-    return tp_gpu_wait_for(gpu, submitter->recorder.done, 0) != TP_EMPTY;
-}
-
-/* Takes the oldest submitter from the list if it is idle, or if the list is full. Otherwise creates one. */
-static tp_status take_submitter(tp_ring *ring, tp_queue *queue, tp_submitter **out)
+/* `other` is room for a queue that is not one of the context's. With no handle, finds theirs of the ring's family. */
+static tp_status find_queue(const tp_ring *ring, VkQueue handle, tp_queue *other, tp_queue **queue)
 {
     tp_gpu *gpu = ring->context->gpu;
-    pthread_mutex_lock(&ring->mutex);
-    tp_submitter *oldest = ring->submitters.first;
-    *out = oldest && (ring->submitters.count >= MAX_SUBMITTERS || is_idle(gpu, oldest)) ? oldest : NULL;
-    if (*out && !(ring->submitters.first = oldest->next))
-        ring->submitters.end = &ring->submitters.first;
-    ring->submitters.count -= *out != NULL;
-    pthread_mutex_unlock(&ring->mutex);
-    if (*out)
-        return TP_OK;
+    *other = (tp_queue){handle, ring->family, PTHREAD_MUTEX_INITIALIZER};
+    if (!handle)
+        *queue = ring->family == gpu->work->family ? gpu->work : gpu->transfer;
+    else
+        *queue = handle == gpu->work->handle ? gpu->work : handle == gpu->transfer->handle ? gpu->transfer : other;
+    if ((*queue)->family != ring->family)
+        return tp_fail(TP_ERROR_INVALID,
+                       "the queue is of family %u, and the ring's frames are for family %u; give a queue of that "
+                       "family, or see tp_ring_vk_set_queue_family",
+                       (*queue)->family, ring->family);
+    return TP_OK;
+}
 
-    tp_submitter *made = tp_alloc(sizeof *made);
-    if (!made)
-        return TP_ERROR_MEMORY;
-    tp_status status = tp_recorder_init(gpu, &made->recorder, queue);
-    if (status == TP_OK) {
-        *out = made;
-    } else {
-        tp_recorder_finish(gpu, &made->recorder);
-        free(made);
-    }
+/* Records a barrier last, submits, and puts the submitter back. */
+static tp_status submit(tp_ring *ring, tp_submitter **submitter, const tp_barrier_batch *barrier, tp_queue *queue,
+                        const tp_points *waits, tp_points *signals)
+{
+    tp_recorder *recorder = &(*submitter)->recorder;
+    tp_barrier_batch_record(barrier, ring->context->gpu, recorder->cmd);
+    recorder->queue = queue;
+    tp_status status = tp_recorder_submit(ring->context->gpu, recorder, waits, signals);
+    recorder->queue = NULL;
+    tp_ring_put_submitter(ring, submitter);
     return status;
 }
 
-static void put_submitter(tp_ring *ring, tp_submitter *submitter)
+tp_status tp_frame_vk_commands(tp_frame *handle, VkCommandBuffer *cmd)
 {
-    submitter->next = NULL;
-    pthread_mutex_lock(&ring->mutex);
-    *ring->submitters.end = submitter;
-    ring->submitters.end = &submitter->next;
-    ring->submitters.count++;
-    pthread_mutex_unlock(&ring->mutex);
+    TP_ENTER();
+    TP_REQUIRE(cmd);
+    *cmd = VK_NULL_HANDLE;
+    tp_open_frame *frame;
+    TP_TRY(tp_frame_find_unsubmitted(handle, &frame));
+    if (frame->acquire_recorded)
+        return tp_fail(TP_ERROR_STATE, "the frame's acquire is in a command buffer of yours already; submit that one");
+    TP_TRY(tp_ring_take_submitter(frame->ring, &frame->lent));
+    *cmd = frame->lent->recorder.cmd;
+    tp_barrier_batch_record(&frame->acquire, frame->context->gpu, *cmd);
+    return TP_OK;
 }
 
-bool tp_ring_finish_submitters(tp_ring *ring)
+/* The frame's point, and then the caller's. */
+static tp_status read_points(tp_points *points, tp_vk_point own, const tp_vk_point *theirs, uint32_t count,
+                             const char *name)
 {
-    for (tp_submitter *submitter; (submitter = ring->submitters.first);) {
-        if (!tp_recorder_finish(ring->context->gpu, &submitter->recorder))
-            return false;
-        ring->submitters.first = submitter->next;
-        free(submitter);
+    if (count > TP_MAX_SUBMIT_POINTS)
+        return tp_fail(TP_ERROR_LIMIT, "tp_vk_submit has %u %s, and %d are allowed", count, name, TP_MAX_SUBMIT_POINTS);
+    tp_points_add(points, own);
+    for (uint32_t i = 0; i < count; i++) {
+        if (!theirs || !theirs[i].semaphore)
+            return tp_fail(TP_ERROR_INVALID, "tp_vk_submit.%s has no semaphore at index %u", name, i);
+        tp_points_add(points, theirs[i]);
     }
-    return true;
+    return TP_OK;
 }
 
-static tp_status record_and_submit(tp_frame *frame, tp_recorder *recorder, bool acquire)
+tp_status tp_frame_vk_submit(tp_frame *handle, const tp_vk_submit *their_submit)
 {
-    tp_gpu *gpu = frame->context->gpu;
+    TP_ENTER();
+    tp_open_frame *frame;
+    TP_TRY(tp_frame_find_on(handle, TP_VULKAN_SIDE, &frame));
+    if (!frame->lent)
+        return tp_fail(TP_ERROR_STATE, "the frame has lent no command buffer; call tp_frame_vk_commands first");
+    tp_vk_submit desc;
+    TP_READ_DESC(&desc, their_submit, tp_vk_submit);
+    tp_queue other, *queue;
+    tp_points waits = {0}, signals = {.fence = desc.fence};
+    TP_TRY(find_queue(frame->ring, desc.queue, &other, &queue));
+    TP_TRY(read_points(&waits, frame->sync.wait, desc.waits, desc.wait_count, "waits"));
+    TP_TRY(read_points(&signals, frame->sync.signal, desc.signals, desc.signal_count, "signals"));
+    TP_TRY(submit(frame->ring, &frame->lent, &frame->release, queue, &waits, &signals));
+    tp_ring_close_frame(frame, false);
+    return TP_OK;
+}
+
+/* Submits the wait and the acquire, or the release and the signal. */
+static tp_status submit_half(tp_open_frame *frame, VkQueue handle, bool acquire)
+{
+    tp_queue other, *queue;
+    tp_submitter *submitter;
     tp_points waits = {0}, signals = {0};
     tp_points_add(acquire ? &waits : &signals, acquire ? frame->sync.wait : frame->sync.signal);
-    TP_TRY(tp_recorder_begin(gpu, recorder));
-    tp_barrier_batch_record(acquire ? &frame->acquire : &frame->release, gpu, recorder->cmd);
-    return tp_recorder_submit(gpu, recorder, &waits, &signals);
+    TP_TRY(find_queue(frame->ring, handle, &other, &queue));
+    TP_TRY(tp_ring_take_submitter(frame->ring, &submitter));
+    return submit(frame->ring, &submitter, acquire ? &frame->acquire : &frame->release, queue, &waits, &signals);
 }
 
-static tp_status submit(tp_open_frame *opened, VkQueue handle, bool acquire)
+static bool is_acquired(const tp_open_frame *frame)
 {
-    tp_ring *ring = opened->ring;
-    tp_gpu *gpu = ring->context->gpu;
-    tp_queue other = {handle, ring->family, PTHREAD_MUTEX_INITIALIZER};
-    tp_queue *queue = handle == gpu->work->handle       ? gpu->work
-                      : handle == gpu->transfer->handle ? gpu->transfer
-                                                        : &other;
-    if (queue->family != ring->family)
-        return tp_fail(
-            TP_ERROR_INVALID,
-            "the queue is of family %u, and the ring's frames are for family %u; see tp_ring_vk_set_queue_family",
-            queue->family, ring->family);
-    tp_submitter *submitter;
-    TP_TRY(take_submitter(ring, queue, &submitter));
-    submitter->recorder.queue = queue;
-    tp_status status = record_and_submit(&opened->frame, &submitter->recorder, acquire);
-    submitter->recorder.queue = NULL;
-    put_submitter(ring, submitter);
-    return status;
-}
-
-static void set_acquired_on(tp_open_frame *opened, VkQueue queue)
-{
-    pthread_mutex_lock(&opened->ring->mutex);
-    opened->frame.acquired_on = queue;
-    pthread_mutex_unlock(&opened->ring->mutex);
-}
-
-static bool is_acquired(const tp_open_frame *opened)
-{
-    return opened->frame.open && opened->frame.acquired_on;
+    return frame->open && frame->acquired_on;
 }
 
 /* Two open frames of a LATEST ring may share a slot, which cannot be acquired twice. Whether they do depends on timing,
@@ -116,33 +106,35 @@ static tp_status check_no_overlap(tp_ring *ring)
     pthread_mutex_lock(&ring->mutex);
     bool overlaps = is_acquired(&ring->latest.second_frame);
     for (uint32_t i = 0; i < ring->depth; i++)
-        overlaps |= is_acquired(&ring->slots[i]->open_frames[true]);
+        overlaps |= is_acquired(&ring->slots[i]->frames[TP_VULKAN_SIDE]);
     pthread_mutex_unlock(&ring->mutex);
     return overlaps ? tp_fail(TP_ERROR_STATE, "the other frame of this LATEST ring is acquired; release that first")
                     : TP_OK;
 }
 
-tp_status tp_frame_vk_submit_acquire(tp_frame *frame, VkQueue queue)
+tp_status tp_frame_vk_submit_acquire(tp_frame *handle, VkQueue queue)
 {
     TP_ENTER();
-    TP_TRY(tp_frame_check_unsubmitted(frame));
+    tp_open_frame *frame;
+    TP_TRY(tp_frame_find_unsubmitted(handle, &frame));
     TP_REQUIRE(queue);
-    tp_open_frame *opened = (tp_open_frame *)frame;
-    TP_TRY(check_no_overlap(opened->ring));
-    TP_TRY(submit(opened, queue, true));
-    set_acquired_on(opened, queue);
+    TP_TRY(check_no_overlap(frame->ring));
+    TP_TRY(submit_half(frame, queue, true));
+    pthread_mutex_lock(&frame->ring->mutex);
+    frame->acquired_on = queue;
+    pthread_mutex_unlock(&frame->ring->mutex);
     return TP_OK;
 }
 
-tp_status tp_frame_vk_submit_release(tp_frame *frame, VkQueue queue)
+tp_status tp_frame_vk_submit_release(tp_frame *handle, VkQueue queue)
 {
     TP_ENTER();
-    TP_TRY(tp_frame_check(frame, true));
+    tp_open_frame *frame;
+    TP_TRY(tp_frame_find_on(handle, TP_VULKAN_SIDE, &frame));
     TP_REQUIRE(queue);
-    tp_open_frame *opened = (tp_open_frame *)frame;
-    if (opened->frame.acquired_on != queue)
+    if (frame->acquired_on != queue)
         return tp_fail(TP_ERROR_STATE, "tp_frame_vk_submit_acquire comes first, with the same queue");
-    TP_TRY(submit(opened, queue, false));
-    set_acquired_on(opened, VK_NULL_HANDLE);
-    return tp_frame_vk_submitted(frame);
+    TP_TRY(submit_half(frame, queue, false));
+    tp_ring_close_frame(frame, false);
+    return TP_OK;
 }

@@ -44,7 +44,7 @@ static tp_status check_layout(const tp_image *image, VkImageLayout layout)
 
 tp_status tp_use_read(tp_vk_use *use, const tp_vk_use *theirs, const tp_shared *object)
 {
-    TP_TRY(tp_desc_read(use, sizeof *use, theirs, "tp_vk_use"));
+    TP_READ_DESC(use, theirs, tp_vk_use);
     if (use->access && !use->stages)
         return tp_fail(TP_ERROR_INVALID, "tp_vk_use has accesses, but no stages");
     if (use->stages & VK_PIPELINE_STAGE_2_HOST_BIT)

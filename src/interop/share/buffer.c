@@ -14,7 +14,7 @@ static tp_status allocate(tp_context *context, const tp_buffer_desc *their_desc,
 {
     TP_REQUIRE(context);
     tp_buffer_desc desc;
-    TP_TRY(tp_desc_read(&desc, sizeof desc, their_desc, "tp_buffer_desc"));
+    TP_READ_DESC(&desc, their_desc, tp_buffer_desc);
     if (!desc.bytes)
         return tp_fail(TP_ERROR_INVALID, "the buffer is empty: tp_buffer_desc.bytes is 0");
     if (desc.flags & ~(uint32_t)TP_BUFFER_DEFERRED)

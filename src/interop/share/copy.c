@@ -39,6 +39,11 @@ static tp_status copy_tensor(tp_image *image, const tp_tensor *tensor, const tp_
     TP_TRY(tp_tensor_check(tensor, &span));
     TP_TRY(tp_context_check_device(shared->context, tensor));
     TP_TRY(backend->check_copy(backend, span, stream, &capturing));
+    /* A captured copy does not run now. Its graph is launched in whichever frames the caller opens later. */
+    if (shared->in_ring && !shared->tensor_frames && !capturing)
+        return tp_fail(TP_ERROR_STATE, "%s; copy only between a begin on the tensor side and its tp_frame_end",
+                       shared->acquires ? "the image is on the Vulkan side, in an open frame of its ring"
+                                        : "the image's frame has ended, or has not been begun");
     TP_TRY(tp_image_plan_copy(image, tensor, copy, to_image, &plan, &level));
     /* A graph must not capture a wait for one semaphore value. In a ring, begin has already enqueued the wait. */
     if (!shared->in_ring)

@@ -8,7 +8,7 @@ enum { PUBLIC_FLAGS = TP_IMAGE_LINEAR | TP_IMAGE_CUBE | TP_IMAGE_DEFERRED };
 
 static tp_status read_desc(tp_image_desc *desc, const tp_image_desc *theirs)
 {
-    TP_TRY(tp_desc_read(desc, sizeof *desc, theirs, "tp_image_desc"));
+    TP_READ_DESC(desc, theirs, tp_image_desc);
     if (desc->flags & ~(uint32_t)PUBLIC_FLAGS)
         return tp_fail(TP_ERROR_INVALID, "tp_image_desc.flags is %#x, which has unknown bits", desc->flags);
     return TP_OK;
@@ -126,18 +126,18 @@ tp_status tp_image_create(tp_context *context, const tp_image_desc *desc, tp_ima
     return hand_over(make(context, ours, image), image);
 }
 
-static tp_image_desc desc_for(const tp_tiling *tiling, tp_size size)
+static tp_image_desc desc_for(const tp_format *format, tp_size size)
 {
-    return (tp_image_desc){sizeof(tp_image_desc), tp_tiling_format(tiling)->id, size.width, size.height, 1,
-                           TP_DEFAULT_IMAGE_USAGE};
+    return (tp_image_desc){sizeof(tp_image_desc), format->id, size.width, size.height, 1, TP_DEFAULT_IMAGE_USAGE};
 }
 
-tp_status tp_image_create_lazy(tp_context *context, const tp_tiling *tiling, tp_size size, tp_image **image)
+tp_status tp_image_create_lazy(tp_context *context, const tp_format *format, tp_size size, bool needs_surface,
+                               tp_image **image)
 {
     *image = NULL;
-    tp_image_desc desc = desc_for(tiling, size);
+    tp_image_desc desc = desc_for(format, size);
     /* Plain stores are faster than surface stores, and every frame is written while few are drawn. */
-    if (!tiling->surface &&
+    if (!needs_surface &&
         tp_gpu_image_check(context->gpu, &desc,
                            tp_context_is_cuda(context) ? TP_MEMORY_EXPORTABLE_LINEAR : TP_MEMORY_MAPPED) == TP_OK)
         desc.flags = TP_IMAGE_LINEAR;
@@ -152,11 +152,11 @@ tp_status tp_image_create_lazy(tp_context *context, const tp_tiling *tiling, tp_
     return destroy_on_failure(status, image);
 }
 
-tp_status tp_image_import(tp_context *context, const tp_tiling *tiling, tp_size size, bool linear,
+tp_status tp_image_import(tp_context *context, const tp_format *format, tp_size size, bool linear,
                           tp_foreign_memory memory, tp_image **out)
 {
     *out = NULL;
-    tp_status status = allocate(context, desc_for(tiling, size), out);
+    tp_status status = allocate(context, desc_for(format, size), out);
     if (status != TP_OK) {
         close(memory.fd);
         return status;

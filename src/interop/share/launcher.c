@@ -12,7 +12,8 @@ static tp_status check_support(const tp_context *context)
     if (gpu->lacks_for_launch)
         return tp_fail(TP_ERROR_UNSUPPORTED, "%s is not enabled on %s; see %s", gpu->lacks_for_launch,
                        gpu->physical.name,
-                       gpu->owned ? "TP_CONTEXT_LAUNCH" : "tp_vk_launch_extensions and tp_vk_launch_features");
+                       gpu->owned ? "TP_CONTEXT_LAUNCH"
+                                  : "tp_vk_get_requirements with TP_CONTEXT_LAUNCH, or tp_vk_launch_extensions");
     if (!context->backend->inspect_module)
         return tp_fail(TP_ERROR_UNSUPPORTED, "the NVIDIA driver is older than CUDA 12.4");
     return tp_physical_check_launch(&gpu->instance, &gpu->physical);

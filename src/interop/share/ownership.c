@@ -21,11 +21,6 @@ void tp_shared_note_acquire(tp_shared *object, uint32_t family)
     object->acquires++;
 }
 
-void tp_shared_note_release(tp_shared *object)
-{
-    object->acquires--;
-}
-
 static tp_status check_transfer(const tp_shared *object, uint32_t family, bool acquire)
 {
     const char *noun = tp_shared_noun(object);
@@ -57,7 +52,7 @@ static tp_status record_transfer(tp_shared *object, VkCommandBuffer cmd, uint32_
     if (acquire)
         tp_shared_note_acquire(object, family);
     else if (!object->fresh)
-        tp_shared_note_release(object);
+        object->acquires--;
     tp_shared_note_barrier(object);
     return TP_OK;
 }

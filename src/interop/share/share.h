@@ -7,7 +7,6 @@
 #include "backend.h"
 #include "conversion.h"
 #include "interop/share/events.h"
-#include "picture/tiling/tiling.h"
 
 struct tp_timeline {
     tp_context *context;
@@ -71,14 +70,15 @@ typedef struct tp_shared {
     tp_context *context;
     bool is_image;
     bool wrapped;      /* the Vulkan object and its memory are the caller's */
-    bool in_ring;      /* or in a channel: its frame acquires and releases it */
+    bool in_ring;      /* it crosses with a frame */
     bool foreign;      /* CUDA in another process writes it */
     atomic_bool fresh; /* it has had no barrier of ours, and belongs to neither side */
     /* An image's layout while Vulkan has not acquired it: GENERAL, except before its first barrier. */
     _Atomic VkImageLayout layout;
     tp_initial_release initial_release;
-    atomic_uint acquires; /* open Vulkan frames that hold it; outside a ring, 1 from acquire to release */
-    atomic_uint family;   /* the queue family of the last acquire */
+    atomic_uint acquires;      /* open Vulkan frames that hold it; outside a ring, 1 from acquire to release */
+    atomic_uint tensor_frames; /* open frames of the tensor side that hold it */
+    atomic_uint family;        /* the queue family of the last acquire */
 } tp_shared;
 
 /* A view for kernels in a queue, and the surface or texture that they take for it. */
@@ -108,10 +108,7 @@ struct tp_buffer {
 /* A context on a device that exists, or with NULL on none. cuda_index is -1 for the CPU. */
 tp_status tp_context_create_on(tp_gpu *gpu, int cuda_index, tp_context **context);
 
-/* A CPU context on the Vulkan device with that UUID, or on the best device if uuid is NULL. */
-tp_status tp_context_create_for_cpu(const uint8_t *uuid, tp_context **context);
-
-/* For a CUDA device that Vulkan cannot reach. Only channels take such a context: their frames are plain device memory.
+/* For a CUDA device that Vulkan cannot reach. Such a context has no images, buffers or rings: only its back end.
  * `why` goes to the log once. */
 tp_status tp_context_create_without_vulkan(int cuda_index, const char *why, tp_context **context);
 tp_context *tp_context_retain(tp_context *context);
@@ -125,9 +122,6 @@ static inline tp_memory_kind tp_context_memory_kind(const tp_context *context)
 {
     return tp_context_is_cuda(context) ? TP_MEMORY_EXPORTABLE : TP_MEMORY_MAPPED;
 }
-
-/* Finds the Vulkan device with the same UUID as a CUDA device. */
-tp_status tp_match_cuda(const tp_physicals *list, int cuda_index, const tp_physical **match);
 
 /* A contiguous tensor on this context's device. */
 tp_tensor tp_context_tensor(const tp_context *context, void *data, tp_dtype dtype, int ndim, const int64_t *shape);
@@ -144,17 +138,16 @@ static inline tp_status tp_context_check_alive(const tp_context *context)
     return context->gpu ? tp_gpu_check_alive(context->gpu) : TP_OK;
 }
 
-/* The longest side of an image, in texels. */
-static inline uint32_t tp_context_max_side(const tp_context *context)
-{
-    return context->gpu ? context->gpu->limits.maxImageDimension2D : TP_MAX_PICTURE_SIDE;
-}
-
-/* Fails if the picture is larger than the device's largest image. */
-tp_status tp_context_check_tiling(const tp_context *context, const tp_tiling *tiling);
-
 /* The CUDA device that a checked tensor is on, or -1 for the CPU. */
 tp_status tp_tensor_locate(const tp_tensor *tensor, int *cuda_index);
+
+/* pairing.c */
+
+/* A CPU context on the Vulkan device with that UUID, or on the best device if uuid is NULL. */
+tp_status tp_context_create_for_cpu(const uint8_t *uuid, tp_context **context);
+
+/* Finds the Vulkan device with the same UUID as a CUDA device. */
+tp_status tp_match_cuda(const tp_physicals *list, int cuda_index, const tp_physical **match);
 
 /* launcher.c */
 
@@ -176,9 +169,8 @@ static inline const char *tp_shared_noun(const tp_shared *object)
 /* Notes that a barrier has left the object in GENERAL. */
 void tp_shared_note_barrier(tp_shared *object);
 
-/* Notes that a queue family has acquired the object, or has released it. */
+/* Notes that a queue family has acquired the object. */
 void tp_shared_note_acquire(tp_shared *object, uint32_t family);
-void tp_shared_note_release(tp_shared *object);
 
 /* Destroys an image or a buffer. */
 void tp_shared_destroy(tp_shared *object);
@@ -259,13 +251,14 @@ tp_status tp_image_check_level(const tp_image *image, uint64_t level);
 tp_status tp_image_plan_copy(const tp_image *image, const tp_tensor *tensor, const tp_copy *copy, bool to_image,
                              tp_plan *plan, uint32_t *level);
 
-/* An image for tilings, made without waiting for anything. A stream must tp_initial_release_enqueue_wait before using
- * it. */
-tp_status tp_image_create_lazy(tp_context *context, const tp_tiling *tiling, tp_size size, tp_image **image);
+/* A plain 2D image, made without waiting for anything. It is linear if it can be, unless it needs a surface. A stream
+ * must tp_initial_release_enqueue_wait before using it. */
+tp_status tp_image_create_lazy(tp_context *context, const tp_format *format, tp_size size, bool needs_surface,
+                               tp_image **image);
 
 /* Imports a tp_image_create_lazy image that CUDA writes in another process. context is a CPU context. Consumes
  * memory.fd, even on failure. */
-tp_status tp_image_import(tp_context *context, const tp_tiling *tiling, tp_size size, bool linear,
+tp_status tp_image_import(tp_context *context, const tp_format *format, tp_size size, bool linear,
                           tp_foreign_memory memory, tp_image **image);
 
 /* timeline.c */
@@ -289,57 +282,5 @@ static inline tp_vk_point tp_timeline_point(const tp_timeline *timeline, uint64_
 {
     return (tp_vk_point){timeline->semaphore, value};
 }
-
-/* frame.c */
-
-typedef struct tp_objects {
-    tp_image *images[TP_MAX_FRAME_OBJECTS];
-    tp_buffer *buffers[TP_MAX_FRAME_OBJECTS];
-    uint32_t image_count, buffer_count;
-} tp_objects;
-
-/* An open frame's objects and synchronisation. Rings and tp_viewer_begin return these. */
-struct tp_frame {
-    tp_context *context;
-    bool open, on_vulkan;
-    uint32_t slot;
-    /* Ends or cancels a frame that is not a ring's. NULL for one that is. */
-    tp_status (*close)(tp_frame *frame, bool cancelled);
-    tp_objects objects;
-    bool has_tiling; /* if set, objects.images[0] holds the picture */
-    tp_tiling tiling;
-    struct tp_shader_text *shader; /* the picture's, which its storage holds */
-    uint64_t number;
-    tp_vk_use image_uses[TP_MAX_FRAME_OBJECTS], buffer_uses[TP_MAX_FRAME_OBJECTS];
-    tp_vk_sync sync;
-    tp_vk_sync2 sync2;
-    tp_barrier_batch acquire, release;
-    bool acquire_recorded;
-    VkQueue acquired_on; /* if the library has submitted its acquire */
-};
-
-static inline uint32_t tp_objects_count(const tp_objects *objects)
-{
-    return objects->image_count + objects->buffer_count;
-}
-
-/* The images, and then the buffers. */
-static inline tp_shared *tp_objects_at(const tp_objects *objects, uint32_t index)
-{
-    return index < objects->image_count ? &objects->images[index]->shared
-                                        : &objects->buffers[index - objects->image_count]->shared;
-}
-
-/* Works out the frame's barriers for a queue family, with the default uses. */
-void tp_frame_prepare_barriers(tp_frame *frame, uint32_t family);
-
-/* Fails unless the frame is open on the Vulkan side, and tp_frame_vk_submit_acquire has not been called on it. */
-tp_status tp_frame_check_unsubmitted(const tp_frame *frame);
-
-/* Notes that the barriers were submitted. */
-void tp_frame_note_barriers(tp_frame *frame);
-
-/* Fails unless the frame is open, on that side. */
-tp_status tp_frame_check(const tp_frame *frame, bool on_vulkan);
 
 #endif

@@ -75,8 +75,7 @@ static tp_status plan_values(tp_plan *plan, const tp_copy *copy, const tp_format
         plan->min_code = -(double)largest_code(format, 0);
     for (uint32_t c = 0; c < plan->channels; c++) {
         double unit = normalized ? largest_code(format, c) : 1;
-        double scale = copy->flags & TP_COPY_SCALE ? copy->scale[c] : 1;
-        double bias = copy->flags & TP_COPY_SCALE ? copy->bias[c] : 0;
+        double bias = copy->bias[c], scale = copy->scale[c] == 0 && bias == 0 ? 1 : copy->scale[c];
         if (!isfinite(scale) || !isfinite(bias))
             return tp_fail(TP_ERROR_INVALID, "the scale or the bias of channel %u is not finite", c);
         if (!(copy->flags & TP_COPY_SCALE) && (copy->scale[c] != 0 || copy->bias[c] != 0))

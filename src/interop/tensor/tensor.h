@@ -40,11 +40,7 @@ typedef struct tp_axes {
 /* The axes that a layout other than AUTO names. */
 tp_status tp_axes_from_layout(const tp_tensor *tensor, tp_layout layout, tp_axes *axes);
 
-/* The axes that a tp_picture's letters name. */
-tp_status tp_axes_from_letters(const tp_tensor *tensor, const char *letters, tp_axes *axes);
-
-/* Resolve TP_LAYOUT_AUTO: for a picture, and for a copy to or from an image with that many channels. */
-tp_layout tp_layout_for_picture(const tp_tensor *tensor, bool shaded, bool *ambiguous);
+/* Resolves TP_LAYOUT_AUTO for a copy to or from an image with that many channels. */
 tp_status tp_layout_for_image(const tp_tensor *tensor, uint32_t channels, bool volume, tp_layout *layout);
 
 static inline int64_t tp_axis_size(const tp_tensor *tensor, int axis)

@@ -52,7 +52,7 @@ tp_status tp_gpu_submit(tp_gpu *gpu, tp_queue *queue, VkCommandBuffer cmd, const
         .pSignalSemaphores = signals->semaphores,
     };
     tp_queue_lock(gpu, queue);
-    tp_status status = TP_VK_ON(gpu, vkQueueSubmit, queue->handle, 1, &info, VK_NULL_HANDLE);
+    tp_status status = TP_VK_ON(gpu, vkQueueSubmit, queue->handle, 1, &info, signals->fence);
     tp_queue_unlock(gpu, queue);
     return status;
 }

@@ -90,11 +90,11 @@ static void choose_families(tp_gpu *gpu, tp_gpu_options options)
 
 static tp_status create_device(tp_gpu *gpu, tp_gpu_options options)
 {
-    const char *names[TP_MAX_EXTENSIONS] = {VK_KHR_SWAPCHAIN_EXTENSION_NAME};
-    uint32_t name_count = options.present_family ? 1 : 0;
-    VkPhysicalDeviceFeatures features = {0};
-    VkPhysicalDeviceVulkan12Features features12 = {.sType = VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_VULKAN_1_2_FEATURES};
-    TP_TRY(tp_gpu_choose_features(gpu, options.launch, names, &name_count, &features, &features12));
+    tp_vk_requirements wanted;
+    TP_TRY(tp_physical_requirements(&gpu->instance, &gpu->physical, TP_DEVICE_CUDA, options.launch, &wanted));
+    TP_TRY(tp_physical_add_extensions(&gpu->instance, &gpu->physical, TP_HOST_IMPORT_EXTENSION, 1, &wanted));
+    if (options.present_family)
+        wanted.extensions[wanted.extension_count++] = VK_KHR_SWAPCHAIN_EXTENSION_NAME;
 
     choose_families(gpu, options);
     const float priority = 1;
@@ -109,12 +109,12 @@ static tp_status create_device(tp_gpu *gpu, tp_gpu_options options)
         };
     VkDeviceCreateInfo info = {
         .sType = VK_STRUCTURE_TYPE_DEVICE_CREATE_INFO,
-        .pNext = &features12,
+        .pNext = &wanted.features12,
         .queueCreateInfoCount = queue_count,
         .pQueueCreateInfos = queues,
-        .enabledExtensionCount = name_count,
-        .ppEnabledExtensionNames = names,
-        .pEnabledFeatures = &features,
+        .enabledExtensionCount = wanted.extension_count,
+        .ppEnabledExtensionNames = wanted.extensions,
+        .pEnabledFeatures = &wanted.features,
     };
     TP_TRY(tp_gpu_note_enabled(gpu, &info));
     TP_TRY(

@@ -1,28 +1,29 @@
 /* The extensions and features that we need: asking for them, and noting which a device has. */
 #include "interop/vulkan/gpu.h"
 
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
-static const char *const required[] = {
-    VK_KHR_PUSH_DESCRIPTOR_EXTENSION_NAME, /* the painter's; the rest are CUDA's */
-    VK_KHR_EXTERNAL_MEMORY_FD_EXTENSION_NAME,
-    VK_KHR_EXTERNAL_SEMAPHORE_FD_EXTENSION_NAME,
-};
+static const char *const for_cuda[] = {TP_CUDA_EXTENSIONS};
 static const char *const for_launch[] = {VK_NVX_BINARY_IMPORT_EXTENSION_NAME, VK_NVX_IMAGE_VIEW_HANDLE_EXTENSION_NAME};
-static const char *const for_relay[] = {VK_EXT_EXTERNAL_MEMORY_HOST_EXTENSION_NAME};
+
+static VkBool32 *extra_feature(const VkPhysicalDeviceFeatures *features)
+{
+    return (VkBool32 *)((char *)features + tp_needs.feature_offset);
+}
 
 const char *const *tp_vk_device_extensions(tp_device device, uint32_t *count)
 {
     if (count)
-        *count = device == TP_DEVICE_CPU ? 1 : TP_COUNT(required);
-    return required;
+        *count = tp_needs.extra_count + (device == TP_DEVICE_CPU ? 0 : TP_COUNT(for_cuda));
+    return tp_needs.extensions;
 }
 
 void tp_vk_device_features(VkPhysicalDeviceFeatures *features, VkPhysicalDeviceVulkan12Features *features12)
 {
-    if (features)
-        features->shaderStorageImageWriteWithoutFormat = VK_TRUE;
+    if (features && tp_needs.feature)
+        *extra_feature(features) = VK_TRUE;
     if (features12)
         features12->timelineSemaphore = VK_TRUE;
 }
@@ -54,61 +55,52 @@ static const char *first_missing(const char *const *wanted, size_t wanted_count,
     return NULL;
 }
 
+/* The first of the extra needs that is not among these, or NULL. features may be NULL. */
+static const char *first_missing_extra(const char *const *list, uint32_t count,
+                                       const VkPhysicalDeviceFeatures *features)
+{
+    if (tp_needs.feature && !(features && *extra_feature(features)))
+        return tp_needs.feature;
+    return first_missing(tp_needs.extensions, tp_needs.extra_count, list, count);
+}
+
 /* Revision 1 of VK_NVX_binary_import cannot give a kernel its sampler on Hopper. */
 static bool is_too_old(const VkExtensionProperties *extension)
 {
     return strcmp(extension->extensionName, VK_NVX_BINARY_IMPORT_EXTENSION_NAME) == 0 && extension->specVersion < 2;
 }
 
-/* Appends those of the wanted extensions that the device offers. */
-static tp_status add_offered(const tp_instance *instance, VkPhysicalDevice physical, const char *const *wanted,
-                             size_t wanted_count, const char **names, uint32_t *name_count)
+tp_status tp_physical_add_extensions(const tp_instance *instance, const tp_physical *physical,
+                                     const char *const *wanted, size_t wanted_count, tp_vk_requirements *to)
 {
     PFN_vkEnumerateDeviceExtensionProperties enumerate = instance->vkEnumerateDeviceExtensionProperties;
     uint32_t count = 0;
-    TP_TRY(tp_vk_check(enumerate(physical, NULL, &count, NULL), "vkEnumerateDeviceExtensionProperties"));
+    TP_TRY(tp_vk_check(enumerate(physical->handle, NULL, &count, NULL), "vkEnumerateDeviceExtensionProperties"));
     VkExtensionProperties *offered = tp_alloc((count + 1) * sizeof *offered);
     if (!offered)
         return TP_ERROR_MEMORY;
-    VkResult result = enumerate(physical, NULL, &count, offered);
+    VkResult result = enumerate(physical->handle, NULL, &count, offered);
     for (size_t w = 0; w < wanted_count; w++)
         for (uint32_t i = 0; i < count; i++)
             if (strcmp(offered[i].extensionName, wanted[w]) == 0 && !is_too_old(&offered[i])) {
-                names[(*name_count)++] = wanted[w];
+                to->extensions[to->extension_count++] = wanted[w];
                 break;
             }
     free(offered);
     return tp_vk_check(result, "vkEnumerateDeviceExtensionProperties");
 }
 
-tp_status tp_physical_check_painter(const tp_instance *instance, tp_physical *physical)
-{
-    const char *offered;
-    uint32_t count = 0;
-    VkPhysicalDeviceFeatures features;
-    TP_TRY(add_offered(instance, physical->handle, required, 1, &offered, &count));
-    instance->vkGetPhysicalDeviceFeatures(physical->handle, &features);
-    if (!physical->rank)
-        physical->cannot_paint = "it lacks Vulkan 1.2";
-    else if (!count)
-        physical->cannot_paint = "it lacks " VK_KHR_PUSH_DESCRIPTOR_EXTENSION_NAME;
-    else if (!features.shaderStorageImageWriteWithoutFormat)
-        physical->cannot_paint = "it lacks shaderStorageImageWriteWithoutFormat";
-    return TP_OK;
-}
-
 tp_status tp_physical_check_launch(const tp_instance *instance, const tp_physical *physical)
 {
-    const char *offered[TP_COUNT(for_launch)];
-    uint32_t count = 0;
-    TP_TRY(add_offered(instance, physical->handle, for_launch, TP_COUNT(for_launch), offered, &count));
+    tp_vk_requirements offered = {.features12.sType = VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_VULKAN_1_2_FEATURES};
+    VkPhysicalDeviceFeatures2 features = {VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_FEATURES_2, &offered.features12};
+    TP_TRY(tp_physical_add_extensions(instance, physical, for_launch, TP_COUNT(for_launch), &offered));
     const char *missing =
-        physical->rank ? first_missing(for_launch, TP_COUNT(for_launch), offered, count) : "Vulkan 1.2";
-    VkPhysicalDeviceVulkan12Features features12 = {.sType = VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_VULKAN_1_2_FEATURES};
-    VkPhysicalDeviceFeatures2 features = {.sType = VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_FEATURES_2, .pNext = &features12};
+        physical->rank ? first_missing(for_launch, TP_COUNT(for_launch), offered.extensions, offered.extension_count)
+                       : "Vulkan 1.2";
     if (!missing)
         instance->vkGetPhysicalDeviceFeatures2(physical->handle, &features);
-    if (features12.bufferDeviceAddress)
+    if (offered.features12.bufferDeviceAddress)
         return TP_OK;
     return tp_fail(TP_ERROR_UNSUPPORTED, "%s lacks %s%s", physical->name, missing ? missing : "bufferDeviceAddress",
                    missing == for_launch[0] ? ", revision 2" : "");
@@ -127,22 +119,39 @@ tp_status tp_vk_check_launch(VkInstance instance, PFN_vkGetInstanceProcAddr get_
     return tp_physical_check_launch(&borrowed, &physical);
 }
 
-tp_status tp_gpu_choose_features(const tp_gpu *gpu, bool launch, const char **extensions, uint32_t *extension_count,
-                                 VkPhysicalDeviceFeatures *features, VkPhysicalDeviceVulkan12Features *features12)
+tp_status tp_physical_requirements(const tp_instance *instance, const tp_physical *physical, tp_device tensors,
+                                   bool launch, tp_vk_requirements *out)
 {
-    const tp_instance *instance = &gpu->instance;
+    *out = (tp_vk_requirements){
+        .tensors = tensors,
+        .physical_device = physical->handle,
+        .features12.sType = VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_VULKAN_1_2_FEATURES,
+    };
+    uint32_t count;
+    const char *const *wanted = tp_vk_device_extensions(tensors, &count);
     VkPhysicalDeviceFeatures offered;
-    instance->vkGetPhysicalDeviceFeatures(gpu->physical.handle, &offered);
-    tp_vk_device_features(offered.shaderStorageImageWriteWithoutFormat ? features : NULL, features12);
-    TP_TRY(add_offered(instance, gpu->physical.handle, required, TP_COUNT(required), extensions, extension_count));
-    TP_TRY(add_offered(instance, gpu->physical.handle, for_relay, TP_COUNT(for_relay), extensions, extension_count));
+    instance->vkGetPhysicalDeviceFeatures(physical->handle, &offered);
+    tp_vk_device_features(*extra_feature(&offered) ? &out->features : NULL, &out->features12);
+    TP_TRY(tp_physical_add_extensions(instance, physical, wanted, count, out));
 
-    tp_status status = launch ? tp_physical_check_launch(instance, &gpu->physical) : TP_ERROR_UNSUPPORTED;
+    tp_status status = launch ? tp_physical_check_launch(instance, physical) : TP_ERROR_UNSUPPORTED;
     if (status != TP_OK)
         return status == TP_ERROR_UNSUPPORTED ? TP_OK : status;
-    for (size_t i = 0; i < TP_COUNT(for_launch); i++)
-        extensions[(*extension_count)++] = for_launch[i];
-    tp_vk_launch_features(features12);
+    out->flags = TP_CONTEXT_LAUNCH;
+    tp_vk_launch_features(&out->features12);
+    return tp_physical_add_extensions(instance, physical, for_launch, TP_COUNT(for_launch), out);
+}
+
+tp_status tp_physical_check_fit(const tp_instance *instance, tp_physical *physical)
+{
+    tp_vk_requirements has;
+    TP_TRY(tp_physical_requirements(instance, physical, TP_DEVICE_CPU, false, &has));
+    const char *missing =
+        physical->rank ? first_missing_extra(has.extensions, has.extension_count, &has.features) : "Vulkan 1.2";
+    if (missing) {
+        snprintf(physical->unfit_text, sizeof physical->unfit_text, "it lacks %s", missing);
+        physical->unfit = physical->unfit_text;
+    }
     return TP_OK;
 }
 
@@ -164,17 +173,15 @@ tp_status tp_gpu_note_enabled(tp_gpu *gpu, const VkDeviceCreateInfo *info)
     }
     if (!timelines)
         return tp_fail(TP_ERROR_UNSUPPORTED, "the device was made without the feature timelineSemaphore; "
-                                             "tp_vk_device_features switches it on");
+                                             "tp_vk_get_requirements lists what to enable");
 
     const char *const *enabled = info->ppEnabledExtensionNames;
     uint32_t count = info->enabledExtensionCount;
-    gpu->lacks_for_painter = core && core->shaderStorageImageWriteWithoutFormat
-                                 ? first_missing(required, 1, enabled, count)
-                                 : "shaderStorageImageWriteWithoutFormat";
-    gpu->lacks_for_cuda = first_missing(required + 1, TP_COUNT(required) - 1, enabled, count);
+    gpu->lacks_extra = first_missing_extra(enabled, count, core);
+    gpu->lacks_for_cuda = first_missing(for_cuda, TP_COUNT(for_cuda), enabled, count);
     gpu->lacks_for_launch = first_missing(for_launch, TP_COUNT(for_launch), enabled, count);
     if (!gpu->lacks_for_launch && !addresses)
         gpu->lacks_for_launch = "bufferDeviceAddress";
-    gpu->imports_host_memory = !first_missing(for_relay, TP_COUNT(for_relay), enabled, count);
+    gpu->imports_host_memory = !first_missing(TP_HOST_IMPORT_EXTENSION, 1, enabled, count);
     return TP_OK;
 }

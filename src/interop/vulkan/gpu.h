@@ -25,7 +25,7 @@ typedef struct tp_gpu {
     struct VolkDeviceTable vk;
 
     /* For each use, the first extension or feature that it needs and that is not enabled; or NULL. */
-    const char *lacks_for_cuda, *lacks_for_painter, *lacks_for_launch;
+    const char *lacks_for_cuda, *lacks_for_launch, *lacks_extra; /* the last: of tp_needs */
     bool imports_host_memory;
     bool wide_textures; /* kernels take a texture as 64 bits, with the sampler in the upper half: from Hopper on */
 
@@ -72,12 +72,26 @@ void tp_gpu_release(tp_gpu *gpu);
 
 /* features.c */
 
-/* Room for every extension that a device of ours may be made with. */
-enum { TP_MAX_EXTENSIONS = 8 };
+#define TP_CUDA_EXTENSIONS VK_KHR_EXTERNAL_MEMORY_FD_EXTENSION_NAME, VK_KHR_EXTERNAL_SEMAPHORE_FD_EXTENSION_NAME
+#define TP_HOST_IMPORT_EXTENSION ((const char *[]){VK_EXT_EXTERNAL_MEMORY_HOST_EXTENSION_NAME})
 
-/* Adds those of our extensions and features that the device offers. */
-tp_status tp_gpu_choose_features(const tp_gpu *gpu, bool launch, const char **extensions, uint32_t *extension_count,
-                                 VkPhysicalDeviceFeatures *features, VkPhysicalDeviceVulkan12Features *features12);
+/* What to ask of a device. The extras are for the layers above, so each of the two libraries has its own needs.c. */
+typedef struct tp_device_needs {
+    const char *extensions[3]; /* the extra ones, and then TP_CUDA_EXTENSIONS */
+    uint32_t extra_count;
+    const char *feature;   /* the name of an extra one, or NULL */
+    size_t feature_offset; /* in VkPhysicalDeviceFeatures */
+} tp_device_needs;
+
+extern const tp_device_needs tp_needs;
+
+/* Gives those of our extensions and features that the device offers. */
+tp_status tp_physical_requirements(const tp_instance *instance, const tp_physical *physical, tp_device tensors,
+                                   bool launch, tp_vk_requirements *requirements);
+
+/* Appends those of the wanted extensions that the device offers. */
+tp_status tp_physical_add_extensions(const tp_instance *instance, const tp_physical *physical,
+                                     const char *const *wanted, size_t wanted_count, tp_vk_requirements *to);
 
 /* Records which extensions and features are enabled. Fails without timelineSemaphore. */
 tp_status tp_gpu_note_enabled(tp_gpu *gpu, const VkDeviceCreateInfo *info);
@@ -174,9 +188,6 @@ typedef struct tp_foreign_memory {
 tp_status tp_gpu_image_import(tp_gpu *gpu, tp_gpu_image *image, const tp_image_desc *desc, tp_memory_kind kind,
                               tp_foreign_memory memory);
 
-/* An RGBA8 image for compute passes to paint. On a device of ours, either queue may copy from it. */
-tp_status tp_gpu_canvas_init(tp_gpu *gpu, tp_gpu_image *image, VkExtent2D size);
-
 /* Fails unless the device can create that image. */
 tp_status tp_gpu_image_check(tp_gpu *gpu, const tp_image_desc *desc, tp_memory_kind kind);
 
@@ -225,6 +236,7 @@ typedef struct tp_points {
     uint32_t count;
     VkSemaphore semaphores[TP_MAX_POINTS];
     uint64_t values[TP_MAX_POINTS];
+    VkFence fence; /* among signals; may be VK_NULL_HANDLE */
 } tp_points;
 
 void tp_points_add(tp_points *points, tp_vk_point point);

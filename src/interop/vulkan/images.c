@@ -224,19 +224,6 @@ tp_status tp_gpu_image_import(tp_gpu *gpu, tp_gpu_image *image, const tp_image_d
     return status == TP_OK ? bind_image(gpu, image, desc) : status;
 }
 
-tp_status tp_gpu_canvas_init(tp_gpu *gpu, tp_gpu_image *image, VkExtent2D size)
-{
-    tp_image_desc desc = {
-        .format = VK_FORMAT_R8G8B8A8_UNORM,
-        .width = size.width,
-        .height = size.height,
-        .layers = 1,
-        .usage = VK_IMAGE_USAGE_STORAGE_BIT | VK_IMAGE_USAGE_TRANSFER_SRC_BIT | VK_IMAGE_USAGE_TRANSFER_DST_BIT,
-        .flags = gpu->owned ? TP_IMAGE_BOTH_QUEUES : 0,
-    };
-    return tp_gpu_image_init(gpu, image, &desc, TP_MEMORY_DEVICE);
-}
-
 void tp_gpu_image_finish(tp_gpu *gpu, tp_gpu_image *image)
 {
     gpu->vk.vkDestroyImageView(gpu->device, image->view, NULL);

@@ -195,7 +195,7 @@ tp_status tp_physicals_create(const tp_instance *instance, tp_physicals **list)
     tp_status status = TP_OK;
     for (uint32_t i = 0; i < count && status == TP_OK; i++) {
         tp_physical_init(&(*list)->devices[i], instance, handles[i]);
-        status = tp_physical_check_painter(instance, &(*list)->devices[i]);
+        status = tp_physical_check_fit(instance, &(*list)->devices[i]);
     }
     if (status != TP_OK) {
         free(*list);
@@ -216,7 +216,7 @@ const tp_physical *tp_physicals_best(const tp_physicals *list)
 {
     const tp_physical *best = list->devices;
     for (const tp_physical *each = best + 1; each < list->devices + list->count; each++)
-        if (!each->cannot_paint == !best->cannot_paint ? each->rank > best->rank : !each->cannot_paint)
+        if (!each->unfit == !best->unfit ? each->rank > best->rank : !each->unfit)
             best = each;
     return best;
 }

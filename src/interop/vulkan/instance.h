@@ -58,8 +58,9 @@ typedef struct tp_physical {
     uint8_t uuid[VK_UUID_SIZE], driver_uuid[VK_UUID_SIZE];
     char driver[VK_MAX_DRIVER_NAME_SIZE + VK_MAX_DRIVER_INFO_SIZE]; /* its name and version */
     VkDriverId driver_id;
-    const char *cannot_paint; /* what it lacks, as a phrase, or NULL */
-    int rank;                 /* higher is faster; 0 if it lacks Vulkan 1.2 */
+    const char *unfit; /* what it lacks of tp_needs, as a phrase in unfit_text; or NULL */
+    char unfit_text[64];
+    int rank; /* higher is faster; 0 if it lacks Vulkan 1.2 */
     bool software;
     uint32_t family_count;
     VkQueueFamilyProperties families[TP_MAX_FAMILIES];
@@ -87,10 +88,10 @@ tp_status tp_physicals_create(const tp_instance *instance, tp_physicals **list);
 /* Returns NULL if no Vulkan 1.2 device with NVIDIA's driver has that UUID. */
 const tp_physical *tp_physicals_find(const tp_physicals *list, const uint8_t uuid[VK_UUID_SIZE]);
 
-/* The fastest device that can paint or, if none can, the fastest. */
+/* The fastest device that is fit or, if none is, the fastest. */
 const tp_physical *tp_physicals_best(const tp_physicals *list);
 
-/* features.c: sets physical->cannot_paint. */
-tp_status tp_physical_check_painter(const tp_instance *instance, tp_physical *physical);
+/* features.c: sets physical->unfit. */
+tp_status tp_physical_check_fit(const tp_instance *instance, tp_physical *physical);
 
 #endif

@@ -223,11 +223,15 @@ static void record(tp_canvas *self, VkCommandBuffer cmd, const tp_readback *read
     self->last_shader = shader;
 }
 
+static tp_painting painting_of(tp_canvas *self, const tp_storage *storage, const tp_tiling *tiling)
+{
+    return (tp_painting){storage->image->vk.handle, *tiling, tp_paint_input_of(self->painter, storage->image, tiling)};
+}
+
 tp_status tp_canvas_cmd_paint_frame(tp_canvas *self, VkCommandBuffer cmd, const tp_channel_frame *frame, uint32_t flags,
                                     const tp_look *look, const tp_paint_target *given)
 {
-    const tp_image *image = frame->storage->image;
-    tp_painting painting = {image->vk.handle, frame->tiling, tp_paint_input_of(self->painter, image, &frame->tiling)};
+    tp_painting painting = painting_of(self, frame->storage, &frame->tiling);
     tp_paint_target target = *given;
     tp_readback *readback;
     TP_TRY(prepare(self, &painting, frame->storage->shader, look, &target, &readback));
@@ -236,7 +240,7 @@ tp_status tp_canvas_cmd_paint_frame(tp_canvas *self, VkCommandBuffer cmd, const 
 }
 
 static tp_status read_source(tp_canvas *self, tp_canvas_source *source, const tp_canvas_source *theirs,
-                             tp_painting *painting)
+                             tp_painting *painting, tp_shader_text **shader)
 {
     TP_TRY(tp_desc_read(source, sizeof *source, theirs, "tp_canvas_source"));
     if (source->flags & ~(uint32_t)TP_SOURCE_UNCHANGED)
@@ -245,10 +249,10 @@ static tp_status read_source(tp_canvas *self, tp_canvas_source *source, const tp
         return tp_fail(TP_ERROR_INVALID, "tp_canvas_source needs either a frame or an image");
     if (source->image)
         return tp_canvas_reserve_copy(self, source, painting);
-    TP_TRY(tp_paint_input_of_frame(self->painter, source->frame, &painting->input));
-    painting->image = source->frame->objects.images[0]->vk.handle;
-    painting->tiling = source->frame->tiling;
-    tp_shader_text_refresh(source->frame->shader);
+    const tp_ring_picture *picture;
+    TP_TRY(tp_painter_find_picture(self->painter, source->frame, &picture));
+    *painting = painting_of(self, picture->storage, &picture->tiling);
+    *shader = picture->storage->shader;
     return TP_OK;
 }
 
@@ -262,11 +266,12 @@ tp_status tp_canvas_cmd_paint(tp_canvas *canvas, VkCommandBuffer cmd, const tp_c
     tp_look look;
     tp_paint_target target;
     tp_painting painting = {0};
+    tp_shader_text *shader = NULL;
     tp_readback *readback;
     TP_TRY(read_look(&look, user_look));
     TP_TRY(tp_desc_read(&target, sizeof target, user_target, "tp_paint_target"));
-    TP_TRY(read_source(canvas, &source, user_source, &painting));
-    TP_TRY(prepare(canvas, &painting, source.frame ? source.frame->shader : NULL, &look, &target, &readback));
+    TP_TRY(read_source(canvas, &source, user_source, &painting, &shader));
+    TP_TRY(prepare(canvas, &painting, shader, &look, &target, &readback));
     if (source.image &&
         !(source.flags & TP_SOURCE_UNCHANGED && canvas->painted && canvas->last.image == painting.image))
         tp_canvas_cmd_copy(canvas, cmd, &source, &painting);
@@ -285,6 +290,8 @@ VkImageView tp_canvas_texture(const tp_canvas *canvas, float *u, float *v)
     return canvas->texture.view;
 }
 
+static const char UNPAINTED[] = "the canvas has not been painted yet";
+
 tp_status tp_canvas_locate(const tp_canvas *canvas, double pixel_x, double pixel_y, tp_position *position)
 {
     TP_ENTER();
@@ -292,7 +299,8 @@ tp_status tp_canvas_locate(const tp_canvas *canvas, double pixel_x, double pixel
     TP_REQUIRE(position);
     *position = canvas->painted ? tp_view_locate(&canvas->last.view, &canvas->last.tiling, pixel_x, pixel_y)
                                 : (tp_position){-1};
-    return position->tile < 0 ? TP_EMPTY : TP_OK;
+    return tp_explain(position->tile < 0 ? TP_EMPTY : TP_OK,
+                      canvas->painted ? "the pixel is off the picture" : UNPAINTED);
 }
 
 tp_status tp_canvas_project(const tp_canvas *canvas, const tp_position *position, double *pixel_x, double *pixel_y)
@@ -303,13 +311,13 @@ tp_status tp_canvas_project(const tp_canvas *canvas, const tp_position *position
     TP_REQUIRE(pixel_x);
     TP_REQUIRE(pixel_y);
     if (!canvas->painted)
-        return TP_EMPTY;
+        return tp_explain(TP_EMPTY, UNPAINTED);
     if (position->tile < 0 || position->tile >= canvas->last.tiling.tiles)
         return tp_fail(TP_ERROR_INVALID, "the tile is %" PRId64 ", and the picture has %u", position->tile,
                        canvas->last.tiling.tiles);
     double pixel[2];
     if (!tp_view_project(&canvas->last.view, &canvas->last.tiling, *position, pixel))
-        return TP_EMPTY;
+        return tp_explain(TP_EMPTY, "that tile is not on show");
     *pixel_x = pixel[0];
     *pixel_y = pixel[1];
     return TP_OK;
@@ -335,7 +343,7 @@ tp_status tp_canvas_navigate(const tp_canvas *canvas, tp_look *user_look, double
         !is_coordinate(down))
         return tp_fail(TP_ERROR_INVALID, "the factor must be positive, and the pixels finite");
     if (!canvas->painted)
-        return TP_EMPTY;
+        return tp_explain(TP_EMPTY, UNPAINTED);
     tp_size area = canvas->last.area, size = tp_tiling_size_with_gaps(&canvas->last.tiling, look.gap);
     tp_view view = view_of(&look, &canvas->last.tiling, area);
     look.zoom = tp_view_limit_zoom(view.zoom * factor, size, area);

@@ -3,7 +3,10 @@
 #define TP_PAINTER_H
 
 #include "picture/channel/channel.h"
+#include "picture/storage/ring.h"
 #include "picture/tiling/view.h"
+
+#include <tensorpane/canvas.h>
 
 #include "interface.h"
 
@@ -148,11 +151,14 @@ void tp_outgrown_finish(tp_outgrown **list, tp_gpu *gpu);
 
 /* record.c */
 
+/* An RGBA8 image for the passes to paint. On a device of ours, either queue may copy from it. */
+tp_status tp_gpu_canvas_init(tp_gpu *gpu, tp_gpu_image *image, VkExtent2D size);
+
 /* Checks a caller's target, which has been through tp_desc_read. */
 tp_status tp_paint_target_check(const tp_paint_target *target);
 
-/* The input for an acquired frame's picture, with no shader yet. */
-tp_status tp_paint_input_of_frame(tp_painter *painter, const tp_frame *frame, tp_paint_input *input);
+/* Finds the picture in an acquired frame, and reads its shader's file again if that is due. */
+tp_status tp_painter_find_picture(const tp_painter *painter, const tp_frame *frame, const tp_ring_picture **picture);
 
 /* Allocates what measuring the input and painting it on the target need. Recording cannot fail after this. */
 tp_status tp_painter_reserve(tp_painter *painter, const tp_paint_input *input, const tp_paint_target *target);

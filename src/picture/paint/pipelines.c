@@ -196,9 +196,9 @@ tp_status tp_painter_create(tp_context *context, tp_painter **out)
     TP_REQUIRE_AS(out, "painter");
     *out = NULL;
     TP_REQUIRE(context);
-    if (context->gpu->lacks_for_painter)
+    if (context->gpu->lacks_extra)
         return tp_fail(TP_ERROR_UNSUPPORTED, "the painter needs %s, which is not enabled on %s",
-                       context->gpu->lacks_for_painter, context->gpu->physical.name);
+                       context->gpu->lacks_extra, context->gpu->physical.name);
     tp_painter *painter = tp_alloc(sizeof *painter);
     if (!painter)
         return TP_ERROR_MEMORY;

@@ -307,7 +307,7 @@ tp_status tp_canvas_get_info(tp_canvas *canvas, tp_canvas_info *user_info)
     TP_TRY(tp_desc_write(user_info, &info, sizeof info, "tp_canvas_info"));
     const tp_readback *readback = canvas->current = find_finished(canvas);
     if (!readback)
-        return TP_EMPTY;
+        return tp_explain(TP_EMPTY, "the GPU has not finished a painting of this canvas yet");
     const tp_tiling *shown = &readback->painting.input.tiling;
     const struct tp_paint_header *header = &contents_of(readback)->header;
     double ends[2];
@@ -364,7 +364,7 @@ tp_status tp_canvas_get_element(const tp_canvas *canvas, const tp_position *posi
     const tp_readback *readback = canvas->current;
     const char *texels[TP_MAX_PLANES];
     if (!readback || !find_texels(readback, position ? *position : readback->painting.cursor, texels))
-        return TP_EMPTY;
+        return tp_explain(TP_EMPTY, "that element was not read back: it is off the picture, or the look did not ask");
     const tp_tiling *tiling = &readback->painting.tiling;
     tp_element element = {.dtype = tiling->stored};
     load_element(&readback->painting, texels[0], texels[1], element.bits);
@@ -424,7 +424,7 @@ tp_status tp_canvas_get_label(const tp_canvas *canvas, uint32_t index, tp_label 
                        shapes ? shapes[TP_LABELS].rows : 0);
     tp_label label = {0};
     if (!place_label(readback, index, &label))
-        return TP_EMPTY;
+        return tp_explain(TP_EMPTY, "that box is out of view, or was skipped");
     uint32_t bytes = shapes[TP_LABEL_TEXT].rows;
     if (bytes) { /* another process may have written the offset and the text */
         const char *texts = layer_data(readback, TP_LABEL_TEXT);

@@ -331,6 +331,19 @@ void tp_painter_record(tp_painter *painter, VkCommandBuffer cmd, const tp_paint_
     draw(painter, cmd, input, target, params, view.zoom);
 }
 
+tp_status tp_gpu_canvas_init(tp_gpu *gpu, tp_gpu_image *image, VkExtent2D size)
+{
+    tp_image_desc desc = {
+        .format = VK_FORMAT_R8G8B8A8_UNORM,
+        .width = size.width,
+        .height = size.height,
+        .layers = 1,
+        .usage = VK_IMAGE_USAGE_STORAGE_BIT | VK_IMAGE_USAGE_TRANSFER_SRC_BIT | VK_IMAGE_USAGE_TRANSFER_DST_BIT,
+        .flags = gpu->owned ? TP_IMAGE_BOTH_QUEUES : 0,
+    };
+    return tp_gpu_image_init(gpu, image, &desc, TP_MEMORY_DEVICE);
+}
+
 tp_status tp_paint_target_check(const tp_paint_target *target)
 {
     VkRect2D area = target->area;
@@ -349,17 +362,18 @@ tp_status tp_paint_target_check(const tp_paint_target *target)
     return TP_OK;
 }
 
-tp_status tp_paint_input_of_frame(tp_painter *painter, const tp_frame *frame, tp_paint_input *input)
+tp_status tp_painter_find_picture(const tp_painter *painter, const tp_frame *handle, const tp_ring_picture **picture)
 {
-    TP_TRY(tp_frame_check(frame, true));
-    if (!frame->has_tiling)
+    tp_open_frame *frame;
+    TP_TRY(tp_frame_find_on(handle, TP_VULKAN_SIDE, &frame));
+    if (!(*picture = tp_open_frame_picture(frame)))
         return tp_fail(TP_ERROR_INVALID, "the frame has no picture; the painter takes frames written by tp_ring_show");
     if (frame->context->gpu->device != painter->context->gpu->device)
         return tp_fail(TP_ERROR_DEVICE, "the frame and the painter are on different Vulkan devices");
-    if (frame->image_uses[0].stages && frame->image_uses[0].layout != VK_IMAGE_LAYOUT_GENERAL)
+    if (frame->uses[0].stages && frame->uses[0].layout != VK_IMAGE_LAYOUT_GENERAL)
         return tp_fail(TP_ERROR_STATE,
                        "the painter reads the frame in VK_IMAGE_LAYOUT_GENERAL, and its use has another");
-    *input = tp_paint_input_of(painter, frame->objects.images[0], &frame->tiling);
+    tp_shader_text_refresh((*picture)->storage->shader);
     return TP_OK;
 }
 
@@ -369,16 +383,16 @@ tp_status tp_painter_cmd_paint(tp_painter *painter, VkCommandBuffer cmd, const t
     TP_ENTER();
     TP_REQUIRE(painter);
     TP_REQUIRE(cmd);
-    tp_paint_input input;
+    const tp_ring_picture *picture;
     tp_paint_target target;
-    TP_TRY(tp_paint_input_of_frame(painter, frame, &input));
+    TP_TRY(tp_painter_find_picture(painter, frame, &picture));
     TP_TRY(tp_desc_read(&target, sizeof target, user_target, "tp_paint_target"));
     TP_TRY(tp_paint_target_check(&target));
-    tp_shader_text_refresh(frame->shader);
-    TP_TRY(tp_paint_input_shade(&input, painter, frame->shader));
+    tp_paint_input input = tp_paint_input_of(painter, picture->storage->image, &picture->tiling);
+    TP_TRY(tp_paint_input_shade(&input, painter, picture->storage->shader));
     TP_TRY(tp_painter_reserve(painter, &input, &target));
     tp_size area = {target.area.extent.width, target.area.extent.height};
-    tp_painter_record(painter, cmd, &input, &target, tp_view_fit(tp_tiling_size_with_gaps(&frame->tiling, 0), area),
+    tp_painter_record(painter, cmd, &input, &target, tp_view_fit(tp_tiling_size_with_gaps(&picture->tiling, 0), area),
                       true);
     return TP_OK;
 }

@@ -27,6 +27,19 @@ static tp_status check_layer(const tp_upload *upload, tp_context *context, tp_la
     return status == TP_OK ? TP_OK : tp_fail(status, "%s: %s", tp_layer_name(layer), tp_last_error());
 }
 
+tp_status tp_context_check_tiling(const tp_context *context, const tp_tiling *tiling)
+{
+    uint32_t limit = tp_context_max_side(context);
+    if (context->gpu && (tiling->width > limit || tiling->height > limit))
+        return tp_fail(TP_ERROR_LIMIT, "the picture is %ux%u, and %s allows %u a side", tiling->width, tiling->height,
+                       context->gpu->physical.name, limit);
+    tp_size all = tp_tiling_extent(tiling);
+    if (context->gpu && tiling->layers.bytes && (all.width > limit || all.height > limit))
+        return tp_fail(TP_ERROR_LIMIT, "the picture and its layers need an image of %ux%u, and %s allows %u a side",
+                       all.width, all.height, context->gpu->physical.name, limit);
+    return TP_OK;
+}
+
 tp_status tp_upload_check(const tp_upload *upload, tp_context *context)
 {
     bool has_data = !upload->tiling.surface;
@@ -91,8 +104,9 @@ tp_status tp_storage_create(tp_context *context, const tp_tiling *tiling, tp_siz
     tp_storage *storage = allocate();
     if (!storage)
         return TP_ERROR_MEMORY;
-    tp_status status = context->gpu ? tp_image_create_lazy(context, tiling, size, &storage->image)
-                                    : allocate_plain(storage, context, tp_tiling_format(tiling), size);
+    const tp_format *format = tp_tiling_format(tiling);
+    tp_status status = context->gpu ? tp_image_create_lazy(context, format, size, tiling->surface, &storage->image)
+                                    : allocate_plain(storage, context, format, size);
     if (status == TP_OK && tiling->staged_bytes)
         status = allocate_staging(storage, context->backend, tiling->staged_bytes);
     return finish_create(status, storage, out);
@@ -118,7 +132,8 @@ tp_status tp_storage_import(tp_context *context, const tp_tiling *tiling, tp_siz
         close(memory.fd);
         return TP_ERROR_MEMORY;
     }
-    return finish_create(tp_image_import(context, tiling, size, linear, memory, &storage->image), storage, out);
+    tp_status status = tp_image_import(context, tp_tiling_format(tiling), size, linear, memory, &storage->image);
+    return finish_create(status, storage, out);
 }
 
 tp_status tp_storage_import_shared(int fd, uint64_t offset, uint64_t bytes, tp_storage **out)

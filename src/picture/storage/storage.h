@@ -9,6 +9,7 @@
 #include "interop/share/share.h"
 #include "picture/storage/arena.h"
 #include "picture/storage/shader_text.h"
+#include "picture/tiling/tiling.h"
 
 enum { TP_DOUBLING_BYTES = 4 << 20 }; /* of a picture whose image doubles its sides when it is outgrown */
 
@@ -40,6 +41,15 @@ typedef struct tp_storage {
     struct tp_storage *next; /* in a pool */
     uint64_t expires;
 } tp_storage;
+
+/* The longest side of an image, in texels. */
+static inline uint32_t tp_context_max_side(const tp_context *context)
+{
+    return context->gpu ? context->gpu->limits.maxImageDimension2D : TP_MAX_PICTURE_SIDE;
+}
+
+/* Fails if the picture is larger than the device's largest image. */
+tp_status tp_context_check_tiling(const tp_context *context, const tp_tiling *tiling);
 
 /* Fails unless the tensor's memory is on the context's device, each layer's is there or on the host, and the device has
  * images large enough. */

@@ -9,6 +9,21 @@
 
 #include <tensorpane/picture.h>
 
+/* In the order in which they are stored. What a viewer reads back for labels comes first. */
+typedef enum tp_layer {
+    TP_BOXES,
+    TP_LABELS,     /* a number for each box, or a hash of its text */
+    TP_LABEL_TEXT, /* the offset of each box's text as a uint32_t, then the texts, each with its NUL */
+    TP_LINES,
+    TP_POINTS,
+    TP_OVERLAY,
+    TP_COLORS, /* the picture's own colour map */
+    TP_MASK,   /* a plane for each channel of each tile */
+    TP_LAYER_COUNT
+} tp_layer;
+
+_Static_assert((int)TP_LAYER_COUNT == TP_GATHER_SOURCES, "each layer is one source of a gather");
+
 typedef struct tp_layer_shape {
     uint32_t dtype;
     uint32_t planes, rows, columns; /* all 0 if there is no such layer */

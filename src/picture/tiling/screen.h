@@ -4,10 +4,6 @@
 
 #include "interop/base/base.h"
 
-typedef struct tp_size {
-    uint32_t width, height;
-} tp_size;
-
 typedef struct tp_box {
     int x, y, width, height;
 } tp_box;

@@ -91,6 +91,14 @@ static inline void tp_tiling_default_step(tp_tiling *tiling, uint64_t calls)
 /* Whether the options undo a normalisation. */
 bool tp_tiling_denormalises(const tp_tiling *tiling);
 
+/* axes.c */
+
+/* The axes that a tp_picture's letters name. */
+tp_status tp_axes_from_letters(const tp_tensor *tensor, const char *letters, tp_axes *axes);
+
+/* Resolves TP_LAYOUT_AUTO. */
+tp_layout tp_layout_for_picture(const tp_tensor *tensor, bool shaded, bool *ambiguous);
+
 /* slice.c */
 
 /* Checks the picture's index, and sets tiling->stepped and tiling->index. The tiling has its shape and its letters. */

@@ -37,8 +37,8 @@ static bool find_family(const tp_display *display, const tp_physical *physical, 
 static const char *probe(const tp_display *display, const tp_physical *physical, uint32_t *family)
 {
     const tp_instance *instance = &display->instance;
-    if (physical->cannot_paint || !display->window)
-        return physical->cannot_paint;
+    if (physical->unfit || !display->window)
+        return physical->unfit;
     /* NVIDIA's driver crashes on a mere surface query if the machine lacks GLX or /dev/nvidia-modeset. */
     if (tp_physical_is_nvidia(physical) && tp_window_lacks_glx(display->window))
         return "the X server has no GLX, which its driver needs";

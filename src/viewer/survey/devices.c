@@ -31,7 +31,7 @@ tp_status tp_devices_init(tp_devices *devices, const tp_viewer_desc *desc)
     machine->physicals = display->physicals;
     for (uint32_t i = 0; i < display->physicals->count; i++) {
         machine->cannot_present[i] = display->presents[i].cannot;
-        machine->cannot_paint[i] = display->physicals->devices[i].cannot_paint;
+        machine->cannot_paint[i] = display->physicals->devices[i].unfit;
     }
     return tp_route_choose(machine, TP_NO_DEVICE, &(tp_route_choice){0});
 }
