@@ -15,6 +15,12 @@ extern tp_picture picture;
 extern tp_look look;
 extern tp_canvas_info info;
 
+extern VkInstance instance;
+extern VkDevice device;
+extern VkDeviceQueueCreateInfo queue_info;
+extern VkQueue queue;
+extern VkSemaphore image_acquired, image_drawn;
+extern VkFence fence;
 extern VkCommandBuffer cmd;
 extern VkImageView view;
 extern VkBuffer gains;
