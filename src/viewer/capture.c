@@ -27,8 +27,6 @@ tp_status tp_viewer_capture(tp_viewer *viewer, uint32_t width, uint32_t height, 
     TP_ENTER();
     TP_REQUIRE(viewer);
     TP_REQUIRE(rgba);
-    if (!width || !height)
-        return tp_fail(TP_ERROR_INVALID, "the capture is empty: its size is %ux%u", width, height);
     TP_TRY(tp_check_window_size("capture", width, height));
     atomic_store(&viewer->group->captured_at, tp_now());
     tp_status status = request(viewer, &(tp_capture){rgba, {width, height}, tp_deadline(TP_GPU_TIMEOUT_MS)}, bytes);

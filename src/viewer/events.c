@@ -118,9 +118,9 @@ static bool has_drawn(tp_viewer *viewer, uint64_t number)
 static void pump_window(tp_viewer *viewer, uint32_t timeout_ms)
 {
     tp_view_state *state = &viewer->state;
-    tp_window_state now = tp_window_pump(viewer->window, timeout_ms), *was = &state->window;
+    tp_window_state now = tp_windows.pump(viewer->window, timeout_ms), *was = &state->window;
     if (state->toggles_full_screen) /* only this thread writes it */
-        tp_window_toggle_full_screen(viewer->window);
+        tp_windows.toggle_full_screen(viewer->window);
     pthread_mutex_lock(&viewer->group->mutex);
     viewer->dirty |= now.damage != was->damage || now.visible != was->visible || !tp_size_equal(now.size, was->size);
     state->toggles_full_screen = false;

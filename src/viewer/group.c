@@ -49,7 +49,7 @@ tp_status tp_group_failure(const tp_group *group)
 
 void tp_group_await_step(tp_group *group)
 {
-    for (uint64_t step = group->steps; group->busy && group->steps == step;)
+    for (uint64_t step = group->steps; step % 2 && group->steps == step;)
         pthread_cond_wait(&group->answered, &group->mutex);
 }
 

@@ -6,12 +6,25 @@
 #include "viewer/history.h"
 #include "viewer/source.h"
 #include "viewer/survey/devices.h"
-#include "viewer/wanted.h"
 
 #include "picture/paint/painter.h"
 
-typedef struct tp_pane_channel tp_pane_channel;
 typedef struct tp_watch tp_watch;
+
+/* tp_viewer_wanted is not told which pane it is asked about, so it answers for a round: one frame of each pane that the
+ * program asks before showing. It says yes from when a round is due until the round is complete.
+ *
+ * A pane that comes twice shows that the program has been through all of its panes, but that second frame is wasted.
+ * So the panes are counted that way only now and then, and other rounds end when they have had that many. */
+typedef struct tp_rounds {
+    _Atomic uint64_t last_began; /* the time of the first frame of the last complete round */
+    _Atomic uint64_t granted;    /* the asking viewer's period, from a yes until the next frame; otherwise 0 */
+
+    /* The showing thread's. */
+    uint64_t began, first;  /* the time and the number of the open round's first frame */
+    uint32_t fed, expected; /* the panes that the open round has had, and that the last count found */
+    uint64_t recount_at;
+} tp_rounds;
 
 typedef struct tp_group {
     tp_devices devices;
@@ -24,7 +37,7 @@ typedef struct tp_group {
     tp_rounds rounds;
 
     /* A group has one of these two. They belong to the thread that shows. */
-    tp_pane_channel *channels[TP_MAX_PANES];
+    tp_source *channels; /* a list of show.c's */
     tp_watch *watch;
 
     pthread_mutex_t start_mutex;
@@ -47,8 +60,7 @@ typedef struct tp_group {
     tp_viewer *viewers[TP_MAX_SHARING_VIEWERS];
     tp_source *retired; /* a list of sources that no pane has any longer, for the drawing thread to destroy */
     bool stop;
-    bool busy; /* the drawing thread is in a step */
-    uint64_t steps;
+    uint64_t steps; /* rises as each step begins and as it ends, so it is odd during one */
     tp_status failure;
     char failure_text[TP_MESSAGE_SIZE];
 } tp_group;
@@ -81,14 +93,13 @@ tp_status tp_group_start(tp_group *group);
 /* Ends the thread, and frees what it holds. Returns false if its work is stuck; then the group must be leaked. */
 bool tp_group_stop(tp_group *group);
 
-/* show.c */
-void tp_group_close_channels(tp_group *group);
-
 /* recording.c. Call it before writing to a pane: it ends a frame of each video that lacks the pane's last picture. */
 tp_status tp_group_record_pane(tp_group *group, const tp_pane *pane);
 
-/* watch.c. The watching thread stops before the drawing thread does, and its sources go after. Both accept NULL. */
-void tp_watch_stop(tp_watch *watch);
+/* wanted.c. Call it once a frame is announced. */
+void tp_rounds_add(tp_rounds *rounds, tp_pane *pane, tp_frame_kind kind);
+
+/* watch.c. Stops watching, and retires every feed's source. Accepts NULL. */
 void tp_watch_destroy(tp_watch *watch);
 
 #endif

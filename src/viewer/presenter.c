@@ -186,9 +186,9 @@ static void note_output(tp_viewer *viewer, uint64_t began, bool done)
 static tp_status draw_window(tp_viewer *viewer)
 {
     uint64_t began = tp_now(), period = tp_viewer_period(viewer, &viewer->presenter.scene.state);
-    tp_status status = tp_window_is_lost(viewer->window) ? TP_EMPTY : present(&viewer->presenter, period);
+    tp_status status = tp_windows.is_lost(viewer->window) ? TP_EMPTY : present(&viewer->presenter, period);
     note_output(viewer, began, status == TP_OK);
-    return status == TP_ERROR_DRIVER && tp_window_is_lost(viewer->window) ? TP_OK : TP_MIN(status, TP_OK);
+    return status == TP_ERROR_DRIVER && tp_windows.is_lost(viewer->window) ? TP_OK : TP_MIN(status, TP_OK);
 }
 
 static tp_status save_screenshot(tp_presenter *self)
@@ -297,7 +297,6 @@ void tp_presenter_end(tp_viewer *viewer)
         viewer->asked |= self->scene.in_sight[id] && !table->panes[id].asked && tp_presenter_is_watching(viewer);
     }
     viewer->asked |= viewer->state.paused != self->paused;
-    viewer->frames_drawn = self->frames;
     if (self->video_ended) {
         viewer->state.recording = self->video_ended = false;
         viewer->dirty = true;
@@ -305,7 +304,7 @@ void tp_presenter_end(tp_viewer *viewer)
     if (self->capture && self->capture->status != TP_EMPTY)
         viewer->capture = NULL;
     if (viewer->window && (viewer->awaited || viewer->group->failure))
-        tp_window_wake(viewer->window);
+        tp_windows.wake(viewer->window);
 }
 
 bool tp_presenter_finish(tp_viewer *viewer)

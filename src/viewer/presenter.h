@@ -29,13 +29,14 @@ typedef struct tp_presenter {
     bool laid_out;
     tp_scene scene;
 
-    uint64_t seen;          /* tp_group.changes when it last looked */
-    uint64_t shader_hashes; /* the sum of those on show */
-    bool redraw;            /* the scene has changed since it was last output */
-    bool fresh;             /* a new frame has not been output */
-    bool video_ended;       /* ffmpeg has failed */
-    bool failing;           /* the last draw found no memory */
-    uint64_t next_draw, frames, last_tick, ticked_frames, message_until;
+    uint64_t seen;           /* tp_group.changes when it last looked */
+    uint64_t shader_hashes;  /* the sum of those on show */
+    bool redraw;             /* the scene has changed since it was last output */
+    bool fresh;              /* a new frame has not been output */
+    bool video_ended;        /* ffmpeg has failed */
+    bool failing;            /* the last draw found no memory */
+    _Atomic uint64_t frames; /* different ones that were output; any thread may read it */
+    uint64_t next_draw, last_tick, ticked_frames, message_until;
     char message[TP_MESSAGE_SIZE];
 } tp_presenter;
 

@@ -8,7 +8,7 @@
 
 /* A pane appears with its first frame, so that a show which fails leaves none behind. Until then its channel is free
  * for another name, unless tp_viewer_begin has a frame open in it. */
-struct tp_pane_channel {
+typedef struct tp_pane_channel {
     tp_source source;
     tp_group *group;
     char name[TP_MAX_NAME + 1];
@@ -20,7 +20,7 @@ struct tp_pane_channel {
     uint64_t last_lent;
     tp_open_frame frame;          /* of tp_viewer_begin */
     const tp_device_route *route; /* of the frame being written */
-};
+} tp_pane_channel;
 
 static tp_status take_points(tp_curve *from, tp_series *to, bool *pending)
 {
@@ -59,38 +59,51 @@ static void trim(tp_source *source)
     tp_channel_trim(&((tp_pane_channel *)source)->channel);
 }
 
-static bool is_taken(const tp_pane_channel *channel)
+static void destroy(tp_source *source)
 {
-    return channel && (channel->pane || channel->frame.open);
+    tp_pane_channel *self = (tp_pane_channel *)source;
+    tp_curve_destroy(self->curve);
+    if (tp_channel_finish(&self->channel))
+        free(self);
 }
 
-static tp_status find_channel(tp_group *group, const char *name, tp_pane_channel **out)
+static bool is_taken(const tp_pane_channel *channel)
 {
+    return channel->pane || channel->frame.open;
+}
+
+static tp_status find_channel(tp_viewer *viewer, const char *name, tp_pane_channel **out)
+{
+    TP_REQUIRE(viewer);
+    TP_REQUIRE(name);
+    tp_group *group = viewer->group;
     if (group->watch)
         return tp_fail(TP_ERROR_STATE, "a viewer that watches feeds cannot be shown tensors as well");
-    tp_pane_channel **unused = NULL;
-    for (tp_pane_channel **entry = group->channels; entry < group->channels + TP_MAX_PANES; entry++) {
-        if (is_taken(*entry) && strcmp((*entry)->name, name) == 0) {
-            *out = *entry;
+    tp_pane_channel *unused = NULL;
+    uint32_t count = 0;
+    for (tp_source *source = group->channels; source; source = source->next, count++) {
+        *out = (tp_pane_channel *)source;
+        if (!is_taken(*out))
+            unused = *out;
+        else if (strcmp((*out)->name, name) == 0)
             return TP_OK;
-        }
-        unused = unused || is_taken(*entry) ? unused : entry;
     }
     size_t length = strnlen(name, TP_MAX_NAME + 1);
     if (length > TP_MAX_NAME)
         return tp_fail(TP_ERROR_LIMIT, "the name is longer than %d bytes", TP_MAX_NAME);
-    if (!unused)
+    if (!unused && count == TP_MAX_PANES)
         return tp_fail(TP_ERROR_LIMIT, "a window has at most %d panes and curves", TP_MAX_PANES);
-    if (!*unused) {
-        if (!(*unused = tp_alloc(sizeof **unused)))
+    if (!unused) {
+        if (!(unused = tp_alloc(sizeof *unused)))
             return TP_ERROR_MEMORY;
-        **unused = (tp_pane_channel){{lend, keep, trim}, group};
-        tp_channel_init(&(*unused)->channel);
-        (*unused)->reader = tp_channel_add_reader(&(*unused)->channel);
+        *unused = (tp_pane_channel){{lend, keep, trim, destroy, group->channels}, group};
+        tp_channel_init(&unused->channel);
+        unused->reader = tp_channel_add_reader(&unused->channel);
+        group->channels = &unused->source;
     }
-    *out = *unused;
-    (*out)->calls = 0;
-    memcpy((*out)->name, name, length + 1);
+    unused->calls = 0;
+    memcpy(unused->name, name, length + 1);
+    *out = unused;
     return TP_OK;
 }
 
@@ -147,10 +160,8 @@ tp_status tp_viewer_show_as(tp_viewer *viewer, const char *name, const tp_tensor
                             tp_stream stream)
 {
     TP_ENTER();
-    TP_REQUIRE(viewer);
-    TP_REQUIRE(name);
     tp_pane_channel *channel;
-    TP_TRY(find_channel(viewer->group, name, &channel));
+    TP_TRY(find_channel(viewer, name, &channel));
     tp_upload upload;
     tp_status status = tp_upload_init(&upload, tensor, picture);
     return report(channel, status == TP_OK ? show(channel, &upload, stream) : status);
@@ -160,10 +171,8 @@ tp_status tp_viewer_plot(tp_viewer *viewer, const char *name, const tp_tensor *t
                          tp_stream stream)
 {
     TP_ENTER();
-    TP_REQUIRE(viewer);
-    TP_REQUIRE(name);
     tp_pane_channel *channel;
-    TP_TRY(find_channel(viewer->group, name, &channel));
+    TP_TRY(find_channel(viewer, name, &channel));
     tp_upload upload;
     tp_status status = tp_upload_init_line(&upload, tensor, step);
     return report(channel, status == TP_OK ? show(channel, &upload, stream) : status);
@@ -215,19 +224,9 @@ tp_status tp_viewer_begin(tp_viewer *viewer, const tp_tensor *shape, const tp_pi
     TP_ENTER();
     TP_REQUIRE(frame);
     *frame = NULL;
-    TP_REQUIRE(viewer);
     tp_pane_channel *channel;
-    TP_TRY(find_channel(viewer->group, "", &channel));
+    TP_TRY(find_channel(viewer, "", &channel));
     TP_TRY(report(channel, begin(channel, shape, picture, stream)));
     *frame = channel->frame.handle;
     return TP_OK;
-}
-
-void tp_group_close_channels(tp_group *group)
-{
-    for (uint32_t i = 0; i < TP_MAX_PANES && group->channels[i]; i++) {
-        tp_curve_destroy(group->channels[i]->curve);
-        if (tp_channel_finish(&group->channels[i]->channel))
-            free(group->channels[i]);
-    }
 }

@@ -15,16 +15,15 @@ struct tp_source {
     void (*keep)(tp_source *source, const tp_channel_frame *kept);
     /* Frees what has long gone unused. */
     void (*trim)(tp_source *source);
-    /* For a source that the drawing thread is given to retire. */
     void (*destroy)(tp_source *source);
-    tp_source *next_retired;
+    tp_source *next; /* on one of the group's lists */
 };
 
-/* Destroys a source, which may be NULL, and those that were retired before it. */
+/* Destroys every source on a list. */
 static inline void tp_sources_destroy(tp_source *source)
 {
     for (tp_source *next; source; source = next) {
-        next = source->next_retired;
+        next = source->next;
         source->destroy(source);
     }
 }

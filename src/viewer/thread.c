@@ -239,7 +239,7 @@ static void step(draw_thread *self)
     bool watched = gather_viewers(self);
     tp_source *retired = group->retired;
     group->retired = NULL;
-    group->busy = true;
+    group->steps++;
     pthread_mutex_unlock(&group->mutex);
 
     for (uint32_t i = 0; i < self->viewer_count; i++)
@@ -262,7 +262,6 @@ static void step(draw_thread *self)
         snprintf(group->failure_text, sizeof group->failure_text, "%s", tp_last_error());
     for (uint32_t i = 0; i < self->due_count; i++)
         tp_presenter_end(self->due[i]);
-    group->busy = false;
     group->steps++;
     pthread_cond_broadcast(&group->answered);
 }

@@ -14,6 +14,8 @@ static const float MIN_SCALE = 0.25f, MAX_SCALE = 8;
 
 tp_status tp_check_window_size(const char *what, uint32_t width, uint32_t height)
 {
+    if (!width || !height)
+        return tp_fail(TP_ERROR_INVALID, "the %s would be empty: its size is %ux%u", what, width, height);
     if (width > MAX_WINDOW_SIDE || height > MAX_WINDOW_SIDE)
         return tp_fail(TP_ERROR_LIMIT, "the %s would be %ux%u; the limit is %d a side", what, width, height,
                        MAX_WINDOW_SIDE);
@@ -34,22 +36,19 @@ static tp_status read_desc(tp_viewer_desc *desc, const tp_viewer_desc *theirs)
         return tp_fail(TP_ERROR_INVALID, "only offscreen viewers can share their panes; both must be offscreen");
     if (desc->share && desc->route)
         return tp_fail(TP_ERROR_INVALID, "a viewer that shares another's panes has its route too; leave route at 0");
-    TP_TRY(tp_route_resolve(&desc->route));
-    TP_TRY(tp_check_window_size("window", desc->width, desc->height));
     if (desc->reserved)
         return tp_fail(TP_ERROR_INVALID, "tp_viewer_desc.reserved is not 0");
-    TP_TRY(tp_max_fps_resolve(&desc->max_fps));
     return check_flags(desc->flags);
 }
 
 /* Returns false if the GPU is stuck, and the group has been leaked with its window. */
 static bool destroy_group(tp_group *group)
 {
-    tp_watch_stop(group->watch);
+    tp_watch_destroy(group->watch);
     if (!tp_group_stop(group))
         return false;
-    tp_watch_destroy(group->watch);
-    tp_group_close_channels(group);
+    tp_sources_destroy(group->retired);
+    tp_sources_destroy(group->channels);
     tp_devices_finish(&group->devices);
     pthread_cond_destroy(&group->changed);
     pthread_cond_destroy(&group->answered);
@@ -59,7 +58,7 @@ static bool destroy_group(tp_group *group)
     return true;
 }
 
-static tp_status create_group(const tp_viewer_desc *desc, tp_group **out)
+static tp_status create_group(const tp_viewer_desc *desc, bool paint_on_screen, tp_group **out)
 {
     tp_group *group = *out = tp_alloc(sizeof *group);
     if (!group)
@@ -68,7 +67,7 @@ static tp_status create_group(const tp_viewer_desc *desc, tp_group **out)
     pthread_mutex_init(&group->mutex, NULL);
     tp_cond_init(&group->changed);
     tp_cond_init(&group->answered);
-    tp_status status = tp_devices_init(&group->devices, desc);
+    tp_status status = tp_devices_init(&group->devices, desc, paint_on_screen);
     if (status != TP_OK)
         destroy_group(group);
     return status;
@@ -90,8 +89,10 @@ static tp_status join_group(tp_viewer *viewer, tp_group *group)
     return TP_OK;
 }
 
-static tp_status open_viewer(tp_viewer *viewer, const tp_viewer_desc *desc)
+static tp_status open_viewer(tp_viewer *viewer, tp_viewer_desc *desc)
 {
+    bool paint_on_screen;
+    TP_TRY(tp_environment_apply(desc, &paint_on_screen));
     viewer->min_period = desc->max_fps > 0 ? (uint64_t)(1e9 / desc->max_fps) : 0;
     viewer->input.state = &viewer->state;
     viewer->state.panes = viewer->panes;
@@ -101,15 +102,16 @@ static tp_status open_viewer(tp_viewer *viewer, const tp_viewer_desc *desc)
         .scale = 1,
         .refresh_hz = TP_DEFAULT_REFRESH_HZ,
     };
+    TP_TRY(tp_check_window_size("window", viewer->state.window.size.width, viewer->state.window.size.height));
     tp_group *group = desc->share ? desc->share->group : NULL;
     if (desc->flags & TP_VIEWER_OFFSCREEN)
         TP_TRY(tp_font_check());
     if (!group)
-        TP_TRY(create_group(desc, &group));
+        TP_TRY(create_group(desc, paint_on_screen, &group));
     TP_TRY(join_group(viewer, group));
     if (!viewer->window)
         return TP_OK;
-    tp_window_show(viewer->window, tp_viewer_handle_event, viewer);
+    tp_windows.show(viewer->window, tp_viewer_handle_event, viewer);
     tp_status status = tp_viewer_poll(viewer);
     return TP_MIN(status, TP_OK);
 }
@@ -172,7 +174,7 @@ tp_status tp_viewer_set_title(tp_viewer *viewer, const char *title)
     TP_REQUIRE(viewer);
     TP_REQUIRE(title);
     if (viewer->window)
-        tp_window_set_title(viewer->window, title);
+        tp_windows.set_title(viewer->window, title);
     return TP_OK;
 }
 
@@ -197,8 +199,6 @@ tp_status tp_viewer_resize(tp_viewer *viewer, uint32_t width, uint32_t height, f
     TP_REQUIRE(viewer);
     if (viewer->window)
         return tp_fail(TP_ERROR_STATE, "only an offscreen viewer can be resized; a window's size is its user's");
-    if (!width || !height)
-        return tp_fail(TP_ERROR_INVALID, "the viewer would be empty: its size is %ux%u", width, height);
     TP_TRY(tp_check_window_size("viewer", width, height));
     if (!(scale >= MIN_SCALE && scale <= MAX_SCALE))
         return tp_fail(TP_ERROR_INVALID, "the scale is %g; it must be from %g to %g", scale, MIN_SCALE, MAX_SCALE);
@@ -222,7 +222,7 @@ tp_status tp_viewer_get_info(tp_viewer *viewer, tp_viewer_info *info)
         .route = route ? route->decision.route : TP_ROUTE_AUTO,
         .route_reason = route ? route->decision.reason : "no tensor has been shown yet",
         .frames_shown = atomic_load(&group->written),
-        .frames_drawn = viewer->frames_drawn,
+        .frames_drawn = atomic_load(&viewer->presenter.frames),
         .width = viewer->state.window.size.width,
         .height = viewer->state.window.size.height,
     };

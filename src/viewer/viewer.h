@@ -23,7 +23,6 @@ struct tp_viewer {
     uint64_t awaited;                  /* the number of the frame that tp_viewer_wait_frame is waiting for; or 0 */
     tp_capture *capture;               /* the drawing thread answers it by setting this to NULL */
     uint64_t drawn[TP_MAX_PANES];      /* the number of each pane's last frame that was drawn */
-    uint64_t frames_drawn;
 
     tp_video *video; /* the drawing thread may write to it during a step that began with state.recording set */
     tp_size video_size;
@@ -37,7 +36,7 @@ uint64_t tp_viewer_period(const tp_viewer *viewer, const tp_view_state *state);
 /* Has the drawing thread and tp_viewer_wanted look at the viewer again, and unlocks the group's mutex. */
 void tp_viewer_unlock_changed(tp_viewer *viewer);
 
-/* viewer.c. Fails if either side is over the limit. `what` is for the message. */
+/* viewer.c. Fails if either side is 0 or over the limit. `what` is for the message. */
 tp_status tp_check_window_size(const char *what, uint32_t width, uint32_t height);
 
 /* events.c: a tp_window_listener whose user is the viewer */

@@ -46,7 +46,6 @@ struct tp_watch {
     tp_remote *remotes[TP_MAX_REMOTES + 1]; /* ends with NULL */
     tp_remote *scanned;                     /* the machine that a scan has come to */
     pthread_t thread;
-    bool running;
     atomic_bool stop;
     uint32_t job_count;
     seen_job jobs[TP_MAX_JOBS];
@@ -143,7 +142,7 @@ static void replace_source(tp_group *group, tp_pane *pane, tp_source *source)
     if (!former)
         return;
     pthread_mutex_lock(&group->mutex);
-    former->next_retired = group->retired;
+    former->next = group->retired;
     group->retired = former;
     pthread_mutex_unlock(&group->mutex);
 }
@@ -363,9 +362,7 @@ static tp_status start(tp_watch *self)
     tp_directories_init(&self->directories);
     TP_TRY(tp_directories_check(&self->directories));
     TP_TRY(tp_group_start(self->group));
-    TP_TRY(tp_thread_start(&self->thread, "tp-watcher", run, self));
-    self->running = true;
-    return TP_OK;
+    return tp_thread_start(&self->thread, "tp-watcher", run, self);
 }
 
 tp_status tp_viewer_watch(tp_viewer *viewer, const tp_feed_filter *user_filter)
@@ -374,7 +371,7 @@ tp_status tp_viewer_watch(tp_viewer *viewer, const tp_feed_filter *user_filter)
     TP_REQUIRE(viewer);
     tp_feed_filter filter;
     TP_TRY(tp_feed_filter_read(&filter, user_filter));
-    if (viewer->group->watch || viewer->group->channels[0])
+    if (viewer->group->watch || viewer->group->channels)
         return tp_fail(TP_ERROR_STATE, "the viewer is watching already, or has been shown a tensor");
     tp_watch *self = tp_alloc(sizeof *self);
     if (!self)
@@ -390,24 +387,17 @@ tp_status tp_viewer_watch(tp_viewer *viewer, const tp_feed_filter *user_filter)
     return status;
 }
 
-void tp_watch_stop(tp_watch *self)
-{
-    if (self && self->running) {
-        atomic_store(&self->stop, true);
-        pthread_join(self->thread, NULL);
-        self->running = false;
-    }
-}
-
 void tp_watch_destroy(tp_watch *self)
 {
     if (!self)
         return;
+    atomic_store(&self->stop, true);
+    if (self->group->watch) /* otherwise its thread never started */
+        pthread_join(self->thread, NULL);
     for (uint32_t i = 0; i < self->job_count; i++)
         tp_link_release(self->jobs[i].link);
     for (uint32_t i = 0; i < self->table->count; i++)
-        tp_sources_destroy(self->table->panes[i].source);
-    tp_sources_destroy(self->group->retired);
+        replace_source(self->group, &self->table->panes[i], NULL);
     for (tp_remote **remote = self->remotes; *remote; remote++)
         tp_remote_release(*remote);
     free(self->names);

@@ -15,8 +15,8 @@
 
 enum { GRACE_MS = 1000, WAIT_POLL_MS = 5, MAX_LOGGED_LINES = 100, MAX_GENERATIONS = 64, MAX_PROCESSES = 256 };
 
-/* Returns an error number. `ends` become its standard input, output and error. */
-static int spawn(tp_command *self, const char *line, char *const *environment, const int ends[3])
+int tp_spawn(pid_t *pid, const char *program, char *const *arguments, char *const *environment, const int ends[3],
+             bool own_group)
 {
     posix_spawn_file_actions_t actions;
     posix_spawnattr_t attributes;
@@ -25,7 +25,8 @@ static int spawn(tp_command *self, const char *line, char *const *environment, c
     sigemptyset(&pipe_signal);
     sigaddset(&pipe_signal, SIGPIPE);
     posix_spawnattr_init(&attributes);
-    posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSIGMASK | POSIX_SPAWN_SETSIGDEF);
+    posix_spawnattr_setflags(&attributes,
+                             POSIX_SPAWN_SETSIGMASK | POSIX_SPAWN_SETSIGDEF | (own_group ? POSIX_SPAWN_SETPGROUP : 0));
     posix_spawnattr_setsigmask(&attributes, &none);
     posix_spawnattr_setsigdefault(&attributes, &pipe_signal);
     posix_spawn_file_actions_init(&actions);
@@ -33,8 +34,7 @@ static int spawn(tp_command *self, const char *line, char *const *environment, c
     for (int fd = 0; fd < 3 && !error; fd++)
         error = posix_spawn_file_actions_adddup2(&actions, ends[fd], fd);
     if (!error)
-        error = posix_spawn(&self->pid, "/bin/sh", &actions, &attributes,
-                            (char *[]){"sh", "-c", "--", (char *)line, NULL}, environment);
+        error = posix_spawnp(pid, program, &actions, &attributes, arguments, environment);
     posix_spawn_file_actions_destroy(&actions);
     posix_spawnattr_destroy(&attributes);
     return error;
@@ -54,7 +54,8 @@ tp_status tp_command_start(tp_command *self, const char *name, const char *line,
         fcntl(*ours[fd], F_SETFL, O_NONBLOCK);
     }
     if (!error)
-        error = spawn(self, line, environment, theirs);
+        error = tp_spawn(&self->pid, "/bin/sh", (char *[]){"sh", "-c", "--", (char *)line, NULL}, environment, theirs,
+                         false);
     for (int fd = 0; fd < 3; fd++)
         tp_close_if_open(theirs[fd]);
     return error ? tp_fail(TP_ERROR_UNSUPPORTED, "/bin/sh could not be started: %s", strerror(error)) : TP_OK;

@@ -29,7 +29,7 @@ tp_status tp_font_check(void)
     return TP_OK;
 }
 
-tp_status tp_font_create(tp_font **out)
+static tp_status create(tp_font **out)
 {
     tp_font *font = *out = tp_alloc(sizeof *font);
     if (!font)
@@ -63,8 +63,11 @@ void tp_font_destroy(tp_font *font)
     free(font);
 }
 
-tp_font_metrics tp_font_set_size(tp_font *font, int pixels)
+tp_status tp_font_use(tp_font **held, int pixels, tp_font_metrics *metrics)
 {
+    if (!*held)
+        TP_TRY(create(held));
+    tp_font *font = *held;
     if (pixels != font->pixels && FT_Set_Pixel_Sizes(font->face, 0, (FT_UInt)pixels) == 0 &&
         FT_Load_Char(font->face, '0', FT_LOAD_DEFAULT) == 0) {
         const FT_Size_Metrics *size = &font->face->size->metrics;
@@ -73,7 +76,8 @@ tp_font_metrics tp_font_set_size(tp_font *font, int pixels)
         font->metrics = (tp_font_metrics){(int)(font->face->glyph->advance.x + 32) / 64, (int)size->ascender / 64,
                                           (int)(size->ascender - size->descender) / 64};
     }
-    return font->metrics;
+    *metrics = font->metrics;
+    return TP_OK;
 }
 
 /* Whether a dot is set in the 7 by 15 that stand for a missing character: the last four hexadecimal digits of its code,

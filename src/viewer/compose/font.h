@@ -19,9 +19,9 @@ typedef struct tp_glyph {
 /* Fails in a build that has no FreeType. */
 tp_status tp_font_check(void);
 
-tp_status tp_font_create(tp_font **font);
+/* Gives the font that size, and first creates it if *font is NULL. */
+tp_status tp_font_use(tp_font **font, int pixels, tp_font_metrics *metrics);
 void tp_font_destroy(tp_font *font);
-tp_font_metrics tp_font_set_size(tp_font *font, int pixels);
 
 /* The glyph is valid until the next call. A character that the font lacks shows its code. Returns NULL on failure. */
 const tp_glyph *tp_font_glyph(tp_font *font, uint32_t code);

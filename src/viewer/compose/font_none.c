@@ -7,18 +7,13 @@ tp_status tp_font_check(void)
                    "this build of tensorpane has no offscreen viewer, as it found no FreeType or no DejaVu Sans Mono");
 }
 
-tp_status tp_font_create(tp_font **font)
+tp_status tp_font_use(tp_font **font, int pixels, tp_font_metrics *metrics)
 {
     return tp_font_check();
 }
 
 void tp_font_destroy(tp_font *font)
 {
-}
-
-tp_font_metrics tp_font_set_size(tp_font *font, int pixels)
-{
-    return (tp_font_metrics){0};
 }
 
 const tp_glyph *tp_font_glyph(tp_font *font, uint32_t code)

@@ -7,8 +7,7 @@ enum { SIDE = TP_OSD_SIDE, REPLACEMENT = 0xfffd, ELLIPSIS = 0x2026 };
 
 tp_status tp_osd_begin(tp_osd *osd, tp_gpu *gpu, tp_size size, int font_pixels)
 {
-    if (!osd->font)
-        TP_TRY(tp_font_create(&osd->font));
+    TP_TRY(tp_font_use(&osd->font, font_pixels, &osd->metrics));
     size_t map_length = (size_t)TP_DIV_UP(size.width, SIDE) * TP_DIV_UP(size.height, SIDE);
     size_t bytes = TP_MIN(map_length * sizeof(struct tp_osd_square), gpu->limits.maxStorageBufferRange);
     if (bytes > osd->squares.bytes || map_length > osd->map_length) {
@@ -20,7 +19,6 @@ tp_status tp_osd_begin(tp_osd *osd, tp_gpu *gpu, tp_size size, int font_pixels)
         TP_TRY(tp_gpu_buffer_init(gpu, &osd->squares, bytes, VK_BUFFER_USAGE_STORAGE_BUFFER_BIT, TP_MEMORY_MAPPED));
     }
     memset(osd->map, 0, map_length * sizeof *osd->map);
-    osd->metrics = tp_font_set_size(osd->font, font_pixels);
     osd->size = size;
     osd->count = 0;
     osd->clip = (tp_box){0, 0, (int)size.width, (int)size.height};

@@ -40,7 +40,7 @@ static const char *probe(const tp_display *display, const tp_physical *physical,
     if (physical->unfit || !display->window)
         return physical->unfit;
     /* NVIDIA's driver crashes on a mere surface query if the machine lacks GLX or /dev/nvidia-modeset. */
-    if (tp_physical_is_nvidia(physical) && tp_window_lacks_glx(display->window))
+    if (tp_physical_is_nvidia(physical) && tp_windows.lacks_glx(display->window))
         return "the X server has no GLX, which its driver needs";
     if (tp_physical_is_nvidia(physical) && access("/dev/nvidia-modeset", F_OK) != 0)
         return "there is no /dev/nvidia-modeset, which its driver needs";
@@ -60,27 +60,20 @@ static const char *probe(const tp_display *display, const tp_physical *physical,
     return NULL;
 }
 
-static tp_status probe_devices(tp_display *display)
+tp_status tp_display_init(tp_display *display, const tp_viewer_desc *desc)
 {
+    *display = (tp_display){0};
+    if (desc->flags & TP_VIEWER_OFFSCREEN) {
+        TP_TRY(tp_instance_init(&display->instance, NULL, 0));
+    } else {
+        TP_TRY(
+            tp_windows.create(desc->width, desc->height, desc->title ? desc->title : "tensorpane", &display->window));
+        TP_TRY(tp_windows.connect(display->window, &display->instance, &display->surface));
+    }
     TP_TRY(tp_physicals_create(&display->instance, &display->physicals));
     for (uint32_t i = 0; i < display->physicals->count; i++)
         display->presents[i].cannot = probe(display, &display->physicals->devices[i], &display->presents[i].family);
     return TP_OK;
-}
-
-tp_status tp_display_init_offscreen(tp_display *display)
-{
-    *display = (tp_display){0};
-    TP_TRY(tp_instance_init(&display->instance, NULL, 0));
-    return probe_devices(display);
-}
-
-tp_status tp_display_init(tp_display *display, uint32_t width, uint32_t height, const char *title)
-{
-    *display = (tp_display){0};
-    TP_TRY(tp_window_create(width, height, title, &display->window));
-    TP_TRY(tp_window_connect(display->window, &display->instance, &display->surface));
-    return probe_devices(display);
 }
 
 void tp_display_finish(tp_display *display)
@@ -88,7 +81,8 @@ void tp_display_finish(tp_display *display)
     if (display->surface)
         display->instance.vkDestroySurfaceKHR(display->instance.handle, display->surface, NULL);
     tp_instance_finish(&display->instance);
-    tp_window_destroy(display->window);
+    if (display->window)
+        tp_windows.destroy(display->window);
     free(display->physicals);
     *display = (tp_display){0};
 }

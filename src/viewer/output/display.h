@@ -15,12 +15,9 @@ typedef struct tp_display {
     } presents[TP_MAX_PHYSICAL];
 } tp_display;
 
-/* Opens a hidden window, and checks whether each device can present to it. Main thread. */
-tp_status tp_display_init(tp_display *display, uint32_t width, uint32_t height, const char *title);
-
-/* Lists the devices, with no window and no surface. */
-tp_status tp_display_init_offscreen(tp_display *display);
-
+/* Opens a hidden window, and checks whether each device can present to it. Main thread. With TP_VIEWER_OFFSCREEN it
+ * only lists the devices. */
+tp_status tp_display_init(tp_display *display, const tp_viewer_desc *desc);
 void tp_display_finish(tp_display *display);
 
 /* The format for a swapchain: 8-bit RGBA or BGRA, or VK_FORMAT_UNDEFINED if the device offers neither. */

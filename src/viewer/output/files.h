@@ -18,7 +18,7 @@ tp_status tp_video_write(tp_video *video, const tp_pixels *pixels);
 /* Notes that a frame could not be made, with the last error as the cause. tp_video_close reports it. */
 void tp_video_drop_frame(tp_video *video, tp_status status);
 
-/* Waits for ffmpeg, and frees the video. Accepts NULL. */
+/* Waits for ffmpeg, and frees the video. */
 tp_status tp_video_close(tp_video *video);
 
 #endif

@@ -212,12 +212,12 @@ tp_status tp_swapchain_present(tp_swapchain *swapchain)
     };
     tp_window *window = swapchain->display->window;
     VkResult result = VK_ERROR_OUT_OF_DATE_KHR;
-    if (tp_window_begin_present(window, swapchain->window_size)) {
+    if (tp_windows.begin_present(window, swapchain->window_size)) {
         tp_queue_lock(gpu, gpu->work);
         result = gpu->vk.vkQueuePresentKHR(gpu->work->handle, &info);
         tp_queue_unlock(gpu, gpu->work);
     }
-    tp_window_end_present(window, result >= VK_SUCCESS);
+    tp_windows.end_present(window, result >= VK_SUCCESS);
     swapchain->stale |= result == VK_ERROR_OUT_OF_DATE_KHR || result == VK_SUBOPTIMAL_KHR;
     swapchain->image_acquired = false;
     tp_status status = result == VK_ERROR_OUT_OF_DATE_KHR ? TP_OK : tp_gpu_check(gpu, result, "vkQueuePresentKHR");

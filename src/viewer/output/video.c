@@ -1,13 +1,15 @@
 /* Video, through an ffmpeg process that reads raw frames. */
 #include "viewer/output/files.h"
 
+#include "feed/remote/command.h"
+#include "feed/wire/connection.h"
+
 #include <errno.h>
 #include <libgen.h>
 #include <limits.h>
 #include <math.h>
 #include <poll.h>
 #include <signal.h>
-#include <spawn.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -82,26 +84,6 @@ static tp_status check_writable(const char *path)
 }
 
 /* Returns 0 or an errno. */
-static int spawn(tp_video *video, int input, char *const *arguments)
-{
-    posix_spawn_file_actions_t files;
-    posix_spawnattr_t attributes;
-    sigset_t none;
-    sigemptyset(&none);
-    posix_spawn_file_actions_init(&files);
-    posix_spawn_file_actions_adddup2(&files, input, STDIN_FILENO);
-    posix_spawn_file_actions_adddup2(&files, video->messages, STDOUT_FILENO);
-    posix_spawn_file_actions_adddup2(&files, video->messages, STDERR_FILENO);
-    /* ffmpeg gets its own process group, so that Ctrl-C does not kill it: it ends when its input does. */
-    posix_spawnattr_init(&attributes);
-    posix_spawnattr_setsigmask(&attributes, &none);
-    posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSIGMASK | POSIX_SPAWN_SETPGROUP);
-    int error = posix_spawnp(&video->pid, arguments[0], &files, &attributes, arguments, environ);
-    posix_spawnattr_destroy(&attributes);
-    posix_spawn_file_actions_destroy(&files);
-    return error;
-}
-
 static int start(tp_video *video, const char *path, double frames_per_second, tp_size size)
 {
     char sides[32], rate[32], target[PATH_MAX + 8];
@@ -122,17 +104,17 @@ static int start(tp_video *video, const char *path, double frames_per_second, tp
         socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) != 0)
         return errno;
     video->input = ends[0];
-    int error = spawn(video, ends[1], arguments);
+    /* ffmpeg gets its own process group, so that Ctrl-C does not kill it: it ends when its input does. */
+    int error =
+        tp_spawn(&video->pid, "ffmpeg", arguments, environ, (int[]){ends[1], video->messages, video->messages}, true);
     close(ends[1]);
     return error;
 }
 
 static void destroy(tp_video *video)
 {
-    if (video->input >= 0)
-        close(video->input);
-    if (video->messages >= 0)
-        close(video->messages);
+    tp_close_if_open(video->input);
+    tp_close_if_open(video->messages);
     free(video);
 }
 
@@ -205,8 +187,6 @@ void tp_video_drop_frame(tp_video *video, tp_status status)
 
 tp_status tp_video_close(tp_video *video)
 {
-    if (!video)
-        return TP_OK;
     shutdown(video->input, SHUT_WR);
     /* A program that ignores SIGCHLD leaves no status to collect, which counts as success. */
     int exit_status = 0;

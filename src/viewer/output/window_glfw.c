@@ -103,7 +103,7 @@ static tp_status open_window(tp_window *window, uint32_t width, uint32_t height,
     return TP_OK;
 }
 
-tp_status tp_window_create(uint32_t width, uint32_t height, const char *title, tp_window **out)
+static tp_status window_create(uint32_t width, uint32_t height, const char *title, tp_window **out)
 {
     *out = NULL;
     /* Never terminated: the program may have windows of its own, and GLFW keeps no count. */
@@ -124,17 +124,15 @@ static void close_window(tp_window *window)
     glfwDestroyWindow(window->handle);
 }
 
-void tp_window_destroy(tp_window *window)
+static void window_destroy(tp_window *window)
 {
-    if (!window)
-        return;
     tp_x11_finish(&window->x11);
     tp_wayland_finish(&window->wayland);
     close_window(window);
     free(window);
 }
 
-void tp_window_show(tp_window *window, tp_window_listener listener, void *user)
+static void window_show(tp_window *window, tp_window_listener listener, void *user)
 {
     TP_X11_GUARD();
     window->listener = listener;
@@ -173,7 +171,7 @@ static void toggle_full_screen(tp_window *window)
 }
 
 /* GLFW changes the size at once, as if it had dispatched an event. */
-void tp_window_toggle_full_screen(tp_window *window)
+static void window_toggle_full_screen(tp_window *window)
 {
     if (!window->wayland.surface) {
         toggle_full_screen(window);
@@ -183,13 +181,13 @@ void tp_window_toggle_full_screen(tp_window *window)
     }
 }
 
-void tp_window_set_title(tp_window *window, const char *title)
+static void window_set_title(tp_window *window, const char *title)
 {
     TP_X11_GUARD();
     glfwSetWindowTitle(window->handle, title);
 }
 
-tp_status tp_window_connect(tp_window *window, tp_instance *instance, VkSurfaceKHR *surface)
+static tp_status window_connect(tp_window *window, tp_instance *instance, VkSurfaceKHR *surface)
 {
     TP_X11_GUARD(no_server());
     uint32_t count = 0;
@@ -210,12 +208,12 @@ tp_status tp_window_connect(tp_window *window, tp_instance *instance, VkSurfaceK
                        "glfwCreateWindowSurface");
 }
 
-bool tp_window_lacks_glx(const tp_window *window)
+static bool window_lacks_glx(const tp_window *window)
 {
     return window->x11.connection && !window->x11.has_glx;
 }
 
-bool tp_window_is_lost(const tp_window *window)
+static bool window_is_lost(const tp_window *window)
 {
     return tp_x11_is_lost(&window->x11) || tp_wayland_is_lost(&window->wayland);
 }
@@ -258,11 +256,11 @@ static void pump(tp_window *window, uint32_t timeout_ms)
     }
 }
 
-tp_window_state tp_window_pump(tp_window *window, uint32_t timeout_ms)
+static tp_window_state window_pump(tp_window *window, uint32_t timeout_ms)
 {
-    if (!tp_window_is_lost(window))
+    if (!window_is_lost(window))
         pump(window, timeout_ms);
-    bool lost = tp_window_is_lost(window);
+    bool lost = window_is_lost(window);
     if (lost && !window->state.closed)
         tp_log(TP_LOG_WARNING, "the window was closed, as its display has gone");
     window->state.closed = lost || glfwWindowShouldClose(window->handle);
@@ -270,7 +268,7 @@ tp_window_state tp_window_pump(tp_window *window, uint32_t timeout_ms)
     return window->state;
 }
 
-void tp_window_wake(tp_window *window)
+static void window_wake(tp_window *window)
 {
     TP_X11_GUARD();
     window->events++;
@@ -280,7 +278,7 @@ void tp_window_wake(tp_window *window)
         glfwPostEmptyEvent();
 }
 
-bool tp_window_begin_present(tp_window *window, tp_size size)
+static bool window_begin_present(tp_window *window, tp_size size)
 {
     if (!window->wayland.surface)
         return true;
@@ -288,8 +286,21 @@ bool tp_window_begin_present(tp_window *window, tp_size size)
     return size.width == window->state.size.width && size.height == window->state.size.height;
 }
 
-void tp_window_end_present(tp_window *window, bool presented)
+static void window_end_present(tp_window *window, bool presented)
 {
     if (window->wayland.surface)
         tp_wayland_end_present(&window->wayland, presented);
 }
+
+const tp_window_calls tp_windows = {.create = window_create,
+                                    .destroy = window_destroy,
+                                    .show = window_show,
+                                    .toggle_full_screen = window_toggle_full_screen,
+                                    .set_title = window_set_title,
+                                    .connect = window_connect,
+                                    .lacks_glx = window_lacks_glx,
+                                    .pump = window_pump,
+                                    .wake = window_wake,
+                                    .is_lost = window_is_lost,
+                                    .begin_present = window_begin_present,
+                                    .end_present = window_end_present};

@@ -34,7 +34,7 @@ typedef struct tp_pane {
     _Atomic(struct tp_source *) source;
     _Atomic uint64_t written;  /* the number of its newest frame */
     _Atomic uint64_t shown_at; /* when this process last showed it a tensor */
-    uint64_t granted;          /* the showing thread's: the number of its last frame that joined a round of wanted.h */
+    uint64_t granted;          /* the showing thread's: the number of its last frame that joined one of tp_rounds */
 
     /* The group's mutex guards these two. Only the drawing thread writes `content`, so it reads that freely. */
     tp_pane_label label;

@@ -1,7 +1,6 @@
 #include "viewer/survey/devices.h"
 
 #include "viewer/output/swapchain.h"
-#include "viewer/survey/environment.h"
 
 #include <stdio.h>
 #include <stdlib.h>
@@ -14,20 +13,18 @@ typedef struct tp_route_entry {
     tp_device_route route;
 } tp_route_entry;
 
-tp_status tp_devices_init(tp_devices *devices, const tp_viewer_desc *desc)
+tp_status tp_devices_init(tp_devices *devices, const tp_viewer_desc *desc, bool paint_on_screen)
 {
     tp_display *display = &devices->display;
     tp_machine *machine = &devices->machine;
     *devices = (tp_devices){.painter_index = TP_NO_DEVICE};
     *machine = (tp_machine){.offscreen = desc->flags & TP_VIEWER_OFFSCREEN,
+                            .paint_on_screen = paint_on_screen,
                             .forced = desc->route,
                             .presenter = TP_NO_DEVICE,
                             .painter = TP_NO_DEVICE};
     pthread_mutex_init(&devices->mutex, NULL);
-    TP_TRY(tp_route_read_paint(&machine->paint_on_screen));
-    TP_TRY(machine->offscreen
-               ? tp_display_init_offscreen(display)
-               : tp_display_init(display, desc->width, desc->height, desc->title ? desc->title : "tensorpane"));
+    TP_TRY(tp_display_init(display, desc));
     machine->physicals = display->physicals;
     for (uint32_t i = 0; i < display->physicals->count; i++) {
         machine->cannot_present[i] = display->presents[i].cannot;

@@ -26,9 +26,9 @@ typedef struct tp_devices {
     struct tp_route_entry *routes;
 } tp_devices;
 
-/* Opens the display, with a hidden window unless the flags say TP_VIEWER_OFFSCREEN, and no device yet. desc->route has
- * been resolved. Main thread, for a window. */
-tp_status tp_devices_init(tp_devices *devices, const tp_viewer_desc *desc);
+/* Opens the display, with a hidden window unless the flags say TP_VIEWER_OFFSCREEN, and no device yet. The last two are
+ * from tp_environment_apply. Main thread, for a window. */
+tp_status tp_devices_init(tp_devices *devices, const tp_viewer_desc *desc, bool paint_on_screen);
 
 /* Call it after a failed tp_devices_init too. */
 void tp_devices_finish(tp_devices *devices);

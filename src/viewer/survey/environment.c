@@ -5,46 +5,37 @@
 
 static const double MIN_FPS = 0.2, MAX_FPS = 1000;
 
-tp_status tp_route_resolve(tp_route *route)
+/* An empty variable counts as unset. */
+static const char *variable_or(const char *name, const char *otherwise)
 {
-    if (!tp_route_name(*route))
-        return tp_fail(TP_ERROR_INVALID, "the route is %d, which is no tp_route", (int)*route);
-    const char *name = getenv("TENSORPANE_ROUTE");
-    if (*route != TP_ROUTE_AUTO || !name || !*name)
-        return TP_OK;
-    for (tp_route known = TP_ROUTE_AUTO; tp_route_name(known); known++)
-        if (strcmp(name, tp_route_name(known)) == 0) {
-            *route = known;
-            return TP_OK;
-        }
-    return tp_fail(TP_ERROR_INVALID, "TENSORPANE_ROUTE is \"%.40s\"; it must be auto, direct, relay or host", name);
+    const char *text = getenv(name);
+    return text && *text ? text : otherwise;
 }
 
-tp_status tp_route_read_paint(bool *on_screen)
+tp_status tp_environment_apply(tp_viewer_desc *desc, bool *paint_on_screen)
 {
-    const char *name = getenv("TENSORPANE_PAINT");
-    *on_screen = name && strcmp(name, "screen") == 0;
-    if (name && *name && !*on_screen && strcmp(name, "auto") != 0)
-        return tp_fail(TP_ERROR_INVALID, "TENSORPANE_PAINT is \"%.40s\"; it must be auto or screen", name);
-    return TP_OK;
-}
+    if (!tp_route_name(desc->route))
+        return tp_fail(TP_ERROR_INVALID, "the route is %d, which is no tp_route", (int)desc->route);
+    const char *route = desc->route ? NULL : variable_or("TENSORPANE_ROUTE", NULL);
+    while (route && strcmp(route, tp_route_name(desc->route)) != 0)
+        if (!tp_route_name(++desc->route))
+            return tp_fail(TP_ERROR_INVALID, "TENSORPANE_ROUTE is \"%.40s\"; it must be auto, direct, relay or host",
+                           route);
 
-static bool is_frame_rate(double fps)
-{
-    return fps >= MIN_FPS && fps <= MAX_FPS;
-}
+    const char *paint = variable_or("TENSORPANE_PAINT", "auto");
+    *paint_on_screen = strcmp(paint, "screen") == 0;
+    if (!*paint_on_screen && strcmp(paint, "auto") != 0)
+        return tp_fail(TP_ERROR_INVALID, "TENSORPANE_PAINT is \"%.40s\"; it must be auto or screen", paint);
 
-tp_status tp_max_fps_resolve(double *max_fps)
-{
     char *end;
-    const char *text = getenv("TENSORPANE_FPS");
-    if (*max_fps != 0 && !is_frame_rate(*max_fps))
-        return tp_fail(TP_ERROR_INVALID, "the frame rate is %g; it must be from %g to %g", *max_fps, MIN_FPS, MAX_FPS);
-    if (*max_fps != 0 || !text || !*text)
-        return TP_OK;
-    *max_fps = strtod(text, &end);
-    if (*end || !is_frame_rate(*max_fps))
-        return tp_fail(TP_ERROR_INVALID, "TENSORPANE_FPS is \"%.40s\"; it must be from %g to %g", text, MIN_FPS,
+    const char *fps = desc->max_fps != 0 ? NULL : variable_or("TENSORPANE_FPS", NULL);
+    desc->max_fps = fps ? strtod(fps, &end) : desc->max_fps;
+    bool in_range = desc->max_fps >= MIN_FPS && desc->max_fps <= MAX_FPS;
+    if (fps && (*end || !in_range))
+        return tp_fail(TP_ERROR_INVALID, "TENSORPANE_FPS is \"%.40s\"; it must be from %g to %g", fps, MIN_FPS,
+                       MAX_FPS);
+    if (desc->max_fps != 0 && !in_range)
+        return tp_fail(TP_ERROR_INVALID, "the frame rate is %g; it must be from %g to %g", desc->max_fps, MIN_FPS,
                        MAX_FPS);
     return TP_OK;
 }

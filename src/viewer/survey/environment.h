@@ -6,13 +6,8 @@
 
 #include <tensorpane/viewer.h>
 
-/* Checks a caller's route, and lets TENSORPANE_ROUTE stand in for AUTO. */
-tp_status tp_route_resolve(tp_route *route);
-
-/* Reads TENSORPANE_PAINT. */
-tp_status tp_route_read_paint(bool *on_screen);
-
-/* Checks a caller's frame rate, and lets TENSORPANE_FPS stand in for 0. */
-tp_status tp_max_fps_resolve(double *max_fps);
+/* Checks a caller's route and frame rate, and lets TENSORPANE_ROUTE and TENSORPANE_FPS stand in for 0. It also says
+ * whether TENSORPANE_PAINT is screen. */
+tp_status tp_environment_apply(tp_viewer_desc *desc, bool *paint_on_screen);
 
 #endif

@@ -68,12 +68,12 @@ static void describe_driver(device_entry *entry, const tp_instance *instance, co
     entry->device.cannot_launch = entry->cannot_launch;
 }
 
-static void find_vulkan(survey_state *self, tp_instance *instance, tp_physicals **list)
+static void find_vulkan(survey_state *self, tp_display *offscreen)
 {
     PFN_vkGetInstanceProcAddr get_proc;
     if (tp_loader_open(&get_proc) != TP_OK)
         add_finding(self, "no-loader", "install the Vulkan loader and a driver. " GET_SOFTWARE_DRIVER);
-    else if (tp_instance_init(instance, NULL, 0) != TP_OK || tp_physicals_create(instance, list) != TP_OK)
+    else if (tp_display_init(offscreen, &(tp_viewer_desc){.flags = TP_VIEWER_OFFSCREEN}) != TP_OK)
         add_finding(self, "no-driver",
                     "install your GPU's Vulkan driver, and check VK_DRIVER_FILES and VK_ICD_FILENAMES if they are "
                     "set. " GET_SOFTWARE_DRIVER);
@@ -90,9 +90,9 @@ static tp_status try_drawing(tp_devices *devices)
     return tp_devices_start(devices);
 }
 
-static void find_display(survey_state *self, tp_devices *devices, bool has_vulkan, tp_route forced)
+/* status is that of tp_devices_init. */
+static void check_window(survey_state *self, tp_devices *devices, tp_status status, bool has_vulkan)
 {
-    tp_status status = tp_devices_init(devices, &(tp_viewer_desc){.route = forced, .width = 1, .height = 1});
     if (status == TP_ERROR_NO_DISPLAY)
         add_finding(self, "no-display",
                     "set DISPLAY to a running X server (ssh -X, VNC and Xvfb all work), or use --serve or `tensorpane "
@@ -154,24 +154,23 @@ static void find_route(survey_state *self, const tp_machine *machine, int cuda_c
     }
 }
 
-static void survey_machine(survey_state *self, tp_route forced)
+static void survey_machine(survey_state *self, const tp_viewer_desc *desc, bool paint_on_screen)
 {
-    tp_instance instance = {0};
-    tp_physicals *offscreen = NULL;
+    tp_display offscreen = {0};
     tp_devices devices;
-    find_vulkan(self, &instance, &offscreen);
-    find_display(self, &devices, offscreen, forced);
+    find_vulkan(self, &offscreen);
+    check_window(self, &devices, tp_devices_init(&devices, desc, paint_on_screen), offscreen.physicals);
 
-    const tp_physicals *windowed = devices.machine.physicals, *list = windowed ? windowed : offscreen;
-    for (uint32_t i = 0; list && i < list->count; i++) {
-        add_device(&self->vulkan, i, list->devices[i].name, list->devices[i].uuid)->cannot_present =
-            windowed ? devices.machine.cannot_present[i] : "there is no window to present to";
-        describe_driver(&self->vulkan.entries[i], windowed ? &devices.display.instance : &instance, &list->devices[i]);
+    const tp_display *display = devices.display.physicals ? &devices.display : &offscreen;
+    for (uint32_t i = 0; display->physicals && i < display->physicals->count; i++) {
+        const tp_physical *physical = &display->physicals->devices[i];
+        add_device(&self->vulkan, i, physical->name, physical->uuid)->cannot_present =
+            display->window ? devices.machine.cannot_present[i] : "there is no window to present to";
+        describe_driver(&self->vulkan.entries[i], &display->instance, physical);
     }
-    find_route(self, &devices.machine, find_cuda(self, list));
+    find_route(self, &devices.machine, find_cuda(self, display->physicals));
     tp_devices_finish(&devices);
-    free(offscreen);
-    tp_instance_finish(&instance);
+    tp_display_finish(&offscreen);
 }
 
 tp_status tp_survey_create(tp_route route, const tp_survey **survey)
@@ -179,14 +178,14 @@ tp_status tp_survey_create(tp_route route, const tp_survey **survey)
     TP_ENTER();
     TP_REQUIRE(survey);
     *survey = NULL;
-    TP_TRY(tp_route_resolve(&route));
-    TP_TRY(tp_route_read_paint(&(bool){false}));
-    TP_TRY(tp_max_fps_resolve(&(double){0}));
+    tp_viewer_desc desc = {.route = route, .width = 1, .height = 1};
+    bool paint_on_screen;
+    TP_TRY(tp_environment_apply(&desc, &paint_on_screen));
     survey_state *self = tp_alloc(sizeof *self);
     if (!self)
         return TP_ERROR_MEMORY;
     self->survey = (tp_survey){self->cuda.pointers, self->vulkan.pointers, self->finding_pointers};
-    survey_machine(self, route);
+    survey_machine(self, &desc, paint_on_screen);
     *survey = &self->survey;
     return TP_OK;
 }
