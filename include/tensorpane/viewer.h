@@ -99,7 +99,7 @@ TP_API tp_status tp_viewer_begin(tp_viewer *viewer, const tp_tensor *shape, cons
 
 /* Whether a frame shown now would be looked at: the viewer is visible or offscreen, not paused, and due for its next
  * one. Ask once before showing all your panes, or before each of them: once it is due, it stays true until each pane
- * that you ask for has had a picture. A pane that you begin to ask for later may wait half a second for its first.
+ * that you ask for has had a frame. A pane that you begin to ask for later may wait half a second for its first.
  * Any thread; does not block. */
 TP_API bool tp_viewer_wanted(tp_viewer *viewer);
 
@@ -172,8 +172,9 @@ TP_API tp_status tp_viewer_next_event(tp_viewer *viewer, tp_event *event);
 /* Acts as if the event had come from a window: the viewer reacts to it, and then tp_viewer_next_event gives it. It
  * reads type and modifiers, and what that type has of key, repeat, button, scroll and path. The built-in keys take key
  * as the character typed, and a repeat only zooms, pans, steps or changes the exposure. Buttons, moves and scrolls are
- * at window_x and window_y, and the other types leave the cursor where it is. Main thread. Offscreen, keys that pause
- * and events before a pane's first draw wait up to 2 s for the frames shown so far. */
+ * at window_x and window_y, and the other types leave the cursor where it is.
+ * Main thread. Offscreen, keys that pause and events before a pane's first draw wait up to 2 s for the frames shown so
+ * far. */
 TP_API tp_status tp_viewer_send_event(tp_viewer *viewer, const tp_event *event);
 
 /* Gives an offscreen viewer's image, at its size, once a frame, an event or a setting has changed it since the last

@@ -238,10 +238,19 @@ FUNCTION(viewer_state)
 {
     tp_viewer *viewer;
     tp_viewer_info info = {sizeof info};
-    bool is_wanted;
     PARSE("O&", HANDLE(viewer));
-    CALL((is_wanted = tp_viewer_wanted(viewer), tp_viewer_get_info(viewer, &info)));
-    return Py_BuildValue("IIsN", info.width, info.height, tp_route_name(info.route), PyBool_FromLong(is_wanted));
+    CALL(tp_viewer_get_info(viewer, &info));
+    return Py_BuildValue("IIs", info.width, info.height, tp_route_name(info.route));
+}
+
+FUNCTION(viewer_wanted)
+{
+    tp_viewer *viewer;
+    const char *name;
+    bool is_wanted;
+    PARSE("O&z", HANDLE(viewer), &name);
+    CALL((is_wanted = name ? tp_viewer_wanted_as(viewer, name) : tp_viewer_wanted(viewer), TP_OK));
+    return PyBool_FromLong(is_wanted);
 }
 
 FUNCTION(viewer_set_title)
@@ -396,7 +405,7 @@ static PyMethodDef methods[] = {
     METHOD(painter_create), METHOD(picture_size), METHOD(render),
     METHOD(viewer_create), METHOD(viewer_destroy), METHOD(viewer_wait), METHOD(viewer_state), METHOD(viewer_set_title),
     METHOD(viewer_next_event), METHOD(viewer_send_event), METHOD(viewer_resize), METHOD(viewer_watch),
-    METHOD(viewer_next_image), METHOD(viewer_capture), METHOD(viewer_record),
+    METHOD(viewer_next_image), METHOD(viewer_capture), METHOD(viewer_record), METHOD(viewer_wanted),
     METHOD(ring_check), METHOD(ring_begin), METHOD(frame_close), METHOD(frame_buffer), METHOD(frame_copy),
     {0},
 };

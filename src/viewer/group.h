@@ -18,7 +18,7 @@ typedef struct tp_watch tp_watch;
  * So the panes are counted that way only now and then, and other rounds end when they have had that many. */
 typedef struct tp_rounds {
     _Atomic uint64_t last_began; /* the time of the first frame of the last complete round */
-    _Atomic uint64_t granted;    /* the asking viewer's period, from a yes until the next frame; otherwise 0 */
+    _Atomic uint64_t granted;    /* the asking viewer's period, from a yes until the next picture; otherwise 0 */
 
     /* The showing thread's. */
     uint64_t began, first;  /* the time and the number of the open round's first frame */

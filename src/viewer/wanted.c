@@ -8,6 +8,7 @@ enum { RECOUNT_MS = 500 };
 static void end_round(tp_rounds *self)
 {
     atomic_store(&self->last_began, self->began);
+    atomic_store(&self->granted, 0);
     self->fed = 0;
 }
 
@@ -15,11 +16,13 @@ void tp_rounds_add(tp_rounds *self, tp_pane *pane, tp_frame_kind kind)
 {
     uint64_t now = tp_now();
     atomic_store(&pane->shown_at, now);
-    /* A job plots on every step, and may still ask whether its pictures are wanted. */
-    uint64_t period = kind == TP_FRAME_PICTURE ? atomic_exchange(&self->granted, 0) : 0;
-    if (!period)
+    /* A job may plot on every step, between asking and showing. So a plot leaves the yes for the next picture, and one
+     * that comes twice does not end the round. */
+    uint64_t period = kind == TP_FRAME_PICTURE ? atomic_exchange(&self->granted, 0) : atomic_load(&self->granted);
+    bool comes_twice = self->fed && pane->granted >= self->first;
+    if (!period || (comes_twice && kind != TP_FRAME_PICTURE))
         return;
-    if (self->fed && pane->granted >= self->first) {
+    if (comes_twice) {
         self->expected = self->fed;
         end_round(self);
         if (now < self->began + period) { /* otherwise the next round is due, and this frame begins it */

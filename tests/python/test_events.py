@@ -125,3 +125,11 @@ def test_sent_events_come_back_with_repeat_and_the_cursor():
         assert viewer.poll()
     keys = [(None, False), ("unknown", False), ("q", True), ("q", False)]
     assert got == [(key, "é", 2, repeat, 25, 15) for key, repeat in keys]
+
+
+def test_wanted_takes_the_name_of_a_pane_or_of_a_dict():
+    with tp.Viewer(size=(60, 40), offscreen=True, max_fps=0.2) as viewer:
+        viewer.show(np.zeros((4, 6)), "one")
+        viewer.show({"x": np.zeros((4, 6)), "y": np.zeros((4, 6))}, "both")
+        assert [viewer.wanted(name) for name in ("one", "both", "both/x", "new")] == [False, False, False, True]
+        assert viewer.wanted()

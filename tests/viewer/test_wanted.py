@@ -46,6 +46,18 @@ def test_the_first_frame_of_one_pane_leaves_the_next_wanted(offscreen):
     assert not lib.tp_viewer_wanted(view)
 
 
+def test_a_plot_that_is_asked_for_after_a_picture_is_fed_too(offscreen):
+    view, plots, began = offscreen(8, 8, max_fps=FPS), 0, time.monotonic()
+    while time.monotonic() < began + 1:
+        time.sleep(0.0005)
+        if lib.tp_viewer_wanted(view):
+            view.show(PICTURE)
+        if lib.tp_viewer_wanted(view):
+            view.plot(b"line", np.arange(3.0))
+            plots += 1
+    assert FPS / 2 <= plots <= (time.monotonic() - began) * FPS + 4
+
+
 def test_panes_may_join_and_leave(offscreen):
     view = offscreen(8, 8, max_fps=FPS)
     run(view, [b"a"], 0.3)

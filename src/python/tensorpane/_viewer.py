@@ -87,6 +87,7 @@ class Viewer:
         self._events = _FairLock()  # held to send an event, which may block too, and to take one
         self._lock: threading.RLock = share._lock if share else threading.RLock()
         self._pacer = Pacer()
+        self._members: dict[str | None, list[str]] = share._members if share else {}  # the panes of each name shown
         self._recording_pid: int | None = None  # a forked child must leave its parent's recording alone
         flags = (not navigation) | (not vsync) << 1 | bool(bare) << 2 | bool(offscreen) << 3
         with self._lock:
@@ -132,7 +133,7 @@ class Viewer:
         if rate is not None and self._pacer.is_too_soon(name, rate, options):
             return
         packed = pack(options)
-        for pane, value in entries(x, name):
+        for pane, value in (panes := entries(x, name)):
             try:
                 sources, picture = prepare(value, options, packed, stream)
                 with self._lock:
@@ -143,6 +144,8 @@ class Viewer:
                 raise
             for source in sources:
                 source.hold()
+        if panes:
+            self._members[name] = [pane for pane, _ in panes]
 
     def plot(self, x: object, name: str = "plot", step: float | None = None, *, stream: object = None) -> None:
         """Adds a number to the curve of that name, or shows a 1-D tensor as a line. A dict gets one for each entry."""
@@ -212,7 +215,7 @@ class Viewer:
         with self._events:
             _core.viewer_send_event(self._handle(), codes, scroll, at or (0, 0), os.fsencode(path), bool(repeat))
 
-    def _state(self) -> tuple[int, int, str, bool]:
+    def _state(self) -> tuple[int, int, str]:
         with self._lock:
             return _core.viewer_state(self._handle(True))
 
@@ -225,9 +228,10 @@ class Viewer:
     def route(self) -> str:
         return self._state()[2]
 
-    def wanted(self) -> bool:
-        """Whether a frame would be looked at now."""
-        return self._state()[3]
+    def wanted(self, name: str | None = None) -> bool:
+        """Whether a frame would be looked at now. With a name, the answer is for that pane, or that dict, alone."""
+        with self._lock:
+            return any(_core.viewer_wanted(self._handle(True), pane) for pane in self._members.get(name, [name]))
 
     def set_title(self, title: str) -> None:
         with self._lock:
