@@ -113,11 +113,11 @@ typedef struct tp_feed tp_feed;
 TP_API tp_status tp_feed_attach(const char *address, tp_feed **feed);
 TP_API void tp_feed_destroy(tp_feed *feed);
 
-/* Moves on to a newer frame, and gives the size of its picture, which for a plot is 0 by 0. A curve's frame is all
- * its points so far. Blocks for up to timeout_ms, then returns TP_EMPTY;
- * TP_CLOSED if the feed has ended, and TP_ERROR_MEMORY if the job has no room to lend a frame. In each case the last
- * frame stays. From another machine, a frame that has begun to arrive is waited for beyond timeout_ms, and a link that
- * fails is TP_ERROR_UNREACHABLE; then attach again. */
+/* Moves on to a newer frame, and gives the size of its picture, which for a plot is 0 by 0. A curve's frame is all its
+ * points so far. Blocks for up to timeout_ms, then returns TP_EMPTY. Returns TP_CLOSED if the feed or its job has
+ * ended, and TP_ERROR_MEMORY if the job has no room to lend a frame. In each case the last frame stays. From another
+ * machine, a frame that has begun to arrive is waited for beyond timeout_ms, and a link that fails is
+ * TP_ERROR_UNREACHABLE; then attach again. */
 TP_API tp_status tp_feed_next(tp_feed *feed, uint32_t timeout_ms, uint32_t *width, uint32_t *height);
 
 /* Makes the next tp_feed_next pass over the frame that the feed has, and wait for the job to publish another.

@@ -3,7 +3,7 @@
 #ifndef TP_FEED_SOURCE_H
 #define TP_FEED_SOURCE_H
 
-#include "feed/watch/link.h"
+#include "feed/watch/subscription.h"
 #include "viewer/group.h"
 
 /* Subscribes. Unless it is `eager`, it asks for no frame until the drawing thread first does. */

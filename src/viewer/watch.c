@@ -1,4 +1,5 @@
 /* The thread that finds jobs, gives their feeds panes, and receives their messages. */
+#include "feed/watch/filter.h"
 #include "viewer/feed_source.h"
 #include "viewer/viewer.h"
 

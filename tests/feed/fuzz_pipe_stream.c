@@ -10,6 +10,8 @@
 #include <string.h>
 #include <sys/socket.h>
 
+static tp_bridge bridge;
+
 static void check_frame(const tp_message *frame, int fd)
 {
     tp_block block;
@@ -19,12 +21,12 @@ static void check_frame(const tp_message *frame, int fd)
     tp_block_free(&block);
 }
 
-static void serve(tp_bridge *bridge)
+static void serve(void)
 {
     struct pollfd socket;
-    tp_bridge_prepare_poll(bridge, &socket);
-    poll(&socket, bridge->count, 0);
-    tp_bridge_serve(bridge, &socket);
+    tp_bridge_prepare_poll(&bridge, &socket);
+    poll(&socket, bridge.count, 0);
+    tp_bridge_serve(&bridge, &socket);
 }
 
 static void ask(tp_connection *watcher, int32_t kept_slot)
@@ -47,29 +49,22 @@ static void watch(tp_connection *watcher)
     assert(status > TP_OK);
 }
 
-static tp_status receive(tp_bridge *bridge, tp_connection *watcher)
+static tp_status handle(void *watcher, const tp_pipe_packet *packet)
 {
-    tp_pipe_packet packet;
-    tp_status status;
-    TP_TRY(tp_pipe_read(&bridge->pipe));
-    while ((status = tp_pipe_next(&bridge->pipe, &packet)) == TP_OK) {
-        uint32_t kind = packet.header.kind, length = packet.header.length;
-        assert(packet.header.lane < TP_MAX_LANES && packet.payload[length] == '\n');
-        for (uint32_t at = 0; (kind == TP_PIPE_JOBS || kind == TP_PIPE_OPEN) && at < length; at += TP_SOCKET_NAME_SIZE)
-            assert(strnlen(packet.payload + at, length - at) < TP_SOCKET_NAME_SIZE &&
-                   !strchr(packet.payload + at, '/'));
-        if (!bridge->pipe.is_far_end && kind != TP_PIPE_HOST && kind != TP_PIPE_JOBS) {
-            TP_TRY(tp_bridge_handle(bridge, &packet));
-            watch(watcher);
-            serve(bridge);
-        }
+    uint32_t kind = packet->header.kind, length = packet->header.length;
+    assert(packet->header.lane < TP_MAX_LANES && packet->payload[length] == '\n');
+    for (uint32_t at = 0; (kind == TP_PIPE_JOBS || kind == TP_PIPE_OPEN) && at < length; at += TP_SOCKET_NAME_SIZE)
+        assert(strnlen(packet->payload + at, length - at) < TP_SOCKET_NAME_SIZE && !strchr(packet->payload + at, '/'));
+    if (!bridge.pipe.is_far_end && kind != TP_PIPE_HOST && kind != TP_PIPE_JOBS) {
+        TP_TRY(tp_bridge_handle(&bridge, packet));
+        watch(watcher);
+        serve();
     }
-    return TP_MIN(status, TP_OK);
+    return TP_OK;
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t count)
 {
-    static tp_bridge bridge;
     int stream[2], sockets[2];
     tp_connection watcher;
     if (!count)
@@ -78,14 +73,16 @@ int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t count)
     assert(opened);
     bridge.last_id = 0;
     tp_status status = tp_pipe_init(&bridge.pipe, stream[0], -1, bytes[0] & 1);
-    tp_connection_init(&watcher, sockets[0], TP_ENCODED_SIZE);
+    tp_connection_init(&watcher, sockets[0]);
     tp_bridge_open(&bridge, sockets[1], (char[TP_SOCKET_NAME_SIZE]){"1-1.feed"});
     ask(&watcher, -1);
-    serve(&bridge);
+    serve();
 
     tp_set_error("%s", "");
     for (size_t at = 1, step = bytes[0] >> 1 ? bytes[0] >> 1 : 4096; at < count && status == TP_OK; at += step)
-        status = write(stream[1], bytes + at, TP_MIN(step, count - at)) > 0 ? receive(&bridge, &watcher) : TP_CLOSED;
+        status = write(stream[1], bytes + at, TP_MIN(step, count - at)) > 0
+                     ? tp_pipe_receive(&bridge.pipe, handle, &watcher)
+                     : TP_CLOSED;
     assert(status == TP_OK || (status < TP_OK && *tp_last_error()));
     char line[40];
     tp_pipe_last_banner_line(&bridge.pipe, line, sizeof line);

@@ -290,14 +290,14 @@ def test_a_banner_is_passed_over_and_errors_are_shown_as_text(node, job):
     ("via", "words"),
     [
         ("exec env -u LD_PRELOAD PATH=/nowhere", ["status 127", "--remote-command", "No such file"]),
-        ("echo 'there is no command \"pipe\"' >&2; exit 2;", ["too old", 'no command "pipe"']),
+        ("echo 'there is no command \"pipe\"' >&2; exit 2;", ["status 2", 'no command "pipe"']),
         ("echo; echo 'This account is not available.'; exit 1;", ['last printed "This account is not available."']),
         ("exec env -u LD_PRELOAD yes", ["over 64 kB"]),
         ("echo 'tensorpane pipe, protocol 99'; read line;:", ["version 99 of the feed protocol", "tensorpane version"]),
         ("printf 'tensorpane pipe, protocol 4\\r\\n'; read line;:", ["leave out -t"]),
         ("exec </dev/null env -u LD_PRELOAD PATH={bin}", ["need -i"]),
     ],
-    ids=["missing", "old", "no login", "endless", "version", "terminal", "no input"],
+    ids=["missing", "no such command", "no login", "endless", "version", "terminal", "no input"],
 )
 def test_a_machine_that_cannot_be_reached_is_named_with_the_cause(publisher, via, words):
     publisher.publish(b"here", pattern(5, 7))

@@ -14,7 +14,7 @@ import time
 
 import numpy as np
 import pytest
-from binding import Failure, Mirror, Publisher, lib
+from binding import Failure, Feed, Mirror, Publisher, feed_addresses, lib
 from feeds import count_fds, listed, saved
 from PIL import Image
 from reading import read
@@ -431,3 +431,16 @@ def test_a_disabled_publisher_starts_nothing(runtime, monkeypatch):
         publisher.close()
         assert not publisher.wanted(b"x") and not runtime.exists()
         assert (count_fds(), len(os.listdir("/proc/self/task"))) <= before
+
+
+@pytest.mark.host
+@pytest.mark.parametrize(("ending", "why"), [("close", b"has closed the feed"), ("__exit__", b"job has ended")])
+def test_a_feed_says_why_it_has_no_next_frame(publisher, ending, why):
+    publisher.publish(b"x", pattern(5, 7))
+    with Feed(*feed_addresses(pid=os.getpid())) as feed:
+        assert feed.next() == lib.TP_OK
+        assert feed.next(20) == lib.TP_EMPTY and b"no newer frame before the timeout" in lib.tp_last_error()
+        getattr(publisher, ending)()
+        for _ in range(2):
+            assert lib.tp_feed_skip(None) < 0  # an unrelated error
+            assert feed.next() == lib.TP_CLOSED and why in lib.tp_last_error()

@@ -304,28 +304,33 @@ static void plain_device_memory_is_lent_as_a_copy_that_goes_with_the_last_reader
     tp_arena_finish(&arena);
 }
 
-static void a_message_longer_than_a_socket_holds_arrives_whole(void **state)
+static void messages_that_a_socket_has_no_room_for_arrive_whole_and_in_order(void **state)
 {
-    enum { FILLER = 3 << 20 };
+    static char text[TP_MAX_SHADER_BYTES];
     int ends[2], fd;
     tp_connection from, to;
-    tp_message message = {TP_HELLO, .job.rank = 77};
     assert_int_equal(socketpair(AF_UNIX, SOCK_SEQPACKET, 0, ends), 0);
-    tp_connection_init(&from, ends[0], 0);
-    tp_connection_init(&to, ends[1], UINT64_MAX);
-    char *bytes = calloc(1, TP_ENCODED_SIZE + FILLER);
-    size_t count = tp_message_encode(&message, bytes);
-    memcpy(bytes + count, (uint64_t[]){1000, FILLER}, 16); /* a record of a type that is not known */
-    count += 16 + FILLER;
-    memcpy(bytes + offsetof(tp_wire_header, length), &(uint64_t){count}, sizeof(uint64_t));
-    GIVES(TP_FULL, tp_connection_send_bytes(&from, bytes, count, STDERR_FILENO));
-    free(bytes);
-    message.job.rank = 0;
-    tp_status status;
-    while ((status = tp_connection_receive(&to, &message, &fd)) == TP_EMPTY)
-        assert_true(tp_connection_flush(&from) >= TP_OK);
-    OK(status);
-    assert_true(message.job.rank == 77 && close(fd) == 0 && !from.out.bytes);
+    tp_connection_init(&from, ends[0]);
+    tp_connection_init(&to, ends[1]);
+    for (size_t i = 0; i < sizeof text; i++)
+        text[i] = (char)('a' + i % 23);
+    tp_message message = {TP_SHADER, .shader = text, .shader_bytes = sizeof text};
+    while (from.queued < 3) {
+        message.memory.id++;
+        assert_true(tp_connection_send(&from, &message, -1) >= TP_OK);
+    }
+    GIVES(TP_FULL, tp_connection_send(&from, &(tp_message){TP_HELLO, .job.rank = 77}, STDERR_FILENO));
+    for (uint64_t id = 1, last = message.memory.id; id <= last + 1; id++) {
+        tp_status status;
+        while ((status = tp_connection_receive(&to, &message, &fd)) == TP_EMPTY)
+            assert_true(tp_connection_flush(&from) >= TP_OK);
+        OK(status);
+        if (id <= last) {
+            assert_true(message.memory.id == id && message.shader_bytes == sizeof text && fd < 0);
+            assert_memory_equal(message.shader, text, sizeof text);
+        }
+    }
+    assert_true(message.job.rank == 77 && close(fd) == 0 && !from.first);
     tp_connection_finish(&from);
     GIVES(TP_CLOSED, tp_connection_receive(&to, &message, &fd));
     tp_connection_finish(&to);
@@ -363,7 +368,7 @@ int test_channel(void)
         RIG_TEST(a_channel_that_reserves_lends_only_what_the_writer_can_spare),
         RIG_TEST(two_frames_serve_a_reader_of_a_writer_that_is_always_ahead),
         RIG_TEST(plain_device_memory_is_lent_as_a_copy_that_goes_with_the_last_reader),
-        cmocka_unit_test(a_message_longer_than_a_socket_holds_arrives_whole),
+        cmocka_unit_test(messages_that_a_socket_has_no_room_for_arrive_whole_and_in_order),
         RIG_TEST(a_ring_gives_back_the_images_that_it_has_outgrown),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

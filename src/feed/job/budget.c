@@ -1,5 +1,6 @@
-/* How much memory watchers may cost a job, and giving it back. */
-#include "feed/job/publisher.h"
+#include "feed/job/budget.h"
+
+#include "feed/job/table.h"
 
 enum { SHARE_OF_TOTAL = 16, SHARE_OF_FREE = 4, MIB = 1 << 20 };
 

@@ -1,5 +1,7 @@
-/* What the server does for one watcher of one feed: it lends frames, and adds the frames that lending takes. */
-#include "feed/job/publisher.h"
+#include "feed/job/lending.h"
+
+#include "feed/job/budget.h"
+#include "feed/job/table.h"
 
 #include <stdio.h>
 #include <stdlib.h>
@@ -64,7 +66,7 @@ void tp_subscriber_leave(tp_publisher *publisher, tp_subscriber *self)
     if (!--publisher->subscriber_count)
         publisher->watched_until = tp_deadline(FREEING_MS);
     tp_shader_text_assign(&self->shader, NULL);
-    tp_subscriber_free_points(publisher, self, true);
+    tp_point_frames_free(publisher, &self->points, true);
     *self = (tp_subscriber){0};
 }
 
@@ -104,7 +106,7 @@ tp_status tp_peer_handle(tp_publisher *publisher, tp_peer *peer, const tp_messag
     if (!self->feed && !subscribe(publisher, peer, message->target))
         return TP_OK;
     tp_channel_take_back(&self->feed->channel, self->reader, message->request.kept_slot);
-    tp_subscriber_free_points(publisher, self, false);
+    tp_point_frames_free(publisher, &self->points, false);
     self->request = message->request;
     if (self->request.after == TP_AFTER_NEWEST)
         self->request.after = newest_number(self->feed);
@@ -230,22 +232,30 @@ static bool grow(tp_publisher *publisher, tp_published_feed *feed, bool needed)
     return status == TP_OK;
 }
 
+/* The frame that was asked for; or, if `unasked`, one after the last that was sent. */
+static tp_status lend(tp_publisher *publisher, tp_subscriber *self, tp_curve *curve, bool unasked,
+                      tp_channel_frame *frame, bool *pending)
+{
+    uint64_t after = unasked ? self->offered : self->request.after;
+    return curve ? tp_point_frames_lend(publisher, &self->points, unasked, curve, self->request.points, after, frame,
+                                        pending)
+                 : tp_channel_lend(&self->feed->channel, self->reader, after, frame, pending);
+}
+
 static tp_status answer(tp_publisher *publisher, tp_peer *peer, uint32_t lane, uint64_t *wake_at)
 {
     tp_subscriber *self = &peer->lanes[lane];
     tp_published_feed *feed = self->feed;
     tp_channel_frame frame;
     bool pending;
-    bool is_curve = feed->curve;
-    tp_status status = is_curve ? tp_subscriber_lend_points(publisher, self, 0, self->request.after, &frame, &pending)
-                                : tp_channel_lend(&feed->channel, self->reader, self->request.after, &frame, &pending);
-    if (status > TP_OK && pending && !is_curve && grow(publisher, feed, status == TP_FULL))
-        status = tp_channel_lend(&feed->channel, self->reader, self->request.after, &frame, &pending);
+    tp_curve *curve = feed->curve;
+    tp_status status = lend(publisher, self, curve, false, &frame, &pending);
+    if (status > TP_OK && pending && !curve && grow(publisher, feed, status == TP_FULL))
+        status = lend(publisher, self, curve, false, &frame, &pending);
     if (status == TP_OK)
         return send_frame(publisher, peer, lane, &frame);
     if (status < TP_OK)
-        return deny(peer, lane, is_curve ? "no room for its points" : "the job's GPU has failed", tp_last_error(),
-                    is_curve);
+        return deny(peer, lane, curve ? "no room for its points" : "the job's GPU has failed", tp_last_error(), curve);
     uint64_t now = tp_now();
     if (status == TP_FULL && feed->short_since && now > feed->short_since + (uint64_t)SHORTAGE_MS * TP_NS_PER_MS)
         return deny(peer, lane, "no room for another frame", feed->shortage, true);
@@ -269,9 +279,9 @@ static tp_status tell_freed(tp_peer *peer, uint32_t lane)
 {
     uint64_t ids[TP_MAX_DEPTH], *imported = peer->lanes[lane].request.memory_ids;
     tp_channel_storage_ids(&peer->lanes[lane].feed->channel, ids);
-    for (uint32_t slot = 0; slot < TP_COUNT(peer->lanes[lane].points); slot++)
-        if (peer->lanes[lane].points[slot])
-            ids[slot] = peer->lanes[lane].points[slot]->id;
+    for (uint32_t slot = 0; slot < TP_COUNT(peer->lanes[lane].points.slots); slot++)
+        if (peer->lanes[lane].points.slots[slot])
+            ids[slot] = peer->lanes[lane].points.slots[slot]->id;
     for (uint32_t slot = 0; slot < TP_MAX_DEPTH; slot++) {
         if (!imported[slot] || imported[slot] == ids[slot])
             continue;
@@ -344,9 +354,7 @@ tp_status tp_subscriber_send_last(tp_publisher *publisher, tp_peer *peer, uint32
     tp_subscriber *self = &peer->lanes[lane];
     tp_channel_frame frame;
     bool pending;
-    if ((self->feed->curve
-             ? tp_subscriber_lend_points(publisher, self, 1, self->offered, &frame, &pending)
-             : tp_channel_lend(&self->feed->channel, self->reader, self->offered, &frame, &pending)) != TP_OK)
+    if (lend(publisher, self, self->feed->curve, true, &frame, &pending) != TP_OK)
         return TP_OK;
     self->request.memory_ids[frame.slot] = 0; /* the watcher may have passed over the frame that brought it */
     return send_frame(publisher, peer, lane, &frame);

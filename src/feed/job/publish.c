@@ -1,15 +1,8 @@
 /* The calls that a job makes on its feeds. */
-#include "feed/job/publisher.h"
+#include "feed/job/budget.h"
+#include "feed/job/table.h"
 
-#include <search.h>
 #include <stdio.h>
-#include <stdlib.h>
-#include <string.h>
-
-static int compare_names(const void *one, const void *other)
-{
-    return strcmp(one, other);
-}
 
 /* TP_EMPTY if the call is to do nothing. Otherwise it must clear `busy` at its end. */
 static tp_status enter(tp_publisher *self)
@@ -18,48 +11,6 @@ static tp_status enter(tp_publisher *self)
         return tp_fail(TP_ERROR_STATE,
                        "the publisher belongs to the process that this one was forked from; make another");
     return self->disabled || atomic_exchange(&self->busy, true) ? TP_EMPTY : TP_OK;
-}
-
-static tp_published_feed *find_feed(const tp_publisher *self, const char *name)
-{
-    tp_published_feed *const *node = tfind(name, &self->names, compare_names);
-    return node ? *node : NULL;
-}
-
-/* kind is what a new feed is listed as. */
-static tp_status open_feed(tp_publisher *self, const char *name, tp_frame_kind kind, tp_published_feed **out)
-{
-    if ((*out = find_feed(self, name)))
-        return TP_OK;
-    size_t length = strnlen(name, TP_MAX_NAME + 1);
-    if (length == 0 || length > TP_MAX_NAME)
-        return tp_fail(length ? TP_ERROR_LIMIT : TP_ERROR_INVALID, "the name of a feed is from 1 to %d bytes long",
-                       TP_MAX_NAME);
-    pthread_mutex_lock(&self->mutex);
-    bool full = self->open_count == TP_MAX_FEEDS || self->feed_count == TP_COUNT(self->feeds);
-    pthread_mutex_unlock(&self->mutex);
-    if (full)
-        return tp_fail(TP_ERROR_LIMIT, "a publisher has at most %d feeds; close some, or reuse their names",
-                       TP_MAX_FEEDS);
-    tp_published_feed *feed = tp_alloc(sizeof *feed);
-    if (!feed)
-        return TP_ERROR_MEMORY;
-    memcpy(feed->name, name, length + 1);
-    if (!tsearch(feed, &self->names, compare_names)) {
-        free(feed);
-        return tp_fail(TP_ERROR_MEMORY, "there is no memory for another feed");
-    }
-    feed->opened_at = tp_now();
-    feed->max_frames = 1;
-    feed->kind = kind;
-    tp_channel_init_reserving(&feed->channel, &self->arena);
-    self->open_count++;
-    pthread_mutex_lock(&self->mutex);
-    feed->id = ++self->last_id;
-    *out = self->feeds[self->feed_count++] = feed;
-    pthread_mutex_unlock(&self->mutex);
-    tp_publisher_wake(self);
-    return TP_OK;
 }
 
 static tp_status create_context(int cuda_index, tp_context **context)
@@ -136,7 +87,7 @@ static tp_status publish(tp_publisher *self, const char *name, tp_upload *upload
     tp_published_feed *feed;
     bool is_point;
     TP_TRY(tp_upload_is_point(upload, false, false, &is_point));
-    TP_TRY(open_feed(self, name, is_point ? TP_FRAME_CURVE : upload->tiling.kind, &feed));
+    TP_TRY(tp_publisher_open_feed(self, name, is_point ? TP_FRAME_CURVE : upload->tiling.kind, &feed));
     tp_tiling_default_step(&upload->tiling, feed->calls++);
     tp_status status = write_frame(self, feed, upload, stream);
     if (status == TP_OK && feed->failing)
@@ -148,36 +99,35 @@ static tp_status publish(tp_publisher *self, const char *name, tp_upload *upload
     return status;
 }
 
-tp_status tp_publish(tp_publisher *publisher, const char *name, const tp_tensor *tensor, const tp_picture *picture,
-                     tp_stream stream)
+/* For a picture; or, if is_plot, for a plot at that step. */
+static tp_status enter_and_publish(tp_publisher *publisher, const char *name, const tp_tensor *tensor, bool is_plot,
+                                   const tp_picture *picture, const double *step, tp_stream stream)
 {
-    TP_ENTER();
     TP_REQUIRE(publisher);
     TP_REQUIRE(name);
     tp_upload upload;
     tp_status status = enter(publisher);
     if (status == TP_OK) {
-        if ((status = tp_upload_init(&upload, tensor, picture)) == TP_OK)
+        status = is_plot ? tp_upload_init_line(&upload, tensor, step) : tp_upload_init(&upload, tensor, picture);
+        if (status == TP_OK)
             status = publish(publisher, name, &upload, stream);
         publisher->busy = false;
     }
     return TP_MIN(status, TP_OK);
 }
 
+tp_status tp_publish(tp_publisher *publisher, const char *name, const tp_tensor *tensor, const tp_picture *picture,
+                     tp_stream stream)
+{
+    TP_ENTER();
+    return enter_and_publish(publisher, name, tensor, false, picture, NULL, stream);
+}
+
 tp_status tp_publish_plot(tp_publisher *publisher, const char *name, const tp_tensor *tensor, const double *step,
                           tp_stream stream)
 {
     TP_ENTER();
-    TP_REQUIRE(publisher);
-    TP_REQUIRE(name);
-    tp_upload upload;
-    tp_status status = enter(publisher);
-    if (status == TP_OK) {
-        if ((status = tp_upload_init_line(&upload, tensor, step)) == TP_OK)
-            status = publish(publisher, name, &upload, stream);
-        publisher->busy = false;
-    }
-    return TP_MIN(status, TP_OK);
+    return enter_and_publish(publisher, name, tensor, true, NULL, step, stream);
 }
 
 /* Warns once for all names that have no feed, since a job may make up any number of them. */
@@ -194,7 +144,7 @@ void tp_publisher_report_drop(tp_publisher *publisher, const char *name, const c
     snprintf(cause, sizeof cause, "%s", user_cause ? user_cause : "no cause was given");
     tp_status entered = publisher && name ? enter(publisher) : TP_ERROR_INVALID;
     tp_published_feed *feed;
-    if (entered == TP_OK && open_feed(publisher, name, TP_FRAME_PICTURE, &feed) == TP_OK)
+    if (entered == TP_OK && tp_publisher_open_feed(publisher, name, TP_FRAME_PICTURE, &feed) == TP_OK)
         drop_frame(publisher, feed, cause);
     else if (entered != TP_EMPTY)
         warn_without_feed(name, cause);
@@ -207,20 +157,9 @@ bool tp_publisher_wanted(tp_publisher *publisher, const char *name)
     if (!publisher || !name || enter(publisher) != TP_OK)
         return false;
     tp_published_feed *feed;
-    bool wanted = open_feed(publisher, name, TP_FRAME_PICTURE, &feed) == TP_OK && feed->wanted;
+    bool wanted = tp_publisher_open_feed(publisher, name, TP_FRAME_PICTURE, &feed) == TP_OK && feed->wanted;
     atomic_store_explicit(&publisher->busy, false, memory_order_release);
     return wanted;
-}
-
-static void close_feed(tp_publisher *self, tp_published_feed *feed)
-{
-    tdelete(feed, &self->names, compare_names);
-    self->open_count--;
-    tp_publisher_retain_feed(self, feed->id);
-    feed->closed = true;
-    tp_channel_shrink(&feed->channel, 0);
-    tp_pool_trim(&feed->channel.pool, UINT64_MAX);
-    tp_publisher_release_or_free_feed(self, feed);
 }
 
 tp_status tp_publisher_close_feed(tp_publisher *publisher, const char *name)
@@ -230,12 +169,7 @@ tp_status tp_publisher_close_feed(tp_publisher *publisher, const char *name)
     tp_status status = enter(publisher);
     if (status != TP_OK)
         return TP_MIN(status, TP_OK);
-    tp_published_feed *feed = name ? find_feed(publisher, name) : NULL;
-    if (feed)
-        close_feed(publisher, feed);
-    while (!name && publisher->names) /* a node of the tree starts with its key */
-        close_feed(publisher, *(tp_published_feed **)publisher->names);
-    tp_publisher_wake(publisher);
+    tp_publisher_close_feeds(publisher, name);
     publisher->busy = false;
     return TP_OK;
 }

@@ -1,7 +1,7 @@
-/* A publisher's life, its table of feeds, and what happens to it in a fork. */
-#include "feed/job/publisher.h"
+/* A publisher's life, and what happens to it in a fork. */
+#include "feed/job/server.h"
+#include "feed/job/table.h"
 
-#include <search.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -111,18 +111,6 @@ tp_status tp_publisher_create(tp_publisher **out)
     return status;
 }
 
-static void free_feed(tp_published_feed *feed)
-{
-    tp_curve_destroy(feed->curve);
-    if (tp_channel_finish(&feed->channel))
-        free(feed);
-}
-
-/* For tdestroy: the table owns the feeds, not the tree. */
-static void free_nothing(void *feed)
-{
-}
-
 static void stop(tp_publisher *self)
 {
     uint64_t id = 0;
@@ -138,9 +126,7 @@ static void stop(tp_publisher *self)
     if (self->running)
         pthread_join(self->thread, NULL);
 
-    tdestroy(self->names, free_nothing);
-    for (uint32_t i = 0; i < self->feed_count; i++)
-        free_feed(self->feeds[i]);
+    tp_publisher_free_feeds(self);
     for (tp_cuda_context *cuda; (cuda = self->contexts); free(cuda)) {
         self->contexts = cuda->next;
         tp_context_destroy(cuda->context);
@@ -166,51 +152,4 @@ void tp_publisher_destroy(tp_publisher *self)
     if (!self->disabled)
         stop(self);
     free(self);
-}
-
-/* With the mutex held: where the first feed with at least that id is. */
-static uint32_t position_of(const tp_publisher *self, uint64_t id)
-{
-    uint32_t low = 0, high = self->feed_count;
-    while (low < high) {
-        uint32_t middle = (low + high) / 2;
-        if (self->feeds[middle]->id < id)
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    return low;
-}
-
-tp_published_feed *tp_publisher_retain_feed(tp_publisher *self, uint64_t id)
-{
-    pthread_mutex_lock(&self->mutex);
-    uint32_t position = position_of(self, id);
-    tp_published_feed *feed = position < self->feed_count ? self->feeds[position] : NULL;
-    if (feed)
-        feed->users++;
-    pthread_mutex_unlock(&self->mutex);
-    return feed;
-}
-
-void tp_publisher_release_feed(tp_publisher *self, tp_published_feed *feed)
-{
-    pthread_mutex_lock(&self->mutex);
-    if (!--feed->users && feed->closed)
-        self->needs_trim = true;
-    pthread_mutex_unlock(&self->mutex);
-}
-
-void tp_publisher_release_or_free_feed(tp_publisher *self, tp_published_feed *feed)
-{
-    pthread_mutex_lock(&self->mutex);
-    bool unused = !--feed->users && feed->closed;
-    if (unused) {
-        self->feed_count--;
-        for (uint32_t i = position_of(self, feed->id); i < self->feed_count; i++)
-            self->feeds[i] = self->feeds[i + 1];
-    }
-    pthread_mutex_unlock(&self->mutex);
-    if (unused)
-        free_feed(feed);
 }

@@ -1,30 +1,23 @@
-/* The publisher's thread, which keeps its socket where watchers find it, and answers them. */
-#include "feed/job/publisher.h"
+#include "feed/job/server.h"
+
+#include "feed/job/budget.h"
+#include "feed/job/table.h"
 
 #include <errno.h>
 #include <poll.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/eventfd.h>
 #include <sys/resource.h>
 #include <sys/socket.h>
 
 enum {
     TICK_MS = 500, /* between checks of the socket, and the longest sleep */
     TRIM_MS = 200,
-    LAST_FRAMES_MS = 500, /* how long a job that ends waits for room in its sockets */
-    SPARE_FDS = 16,       /* that watchers leave to the job */
-    MAX_REQUEST_BYTES = 65536,
+    LAST_FRAMES_MS = 500,                 /* how long a job that ends waits for room in its sockets */
+    SPARE_FDS = 16,                       /* that watchers leave to the job */
     MESSAGES_PER_TURN = 2 * TP_MAX_LANES, /* from one peer, so that none can keep the others waiting */
 };
-
-void tp_publisher_wake(const tp_publisher *publisher)
-{
-    int wakeup = publisher->wakeup;
-    if (wakeup >= 0)
-        eventfd_write(wakeup, 1);
-}
 
 void tp_publisher_listen(tp_publisher *self)
 {
@@ -43,8 +36,7 @@ static void refuse(tp_connection *connection, const char *reason)
 {
     tp_message refusal = {TP_REFUSAL};
     snprintf(refusal.text, sizeof refusal.text, "%s", reason);
-    if (tp_connection_flush(connection) == TP_OK)
-        tp_connection_send(connection, &refusal, -1);
+    tp_connection_send(connection, &refusal, -1);
 }
 
 static tp_status add_peer(tp_publisher *self, const tp_connection *connection)
@@ -75,8 +67,7 @@ static bool accept_peer(tp_publisher *self)
 {
     tp_connection connection;
     pthread_mutex_lock(&self->fd_mutex);
-    tp_connection_init(&connection, accept4(self->listener.socket, NULL, NULL, SOCK_CLOEXEC | SOCK_NONBLOCK),
-                       MAX_REQUEST_BYTES);
+    tp_connection_init(&connection, accept4(self->listener.socket, NULL, NULL, SOCK_CLOEXEC | SOCK_NONBLOCK));
     bool can_accept = connection.socket >= 0 || (errno != EMFILE && errno != ENFILE);
     tp_status status =
         connection.socket >= 0 && tp_socket_peer(connection.socket) >= 0 ? add_peer(self, &connection) : TP_CLOSED;
@@ -200,8 +191,8 @@ static bool exchange(tp_publisher *self, uint64_t wake_at, bool accepting)
     uint32_t count = self->peer_count;
     for (uint32_t i = 0; i < count; i++) {
         const tp_peer *peer = self->peers[i];
-        fds[2 + i] = (struct pollfd){peer->connection.socket, (short)((peer->has_reply ? 0 : POLLIN) |
-                                                                      (peer->connection.out.bytes ? POLLOUT : 0))};
+        fds[2 + i] = (struct pollfd){peer->connection.socket,
+                                     (short)((peer->has_reply ? 0 : POLLIN) | (peer->connection.first ? POLLOUT : 0))};
     }
     /* poll fails at once if there are more entries than the process may have file descriptors. */
     if (poll(fds, 2 + count, tp_ms_until(wake_at)) < 0)

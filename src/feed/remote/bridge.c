@@ -90,7 +90,7 @@ void tp_bridge_open(tp_bridge *self, int socket, const char name[TP_SOCKET_NAME_
         return;
     }
     job->id = ++self->last_id;
-    tp_connection_init(&job->connection, socket, TP_ENCODED_SIZE);
+    tp_connection_init(&job->connection, socket);
     self->jobs[self->count++] = job;
     tp_pipe_send(&self->pipe, (tp_pipe_header){TP_PIPE_OPEN, job->id, 0, TP_SOCKET_NAME_SIZE}, name);
 }
@@ -103,9 +103,11 @@ static void note_sent(tp_bridged_job *job, tp_status status)
 /* The message takes the fd of `with`, unless that is NULL or the watcher has had it. */
 static void send_to_watcher(tp_bridged_job *job, const tp_message *message, shared_block *with)
 {
-    note_sent(job, tp_connection_queue(&job->connection, message, with ? with->arena.fd : -1));
-    if (with)
+    note_sent(job, tp_connection_send(&job->connection, message, with ? with->arena.fd : -1));
+    if (with) {
+        tp_close_if_open(with->arena.fd);
         with->arena.fd = -1;
+    }
 }
 
 static tp_status say_hello(tp_bridged_job *job, const tp_message *hello)
@@ -242,7 +244,7 @@ void tp_bridge_prepare_poll(const tp_bridge *self, struct pollfd *fds)
     short reads = tp_pipe_unsent(&self->pipe) < TP_PIPE_MAX_UNSENT ? POLLIN : 0;
     for (uint32_t i = 0; i < self->count; i++) {
         const tp_bridged_job *job = self->jobs[i];
-        bool writes = job->connection.out.bytes || job->ended;
+        bool writes = job->connection.first || job->ended;
         fds[i] = (struct pollfd){job->connection.socket, (short)(reads | (writes ? POLLOUT : 0))};
     }
 }
@@ -257,7 +259,7 @@ void tp_bridge_serve(tp_bridge *self, const struct pollfd *fds)
             receive(self, job);
         if (job->broken && !job->ended)
             tp_pipe_send(&self->pipe, (tp_pipe_header){TP_PIPE_CLOSE, job->id}, "");
-        if (job->broken || (job->ended && !job->connection.out.bytes))
+        if (job->broken || (job->ended && !job->connection.first))
             remove_job(self, i);
     }
 }

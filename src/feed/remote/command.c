@@ -1,6 +1,6 @@
 #include "feed/remote/command.h"
 
-#include "feed/wire/connection.h"
+#include "feed/wire/sockets.h"
 
 #include <dirent.h>
 #include <errno.h>

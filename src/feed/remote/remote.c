@@ -2,7 +2,6 @@
 
 #include "feed/remote/bridge.h"
 #include "feed/remote/command.h"
-#include "feed/wire/connection.h"
 
 #include <errno.h>
 #include <stdatomic.h>
@@ -78,8 +77,9 @@ static void take_new_sockets(tp_remote *self)
     pthread_mutex_unlock(&self->mutex);
 }
 
-static tp_status handle(tp_remote *self, const tp_pipe_packet *packet)
+static tp_status handle(void *user, const tp_pipe_packet *packet)
 {
+    tp_remote *self = user;
     uint32_t kind = packet->header.kind, length = packet->header.length;
     if (kind != TP_PIPE_HOST && kind != TP_PIPE_JOBS)
         return tp_bridge_handle(&self->bridge, packet);
@@ -95,16 +95,6 @@ static tp_status handle(tp_remote *self, const tp_pipe_packet *packet)
     }
     pthread_mutex_unlock(&self->mutex);
     return TP_OK;
-}
-
-static tp_status receive(tp_remote *self)
-{
-    tp_pipe_packet packet;
-    tp_status status;
-    TP_TRY(tp_pipe_read(&self->bridge.pipe));
-    while ((status = tp_pipe_next(&self->bridge.pipe, &packet)) == TP_OK)
-        TP_TRY(handle(self, &packet));
-    return TP_MIN(status, TP_OK);
 }
 
 /* Sends what is due, sleeps, and reads what has come. */
@@ -130,7 +120,7 @@ static tp_status exchange(tp_remote *self, uint64_t start_by)
         eventfd_read(self->wakeup, &(eventfd_t){0});
     if (fds[ERRORS].revents)
         tp_command_log_errors(&self->command);
-    TP_TRY(receive(self));
+    TP_TRY(tp_pipe_receive(pipe, handle, self));
     if (!self->up && tp_now() > start_by)
         return tp_fail(TP_ERROR_TIMEOUT, "`tensorpane pipe` did not start in %d seconds", START_MS / 1000);
     if (pipe->greeted && tp_now() - pipe->heard_at > (uint64_t)SILENCE_MS * TP_NS_PER_MS)
@@ -140,7 +130,7 @@ static tp_status exchange(tp_remote *self, uint64_t start_by)
 
 static void set_exit_error(const tp_pipe *pipe, int exit_status)
 {
-    enum { USAGE = 2, NOT_EXECUTABLE = 126, NOT_FOUND = 127 };
+    enum { NOT_EXECUTABLE = 126, NOT_FOUND = 127 };
     char line[160], ending[48] = "closed its output";
     tp_pipe_last_banner_line(pipe, line, sizeof line);
     if (exit_status >= 0)
@@ -148,8 +138,6 @@ static void set_exit_error(const tp_pipe *pipe, int exit_status)
     const char *hint = "";
     if (!pipe->greeted && (exit_status == NOT_FOUND || exit_status == NOT_EXECUTABLE))
         hint = "; if tensorpane is not on the PATH there, give its path with --remote-command";
-    else if (!pipe->greeted && exit_status == USAGE)
-        hint = "; the tensorpane there may be missing, or too old to have `pipe`";
     tp_set_error("the command %s%s%s%s%s%s", ending, pipe->greeted ? "" : " before `tensorpane pipe` started",
                  *line ? ", and last printed \"" : "", line, *line ? "\"" : "", hint);
 }
@@ -372,7 +360,7 @@ static tp_status fail_lost(const tp_remote *self)
     return tp_fail(TP_ERROR_UNREACHABLE, "%s: the link is lost: %s", self->name, self->problem);
 }
 
-tp_status tp_remote_connect(tp_remote *self, const char *name, tp_remote_socket *out)
+tp_status tp_remote_connect(tp_remote *self, const char *name, int *fd, uint32_t *failures, tp_host *host)
 {
     int ends[2];
     if (!tp_is_socket_name(name))
@@ -385,7 +373,9 @@ tp_status tp_remote_connect(tp_remote *self, const char *name, tp_remote_socket 
     if (status == TP_OK && socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC | SOCK_NONBLOCK, 0, ends) != 0)
         status = tp_fail(TP_ERROR_MEMORY, "cannot connect to the job %s: %s", name, strerror(errno));
     if (status == TP_OK) {
-        *out = (tp_remote_socket){ends[0], self->failures, self->host};
+        *fd = ends[0];
+        *failures = self->failures;
+        *host = self->host;
         *socket = (new_socket){self->new_sockets, ends[1]};
         snprintf(socket->name, sizeof socket->name, "%s", name);
         self->new_sockets = socket;

@@ -29,17 +29,11 @@ tp_status tp_remote_check(tp_remote *remote);
 /* Calls visit with the name of each job's socket. Returns false, with no call, if the link is down. */
 bool tp_remote_scan(tp_remote *remote, void (*visit)(void *user, const char *name), void *user);
 
-typedef struct tp_remote_socket {
-    int fd;            /* behaves as a connection to the job */
-    uint32_t failures; /* of the link, before this connection */
-    tp_host host;
-} tp_remote_socket;
+/* Gives a socket that behaves as a connection to the job, the number of times that the link has failed so far, and the
+ * machine's name. Returns TP_ERROR_UNREACHABLE if the link is down. */
+tp_status tp_remote_connect(tp_remote *remote, const char *name, int *fd, uint32_t *failures, tp_host *host);
 
-/* Returns TP_ERROR_UNREACHABLE if the link is down. */
-tp_status tp_remote_connect(tp_remote *remote, const char *name, tp_remote_socket *socket);
-
-/* For a socket that has closed: TP_ERROR_UNREACHABLE if the link has failed since it was made, and otherwise TP_CLOSED.
- */
+/* For a socket that has closed: TP_ERROR_UNREACHABLE if the link has failed since it was made, or else TP_CLOSED. */
 tp_status tp_remote_explain_close(tp_remote *remote, uint32_t failures);
 
 #endif

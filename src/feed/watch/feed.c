@@ -1,5 +1,5 @@
 /* Watching one feed with no window. */
-#include "feed/watch/link.h"
+#include "feed/watch/subscription.h"
 
 #include "picture/channel/relay.h"
 #include "picture/paint/painter.h"
@@ -162,10 +162,12 @@ static tp_status wait_for_frame(tp_feed *feed, uint64_t deadline)
         status = tp_link_receive(subscription->link, deadline, &packet);
         while (status == TP_EMPTY && tp_subscription_is_receiving(subscription))
             status = tp_link_receive(subscription->link, tp_deadline(TP_ANSWER_MS), &packet);
-        TP_TRY(status);
+        if (status != TP_OK)
+            return tp_explain(status, status == TP_CLOSED ? "the feed's job has ended"
+                                                          : "the job published no newer frame before the timeout");
         status = handle(feed, &packet);
     }
-    return status == TP_EMPTY ? TP_CLOSED : status;
+    return status == TP_EMPTY ? tp_explain(TP_CLOSED, "the job has closed the feed") : status;
 }
 
 tp_status tp_feed_next(tp_feed *feed, uint32_t timeout_ms, uint32_t *width, uint32_t *height)

@@ -1,15 +1,9 @@
-/* A watcher's connection to one job, and choosing the jobs. */
 #include "feed/watch/link.h"
-
-#include "feed/remote/command.h"
 
 #include <poll.h>
 #include <stdio.h>
 #include <stdlib.h>
-#include <string.h>
 #include <sys/socket.h>
-
-enum { MAX_MESSAGE_BYTES = 1 << 30 };
 
 /* A socket's name starts with its job's pid. */
 static int pid_in(const char *name)
@@ -20,22 +14,21 @@ static int pid_in(const char *name)
 
 tp_status tp_link_create(tp_remote *remote, const tp_directories *directories, const char *name, tp_link **out)
 {
-    tp_remote_socket socket = {0};
-    *out = NULL;
-    TP_TRY(remote ? tp_remote_connect(remote, name, &socket) : tp_socket_connect(directories, name, &socket.fd));
-    tp_link *link = *out = tp_alloc(sizeof *link);
-    if (!link) {
-        close(socket.fd);
-        return TP_ERROR_MEMORY;
+    tp_link *link = tp_alloc(sizeof *link);
+    int fd;
+    tp_status status = !link    ? TP_ERROR_MEMORY
+                       : remote ? tp_remote_connect(remote, name, &fd, &link->failures, &link->host)
+                                : tp_socket_connect(directories, name, &fd);
+    if (!(*out = status == TP_OK ? link : NULL)) {
+        free(link);
+        return status;
     }
     link->references = 1;
     tp_remote_retain(link->remote = remote);
-    link->failures = socket.failures;
-    link->host = socket.host;
-    link->pid = remote ? pid_in(name) : tp_socket_peer(socket.fd);
+    link->pid = remote ? pid_in(name) : tp_socket_peer(fd);
     snprintf(link->name, sizeof link->name, "%s", name);
     pthread_mutex_init(&link->send_mutex, NULL);
-    tp_connection_init(&link->connection, socket.fd, MAX_MESSAGE_BYTES);
+    tp_connection_init(&link->connection, fd);
     return TP_OK;
 }
 
@@ -60,7 +53,7 @@ tp_link_text tp_link_describe(const tp_link *link)
 void tp_link_send(tp_link *link, const tp_message *message)
 {
     pthread_mutex_lock(&link->send_mutex);
-    if (tp_connection_queue(&link->connection, message, -1) < TP_OK)
+    if (tp_connection_send(&link->connection, message, -1) < TP_OK)
         shutdown(link->connection.socket, SHUT_RDWR);
     pthread_mutex_unlock(&link->send_mutex);
 }
@@ -101,36 +94,4 @@ tp_status tp_link_receive(tp_link *link, uint64_t deadline, tp_packet *packet)
         packet->fd = -1;
     }
     return status;
-}
-
-tp_status tp_feed_filter_read(tp_feed_filter *filter, const tp_feed_filter *theirs)
-{
-    TP_TRY(tp_desc_read(filter, sizeof *filter, theirs, "tp_feed_filter"));
-    if (filter->flags & ~(uint32_t)(TP_FILTER_RANK | TP_FILTER_DESCENDANTS) ||
-        (filter->rank && !(filter->flags & TP_FILTER_RANK)))
-        return tp_fail(TP_ERROR_INVALID, "tp_feed_filter has unknown flags, or a rank without TP_FILTER_RANK");
-    if (filter->flags & TP_FILTER_DESCENDANTS && filter->remotes)
-        return tp_fail(TP_ERROR_INVALID, "TP_FILTER_DESCENDANTS is for this machine alone, and the filter has remotes");
-    return TP_OK;
-}
-
-bool tp_feed_filter_takes_pid(const tp_feed_filter *filter, int pid)
-{
-    return !filter->pid || pid == filter->pid ||
-           (filter->flags & TP_FILTER_DESCENDANTS && tp_process_descends_from(pid, filter->pid));
-}
-
-bool tp_feed_filter_takes_rank(const tp_feed_filter *filter, int32_t rank)
-{
-    return !(filter->flags & TP_FILTER_RANK) || filter->rank == rank;
-}
-
-bool tp_feed_filter_takes_name(const tp_feed_filter *filter, const char *name)
-{
-    bool named = !filter->names || !filter->names[0];
-    for (const char *const *wanted = filter->names; !named && *wanted; wanted++) {
-        size_t length = strlen(*wanted);
-        named = strncmp(*wanted, name, length) == 0 && (!name[length] || (length && name[length - 1] == '/'));
-    }
-    return named;
 }

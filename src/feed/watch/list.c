@@ -1,4 +1,5 @@
 /* tp_feed_list: asking every job for its feeds. */
+#include "feed/watch/filter.h"
 #include "feed/watch/link.h"
 
 #include <poll.h>
@@ -60,11 +61,6 @@ static void connect_job(void *user, const char *name)
         tp_link_release(link);
 }
 
-static const tp_host *host_of(const listing *self, const tp_link *link)
-{
-    return link->remote ? &link->host : &self->host;
-}
-
 static tp_status add_entry(listing *self, tp_link *link, const tp_message *feed)
 {
     if (++link->feeds_listed > 2 * TP_MAX_FEEDS)
@@ -76,7 +72,8 @@ static tp_status add_entry(listing *self, tp_link *link, const tp_message *feed)
         self->entries = grown;
     }
     entry *added = &self->entries[self->count++];
-    *added = (entry){.host = *host_of(self, link), .pid = link->pid, .rank = link->rank, .status = feed->status};
+    *added = (entry){
+        .host = link->remote ? link->host : self->host, .pid = link->pid, .rank = link->rank, .status = feed->status};
     char remote[sizeof "4294967295:"] = "";
     if (link->remote)
         snprintf(remote, sizeof remote, "%u:", tp_remote_id(link->remote));

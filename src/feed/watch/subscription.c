@@ -1,5 +1,4 @@
-/* A watcher's frames of one feed, and the job's memory that it has imported for them. */
-#include "feed/watch/link.h"
+#include "feed/watch/subscription.h"
 
 #include <string.h>
 

@@ -4,7 +4,6 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <unistd.h>
 
 enum { PING_MS = 1000, INPUT_BYTES = 1 << 18, MAX_VERSION_DIGITS = 9 };
 
@@ -89,7 +88,7 @@ tp_status tp_pipe_flush(tp_pipe *self)
     return TP_OK;
 }
 
-tp_status tp_pipe_read(tp_pipe *self)
+static tp_status read_bytes(tp_pipe *self)
 {
     self->in.end -= self->in.start;
     memmove(self->in.bytes, self->in.bytes + self->in.start, self->in.end);
@@ -166,7 +165,8 @@ static tp_status check_payload(const tp_pipe *self, tp_pipe_packet *packet)
     }
 }
 
-tp_status tp_pipe_next(tp_pipe *self, tp_pipe_packet *packet)
+/* TP_EMPTY until a whole packet has come. */
+static tp_status next_packet(tp_pipe *self, tp_pipe_packet *packet)
 {
     if (!self->greeted)
         TP_TRY(read_greeting(self));
@@ -187,6 +187,16 @@ tp_status tp_pipe_next(tp_pipe *self, tp_pipe_packet *packet)
         return tp_malformed("a packet has no end; does another program write to the same output?");
     self->in.start += sizeof *header + header->length + 1;
     return check_payload(self, packet);
+}
+
+tp_status tp_pipe_receive(tp_pipe *self, tp_status (*handle)(void *user, const tp_pipe_packet *packet), void *user)
+{
+    tp_pipe_packet packet;
+    tp_status status;
+    TP_TRY(read_bytes(self));
+    while ((status = next_packet(self, &packet)) == TP_OK)
+        TP_TRY(handle(user, &packet));
+    return TP_MIN(status, TP_OK);
 }
 
 void tp_pipe_last_banner_line(const tp_pipe *self, char *line, size_t size)

@@ -38,7 +38,7 @@ typedef struct tp_pipe_header {
 
 typedef struct tp_pipe_packet {
     tp_pipe_header header;
-    const char *payload; /* valid until the next tp_pipe_read */
+    const char *payload; /* valid until the handler returns */
     tp_message message;  /* decoded, for a MESSAGE */
 } tp_pipe_packet;
 
@@ -70,12 +70,9 @@ static inline size_t tp_pipe_unsent(const tp_pipe *pipe)
     return pipe->out.end - pipe->out.start;
 }
 
-/* Reads what has come. TP_CLOSED at the end of the stream. Call tp_pipe_next until it returns TP_EMPTY before reading
- * again. */
-tp_status tp_pipe_read(tp_pipe *pipe);
-
-/* Gives the next whole packet, which it has checked, or returns TP_EMPTY. */
-tp_status tp_pipe_next(tp_pipe *pipe, tp_pipe_packet *packet);
+/* Reads what has come, checks each whole packet, and passes it to `handle`. Stops at the first status other than TP_OK.
+ * TP_CLOSED at the end of the stream. */
+tp_status tp_pipe_receive(tp_pipe *pipe, tp_status (*handle)(void *user, const tp_pipe_packet *packet), void *user);
 
 /* The last line of what came in place of a greeting, as printable text. Empty if there is none. */
 void tp_pipe_last_banner_line(const tp_pipe *pipe, char *line, size_t size);

@@ -9,7 +9,6 @@
 #include <sys/socket.h>
 #include <sys/stat.h>
 #include <sys/un.h>
-#include <unistd.h>
 
 enum { SOCKET_TYPE = SOCK_SEQPACKET | SOCK_CLOEXEC | SOCK_NONBLOCK, BACKLOG = 64 };
 
@@ -122,22 +121,11 @@ void tp_listener_init(tp_listener *self)
     snprintf(self->name, sizeof self->name, "%d-%" PRIx64 "%s", getpid(), tp_now(), SUFFIX);
 }
 
-typedef struct socket_path {
-    char text[PATH_MAX + TP_SOCKET_NAME_SIZE];
-} socket_path;
-
-static socket_path path_of(const tp_listener *self)
-{
-    socket_path path;
-    snprintf(path.text, sizeof path.text, "%s/%s", self->directory, self->name);
-    return path;
-}
-
 void tp_listener_finish(tp_listener *self)
 {
     if (self->socket < 0)
         return;
-    unlink(path_of(self).text);
+    unlink(self->path);
     close(self->socket);
     self->socket = -1;
 }
@@ -146,7 +134,7 @@ bool tp_listener_is_reachable(const tp_listener *self)
 {
     struct stat about;
     return self->socket >= 0 && lstat(self->directory, &about) == 0 && is_private(&about) &&
-           lstat(path_of(self).text, &about) == 0;
+           lstat(self->path, &about) == 0;
 }
 
 static tp_status listen_in(tp_listener *self, const char *path)
@@ -163,11 +151,11 @@ static tp_status listen_in(tp_listener *self, const char *path)
         renameat(directory, temporary, directory, self->name) == 0) {
         self->socket = fd;
         self->directory = path;
+        snprintf(self->path, sizeof self->path, "%s/%s", path, self->name);
     } else {
         status = tp_fail(TP_ERROR_UNSUPPORTED, "no socket could be made in %s: %s", path, strerror(errno));
         unlinkat(directory, temporary, 0);
-        if (fd >= 0)
-            close(fd);
+        tp_close_if_open(fd);
     }
     close(directory);
     return status;
@@ -190,8 +178,7 @@ static tp_status connect_in(int directory, const char *name, int *connection)
         *connection = fd;
         return TP_OK;
     }
-    if (fd >= 0)
-        close(fd);
+    tp_close_if_open(fd);
     if (error == ECONNREFUSED)
         unlinkat(directory, name, 0);
     if (error == ECONNREFUSED || error == ENOENT || error == EAGAIN)

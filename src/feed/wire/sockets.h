@@ -5,6 +5,7 @@
 #include "interop/base/base.h"
 
 #include <limits.h>
+#include <unistd.h>
 
 enum {
     TP_DIRECTORIES = 2,
@@ -44,7 +45,7 @@ void tp_directories_scan(const tp_directories *directories, void (*visit)(void *
 typedef struct tp_listener {
     int socket; /* -1 while there is none */
     const char *directory;
-    char name[TP_SOCKET_NAME_SIZE];
+    char name[TP_SOCKET_NAME_SIZE], path[PATH_MAX + TP_SOCKET_NAME_SIZE];
 } tp_listener;
 
 void tp_listener_init(tp_listener *listener);
@@ -61,5 +62,11 @@ tp_status tp_socket_connect(const tp_directories *directories, const char *name,
 
 /* The peer's pid; or -1 if it is another user's. */
 int tp_socket_peer(int connection);
+
+static inline void tp_close_if_open(int fd)
+{
+    if (fd >= 0)
+        close(fd);
+}
 
 #endif

@@ -1,5 +1,5 @@
 /* A channel's life, and its readers. */
-#include "picture/channel/channel.h"
+#include "picture/channel/slots.h"
 
 #include <stdlib.h>
 
@@ -75,35 +75,10 @@ void tp_channel_remove_reader(tp_channel *channel, int reader)
     pthread_mutex_unlock(&channel->mutex);
 }
 
-tp_status tp_channel_finished(const tp_channel *channel, uint64_t *finished)
-{
-    *finished = channel->last_number;
-    for (const tp_channel_timeline *on = channel->timelines; on; on = on->next) {
-        uint64_t reached;
-        TP_TRY(tp_timeline_value(on->timeline, &reached));
-        if (reached < on->last_signal)
-            *finished = TP_MIN(*finished, reached);
-    }
-    return TP_OK;
-}
-
-static uint64_t number_in(const tp_channel *channel, int slot)
-{
-    return tp_latest_number(atomic_load(&channel->words[slot]));
-}
-
-int tp_channel_newest_slot(const tp_channel *channel)
-{
-    int newest = 0;
-    for (int slot = 1; slot < (int)channel->depth; slot++)
-        newest = number_in(channel, slot) > number_in(channel, newest) ? slot : newest;
-    return newest;
-}
-
 uint64_t tp_channel_newest(tp_channel *channel, tp_tiling *tiling, bool *cuda)
 {
     pthread_mutex_lock(&channel->mutex);
-    int slot = tp_channel_newest_slot(channel);
+    int slot = newest_slot(channel);
     uint64_t number = number_in(channel, slot);
     if (number && tiling) {
         const tp_context *context = tp_storage_context(channel->storage[slot]);
@@ -114,16 +89,48 @@ uint64_t tp_channel_newest(tp_channel *channel, tp_tiling *tiling, bool *cuda)
     return number;
 }
 
+/* Empties the idle slots whose frames a reader has had. The writer spares the newest finished frame, and would
+ * otherwise overwrite the one after it again and again, before that can finish. */
+static void forget_frames(tp_channel *channel, int newest, uint64_t up_to)
+{
+    for (int slot = 0; slot < TP_MAX_DEPTH; slot++) {
+        uint64_t word = channel->words[slot];
+        if (slot != newest && tp_latest_is_idle(word) && tp_latest_number(word) <= up_to)
+            tp_latest_publish(&channel->words[slot], 0);
+    }
+}
+
+/* As tp_latest_pick_read, for a channel that reserves. *needs_frame says whether tp_channel_grow would help. */
+static int pick_reserved(tp_channel *channel, const uint64_t *seen, int reader, uint64_t finished, uint64_t after,
+                         bool *needs_frame)
+{
+    int newest = newest_slot(channel), best = tp_latest_pick_read(seen, TP_MAX_DEPTH, finished, after);
+    if (best == TP_NO_SLOT && finished > after)
+        forget_frames(channel, newest, after);
+    if (count_writable(channel, newest) > 1 || (best != TP_NO_SLOT && !is_writable(channel, best, newest)))
+        return best;
+    *needs_frame = finished > after;
+
+    /* A reader that moves on to a frame which another holds gives its own back, and that makes room. */
+    uint64_t held[TP_MAX_DEPTH];
+    bool holds_one = false;
+    for (int slot = 0; slot < TP_MAX_DEPTH; slot++) {
+        held[slot] = tp_latest_is_held(seen[slot]) ? seen[slot] : 0;
+        holds_one |= seen[slot] >> reader & 1;
+    }
+    return holds_one ? tp_latest_pick_read(held, TP_MAX_DEPTH, finished, after) : TP_NO_SLOT;
+}
+
 static tp_status lend_locked(tp_channel *channel, int reader, uint64_t after, tp_channel_frame *frame, bool *pending)
 {
-    uint64_t seen[TP_MAX_DEPTH], finished, newest = number_in(channel, tp_channel_newest_slot(channel));
+    uint64_t seen[TP_MAX_DEPTH], finished, newest = number_in(channel, newest_slot(channel));
     *pending = newest > after;
     if (!*pending)
         return TP_EMPTY;
-    TP_TRY(tp_channel_finished(channel, &finished));
+    TP_TRY(finished_number(channel, &finished));
     tp_latest_snapshot(channel->words, channel->depth, seen);
     bool needs_frame = false;
-    int slot = channel->reserves ? tp_channel_pick_reserved(channel, seen, reader, finished, after, &needs_frame)
+    int slot = channel->reserves ? pick_reserved(channel, seen, reader, finished, after, &needs_frame)
                                  : tp_latest_pick_read(seen, channel->depth, finished, after);
     if (slot == TP_NO_SLOT) {
         channel->starved |= finished > after;

@@ -142,16 +142,4 @@ void tp_channel_storage_ids(tp_channel *channel, uint64_t ids[TP_MAX_DEPTH]);
 /* Blocks until every frame has finished, and then lends any of them, since the writer has ended. */
 void tp_channel_seal(tp_channel *channel);
 
-/* These need the mutex. */
-
-/* The number up to which all frames have finished. */
-tp_status tp_channel_finished(const tp_channel *channel, uint64_t *finished);
-
-/* The slot with the highest number, which is 0 in an empty channel. */
-int tp_channel_newest_slot(const tp_channel *channel);
-
-/* As tp_latest_pick_read, for a channel that reserves. *needs_frame says whether tp_channel_grow would help. */
-int tp_channel_pick_reserved(tp_channel *channel, const uint64_t *seen, int reader, uint64_t finished, uint64_t after,
-                             bool *needs_frame);
-
 #endif

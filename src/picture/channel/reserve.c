@@ -1,66 +1,14 @@
-/* Lending, adding and removing frames in a channel that reserves: one whose writer never allocates for a reader. */
-#include "picture/channel/channel.h"
+/* Adding and removing frames in a channel that reserves: one whose writer never allocates for a reader. */
+#include "picture/channel/slots.h"
 
 #include <string.h>
 
 static const uint64_t FAR_AHEAD_NS = 2000000000;
 
-static uint64_t word_of(const tp_channel *channel, int slot)
-{
-    return atomic_load(&channel->words[slot]);
-}
-
-/* Whether the writer could put a picture like the newest in that slot, with no allocation. */
-static bool is_writable(const tp_channel *channel, int slot, int newest)
-{
-    return channel->storage[newest] && !tp_latest_is_held(word_of(channel, slot)) &&
-           tp_storage_holds(channel->storage[slot], tp_storage_context(channel->storage[newest]),
-                            &channel->tilings[newest]);
-}
-
-static uint32_t count_writable(const tp_channel *channel, int newest)
-{
-    uint32_t count = 0;
-    for (int slot = 0; slot < TP_MAX_DEPTH; slot++)
-        count += is_writable(channel, slot, newest);
-    return count;
-}
-
-/* Empties the idle slots whose frames a reader has had. The writer spares the newest finished frame, and would
- * otherwise overwrite the one after it again and again, before that can finish. */
-static void forget_frames(tp_channel *channel, int newest, uint64_t up_to)
-{
-    for (int slot = 0; slot < TP_MAX_DEPTH; slot++) {
-        uint64_t word = word_of(channel, slot);
-        if (slot != newest && tp_latest_is_idle(word) && tp_latest_number(word) <= up_to)
-            tp_latest_publish(&channel->words[slot], 0);
-    }
-}
-
-int tp_channel_pick_reserved(tp_channel *channel, const uint64_t *seen, int reader, uint64_t finished, uint64_t after,
-                             bool *needs_frame)
-{
-    int newest = tp_channel_newest_slot(channel), best = tp_latest_pick_read(seen, TP_MAX_DEPTH, finished, after);
-    if (best == TP_NO_SLOT && finished > after)
-        forget_frames(channel, newest, after);
-    if (count_writable(channel, newest) > 1 || (best != TP_NO_SLOT && !is_writable(channel, best, newest)))
-        return best;
-    *needs_frame = finished > after;
-
-    /* A reader that moves on to a frame which another holds gives its own back, and that makes room. */
-    uint64_t held[TP_MAX_DEPTH];
-    bool holds_one = false;
-    for (int slot = 0; slot < TP_MAX_DEPTH; slot++) {
-        held[slot] = tp_latest_is_held(seen[slot]) ? seen[slot] : 0;
-        holds_one |= seen[slot] >> reader & 1;
-    }
-    return holds_one ? tp_latest_pick_read(held, TP_MAX_DEPTH, finished, after) : TP_NO_SLOT;
-}
-
 tp_channel_usage tp_channel_measure(tp_channel *channel)
 {
     pthread_mutex_lock(&channel->mutex);
-    const tp_storage *newest = channel->storage[tp_channel_newest_slot(channel)];
+    const tp_storage *newest = channel->storage[newest_slot(channel)];
     tp_channel_usage usage = {
         .context = newest ? tp_storage_context(newest) : NULL,
         .bytes = tp_pool_bytes(&channel->pool),
@@ -83,7 +31,7 @@ static void adopt(tp_channel *channel, tp_storage *storage)
 {
     pthread_mutex_lock(&channel->mutex);
     int slot = 0;
-    while (slot < TP_MAX_DEPTH && (channel->storage[slot] || word_of(channel, slot)))
+    while (slot < TP_MAX_DEPTH && (channel->storage[slot] || channel->words[slot]))
         slot++;
     if (slot < TP_MAX_DEPTH)
         channel->storage[slot] = storage;
@@ -96,8 +44,8 @@ static void adopt(tp_channel *channel, tp_storage *storage)
 tp_status tp_channel_grow(tp_channel *channel)
 {
     pthread_mutex_lock(&channel->mutex);
-    int newest = tp_channel_newest_slot(channel);
-    const tp_storage *like = tp_latest_number(word_of(channel, newest)) ? channel->storage[newest] : NULL;
+    int newest = newest_slot(channel);
+    const tp_storage *like = number_in(channel, newest) ? channel->storage[newest] : NULL;
     tp_tiling tiling = channel->tilings[newest];
     tp_context *context = like ? tp_storage_context(like) : NULL;
     tp_extent extent = context ? like->imported->extent : (tp_extent){0};
@@ -149,10 +97,10 @@ tp_status tp_channel_copy_to_host(tp_channel *channel, tp_channel_frame *frame)
 static uint64_t newest_finished(const tp_channel *channel)
 {
     uint64_t finished, number = 0;
-    (void)tp_channel_finished(channel, &finished); /* after a failure, no frame is of use */
+    (void)finished_number(channel, &finished); /* after a failure, no frame is of use */
     for (int slot = 0; slot < TP_MAX_DEPTH; slot++)
-        if (tp_latest_number(word_of(channel, slot)) <= finished)
-            number = TP_MAX(number, tp_latest_number(word_of(channel, slot)));
+        if (number_in(channel, slot) <= finished)
+            number = TP_MAX(number, number_in(channel, slot));
     return number;
 }
 
@@ -172,12 +120,12 @@ static void discard_host_copy(tp_channel *channel, tp_storage *storage)
 void tp_channel_shrink(tp_channel *channel, uint32_t frames)
 {
     pthread_mutex_lock(&channel->mutex);
-    int newest = tp_channel_newest_slot(channel);
+    int newest = newest_slot(channel);
     uint64_t useful = frames > 1 ? TP_MAX(newest_finished(channel), 1) : UINT64_MAX;
     uint32_t count = 0;
     bool writing = false;
     for (int slot = 0; slot < TP_MAX_DEPTH; slot++) {
-        uint64_t word = word_of(channel, slot);
+        uint64_t word = channel->words[slot];
         /* One of another kind than the newest stays a spare for a while, in case the pictures alternate. */
         if (channel->storage[slot] && tp_latest_is_idle(word) && slot != newest && tp_latest_number(word) < useful &&
             !is_writable(channel, slot, newest))
@@ -191,7 +139,7 @@ void tp_channel_shrink(tp_channel *channel, uint32_t frames)
     int spared = writing && frames == 1 ? TP_NO_SLOT : newest;
     for (int slot = 0; slot < TP_MAX_DEPTH && count > frames; slot++) {
         bool needed = slot == spared || (is_writable(channel, slot, newest) && count_writable(channel, newest) == 1);
-        if (channel->storage[slot] && tp_latest_is_idle(word_of(channel, slot)) && (!frames || !needed)) {
+        if (channel->storage[slot] && tp_latest_is_idle(channel->words[slot]) && (!frames || !needed)) {
             discard(channel, slot, channel->storage[slot]);
             count--;
         }

@@ -1,5 +1,5 @@
 /* Writing a channel's frames. */
-#include "picture/channel/channel.h"
+#include "picture/channel/slots.h"
 
 #include <stdio.h>
 #include <stdlib.h>
@@ -48,7 +48,7 @@ static tp_status claim(tp_channel *channel, const tp_context *context, bool must
 {
     uint64_t finished;
     pthread_mutex_lock(&channel->mutex);
-    tp_status status = tp_channel_finished(channel, &finished);
+    tp_status status = finished_number(channel, &finished);
     if (!channel->reserves) {
         channel->depth +=
             channel->starved && tp_latest_has_room(channel->depth, tp_tiling_bytes(&channel->open.tiling));
@@ -87,7 +87,7 @@ static void close_frame(tp_channel *channel, outcome result, bool signalled)
         used->timeline = on->timeline;
         used->last_use = on->last_signal;
     }
-    uint64_t number = result == SPOILED && used == old ? 0 : tp_latest_number(atomic_load(&channel->words[slot]));
+    uint64_t number = result == SPOILED && used == old ? 0 : number_in(channel, slot);
     if (result == WRITTEN) {
         number = channel->last_number;
         channel->storage[slot] = used;

@@ -1,4 +1,4 @@
-#include "feed/remote/download.h"
+#include "feed/pipe/download.h"
 
 #include "picture/channel/relay.h"
 
@@ -28,7 +28,7 @@ static void *start_driver(void *user)
 }
 
 /* On a machine with many GPUs, a driver can take longer to start than the near end waits for a ping. */
-static tp_status add_device(tp_download_device **devices, const uint8_t uuid[VK_UUID_SIZE], tp_pipe *pipe)
+static tp_status add_device(tp_download_device **end, const uint8_t uuid[VK_UUID_SIZE], tp_pipe *pipe)
 {
     tp_download_device *device = tp_alloc(sizeof *device);
     if (!device)
@@ -45,21 +45,8 @@ static tp_status add_device(tp_download_device **devices, const uint8_t uuid[VK_
         poll(NULL, 0, START_POLL_MS);
     }
     pthread_join(thread, NULL);
-    device->next = *devices;
-    *devices = device;
+    *end = device;
     return TP_OK;
-}
-
-static tp_status find_device(tp_download_device **devices, const uint8_t uuid[VK_UUID_SIZE], tp_pipe *pipe,
-                             tp_download_device **found)
-{
-    tp_download_device *device = *devices;
-    while (device && memcmp(device->uuid, uuid, sizeof device->uuid) != 0)
-        device = device->next;
-    if (!device)
-        TP_TRY(add_device(devices, uuid, pipe));
-    *found = device ? device : *devices;
-    return (*found)->context ? TP_OK : tp_fail(TP_ERROR_DEVICE, "%s", (*found)->problem);
 }
 
 tp_status tp_download_frame(tp_download_device **devices, tp_subscription *subscription, tp_packet *packet,
@@ -69,7 +56,12 @@ tp_status tp_download_frame(tp_download_device **devices, tp_subscription *subsc
     tp_download_device *device = NULL;
     tp_channel_frame frame;
     if (message->picture.device == TP_DEVICE_CUDA) {
-        TP_TRY(find_device(devices, message->memory.device_uuid, pipe, &device));
+        while (*devices && memcmp((*devices)->uuid, message->memory.device_uuid, VK_UUID_SIZE) != 0)
+            devices = &(*devices)->next;
+        if (!*devices)
+            TP_TRY(add_device(devices, message->memory.device_uuid, pipe));
+        if (!(device = *devices)->context)
+            return tp_fail(TP_ERROR_DEVICE, "%s", device->problem);
         TP_TRY(tp_context_check_tiling(device->context, &message->tiling));
     }
     TP_TRY(tp_subscription_take(subscription, packet, device ? device->context : NULL, &frame));

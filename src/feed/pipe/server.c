@@ -1,6 +1,6 @@
 /* tp_pipe_serve: the far end of a pipe. To each job it is an ordinary watcher, which copies a frame and gives it back
  * before it sends any of it. So a slow link holds nothing of the job's. */
-#include "feed/remote/download.h"
+#include "feed/pipe/download.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -172,8 +172,9 @@ static tp_status handle_ack(server *self, const char *payload)
 }
 
 /* A packet for a connection that has just been closed here is ignored. */
-static tp_status handle_packet(server *self, const tp_pipe_packet *packet)
+static tp_status handle_packet(void *user, const tp_pipe_packet *packet)
 {
+    server *self = user;
     uint32_t kind = packet->header.kind, index = 0;
     if (kind == TP_PIPE_ACK)
         return handle_ack(self, packet->payload);
@@ -310,16 +311,6 @@ static void close_finished(server *self)
         }
 }
 
-static tp_status receive_from_watcher(server *self)
-{
-    tp_pipe_packet packet;
-    tp_status status;
-    TP_TRY(tp_pipe_read(&self->pipe));
-    while ((status = tp_pipe_next(&self->pipe, &packet)) == TP_OK)
-        TP_TRY(handle_packet(self, &packet));
-    return TP_MIN(status, TP_OK);
-}
-
 /* Sends what is due, sleeps, and reads what has come. */
 static tp_status exchange(server *self)
 {
@@ -347,7 +338,7 @@ static tp_status exchange(server *self)
     for (uint32_t i = 0; i < self->count; i++)
         if (fds[2 + i].revents)
             TP_TRY(receive_from_job(self, self->connections[i]));
-    return has_room ? receive_from_watcher(self) : TP_OK;
+    return has_room ? tp_pipe_receive(pipe, handle_packet, self) : TP_OK;
 }
 
 static tp_status serve(int input, int output)

@@ -2,7 +2,7 @@
 #ifndef TP_DOWNLOAD_H
 #define TP_DOWNLOAD_H
 
-#include "feed/watch/link.h"
+#include "feed/watch/subscription.h"
 #include "feed/wire/pipe.h"
 
 /* A list of the GPUs that frames have come from. NULL is an empty one. */

@@ -1,0 +1,12 @@
+/* The publisher's thread, which keeps its socket where watchers find it, and answers them. */
+#ifndef TP_JOB_SERVER_H
+#define TP_JOB_SERVER_H
+
+#include "feed/job/lending.h"
+
+/* Opens the socket and the eventfd, unless they are there. A failure is logged once, and costs only the watchers. */
+void tp_publisher_listen(tp_publisher *publisher);
+
+void *tp_publisher_serve(void *publisher);
+
+#endif

@@ -1,0 +1,24 @@
+/* A publisher's feeds: by name for the job's thread, and by id for any thread. */
+#ifndef TP_JOB_TABLE_H
+#define TP_JOB_TABLE_H
+
+#include "feed/job/state.h"
+
+/* For the job's thread. A new feed is listed as that kind. */
+tp_status tp_publisher_open_feed(tp_publisher *publisher, const char *name, tp_frame_kind kind,
+                                 tp_published_feed **feed);
+
+/* For the job's thread: closes the feed of that name, if there is one, or with NULL every feed. */
+void tp_publisher_close_feeds(tp_publisher *publisher, const char *name);
+
+/* Frees every feed, once no other thread is left. */
+void tp_publisher_free_feeds(tp_publisher *publisher);
+
+/* The first feed whose id is at least that, or NULL. It stays until tp_publisher_release_feed. */
+tp_published_feed *tp_publisher_retain_feed(tp_publisher *publisher, uint64_t id);
+void tp_publisher_release_feed(tp_publisher *publisher, tp_published_feed *feed);
+
+/* The same, but it also frees a closed feed that has no other user, which blocks as tp_storage_destroy does. */
+void tp_publisher_release_or_free_feed(tp_publisher *publisher, tp_published_feed *feed);
+
+#endif
