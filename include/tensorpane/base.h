@@ -22,7 +22,7 @@
 #define TP_API extern __attribute__((visibility("default")))
 #endif
 
-/* In C++ an option struct sets its own struct_size, so `tp_picture picture{};` is ready to use. */
+/* In C++ an option struct sets its own struct_size, so `tp_image_desc desc{};` is ready to use. */
 #if defined(__cplusplus) && __cplusplus >= 201402L
 #define TP_SIZE_OF(type) = sizeof(type)
 #else

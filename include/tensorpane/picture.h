@@ -33,7 +33,8 @@ typedef enum tp_scale {
     TP_SCALE_LOG,       /* logarithmic, from the least positive value */
 } tp_scale;
 
-#define TP_MAX_STEPPED_AXES 6 /* axes that are stepped through */
+#define TP_MAX_STEPPED_AXES 6       /* axes that are stepped through */
+#define TP_MAX_CURVE_POINTS 1048576 /* of a curve; then its older half is thinned, and keeps its extremes */
 #define TP_MAX_COLORS 65536
 #define TP_MAX_SHADER_BYTES 65536
 #define TP_MAX_SHAPES 4194304 /* boxes, lines or points, each counted once for each tile that it is drawn on */

@@ -7,10 +7,9 @@
 
 #include "ring.h"
 
-#define TP_MAX_PANES 512            /* counting each curve; a page of the window shows 32 */
-#define TP_MAX_CURVE_POINTS 1048576 /* of a curve; then its older half is thinned, and keeps its extremes */
-#define TP_MAX_NAME 127             /* bytes */
-#define TP_MAX_SHARING_VIEWERS 64   /* viewers that share one set of panes */
+#define TP_MAX_PANES 512          /* counting each curve; a page of the window shows 32 */
+#define TP_MAX_NAME 127           /* bytes */
+#define TP_MAX_SHARING_VIEWERS 64 /* viewers that share one set of panes */
 
 typedef struct tp_viewer tp_viewer;
 

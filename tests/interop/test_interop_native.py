@@ -44,9 +44,9 @@ def test_kernels_in_a_queue():
 
 
 @pytest.mark.part("faults")
-@pytest.mark.parametrize("objects", ["contexts", "rings", pytest.param("modules", marks=pytest.mark.cuda)])
-def test_each_call_fails_in_turn(objects, x_server, tmp_path):
-    fail_each_call(objects, x_server, tmp_path)
+@pytest.mark.parametrize("test", ["contexts", "rings", pytest.param("modules", marks=pytest.mark.cuda)])
+def test_each_call_fails_in_turn(test, x_server, tmp_path):
+    fail_each_call(test, x_server, tmp_path)
 
 
 @pytest.mark.plain

@@ -10,6 +10,6 @@ def run_group(group, **env):
     return done.stdout
 
 
-def fail_each_call(objects, x_server, folder, **env):
+def fail_each_call(test, x_server, folder, **env):
     """One of the tests in project/test_faults.c."""
-    assert "1 test(s)" in run("test-faults", objects, env={"XDG_RUNTIME_DIR": folder, **x_server.env, **env}).stderr
+    assert "1 test(s)" in run("test-faults", test, env={"XDG_RUNTIME_DIR": folder, **x_server.env, **env}).stderr

@@ -25,9 +25,9 @@ def test_an_image_is_laid_out_once_and_its_curves_never_hold_up_show():
 
 
 @pytest.mark.host
-@pytest.mark.parametrize("objects", ["viewers", "watchers"])
-def test_each_call_fails_in_turn(objects, x_server, tmp_path):
-    fail_each_call(objects, x_server, tmp_path)
+@pytest.mark.parametrize("test", ["viewers", "watchers"])
+def test_each_call_fails_in_turn(test, x_server, tmp_path):
+    fail_each_call(test, x_server, tmp_path)
 
 
 @pytest.mark.host

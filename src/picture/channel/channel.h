@@ -10,6 +10,8 @@
 #include "interop/ring/slots.h"
 #include "picture/storage/storage.h"
 
+enum { TP_CHANNEL_MIN_DEPTH = 2 }; /* a frame to keep, and one to write */
+
 /* A finished picture. */
 typedef struct tp_channel_frame {
     const tp_storage *storage; /* NULL if there is no frame */
@@ -93,7 +95,7 @@ tp_status tp_channel_wait(tp_channel *channel);
  * be at work, and no frame open. */
 void tp_channel_clear(tp_channel *channel);
 
-/* For readers, from any thread. */
+/* reader.c. Any thread. */
 
 /* Returns the reader's index, or -1 if there are TP_MAX_READERS already. */
 int tp_channel_add_reader(tp_channel *channel);

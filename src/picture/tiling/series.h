@@ -4,7 +4,7 @@
 
 #include "picture/tiling/tiling.h"
 
-#include <tensorpane/viewer.h>
+#include <tensorpane/picture.h>
 
 /* One point. Its number counts all that its curve has ever had, from 0, so thinning leaves gaps in those. */
 typedef struct tp_sample {

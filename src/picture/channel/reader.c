@@ -1,0 +1,114 @@
+/* Lending a channel's frames to its readers. */
+#include "picture/channel/slots.h"
+
+enum { SLOTS_PER_READER = 2 };
+
+_Static_assert(TP_CHANNEL_MIN_DEPTH + SLOTS_PER_READER * TP_MAX_READERS <= TP_MAX_DEPTH,
+               "readers never take the writer's slots");
+
+int tp_channel_add_reader(tp_channel *channel)
+{
+    pthread_mutex_lock(&channel->mutex);
+    int reader = __builtin_ctz(~channel->readers);
+    if (reader < TP_MAX_READERS)
+        channel->readers |= 1u << reader;
+    uint32_t needed = TP_CHANNEL_MIN_DEPTH + SLOTS_PER_READER * (uint32_t)__builtin_popcount(channel->readers);
+    channel->depth = TP_MAX(channel->depth, needed);
+    pthread_mutex_unlock(&channel->mutex);
+    return reader < TP_MAX_READERS ? reader : -1;
+}
+
+void tp_channel_remove_reader(tp_channel *channel, int reader)
+{
+    tp_channel_take_back(channel, reader, TP_NO_SLOT);
+    pthread_mutex_lock(&channel->mutex);
+    channel->readers &= ~(1u << reader);
+    pthread_mutex_unlock(&channel->mutex);
+}
+
+uint64_t tp_channel_newest(tp_channel *channel, tp_tiling *tiling, bool *cuda)
+{
+    pthread_mutex_lock(&channel->mutex);
+    int slot = newest_slot(channel);
+    uint64_t number = number_in(channel, slot);
+    if (number && tiling) {
+        const tp_context *context = tp_storage_context(channel->storage[slot]);
+        *tiling = channel->tilings[slot];
+        *cuda = context && tp_context_is_cuda(context);
+    }
+    pthread_mutex_unlock(&channel->mutex);
+    return number;
+}
+
+/* Empties the idle slots whose frames a reader has had. The writer spares the newest finished frame, and would
+ * otherwise overwrite the one after it again and again, before that can finish. */
+static void forget_frames(tp_channel *channel, int newest, uint64_t up_to)
+{
+    for (int slot = 0; slot < TP_MAX_DEPTH; slot++) {
+        uint64_t word = channel->words[slot];
+        if (slot != newest && tp_latest_is_idle(word) && tp_latest_number(word) <= up_to)
+            tp_latest_publish(&channel->words[slot], 0);
+    }
+}
+
+/* As tp_latest_pick_read, for a channel that reserves. *needs_frame says whether tp_channel_grow would help. */
+static int pick_reserved(tp_channel *channel, const uint64_t *seen, int reader, uint64_t finished, uint64_t after,
+                         bool *needs_frame)
+{
+    int newest = newest_slot(channel), best = tp_latest_pick_read(seen, TP_MAX_DEPTH, finished, after);
+    if (best == TP_NO_SLOT && finished > after)
+        forget_frames(channel, newest, after);
+    if (count_writable(channel, newest) > 1 || (best != TP_NO_SLOT && !is_writable(channel, best, newest)))
+        return best;
+    *needs_frame = finished > after;
+
+    /* A reader that moves on to a frame which another holds gives its own back, and that makes room. */
+    uint64_t held[TP_MAX_DEPTH];
+    bool holds_one = false;
+    for (int slot = 0; slot < TP_MAX_DEPTH; slot++) {
+        held[slot] = tp_latest_is_held(seen[slot]) ? seen[slot] : 0;
+        holds_one |= seen[slot] >> reader & 1;
+    }
+    return holds_one ? tp_latest_pick_read(held, TP_MAX_DEPTH, finished, after) : TP_NO_SLOT;
+}
+
+static tp_status lend_locked(tp_channel *channel, int reader, uint64_t after, tp_channel_frame *frame, bool *pending)
+{
+    uint64_t seen[TP_MAX_DEPTH], finished, newest = number_in(channel, newest_slot(channel));
+    *pending = newest > after;
+    if (!*pending)
+        return TP_EMPTY;
+    TP_TRY(finished_number(channel, &finished));
+    tp_latest_snapshot(channel->words, channel->depth, seen);
+    bool needs_frame = false;
+    int slot = channel->reserves ? pick_reserved(channel, seen, reader, finished, after, &needs_frame)
+                                 : tp_latest_pick_read(seen, channel->depth, finished, after);
+    if (slot == TP_NO_SLOT) {
+        channel->starved |= finished > after;
+        return needs_frame ? TP_FULL : TP_EMPTY;
+    }
+    channel->starved &= !channel->reserves;
+    tp_latest_claim_read(&channel->words[slot], seen[slot], (uint32_t)reader);
+    *frame =
+        (tp_channel_frame){channel->storage[slot], number_in(channel, slot), (uint32_t)slot, channel->tilings[slot]};
+    frame->tiling.staged_bytes = 0;
+    *pending = newest > frame->number;
+    return TP_OK;
+}
+
+tp_status tp_channel_lend(tp_channel *channel, int reader, uint64_t after, tp_channel_frame *frame, bool *pending)
+{
+    pthread_mutex_lock(&channel->mutex);
+    tp_status status = lend_locked(channel, reader, after, frame, pending);
+    pthread_mutex_unlock(&channel->mutex);
+    return status;
+}
+
+void tp_channel_take_back(tp_channel *channel, int reader, int kept_slot)
+{
+    pthread_mutex_lock(&channel->mutex);
+    for (int slot = 0; slot < (int)channel->depth; slot++)
+        if (slot != kept_slot)
+            tp_latest_release_read(&channel->words[slot], (uint32_t)reader);
+    pthread_mutex_unlock(&channel->mutex);
+}
