@@ -112,9 +112,11 @@ def test_every_option_struct_sets_its_own_size_in_cpp(language, tmp_path):
 
 
 def test_links_and_names_exist():
-    names = {"tp_message", *re.findall(r"tp_\w+", (ROOT / "tests" / "abi.txt").read_text())}
+    public = {"tp_message", *re.findall(r"tp_\w+", (ROOT / "tests" / "abi.txt").read_text())}
+    private = set(re.findall(r"tp_\w+", "".join(map(Path.read_text, ROOT.glob("src/**/*.h")))))
     for page in PAGES:
         text = page.read_text()
         assert [link for link in re.findall(r"\]\(([^)#]*)", text) if not (page.parent / link).exists()] == [], page
+        names = public | private if page.name == "CONTRIBUTING.md" else public
         if page.name != "CHANGELOG.md":  # which also names what has been removed
             assert set(re.findall(r"\btp_\w+", text)) <= names, page
