@@ -1,34 +1,7 @@
 #include "cli.h"
 
 #include <signal.h>
-#include <stdarg.h>
 #include <time.h>
-
-static void print_error(const char *format, va_list arguments)
-{
-    fputs("tensorpane: ", stderr);
-    vfprintf(stderr, format, arguments);
-    fputc('\n', stderr);
-}
-
-int cli_fail(const char *format, ...)
-{
-    va_list arguments;
-    va_start(arguments, format);
-    print_error(format, arguments);
-    va_end(arguments);
-    return EXIT_FAILED;
-}
-
-int cli_usage_error(const char *format, ...)
-{
-    va_list arguments;
-    va_start(arguments, format);
-    print_error(format, arguments);
-    va_end(arguments);
-    fputs("Try `tensorpane --help`.\n", stderr);
-    return EXIT_USAGE;
-}
 
 void cli_print_name(FILE *file, const char *name)
 {

@@ -2,6 +2,7 @@
 #ifndef CLI_H
 #define CLI_H
 
+#include <err.h>
 #include <stdio.h>
 #include <tensorpane/tensorpane.h>
 
@@ -11,9 +12,9 @@ enum { WAKE_MS = 200 }; /* how often a command with a window checks for signals 
 
 enum { EXIT_DONE = 0, EXIT_FAILED = 1, EXIT_USAGE = 2 };
 
-/* Print a line to stderr, and return EXIT_FAILED or EXIT_USAGE. */
-int cli_fail(const char *format, ...) __attribute__((format(printf, 1, 2)));
-int cli_usage_error(const char *format, ...) __attribute__((format(printf, 1, 2)));
+/* Print a line to stderr, and evaluate to EXIT_FAILED or EXIT_USAGE. */
+#define cli_fail(...) (warnx(__VA_ARGS__), EXIT_FAILED)
+#define cli_usage_error(...) (warnx(__VA_ARGS__), fputs("Try `tensorpane --help`.\n", stderr), EXIT_USAGE)
 
 /* Escapes control characters, so that a feed's name cannot send commands to the terminal. */
 void cli_print_name(FILE *file, const char *name);

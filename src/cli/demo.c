@@ -127,7 +127,7 @@ int cli_demo(const cli_options *options)
     if (opened != TP_OK && (opened != TP_ERROR_NO_DISPLAY || options->serve))
         return cli_fail("%s", tp_last_error());
     if (opened != TP_OK && !options->output)
-        fprintf(stderr, "tensorpane: %s, so the demo goes to a file; --serve shows it in a browser\n", tp_last_error());
+        warnx("%s, so the demo goes to a file; --serve shows it in a browser", tp_last_error());
 
     demo self = {.random = {1, 2, 3}};
     const char *why = start_on(&self, cuda_can_be_shown(options->route));

@@ -1,6 +1,7 @@
 /* Picks the command. */
 #include "commands.h"
 
+#include <errno.h>
 #include <signal.h>
 #include <string.h>
 
@@ -86,6 +87,7 @@ static int dispatch(int argc, char **argv)
 
 int main(int argc, char **argv)
 {
+    program_invocation_short_name = (char *)"tensorpane"; /* what warnx starts a line with */
     signal(SIGXFSZ, SIG_IGN); /* a file-size limit is then a failed write, which is cleaned up */
     int status = dispatch(argc, argv);
     return fflush(stdout) == 0 ? status : cli_fail("the output could not be written");

@@ -14,8 +14,8 @@ typedef struct npy_error {
     char text[256];
 } npy_error;
 
-/* Sets the text, and returns false. */
-bool npy_fail(npy_error *error, const char *format, ...) __attribute__((format(printf, 2, 3)));
+/* Sets the text, and evaluates to false. */
+#define npy_fail(error, ...) (snprintf((error)->text, sizeof(error)->text, __VA_ARGS__), false)
 
 typedef struct npy_header {
     tp_tensor tensor;    /* with no data, and of the type that the elements will have once they are read */

@@ -2,18 +2,8 @@
 #include "npy.h"
 
 #include <ctype.h>
-#include <stdarg.h>
 #include <stdio.h>
 #include <string.h>
-
-bool npy_fail(npy_error *error, const char *format, ...)
-{
-    va_list arguments;
-    va_start(arguments, format);
-    vsnprintf(error->text, sizeof error->text, format, arguments);
-    va_end(arguments);
-    return false;
-}
 
 static bool has_at(const uint8_t *bytes, size_t count, size_t offset, const char *signature)
 {

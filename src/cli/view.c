@@ -104,7 +104,7 @@ static void reload_what_changed(view_state *self)
         npy_error error;
         bool changed = has_changed(file->path, &file->status);
         if ((changed || (new_layers && S_ISREG(file->status.seen.st_mode))) && !show(self, file, true, &error))
-            cli_fail("%s: %s; its last picture stays", file->path, error.text);
+            warnx("%s: %s; its last picture stays", file->path, error.text);
     }
 }
 

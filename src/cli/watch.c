@@ -29,7 +29,7 @@ static int list(const tp_feed_filter *filter)
     if (tp_feed_list(filter, print_feed, &count) != TP_OK)
         return cli_fail("%s", tp_last_error());
     if (!count)
-        fputs("tensorpane: there are no such feeds\n", stderr);
+        warnx("there are no such feeds");
     return EXIT_DONE;
 }
 
@@ -68,7 +68,8 @@ int cli_watch(const cli_options *options)
     if (*options->vias) {
         tp_status status = tp_remotes_create(options->vias, options->remote_command, &filter.remotes);
         if (status != TP_OK)
-            return (status == TP_ERROR_INVALID ? cli_usage_error : cli_fail)("%s", tp_last_error());
+            return status == TP_ERROR_INVALID ? cli_usage_error("%s", tp_last_error())
+                                              : cli_fail("%s", tp_last_error());
     }
     int result = options->list     ? list(&filter)
                  : options->output ? cli_watch_save(&filter, options)

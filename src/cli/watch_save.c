@@ -40,8 +40,8 @@ static tp_status fetch_frame(const choice *chosen, tp_feed **feed, uint32_t *wid
         (status = tp_feed_next(*feed, FRESH_FRAME_MS, width, height)) != TP_EMPTY)
         return status;
     if (status == TP_EMPTY) {
-        fprintf(stderr, "tensorpane: no new frame came in two seconds, so this is the last one%s%s\n",
-                *chosen->problem ? "; a later one was dropped: " : "", chosen->problem);
+        warnx("no new frame came in two seconds, so this is the last one%s%s",
+              *chosen->problem ? "; a later one was dropped: " : "", chosen->problem);
         tp_feed_destroy(*feed);
         status = tp_feed_attach(chosen->address, feed);
     }
@@ -95,10 +95,10 @@ static uint8_t *paint(choice *chosen, tp_feed *feed, uint32_t *width, uint32_t *
                          : tp_feed_render(feed, rgba, bytes);
     if (status == TP_OK)
         return rgba;
-    cli_fail("cannot paint a picture of %ux%u: %s", *width, *height,
-             !rgba                ? "out of memory"
-             : status == TP_EMPTY ? "the producer has gone"
-                                  : tp_last_error());
+    warnx("cannot paint a picture of %ux%u: %s", *width, *height,
+          !rgba                ? "out of memory"
+          : status == TP_EMPTY ? "the producer has gone"
+                               : tp_last_error());
     free(rgba);
     return NULL;
 }

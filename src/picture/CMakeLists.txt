@@ -5,7 +5,7 @@ add_layer(picture
     paint/canvas.c paint/canvas_image.c paint/colormaps.c paint/hints.c paint/needs.c paint/outgrown.c paint/params.c
     paint/pipelines.c paint/readback.c paint/record.c paint/render.c paint/values.c paint/view_shaders.c
     storage/arena.c storage/pool.c storage/ring.c storage/shader_text.c storage/storage.c
-    tiling/axes.c tiling/gather.c tiling/layers.c tiling/options.c tiling/restore.c tiling/series.c tiling/slice.c
+    tiling/axes.c tiling/gather.c tiling/layers.c tiling/options.c tiling/series.c tiling/slice.c
     tiling/tiling.c tiling/upload.c tiling/view.c)
 tensorpane_add_shaders(tensorpane-picture-objects ${shaders}/histogram.comp ${shaders}/measure.comp ${shaders}/osd.comp
                        ${shaders}/measure_layers.comp ${shaders}/paint.comp ${shaders}/percentile.comp

@@ -89,11 +89,6 @@ static PyObject *address_of(PyObject *module, PyObject *memory)
     return PyLong_FromVoidPtr(address);
 }
 
-FUNCTION(version)
-{
-    return PyUnicode_FromString(tp_version());
-}
-
 FUNCTION(publisher_create)
 {
     tp_publisher *publisher;
@@ -174,14 +169,12 @@ FUNCTION(painter_create)
     tp_context_desc desc = {sizeof desc};
     tp_context *context;
     tp_painter *painter;
+    tp_status status;
     PARSE("ii", &desc.device, &desc.device_index);
     desc.device = desc.device == TP_DEVICE_CUDA ? TP_DEVICE_AUTO : desc.device; /* the GPU may lack Vulkan */
     CALL(tp_context_create(&desc, &context));
-    PyThreadState *thread = PyEval_SaveThread();
-    tp_status status = tp_painter_create(context, &painter);
-    tp_context_destroy(context);
-    PyEval_RestoreThread(thread);
-    return status == TP_OK ? PyLong_FromVoidPtr(painter) : result_of(status);
+    CALL((status = tp_painter_create(context, &painter), tp_context_destroy(context), status));
+    return PyLong_FromVoidPtr(painter);
 }
 
 FUNCTION(picture_size)
@@ -386,9 +379,14 @@ FUNCTION(frame_copy)
     uint32_t index;
     int writing;
     tp_tensor tensor;
+    const char *layout;
+    tp_picture named = {sizeof named};
     tp_copy copy = {sizeof copy};
     tp_stream stream;
-    PARSE("O&IpO&iIO&", HANDLE(frame), &index, &writing, TENSOR(tensor), &copy.layout, &copy.flags, HANDLE(stream));
+    PARSE("O&IpO&sIO&", HANDLE(frame), &index, &writing, TENSOR(tensor), &layout, &copy.flags, HANDLE(stream));
+    if (tp_picture_set(&named, "layout", TP_OPTION_CHOICE, layout, 0) != TP_OK)
+        return result_of(TP_ERROR_INVALID);
+    copy.layout = named.layout;
     if (!tp_frame_image(frame, index))
         return PyErr_Format(PyExc_ValueError, "the frame has no image %u", index);
     CALL((writing ? tp_image_write : tp_image_read)(tp_frame_image(frame, index), &tensor, &copy, stream));
@@ -399,7 +397,7 @@ FUNCTION(frame_copy)
 #define METHOD(name) {#name, name, METH_VARARGS}
 static PyMethodDef methods[] = {
     {"address_of", address_of, METH_O}, {"take_dlpack", take_dlpack, METH_O},
-    {"check_settings", check_settings, METH_O}, METHOD(make_dlpack), METHOD(version),
+    {"check_settings", check_settings, METH_O}, {"describe_option", describe_option, METH_O}, METHOD(make_dlpack),
     METHOD(publisher_create), METHOD(publisher_destroy), METHOD(wanted), METHOD(send_frame),
     METHOD(send_plot), METHOD(drop_frame), METHOD(close_feed),
     METHOD(painter_create), METHOD(picture_size), METHOD(render),
@@ -418,7 +416,11 @@ PyMODINIT_FUNC PyInit__core(void)
     error_type = PyErr_NewExceptionWithDoc("tensorpane.Error",
                                            "The machine or a driver cannot do it, or a call is out of order.",
                                            PyExc_RuntimeError, NULL);
-    if (module && (PyModule_AddObjectRef(module, "Error", error_type) < 0 || add_options(module) < 0))
+    bad_value_error = error_type ? PyErr_NewException("tensorpane._core.BadValueError", PyExc_ValueError, NULL) : NULL;
+    if (module && (PyModule_AddObjectRef(module, "BadValueError", bad_value_error) < 0 ||
+                   PyModule_AddObjectRef(module, "Error", error_type) < 0 ||
+                   PyModule_AddIntConstant(module, "MAX_OPTIONS", TP_MAX_PICTURE_OPTIONS) < 0 ||
+                   PyModule_AddStringConstant(module, "VERSION", tp_version()) < 0))
         Py_CLEAR(module);
     return module;
 }

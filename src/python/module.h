@@ -24,7 +24,9 @@ typedef struct parsed_picture {
 int picture_from_settings(PyObject *settings, void *picture);
 PyObject *check_settings(PyObject *module, PyObject *settings);
 
-/* Gives the module BadValueError, and the table of options as OPTIONS. Returns -1 if it fails. */
-int add_options(PyObject *module);
+/* The name, type and help of the option at an index, or None after the last. */
+PyObject *describe_option(PyObject *module, PyObject *index);
+
+extern PyObject *bad_value_error; /* for a number outside its option's limits */
 
 #endif

@@ -1,7 +1,7 @@
 /* The table of picture options for Python, and a tp_picture from the settings that Python makes by it. */
 #include "module.h"
 
-static PyObject *bad_value_error;
+PyObject *bad_value_error;
 
 int picture_from_settings(PyObject *settings, void *result)
 {
@@ -32,30 +32,8 @@ PyObject *check_settings(PyObject *module, PyObject *settings)
     return picture_from_settings(settings, &picture) ? Py_NewRef(Py_None) : NULL;
 }
 
-/* Returns false if it fails. It takes over the item, which may be NULL. */
-static bool append(PyObject *list, PyObject *item)
+PyObject *describe_option(PyObject *module, PyObject *index)
 {
-    bool added = list && item && PyList_Append(list, item) == 0;
-    Py_XDECREF(item);
-    return added;
-}
-
-int add_options(PyObject *module)
-{
-    PyObject *table = PyList_New(0);
-    const tp_option *option;
-    bool good = true;
-    for (uint32_t i = 0; good && (option = tp_picture_option(i)); i++) {
-        PyObject *choices = PyList_New(0);
-        good = append(table, Py_BuildValue("sizN", option->name, option->type, option->help, choices));
-        for (const char *const *choice = option->choices; good && choice && *choice; choice++)
-            good = append(choices, PyUnicode_FromString(*choice));
-    }
-    good = good && PyModule_AddObjectRef(module, "OPTIONS", table) == 0;
-    Py_XDECREF(table);
-    if (good)
-        bad_value_error =
-            PyErr_NewExceptionWithDoc("tensorpane._core.BadValueError",
-                                      "A value is wrong in a way that a job's data can cause.", PyExc_ValueError, NULL);
-    return PyModule_AddObjectRef(module, "BadValueError", bad_value_error);
+    const tp_option *option = tp_picture_option((uint32_t)PyLong_AsUnsignedLongMask(index));
+    return option ? Py_BuildValue("siz", option->name, option->type, option->help) : Py_NewRef(Py_None);
 }

@@ -1,5 +1,6 @@
 """Each option of the library's table reaches the command line, its help, Python, the wire and the manual."""
 
+import itertools
 from pathlib import Path
 
 import numpy as np
@@ -8,6 +9,7 @@ import tensorpane as tp
 from feeds import saved
 from PIL import Image
 from support import ROOT, run
+from tensorpane._options import CHOICE, TABLE
 
 pytestmark = pytest.mark.host
 
@@ -39,7 +41,7 @@ SAMPLES = {
     "lines": (BOXES, PLANES, {}),
     "points": (BOXES[:, :2], PLANES, {}),
 }
-LISTED = [row for row in tp._core.OPTIONS if row[2]]
+LISTED = [row for row in TABLE if row[2]]
 
 
 @pytest.fixture(autouse=True)
@@ -58,14 +60,21 @@ def as_flag(name, value):
     return flag if value is True else f"{flag}={','.join(map(str, value)) if isinstance(value, list) else value}"
 
 
+def choices_of(name):
+    """As the library lists them when it refuses another."""
+    with pytest.raises(ValueError, match=f"{name} is '[?]'; expected") as refusal:
+        tp.render(PLANES, **{name: "?"})
+    return list(itertools.takewhile(str.isalnum, str(refusal.value).partition("expected ")[2].split(", ")))
+
+
 def test_the_help_and_the_manual_have_each_option_and_choice():
     printed = run("tensorpane", "--help").stdout
     pictures, python = ((ROOT / "docs" / page).read_text() for page in ("pictures.md", "python.md"))
     assert max(map(len, printed.splitlines())) <= 120
-    for name, _, about, choices in LISTED:
-        flag = as_flag(name, True)
+    for name, kind, about in LISTED:
+        flag, choices = as_flag(name, True), choices_of(name) if kind == CHOICE else []
         (after,) = [part for part in printed.split("\n  --") if f"--{part}".startswith(f"{flag} ") and about in part]
-        assert set(choices) <= set(after.replace(",", " ").split())
+        assert kind != CHOICE or after.partition(":\n")[2].replace(",", " ").split() == choices
         assert f"`{flag}" in pictures and all(choice in pictures for choice in choices), name
     assert "[picture option](pictures.md" in python
 

@@ -9,6 +9,7 @@ from support import ROOT, environment
 COMMON = [
     *ROOT.glob("src/interop/tensor/*.c"),
     *ROOT.glob("src/picture/tiling/*.c"),
+    ROOT / "src/interop/host/host.c",
     *(ROOT / f"src/interop/base/{name}.c" for name in ("call", "memory", "report")),
 ]
 

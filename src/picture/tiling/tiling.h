@@ -78,9 +78,6 @@ tp_shape_text tp_tiling_shape_text(const tp_tiling *tiling);
 /* The size of the tiling's texels, with no padding. */
 uint64_t tp_tiling_bytes(const tp_tiling *tiling);
 
-/* Puts a picture's texels, which have no padding, back in the order of their tensor. */
-void tp_tiling_restore(const tp_tiling *tiling, const char *texels, char *elements);
-
 /* Gives the frame that step, unless the caller has given one. */
 static inline void tp_tiling_default_step(tp_tiling *tiling, uint64_t calls)
 {
@@ -122,6 +119,9 @@ uint32_t tp_slice_tile(const tp_slice *slice, uint32_t cell);
 int64_t tp_slice_cell(const tp_slice *slice, int64_t tile);
 
 /* upload.c */
+
+/* Puts a picture's texels, which have no padding, back in the order of their tensor. */
+void tp_tiling_restore(const tp_tiling *tiling, char *texels, char *elements);
 
 /* For a plot's step, which may be NULL. */
 tp_status tp_step_check(const double *step);

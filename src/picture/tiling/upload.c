@@ -1,5 +1,7 @@
-/* From a caller's tensor and options to the copies that put it in a frame. */
+/* From a caller's tensor and options to the copies that put it in a frame, and back. */
 #include "picture/tiling/tiling.h"
+
+#include "backend.h"
 
 #include <math.h>
 
@@ -36,6 +38,18 @@ static uint32_t plan_planes(const tp_tiling *tiling, const tp_tensor *tensor, tp
     plans[1].x = (int32_t)tp_tiling_high_plane(tiling).width;
     plans[1].y = (int32_t)tp_tiling_high_plane(tiling).height;
     return 2;
+}
+
+void tp_tiling_restore(const tp_tiling *tiling, char *texels, char *elements)
+{
+    tp_tensor tensor = tp_tensor_cpu(elements, tiling->stored, tiling->ndim, tiling->shape);
+    uint64_t pitch = (uint64_t)tp_tiling_extent(tiling).width * tp_format_bytes(tp_tiling_format(tiling));
+    tp_backend_image image = {.row_pitch = pitch, .texels = texels};
+    tp_plan plans[TP_MAX_PLANES];
+    for (uint32_t plane = plan_planes(tiling, &tensor, tiling->axes, plans); plane-- > 0;) {
+        plans[plane].to_image = false;
+        tp_host_backend()->copy(tp_host_backend(), &plans[plane], &image, NULL);
+    }
 }
 
 static tp_status init_upload(tp_upload *upload, const tp_tensor *tensor, const tp_picture *options)

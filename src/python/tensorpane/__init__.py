@@ -26,7 +26,7 @@ else:
         return Event
 
 
-__version__ = _core.version()
+__version__ = _core.VERSION
 __all__ = [
     "Error",
     "Event",

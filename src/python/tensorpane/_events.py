@@ -4,8 +4,6 @@ import os
 from collections.abc import Iterable
 from dataclasses import dataclass
 
-from ._options import choose
-
 Received = tuple[int, int, int, int, int, float, float, float, int, bytes | None, bytes | None, int, float, float]
 
 _TYPES = ("key_down", "key_up", "button_down", "button_up", "move", "leave", "scroll", "drop")
@@ -75,6 +73,12 @@ def decode(fields: Received) -> Event:
     )
 
 
+def _choose(name: str, value: str, choices: tuple[str, ...]) -> int:
+    if value not in choices:
+        raise ValueError(f"{name} is {value!r}; expected one of {', '.join(choices)}")
+    return choices.index(value)
+
+
 def _key_code(key: str | None) -> int:
     if isinstance(key, str):
         if key in _CODES:
@@ -89,8 +93,8 @@ def encode(kind: str, key: str | None, button: str, modifiers: Iterable[str]) ->
     if key is not None and not kind.startswith("key"):
         raise ValueError(f"a {kind} event has no key, and was given {key!r}; a button goes in button=")
     return (
-        1 + choose("type", kind, _TYPES),
+        1 + _choose("type", kind, _TYPES),
         _key_code(key) if kind.startswith("key") else 0,
-        1 << choose("button", button, _BUTTONS),
-        sum(1 << choose("a modifier", name, _MODIFIERS) for name in held),
+        1 << _choose("button", button, _BUTTONS),
+        sum(1 << _choose("a modifier", name, _MODIFIERS) for name in held),
     )

@@ -14,8 +14,9 @@ Options = dict[str, Any]
 Setting = tuple[str, int, object, int]  # for tp_picture_set: a name, a type, bytes or a tensor's fields, and a count
 
 SWITCH, CHOICE, NUMBERS, INTEGERS, TEXT, PATH, TENSOR, TEXTS = range(1, 9)  # tp_option_type
+TABLE = [row for row in map(_core.describe_option, range(_core.MAX_OPTIONS)) if row]
 # The types that each keyword takes. An option with no help is not for users to set.
-TYPES = {name: [row[1] for row in _core.OPTIONS if row[0] == name] for name, _, about, _ in _core.OPTIONS if about}
+TYPES = {name: [row[1] for row in TABLE if row[0] == name] for name, _, about in TABLE if about}
 MAX_RATED_NAMES = 16384
 
 
@@ -54,12 +55,6 @@ class Pacer:
 def refuse_readback(name: str, value: object) -> None:
     if getattr(value, "is_cuda", False) and sys.modules["torch"].cuda.is_current_stream_capturing():
         raise _core.BadValueError(f"{name} is a CUDA tensor, which cannot be read while a graph is being captured")
-
-
-def choose(name: str, value: str, choices: Sequence[str]) -> int:
-    if value not in choices:
-        raise ValueError(f"{name} is {value!r}; expected one of {', '.join(choices)}")
-    return choices.index(value)
 
 
 def c_string(text: str | bytes) -> bytes:

@@ -5,11 +5,8 @@ from collections.abc import Iterable
 from typing import Self
 
 from . import _core
-from ._options import choose
 from ._sources import acquire, current_stream, from_dlpack
 from ._tensor import CPU, Tensor, dtype_number, stream_handle
-
-LAYOUTS = next(choices for name, _, _, choices in _core.OPTIONS if name == "layout")
 
 
 class Frame:
@@ -42,9 +39,7 @@ class Frame:
         if source.readonly and not writing:
             raise ValueError("the tensor to read into is read-only")
         flags = flip_y << 1 | column_major << 2
-        _core.frame_copy(
-            self._handle(), index, writing, source.fields, choose("layout", layout, LAYOUTS), flags, self._stream
-        )
+        _core.frame_copy(self._handle(), index, writing, source.fields, layout, flags, self._stream)
         source.hold()
 
     def read_image(
