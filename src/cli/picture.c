@@ -61,10 +61,10 @@ int cli_picture_set(cli_picture *self, uint32_t index, const char *text)
         /* fall through */
     case TP_OPTION_NUMBERS:
         value = option->type == TP_OPTION_NUMBERS ? (void *)numbers : self->integers[index];
+        if (!count && strchr(option->argument, ','))
+            return cli_usage_error("--%s is \"%s\"; expected %s: %s", flag, text, option->argument, option->help);
         if (!count)
-            return cli_usage_error("--%s is \"%s\"; expected %s%s", flag, text,
-                                   value == numbers ? "a number" : "a whole number",
-                                   strchr(option->argument, ',') ? ", or several with commas between them" : "");
+            return cli_usage_error("--%s is \"%s\"; expected a number", flag, text);
         break;
     case TP_OPTION_TENSOR: self->paths[index] = text; /* fall through */
     case TP_OPTION_PATH:

@@ -229,7 +229,7 @@ def test_paths(tmp_path):
         ("render a.npy -o x --columns 1.5", "whole number"),
         ("render a.npy -o x --overlay-alpha 2", "--overlay-alpha is 2; it must be from 0 to 1"),
         ("render a.npy -o x --vmax high", '--vmax is "high"; expected a number'),
-        ("render a.npy -o x --index 1,.5", "expected a whole number"),
+        ("render a.npy -o x --index 1,.5", "expected I,J: a whole number for each s"),
         ("render a.npy -o x --boxes=", "expected a path"),
         ("render a.npy -o x --origin lower_r", "expected upper, lower"),
         ("render a.npy -o x --mask m.npy", "no option --mask"),
