@@ -208,6 +208,10 @@ def test_a_renderers_ring():
         assert torch.from_dlpack(frame.buffer(0, [2, 3], "int32")).tolist() == [[0, 1, 2], [3, 4, 5]]
         with pytest.raises(ValueError, match="no buffer 1"):
             frame.buffer(1, [1], "uint8")
+        with pytest.raises(ValueError, match="layout is 'whc'; expected auto, hw, "):
+            frame.read_image(0, out, layout="whc")
+        frame.read_image(0, last := torch.zeros(9, 13, 3, device=DEVICE), layout="hwc")
+        assert torch.equal(last.permute(2, 0, 1), out)
     assert (out.cpu().numpy() * 255).round().astype("u1").tolist() == RGB[::-1].transpose(2, 0, 1).tolist()
     with pytest.raises(tp.Error, match="not open"):
         frame.read_image(0, out)

@@ -10,7 +10,7 @@ from . import _core
 from ._core import BadValueError
 from ._everyday import adapt
 from ._input import Input
-from ._options import TENSOR, TEXTS, TYPES, Options, Setting, c_string, is_layer, pointers_to, refuse_readback
+from ._options import LAYERS, TENSOR, TEXTS, TYPES, Options, Setting, c_string, is_layer, pointers_to, refuse_readback
 from ._sources import NotATensorError, Source, acquire
 from ._tensor import CPU, CUDA, MOST_AXES, from_pointer
 
@@ -106,7 +106,7 @@ def _acquire(name: str, value: object, picture: Source, stream: object) -> Sourc
 
 def gather(options: Options, mask: object, picture: Source, stream: object, settings: list[Setting]) -> list[Source]:
     """Adds the layers to the settings, ready on the picture's stream. The result keeps them alive."""
-    given = [(name, value) for name, value in options.items() if value is not None and is_layer(name, value)]
+    given = [(name, value) for name, value in options.items() if name in LAYERS and is_layer(name, value)]
     sources = []
     for name, value in given if mask is None else [*given, ("mask", mask)]:
         if TEXTS in TYPES.get(name, ()) and (texts := _texts(value)) is not None:

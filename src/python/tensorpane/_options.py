@@ -1,6 +1,7 @@
 """Picture options, from keywords to what the extension takes, by the library's table."""
 
 import array
+import functools
 import operator
 import os
 import sys
@@ -17,6 +18,7 @@ SWITCH, CHOICE, NUMBERS, INTEGERS, TEXT, PATH, TENSOR, TEXTS = range(1, 9)  # tp
 TABLE = [row for row in map(_core.describe_option, range(_core.MAX_OPTIONS)) if row]
 # The types that each keyword takes. An option with no help is not for users to set.
 TYPES = {name: [row[1] for row in TABLE if row[0] == name] for name, _, about in TABLE if about}
+LAYERS = {name for name, types in TYPES.items() if TENSOR in types}
 MAX_RATED_NAMES = 16384
 
 
@@ -82,8 +84,8 @@ def _integer(name: str, value: Any) -> int:
     return max(min(operator.index(value), 2**62), -(2**62))
 
 
-def _setting(name: str, value: Any, types: list[int]) -> Setting:
-    kind = types[0]
+def _setting(name: str, value: Any) -> Setting:
+    kind = TYPES[name][0]
     refuse_readback(name, value)
     if kind == SWITCH:
         return name, kind, b"\1" if value else b"\0", 0
@@ -92,7 +94,7 @@ def _setting(name: str, value: Any, types: list[int]) -> Setting:
         code, convert = ("d", number) if kind == NUMBERS else ("q", _integer)
         numbers = array.array(code, [convert(name, each) for each in value] if many else [convert(name, value)])
         return name, kind, numbers.tobytes(), len(numbers)
-    if PATH in types and isinstance(value, os.PathLike):
+    if PATH in TYPES[name] and isinstance(value, os.PathLike):
         return name, PATH, os.fsencode(os.path.abspath(value)), 0
     if not isinstance(value, str):
         expected = "GLSL as a str, or a Path" if name == "shader" else "a str"
@@ -102,9 +104,12 @@ def _setting(name: str, value: Any, types: list[int]) -> Setting:
     return name, CHOICE if kind == CHOICE else TEXT, c_string(value), 0
 
 
+_cached_setting = functools.lru_cache(256, typed=True)(_setting)  # a loop gives most options the same value each time
+
+
 def is_layer(name: str, value: object) -> bool:
-    """Whether an option is given as a tensor or as texts, which _layers.gather takes care of."""
-    return TENSOR in TYPES[name] and not (CHOICE in TYPES[name] and isinstance(value, str))
+    """Whether one of LAYERS is given as a tensor or as texts, which _layers.gather takes care of."""
+    return value is not None and not (CHOICE in TYPES[name] and isinstance(value, str))
 
 
 def pack(options: Options) -> list[Setting]:
@@ -113,8 +118,8 @@ def pack(options: Options) -> list[Setting]:
     for name, value in options.items():
         if name not in TYPES:
             raise TypeError(f"there is no option {name!r}; there are {', '.join(TYPES)} and stream")
-        if value is not None and not is_layer(name, value):
-            settings.append(_setting(name, value, TYPES[name]))
+        if value is not None and not (name in LAYERS and is_layer(name, value)):
+            settings.append((_cached_setting if type(value) in (str, bool, int, float) else _setting)(name, value))
     if settings:
         _core.check_settings(settings)
     return settings
