@@ -3,11 +3,10 @@
 #ifndef TP_GROUP_H
 #define TP_GROUP_H
 
+#include "picture/paint/painter.h"
 #include "viewer/history.h"
 #include "viewer/source.h"
 #include "viewer/survey/devices.h"
-
-#include "picture/paint/painter.h"
 
 typedef struct tp_watch tp_watch;
 
@@ -40,15 +39,15 @@ typedef struct tp_group {
     tp_source *channels; /* a list of show.c's */
     tp_watch *watch;
 
-    pthread_mutex_t start_mutex;
-    bool started; /* the drawing thread is, by the first frame or capture */
-    bool stuck;   /* a viewer's work on the GPU is, so the frames and the devices must be leaked */
+    pthread_mutex_t start_mutex; /* guards the next two */
+    bool started;                /* the first frame or capture has started the drawing thread */
     pthread_t thread;
+    bool stuck; /* a viewer's work on the GPU is, so the frames and the devices must be leaked */
 
     /* The drawing thread's. */
     tp_painter *painter;
     tp_history history;
-    uint64_t changes;          /* to the live frames and curves; each frame is numbered by this */
+    uint64_t changes;          /* to the live frames and curves; it gives tp_pane.frame its number */
     uint32_t request_delay_ms; /* how long after a feed's frame the next is of any use */
 
     /* Guards what follows, and the parts of the table and of each viewer that say so. `show` takes it, so no work that

@@ -1,6 +1,5 @@
 /* The drawing thread. In each step it takes the panes' newest frames, brings them to the device that paints, and has
  * each viewer's presenter draw. All its work on the GPU has finished by the end of a step. */
-#include "viewer/compose/columns.h"
 #include "viewer/viewer.h"
 
 #include <stdio.h>
@@ -33,11 +32,10 @@ static void freeze_paused(draw_thread *self, uint32_t id)
 /* Tells the other threads what a pane has now. A problem that arose before frame number `written` is over. */
 static void update_content(tp_group *group, tp_pane *pane, uint64_t written)
 {
+    const tp_series *curve = &pane->curve;
     tp_pane_content content = {pane->frame.storage, pane->frame.tiling};
-    if (pane->curve.count) {
-        content = (tp_pane_content){true, {.kind = TP_FRAME_CURVE}, pane->curve.total};
-        tp_plot_extent((tp_plot_points){&pane->curve, pane->curve.count}, content.steps);
-    }
+    if (curve->count)
+        content = (tp_pane_content){true, {.kind = TP_FRAME_CURVE}, curve->total, {curve->steps[0], curve->steps[1]}};
     tp_pane_label *label = &pane->label;
     pthread_mutex_lock(&group->mutex);
     pane->content = content;

@@ -10,9 +10,8 @@ enum { SIDE = 200, PATIENCE_SECONDS = 5 };
 
 static tp_viewer *viewer;
 static uint8_t rgba[SIDE * SIDE * 4];
-static atomic_int layouts, extents, reductions;
+static atomic_int layouts, picks, reductions;
 static atomic_bool shows_during_scans, held_up;
-static pthread_t shower;
 
 static tp_status show(const char *name)
 {
@@ -38,7 +37,8 @@ static void *show_new_pane(void *unused)
     static int number;
     char name[16];
     snprintf(name, sizeof name, "%d", number++);
-    held_up = held_up || show(name) != TP_OK;
+    if (show(name) != TP_OK)
+        held_up = true;
     return NULL;
 }
 
@@ -48,6 +48,7 @@ static void begin_scan(atomic_int *count)
     if (!shows_during_scans || held_up)
         return;
     ++*count;
+    pthread_t shower;
     struct timespec deadline = {time(NULL) + PATIENCE_SECONDS};
     if (pthread_create(&shower, NULL, show_new_pane, NULL) != 0 || pthread_timedjoin_np(shower, NULL, &deadline) != 0)
         held_up = true;
@@ -55,7 +56,7 @@ static void begin_scan(atomic_int *count)
 
 /* NOLINTBEGIN(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp): the linker's names */
 __typeof__(tp_scene_lay_out) __real_tp_scene_lay_out, __wrap_tp_scene_lay_out;
-__typeof__(tp_plot_extent) __real_tp_plot_extent, __wrap_tp_plot_extent;
+__typeof__(tp_columns_pick) __real_tp_columns_pick, __wrap_tp_columns_pick;
 __typeof__(tp_columns_reduce) __real_tp_columns_reduce, __wrap_tp_columns_reduce;
 
 void __wrap_tp_scene_lay_out(tp_scene *scene, tp_size size)
@@ -64,10 +65,10 @@ void __wrap_tp_scene_lay_out(tp_scene *scene, tp_size size)
     __real_tp_scene_lay_out(scene, size);
 }
 
-void __wrap_tp_plot_extent(tp_plot_points points, double steps[2])
+const tp_sample *__wrap_tp_columns_pick(const tp_columns_desc *desc, tp_plot_points points, int column, double value)
 {
-    begin_scan(&extents);
-    __real_tp_plot_extent(points, steps);
+    begin_scan(&picks);
+    return __real_tp_columns_pick(desc, points, column, value);
 }
 
 size_t __wrap_tp_columns_reduce(const tp_columns_desc *desc, tp_plot_points points, size_t first, bool one_pass,
@@ -117,14 +118,15 @@ static void scanning_a_curve_does_not_hold_up_show(void **state)
 {
     for (int step = 0; step < 1000; step++)
         plot("loss", (float)step);
+    send_key(TP_KEY_ENTER); /* the curve keeps the window, and so the cursor, whatever else is shown */
+    OK(tp_viewer_send_event(viewer, &(tp_event){sizeof(tp_event), TP_EVENT_MOVE, .window_x = 150, .window_y = 80}));
     shows_during_scans = true;
     for (const char *key = "+ , "; *key; key++) {
         layouts_for_an_image();
         send_key(*key);
     }
     assert_false(held_up);
-    assert_int_equal(extents, 1); /* since no point came after the first image */
-    assert_true(reductions >= 4);
+    assert_true(reductions >= 4 && picks >= 4);
 }
 
 int test_drawing(void)

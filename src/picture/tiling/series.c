@@ -86,6 +86,8 @@ void tp_series_add(tp_series *series, tp_sample sample)
 {
     if (series->count == TP_MAX_CURVE_POINTS)
         thin(series);
+    series->steps[0] = series->count ? TP_MIN(series->steps[0], sample.step) : sample.step;
+    series->steps[1] = series->count ? TP_MAX(series->steps[1], sample.step) : sample.step;
     append(series, sample);
     series->total = (uint64_t)sample.number + 1;
     if (isnan(sample.value) && !series->has_nan) {

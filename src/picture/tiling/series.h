@@ -22,7 +22,8 @@ typedef struct tp_series {
     tp_sample *samples;
     tp_summary *summaries;
     size_t count, room;
-    uint64_t total; /* 1 + the last sample's number */
+    uint64_t total;  /* 1 + the last sample's number */
+    double steps[2]; /* the least and the greatest that it has had */
     bool has_nan;
     tp_sample first_nan;
 } tp_series;

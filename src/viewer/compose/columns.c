@@ -140,14 +140,3 @@ const tp_sample *tp_columns_pick(const tp_columns_desc *desc, tp_plot_points poi
     }
     return best;
 }
-
-void tp_plot_extent(tp_plot_points points, double steps[2])
-{
-    steps[0] = steps[1] = points.series->samples[0].step;
-    for (size_t i = 0; i < points.count;) {
-        const tp_summary *summary = i % TP_SUMMARY_SAMPLES ? NULL : summary_at(points, i);
-        steps[0] = TP_MIN(steps[0], summary ? summary->steps[0] : points.series->samples[i].step);
-        steps[1] = TP_MAX(steps[1], summary ? summary->steps[1] : points.series->samples[i].step);
-        i += summary ? TP_SUMMARY_SAMPLES : 1;
-    }
-}

@@ -29,7 +29,4 @@ int tp_columns_locate(const tp_columns_desc *desc, double step);
  * nearest column, it is the first NaN, or else the closest. */
 const tp_sample *tp_columns_pick(const tp_columns_desc *desc, tp_plot_points points, int column, double value);
 
-/* The least and the greatest step. There is at least one point. */
-void tp_plot_extent(tp_plot_points points, double steps[2]);
-
 #endif
