@@ -2,7 +2,6 @@
 #include "npy.h"
 
 #include <ctype.h>
-#include <stdio.h>
 #include <string.h>
 
 static bool has_at(const uint8_t *bytes, size_t count, size_t offset, const char *signature)

@@ -39,8 +39,6 @@ static tp_status check_event(const tp_event *event)
                        event->key);
     if (event->type == TP_EVENT_DROP && !event->path)
         return tp_fail(TP_ERROR_INVALID, "the event is a drop, and has no path");
-    if (event->reserved)
-        return tp_fail(TP_ERROR_INVALID, "tp_event.reserved is not 0");
     return TP_OK;
 }
 
@@ -74,7 +72,7 @@ tp_status tp_viewer_send_event(tp_viewer *viewer, const tp_event *user_event)
     TP_REQUIRE(viewer);
     TP_REQUIRE_AS(user_event, "event");
     tp_event given;
-    TP_TRY(tp_desc_read(&given, sizeof given, user_event, "tp_event"));
+    TP_READ_DESC(&given, user_event, tp_event);
     TP_TRY(check_event(&given));
     if (!viewer->window)
         catch_up(viewer, &given);

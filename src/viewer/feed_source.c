@@ -47,7 +47,7 @@ static tp_status handle_denial(feed_source *self, const tp_message *denial)
     /* A device that paints from a copy gives the frame back, and that may be all the room that the job needs. */
     const tp_storage *kept = self->subscription.kept.storage;
     if (denial->target.short_of_memory && kept && kept->image &&
-        tp_storage_context(kept)->gpu == atomic_load(&self->group->devices.painter)->gpu)
+        kept->context->gpu == atomic_load(&self->group->devices.painter)->gpu)
         tp_devices_drop_painter(&self->group->devices, "it is short of memory");
     return tp_fail(TP_ERROR_MEMORY, "%s", denial->text);
 }
@@ -145,16 +145,10 @@ static void destroy(tp_source *source)
 
 tp_status tp_feed_source_create(tp_link *link, uint64_t feed, tp_group *group, bool eager, tp_source **source)
 {
-    feed_source *self = tp_alloc(sizeof *self);
-    if (!self)
-        return TP_ERROR_MEMORY;
+    TP_NEW(feed_source, self);
     *self = (feed_source){{lend, keep, trim, destroy}, group};
     pthread_mutex_init(&self->mutex, NULL);
-    tp_status status = tp_subscription_init(&self->subscription, link, feed);
-    if (status != TP_OK) {
-        destroy(&self->source);
-        return status;
-    }
+    TP_TRY_OR(tp_subscription_init(&self->subscription, link, feed), destroy(&self->source));
     if (eager)
         request_first(self);
     else

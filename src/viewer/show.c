@@ -222,8 +222,7 @@ tp_status tp_viewer_begin(tp_viewer *viewer, const tp_tensor *shape, const tp_pi
                           tp_frame **frame)
 {
     TP_ENTER();
-    TP_REQUIRE(frame);
-    *frame = NULL;
+    TP_REQUIRE_OUT(frame, "frame");
     tp_pane_channel *channel;
     TP_TRY(find_channel(viewer, "", &channel));
     TP_TRY(report(channel, begin(channel, shape, picture, stream)));

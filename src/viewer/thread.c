@@ -157,7 +157,7 @@ static tp_status follow_painter(tp_group *group)
         TP_TRY(tp_painter_create(context, &group->painter));
     }
     for (tp_pane *pane = group->table.panes; pane < group->table.panes + group->table.count; pane++) {
-        if (!pane->frame.storage || tp_storage_context(pane->frame.storage)->gpu == context->gpu)
+        if (!pane->frame.storage || pane->frame.storage->context->gpu == context->gpu)
             continue;
         tp_status status = pane->lent.storage ? bring_frame(pane, &pane->lent, context, pane->frame.number)
                                               : tp_relay_move(&pane->relay, context);

@@ -31,13 +31,11 @@ static tp_status check_flags(uint32_t flags)
 
 static tp_status read_desc(tp_viewer_desc *desc, const tp_viewer_desc *theirs)
 {
-    TP_TRY(tp_desc_read(desc, sizeof *desc, theirs, "tp_viewer_desc"));
+    TP_READ_DESC(desc, theirs, tp_viewer_desc);
     if (desc->share && (desc->share->window || !(desc->flags & TP_VIEWER_OFFSCREEN)))
         return tp_fail(TP_ERROR_INVALID, "only offscreen viewers can share their panes; both must be offscreen");
     if (desc->share && desc->route)
         return tp_fail(TP_ERROR_INVALID, "a viewer that shares another's panes has its route too; leave route at 0");
-    if (desc->reserved)
-        return tp_fail(TP_ERROR_INVALID, "tp_viewer_desc.reserved is not 0");
     return check_flags(desc->flags);
 }
 
@@ -60,17 +58,14 @@ static bool destroy_group(tp_group *group)
 
 static tp_status create_group(const tp_viewer_desc *desc, bool paint_on_screen, tp_group **out)
 {
-    tp_group *group = *out = tp_alloc(sizeof *group);
-    if (!group)
-        return TP_ERROR_MEMORY;
+    TP_NEW(tp_group, group);
+    *out = group;
     pthread_mutex_init(&group->start_mutex, NULL);
     pthread_mutex_init(&group->mutex, NULL);
     tp_cond_init(&group->changed);
     tp_cond_init(&group->answered);
-    tp_status status = tp_devices_init(&group->devices, desc, paint_on_screen);
-    if (status != TP_OK)
-        destroy_group(group);
-    return status;
+    TP_TRY_OR(tp_devices_init(&group->devices, desc, paint_on_screen), destroy_group(group));
+    return TP_OK;
 }
 
 static tp_status join_group(tp_viewer *viewer, tp_group *group)
@@ -119,19 +114,13 @@ static tp_status open_viewer(tp_viewer *viewer, tp_viewer_desc *desc)
 tp_status tp_viewer_create(const tp_viewer_desc *user_desc, tp_viewer **out)
 {
     TP_ENTER();
-    TP_REQUIRE_AS(out, "viewer");
-    *out = NULL;
+    TP_REQUIRE_OUT(out, "viewer");
     tp_viewer_desc desc;
     TP_TRY(read_desc(&desc, user_desc));
-    tp_viewer *viewer = tp_alloc(sizeof *viewer);
-    if (!viewer)
-        return TP_ERROR_MEMORY;
-    tp_status status = open_viewer(viewer, &desc);
-    if (status == TP_OK)
-        *out = viewer;
-    else
-        tp_viewer_destroy(viewer);
-    return status;
+    TP_NEW(tp_viewer, viewer);
+    TP_TRY_OR(open_viewer(viewer, &desc), tp_viewer_destroy(viewer));
+    *out = viewer;
+    return TP_OK;
 }
 
 /* Returns whether it was the last one there. Afterwards the drawing thread does not touch it. */

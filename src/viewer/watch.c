@@ -374,18 +374,13 @@ tp_status tp_viewer_watch(tp_viewer *viewer, const tp_feed_filter *user_filter)
     TP_TRY(tp_feed_filter_read(&filter, user_filter));
     if (viewer->group->watch || viewer->group->channels)
         return tp_fail(TP_ERROR_STATE, "the viewer is watching already, or has been shown a tensor");
-    tp_watch *self = tp_alloc(sizeof *self);
-    if (!self)
-        return TP_ERROR_MEMORY;
+    TP_NEW(tp_watch, self);
     self->group = viewer->group;
     self->table = &viewer->group->table;
     self->filter = filter;
-    tp_status status = start(self);
-    if (status == TP_OK)
-        viewer->group->watch = self;
-    else
-        tp_watch_destroy(self);
-    return status;
+    TP_TRY_OR(start(self), tp_watch_destroy(self));
+    viewer->group->watch = self;
+    return TP_OK;
 }
 
 void tp_watch_destroy(tp_watch *self)

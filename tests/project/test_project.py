@@ -70,7 +70,8 @@ def test_ctest_has_every_example_and_native_test():
     names = {test["name"] for test in json.loads(call("ctest", "--show-only=json-v1", cwd=BUILD))["tests"]}
     programs = {path.name for pattern in ("example-*", "test-*") for path in (BUILD / "bin").glob(pattern)}
     assert programs - {name.split(".")[0] for name in names} == {"test-watcher"}  # a part of test_feeds.py
-    assert {f"test-core.{group}" for group in GROUPS} <= names
+    built = [group for group in GROUPS if "test-kernels" in programs or not group.startswith("cuda")]
+    assert {f"test-core.{group}" for group in built} <= names
     printed = call("ctest", "-j2", "-R", "^example-|objects", cwd=BUILD, VK_INSTANCE_LAYERS=None)
     assert printed.count(" Passed ") >= 9 and "100% tests passed" in printed
 

@@ -156,7 +156,7 @@ static tp_wire_memory describe_memory(const tp_channel_frame *frame)
     const tp_storage *storage = frame->storage;
     tp_wire_memory memory = {storage->id, tp_storage_bytes(storage), storage->block.offset, frame->slot};
     if (storage->image) {
-        const tp_physical *physical = &tp_storage_context(storage)->gpu->physical;
+        const tp_physical *physical = &storage->context->gpu->physical;
         memory.width = storage->imported->extent.width;
         memory.height = storage->imported->extent.height;
         memory.linear = storage->imported->texels != NULL;
@@ -177,12 +177,10 @@ static tp_status copy_to_host(tp_publisher *publisher, tp_published_feed *feed, 
 static tp_status send_frame(tp_publisher *publisher, tp_peer *peer, uint32_t lane, tp_channel_frame *frame)
 {
     tp_subscriber *self = &peer->lanes[lane];
-    tp_status status = tell_shader(peer, lane, frame->storage->shader);
-    if (status != TP_OK) { /* the request stands, and is answered once the socket has room */
-        tp_channel_take_back(&self->feed->channel, self->reader, self->request.kept_slot);
-        return status;
-    }
-    status = tp_storage_is_plain(frame->storage) ? copy_to_host(publisher, self->feed, frame) : TP_OK;
+    /* On failure the request stands, and is answered once the socket has room. */
+    TP_TRY_OR(tell_shader(peer, lane, frame->storage->shader),
+              tp_channel_take_back(&self->feed->channel, self->reader, self->request.kept_slot));
+    tp_status status = tp_storage_is_plain(frame->storage) ? copy_to_host(publisher, self->feed, frame) : TP_OK;
     if (status != TP_OK) {
         tp_channel_take_back(&self->feed->channel, self->reader, self->request.kept_slot);
         return deny(peer, lane, "the frame cannot be copied to the host", tp_last_error(), status == TP_ERROR_MEMORY);
@@ -202,7 +200,7 @@ static tp_status send_frame(tp_publisher *publisher, tp_peer *peer, uint32_t lan
     /* A forked child that inherited this fd would keep the frame's memory. */
     tp_memory_export export;
     pthread_mutex_lock(&publisher->fd_mutex);
-    status = tp_memory_export_init(tp_storage_context(storage), &storage->image->vk.memory, &export) == TP_OK
+    status = tp_memory_export_init(storage->context, &storage->image->vk.memory, &export) == TP_OK
                  ? send_to(peer, lane, &message, export.fd)
                  : deny(peer, lane, "the job cannot share its frame", tp_last_error(), false);
     tp_close_if_open(export.fd);

@@ -91,10 +91,9 @@ tp_status tp_publisher_create(tp_publisher **out)
 {
     TP_ENTER();
     static pthread_once_t once = PTHREAD_ONCE_INIT;
-    TP_REQUIRE_AS(out, "publisher");
-    tp_publisher *self = *out = tp_alloc(sizeof *self);
-    if (!self)
-        return TP_ERROR_MEMORY;
+    TP_REQUIRE_OUT(out, "publisher");
+    TP_NEW(tp_publisher, self);
+    *out = self;
     const char *disable = getenv("TENSORPANE_DISABLE");
     if ((self->disabled = disable && *disable && strcmp(disable, "0") != 0))
         return TP_OK;

@@ -29,9 +29,7 @@ tp_status tp_publisher_open_feed(tp_publisher *self, const char *name, tp_frame_
     if (full)
         return tp_fail(TP_ERROR_LIMIT, "a publisher has at most %d feeds; close some, or reuse their names",
                        TP_MAX_FEEDS);
-    tp_published_feed *feed = tp_alloc(sizeof *feed);
-    if (!feed)
-        return TP_ERROR_MEMORY;
+    TP_NEW(tp_published_feed, feed);
     memcpy(feed->name, name, length + 1);
     if (!tsearch(feed, &self->names, compare_names)) {
         free(feed);

@@ -30,16 +30,10 @@ static void *start_driver(void *user)
 /* On a machine with many GPUs, a driver can take longer to start than the near end waits for a ping. */
 static tp_status add_device(tp_download_device **end, const uint8_t uuid[VK_UUID_SIZE], tp_pipe *pipe)
 {
-    tp_download_device *device = tp_alloc(sizeof *device);
-    if (!device)
-        return TP_ERROR_MEMORY;
+    TP_NEW(tp_download_device, device);
     memcpy(device->uuid, uuid, sizeof device->uuid);
     pthread_t thread;
-    tp_status status = tp_thread_start(&thread, "tp-driver", start_driver, device);
-    if (status != TP_OK) {
-        free(device);
-        return status;
-    }
+    TP_TRY_OR(tp_thread_start(&thread, "tp-driver", start_driver, device), free(device));
     while (!device->started) {
         tp_pipe_flush(pipe);
         poll(NULL, 0, START_POLL_MS);

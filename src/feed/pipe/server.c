@@ -114,9 +114,8 @@ static tp_status open_connection(server *self, uint32_t id, const char *name)
 {
     if (self->count == TP_MAX_JOBS)
         return tp_fail(TP_ERROR_LIMIT, "a pipe has at most %d connections", TP_MAX_JOBS);
-    connection *job = self->connections[self->count] = tp_alloc(sizeof *job);
-    if (!job)
-        return TP_ERROR_MEMORY;
+    TP_NEW(connection, job);
+    self->connections[self->count] = job;
     self->count++;
     job->id = id;
     tp_status status = tp_link_create(NULL, &self->directories, name, &job->link);
@@ -343,9 +342,7 @@ static tp_status exchange(server *self)
 
 static tp_status serve(int input, int output)
 {
-    server *self = tp_alloc(sizeof *self);
-    if (!self)
-        return TP_ERROR_MEMORY;
+    TP_NEW(server, self);
     tp_directories_init(&self->directories);
     tp_status status = tp_directories_check(&self->directories);
     if (status == TP_OK)

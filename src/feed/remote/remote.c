@@ -208,9 +208,8 @@ static tp_status add_machine(tp_remotes *remotes, const char *via, const char *p
     static _Atomic uint32_t last_id;
     if (remotes->count == TP_MAX_REMOTES)
         return tp_fail(TP_ERROR_LIMIT, "a watcher has at most %d other machines", TP_MAX_REMOTES);
-    tp_remote *self = remotes->machines[remotes->count] = tp_alloc(sizeof *self);
-    if (!self)
-        return TP_ERROR_MEMORY;
+    TP_NEW(tp_remote, self);
+    remotes->machines[remotes->count] = self;
     remotes->count++;
     self->references = 1;
     self->id = ++last_id;
@@ -231,14 +230,11 @@ static tp_status add_machine(tp_remotes *remotes, const char *via, const char *p
 tp_status tp_remotes_create(const char *const *vias, const char *program, tp_remotes **out)
 {
     TP_ENTER();
-    TP_REQUIRE_AS(out, "remotes");
-    *out = NULL;
+    TP_REQUIRE_OUT(out, "remotes");
     TP_REQUIRE(vias);
     program = program ? program : "tensorpane";
     TP_TRY(check_program(program));
-    tp_remotes *self = tp_alloc(sizeof *self);
-    if (!self)
-        return TP_ERROR_MEMORY;
+    TP_NEW(tp_remotes, self);
     pthread_mutex_lock(&all_mutex);
     tp_status status = (self->environment = tp_strings_copy((const char *const *)environ)) ? TP_OK : TP_ERROR_MEMORY;
     for (; status == TP_OK && *vias; vias++)
@@ -250,11 +246,9 @@ tp_status tp_remotes_create(const char *const *vias, const char *program, tp_rem
         tp_remote *remote = self->machines[i];
         remote->running = (status = tp_thread_start(&remote->thread, "tp-remote", run, remote)) == TP_OK;
     }
-    if (status == TP_OK)
-        *out = self;
-    else
-        tp_remotes_destroy(self);
-    return status;
+    TP_TRY_OR(status, tp_remotes_destroy(self));
+    *out = self;
+    return TP_OK;
 }
 
 void tp_remotes_destroy(tp_remotes *self)
@@ -365,9 +359,7 @@ tp_status tp_remote_connect(tp_remote *self, const char *name, int *fd, uint32_t
     int ends[2];
     if (!tp_is_socket_name(name))
         return tp_fail(TP_ERROR_INVALID, "\"%.40s\" is not the address of a feed", name);
-    new_socket *socket = tp_alloc(sizeof *socket);
-    if (!socket)
-        return TP_ERROR_MEMORY;
+    TP_NEW(new_socket, socket);
     pthread_mutex_lock(&self->mutex);
     tp_status status = self->up ? TP_OK : fail_lost(self);
     if (status == TP_OK && socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC | SOCK_NONBLOCK, 0, ends) != 0)

@@ -60,18 +60,12 @@ static tp_status subscribe(tp_feed *feed, const char *address)
 tp_status tp_feed_attach(const char *address, tp_feed **out)
 {
     TP_ENTER();
-    TP_REQUIRE_AS(out, "feed");
-    *out = NULL;
+    TP_REQUIRE_OUT(out, "feed");
     TP_REQUIRE(address);
-    tp_feed *feed = tp_alloc(sizeof *feed);
-    if (!feed)
-        return TP_ERROR_MEMORY;
-    tp_status status = subscribe(feed, address);
-    if (status == TP_OK)
-        *out = feed;
-    else
-        tp_feed_destroy(feed);
-    return status;
+    TP_NEW(tp_feed, feed);
+    TP_TRY_OR(subscribe(feed, address), tp_feed_destroy(feed));
+    *out = feed;
+    return TP_OK;
 }
 
 void tp_feed_destroy(tp_feed *feed)

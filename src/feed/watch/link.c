@@ -14,15 +14,13 @@ static int pid_in(const char *name)
 
 tp_status tp_link_create(tp_remote *remote, const tp_directories *directories, const char *name, tp_link **out)
 {
-    tp_link *link = tp_alloc(sizeof *link);
+    *out = NULL;
+    TP_NEW(tp_link, link);
     int fd;
-    tp_status status = !link    ? TP_ERROR_MEMORY
-                       : remote ? tp_remote_connect(remote, name, &fd, &link->failures, &link->host)
-                                : tp_socket_connect(directories, name, &fd);
-    if (!(*out = status == TP_OK ? link : NULL)) {
-        free(link);
-        return status;
-    }
+    TP_TRY_OR(remote ? tp_remote_connect(remote, name, &fd, &link->failures, &link->host)
+                     : tp_socket_connect(directories, name, &fd),
+              free(link));
+    *out = link;
     link->references = 1;
     tp_remote_retain(link->remote = remote);
     link->pid = remote ? pid_in(name) : tp_socket_peer(fd);

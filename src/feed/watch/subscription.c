@@ -114,11 +114,7 @@ tp_status tp_subscription_take(tp_subscription *self, tp_packet *packet, tp_cont
     int fd = packet->fd;
     packet->fd = -1;
     context = message->picture.device == TP_DEVICE_CUDA ? context : NULL;
-    tp_status status = claim(self, message, context);
-    if (status != TP_OK) {
-        tp_close_if_open(fd);
-        return status;
-    }
+    TP_TRY_OR(claim(self, message, context), tp_close_if_open(fd));
     tp_storage **storage = &self->imports[slot].storage;
     if (fd >= 0) {
         tp_storage_destroy(*storage);
@@ -133,7 +129,7 @@ tp_status tp_subscription_take(tp_subscription *self, tp_packet *packet, tp_cont
     }
     /* The import may have been dropped since the request, or be in a context that the watcher has left. Then the same
      * frame is asked for again, with its fd. */
-    bool lost = fd < 0 && (!*storage || tp_storage_context(*storage) != context);
+    bool lost = fd < 0 && (!*storage || (*storage)->context != context);
     tp_subscription_forget(self, slot, self->imports[slot].memory_id);
     self->last -= lost;
     return lost ? TP_EMPTY : tp_malformed("its frame is not in the memory that it names");

@@ -23,13 +23,14 @@ typedef struct tp_size {
     uint32_t width, height;
 } tp_size;
 
-/* Returns from the calling function unless the status is TP_OK. */
-#define TP_TRY(expression)                                                                                             \
+/* Unless the status is TP_OK, runs `undo` and returns that status from the calling function. */
+#define TP_TRY_OR(expression, undo)                                                                                    \
     do {                                                                                                               \
         tp_status tried_ = (expression);                                                                               \
         if (tried_ != TP_OK)                                                                                           \
-            return tried_;                                                                                             \
+            return (undo), tried_;                                                                                     \
     } while (0)
+#define TP_TRY(expression) TP_TRY_OR(expression, (void)0)
 
 /* The first line of each public function that can fail or wait. The call is an NVTX range until it returns. Error
  * messages name the outermost such function. */
@@ -57,6 +58,11 @@ bool tp_call_has_timed_out(void);
             return tp_fail(TP_ERROR_INVALID, "%s: %s is NULL", tp_call_name(), name);                                  \
     } while (0)
 #define TP_REQUIRE(pointer) TP_REQUIRE_AS(pointer, #pointer)
+
+/* The same for where a new handle goes. The handle is NULL until the call has succeeded. */
+#define TP_REQUIRE_OUT(out, name)                                                                                      \
+    TP_REQUIRE_AS(out, name);                                                                                          \
+    *(out) = NULL
 
 /* Sets the thread's error text, and evaluates to status. tp_last_error() may be among the arguments. */
 #define tp_fail(status, ...) (tp_set_error(__VA_ARGS__), (status))
@@ -91,6 +97,11 @@ tp_status tp_desc_write(void *theirs, const void *ours, size_t our_size, const c
 
 /* Zeroed memory for free(), or NULL with the error text set. */
 void *tp_alloc(size_t bytes);
+
+/* Declares `name` as a pointer to a new, zeroed `type`. Returns from the calling function if there is no memory. */
+#define TP_NEW(type, name)                                                                                             \
+    __typeof__(type) *(name) = tp_alloc(sizeof(type));                                                                 \
+    TP_TRY((name) ? TP_OK : TP_ERROR_MEMORY)
 
 /* Copies a list of strings that ends with NULL into one block, as tp_alloc gives. NULL counts as an empty list. */
 char **tp_strings_copy(const char *const *strings);

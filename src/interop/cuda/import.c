@@ -3,15 +3,7 @@
 
 #include <unistd.h>
 
-/* Closes fd on failure, since CUDA owns an fd only after a successful import. */
-static tp_status enter_with_fd(tp_cuda *cuda, int fd)
-{
-    tp_status status = tp_cuda_enter_relaxed(cuda);
-    if (status != TP_OK)
-        close(fd);
-    return status;
-}
-
+/* Each import closes its fd on failure, since CUDA owns an fd only after a successful import. */
 static tp_status import_memory(tp_cuda *cuda, const tp_memory_export *memory, cudaExternalMemory_t *imported)
 {
     struct cudaExternalMemoryHandleDesc desc = {
@@ -20,10 +12,8 @@ static tp_status import_memory(tp_cuda *cuda, const tp_memory_export *memory, cu
         .size = memory->size,
         .flags = memory->dedicated ? cudaExternalMemoryDedicated : 0,
     };
-    tp_status status = TP_CUDA(cuda, cudaImportExternalMemory, imported, &desc);
-    if (status != TP_OK)
-        close(memory->fd);
-    return status;
+    TP_TRY_OR(TP_CUDA(cuda, cudaImportExternalMemory, imported, &desc), close(memory->fd));
+    return TP_OK;
 }
 
 static struct cudaChannelFormatDesc channel_format(const tp_format *format)
@@ -108,14 +98,14 @@ static tp_status map_image(tp_cuda *cuda, tp_backend_image *imported, const tp_m
 static tp_status import_image(tp_backend *backend, tp_backend_image *imported, const tp_memory_export *memory)
 {
     tp_cuda *cuda = (tp_cuda *)backend;
-    TP_TRY(enter_with_fd(cuda, memory->fd));
+    TP_TRY_OR(tp_cuda_enter_relaxed(cuda), close(memory->fd));
     return tp_cuda_leave_relaxed(cuda, map_image(cuda, imported, memory));
 }
 
 static tp_status import_buffer(tp_backend *backend, tp_backend_buffer *imported, const tp_memory_export *memory)
 {
     tp_cuda *cuda = (tp_cuda *)backend;
-    TP_TRY(enter_with_fd(cuda, memory->fd));
+    TP_TRY_OR(tp_cuda_enter_relaxed(cuda), close(memory->fd));
     struct cudaExternalMemoryBufferDesc desc = {.offset = memory->offset, .size = imported->bytes};
     tp_status status = import_memory(cuda, memory, &imported->memory);
     if (status == TP_OK)
@@ -126,7 +116,7 @@ static tp_status import_buffer(tp_backend *backend, tp_backend_buffer *imported,
 static tp_status import_timeline(tp_backend *backend, tp_backend_timeline *imported, int fd)
 {
     tp_cuda *cuda = (tp_cuda *)backend;
-    TP_TRY(enter_with_fd(cuda, fd));
+    TP_TRY_OR(tp_cuda_enter_relaxed(cuda), close(fd));
     struct cudaExternalSemaphoreHandleDesc desc = {
         .type = cudaExternalSemaphoreHandleTypeTimelineSemaphoreFd,
         .handle.fd = fd,

@@ -205,9 +205,7 @@ static void destroy(tp_backend *backend)
 tp_status tp_cuda_backend_create(int index, tp_backend **backend)
 {
     *backend = NULL;
-    tp_cuda *cuda = tp_alloc(sizeof *cuda);
-    if (!cuda)
-        return TP_ERROR_MEMORY;
+    TP_NEW(tp_cuda, cuda);
     cuda->backend = (tp_backend){
         .device = TP_DEVICE_CUDA,
         .index = index,
@@ -225,12 +223,8 @@ tp_status tp_cuda_backend_create(int index, tp_backend **backend)
     tp_cuda_init_imports(&cuda->backend);
     tp_cuda_init_releases(&cuda->backend);
     tp_cuda_init_unshared(&cuda->backend);
-    tp_status status = open_device(cuda);
-    if (status == TP_OK)
-        status = tp_cuda_leave_relaxed(cuda, tp_cuda_init_modules(cuda));
-    if (status == TP_OK)
-        *backend = &cuda->backend;
-    else
-        destroy(&cuda->backend);
-    return status;
+    TP_TRY_OR(open_device(cuda), destroy(&cuda->backend));
+    TP_TRY_OR(tp_cuda_leave_relaxed(cuda, tp_cuda_init_modules(cuda)), destroy(&cuda->backend));
+    *backend = &cuda->backend;
+    return TP_OK;
 }

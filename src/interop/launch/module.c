@@ -56,23 +56,17 @@ static tp_status load(tp_module *module, const tp_module_desc *desc)
 tp_status tp_module_create(tp_context *context, const tp_module_desc *desc, tp_module **module)
 {
     TP_ENTER();
-    TP_REQUIRE(module);
-    *module = NULL;
+    TP_REQUIRE_OUT(module, "module");
     TP_REQUIRE(context);
     tp_module_desc ours;
     TP_READ_DESC(&ours, desc, tp_module_desc);
     TP_TRY(tp_context_check_launch(context));
-    tp_module *made = tp_alloc(sizeof *made);
-    if (!made)
-        return TP_ERROR_MEMORY;
+    TP_NEW(tp_module, made);
     made->context = tp_context_retain(context);
     pthread_mutex_init(&made->mutex, NULL);
-    tp_status status = load(made, &ours);
-    if (status == TP_OK)
-        *module = made;
-    else
-        tp_module_destroy(made);
-    return status;
+    TP_TRY_OR(load(made, &ours), tp_module_destroy(made));
+    *module = made;
+    return TP_OK;
 }
 
 void tp_module_destroy(tp_module *module)
@@ -129,8 +123,7 @@ static tp_status check_launchable(const tp_kernel_info *info)
 tp_status tp_module_kernel(tp_module *module, const char *name, tp_kernel **kernel)
 {
     TP_ENTER();
-    TP_REQUIRE(kernel);
-    *kernel = NULL;
+    TP_REQUIRE_OUT(kernel, "kernel");
     TP_REQUIRE(module);
     TP_REQUIRE(name);
     tp_kernel *found = module->kernels;

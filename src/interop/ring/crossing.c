@@ -130,8 +130,7 @@ static tp_status prepare_for_vulkan(tp_open_frame *frame)
 
 static tp_status begin_for_user(tp_ring *ring, tp_side side, tp_frame_access access, tp_stream stream, tp_frame **out)
 {
-    TP_REQUIRE_AS(out, "frame");
-    *out = NULL;
+    TP_REQUIRE_OUT(out, "frame");
     TP_TRY(tp_ring_check(ring));
     if (!ring->has_members && !(side == TP_VULKAN_SIDE && access == TP_READ))
         return tp_fail(TP_ERROR_STATE, "the ring's frames are empty; add an image or a buffer to it first");

@@ -116,13 +116,8 @@ static tp_status add(tp_ring *ring, int kind, source from)
     if (ring->counts[kind] == TP_MAX_FRAME_OBJECTS)
         return tp_fail(TP_ERROR_LIMIT, "a frame has at most %d %ss", TP_MAX_FRAME_OBJECTS, NOUNS[kind]);
     tp_member *members[TP_MAX_DEPTH] = {0};
-    tp_status status = create_members(ring, kind, &from, members);
-    if (status == TP_OK)
-        status = hand_over(ring, members);
-    if (status != TP_OK) {
-        destroy_members(ring, members);
-        return status;
-    }
+    TP_TRY_OR(create_members(ring, kind, &from, members), destroy_members(ring, members));
+    TP_TRY_OR(hand_over(ring, members), destroy_members(ring, members));
     for (uint32_t slot = 0; slot < ring->depth; slot++)
         ring->slots[slot]->objects[kind][ring->counts[kind]].current = members[slot];
     ring->counts[kind]++;

@@ -15,9 +15,8 @@ static tp_status init_counter(tp_counter *counter, tp_ring *ring, const char *na
 
 static tp_status create_slot(tp_ring *ring, tp_slot **out)
 {
-    tp_slot *slot = *out = tp_alloc(sizeof *slot);
-    if (!slot)
-        return TP_ERROR_MEMORY;
+    TP_NEW(tp_slot, slot);
+    *out = slot;
     for (size_t side = 0; side < TP_COUNT(slot->frames); side++)
         slot->frames[side] = (tp_open_frame){.context = ring->context, .ring = ring};
     return init_counter(&slot->counter, ring, "slot");
@@ -38,12 +37,8 @@ static void destroy_slot(tp_ring *ring, tp_slot *slot)
 
 tp_status tp_ring_add_slot(tp_ring *ring)
 {
-    tp_slot *slot;
-    tp_status status = create_slot(ring, &slot);
-    if (status != TP_OK) {
-        destroy_slot(ring, slot);
-        return status;
-    }
+    tp_slot *slot = NULL;
+    TP_TRY_OR(create_slot(ring, &slot), destroy_slot(ring, slot));
     pthread_mutex_lock(&ring->mutex);
     ring->slots[ring->depth++] = slot;
     pthread_mutex_unlock(&ring->mutex);
@@ -86,14 +81,11 @@ static tp_status create_timelines(tp_ring *ring)
 tp_status tp_ring_create(tp_context *context, const tp_ring_desc *user_desc, tp_ring **out)
 {
     TP_ENTER();
-    TP_REQUIRE_AS(out, "ring");
-    *out = NULL;
+    TP_REQUIRE_OUT(out, "ring");
     TP_REQUIRE(context);
     tp_ring_desc desc;
     TP_TRY(read_desc(&desc, user_desc));
-    tp_ring *ring = tp_alloc(sizeof *ring);
-    if (!ring)
-        return TP_ERROR_MEMORY;
+    TP_NEW(tp_ring, ring);
     ring->library = &this_library;
     ring->context = tp_context_retain(context);
     snprintf(ring->label, sizeof ring->label, "%s", desc.label ? desc.label : "tensorpane ring");
@@ -110,12 +102,9 @@ tp_status tp_ring_create(tp_context *context, const tp_ring_desc *user_desc, tp_
     tp_cond_init(&ring->changed);
     tp_cond_init(&ring->retirer.changed);
 
-    tp_status status = create_timelines(ring);
-    if (status == TP_OK)
-        *out = ring;
-    else
-        tp_ring_destroy(ring);
-    return status;
+    TP_TRY_OR(create_timelines(ring), tp_ring_destroy(ring));
+    *out = ring;
+    return TP_OK;
 }
 
 static bool drain_counter(tp_ring *ring, const tp_counter *counter)

@@ -22,28 +22,21 @@ static tp_submitter *take_oldest(tp_ring *ring)
 
 static tp_status create(tp_ring *ring, tp_submitter **out)
 {
-    tp_submitter *made = tp_alloc(sizeof *made);
-    if (!made)
-        return TP_ERROR_MEMORY;
-    tp_status status = tp_recorder_init(ring->context->gpu, &made->recorder, &(tp_queue){.family = ring->family});
+    TP_NEW(tp_submitter, made);
+    tp_gpu *gpu = ring->context->gpu;
+    TP_TRY_OR(tp_recorder_init(gpu, &made->recorder, &(tp_queue){.family = ring->family}),
+              (tp_recorder_finish(gpu, &made->recorder), free(made)));
     made->recorder.queue = NULL; /* each submit names its own */
-    if (status == TP_OK) {
-        *out = made;
-    } else {
-        tp_recorder_finish(ring->context->gpu, &made->recorder);
-        free(made);
-    }
-    return status;
+    *out = made;
+    return TP_OK;
 }
 
 tp_status tp_ring_take_submitter(tp_ring *ring, tp_submitter **submitter)
 {
     if (!(*submitter = take_oldest(ring)))
         TP_TRY(create(ring, submitter));
-    tp_status status = tp_recorder_begin(ring->context->gpu, &(*submitter)->recorder);
-    if (status != TP_OK)
-        tp_ring_put_submitter(ring, submitter);
-    return status;
+    TP_TRY_OR(tp_recorder_begin(ring->context->gpu, &(*submitter)->recorder), tp_ring_put_submitter(ring, submitter));
+    return TP_OK;
 }
 
 void tp_ring_put_submitter(tp_ring *ring, tp_submitter **submitter)

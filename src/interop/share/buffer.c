@@ -19,9 +19,8 @@ static tp_status allocate(tp_context *context, const tp_buffer_desc *their_desc,
         return tp_fail(TP_ERROR_INVALID, "the buffer is empty: tp_buffer_desc.bytes is 0");
     if (desc.flags & ~(uint32_t)TP_BUFFER_DEFERRED)
         return tp_fail(TP_ERROR_INVALID, "tp_buffer_desc.flags is %#x, which has unknown bits", desc.flags);
-    tp_buffer *buffer = *out = tp_alloc(sizeof *buffer);
-    if (!buffer)
-        return TP_ERROR_MEMORY;
+    TP_NEW(tp_buffer, buffer);
+    *out = buffer;
     buffer->shared = (tp_shared){.context = tp_context_retain(context), .fresh = true};
     buffer->desc = desc;
     buffer->desc.usage = desc.usage ? desc.usage : DEFAULT_USAGE;
@@ -93,11 +92,8 @@ static tp_status import(tp_buffer *buffer, void *data)
 static tp_status finish_create(tp_status status, tp_buffer **out)
 {
     tp_buffer *buffer = *out;
-    if (status != TP_OK) {
-        tp_buffer_destroy(buffer);
-        *out = NULL;
-        return status;
-    }
+    *out = status == TP_OK ? buffer : NULL;
+    TP_TRY_OR(status, tp_buffer_destroy(buffer));
     tp_context *context = buffer->shared.context;
     if (context->launcher.ready && buffer->desc.usage & VK_BUFFER_USAGE_SHADER_DEVICE_ADDRESS_BIT)
         buffer->queue_address = tp_gpu_buffer_address(context->gpu, buffer->vk.handle);
@@ -110,8 +106,7 @@ static tp_status finish_create(tp_status status, tp_buffer **out)
 tp_status tp_buffer_create(tp_context *context, const tp_buffer_desc *desc, tp_buffer **buffer)
 {
     TP_ENTER();
-    TP_REQUIRE(buffer);
-    *buffer = NULL;
+    TP_REQUIRE_OUT(buffer, "buffer");
     TP_TRY(allocate(context, desc, buffer));
     return finish_create(make(*buffer), buffer);
 }
@@ -120,8 +115,7 @@ tp_status tp_buffer_wrap(tp_context *context, VkBuffer handle, const tp_buffer_d
                          tp_buffer **buffer)
 {
     TP_ENTER();
-    TP_REQUIRE(buffer);
-    *buffer = NULL;
+    TP_REQUIRE_OUT(buffer, "buffer");
     TP_REQUIRE(handle);
     TP_TRY(allocate(context, desc, buffer));
     return finish_create(wrap(*buffer, handle, memory), buffer);
@@ -130,8 +124,7 @@ tp_status tp_buffer_wrap(tp_context *context, VkBuffer handle, const tp_buffer_d
 tp_status tp_buffer_import(tp_context *context, void *data, const tp_buffer_desc *desc, tp_buffer **buffer)
 {
     TP_ENTER();
-    TP_REQUIRE(buffer);
-    *buffer = NULL;
+    TP_REQUIRE_OUT(buffer, "buffer");
     TP_REQUIRE(data);
     TP_TRY(allocate(context, desc, buffer));
     return finish_create(import(*buffer, data), buffer);

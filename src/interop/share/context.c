@@ -25,18 +25,13 @@ static tp_status init(tp_context *context, int cuda_index)
 tp_status tp_context_create_on(tp_gpu *gpu, int cuda_index, tp_context **out)
 {
     *out = NULL;
-    tp_context *context = tp_alloc(sizeof *context);
-    if (!context)
-        return TP_ERROR_MEMORY;
+    TP_NEW(tp_context, context);
     atomic_init(&context->references, 1);
     pthread_mutex_init(&context->release_mutex, NULL);
     context->gpu = gpu ? tp_gpu_retain(gpu) : NULL;
-    tp_status status = init(context, cuda_index);
-    if (status == TP_OK)
-        *out = context;
-    else
-        tp_context_destroy(context);
-    return status;
+    TP_TRY_OR(init(context, cuda_index), tp_context_destroy(context));
+    *out = context;
+    return TP_OK;
 }
 
 tp_status tp_context_create_without_vulkan(int cuda_index, const char *why, tp_context **context)

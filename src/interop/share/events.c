@@ -19,9 +19,8 @@ struct tp_event_timeline {
 
 tp_status tp_event_timeline_create(tp_backend *backend, tp_event_timeline **out)
 {
-    tp_event_timeline *self = *out = tp_alloc(sizeof *self);
-    if (!self)
-        return TP_ERROR_MEMORY;
+    TP_NEW(tp_event_timeline, self);
+    *out = self;
     *self = (tp_event_timeline){backend, .pending_end = &self->pending};
     pthread_mutex_init(&self->mutex, NULL);
     return TP_OK;

@@ -118,8 +118,7 @@ static tp_status hand_over(tp_status status, tp_image **image)
 tp_status tp_image_create(tp_context *context, const tp_image_desc *desc, tp_image **image)
 {
     TP_ENTER();
-    TP_REQUIRE(image);
-    *image = NULL;
+    TP_REQUIRE_OUT(image, "image");
     TP_REQUIRE(context);
     tp_image_desc ours;
     TP_TRY(read_desc(&ours, desc));
@@ -156,11 +155,7 @@ tp_status tp_image_import(tp_context *context, const tp_format *format, tp_size 
                           tp_foreign_memory memory, tp_image **out)
 {
     *out = NULL;
-    tp_status status = allocate(context, desc_for(format, size), out);
-    if (status != TP_OK) {
-        close(memory.fd);
-        return status;
-    }
+    TP_TRY_OR(allocate(context, desc_for(format, size), out), close(memory.fd));
     tp_image *image = *out;
     image->shared.foreign = true;
     tp_shared_note_barrier(&image->shared);
@@ -198,8 +193,7 @@ tp_status tp_image_wrap(tp_context *context, VkImage handle, const tp_image_desc
                         tp_image **image)
 {
     TP_ENTER();
-    TP_REQUIRE(image);
-    *image = NULL;
+    TP_REQUIRE_OUT(image, "image");
     TP_REQUIRE(handle);
     TP_REQUIRE(context);
     tp_image_desc ours;
@@ -211,8 +205,7 @@ tp_status tp_image_wrap_from_info(tp_context *context, VkImage handle, const VkI
                                   const tp_vk_memory *memory, VkImageLayout layout, uint32_t flags, tp_image **image)
 {
     TP_ENTER();
-    TP_REQUIRE(image);
-    *image = NULL;
+    TP_REQUIRE_OUT(image, "image");
     TP_REQUIRE(context);
     TP_REQUIRE(handle);
     TP_REQUIRE(info);

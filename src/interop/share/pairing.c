@@ -80,8 +80,7 @@ static tp_status create(const tp_context_desc *desc, const uint8_t *uuid, tp_con
 tp_status tp_context_create(const tp_context_desc *user_desc, tp_context **context)
 {
     TP_ENTER();
-    TP_REQUIRE(context);
-    *context = NULL;
+    TP_REQUIRE_OUT(context, "context");
     tp_context_desc desc;
     TP_TRY(read_desc(&desc, user_desc));
     return create(&desc, NULL, context);
@@ -159,8 +158,7 @@ tp_status tp_vk_physical_device(VkInstance instance, PFN_vkGetInstanceProcAddr g
 tp_status tp_context_adopt(const tp_adopt_desc *user_desc, tp_context **context)
 {
     TP_ENTER();
-    TP_REQUIRE(context);
-    *context = NULL;
+    TP_REQUIRE_OUT(context, "context");
     tp_adopt_desc desc;
     TP_READ_DESC(&desc, user_desc, tp_adopt_desc);
     TP_TRY(check_device(desc.tensors));

@@ -87,32 +87,23 @@ void tp_timeline_finish(tp_timeline *timeline)
 tp_status tp_timeline_create(tp_context *context, tp_timeline **out)
 {
     TP_ENTER();
-    TP_REQUIRE_AS(out, "timeline");
-    *out = NULL;
+    TP_REQUIRE_OUT(out, "timeline");
     TP_REQUIRE(context);
-    tp_timeline *timeline = tp_alloc(sizeof *timeline);
-    if (!timeline)
-        return TP_ERROR_MEMORY;
-    tp_status status = tp_timeline_init(timeline, tp_context_retain(context));
-    if (status == TP_OK)
-        *out = timeline;
-    else
-        tp_timeline_destroy(timeline);
-    return status;
+    TP_NEW(tp_timeline, timeline);
+    TP_TRY_OR(tp_timeline_init(timeline, tp_context_retain(context)), tp_timeline_destroy(timeline));
+    *out = timeline;
+    return TP_OK;
 }
 
 tp_status tp_timeline_create_unshared(tp_context *context, tp_timeline **out)
 {
     if (!context->backend->record_event)
         return tp_timeline_create(context, out);
-    tp_event_timeline *events;
     *out = NULL;
-    TP_TRY(tp_event_timeline_create(context->backend, &events));
-    if (!(*out = tp_alloc(sizeof **out))) {
-        tp_event_timeline_destroy(events);
-        return TP_ERROR_MEMORY;
-    }
-    **out = (tp_timeline){tp_context_retain(context), .events = events};
+    TP_NEW(tp_timeline, timeline);
+    TP_TRY_OR(tp_event_timeline_create(context->backend, &timeline->events), free(timeline));
+    timeline->context = tp_context_retain(context);
+    *out = timeline;
     return TP_OK;
 }
 

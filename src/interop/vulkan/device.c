@@ -35,11 +35,8 @@ void tp_gpu_name(tp_gpu *gpu, VkObjectType type, const void *handle, const char 
     (void)gpu->instance.vkSetDebugUtilsObjectNameEXT(gpu->device, &info);
 }
 
-static tp_status allocate(const tp_instance *instance, VkPhysicalDevice physical, tp_gpu **out)
+static tp_status init(tp_gpu *gpu, const tp_instance *instance, VkPhysicalDevice physical)
 {
-    tp_gpu *gpu = *out = tp_alloc(sizeof *gpu);
-    if (!gpu)
-        return TP_ERROR_MEMORY;
     atomic_init(&gpu->references, 1);
     gpu->instance = *instance;
     gpu->instance.owned = false;
@@ -56,15 +53,6 @@ static tp_status allocate(const tp_instance *instance, VkPhysicalDevice physical
     if (!gpu->physical.rank)
         return tp_fail(TP_ERROR_UNSUPPORTED, "%s lacks Vulkan 1.2; update its driver", gpu->physical.name);
     return TP_OK;
-}
-
-static tp_status release_on_failure(tp_status status, tp_gpu **gpu)
-{
-    if (status != TP_OK) {
-        tp_gpu_release(*gpu);
-        *gpu = NULL;
-    }
-    return status;
 }
 
 static void choose_families(tp_gpu *gpu, tp_gpu_options options)
@@ -126,16 +114,16 @@ static tp_status create_device(tp_gpu *gpu, tp_gpu_options options)
     return tp_gpu_spare_renew(gpu);
 }
 
-tp_status tp_gpu_create(tp_instance *instance, const tp_physical *physical, tp_gpu_options options, tp_gpu **gpu)
+tp_status tp_gpu_create(tp_instance *instance, const tp_physical *physical, tp_gpu_options options, tp_gpu **out)
 {
-    tp_status status = allocate(instance, physical->handle, gpu);
-    if (status == TP_OK)
-        status = create_device(*gpu, options);
-    if (status == TP_OK) {
-        (*gpu)->instance.owned = instance->owned;
-        instance->owned = false;
-    }
-    return release_on_failure(status, gpu);
+    *out = NULL;
+    TP_NEW(tp_gpu, gpu);
+    TP_TRY_OR(init(gpu, instance, physical->handle), tp_gpu_release(gpu));
+    TP_TRY_OR(create_device(gpu, options), tp_gpu_release(gpu));
+    gpu->instance.owned = instance->owned;
+    instance->owned = false;
+    *out = gpu;
+    return TP_OK;
 }
 
 static tp_status borrow_queue(tp_gpu *gpu, tp_queue *queue, VkQueue handle, uint32_t family,
@@ -176,9 +164,9 @@ static tp_status borrow_device(tp_gpu *gpu, const tp_adopt_desc *desc)
     return tp_gpu_spare_renew(gpu);
 }
 
-tp_status tp_gpu_adopt(const tp_adopt_desc *desc, tp_gpu **gpu)
+tp_status tp_gpu_adopt(const tp_adopt_desc *desc, tp_gpu **out)
 {
-    *gpu = NULL;
+    *out = NULL;
     TP_REQUIRE(desc->get_proc);
     TP_REQUIRE(desc->instance);
     TP_REQUIRE(desc->physical_device);
@@ -194,10 +182,11 @@ tp_status tp_gpu_adopt(const tp_adopt_desc *desc, tp_gpu **gpu)
 
     tp_instance instance;
     TP_TRY(tp_instance_borrow(&instance, desc->instance, desc->get_proc));
-    tp_status status = allocate(&instance, desc->physical_device, gpu);
-    if (status == TP_OK)
-        status = borrow_device(*gpu, desc);
-    return release_on_failure(status, gpu);
+    TP_NEW(tp_gpu, gpu);
+    TP_TRY_OR(init(gpu, &instance, desc->physical_device), tp_gpu_release(gpu));
+    TP_TRY_OR(borrow_device(gpu, desc), tp_gpu_release(gpu));
+    *out = gpu;
+    return TP_OK;
 }
 
 tp_gpu *tp_gpu_retain(tp_gpu *gpu)

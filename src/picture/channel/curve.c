@@ -114,13 +114,10 @@ static tp_status allocate_pending(tp_curve *self, tp_context *context)
     if (!pending && !(pending = tp_alloc(sizeof *pending)))
         return TP_ERROR_MEMORY;
     void *values = (void *)pending->values;
-    tp_status status = values && backend->has_address(backend, (uintptr_t)values) /* cudaDeviceReset frees it */
-                           ? TP_OK
-                           : backend->allocate_staging(backend, MAX_PENDING * sizeof(double), &values);
-    if (status != TP_OK) {
-        free(pending);
-        return status;
-    }
+    TP_TRY_OR(values && backend->has_address(backend, (uintptr_t)values) /* cudaDeviceReset frees it */
+                  ? TP_OK
+                  : backend->allocate_staging(backend, MAX_PENDING * sizeof(double), &values),
+              free(pending));
     pending->values = values;
     pthread_mutex_lock(&self->mutex);
     self->context = tp_context_retain(context);
@@ -173,16 +170,11 @@ tp_status tp_curve_add(_Atomic(tp_curve *) *curve, tp_context *context, const tp
 {
     if (*curve)
         return add(*curve, context, upload, stream);
-    tp_curve *made = tp_alloc(sizeof *made);
-    if (!made)
-        return TP_ERROR_MEMORY;
+    TP_NEW(tp_curve, made);
     pthread_mutex_init(&made->mutex, NULL);
-    tp_status status = add(made, context, upload, stream);
-    if (status == TP_OK)
-        *curve = made;
-    else
-        tp_curve_destroy(made);
-    return status;
+    TP_TRY_OR(add(made, context, upload, stream), tp_curve_destroy(made));
+    *curve = made;
+    return TP_OK;
 }
 
 size_t tp_curve_count(tp_curve *self, uint64_t first, uint64_t end)

@@ -32,7 +32,7 @@ uint64_t tp_channel_newest(tp_channel *channel, tp_tiling *tiling, bool *cuda)
     int slot = newest_slot(channel);
     uint64_t number = number_in(channel, slot);
     if (number && tiling) {
-        const tp_context *context = tp_storage_context(channel->storage[slot]);
+        const tp_context *context = channel->storage[slot]->context;
         *tiling = channel->tilings[slot];
         *cuda = context && tp_context_is_cuda(context);
     }

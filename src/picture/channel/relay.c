@@ -40,7 +40,7 @@ static tp_status use_queue(tp_relay *relay, tp_gpu *gpu, tp_queue *queue)
 static tp_status find_buffer(tp_relay *relay, const tp_backend_image *into, size_t bytes, const tp_gpu_buffer **buffer)
 {
     if (!relay->import_tried && relay->storage && relay->gpu->imports_host_memory &&
-        tp_storage_context(relay->storage)->gpu->physical.software &&
+        relay->storage->context->gpu->physical.software &&
         tp_gpu_buffer_import_host(relay->gpu, &relay->host_buffer, into->texels,
                                   into->row_pitch * into->extent.height) != TP_OK) {
         tp_log(TP_LOG_INFO, "the relay copies its frames twice: %s", tp_last_error());
@@ -139,7 +139,7 @@ tp_status tp_relay_copy(tp_relay *relay, const tp_channel_frame *frame, tp_conte
 
 tp_status tp_relay_move(tp_relay *relay, tp_context *to)
 {
-    if (!relay->copy.storage || tp_storage_context(relay->storage) == to)
+    if (!relay->copy.storage || relay->storage->context == to)
         return TP_OK;
     tp_relay moved = {0};
     tp_status status = tp_relay_copy(&moved, &relay->copy, to);
@@ -151,7 +151,7 @@ tp_status tp_relay_move(tp_relay *relay, tp_context *to)
 
 tp_status tp_relay_bring(tp_relay *relay, const tp_channel_frame *frame, tp_context *to, tp_channel_frame *there)
 {
-    bool is_there = frame->storage->image && tp_storage_context(frame->storage)->gpu == to->gpu;
+    bool is_there = frame->storage->image && frame->storage->context->gpu == to->gpu;
     if (!is_there)
         TP_TRY(tp_relay_copy(relay, frame, to));
     else if (relay->storage)

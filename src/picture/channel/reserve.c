@@ -10,7 +10,7 @@ tp_channel_usage tp_channel_measure(tp_channel *channel)
     pthread_mutex_lock(&channel->mutex);
     const tp_storage *newest = channel->storage[newest_slot(channel)];
     tp_channel_usage usage = {
-        .context = newest ? tp_storage_context(newest) : NULL,
+        .context = newest ? newest->context : NULL,
         .bytes = tp_pool_bytes(&channel->pool),
         .frame_bytes = newest ? tp_storage_bytes(newest) : 0,
         .far_ahead = channel->ahead_at && tp_now() < channel->ahead_at + FAR_AHEAD_NS,
@@ -47,7 +47,7 @@ tp_status tp_channel_grow(tp_channel *channel)
     int newest = newest_slot(channel);
     const tp_storage *like = number_in(channel, newest) ? channel->storage[newest] : NULL;
     tp_tiling tiling = channel->tilings[newest];
-    tp_context *context = like ? tp_storage_context(like) : NULL;
+    tp_context *context = like ? like->context : NULL;
     tp_extent extent = context ? like->imported->extent : (tp_extent){0};
     uint64_t bytes = like ? tp_storage_bytes(like) : 0;
     pthread_mutex_unlock(&channel->mutex);

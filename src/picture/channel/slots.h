@@ -35,8 +35,7 @@ static inline int newest_slot(const tp_channel *channel)
 static inline bool is_writable(const tp_channel *channel, int slot, int newest)
 {
     return channel->storage[newest] && !tp_latest_is_held(channel->words[slot]) &&
-           tp_storage_holds(channel->storage[slot], tp_storage_context(channel->storage[newest]),
-                            &channel->tilings[newest]);
+           tp_storage_holds(channel->storage[slot], channel->storage[newest]->context, &channel->tilings[newest]);
 }
 
 static inline uint32_t count_writable(const tp_channel *channel, int newest)

@@ -13,13 +13,10 @@ static tp_status find_timeline(tp_channel *channel, tp_context *context, tp_chan
             return TP_OK;
     tp_channel_timeline *added = tp_alloc(sizeof *added);
     /* A job may have thousands of feeds, and the driver holds a file descriptor for each shared semaphore. */
-    tp_status status = !added                               ? TP_ERROR_MEMORY
-                       : channel->reserves || !context->gpu ? tp_timeline_create_unshared(context, &added->timeline)
-                                                            : tp_timeline_create(context, &added->timeline);
-    if (status != TP_OK) {
-        free(added);
-        return status;
-    }
+    TP_TRY_OR(!added                               ? TP_ERROR_MEMORY
+              : channel->reserves || !context->gpu ? tp_timeline_create_unshared(context, &added->timeline)
+                                                   : tp_timeline_create(context, &added->timeline),
+              free(added));
     pthread_mutex_lock(&channel->mutex);
     added->next = channel->timelines;
     *out = channel->timelines = added;
@@ -193,19 +190,15 @@ tp_status tp_channel_begin_upload(tp_channel *channel, tp_context *context, cons
         TP_TRY(tp_shader_text_choose(&channel->shader, upload->shader, upload->shader_path));
     TP_TRY(tp_channel_begin(channel, context, &upload->tiling, stream));
     channel->open.written = upload->plan_count || upload->tiling.layers.bytes;
-    tp_status status = tp_storage_write(channel->open.storage, upload, stream);
-    if (status != TP_OK)
-        tp_channel_cancel(channel);
-    return status;
+    TP_TRY_OR(tp_storage_write(channel->open.storage, upload, stream), tp_channel_cancel(channel));
+    return TP_OK;
 }
 
 tp_status tp_channel_write(tp_channel *channel, tp_context *context, const tp_upload *upload, tp_stream stream)
 {
     TP_TRY(tp_channel_begin_upload(channel, context, upload, stream));
-    tp_status status = tp_channel_end(channel);
-    if (status != TP_OK)
-        tp_channel_cancel(channel);
-    return status;
+    TP_TRY_OR(tp_channel_end(channel), tp_channel_cancel(channel));
+    return TP_OK;
 }
 
 tp_status tp_channel_wait(tp_channel *channel)

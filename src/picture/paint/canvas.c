@@ -16,12 +16,10 @@ static const double MAX_COORDINATE = 1e9, MIN_ZOOM = 1e-6;
 tp_status tp_canvas_create(tp_painter *painter, tp_canvas **out)
 {
     TP_ENTER();
-    TP_REQUIRE_AS(out, "canvas");
-    *out = NULL;
+    TP_REQUIRE_OUT(out, "canvas");
     TP_REQUIRE(painter);
-    tp_canvas *canvas = *out = tp_alloc(sizeof *canvas);
-    if (!canvas)
-        return TP_ERROR_MEMORY;
+    TP_NEW(tp_canvas, canvas);
+    *out = canvas;
     canvas->painter = painter;
     canvas->context = tp_context_retain(painter->context);
     return TP_OK;

@@ -193,24 +193,17 @@ void tp_pipelines_finish(tp_pipelines *pipelines, tp_gpu *gpu)
 tp_status tp_painter_create(tp_context *context, tp_painter **out)
 {
     TP_ENTER();
-    TP_REQUIRE_AS(out, "painter");
-    *out = NULL;
+    TP_REQUIRE_OUT(out, "painter");
     TP_REQUIRE(context);
     if (context->gpu->lacks_extra)
         return tp_fail(TP_ERROR_UNSUPPORTED, "the painter needs %s, which is not enabled on %s",
                        context->gpu->lacks_extra, context->gpu->physical.name);
-    tp_painter *painter = tp_alloc(sizeof *painter);
-    if (!painter)
-        return TP_ERROR_MEMORY;
+    TP_NEW(tp_painter, painter);
     painter->context = tp_context_retain(context);
-    tp_status status = create_layout(painter);
-    if (status == TP_OK)
-        status = create_common(painter);
-    if (status == TP_OK)
-        *out = painter;
-    else
-        tp_painter_destroy(painter);
-    return status;
+    TP_TRY_OR(create_layout(painter), tp_painter_destroy(painter));
+    TP_TRY_OR(create_common(painter), tp_painter_destroy(painter));
+    *out = painter;
+    return TP_OK;
 }
 
 void tp_painter_destroy(tp_painter *painter)

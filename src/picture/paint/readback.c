@@ -3,7 +3,6 @@
 
 #include "texel.h"
 
-#include <stdatomic.h>
 #include <stdio.h>
 
 enum { TEXEL_BYTES = 16, MAX_LABELS = 65536, MAX_LABEL_BYTES = 16 << 20 };

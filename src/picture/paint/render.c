@@ -41,16 +41,13 @@ bool tp_render_state_destroy(tp_painter *painter)
 
 static tp_status create_state(tp_painter *painter)
 {
-    tp_render_state *render = painter->render = tp_alloc(sizeof *render);
-    if (!render)
-        return TP_ERROR_MEMORY;
+    TP_NEW(tp_render_state, render);
+    painter->render = render;
     tp_channel_init(&render->channel);
     render->reader = tp_channel_add_reader(&render->channel);
     tp_gpu *gpu = painter->context->gpu;
-    tp_status status = tp_recorder_init(gpu, &render->recorder, gpu->work);
-    if (status != TP_OK)
-        tp_render_state_destroy(painter);
-    return status;
+    TP_TRY_OR(tp_recorder_init(gpu, &render->recorder, gpu->work), tp_render_state_destroy(painter));
+    return TP_OK;
 }
 
 static VkExtent2D band_of(const tp_tiling *tiling)

@@ -68,12 +68,12 @@ uint64_t tp_pool_bytes(tp_pool *pool)
 
 static bool same_kind(const tp_storage *storage, const tp_context *context, const tp_format *format)
 {
-    return storage && tp_storage_context(storage) == context && (!context || storage->imported->format == format);
+    return storage && storage->context == context && (!context || storage->imported->format == format);
 }
 
 static bool replaces(const tp_storage *successor, const tp_storage *storage)
 {
-    if (!same_kind(successor, tp_storage_context(storage), storage->imported->format))
+    if (!same_kind(successor, storage->context, storage->imported->format))
         return false;
     const tp_backend_image *now = successor->imported, *before = storage->imported;
     bool wider = now->extent.width >= before->extent.width, taller = now->extent.height >= before->extent.height;

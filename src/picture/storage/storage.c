@@ -63,10 +63,7 @@ static tp_storage *allocate(void)
 
 static tp_status finish_create(tp_status status, tp_storage *storage, tp_storage **out)
 {
-    if (status != TP_OK) {
-        tp_storage_destroy(storage);
-        return status;
-    }
+    TP_TRY_OR(status, tp_storage_destroy(storage));
     if (storage->image) {
         storage->context = storage->image->shared.context;
         storage->imported = &storage->image->imported;
@@ -194,7 +191,7 @@ bool tp_storage_is_oversized(tp_storage *storage, const tp_tiling *tiling)
 
 bool tp_storage_holds(const tp_storage *storage, const tp_context *context, const tp_tiling *tiling)
 {
-    if (!storage || tp_storage_context(storage) != context)
+    if (!storage || storage->context != context)
         return false;
     if (!context)
         return tp_tiling_bytes(tiling) <= storage->block.bytes;
@@ -207,7 +204,7 @@ bool tp_storage_holds(const tp_storage *storage, const tp_context *context, cons
 
 tp_status tp_storage_write(tp_storage *storage, const tp_upload *upload, tp_stream stream)
 {
-    tp_backend *backend = backend_of(tp_storage_context(storage));
+    tp_backend *backend = backend_of(storage->context);
     tp_storage_lay_out(storage, &upload->tiling);
     for (uint32_t i = 0; i < upload->plan_count; i++)
         TP_TRY(backend->copy(backend, &upload->plans[i], storage->imported, stream));

@@ -86,11 +86,6 @@ tp_status tp_storage_download(const tp_storage *storage, const tp_backend_image 
 /* The storage must be idle, or NULL. CUDA may make this wait for all of the program's kernels. */
 void tp_storage_destroy(tp_storage *storage);
 
-static inline tp_context *tp_storage_context(const tp_storage *storage)
-{
-    return storage->context;
-}
-
 /* Whether the storage, which may be NULL, is that context's, and has the format and the room for the tiling. */
 bool tp_storage_holds(const tp_storage *storage, const tp_context *context, const tp_tiling *tiling);
 

@@ -123,9 +123,6 @@ int64_t tp_slice_cell(const tp_slice *slice, int64_t tile);
 /* Puts a picture's texels, which have no padding, back in the order of their tensor. */
 void tp_tiling_restore(const tp_tiling *tiling, char *texels, char *elements);
 
-/* For a plot's step, which may be NULL. */
-tp_status tp_step_check(const double *step);
-
 /* A tensor that is ready to be copied into a frame: checked as far as possible without a device, tiled, and with a copy
  * plan for each plane. A public call makes one, and the code that it calls does not check the tensor again. */
 typedef struct tp_upload {

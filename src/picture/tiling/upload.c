@@ -5,11 +5,6 @@
 
 #include <math.h>
 
-tp_status tp_step_check(const double *step)
-{
-    return !step || isfinite(*step) ? TP_OK : tp_fail(TP_ERROR_INVALID, "step is not finite");
-}
-
 /* Returns the number of planes. */
 static uint32_t plan_planes(const tp_tiling *tiling, const tp_tensor *tensor, tp_axes axes,
                             tp_plan plans[TP_MAX_PLANES])
@@ -84,7 +79,8 @@ tp_status tp_upload_init_line(tp_upload *upload, const tp_tensor *tensor, const 
     tp_tiling *tiling = &upload->tiling;
     TP_TRY(tp_tensor_check(tensor, &upload->span));
     TP_TRY(tp_tiling_init_plot(tiling, TP_FRAME_LINE, tensor));
-    TP_TRY(tp_step_check(step));
+    if (step && !isfinite(*step))
+        return tp_fail(TP_ERROR_INVALID, "step is not finite");
     tiling->options.flags = step ? TP_PICTURE_STEP : 0;
     tiling->options.step = step ? *step : 0;
     int64_t length = tiling->shape[0], width = tiling->width, stride = 0;

@@ -31,9 +31,8 @@ tp_status tp_font_check(void)
 
 static tp_status create(tp_font **out)
 {
-    tp_font *font = *out = tp_alloc(sizeof *font);
-    if (!font)
-        return TP_ERROR_MEMORY;
+    TP_NEW(tp_font, font);
+    *out = font;
     FT_Error error = FT_Init_FreeType(&font->library);
     if (!error)
         error = FT_New_Memory_Face(font->library, tp_font_file,

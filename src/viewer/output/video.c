@@ -122,9 +122,7 @@ tp_status tp_video_create(const char *path, double frames_per_second, tp_size si
 {
     *out = NULL;
     TP_TRY(check_writable(path));
-    tp_video *video = tp_alloc(sizeof *video);
-    if (!video)
-        return TP_ERROR_MEMORY;
+    TP_NEW(tp_video, video);
     *video = (tp_video){.input = -1, .messages = -1};
     int error = start(video, path, frames_per_second, size);
     if (!error) {

@@ -2,7 +2,6 @@
 
 #include <dlfcn.h>
 #include <poll.h>
-#include <stdatomic.h>
 
 enum { REQUEST_MS = 250, OVERDUE_MS = 500 };
 enum { WL_DISPLAY_SYNC = 0, WL_SURFACE_FRAME = 3 }; /* opcodes of the core protocol */

@@ -109,13 +109,10 @@ static tp_status window_create(uint32_t width, uint32_t height, const char *titl
     /* Never terminated: the program may have windows of its own, and GLFW keeps no count. */
     if (!glfwInit())
         return tp_fail(TP_ERROR_NO_DISPLAY, "there is no display to open a window on (%s)", glfw_error());
-    tp_window *window = tp_alloc(sizeof *window);
-    tp_status status = window ? open_window(window, width, height, title) : TP_ERROR_MEMORY;
-    if (status == TP_OK)
-        *out = window;
-    else
-        free(window);
-    return status;
+    TP_NEW(tp_window, window);
+    TP_TRY_OR(open_window(window, width, height, title), free(window));
+    *out = window;
+    return TP_OK;
 }
 
 static void close_window(tp_window *window)

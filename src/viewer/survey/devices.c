@@ -158,15 +158,9 @@ static tp_status find_route(tp_devices *devices, int cuda_index, int device, tp_
         TP_TRY(matched == TP_ERROR_UNSUPPORTED ? TP_OK : matched);
         device = matched == TP_OK ? (int)(match - devices->machine.physicals->devices) : TP_CUDA_ONLY;
     }
-    tp_route_entry *entry = tp_alloc(sizeof *entry);
-    if (!entry)
-        return TP_ERROR_MEMORY;
+    TP_NEW(tp_route_entry, entry);
     *entry = (tp_route_entry){devices->routes, cuda_index, device};
-    tp_status status = open_route(devices, entry, last);
-    if (status != TP_OK) {
-        free(entry);
-        return status;
-    }
+    TP_TRY_OR(open_route(devices, entry, last), free(entry));
     devices->routes = entry;
     *route = &entry->route;
     return TP_OK;

@@ -176,14 +176,11 @@ static void survey_machine(survey_state *self, const tp_viewer_desc *desc, bool 
 tp_status tp_survey_create(tp_route route, const tp_survey **survey)
 {
     TP_ENTER();
-    TP_REQUIRE(survey);
-    *survey = NULL;
+    TP_REQUIRE_OUT(survey, "survey");
     tp_viewer_desc desc = {.route = route, .width = 1, .height = 1};
     bool paint_on_screen;
     TP_TRY(tp_environment_apply(&desc, &paint_on_screen));
-    survey_state *self = tp_alloc(sizeof *self);
-    if (!self)
-        return TP_ERROR_MEMORY;
+    TP_NEW(survey_state, self);
     self->survey = (tp_survey){self->cuda.pointers, self->vulkan.pointers, self->finding_pointers};
     survey_machine(self, &desc, paint_on_screen);
     *survey = &self->survey;
