@@ -1,6 +1,5 @@
 /* What every part of the tensorpane command needs. The command uses the library's public headers alone. */
-#ifndef CLI_H
-#define CLI_H
+#pragma once
 
 #include <err.h>
 #include <stdio.h>
@@ -25,5 +24,3 @@ bool cli_interrupted(void);
 
 /* On the monotonic clock. */
 double cli_seconds(void);
-
-#endif

@@ -1,6 +1,5 @@
 /* The commands, and their larger parts. Each returns an exit status. */
-#ifndef CLI_COMMANDS_H
-#define CLI_COMMANDS_H
+#pragma once
 
 #include "options.h"
 
@@ -16,5 +15,3 @@ int cli_watch_live(const tp_feed_filter *filter, const cli_options *options);
 
 /* What watch does with -o. */
 int cli_watch_save(const tp_feed_filter *filter, const cli_options *options);
-
-#endif

@@ -1,7 +1,6 @@
 /* The demo's simulation. Each step convolves a 3-channel state, on a torus, with an 11x11 kernel, gives each channel
  * mean 0 and variance 1 again, and leaves |tanh| of it to be shown. */
-#ifndef DEMO_H
-#define DEMO_H
+#pragma once
 
 #include <stddef.h>
 #include <tensorpane/tensor.h>
@@ -34,6 +33,4 @@ void demo_cuda_free(void *copy);
 
 #ifdef __cplusplus
 }
-#endif
-
 #endif

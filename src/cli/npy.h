@@ -1,6 +1,5 @@
 /* NumPy's .npy files. It reads versions 1 to 3, either byte order, and C or Fortran order. */
-#ifndef NPY_H
-#define NPY_H
+#pragma once
 
 #include <stdio.h>
 #include <tensorpane/tensor.h>
@@ -39,5 +38,3 @@ bool npy_load(const char *path, tp_tensor *tensor, npy_error *error);
 
 /* Writes a contiguous CPU tensor, of a type that NumPy has. */
 bool npy_write(FILE *file, const tp_tensor *tensor);
-
-#endif

@@ -1,6 +1,5 @@
 /* Reading the command line. */
-#ifndef CLI_OPTIONS_H
-#define CLI_OPTIONS_H
+#pragma once
 
 #include "picture.h"
 
@@ -35,5 +34,3 @@ typedef struct cli_options {
 
 /* argv[0] is the command's name. Returns an exit status. */
 int cli_parse(int argc, char **argv, unsigned takes, cli_options *options);
-
-#endif

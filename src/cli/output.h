@@ -1,6 +1,5 @@
 /* What -o names: its format, painting for it, and writing it whole or not at all. */
-#ifndef CLI_OUTPUT_H
-#define CLI_OUTPUT_H
+#pragma once
 
 #include "cli.h"
 
@@ -21,5 +20,3 @@ tp_status cli_paint(const tp_tensor *tensor, const tp_picture *picture, tp_strea
 
 /* Paints a tensor offscreen, and writes the PNG. `name` is what errors call the tensor. */
 int cli_save(const tp_tensor *tensor, const tp_picture *picture, tp_stream stream, const char *name, const char *path);
-
-#endif

@@ -1,6 +1,5 @@
 /* Picture options on the command line, from the library's table. */
-#ifndef CLI_PICTURE_H
-#define CLI_PICTURE_H
+#pragma once
 
 #include "cli.h"
 
@@ -26,5 +25,3 @@ int cli_picture_set(cli_picture *picture, uint32_t index, const char *text);
 /* Reads the tensors' files, or reads them again. After a failure the last tensors stay. Returns an exit status. */
 int cli_picture_load(cli_picture *picture);
 void cli_picture_finish(cli_picture *picture);
-
-#endif

@@ -1,6 +1,5 @@
 /* Where demo, view and watch show their panes: in a window, or with --serve in a browser. */
-#ifndef CLI_SCREEN_H
-#define CLI_SCREEN_H
+#pragma once
 
 #include "options.h"
 
@@ -24,5 +23,3 @@ tp_status cli_screen_wait_frame(cli_screen *screen);
 
 /* Tabs keep their last picture, and show the reason; NULL gives a general one. */
 void cli_screen_finish(cli_screen *screen, const char *reason);
-
-#endif

@@ -1,6 +1,5 @@
 /* The extension. Tensors, options and handles cross as tuples and integers, and the typed layer gives them meaning. */
-#ifndef TP_PYTHON_MODULE_H
-#define TP_PYTHON_MODULE_H
+#pragma once
 
 #define PY_SSIZE_T_CLEAN
 #include <Python.h>
@@ -28,5 +27,3 @@ PyObject *check_settings(PyObject *module, PyObject *settings);
 PyObject *describe_option(PyObject *module, PyObject *index);
 
 extern PyObject *bad_value_error; /* for a number outside its option's limits */
-
-#endif

@@ -1,7 +1,6 @@
 /* A pane's source that is one feed of another process. The watching thread makes it, and hands it the job's messages.
  */
-#ifndef TP_FEED_SOURCE_H
-#define TP_FEED_SOURCE_H
+#pragma once
 
 #include "feed/watch/subscription.h"
 #include "viewer/group.h"
@@ -14,5 +13,3 @@ bool tp_feed_source_deliver(tp_source *source, const tp_packet *packet);
 
 /* Says that no more messages will come. */
 void tp_feed_source_disconnect(tp_source *source);
-
-#endif

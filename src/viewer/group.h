@@ -1,7 +1,6 @@
 /* A group is what viewers can share: the panes and their sources, the devices, and the thread that draws. A window is
  * alone in its group. */
-#ifndef TP_GROUP_H
-#define TP_GROUP_H
+#pragma once
 
 #include "picture/paint/painter.h"
 #include "viewer/history.h"
@@ -100,5 +99,3 @@ void tp_rounds_add(tp_rounds *rounds, tp_pane *pane, tp_frame_kind kind);
 
 /* watch.c. Stops watching, and retires every feed's source. Accepts NULL. */
 void tp_watch_destroy(tp_watch *watch);
-
-#endif

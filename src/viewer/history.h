@@ -1,8 +1,7 @@
 /* Recent frames, kept in host memory within a budget. Only the drawing thread uses a history.
  *
  * Time is counted in moments, from 1. Each has one frame of every pane, and a frame lasts until its pane's next. */
-#ifndef TP_HISTORY_H
-#define TP_HISTORY_H
+#pragma once
 
 #include "viewer/scene/panes.h"
 
@@ -58,5 +57,3 @@ uint64_t tp_history_neighbour(const tp_history *history, uint64_t moment, bool a
 
 /* The bookmark at a moment, or NULL. */
 const tp_bookmark *tp_history_bookmark(const tp_history *history, uint64_t moment);
-
-#endif

@@ -1,7 +1,6 @@
 /* Which frame each of one viewer's panes shows: the live one, the one that it paused at, or one from the history. Only
  * the drawing thread uses a playback, and a zeroed one is live. */
-#ifndef TP_PLAYBACK_H
-#define TP_PLAYBACK_H
+#pragma once
 
 #include "viewer/scene/scene.h"
 
@@ -38,5 +37,3 @@ const tp_channel_frame *tp_playback_frame(const tp_viewer *viewer, uint32_t id);
 
 /* Returns false if a copy is stuck. */
 bool tp_playback_finish(tp_playback *playback);
-
-#endif

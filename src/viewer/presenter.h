@@ -1,7 +1,6 @@
 /* A presenter draws one viewer's scene: to its window, and into memory for captures, screenshots and video. It belongs
  * to the drawing thread, which takes it through these calls in each step. */
-#ifndef TP_PRESENTER_H
-#define TP_PRESENTER_H
+#pragma once
 
 #include "viewer/compose/composer.h"
 #include "viewer/output/files.h"
@@ -62,5 +61,3 @@ void tp_presenter_end(tp_viewer *viewer);
 
 /* Returns false if its work is stuck, and the viewer must be leaked. */
 bool tp_presenter_finish(tp_viewer *viewer);
-
-#endif

@@ -1,6 +1,5 @@
 /* Where a pane's frames come from: a channel in this process, or a feed. The drawing thread makes these calls. */
-#ifndef TP_SOURCE_H
-#define TP_SOURCE_H
+#pragma once
 
 #include "picture/channel/channel.h"
 #include "picture/tiling/series.h"
@@ -27,5 +26,3 @@ static inline void tp_sources_destroy(tp_source *source)
         source->destroy(source);
     }
 }
-
-#endif

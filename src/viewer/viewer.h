@@ -1,6 +1,5 @@
 /* The viewer's insides: one view of a group's panes. */
-#ifndef TP_VIEWER_H
-#define TP_VIEWER_H
+#pragma once
 
 #include "viewer/group.h"
 #include "viewer/presenter.h"
@@ -41,5 +40,3 @@ tp_status tp_check_window_size(const char *what, uint32_t width, uint32_t height
 
 /* events.c: a tp_window_listener whose user is the viewer */
 void tp_viewer_handle_event(void *user, const tp_event *event, bool typed);
-
-#endif

@@ -2,8 +2,7 @@
  *
  * A reply's delay is the time until the tab acknowledges it. The least delay is the link's round trip, and the rest is
  * spent in queues and on the wire. The budget keeps that rest near a target. */
-#ifndef BUDGET_H
-#define BUDGET_H
+#pragma once
 
 #include <stddef.h>
 #include <stdint.h>
@@ -25,5 +24,3 @@ void budget_init(link_budget *budget);
 /* Replies are numbered from 1, in order. `bytes` is 0 for one with no picture. */
 void budget_note_sent(link_budget *budget, uint64_t number, size_t bytes);
 void budget_note_acknowledged(link_budget *budget, uint64_t number);
-
-#endif

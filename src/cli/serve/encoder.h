@@ -1,6 +1,5 @@
 /* Rows of an image as PNG or JPEG. */
-#ifndef ENCODER_H
-#define ENCODER_H
+#pragma once
 
 #include "reply.h"
 
@@ -21,5 +20,3 @@ typedef struct jpeg_encoder {
 /* Lowers the quality, and then the resolution, until the JPEG has about that many bytes or fewer. */
 reply encode_jpeg(jpeg_encoder *encoder, band pixels, double budget);
 void jpeg_encoder_finish(jpeg_encoder *encoder);
-
-#endif

@@ -1,6 +1,5 @@
 /* HTTP: who may ask, for what, and how much. Each connection has a thread. */
-#ifndef HTTP_H
-#define HTTP_H
+#pragma once
 
 #include "views.h"
 
@@ -17,5 +16,3 @@ int http_start(http_server *server, int socket, view_table *views);
 
 /* Waits for the requests in progress. Accepts a server that has not started. */
 void http_stop(http_server *server);
-
-#endif

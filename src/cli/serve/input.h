@@ -1,6 +1,5 @@
 /* A tab's keys and mouse. */
-#ifndef INPUT_H
-#define INPUT_H
+#pragma once
 
 #include "reply.h"
 
@@ -8,5 +7,3 @@
 
 /* Sends the viewer an event for each line of the text, which it overwrites, up to the first line that is wrong. */
 reply input_apply(tp_viewer *viewer, char *text);
-
-#endif

@@ -1,6 +1,5 @@
 /* The listening socket, and telling the user how to reach it. */
-#ifndef LISTEN_H
-#define LISTEN_H
+#pragma once
 
 #include <netdb.h>
 #include <stdbool.h>
@@ -17,5 +16,3 @@ int listener_open(listener *listening, const char *host, uint16_t port);
 
 /* Prints advice or a warning on stderr, and then the URL on stdout. */
 int listener_announce(const listener *listening, const char *token);
-
-#endif

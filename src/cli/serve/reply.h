@@ -1,6 +1,5 @@
 /* The answer to a request, apart from the HTTP library. */
-#ifndef REPLY_H
-#define REPLY_H
+#pragma once
 
 #include <stddef.h>
 #include <stdint.h>
@@ -29,5 +28,3 @@ typedef struct reply {
 
 reply reply_text(unsigned status, const char *format, ...) __attribute__((format(printf, 2, 3)));
 reply reply_out_of_memory(void);
-
-#endif

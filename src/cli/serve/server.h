@@ -1,6 +1,5 @@
 /* --serve: a screen's panes behind a web page. docs/browser.md has the protocol and the limits. */
-#ifndef SERVER_H
-#define SERVER_H
+#pragma once
 
 #include "cli.h"
 
@@ -15,5 +14,3 @@ void server_destroy(cli_server *server, const char *reason);
 /* As cli_screen_show and cli_screen_wait_frame. */
 tp_status server_show(cli_server *server, const char *name, const tp_tensor *tensor, const tp_picture *picture);
 tp_status server_wait_frame(cli_server *server);
-
-#endif

@@ -1,7 +1,6 @@
 /* A viewer's images as patches. A patch replaces whole rows of the tab's canvas. Rows that change go as JPEG, and once
  * they are at rest they go again as PNG, a few at a time, so that no new frame waits behind a large reply. */
-#ifndef STREAM_H
-#define STREAM_H
+#pragma once
 
 #include "encoder.h"
 
@@ -37,5 +36,3 @@ reply stream_refine(patch_stream *stream, double budget);
 
 /* The newest image as a PNG. */
 reply stream_screenshot(patch_stream *stream);
-
-#endif

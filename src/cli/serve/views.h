@@ -1,6 +1,5 @@
 /* The tabs' views. Each has a viewer of its own, and a name that its tab has made up. Any thread may make a request. */
-#ifndef VIEWS_H
-#define VIEWS_H
+#pragma once
 
 #include "reply.h"
 
@@ -49,5 +48,3 @@ reply views_patch(view_table *table, const char *name, uint64_t number, uint64_t
 
 reply views_input(view_table *table, const char *name, char *text);
 reply views_screenshot(view_table *table, const char *name);
-
-#endif

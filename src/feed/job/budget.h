@@ -1,6 +1,5 @@
 /* How much memory watchers may cost a job, and giving it back. */
-#ifndef TP_JOB_BUDGET_H
-#define TP_JOB_BUDGET_H
+#pragma once
 
 #include "feed/job/state.h"
 
@@ -10,5 +9,3 @@ tp_status tp_publisher_check_budget(tp_publisher *publisher, tp_context *context
 /* Frees the frames that no watcher needs; or with `all`, every one that a publish can do without. Blocks as
  * tp_storage_destroy does. */
 void tp_publisher_trim(tp_publisher *publisher, bool all);
-
-#endif

@@ -1,6 +1,5 @@
 /* What the server does for one watcher of one feed: it lends frames, and adds the frames that lending takes. */
-#ifndef TP_JOB_LENDING_H
-#define TP_JOB_LENDING_H
+#pragma once
 
 #include "feed/job/points.h"
 
@@ -46,5 +45,3 @@ tp_status tp_subscriber_serve(tp_publisher *publisher, tp_peer *peer, uint32_t l
 
 /* Sends the feed's last frame, asked for or not. Its channel has been sealed. */
 tp_status tp_subscriber_send_last(tp_publisher *publisher, tp_peer *peer, uint32_t lane);
-
-#endif

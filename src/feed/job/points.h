@@ -1,6 +1,5 @@
 /* A curve reaches a watcher as frames in shared memory. Each has only the points that the watcher lacks. */
-#ifndef TP_JOB_POINTS_H
-#define TP_JOB_POINTS_H
+#pragma once
 
 #include "feed/job/state.h"
 
@@ -14,5 +13,3 @@ tp_status tp_point_frames_lend(tp_publisher *publisher, tp_point_frames *frames,
 
 /* Frees what the watcher has finished with: a frame that held many points, or with `all` any. */
 void tp_point_frames_free(tp_publisher *publisher, tp_point_frames *frames, bool all);
-
-#endif

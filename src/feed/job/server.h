@@ -1,6 +1,5 @@
 /* The publisher's thread, which keeps its socket where watchers find it, and answers them. */
-#ifndef TP_JOB_SERVER_H
-#define TP_JOB_SERVER_H
+#pragma once
 
 #include "feed/job/lending.h"
 
@@ -8,5 +7,3 @@
 void tp_publisher_listen(tp_publisher *publisher);
 
 void *tp_publisher_serve(void *publisher);
-
-#endif

@@ -2,8 +2,7 @@
  *
  * Three threads take part. The job's writes frames, and opens and closes feeds. The server answers watchers, borrows
  * frames for them, and allocates the further frames that this takes. A background task frees them again. */
-#ifndef TP_JOB_STATE_H
-#define TP_JOB_STATE_H
+#pragma once
 
 #include "feed/wire/connection.h"
 #include "picture/channel/channel.h"
@@ -88,5 +87,3 @@ static inline void tp_publisher_wake(const tp_publisher *publisher)
     if (wakeup >= 0)
         eventfd_write(wakeup, 1);
 }
-
-#endif

@@ -1,6 +1,5 @@
 /* A publisher's feeds: by name for the job's thread, and by id for any thread. */
-#ifndef TP_JOB_TABLE_H
-#define TP_JOB_TABLE_H
+#pragma once
 
 #include "feed/job/state.h"
 
@@ -20,5 +19,3 @@ void tp_publisher_release_feed(tp_publisher *publisher, tp_published_feed *feed)
 
 /* The same, but it also frees a closed feed that has no other user, which blocks as tp_storage_destroy does. */
 void tp_publisher_release_or_free_feed(tp_publisher *publisher, tp_published_feed *feed);
-
-#endif

@@ -1,6 +1,5 @@
 /* Copies a job's frames into the pipe's own memory. Vulkan starts only for a frame that is on a GPU. */
-#ifndef TP_DOWNLOAD_H
-#define TP_DOWNLOAD_H
+#pragma once
 
 #include "feed/watch/subscription.h"
 #include "feed/wire/pipe.h"
@@ -15,5 +14,3 @@ tp_status tp_download_frame(tp_download_device **devices, tp_subscription *subsc
 
 /* Returns false if a copy is stuck; then the subscriptions must be leaked. */
 bool tp_download_devices_destroy(tp_download_device *devices);
-
-#endif

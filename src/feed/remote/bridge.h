@@ -1,7 +1,6 @@
 /* The near end of a pipe. A bridge stands in for the jobs of another machine: a watcher talks to it over a socket as it
  * would to a job, and is lent frames in shared memory. No call blocks. One thread uses a bridge. */
-#ifndef TP_BRIDGE_H
-#define TP_BRIDGE_H
+#pragma once
 
 #include "feed/wire/pipe.h"
 
@@ -29,5 +28,3 @@ tp_status tp_bridge_handle(tp_bridge *bridge, const tp_pipe_packet *packet);
 /* Fills in bridge->count entries for poll. tp_bridge_serve acts on the result, before any other call. */
 void tp_bridge_prepare_poll(const tp_bridge *bridge, struct pollfd *fds);
 void tp_bridge_serve(tp_bridge *bridge, const struct pollfd *fds);
-
-#endif

@@ -1,7 +1,6 @@
 /* A shell command with pipes to its standard input and output. What it prints as errors goes to the log. It stays in
  * this process's group, so that ssh can ask for a password on the terminal. One thread uses a command. */
-#ifndef TP_COMMAND_H
-#define TP_COMMAND_H
+#pragma once
 
 #include "interop/base/base.h"
 
@@ -33,5 +32,3 @@ bool tp_process_descends_from(int pid, int ancestor);
 /* Starts any program, and returns 0 or an error number. `ends` become its standard input, output and error. */
 int tp_spawn(pid_t *pid, const char *program, char *const *arguments, char *const *environment, const int ends[3],
              bool own_group);
-
-#endif

@@ -1,7 +1,6 @@
 /* Other machines, as a watcher sees them. Each has a thread, which runs its command, serves the bridge over it, and
  * starts it again when it ends. Any thread may call these. */
-#ifndef TP_REMOTE_H
-#define TP_REMOTE_H
+#pragma once
 
 #include "feed/wire/sockets.h"
 
@@ -35,5 +34,3 @@ tp_status tp_remote_connect(tp_remote *remote, const char *name, int *fd, uint32
 
 /* For a socket that has closed: TP_ERROR_UNREACHABLE if the link has failed since it was made, or else TP_CLOSED. */
 tp_status tp_remote_explain_close(tp_remote *remote, uint32_t failures);
-
-#endif

@@ -1,6 +1,5 @@
 /* Which jobs and feeds a tp_feed_filter chooses. */
-#ifndef TP_FILTER_H
-#define TP_FILTER_H
+#pragma once
 
 #include <tensorpane/feed.h>
 
@@ -11,5 +10,3 @@ tp_status tp_feed_filter_read(tp_feed_filter *filter, const tp_feed_filter *thei
 bool tp_feed_filter_takes_pid(const tp_feed_filter *filter, int pid);
 bool tp_feed_filter_takes_rank(const tp_feed_filter *filter, int32_t rank);
 bool tp_feed_filter_takes_name(const tp_feed_filter *filter, const char *name);
-
-#endif

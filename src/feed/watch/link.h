@@ -1,7 +1,6 @@
 /* A watcher's connection to one job. No call waits for the job, unless it takes a timeout. One thread receives. Any may
  * send, retain and release. */
-#ifndef TP_LINK_H
-#define TP_LINK_H
+#pragma once
 
 #include "feed/remote/remote.h"
 #include "feed/wire/connection.h"
@@ -55,5 +54,3 @@ void tp_link_flush(tp_link *link);
 /* Returns as tp_connection_receive does, and a refusal is an error. So is the loss of the link to the job's machine,
  * which is TP_ERROR_UNREACHABLE. The first message is the HELLO. */
 tp_status tp_link_receive(tp_link *link, uint64_t deadline, tp_packet *packet);
-
-#endif

@@ -1,6 +1,5 @@
 /* A watcher's frames of one feed, and the job's memory that it has imported for them. One thread at a time. */
-#ifndef TP_SUBSCRIPTION_H
-#define TP_SUBSCRIPTION_H
+#pragma once
 
 #include "feed/watch/link.h"
 #include "picture/channel/channel.h"
@@ -51,5 +50,3 @@ void tp_subscription_forget(tp_subscription *subscription, uint32_t slot, uint64
 
 /* Whether the context is on the device, and has the driver, that can import the frame. */
 bool tp_context_can_import(const tp_context *context, const tp_message *frame);
-
-#endif

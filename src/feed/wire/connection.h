@@ -1,7 +1,6 @@
 /* Messages over a SOCK_SEQPACKET socket. A message starts a packet, which carries its fd if it has one,
  * and goes on in as many more as it needs. No call blocks. One thread may send while another receives. */
-#ifndef TP_CONNECTION_H
-#define TP_CONNECTION_H
+#pragma once
 
 #include "feed/wire/protocol.h"
 #include "feed/wire/sockets.h"
@@ -26,5 +25,3 @@ tp_status tp_connection_flush(tp_connection *connection);
 
 /* TP_EMPTY until a whole message has come, and TP_CLOSED if the peer has gone. *fd is -1 unless one came with it. */
 tp_status tp_connection_receive(tp_connection *connection, tp_message *message, int *fd);
-
-#endif

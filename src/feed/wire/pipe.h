@@ -3,8 +3,7 @@
  *
  * Each end starts with a line of text that gives its version. Then a packet is a header, a payload and a newline. The
  * newline is for srun, which holds output back until a line is complete. */
-#ifndef TP_PIPE_H
-#define TP_PIPE_H
+#pragma once
 
 #include "feed/wire/protocol.h"
 #include "feed/wire/sockets.h"
@@ -76,5 +75,3 @@ tp_status tp_pipe_receive(tp_pipe *pipe, tp_status (*handle)(void *user, const t
 
 /* The last line of what came in place of a greeting, as printable text. Empty if there is none. */
 void tp_pipe_last_banner_line(const tp_pipe *pipe, char *line, size_t size);
-
-#endif

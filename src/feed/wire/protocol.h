@@ -3,8 +3,7 @@
  *
  * A message is a header and then records, each with a type and a length. A reader skips the types that it does not
  * know. */
-#ifndef TP_PROTOCOL_H
-#define TP_PROTOCOL_H
+#pragma once
 
 #include "picture/tiling/tiling.h"
 
@@ -144,5 +143,3 @@ void tp_make_printable(char *text);
 
 /* Evaluates to the error for a peer that has broken the protocol. */
 #define tp_malformed(what) tp_fail(TP_ERROR_INVALID, "the peer sent a malformed message: %s", what)
-
-#endif

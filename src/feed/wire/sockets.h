@@ -1,6 +1,5 @@
 /* Where jobs listen: two directories, which only their owner can enter. */
-#ifndef TP_SOCKETS_H
-#define TP_SOCKETS_H
+#pragma once
 
 #include "interop/base/base.h"
 
@@ -68,5 +67,3 @@ static inline void tp_close_if_open(int fd)
     if (fd >= 0)
         close(fd);
 }
-
-#endif

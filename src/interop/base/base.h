@@ -1,6 +1,5 @@
 /* What every other folder needs: failing, logging, reading option structs, allocating and keeping time. */
-#ifndef TP_BASE_H
-#define TP_BASE_H
+#pragma once
 
 #include <tensorpane/base.h>
 
@@ -137,5 +136,3 @@ typedef struct tp_background_task {
 /* Returns false if the previous task is still running, or if the thread cannot be started. */
 bool tp_background_task_start(tp_background_task *task, void *(*run)(void *user), void *user);
 void tp_background_task_finish(tp_background_task *task);
-
-#endif

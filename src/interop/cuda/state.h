@@ -1,6 +1,5 @@
 /* The CUDA back end's state, shared by the files of this folder. */
-#ifndef TP_CUDA_STATE_H
-#define TP_CUDA_STATE_H
+#pragma once
 
 #include "backend.h"
 #include "conversion.h"
@@ -122,5 +121,3 @@ void tp_cuda_init_unshared(tp_backend *backend);
 
 /* Loads the library's kernels, and sets the table's entries for kernels in a queue. */
 tp_status tp_cuda_init_modules(tp_cuda *cuda);
-
-#endif

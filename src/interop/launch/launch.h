@@ -1,6 +1,5 @@
 /* Kernels in a Vulkan queue: what this folder's files share. */
-#ifndef TP_LAUNCH_H
-#define TP_LAUNCH_H
+#pragma once
 
 #include "interop/share/share.h"
 
@@ -34,5 +33,3 @@ tp_status tp_parameters_init(tp_parameters *parameters, const tp_kernel *kernel,
  * acquired for a compute queue family. */
 tp_status tp_queue_address(const tp_context *context, const tp_buffer *buffer, uint64_t offset, uint64_t *address);
 tp_status tp_queue_surface(const tp_context *context, const tp_image *image, uint64_t level, uint64_t *surface);
-
-#endif

@@ -1,6 +1,5 @@
 /* An open frame, and the handle that the caller gets for it. */
-#ifndef TP_FRAME_H
-#define TP_FRAME_H
+#pragma once
 
 #include "interop/share/share.h"
 
@@ -71,5 +70,3 @@ void tp_open_frame_prepare_barriers(tp_open_frame *frame, uint32_t family);
 tp_status tp_frame_find(const tp_frame *handle, tp_open_frame **frame);
 tp_status tp_frame_find_on(const tp_frame *handle, tp_side side, tp_open_frame **frame);
 tp_status tp_frame_find_unsubmitted(const tp_frame *handle, tp_open_frame **frame);
-
-#endif

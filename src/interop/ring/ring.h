@@ -3,8 +3,7 @@
  * Each slot has a timeline. In EVERY and TURNS whoever opens the slot waits for its last value and signals the next, so
  * values rise whichever streams and queues are used, and in whatever order frames are closed. In LATEST the writer
  * signals frame numbers on `written`, and the slot's timeline tells when the reader is done with the slot. */
-#ifndef TP_RING_H
-#define TP_RING_H
+#pragma once
 
 #include "interop/ring/frame.h"
 #include "interop/ring/slots.h"
@@ -184,5 +183,3 @@ void tp_ring_close_frame(tp_open_frame *frame, bool cancelled);
 
 /* Returns status. If that is a failure, it cancels the frame and keeps the failure's error text. */
 tp_status tp_frame_cancel_on_error(tp_frame *frame, tp_status status);
-
-#endif

@@ -1,6 +1,5 @@
 /* Which slot of a ring goes to whom. Pure state machines: no device, no lock, no clock. */
-#ifndef TP_SLOTS_H
-#define TP_SLOTS_H
+#pragma once
 
 #include <tensorpane/frame.h>
 
@@ -74,5 +73,3 @@ void tp_latest_publish(tp_latest_word *word, uint64_t number);
 
 /* Clears the reader's bit. Call it once the reader has moved on from the slot, and its reads there have finished. */
 void tp_latest_release_read(tp_latest_word *word, uint32_t reader);
-
-#endif

@@ -1,7 +1,6 @@
 /* A timeline made of CUDA events. Vulkan cannot wait on it. Unlike a shared semaphore, it takes no file descriptor and
  * no Vulkan device. One thread signals and enqueues waits, and any may read the value. */
-#ifndef TP_EVENTS_H
-#define TP_EVENTS_H
+#pragma once
 
 #include "backend.h"
 
@@ -17,5 +16,3 @@ tp_status tp_event_timeline_signal(tp_event_timeline *timeline, uint64_t value, 
 tp_status tp_event_timeline_wait(tp_event_timeline *timeline, uint64_t value, tp_stream stream);
 
 tp_status tp_event_timeline_value(tp_event_timeline *timeline, uint64_t *value);
-
-#endif

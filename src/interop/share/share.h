@@ -1,6 +1,5 @@
 /* Contexts and shared objects, as the rest of the library sees them. */
-#ifndef TP_SHARE_H
-#define TP_SHARE_H
+#pragma once
 
 #include "interop/vulkan/gpu.h"
 
@@ -282,5 +281,3 @@ static inline tp_vk_point tp_timeline_point(const tp_timeline *timeline, uint64_
 {
     return (tp_vk_point){timeline->semaphore, value};
 }
-
-#endif

@@ -1,6 +1,5 @@
 /* The image formats that can be shared. */
-#ifndef TP_FORMAT_H
-#define TP_FORMAT_H
+#pragma once
 
 #include <tensorpane/context.h>
 
@@ -59,5 +58,3 @@ static inline uint32_t tp_format_bytes(const tp_format *format)
 {
     return (uint32_t)tp_dtype_size(format->dtype) * format->channels;
 }
-
-#endif

@@ -2,8 +2,7 @@
  *
  * Those rows are one run of bytes, whatever the image's format. Each tensor is a flat array in it, of its own
  * type, and starts at a whole unit. */
-#ifndef TP_GATHER_H
-#define TP_GATHER_H
+#pragma once
 
 #include <tensorpane/tensor.h>
 
@@ -23,5 +22,3 @@ typedef struct tp_gather {
     tp_gather_source sources[TP_GATHER_SOURCES];
     uint32_t top, row_bytes, bytes; /* the run's first row, its part of each row, and its length */
 } tp_gather;
-
-#endif

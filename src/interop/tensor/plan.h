@@ -1,6 +1,5 @@
 /* A copy plan: all that a back end needs to move values between a tensor and an image. CUDA compiles this too. */
-#ifndef TP_PLAN_H
-#define TP_PLAN_H
+#pragma once
 
 #include "interop/tensor/format.h"
 
@@ -54,6 +53,4 @@ void tp_plan_init(tp_plan *plan, const tp_tensor *tensor, tp_axes axes, bool fli
 
 /* Sets what the texels hold. A plan is verbatim if the types are equal, and otherwise keeps each number's value. */
 void tp_plan_set_texels(tp_plan *plan, tp_dtype dtype, uint32_t channels);
-#endif
-
 #endif

@@ -1,6 +1,5 @@
 /* Checking tensors, and naming their axes. Nothing in this folder touches a device. */
-#ifndef TP_TENSOR_H
-#define TP_TENSOR_H
+#pragma once
 
 #include "interop/base/base.h"
 
@@ -50,5 +49,3 @@ static inline int64_t tp_axis_size(const tp_tensor *tensor, int axis)
 
 /* The product of the batch axes. */
 int64_t tp_axes_batch(const tp_tensor *tensor, tp_axes axes);
-
-#endif

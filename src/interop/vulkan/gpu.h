@@ -1,6 +1,5 @@
 /* A Vulkan device, our own or a renderer's, and the plain memory and commands made on it. */
-#ifndef TP_VULKAN_GPU_H
-#define TP_VULKAN_GPU_H
+#pragma once
 
 #include "interop/vulkan/instance.h"
 
@@ -288,5 +287,3 @@ void tp_cmd_readback(tp_gpu *gpu, VkCommandBuffer cmd, VkImage image, VkRect2D a
 
 #define TP_COLOR_LAYERS(count) ((VkImageSubresourceLayers){VK_IMAGE_ASPECT_COLOR_BIT, 0, 0, (count)})
 #define TP_COLOR_RANGE(count) ((VkImageSubresourceRange){VK_IMAGE_ASPECT_COLOR_BIT, 0, 1, 0, (count)})
-
-#endif

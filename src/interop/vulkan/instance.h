@@ -1,6 +1,5 @@
 /* The Vulkan loader, instances and physical devices. */
-#ifndef TP_VULKAN_INSTANCE_H
-#define TP_VULKAN_INSTANCE_H
+#pragma once
 
 #include "interop/base/base.h"
 
@@ -93,5 +92,3 @@ const tp_physical *tp_physicals_best(const tp_physicals *list);
 
 /* features.c: sets physical->unfit. */
 tp_status tp_physical_check_fit(const tp_instance *instance, tp_physical *physical);
-
-#endif

@@ -4,8 +4,7 @@
  * The writer never waits, and may change shape, type and device with every frame. A reader is lent only frames that
  * have finished, and gives one back only when its own work on it has. So no reader waits on a semaphore or signals one,
  * and a reader in another process needs nothing but the memory. */
-#ifndef TP_CHANNEL_H
-#define TP_CHANNEL_H
+#pragma once
 
 #include "interop/ring/slots.h"
 #include "picture/storage/storage.h"
@@ -143,5 +142,3 @@ void tp_channel_storage_ids(tp_channel *channel, uint64_t ids[TP_MAX_DEPTH]);
 
 /* Blocks until every frame has finished, and then lends any of them, since the writer has ended. */
 void tp_channel_seal(tp_channel *channel);
-
-#endif

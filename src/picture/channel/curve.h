@@ -2,8 +2,7 @@
  *
  * A kernel stores a CUDA scalar in mapped host memory, over a value that no scalar gives. So there is no event to
  * record, and whoever looks next sees that it has arrived. Points join the series in the order of the calls. */
-#ifndef TP_CURVE_H
-#define TP_CURVE_H
+#pragma once
 
 #include "interop/share/share.h"
 #include "picture/tiling/series.h"
@@ -38,5 +37,3 @@ size_t tp_curve_count(tp_curve *curve, uint64_t first, uint64_t end);
 
 /* Copies up to `room` of those, and returns how many. It never holds the writer up for long. */
 size_t tp_curve_read(tp_curve *curve, uint64_t first, uint64_t end, tp_sample *samples, size_t room);
-
-#endif

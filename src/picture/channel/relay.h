@@ -1,7 +1,6 @@
 /* A relay copies a frame to another Vulkan device, through host memory. A CUDA frame leaves on its device's transfer
  * queue, which takes no turn from CUDA. One thread uses a relay, and a zeroed one is ready. */
-#ifndef TP_RELAY_H
-#define TP_RELAY_H
+#pragma once
 
 #include "picture/channel/channel.h"
 
@@ -34,5 +33,3 @@ tp_status tp_relay_bring(tp_relay *relay, const tp_channel_frame *frame, tp_cont
 
 /* Leaves the relay zeroed. Returns false if its copy is stuck, and nothing was freed. */
 bool tp_relay_finish(tp_relay *relay);
-
-#endif

@@ -1,6 +1,5 @@
 /* What a channel's files ask about its slots. They hold its mutex. */
-#ifndef TP_CHANNEL_SLOTS_H
-#define TP_CHANNEL_SLOTS_H
+#pragma once
 
 #include "picture/channel/channel.h"
 
@@ -45,5 +44,3 @@ static inline uint32_t count_writable(const tp_channel *channel, int newest)
         count += is_writable(channel, slot, newest);
     return count;
 }
-
-#endif

@@ -1,6 +1,5 @@
 /* What the module that compiles view shaders exports. */
-#ifndef TP_COMPILER_H
-#define TP_COMPILER_H
+#pragma once
 
 #include <stddef.h>
 #include <stdint.h>
@@ -9,5 +8,3 @@
 typedef uint32_t *tp_compile_function(const char *text, size_t *bytes, char *error, size_t error_size);
 
 #define TP_COMPILE_SYMBOL "tp_compile_view_shader"
-
-#endif

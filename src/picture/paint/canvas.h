@@ -1,6 +1,5 @@
 /* A canvas's insides. */
-#ifndef TP_CANVAS_H
-#define TP_CANVAS_H
+#pragma once
 
 #include "picture/paint/painter.h"
 #include "picture/paint/values.h"
@@ -75,5 +74,3 @@ tp_status tp_canvas_reserve_readback(tp_canvas *canvas, const tp_painting *paint
 /* Records the copies, after the painting; and the serial, after all else. */
 void tp_readback_cmd_copy(const tp_readback *readback, tp_gpu *gpu, VkCommandBuffer cmd);
 void tp_readback_cmd_end(const tp_readback *readback, tp_gpu *gpu, VkCommandBuffer cmd);
-
-#endif

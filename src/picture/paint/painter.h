@@ -1,6 +1,5 @@
 /* The painter's internals. A frame is measured once, however often it is drawn. */
-#ifndef TP_PAINTER_H
-#define TP_PAINTER_H
+#pragma once
 
 #include "picture/channel/channel.h"
 #include "picture/storage/ring.h"
@@ -182,5 +181,3 @@ tp_status tp_painter_render_frame(tp_painter *painter, const tp_channel_frame *f
 
 /* Returns false if the painter's work is stuck, and the painter must be leaked. */
 bool tp_render_state_destroy(tp_painter *painter);
-
-#endif

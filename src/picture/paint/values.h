@@ -1,6 +1,5 @@
 /* Text that describes a picture's values. */
-#ifndef TP_VALUES_H
-#define TP_VALUES_H
+#pragma once
 
 #include "picture/tiling/tiling.h"
 
@@ -26,5 +25,3 @@ tp_text tp_describe_strays(uint32_t count, uint32_t tiles);
 
 /* What the first of these TP_HINT_* means, and the option that helps; with `keys`, also the viewer's key. */
 tp_text tp_describe_hint(uint32_t hints, bool keys);
-
-#endif

@@ -1,7 +1,6 @@
 /* Shared host memory. An arena is one sparse memfd, so any number of blocks cost one file descriptor between them.
  * Any thread may call these. */
-#ifndef TP_ARENA_H
-#define TP_ARENA_H
+#pragma once
 
 #include "interop/base/base.h"
 
@@ -36,5 +35,3 @@ void tp_block_free(tp_block *block);
 
 /* The machine's RAM. */
 uint64_t tp_host_memory_bytes(void);
-
-#endif

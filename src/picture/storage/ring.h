@@ -1,6 +1,5 @@
 /* The pictures in a ring's frames. */
-#ifndef TP_PICTURE_RING_H
-#define TP_PICTURE_RING_H
+#pragma once
 
 #include "interop/ring/frame.h"
 #include "picture/storage/storage.h"
@@ -13,5 +12,3 @@ typedef struct tp_ring_picture {
 
 /* The picture in a frame that is open for reading, or NULL if its ring carries none. */
 const tp_ring_picture *tp_open_frame_picture(const tp_open_frame *frame);
-
-#endif

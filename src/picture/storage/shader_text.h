@@ -1,7 +1,6 @@
 /* The text of a view shader, which frames share. One that comes from a file changes with that file, and so does a
  * watcher's copy of it, even when no new frame comes. Any thread may call these. */
-#ifndef TP_SHADER_TEXT_H
-#define TP_SHADER_TEXT_H
+#pragma once
 
 #include "interop/base/base.h"
 
@@ -26,5 +25,3 @@ uint64_t tp_shader_text_hash(const tp_shader_text *text);
 
 /* A copy for free(), or NULL with the error text set. */
 char *tp_shader_text_copy(tp_shader_text *text);
-
-#endif

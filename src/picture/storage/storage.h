@@ -3,8 +3,7 @@
  *
  * It is an image, or plain device memory in a context without Vulkan. Where these calls take a context, NULL means
  * shared host memory, which needs no driver. */
-#ifndef TP_STORAGE_H
-#define TP_STORAGE_H
+#pragma once
 
 #include "interop/share/share.h"
 #include "picture/storage/arena.h"
@@ -132,5 +131,3 @@ uint64_t tp_pool_next_expiry(tp_pool *pool);
 /* Destroys the idle spares that expire by that time. It blocks as tp_storage_destroy does, so the thread that makes
  * frames should not call it. */
 void tp_pool_trim(tp_pool *pool, uint64_t time);
-
-#endif

@@ -1,7 +1,6 @@
 /* A picture's layers: checking the caller's, and where they lie in a frame. They share the picture's image, so whatever
  * carries a frame carries them too. */
-#ifndef TP_LAYERS_H
-#define TP_LAYERS_H
+#pragma once
 
 #include "interop/tensor/gather.h"
 #include "interop/tensor/tensor.h"
@@ -74,5 +73,3 @@ void tp_layers_write(const tp_layers *layers, const tp_layer_inputs *inputs, cha
 /* Plans the copy for a CUDA picture. Layers in host memory are first copied to `staging`, and the plan reads them
  * there. */
 void tp_layers_stage(const tp_layers *layers, const tp_layer_inputs *inputs, char *staging, tp_gather *gather);
-
-#endif

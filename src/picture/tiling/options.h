@@ -1,6 +1,5 @@
 /* The table of picture options, with where tp_picture keeps each. */
-#ifndef TP_OPTIONS_H
-#define TP_OPTIONS_H
+#pragma once
 
 #include "picture/tiling/layers.h"
 
@@ -36,5 +35,3 @@ static inline tp_colormap tp_colormap_after(tp_colormap colormap, uint32_t steps
 {
     return ((colormap ? colormap : TP_COLORMAP_VIRIDIS) - 1 + steps) % TP_COLORMAP_COUNT + 1;
 }
-
-#endif

@@ -1,6 +1,5 @@
 /* The plain data that a scene, its composer and the outputs pass between them. */
-#ifndef TP_SCREEN_H
-#define TP_SCREEN_H
+#pragma once
 
 #include "interop/base/base.h"
 
@@ -34,5 +33,3 @@ typedef struct tp_window_state {
     bool visible;
     bool closed;
 } tp_window_state;
-
-#endif

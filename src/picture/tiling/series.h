@@ -1,6 +1,5 @@
 /* A series is the points of a curve or a line, as plain data in host memory. A zeroed one is empty. */
-#ifndef TP_SERIES_H
-#define TP_SERIES_H
+#pragma once
 
 #include "picture/tiling/tiling.h"
 
@@ -48,5 +47,3 @@ static inline uint64_t tp_series_bytes(const tp_series *series)
 {
     return series->room * sizeof(tp_sample) + series->room / TP_SUMMARY_SAMPLES * sizeof(tp_summary);
 }
-
-#endif

@@ -3,8 +3,7 @@
  *
  * A texel is one element's raw bits, with 1 or 4 channels. A 64-bit value is two 32-bit words: the two channels of
  * its texel if the picture has one channel, and otherwise a texel in each of two planes. Layers lie below those. */
-#ifndef TP_TILING_H
-#define TP_TILING_H
+#pragma once
 
 #include "interop/tensor/plan.h"
 #include "picture/tiling/options.h"
@@ -142,5 +141,3 @@ tp_status tp_upload_init_line(tp_upload *upload, const tp_tensor *tensor, const 
 
 /* The same with no plan, for a shape whose texels the caller will write directly. */
 tp_status tp_upload_init_for_surface(tp_upload *upload, const tp_tensor *shape, const tp_picture *picture);
-
-#endif

@@ -1,6 +1,5 @@
 /* How a picture lies in an area of pixels. */
-#ifndef TP_VIEW_H
-#define TP_VIEW_H
+#pragma once
 
 #include "picture/tiling/screen.h"
 #include "picture/tiling/tiling.h"
@@ -37,5 +36,3 @@ double tp_view_limit_zoom(double zoom, tp_size picture, tp_size area);
 
 /* The nearest point for the middle of an area, along one axis, that leaves some of the picture in it. */
 double tp_view_limit_centre(double centre, double zoom, uint32_t picture, uint32_t area);
-
-#endif

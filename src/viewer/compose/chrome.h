@@ -1,7 +1,6 @@
 /* Everything in the window that is not a picture: headers, sliders, colour bars, values and labels, and then the
  * plots and the status line. */
-#ifndef TP_CHROME_H
-#define TP_CHROME_H
+#pragma once
 
 #include "viewer/compose/plot.h"
 
@@ -18,5 +17,3 @@ bool tp_chrome_shows_values(const tp_scene *scene, const tp_scene_pane *pane);
 
 /* reports goes by each pane's id. */
 void tp_chrome_draw(tp_osd *osd, const tp_scene *scene, const tp_pane_report *reports);
-
-#endif

@@ -1,6 +1,5 @@
 /* A series, reduced to the least and the greatest value in each column of pixels. */
-#ifndef TP_COLUMNS_H
-#define TP_COLUMNS_H
+#pragma once
 
 #include "viewer/scene/scene.h"
 
@@ -28,5 +27,3 @@ int tp_columns_locate(const tp_columns_desc *desc, double step);
 /* The point that is meant by a cursor in that column and at that value, or NULL if none is in view. Of those in the
  * nearest column, it is the first NaN, or else the closest. */
 const tp_sample *tp_columns_pick(const tp_columns_desc *desc, tp_plot_points points, int column, double value);
-
-#endif

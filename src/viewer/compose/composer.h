@@ -1,6 +1,5 @@
 /* Turns a scene into an image, in one submit to the work queue. One thread uses a composer. */
-#ifndef TP_COMPOSER_H
-#define TP_COMPOSER_H
+#pragma once
 
 #include "viewer/compose/chrome.h"
 #include "viewer/output/swapchain.h"
@@ -49,5 +48,3 @@ tp_status tp_compose_to_swapchain(tp_composer *composer, tp_scene *scene, tp_swa
 /* The pictures leave on the transfer queue, and the CPU adds text that is up to date. The pixels are good until the
  * next call. They are RGBA, unless keep_order leaves them in the composer's byte order. */
 tp_status tp_compose_to_memory(tp_composer *composer, tp_scene *scene, bool keep_order, tp_pixels *pixels);
-
-#endif

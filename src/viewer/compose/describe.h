@@ -1,6 +1,5 @@
 /* Text that describes a pane. */
-#ifndef TP_DESCRIBE_H
-#define TP_DESCRIBE_H
+#pragma once
 
 #include "picture/paint/values.h"
 #include "viewer/scene/scene.h"
@@ -23,5 +22,3 @@ tp_text tp_describe_note(const tp_scene_pane *pane);
 
 /* "exposure +1  viridis_r  range log". tiling is that of the pane which the status line is about, or NULL. */
 tp_text tp_describe_look(const tp_user_look *look, const tp_tiling *tiling);
-
-#endif

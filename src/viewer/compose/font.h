@@ -1,6 +1,5 @@
 /* The built-in monospaced font, through FreeType. One thread at a time may use one. */
-#ifndef TP_FONT_H
-#define TP_FONT_H
+#pragma once
 
 #include "interop/base/base.h"
 
@@ -25,5 +24,3 @@ void tp_font_destroy(tp_font *font);
 
 /* The glyph is valid until the next call. A character that the font lacks shows its code. Returns NULL on failure. */
 const tp_glyph *tp_font_glyph(tp_font *font, uint32_t code);
-
-#endif

@@ -1,8 +1,7 @@
 /* The on-screen display: text and rectangles, drawn by the CPU into small squares that are then blended over the
  * window. Only the squares that are drawn into exist, so the cost depends on the area drawn and not on the window's
  * size. */
-#ifndef TP_OSD_H
-#define TP_OSD_H
+#pragma once
 
 #include "picture/paint/painter.h"
 #include "viewer/compose/font.h"
@@ -42,5 +41,3 @@ static inline uint32_t tp_swap_red_blue(uint32_t pixel)
 
 /* In characters. */
 int tp_text_length(const char *text);
-
-#endif

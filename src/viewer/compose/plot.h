@@ -1,6 +1,5 @@
 /* Drawing the curves or the lines that share a pane, with their header, axes and legend. */
-#ifndef TP_PLOT_H
-#define TP_PLOT_H
+#pragma once
 
 #include "picture/paint/values.h"
 #include "viewer/compose/columns.h"
@@ -8,5 +7,3 @@
 
 /* If the cursor is on this plot, what it points at is added to the readout. */
 void tp_plot_draw(tp_osd *osd, const tp_scene *scene, const tp_scene_pane *leader, tp_text *readout);
-
-#endif

@@ -1,6 +1,5 @@
 /* What belongs to the whole window: the status line, and the help page. */
-#ifndef TP_STATUS_H
-#define TP_STATUS_H
+#pragma once
 
 #include "viewer/compose/osd.h"
 #include "viewer/scene/scene.h"
@@ -9,5 +8,3 @@
 void tp_status_line_draw(tp_osd *osd, const tp_scene *scene, const char *readout);
 
 void tp_help_draw(tp_osd *osd, const tp_scene *scene);
-
-#endif

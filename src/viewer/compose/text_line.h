@@ -1,6 +1,5 @@
 /* The window's colours, and a line of text that is filled from both ends and drops what does not fit. */
-#ifndef TP_TEXT_LINE_H
-#define TP_TEXT_LINE_H
+#pragma once
 
 #include "viewer/compose/osd.h"
 
@@ -30,5 +29,3 @@ int tp_text_line_room(const tp_text_line *line);
 /* Text on the left is cut to `most` characters, or to the room. Text on the right is whole or absent. */
 void tp_put_left(tp_text_line *line, uint32_t colour, const char *text, int most);
 void tp_put_right(tp_text_line *line, uint32_t colour, const char *text);
-
-#endif

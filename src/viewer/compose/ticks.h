@@ -1,6 +1,5 @@
 /* Round numbers along an axis. */
-#ifndef TP_TICKS_H
-#define TP_TICKS_H
+#pragma once
 
 #include "interop/base/base.h"
 
@@ -14,5 +13,3 @@ typedef struct tp_ticks {
 
 /* At most `most` between two finite ends, which are in order, and on a log scale positive. */
 void tp_ticks_choose(tp_ticks *ticks, const double ends[2], int most, bool log);
-
-#endif

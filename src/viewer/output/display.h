@@ -1,6 +1,5 @@
 /* A window's surface, and which Vulkan devices can present to it. */
-#ifndef TP_DISPLAY_H
-#define TP_DISPLAY_H
+#pragma once
 
 #include "viewer/output/window.h"
 
@@ -22,5 +21,3 @@ void tp_display_finish(tp_display *display);
 
 /* The format for a swapchain: 8-bit RGBA or BGRA, or VK_FORMAT_UNDEFINED if the device offers neither. */
 VkSurfaceFormatKHR tp_display_format(const tp_display *display, VkPhysicalDevice physical);
-
-#endif

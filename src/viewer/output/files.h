@@ -1,6 +1,5 @@
 /* Pixels that leave the window: screenshots, and video through an ffmpeg process. */
-#ifndef TP_FILES_H
-#define TP_FILES_H
+#pragma once
 
 #include "picture/tiling/screen.h"
 
@@ -20,5 +19,3 @@ void tp_video_drop_frame(tp_video *video, tp_status status);
 
 /* Waits for ffmpeg, and frees the video. */
 tp_status tp_video_close(tp_video *video);
-
-#endif

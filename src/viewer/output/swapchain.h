@@ -1,6 +1,5 @@
 /* A swapchain that follows its window. One thread uses it, with one frame in flight. */
-#ifndef TP_SWAPCHAIN_H
-#define TP_SWAPCHAIN_H
+#pragma once
 
 #include "interop/vulkan/gpu.h"
 #include "viewer/output/display.h"
@@ -50,5 +49,3 @@ tp_status tp_swapchain_present(tp_swapchain *swapchain);
 /* Copies and presents pixels that another device has painted, at the swapchain's size and in its byte order. Blocks
  * until they have been copied. */
 tp_status tp_swapchain_show_pixels(tp_swapchain *swapchain, const tp_pixels *pixels);
-
-#endif

@@ -1,6 +1,5 @@
 /* What GLFW does not do on Wayland. libwayland-client is opened at run time. */
-#ifndef TP_WAYLAND_H
-#define TP_WAYLAND_H
+#pragma once
 
 #include "interop/base/base.h"
 
@@ -34,5 +33,3 @@ void tp_wayland_end_present(tp_wayland *wayland, bool presented);
 /* The first returns false if presents last until the deadline. The second returns whether one is waiting. */
 bool tp_wayland_begin_dispatch(uint64_t deadline);
 bool tp_wayland_end_dispatch(void);
-
-#endif

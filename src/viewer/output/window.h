@@ -1,6 +1,5 @@
 /* A window, with GLFW hidden behind it. Calls are for the main thread, unless they say otherwise. */
-#ifndef TP_WINDOW_H
-#define TP_WINDOW_H
+#pragma once
 
 #include "interop/vulkan/instance.h"
 #include "picture/tiling/screen.h"
@@ -47,5 +46,3 @@ typedef struct tp_window_calls {
 
 /* A build with no window has only `create`, which fails. */
 extern const tp_window_calls tp_windows;
-
-#endif

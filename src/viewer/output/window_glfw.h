@@ -1,6 +1,5 @@
 /* What window_glfw.c and window_input.c share. */
-#ifndef TP_WINDOW_GLFW_H
-#define TP_WINDOW_GLFW_H
+#pragma once
 
 #include "viewer/output/wayland.h"
 #include "viewer/output/window.h"
@@ -37,5 +36,3 @@ static inline tp_window *window_of(GLFWwindow *handle)
 
 /* Starts sending the keyboard's and the mouse's events to the window's listener. */
 void tp_window_listen(tp_window *window);
-
-#endif

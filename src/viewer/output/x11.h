@@ -1,6 +1,5 @@
 /* What GLFW does not do on X11. libxcb and libX11 are opened at run time. */
-#ifndef TP_X11_H
-#define TP_X11_H
+#pragma once
 
 #include "interop/vulkan/instance.h"
 
@@ -40,5 +39,3 @@ void tp_x11_guard_finish(tp_x11_guard *guard);
         return __VA_ARGS__;                                                                                            \
     if (setjmp(guard_.escape))                                                                                         \
     return __VA_ARGS__
-
-#endif

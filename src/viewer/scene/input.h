@@ -1,6 +1,5 @@
 /* What a viewer's events do: they change its state, and join a queue for the program. Main thread only. */
-#ifndef TP_INPUT_H
-#define TP_INPUT_H
+#pragma once
 
 #include "viewer/scene/scene.h"
 
@@ -54,5 +53,3 @@ void tp_input_set_index(tp_input *input, const tp_scene_pane *pane, uint32_t ent
 
 /* Moves on by that many pages; or panes, while one fills the window. */
 void tp_input_turn_page(tp_input *input, int by);
-
-#endif

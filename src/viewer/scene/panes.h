@@ -1,6 +1,5 @@
 /* The table of panes, which all the viewers of a group share. */
-#ifndef TP_PANES_H
-#define TP_PANES_H
+#pragma once
 
 #include "picture/channel/relay.h"
 #include "picture/tiling/series.h"
@@ -73,5 +72,3 @@ void tp_pane_table_arrange(tp_pane_table *table);
 
 /* The length of the part of a name that plots must have in common. */
 size_t tp_name_stem(const char *name);
-
-#endif

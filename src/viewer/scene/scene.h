@@ -1,8 +1,7 @@
 /* A scene is all that decides what one image looks like, as plain data. It is gathered from the table of panes and a
  * viewer's state, and then laid out. Nothing is copied back from it. The thread that handles input and the one that
  * draws each make their own, and so work out the same geometry. */
-#ifndef TP_SCENE_H
-#define TP_SCENE_H
+#pragma once
 
 #include "picture/tiling/view.h"
 #include "viewer/scene/view_state.h"
@@ -122,5 +121,3 @@ typedef struct tp_hit {
 } tp_hit;
 
 tp_hit tp_scene_hit(const tp_scene *scene, const double point[2]);
-
-#endif

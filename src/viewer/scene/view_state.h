@@ -1,6 +1,5 @@
 /* What is one viewer's own: its window, and what its user has done to the panes. */
-#ifndef TP_VIEW_STATE_H
-#define TP_VIEW_STATE_H
+#pragma once
 
 #include "picture/tiling/screen.h"
 #include "viewer/scene/panes.h"
@@ -73,5 +72,3 @@ static inline bool tp_size_equal(tp_size a, tp_size b)
 {
     return a.width == b.width && a.height == b.height;
 }
-
-#endif

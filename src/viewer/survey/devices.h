@@ -1,7 +1,6 @@
 /* The Vulkan devices that a viewer works with. Each is opened when a route first needs it, and if that fails, the route
  * is chosen again without it. Apart from init and finish, any thread may call these. */
-#ifndef TP_DEVICES_H
-#define TP_DEVICES_H
+#pragma once
 
 #include "interop/share/share.h"
 #include "viewer/output/display.h"
@@ -45,5 +44,3 @@ tp_status tp_devices_start(tp_devices *devices);
 /* Moves painting to another device, and records `reason` against the current one. Returns false, and changes nothing,
  * if no other device can paint. */
 bool tp_devices_drop_painter(tp_devices *devices, const char *reason);
-
-#endif

@@ -1,6 +1,5 @@
 /* The environment variables that a viewer obeys. The survey checks them too. */
-#ifndef TP_ENVIRONMENT_H
-#define TP_ENVIRONMENT_H
+#pragma once
 
 #include "interop/base/base.h"
 
@@ -9,5 +8,3 @@
 /* Checks a caller's route and frame rate, and lets TENSORPANE_ROUTE and TENSORPANE_FPS stand in for 0. It also says
  * whether TENSORPANE_PAINT is screen. */
 tp_status tp_environment_apply(tp_viewer_desc *desc, bool *paint_on_screen);
-
-#endif

@@ -1,6 +1,5 @@
 /* Choosing which device paints a viewer's frames and which presents them, as a pure function of tp_machine. */
-#ifndef TP_ROUTE_H
-#define TP_ROUTE_H
+#pragma once
 
 #include "interop/vulkan/instance.h"
 
@@ -39,5 +38,3 @@ typedef struct tp_route_choice {
 /* Chooses for a tensor on that GPU, on TP_CPU or on TP_CUDA_ONLY. With TP_NO_DEVICE it chooses for a viewer that has no
  * tensor yet. */
 tp_status tp_route_choose(const tp_machine *machine, int tensor_device, tp_route_choice *decision);
-
-#endif
