@@ -6,12 +6,15 @@ set(package ${CMAKE_INSTALL_LIBDIR}/cmake/tensorpane)
 set(libraries tensorpane-interop tensorpane-interop-static)
 if(TARGET tensorpane)
     list(APPEND libraries tensorpane)
+    install(DIRECTORY include/tensorpane TYPE INCLUDE)
+else()
+    install(DIRECTORY include/tensorpane TYPE INCLUDE
+            FILES_MATCHING REGEX "/(base|tensor|context|frame|interop|launch)[.]h$")
 endif()
 install(TARGETS ${libraries} EXPORT tensorpane INCLUDES DESTINATION ${CMAKE_INSTALL_INCLUDEDIR})
 if(TARGET tensorpane-glsl)
     install(TARGETS tensorpane-glsl LIBRARY DESTINATION ${CMAKE_INSTALL_LIBDIR})
 endif()
-install(DIRECTORY include/tensorpane TYPE INCLUDE)
 install(EXPORT tensorpane NAMESPACE tensorpane:: FILE tensorpaneTargets.cmake DESTINATION ${package})
 file(CONFIGURE OUTPUT tensorpaneConfig.cmake @ONLY CONTENT [[
 include(${CMAKE_CURRENT_LIST_DIR}/tensorpaneTargets.cmake)
@@ -29,18 +32,18 @@ endif()
 
 # The paths in a pkg-config file are relative to itself, so that --prefix may be given at install time.
 file(RELATIVE_PATH to_headers ${CMAKE_INSTALL_FULL_LIBDIR}/pkgconfig ${CMAKE_INSTALL_FULL_INCLUDEDIR})
-function(install_pkg_config name flags static_libraries)
+function(install_pkg_config name flags links)
     file(CONFIGURE OUTPUT ${name}.pc @ONLY CONTENT [[
 Name: @name@
 Description: @PROJECT_DESCRIPTION@
 Version: @PROJECT_VERSION@
 Cflags: -I${pcfiledir}/@to_headers@ @flags@
-Libs: -L${pcfiledir}/.. -l@name@
-Libs.private: @static_libraries@
+Libs: -L${pcfiledir}/.. @links@
 ]])
     install(FILES ${PROJECT_BINARY_DIR}/${name}.pc DESTINATION ${CMAKE_INSTALL_LIBDIR}/pkgconfig)
 endfunction()
-install_pkg_config(tensorpane-interop -DTP_INTEROP_ONLY "-lpthread -ldl -lrt -lm")
+install_pkg_config(tensorpane-interop -DTP_INTEROP_ONLY -ltensorpane-interop)
+install_pkg_config(tensorpane-interop-static -DTP_INTEROP_ONLY "-l:libtensorpane-interop.a -lpthread -ldl -lrt -lm")
 if(TARGET tensorpane)
-    install_pkg_config(tensorpane "" "")
+    install_pkg_config(tensorpane "" -ltensorpane)
 endif()

@@ -116,15 +116,25 @@ def test_it_builds_with_nothing_that_the_other_layers_need(tmp_path):
     assert not re.search("GLSLC|glfw3_DIR|FREETYPE|PNG_LIB", (tmp_path / "out" / "CMakeCache.txt").read_text())
 
 
+def test_alone_it_installs_just_its_own_headers(tmp_path):
+    options = ["-DTENSORPANE_INTEROP_ONLY=ON", "-DTENSORPANE_CUDA=OFF"]
+    call("cmake", "-GNinja", "-S", ROOT, "-B", tmp_path / "out", *options)
+    call("cmake", "--build", tmp_path / "out")
+    call("cmake", "--install", tmp_path / "out", "--prefix", tmp_path / "prefix")
+    headers = list(tmp_path.glob("prefix/include/tensorpane/*"))
+    assert {path.stem for path in headers} == {"base", "tensor", "context", "frame", "interop", "launch"}
+    call("cc", "-fsyntax-only", "-DTP_INTEROP_ONLY", *headers)
+
+
 def test_pkg_config(prefix, tmp_path):
     (found,) = prefix.rglob("pkgconfig")
-    flags = call("pkg-config", "--cflags", "--libs", "--static", "tensorpane-interop", PKG_CONFIG_PATH=found).split()
+    flags = call("pkg-config", "--cflags", "--libs", "tensorpane-interop", PKG_CONFIG_PATH=found).split()
     (tmp_path / "main.c").write_text(PROGRAM)
     call("cc", "main.c", *flags, cwd=tmp_path)
     assert call(tmp_path / "a.out", LD_LIBRARY_PATH=found.parent) == PRINTED
 
     cudart = re.search(r"CUDA_cudart_static_LIBRARY:\w+=(.*)", (BUILD / "CMakeCache.txt").read_text())[1]
-    static = [flag.replace("-ltensorpane-interop", "-l:libtensorpane-interop.a") for flag in flags]
+    static = call("pkg-config", "--cflags", "--libs", "tensorpane-interop-static", PKG_CONFIG_PATH=found).split()
     call("cc", "main.c", "-DWITH_CUDART", cudart, *static, cwd=tmp_path)
     assert call(tmp_path / "a.out") == PRINTED and needed(tmp_path / "a.out") == []
 
