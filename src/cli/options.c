@@ -74,7 +74,8 @@ static int take(int id, char **argv, unsigned takes, cli_options *options, const
     if (id == '?' && optopt > 0 && optopt < FIRST_OWN && strncmp(argv[optind - 1], "--", 2) != 0)
         return cli_usage_error("there is no option -%c", optopt);
     if (id == '?')
-        return cli_usage_error("there is no option %s", argv[optind - 1]);
+        return cli_usage_error(optopt ? "%s has a value, and that option takes none" : "there is no option %s",
+                               argv[optind - 1]);
     if (id >= FIRST_PICTURE) {
         given[id - FIRST_PICTURE] = optarg ? optarg : "";
         return takes & TAKES_PICTURE

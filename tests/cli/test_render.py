@@ -214,6 +214,7 @@ def test_paths(tmp_path):
         ("render a.npy", "needs -o"),
         ("render a.npy b.npy -o x", "does not expect"),
         ("render a.npy -o", "needs a value"),
+        ("render a.npy -o x --per-tile=false", "--per-tile=false has a value, and that option takes none"),
         ("render a.npy -o x --cmap Blues", "expected auto, viridis"),
         ("render a.npy -o x --scale linear", "expected auto, minmax"),
         ("render a.npy -o x.JPG", "not a .JPG file"),

@@ -24,7 +24,7 @@ static tp_status copy_tensor(tp_image *image, const tp_tensor *tensor, const tp_
                              bool to_image)
 {
     if (!image)
-        return tp_fail(TP_ERROR_INVALID, "the image is NULL");
+        return tp_fail(TP_ERROR_INVALID, "the image is NULL; tp_frame_image gives NULL once a frame has ended");
     tp_shared *shared = &image->shared;
     if (shared->fresh && shared->in_ring)
         return tp_fail(TP_ERROR_STATE, "the image is deferred, and the tensor side has not begun its frame");
