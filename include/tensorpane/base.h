@@ -51,8 +51,8 @@ typedef enum tp_status {
     TP_ERROR_UNREACHABLE = -11, /* the link to another machine is down */
 } tp_status;
 
-/* Why the calling thread's last call that returned anything but TP_OK did so, as a sentence. The text stays as it is
- * until that thread's next error. Any thread; does not block. */
+/* Why the calling thread's last call that returned anything but TP_OK did so, as a sentence. The next such call on that
+ * thread replaces it. Any thread; does not block. */
 TP_API const char *tp_last_error(void);
 
 /* The library's version, as "major.minor.patch". Any thread; does not block. */

@@ -158,7 +158,7 @@ typedef struct tp_copy {
     uint32_t width, height; /* its size; 0: the tensor's for one tile, up to the image's edge for a batch */
     uint32_t layer;         /* the first layer, or the first slice of a 3D image */
     float scale[4];         /* destination = source * scale + bias, for each of R, G, B and A */
-    float bias[4];          /* a channel whose scale and bias are both 0 is left as it is */
+    float bias[4];          /* a channel whose scale and bias are both 0 is copied unscaled */
     uint32_t level;         /* of mips; the region is in its texels */
 } tp_copy;
 

@@ -17,7 +17,7 @@
 typedef struct tp_ring tp_ring;
 
 /* A set of images and buffers that cross together. The handle is good from begin until it is ended or cancelled.
- * Each begin gives a new handle, and calls refuse an old one. */
+ * Each begin gives a new handle, and calls refuse an old one. Pass no handle to any call once its ring is destroyed. */
 typedef struct tp_frame tp_frame;
 
 typedef enum tp_ring_mode {
