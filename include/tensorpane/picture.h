@@ -114,6 +114,7 @@ typedef enum tp_option_type {
 typedef struct tp_option {
     const char *name; /* such as "per_tile". A name that takes several types has an option for each. */
     tp_option_type type;
+    uint32_t reserved;
     /* What a command line's help calls the value, and one line about it. Both are NULL if only programs set it. */
     const char *argument, *help;
     const char *const *choices; /* of a TP_OPTION_CHOICE; ends with NULL */

@@ -74,7 +74,7 @@ static void grow_if_starved(pictures *self, tp_ring *ring, const tp_tiling *tili
 /* *storage is the slot's, and is replaced if the picture has outgrown it, even when this then fails. */
 static tp_status write_storage(pictures *self, tp_open_frame *frame, const tp_upload *upload, tp_storage **storage)
 {
-    if (!tp_storage_holds(*storage, frame->context, &upload->tiling))
+    if (!*storage || !tp_storage_holds(*storage, frame->context, &upload->tiling))
         TP_TRY(tp_pool_take(&self->pool, frame->context, &upload->tiling, *storage, frame->stream, storage));
     tp_storage *to = *storage;
     /* The CPU writes staging memory at once, so the stream must have read what was last put there. */
