@@ -115,11 +115,6 @@ def test_it_builds_with_nothing_that_the_other_layers_need(tmp_path):
     assert not re.search("(?i)glslc|glfw|freetype|libpng|shaderc", (tmp_path / "out" / "build.ninja").read_text())
     assert not re.search("GLSLC|glfw3_DIR|FREETYPE|PNG_LIB", (tmp_path / "out" / "CMakeCache.txt").read_text())
 
-
-def test_alone_it_installs_just_its_own_headers(tmp_path):
-    options = ["-DTENSORPANE_INTEROP_ONLY=ON", "-DTENSORPANE_CUDA=OFF"]
-    call("cmake", "-GNinja", "-S", ROOT, "-B", tmp_path / "out", *options)
-    call("cmake", "--build", tmp_path / "out")
     call("cmake", "--install", tmp_path / "out", "--prefix", tmp_path / "prefix")
     headers = list(tmp_path.glob("prefix/include/tensorpane/*"))
     assert {path.stem for path in headers} == {"base", "tensor", "context", "frame", "interop", "launch"}
