@@ -1,6 +1,7 @@
 """Each option of the library's table reaches the command line, its help, Python, the wire and the manual."""
 
 import itertools
+from concurrent.futures import ThreadPoolExecutor, wait
 from pathlib import Path
 
 import numpy as np
@@ -90,4 +91,8 @@ def test_python_the_command_and_a_watcher_paint_the_same(name):
     with Image.open("file.png") as image:
         assert np.array_equal(image, painted)
     tp.publish(array, name, **options)
-    assert np.array_equal(saved(name), painted)
+    with ThreadPoolExecutor() as pool:
+        saving = pool.submit(saved, name)
+        while wait([saving], 0.05).not_done:  # the watcher waits two seconds for a fresh frame
+            tp.publish(array, name, **options)
+    assert np.array_equal(saving.result(), painted)
