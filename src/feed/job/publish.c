@@ -31,7 +31,10 @@ static tp_status find_context(tp_publisher *self, int cuda_index, bool for_curve
     TP_TRY(tp_cuda_refuse_capture(stream));
     TP_TRY(for_curve ? tp_context_create_on(NULL, cuda_index, context) : create_context(cuda_index, context));
     tp_cuda_context *cuda = tp_alloc(sizeof *cuda);
-    TP_TRY_OR(cuda ? TP_OK : TP_ERROR_MEMORY, tp_context_destroy(*context));
+    if (!cuda) {
+        tp_context_destroy(*context);
+        return TP_ERROR_MEMORY;
+    }
     *cuda = (tp_cuda_context){self->contexts, *context, for_curve};
     self->contexts = cuda;
     return TP_OK;

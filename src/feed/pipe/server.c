@@ -115,8 +115,7 @@ static tp_status open_connection(server *self, uint32_t id, const char *name)
     if (self->count == TP_MAX_JOBS)
         return tp_fail(TP_ERROR_LIMIT, "a pipe has at most %d connections", TP_MAX_JOBS);
     TP_NEW(connection, job);
-    self->connections[self->count] = job;
-    self->count++;
+    self->connections[self->count++] = job;
     job->id = id;
     tp_status status = tp_link_create(NULL, &self->directories, name, &job->link);
     if (status == TP_FULL)

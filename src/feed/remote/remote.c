@@ -209,8 +209,7 @@ static tp_status add_machine(tp_remotes *remotes, const char *via, const char *p
     if (remotes->count == TP_MAX_REMOTES)
         return tp_fail(TP_ERROR_LIMIT, "a watcher has at most %d other machines", TP_MAX_REMOTES);
     TP_NEW(tp_remote, self);
-    remotes->machines[remotes->count] = self;
-    remotes->count++;
+    remotes->machines[remotes->count++] = self;
     self->references = 1;
     self->id = ++last_id;
     self->environment = remotes->environment;

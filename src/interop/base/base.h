@@ -58,7 +58,7 @@ bool tp_call_has_timed_out(void);
     } while (0)
 #define TP_REQUIRE(pointer) TP_REQUIRE_AS(pointer, #pointer)
 
-/* The same for where a new handle goes. The handle is NULL until the call has succeeded. */
+/* The same for an output parameter, whose handle it then sets to NULL. */
 #define TP_REQUIRE_OUT(out, name)                                                                                      \
     TP_REQUIRE_AS(out, name);                                                                                          \
     *(out) = NULL
