@@ -4,7 +4,7 @@ pkg_check_modules(ARCHIVES REQUIRED QUIET IMPORTED_TARGET libzip>=1.5 jansson>=2
 
 add_executable(tensorpane-cli main.c cli.c options.c npy.c npy_header.c output.c picture.c render.c view.c watch.c
     watch_live.c watch_run.c watch_save.c screen.c doctor.c trial.c demo.c demo_cpu.c archive.c archive_write.c
-    run_read.c run_write.c)
+    contents.c foreign.c memory_check.c npz.c safetensors.c run_read.c run_write.c)
 set_target_properties(tensorpane-cli PROPERTIES OUTPUT_NAME tensorpane)
 target_link_libraries(tensorpane-cli PRIVATE tensorpane PNG::PNG PkgConfig::ARCHIVES m)
 if(TENSORPANE_HAS_CUDA)

@@ -1,87 +1,93 @@
 #include "archive.h"
+#include "foreign.h"
+#include "memory_check.h"
+#include "npz.h"
+#include "safetensors.h"
 
 #include <errno.h>
-#include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
-#include <zip.h>
-
-enum { MAX_DEFLATE_RATIO = 1032 };
-
-typedef struct array {
-    char *key;
-    uint64_t member, bytes; /* its index in the ZIP file, and the size of its NPY file */
-} array;
 
 struct cli_archive {
+    FILE *file; /* NULL for an .npz */
     zip_t *zip;
-    int64_t count;
-    array arrays[];
+    bool is_npy;
+    stored_list list;
 };
 
-bool archive_recognises(const char *path)
+/* The first bytes of a file, and its size, which is UINT64_MAX for a pipe. */
+typedef struct file_start {
+    uint8_t bytes[NPY_PRELUDE];
+    size_t count;
+    uint64_t file_bytes;
+} file_start;
+
+static bool open_npy(cli_archive *self, const file_start *start, npy_error *error)
+{
+    stored_array *array = self->list.arrays = calloc(1, sizeof *array);
+    if (!array || !(array->key = strdup("")))
+        return npy_fail(error, "out of memory");
+    self->list.count = 1;
+    self->is_npy = true;
+    bool good = npy_read_header(self->file, start->bytes, start->count, start->file_bytes, &array->header, error);
+    array->bytes = array->header.data_bytes;
+    return good;
+}
+
+static bool open_safetensors(cli_archive *self, const file_start *start, npy_error *error)
+{
+    size_t length = 0;
+    if (!safetensors_parse_prelude(start->bytes, start->count, start->file_bytes, &length, error))
+        return false;
+    char *text = malloc(length + 1);
+    if (!text)
+        return npy_fail(error, "out of memory");
+    bool is_read =
+        fseeko(self->file, SAFETENSORS_PRELUDE, SEEK_SET) == 0 && fread(text, 1, length, self->file) == length;
+    bool good = (is_read || npy_fail_to_read(self->file, "header", error)) &&
+                memory_check_json("its header", text, length, error) &&
+                safetensors_parse_header(text, length, start->file_bytes, &self->list, error);
+    free(text);
+    return good;
+}
+
+static bool open_npz(cli_archive *self, const char *path, const file_start *start, npy_error *error)
+{
+    fclose(self->file);
+    self->file = NULL;
+    return npz_open(path, start->file_bytes, &self->zip, &self->list, error);
+}
+
+static bool list_arrays(cli_archive *self, const char *path, npy_error *error)
 {
     struct stat about;
-    char start[4] = "";
-    FILE *file = stat(path, &about) == 0 && S_ISREG(about.st_mode) ? fopen(path, "rbe") : NULL;
-    bool is_read = file && fread(start, sizeof start, 1, file) == 1;
-    if (file)
-        fclose(file);
-    return is_read && (memcmp(start, "PK\3\4", sizeof start) == 0 || memcmp(start, "PK\5\6", sizeof start) == 0);
-}
-
-/* `room` is the part of the file that no member has claimed yet. */
-static bool add_member(cli_archive *self, uint64_t index, uint64_t *room, npy_error *error)
-{
-    zip_stat_t member;
-    if (zip_stat_index(self->zip, index, 0, &member) != 0)
-        return npy_fail(error, "%s", zip_strerror(self->zip));
-    const char *dot = strrchr(member.name, '.');
-    if (!dot || strcmp(dot, ".npy") != 0)
-        return true;
-    bool deflated = member.comp_method == ZIP_CM_DEFLATE;
-    if (!deflated && member.comp_method != ZIP_CM_STORE)
-        return npy_fail(error, "%.127s is compressed by a method that NumPy does not use", member.name);
-    if (member.comp_size > *room || member.size > member.comp_size * (deflated ? MAX_DEFLATE_RATIO : 1))
-        return npy_fail(error, "the file is damaged: %.127s claims %" PRIu64 " bytes, which is more than it holds",
-                        member.name, member.size);
-    *room -= member.comp_size;
-    array *added = &self->arrays[self->count++];
-    *added = (array){strndup(member.name, (size_t)(dot - member.name)), index, member.size};
-    return added->key || npy_fail(error, "out of memory");
-}
-
-static bool list_arrays(cli_archive *self, uint64_t file_bytes, npy_error *error)
-{
-    for (int64_t i = 0; i < zip_get_num_entries(self->zip, 0); i++)
-        if (!add_member(self, (uint64_t)i, &file_bytes, error))
+    if (!(self->file = fopen(path, "rbe")) || fstat(fileno(self->file), &about) != 0)
+        return npy_fail(error, "%s", strerror(errno));
+    file_start start = {.file_bytes = S_ISREG(about.st_mode) ? (uint64_t)about.st_size : UINT64_MAX};
+    start.count = fread(start.bytes, 1, sizeof start.bytes, self->file);
+    bool is_safetensors = safetensors_recognises(start.bytes, start.count);
+    bool is_npz = !is_safetensors && npz_recognises(start.bytes, start.count);
+    if (!is_safetensors && !is_npz) {
+        if (npy_recognises(start.bytes, start.count))
+            return open_npy(self, &start, error);
+        if (foreign_recognises(path, start.bytes, start.count, error))
             return false;
-    return self->count || npy_fail(error, "this zip archive has no NumPy array in it. If it is a PyTorch .pt, save its "
-                                          "tensors with numpy.savez");
+        const char *dot = strrchr(path, '.'); /* so that a damaged one is told what is wrong with it */
+        if (!dot || strcmp(dot, ".safetensors") != 0)
+            return npy_fail(error, "this is not an NPY file, nor an .npz or a .safetensors file");
+    }
+    if (!S_ISREG(about.st_mode))
+        return npy_fail(error, "only an NPY file can be read from a pipe; save this to a file first");
+    return is_npz ? open_npz(self, path, &start, error) : open_safetensors(self, &start, error);
 }
 
 bool archive_open(const char *path, cli_archive **out, npy_error *error)
 {
-    struct stat about;
-    int code;
-    if (stat(path, &about) != 0)
-        return npy_fail(error, "%s", strerror(errno));
-    zip_t *zip = zip_open(path, ZIP_RDONLY, &code);
-    if (!zip) {
-        zip_error_t why;
-        zip_error_init_with_code(&why, code);
-        (void)npy_fail(error, "the archive is truncated, damaged or unreadable: %s", zip_error_strerror(&why));
-        zip_error_fini(&why);
-        return false;
-    }
-    cli_archive *self = calloc(1, sizeof *self + (size_t)zip_get_num_entries(zip, 0) * sizeof(array));
-    if (!self) {
-        zip_discard(zip);
+    cli_archive *self = calloc(1, sizeof *self);
+    if (!self)
         return npy_fail(error, "out of memory");
-    }
-    self->zip = zip;
-    if (!list_arrays(self, (uint64_t)about.st_size, error)) {
+    if (!list_arrays(self, path, error) || !(self->list.count || npy_fail(error, "this archive has no array in it"))) {
         archive_close(self);
         return false;
     }
@@ -91,67 +97,79 @@ bool archive_open(const char *path, cli_archive **out, npy_error *error)
 
 void archive_close(cli_archive *self)
 {
-    for (int64_t i = 0; i < self->count; i++)
-        free(self->arrays[i].key);
-    zip_discard(self->zip);
+    if (!self)
+        return;
+    for (int64_t i = 0; i < self->list.count; i++)
+        free(self->list.arrays[i].key);
+    free(self->list.arrays);
+    if (self->zip)
+        zip_discard(self->zip);
+    if (self->file)
+        fclose(self->file);
     free(self);
+}
+
+bool archive_is_npy(const cli_archive *self)
+{
+    return self->is_npy;
 }
 
 int64_t archive_count(const cli_archive *self)
 {
-    return self->count;
+    return self->list.count;
 }
 
 const char *archive_key(const cli_archive *self, int64_t index)
 {
-    return self->arrays[index].key;
+    return self->list.arrays[index].key;
 }
 
 int64_t archive_find(const cli_archive *self, const char *key)
 {
-    int64_t index = self->count - 1;
-    while (index >= 0 && strcmp(self->arrays[index].key, key) != 0)
+    int64_t index = self->list.count - 1;
+    while (index >= 0 && strcmp(archive_key(self, index), key) != 0)
         index--;
     return index;
 }
 
-static ssize_t read_member(void *member, char *bytes, size_t count)
+uint64_t archive_bytes(const cli_archive *self, int64_t index)
 {
-    return zip_fread(member, bytes, count);
+    return self->list.arrays[index].bytes;
 }
 
-/* The checksum is checked only by a read at the member's end. */
-static bool load_member(zip_file_t *member, uint64_t bytes, tp_tensor *tensor, npy_error *error)
+static bool read_array(cli_archive *self, int64_t index, bool with_data, tp_tensor *tensor, npy_error *error)
 {
-    char buffer[1 << 16]; /* glibc reads a cookie's stream through its buffer alone */
-    FILE *file = fopencookie(member, "r", (cookie_io_functions_t){.read = read_member});
-    if (!file)
-        return npy_fail(error, "out of memory");
-    setvbuf(file, buffer, _IOFBF, sizeof buffer);
-    bool loaded = npy_read(file, bytes, tensor, error);
-    if (loaded && fgetc(file) != EOF)
-        loaded = npy_fail(error, "the file is damaged: there is more data than the shape needs");
-    if (ferror(file))
-        loaded = npy_fail(error, "the file is damaged: %s", zip_file_strerror(member));
-    fclose(file);
-    return loaded;
+    const stored_array *array = &self->list.arrays[index];
+    *tensor = array->header.tensor;
+    if (*array->unsupported)
+        return npy_refuse(error, "%s", array->unsupported);
+    if (with_data && !memory_check("the array", array->bytes, MEMORY_COPIES, error))
+        return false;
+    if (self->zip)
+        return npz_read(self->zip, array, with_data, tensor, error);
+    if (with_data && !self->is_npy && fseeko(self->file, (off_t)array->at, SEEK_SET) != 0)
+        return npy_fail(error, "%s", strerror(errno));
+    return !with_data || npy_read_data(self->file, &array->header, tensor, error);
+}
+
+bool archive_describe(cli_archive *self, int64_t index, tp_tensor *tensor, npy_error *error)
+{
+    return read_array(self, index, false, tensor, error);
 }
 
 bool archive_load(cli_archive *self, int64_t index, tp_tensor *tensor, npy_error *error)
 {
-    const array *wanted = &self->arrays[index];
-    npy_error cause;
-    *tensor = (tp_tensor){0};
-    zip_file_t *member = zip_fopen_index(self->zip, wanted->member, 0);
-    bool loaded =
-        member ? load_member(member, wanted->bytes, tensor, &cause) : npy_fail(&cause, "%s", zip_strerror(self->zip));
-    if (member)
-        zip_fclose(member);
-    if (loaded)
+    if (read_array(self, index, true, tensor, error))
         return true;
     free(tensor->data);
     tensor->data = NULL;
-    (void)npy_fail(error, "%.127s: %.380s", wanted->key, cause.text);
-    error->is_unsupported = cause.is_unsupported;
+    return archive_blame(self, index, error);
+}
+
+bool archive_blame(const cli_archive *self, int64_t index, npy_error *error)
+{
+    npy_error cause = *error;
+    if (!self->is_npy)
+        snprintf(error->text, sizeof error->text, "%.127s: %.380s", archive_key(self, index), cause.text);
     return false;
 }

@@ -21,6 +21,9 @@ void cli_print_name(FILE *file, const char *name);
 /* Prints "tensorpane: SUBJECT: TEXT" to stderr, with both escaped in that way. */
 void cli_warn_about(const char *subject, const char *format, ...) __attribute__((format(printf, 2, 3)));
 
+/* The same, which evaluates to EXIT_FAILED. */
+#define cli_fail_about(...) (cli_warn_about(__VA_ARGS__), EXIT_FAILED)
+
 /* Keeps the end of a text that is too long for a pane's name, after `number` unless that is 0. */
 void cli_name_pane(char name[TP_MAX_NAME + 1], const char *text, int number);
 

@@ -8,8 +8,8 @@
 static const char usage[] =
     "Usage:\n"
     "  tensorpane demo   [--frames N] [-o OUT.png]              watch a state evolve; with no display, save it\n"
-    "  tensorpane view   FILE... [PICTURE OPTIONS]              show .npy and .npz files, and follow them\n"
-    "  tensorpane render FILE.npy -o OUT.png [PICTURE OPTIONS]  save it, one pixel per element\n"
+    "  tensorpane view   FILE... [PICTURE OPTIONS]              show the arrays in files, and follow them\n"
+    "  tensorpane render FILE -o OUT.png [PICTURE OPTIONS]      save one of them, one pixel per element\n"
     "  tensorpane watch  [NAME...] [--list] [-o OUT]            show, list or save what running jobs publish\n"
     "  tensorpane doctor [--json | --present]                   list the devices, the route and what is missing\n"
     "  tensorpane pipe                                          what watch --via runs on the other machine\n"
@@ -19,6 +19,8 @@ static const char usage[] =
 
 static const char notes[] =
     "\n"
+    "A FILE is a .npy, an .npz or a .safetensors file, and so is an option's FILE.npy. FILE:KEY is one of its arrays,\n"
+    "or a pane of a saved run; given several, render lists the keys. view also takes a pattern, as in 'FILE:*.bias'.\n"
     "demo, view and watch take --serve [--host ADDRESS] [--port N], which prints a URL and opens no window.\n"
     "watch takes --pid N and --rank N to choose a job, and --fps N to draw less or more often (default: 60, or 30\n"
     "in a browser).\n"
@@ -63,7 +65,7 @@ static int run(const struct command *command, int argc, char **argv)
     if (options.help)
         return help();
     if (options.operand_count < command->min_operands)
-        return cli_usage_error("%s needs a .npy file", command->name);
+        return cli_usage_error("%s needs a file: .npy, .npz or .safetensors", command->name);
     if (options.operand_count > TP_MAX_PANES && command->max_operands == TP_MAX_PANES)
         return cli_usage_error("%s takes at most %d files or names", command->name, TP_MAX_PANES);
     if (options.operand_count > command->max_operands)

@@ -8,27 +8,34 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/stat.h>
 
 _Static_assert(sizeof(long double) == 16, "NumPy's float128 is this machine's long double");
 
-static bool short_read(FILE *file, const char *where, npy_error *error)
+bool npy_fail_to_read(FILE *file, const char *where, npy_error *error)
 {
     return ferror(file) ? npy_fail(error, "%s", strerror(errno))
                         : npy_fail(error, "the file is truncated: it ends inside its %s", where);
 }
 
-static bool read_header(FILE *file, npy_header *header, size_t *end, npy_error *error)
+bool npy_read_header(FILE *file, const uint8_t *prelude, size_t count, uint64_t file_bytes, npy_header *header,
+                     npy_error *error)
 {
     static _Thread_local uint8_t bytes[NPY_PRELUDE + NPY_MAX_HEADER];
-    size_t start, count = fread(bytes, 1, NPY_PRELUDE, file);
+    size_t start, end;
     if (ferror(file))
-        return short_read(file, "header", error);
-    if (!npy_parse_prelude(bytes, count, &start, end, error))
+        return npy_fail_to_read(file, "header", error);
+    if (!npy_parse_prelude(prelude, count, &start, &end, error))
         return false;
-    if (fread(bytes + count, 1, *end - count, file) != *end - count)
-        return short_read(file, "header", error);
-    return npy_parse_header((const char *)bytes + start, *end - start, header, error);
+    memcpy(bytes, prelude, count);
+    if (fread(bytes + count, 1, end - count, file) != end - count)
+        return npy_fail_to_read(file, "header", error);
+    if (!npy_parse_header((const char *)bytes + start, end - start, header, error))
+        return false;
+    return end + header->data_bytes <= file_bytes ||
+           npy_fail(error,
+                    "the file is truncated, or its shape is wrong: the shape needs %" PRIu64
+                    " bytes of data, and there are %" PRId64,
+                    header->data_bytes, (int64_t)(file_bytes - end));
 }
 
 static void swap_bytes(uint8_t *data, uint64_t bytes, uint32_t size)
@@ -80,44 +87,18 @@ static void narrow(tp_tensor *tensor, const npy_header *header)
     }
 }
 
-bool npy_read(FILE *file, uint64_t bytes, tp_tensor *tensor, npy_error *error)
+bool npy_read_data(FILE *file, const npy_header *header, tp_tensor *tensor, npy_error *error)
 {
-    npy_header header = {0};
-    size_t start = 0;
-    if (!read_header(file, &header, &start, error))
-        return false;
-    if (start + header.data_bytes > bytes)
-        return npy_fail(error,
-                        "the file is truncated, or its shape is wrong: the shape needs %" PRIu64
-                        " bytes of data, and there are %" PRId64,
-                        header.data_bytes, (int64_t)(bytes - start));
-    *tensor = header.tensor;
-    if (!(tensor->data = malloc(header.data_bytes + 1)))
-        return npy_fail(error, "out of memory: the array needs %" PRIu64 " bytes", header.data_bytes);
-    if (fread(tensor->data, 1, header.data_bytes, file) != header.data_bytes)
-        return short_read(file, "data", error);
-    if (header.big_endian)
-        swap_bytes(tensor->data, header.data_bytes, header.part_bytes);
-    if ((size_t)header.part_bytes * header.parts > tp_dtype_size(tensor->dtype))
-        narrow(tensor, &header);
+    *tensor = header->tensor;
+    if (!(tensor->data = malloc(header->data_bytes + 1)))
+        return npy_fail(error, "out of memory: the array needs %" PRIu64 " bytes", header->data_bytes);
+    if (fread(tensor->data, 1, header->data_bytes, file) != header->data_bytes)
+        return npy_fail_to_read(file, "data", error);
+    if (header->big_endian)
+        swap_bytes(tensor->data, header->data_bytes, header->part_bytes);
+    if ((size_t)header->part_bytes * header->parts > tp_dtype_size(tensor->dtype))
+        narrow(tensor, header);
     return true;
-}
-
-bool npy_load(const char *path, tp_tensor *tensor, npy_error *error)
-{
-    *tensor = (tp_tensor){0};
-    FILE *file = fopen(path, "rbe");
-    if (!file)
-        return npy_fail(error, "%s", strerror(errno));
-    struct stat about;
-    bool is_regular = fstat(fileno(file), &about) == 0 && S_ISREG(about.st_mode);
-    bool loaded = npy_read(file, is_regular ? (uint64_t)about.st_size : UINT64_MAX, tensor, error);
-    fclose(file);
-    if (!loaded) {
-        free(tensor->data);
-        tensor->data = NULL;
-    }
-    return loaded;
 }
 
 size_t npy_format_header(const tp_tensor *tensor, char header[NPY_WRITTEN_HEADER])

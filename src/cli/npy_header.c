@@ -4,46 +4,18 @@
 #include <ctype.h>
 #include <string.h>
 
-static bool has_at(const uint8_t *bytes, size_t count, size_t offset, const char *signature)
+bool npy_recognises(const uint8_t *bytes, size_t count)
 {
-    return count >= offset + strlen(signature) && memcmp(bytes + offset, signature, strlen(signature)) == 0;
-}
-
-static const char *other_format(const uint8_t *bytes, size_t count)
-{
-    static const struct {
-        size_t offset;
-        const char *signature, *what;
-    } formats[] = {
-        {0, "PK\3\4",
-         "a zip archive (.npz, or a PyTorch .pt); `tensorpane view` opens an .npz file, or save one array from it with "
-         "numpy.save"},
-        {0, "PK\5\6", "an empty zip archive (.npz)"},
-        {0, "\x89PNG", "a PNG image"},
-        {0, "\xff\xd8\xff", "a JPEG image"},
-        {0, "\x89HDF", "an HDF5 file; save one array from it with numpy.save"},
-        {0, "\x1f\x8b\x08", "compressed with gzip; unpack it first"},
-        {8, "{\"", "a .safetensors file; save one array from it with numpy.save"},
-        {0, "\x80\2", "a pickle (an old PyTorch .pt); save one array from it with numpy.save"},
-        {0, "\x80\3", "a pickle; save one array from it with numpy.save"},
-        {0, "\x80\4", "a pickle; save one array from it with numpy.save"},
-        {0, "\x80\5", "a pickle; save one array from it with numpy.save"},
-    };
-    for (size_t i = 0; i < sizeof formats / sizeof *formats; i++)
-        if (has_at(bytes, count, formats[i].offset, formats[i].signature))
-            return formats[i].what;
-    return NULL;
+    static const char magic[] = "\x93NUMPY";
+    return memcmp(bytes, magic, count < strlen(magic) ? count : strlen(magic)) == 0;
 }
 
 bool npy_parse_prelude(const uint8_t *bytes, size_t count, size_t *start, size_t *end, npy_error *error)
 {
-    static const char magic[] = "\x93NUMPY";
     if (count == 0)
         return npy_fail(error, "the file is empty");
-    if (memcmp(bytes, magic, count < strlen(magic) ? count : strlen(magic)) != 0) {
-        const char *what = other_format(bytes, count);
-        return npy_fail(error, "this is not an NPY file%s%s", what ? ", but " : "", what ? what : "");
-    }
+    if (!npy_recognises(bytes, count))
+        return npy_fail(error, "this is not an NPY file");
     if (count < NPY_PRELUDE)
         return npy_fail(error, "the file is truncated: it ends inside its header");
     if (bytes[6] < 1 || bytes[6] > 3 || bytes[7] != 0)
@@ -57,9 +29,6 @@ bool npy_parse_prelude(const uint8_t *bytes, size_t count, size_t *start, size_t
     *end = *start + length;
     return *end > NPY_PRELUDE || npy_fail(error, "the header is malformed: it is too short to describe an array");
 }
-
-/* Like npy_fail, for an array that is sound. */
-#define refuse(error, ...) ((void)npy_fail(error, __VA_ARGS__), (error)->is_unsupported = true, false)
 
 typedef struct scanner {
     const char *at, *end;
@@ -114,7 +83,7 @@ static bool scan_shape(scanner *s, tp_tensor *tensor, npy_error *error)
         if (!isdigit((unsigned char)peek(s)))
             return malformed(error, "sizes that are whole numbers, and not negative, in the shape");
         if (tensor->ndim == TP_MAX_AXES)
-            return refuse(error, "the array has more than %d axes", TP_MAX_AXES);
+            return npy_refuse(error, "the array has more than %d axes", TP_MAX_AXES);
         int64_t *size = &tensor->shape[tensor->ndim];
         for (*size = 0; s->at < s->end && isdigit((unsigned char)*s->at); s->at++)
             if (__builtin_mul_overflow(*size, 10, size) || __builtin_add_overflow(*size, *s->at - '0', size))
@@ -129,18 +98,18 @@ static bool scan_shape(scanner *s, tp_tensor *tensor, npy_error *error)
 static bool refuse_dtype(const char *descr, char kind, npy_error *error)
 {
     switch (kind) {
-    case 'O': return refuse(error, "this is an object array, which is a pickle; only numbers can be shown");
+    case 'O': return npy_refuse(error, "this is an object array, which is a pickle; only numbers can be shown");
     case 'S':
     case 'a':
-    case 'U': return refuse(error, "this is a string array (%s); only numbers can be shown", descr);
+    case 'U': return npy_refuse(error, "this is a string array (%s); only numbers can be shown", descr);
     case 'M':
-    case 'm': return refuse(error, "this is an array of dates or durations (%s); only numbers can be shown", descr);
+    case 'm': return npy_refuse(error, "this is an array of dates or durations (%s); only numbers can be shown", descr);
     case 'V':
-        return refuse(error,
-                      "the elements are raw bytes (%s), as NumPy saves bfloat16 and float8; save them as "
-                      "float32",
-                      descr);
-    default: return refuse(error, "the dtype %s is unknown", descr);
+        return npy_refuse(error,
+                          "the elements are raw bytes (%s), as NumPy saves bfloat16 and float8; save them as "
+                          "float32",
+                          descr);
+    default: return npy_refuse(error, "the dtype %s is unknown", descr);
     }
 }
 
@@ -168,7 +137,7 @@ static bool scan_dtype(scanner *s, npy_header *header, npy_error *error)
 {
     word descr;
     if (peek(s) == '[' || peek(s) == '(' || peek(s) == '{')
-        return refuse(error, "this is a structured array; save one of its fields");
+        return npy_refuse(error, "this is a structured array; save one of its fields");
     if (!scan_string(s, &descr))
         return malformed(error, "a dtype as descr");
     const char *code = descr.text + (descr.text[0] && strchr("<>|=", descr.text[0]));
@@ -183,7 +152,7 @@ static bool scan_dtype(scanner *s, npy_header *header, npy_error *error)
     return refuse_dtype(descr.text, *code, error);
 }
 
-static bool lay_out(npy_header *header, bool fortran, npy_error *error)
+bool npy_lay_out(npy_header *header, bool fortran, npy_error *error)
 {
     tp_tensor *tensor = &header->tensor;
     int64_t element = (int64_t)header->part_bytes * header->parts, bytes = element;
@@ -226,5 +195,5 @@ bool npy_parse_header(const char *text, size_t length, npy_header *header, npy_e
         return malformed(error, "all of descr, fortran_order and shape");
     if (peek(&s) || s.at != s.end)
         return malformed(error, "only spaces after the dictionary");
-    return lay_out(header, fortran, error);
+    return npy_lay_out(header, fortran, error);
 }

@@ -18,5 +18,10 @@ int cli_write_png(const char *path, uint8_t *rgba, uint32_t width, uint32_t heig
 /* Paints a tensor offscreen. */
 tp_status cli_paint(const tp_tensor *tensor, const tp_picture *picture, tp_stream stream, uint8_t *rgba, size_t bytes);
 
+enum { PLOT_WIDTH = 1280, PLOT_HEIGHT = 720 };
+
+/* Draws a curve or a line at that size. It creates *plotter if that is NULL, and the caller destroys it. */
+tp_status cli_plot(tp_viewer **plotter, const tp_pane_copy *pane, uint8_t *rgba);
+
 /* Paints a tensor offscreen, and writes the PNG. `name` is what errors call the tensor. */
 int cli_save(const tp_tensor *tensor, const tp_picture *picture, tp_stream stream, const char *name, const char *path);

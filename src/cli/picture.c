@@ -1,5 +1,5 @@
 #include "picture.h"
-#include "npy.h"
+#include "contents.h"
 
 #include <math.h>
 #include <stdlib.h>
@@ -86,9 +86,9 @@ int cli_picture_load(cli_picture *self)
         tp_tensor tensor;
         if (!self->paths[i])
             continue;
-        if (!npy_load(self->paths[i], &tensor, &error)) {
+        if (!contents_load_one(self->paths[i], &tensor, &error)) {
             cli_picture_finish(&loaded);
-            return cli_fail("%s: %s", self->paths[i], error.text);
+            return cli_fail_about(self->paths[i], "%s", error.text);
         }
         loaded.tensors[i] = tensor;
         tp_picture_set(&self->options, tp_picture_option(i)->name, TP_OPTION_TENSOR, &self->tensors[i], 0);

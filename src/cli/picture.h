@@ -7,7 +7,7 @@
 typedef struct cli_picture {
     tp_picture options;
     int64_t integers[TP_MAX_PICTURE_OPTIONS][TP_MAX_AXES];
-    const char *paths[TP_MAX_PICTURE_OPTIONS]; /* of tensors, or NULL */
+    const char *paths[TP_MAX_PICTURE_OPTIONS]; /* of tensors, as FILE or FILE:KEY; or NULL */
     tp_tensor tensors[TP_MAX_PICTURE_OPTIONS];
 } cli_picture;
 

@@ -1,8 +1,6 @@
-#include "archive.h"
+#include "memory_check.h"
 #include "run.h"
 
-#include <inttypes.h>
-#include <jansson.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -16,14 +14,15 @@ typedef struct run_pane {
 } run_pane;
 
 struct cli_run {
-    json_t *index;
+    const char *operand;
+    const tp_picture *given;
+    cli_contents contents;
     size_t count;
     const tp_pane_copy *panes[TP_MAX_PANES + 1]; /* each is the start of a run_pane */
 };
 
 typedef struct reader {
     cli_run *run;
-    cli_archive *archive;
     const tp_picture *given;
     const char *origin;
     npy_error *error;
@@ -31,7 +30,7 @@ typedef struct reader {
 
 static bool malformed(const reader *self, const char *cause)
 {
-    return npy_fail(self->error, "its index, " RUN_INDEX ", is malformed: %.200s", cause);
+    return contents_fail_index(cause, self->error);
 }
 
 static run_pane *add_pane(const reader *self, tp_pane_kind kind, const char *name, const char *host)
@@ -48,10 +47,11 @@ static run_pane *add_pane(const reader *self, tp_pane_kind kind, const char *nam
     return pane;
 }
 
-static void drop_last_pane(cli_run *run)
+static void drop_pane(cli_run *run, size_t index)
 {
-    run_pane *pane = (run_pane *)run->panes[--run->count];
-    run->panes[run->count] = NULL;
+    run_pane *pane = (run_pane *)run->panes[index];
+    for (run->count--; index <= run->count; index++)
+        run->panes[index] = run->panes[index + 1];
     for (int i = 0; i < TP_MAX_PICTURE_OPTIONS; i++) {
         free(pane->tensors[i].data);
         free(pane->lists[i]);
@@ -62,9 +62,7 @@ static void drop_last_pane(cli_run *run)
 
 static bool load_entry(const reader *self, const char *key, tp_tensor *tensor)
 {
-    int64_t index = archive_find(self->archive, key);
-    return index >= 0 ? archive_load(self->archive, index, tensor, self->error)
-                      : npy_fail(self->error, "its index names the array \"%.200s\", which it lacks", key);
+    return contents_load_entry(&self->run->contents, key, tensor, self->error);
 }
 
 /* Whether a value has the form that an option of that type is saved in. A path is never saved, so that opening a run
@@ -186,71 +184,71 @@ static bool read_pane(const reader *self, json_t *about)
     return (!key || load_entry(self, key, &pane->copy.tensor)) && read_options(self, pane, options);
 }
 
-static bool parse_index(const reader *self)
+static bool read_array(const reader *self, const contents_item *item)
 {
-    tp_tensor text;
-    json_error_t why = {.text = "it is not a list of bytes"};
-    if (!load_entry(self, RUN_INDEX, &text))
-        return false;
-    if (text.dtype == TP_U8 && text.ndim == 1)
-        self->run->index = json_loadb(text.data, (size_t)text.shape[0], 0, &why);
-    free(text.data);
-    return self->run->index || malformed(self, why.text);
+    run_pane *pane = add_pane(self, TP_PANE_PICTURE, item->key, "");
+    return pane && archive_load(self->run->contents.archive, item->array, &pane->copy.tensor, self->error);
 }
 
-static bool read_saved_run(const reader *self)
+static bool can_be_picture(const cli_run *self, int64_t index, npy_error *error)
 {
-    if (!parse_index(self))
-        return false;
-    json_int_t version = json_integer_value(json_object_get(self->run->index, "version"));
-    json_t *panes = json_object_get(self->run->index, "panes");
-    if (version > RUN_VERSION)
-        return npy_fail(self->error,
-                        "its format has version %lld, and tensorpane %s reads up to version %d; upgrade it", version,
-                        tp_version(), RUN_VERSION);
-    if (version < 1 || !json_is_array(panes) || json_array_size(panes) > TP_MAX_PANES)
-        return malformed(self, "expected a version, and a list of no more panes than a window has");
-    for (size_t i = 0; i < json_array_size(panes); i++)
-        if (!read_pane(self, json_array_get(panes, i)))
-            return false;
-    return true;
+    cli_archive *archive = self->contents.archive;
+    tp_tensor tensor;
+    return (archive_describe(archive, index, &tensor, error) &&
+            (tp_picture_size(&tensor, self->given, &(uint32_t){0}, &(uint32_t){0}) == TP_OK ||
+             npy_refuse(error, "%s", tp_last_error()))) ||
+           archive_blame(archive, index, error);
 }
 
-static bool read_arrays(const reader *self, const char *path)
+static bool keep_pictures(cli_run *self, npy_error *error)
 {
-    int64_t count = archive_count(self->archive);
-    if (count > TP_MAX_PANES)
-        return npy_fail(self->error, "it has %" PRId64 " arrays, and a window has at most %d panes", count,
-                        TP_MAX_PANES);
-    for (int64_t i = 0; i < count; i++) {
-        run_pane *pane = add_pane(self, TP_PANE_PICTURE, archive_key(self->archive, i), "");
-        bool loaded = pane && archive_load(self->archive, i, &pane->copy.tensor, self->error);
-        if (!loaded && !self->error->is_unsupported)
+    cli_contents *contents = &self->contents;
+    size_t found = contents->count;
+    contents->count = 0;
+    for (const contents_item *item = contents->items; item < contents->items + found; item++)
+        if (item->pane || can_be_picture(self, item->array, error))
+            contents->items[contents->count++] = *item;
+        else if (error->is_unsupported && found > 1)
+            cli_warn_about(self->operand, "%s; it is left out", error->text);
+        else
             return false;
-        if (loaded && tp_picture_size(&pane->copy.tensor, self->given, &(uint32_t){0}, &(uint32_t){0}) == TP_OK)
-            continue;
-        if (loaded)
-            (void)npy_fail(self->error, "%s: %.380s", pane->name, tp_last_error());
-        cli_warn_about(path, "%s; it is left out", self->error->text);
-        drop_last_pane(self->run);
+    return contents->count || !found || npy_fail(error, "none of its arrays can be shown");
+}
+
+bool run_check_room(size_t panes, uint64_t bytes, npy_error *error)
+{
+    if (panes > TP_MAX_PANES)
+        return npy_fail(error, "there are %zu arrays, and a window has at most %d panes", panes, TP_MAX_PANES);
+    return memory_check(panes > 1 ? "the arrays" : "the array", bytes, MEMORY_COPIES, error);
+}
+
+static bool check_room(const cli_contents *contents, npy_error *error)
+{
+    npy_error cause;
+    if (run_check_room(contents->count, contents_bytes(contents), &cause))
+        return true;
+    if (contents->count == 1)
+        return npy_fail(error, "%s", cause.text);
+    contents_list(contents);
+    return npy_fail(error, "%.300s; choose from those listed above, as FILE:KEY or with a pattern such as 'FILE:*.0.*'",
+                    cause.text);
+}
+
+bool run_open(const char *operand, const tp_picture *given, run_limit limit, cli_run **out, npy_error *error)
+{
+    cli_run *self = calloc(1, sizeof *self);
+    if (!self)
+        return npy_fail(error, "out of memory");
+    self->operand = operand;
+    self->given = given;
+    if (!contents_init(&self->contents, operand, error) ||
+        (limit == RUN_ONE_PANE && !contents_check_one(&self->contents, error)) || !keep_pictures(self, error) ||
+        !check_room(&self->contents, error)) {
+        run_destroy(self);
+        return false;
     }
-    return self->run->count || npy_fail(self->error, "none of its arrays can be shown");
-}
-
-bool run_read(const char *path, const tp_picture *given, const char *origin, cli_run **out, npy_error *error)
-{
-    reader self = {.given = given, .origin = origin, .error = error};
-    if (!archive_open(path, &self.archive, error))
-        return false;
-    bool good = !(self.run = calloc(1, sizeof *self.run))    ? npy_fail(error, "out of memory")
-                : archive_find(self.archive, RUN_INDEX) >= 0 ? read_saved_run(&self)
-                                                             : read_arrays(&self, path);
-    archive_close(self.archive);
-    if (good)
-        *out = self.run;
-    else
-        run_destroy(self.run);
-    return good;
+    *out = self;
+    return true;
 }
 
 void run_destroy(cli_run *self)
@@ -258,12 +256,41 @@ void run_destroy(cli_run *self)
     if (!self)
         return;
     while (self->count)
-        drop_last_pane(self);
-    json_decref(self->index);
+        drop_pane(self, self->count - 1);
+    contents_finish(&self->contents);
     free(self);
+}
+
+const cli_contents *run_contents(const cli_run *self)
+{
+    return &self->contents;
+}
+
+bool run_load(cli_run *run, const char *origin, npy_error *error)
+{
+    const reader self = {run, run->given, origin, error};
+    for (const contents_item *item = run->contents.items; item < run->contents.items + run->contents.count; item++)
+        if (!(item->pane ? read_pane(&self, item->pane) : read_array(&self, item)))
+            return false;
+    return true;
 }
 
 const tp_pane_copy *const *run_panes(const cli_run *self)
 {
     return self->panes;
+}
+
+bool run_leave_out(cli_run *self, const char *cause)
+{
+    for (size_t i = 0; i < self->count && self->count > 1; i++) {
+        const tp_pane_copy *pane = self->panes[i];
+        size_t length = strlen(pane->name);
+        if (pane->kind == TP_PANE_PICTURE && strncmp(cause, pane->name, length) == 0 &&
+            strncmp(cause + length, ": ", 2) == 0) {
+            cli_warn_about(self->operand, "%s; it is left out", cause);
+            drop_pane(self, i);
+            return true;
+        }
+    }
+    return false;
 }

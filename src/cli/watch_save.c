@@ -8,7 +8,7 @@
 #include <string.h>
 #include <time.h>
 
-enum { VIDEO_FPS = 30, PLOT_WIDTH = 1280, PLOT_HEIGHT = 720 };
+enum { VIDEO_FPS = 30 };
 
 typedef struct choice {
     int count;
@@ -62,12 +62,11 @@ static int check_first_frame(const choice *chosen, tp_status status)
                            : cli_fail("%s", status == TP_CLOSED ? "the producer has gone" : tp_last_error());
 }
 
-static tp_status draw_plot(choice *chosen, tp_feed *feed, uint8_t *rgba, size_t bytes)
+static tp_status draw_plot(choice *chosen, tp_feed *feed, uint8_t *rgba)
 {
-    tp_viewer_desc desc = {sizeof desc, .flags = TP_VIEWER_OFFSCREEN | TP_VIEWER_NO_NAVIGATION | TP_VIEWER_NO_VSYNC};
     tp_snapshot *snapshot;
-    tp_status status = chosen->plotter ? TP_OK : tp_viewer_create(&desc, &chosen->plotter);
-    if (status != TP_OK || (status = tp_feed_snapshot(feed, &snapshot)) != TP_OK)
+    tp_status status = tp_feed_snapshot(feed, &snapshot);
+    if (status != TP_OK)
         return status;
     tp_pane_copy pane = **tp_snapshot_panes(snapshot);
     pane.name = chosen->name;
@@ -75,9 +74,9 @@ static tp_status draw_plot(choice *chosen, tp_feed *feed, uint8_t *rgba, size_t 
     pane.flags = chosen->rank >= 0 ? TP_PANE_RANK : 0;
     pane.rank = chosen->rank >= 0 ? chosen->rank : 0;
     chosen->is_curve = pane.kind == TP_PANE_CURVE;
-    status = tp_viewer_restore(chosen->plotter, 0, (const tp_pane_copy *[]){&pane, NULL});
+    status = cli_plot(&chosen->plotter, &pane, rgba);
     tp_snapshot_destroy(snapshot);
-    return status == TP_OK ? tp_viewer_capture(chosen->plotter, PLOT_WIDTH, PLOT_HEIGHT, rgba, bytes) : status;
+    return status;
 }
 
 /* Returns pixels for the caller to free, or prints why there are none. It gives a plot its size. */
@@ -88,7 +87,7 @@ static uint8_t *paint(choice *chosen, tp_feed *feed, uint32_t *width, uint32_t *
     *height = is_plot ? PLOT_HEIGHT : *height;
     size_t bytes = (size_t)4 * *width * *height;
     uint8_t *rgba = malloc(bytes);
-    if (rgba && (is_plot ? draw_plot(chosen, feed, rgba, bytes) : tp_feed_render(feed, rgba, bytes)) == TP_OK)
+    if (rgba && (is_plot ? draw_plot(chosen, feed, rgba) : tp_feed_render(feed, rgba, bytes)) == TP_OK)
         return rgba;
     warnx("cannot paint a picture of %ux%u: %s", *width, *height, rgba ? tp_last_error() : "out of memory");
     free(rgba);

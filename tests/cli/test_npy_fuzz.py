@@ -17,4 +17,4 @@ def npy_seeds():
 
 
 def test_fuzz_npy_header(tmp_path):
-    fuzz("cli/fuzz_npy_header.c", "cli/npy_header.c", npy_seeds, "lay_out", 300000, 512, tmp_path)
+    fuzz("cli/fuzz_npy_header.c", "cli/npy_header.c", npy_seeds, "npy_lay_out", 300000, 512, tmp_path)

@@ -294,7 +294,7 @@ def test_a_bad_archive_is_refused_with_the_cause(runtime):
         (claiming(archive({"x.npy": huge}), 4 * 10**9 + 128), "more than it holds"),
         (claiming(archive({"x.npy": huge}, zipfile.ZIP_DEFLATED), 4 * 10**9 + 128), "more than it holds"),
         (archive({"model/data.pkl": b""}), "PyTorch"),
-        (archive({f"{i}.npy": b"" for i in range(513)}), "513 arrays"),
+        (archive({f"{i}.npy": npy(MAP) for i in range(513)}), "513 arrays"),
         (with_index(2), "version 2"),
         (with_index(entry="y"), 'the array "y", which it lacks'),
         (with_index(kind="cloud"), "malformed"),
