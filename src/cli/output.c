@@ -105,35 +105,21 @@ tp_status cli_plot(tp_viewer **plotter, const tp_pane_copy *pane, uint8_t *rgba)
                : status;
 }
 
-/* The cause may quote a saved run's options, so it is escaped; but a shader's errors keep their lines. */
-static int fail_to_paint(const char *name, const char *cause)
-{
-    char *copy = strdup(cause), *rest = copy;
-    fputs("tensorpane: cannot paint ", stderr);
-    cli_print_name(stderr, name);
-    fputs(": ", stderr);
-    do {
-        cli_print_name(stderr, rest ? strsep(&rest, "\n") : cause);
-        fputc('\n', stderr);
-    } while (rest);
-    free(copy);
-    return EXIT_FAILED;
-}
-
 int cli_save(const tp_tensor *tensor, const tp_picture *picture, tp_stream stream, const char *name, const char *path)
 {
     uint32_t width, height;
     npy_error error;
     if (tp_picture_size(tensor, picture, &width, &height) != TP_OK)
-        return fail_to_paint(name, tp_last_error());
+        return cli_fail_about(name, "cannot paint it: %s", tp_last_error());
     size_t bytes = (size_t)width * height * 4;
     if (!memory_check("the picture", bytes, MEMORY_COPIES, &error))
-        return fail_to_paint(name, error.text);
+        return cli_fail_about(name, "cannot paint it: %s", error.text);
     uint8_t *rgba = malloc(bytes);
     if (!rgba)
         return cli_fail_about(name, "out of memory for a picture of %ux%u", width, height);
-    int status = cli_paint(tensor, picture, stream, rgba, bytes) == TP_OK ? cli_write_png(path, rgba, width, height)
-                                                                          : fail_to_paint(name, tp_last_error());
+    int status = cli_paint(tensor, picture, stream, rgba, bytes) == TP_OK
+                     ? cli_write_png(path, rgba, width, height)
+                     : cli_fail_about(name, "cannot paint it: %s", tp_last_error());
     free(rgba);
     return status;
 }
