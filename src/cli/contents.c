@@ -137,8 +137,10 @@ bool contents_init(cli_contents *self, const char *operand, npy_error *error)
 {
     char path[PATH_MAX];
     const char *key = contents_split(operand, path);
-    *self = (cli_contents){0};
-    return archive_open(path, &self->archive, error) && add_items(self, error) && (!key || choose(self, key, error));
+    cli_archive *archive = NULL;
+    bool is_open = archive_open(path, &archive, error);
+    *self = (cli_contents){archive};
+    return is_open && add_items(self, error) && (!key || choose(self, key, error));
 }
 
 void contents_finish(cli_contents *self)

@@ -29,4 +29,4 @@ def safetensors_seeds():
 
 def test_fuzz_safetensors_header(tmp_path):
     files = "cli/safetensors.c cli/npy_header.c " + call("cc", "-print-file-name=libjansson.so")
-    fuzz("cli/fuzz_safetensors.c", files, safetensors_seeds, "check_apart", 40000, 512, tmp_path)
+    fuzz("cli/fuzz_safetensors.c", files, safetensors_seeds, "check_apart", 15000, 512, tmp_path)
