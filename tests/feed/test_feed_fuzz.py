@@ -21,7 +21,7 @@ def message_seeds():
         yield wire.encode(wire.FRAME, *wire.frame(shape, dtype=12, device=device, layout=layout))
     yield wire.encode(wire.FRAME, *wire.frame([2, 3, 5, 4, 7], layout=0, axes=b"nshnw"))
     yield wire.encode(wire.FRAME, *wire.frame([6000], dtype=13, kind=1))
-    yield wire.encode(wire.SAMPLES, target, (wire.STATUS, bytes(48)), (wire.DATA, bytes(48)))
+    yield wire.encode(wire.SAMPLES, target, (wire.STATUS, bytes(48)), (wire.DATA, bytes(64)))
     yield wire.encode(wire.FEED, target, (wire.STATUS, bytes(48)), (wire.NAME, b"name"), (wire.TEXT, b"text"))
     yield wire.encode(wire.REQUEST, target, asked, (99, b"unknown"))
 

@@ -11,11 +11,11 @@
 
 enum {
     TP_PROTOCOL_MAGIC = 0x64667074, /* "tpfd" */
-    TP_PROTOCOL_VERSION = 8,
+    TP_PROTOCOL_VERSION = 9,
     TP_MAX_LANES = TP_MAX_PANES,                  /* feeds that one connection watches at once */
     TP_WIRE_SLOTS = 16,                           /* frames of one feed */
     TP_ENCODED_SIZE = 4096 + TP_MAX_SHADER_BYTES, /* room for any tp_message */
-    TP_SAMPLES_IN_A_MESSAGE = 640,                /* which is then one packet */
+    TP_SAMPLES_IN_A_MESSAGE = 480,                /* which is then one packet */
 };
 
 typedef enum tp_message_kind {

@@ -187,6 +187,9 @@ static tp_status add(tp_curve *self, tp_context *context, const tp_upload *uploa
     const tp_tensor *tensor = upload->tensor;
     tp_backend *backend = context ? context->backend : tp_host_backend();
     double step = upload->tiling.options.flags & TP_PICTURE_STEP ? upload->tiling.options.step : NAN;
+    pthread_mutex_lock(&self->mutex);
+    self->series.halves = tensor->dtype == TP_F16;
+    pthread_mutex_unlock(&self->mutex);
     bool capturing;
     TP_TRY(backend->check_copy(backend, upload->span, stream, &capturing));
     if (capturing || upload->step || (context && self->uses_log)) {

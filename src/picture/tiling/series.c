@@ -2,10 +2,13 @@
 
 #include "texel.h"
 
+#include <float.h>
 #include <stdlib.h>
 
-/* Thinning divides the older half into at most this many buckets, and each keeps up to three samples. */
+/* Thinning divides the older half into at most this many buckets, and each keeps up to five samples. */
 enum { BUCKETS = TP_MAX_CURVE_POINTS / 16 };
+
+static const double F16_MAX = 65504, BF16_MAX = 0x1.fep127;
 
 void tp_series_finish(tp_series *series)
 {
@@ -36,30 +39,50 @@ static void append(tp_series *series, tp_sample sample)
 {
     tp_summary *summary = &series->summaries[series->count / TP_SUMMARY_SAMPLES];
     if (series->count % TP_SUMMARY_SAMPLES == 0)
-        *summary = (tp_summary){{sample.step, sample.step}, {sample.value, sample.value}, true};
+        *summary = (tp_summary){{sample.step, sample.step}, {INFINITY, -INFINITY}, .finite = true};
     summary->steps[0] = TP_MIN(summary->steps[0], sample.step);
     summary->steps[1] = TP_MAX(summary->steps[1], sample.step);
-    summary->values[0] = TP_MIN(summary->values[0], sample.value);
-    summary->values[1] = TP_MAX(summary->values[1], sample.value);
-    summary->finite &= isfinite(sample.value) != 0;
+    if (isfinite(tp_sample_mean(&sample))) {
+        summary->values[0] = TP_MIN(summary->values[0], sample.value);
+        summary->values[1] = TP_MAX(summary->values[1], sample.value);
+        summary->sum += tp_sample_weight(&sample) * tp_sample_mean(&sample);
+        summary->weight += tp_sample_weight(&sample);
+    } else {
+        summary->finite = false;
+    }
     series->samples[series->count++] = sample;
 }
 
-/* Appends the least, the greatest and the first NaN of the samples from `first` to `end`, in their order. */
+static tp_sample standing_for(tp_sample sample, double weight, double mean)
+{
+    sample.others = (float)fmin(weight - 1, FLT_MAX);
+    sample.excess = fabs(mean - sample.value) <= FLT_MAX ? (float)(mean - sample.value) : 0;
+    return sample;
+}
+
+/* Of the samples from `first` to `end`, appends the first NaN, the first infinity of each sign, and the least and the
+ * greatest of the rest, in their order. Those two share the weight and the mean of that rest. */
 static void append_extremes(tp_series *series, size_t first, size_t end)
 {
     const tp_sample *samples = series->samples;
-    size_t least = end, greatest = end, nan = end;
+    size_t least = end, greatest = end, nan = end, above = end, below = end;
+    double sum = 0, weight = 0;
     for (size_t i = first; i < end; i++) {
-        if (isnan(samples[i].value)) {
-            nan = TP_MIN(nan, i);
+        double mean = tp_sample_mean(&samples[i]);
+        if (!isfinite(mean)) {
+            size_t *kept = isnan(mean) ? &nan : mean > 0 ? &above : &below;
+            *kept = TP_MIN(*kept, i);
             continue;
         }
         least = least == end || samples[i].value < samples[least].value ? i : least;
         greatest = greatest == end || samples[i].value > samples[greatest].value ? i : greatest;
+        sum += tp_sample_weight(&samples[i]) * mean;
+        weight += tp_sample_weight(&samples[i]);
     }
     for (size_t i = first; i < end; i++)
-        if (i == least || i == greatest || i == nan)
+        if (i == least || i == greatest)
+            append(series, standing_for(samples[i], least == greatest ? weight : weight / 2, sum / weight));
+        else if (i == nan || i == above || i == below)
             append(series, samples[i]);
 }
 
@@ -86,6 +109,9 @@ void tp_series_add(tp_series *series, tp_sample sample)
 {
     if (series->count == TP_MAX_CURVE_POINTS)
         thin(series);
+    double size = fabs(sample.value);
+    if (size == DBL_MAX || size == FLT_MAX || size == BF16_MAX || (size == F16_MAX && series->halves))
+        sample.excess = sample.value > 0 ? INFINITY : -INFINITY;
     series->steps[0] = series->count ? TP_MIN(series->steps[0], sample.step) : sample.step;
     series->steps[1] = series->count ? TP_MAX(series->steps[1], sample.step) : sample.step;
     append(series, sample);
@@ -99,7 +125,7 @@ void tp_series_add(tp_series *series, tp_sample sample)
 tp_status tp_series_set_line(tp_series *series, const tp_tiling *tiling, const char *texels)
 {
     uint32_t size = (uint32_t)tp_dtype_size(tiling->stored);
-    *series = (tp_series){series->samples, series->summaries, .room = series->room};
+    *series = (tp_series){series->samples, series->summaries, .room = series->room, .halves = tiling->stored == TP_F16};
     TP_TRY(tp_series_reserve(series, (size_t)tiling->shape[0]));
     for (int64_t i = 0; i < tiling->shape[0]; i++, texels += size)
         tp_series_add(series, (tp_sample){(double)i, tp_decode(tiling->stored, tp_bits_load(texels, size)), (double)i});
@@ -113,7 +139,8 @@ tp_status tp_series_add_samples(tp_series *series, const void *samples, size_t c
         tp_sample sample;
         memcpy(&sample, (const char *)samples + i * sizeof sample, sizeof sample);
         sample.number += (double)offset;
-        if (sample.number >= (double)series->total && sample.number < 0x1p53 && isfinite(sample.step))
+        bool sound = isfinite(sample.step) && isfinite(sample.others) && sample.others >= 0 && !isnan(sample.excess);
+        if (sound && sample.number >= (double)series->total && sample.number < 0x1p53)
             tp_series_add(series, sample);
     }
     return TP_OK;

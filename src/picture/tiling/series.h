@@ -8,13 +8,28 @@
 /* One point. Its number counts all that its curve has ever had, from 0, so thinning leaves gaps in those. */
 typedef struct tp_sample {
     double step, value, number;
+    /* Thinning leaves a point to stand for `others` more, whose mean with it is value + excess. A mask's excess is
+     * infinite, so that it counts as that infinity and still has its value. */
+    float others, excess;
 } tp_sample;
 
-/* The bounds of TP_SUMMARY_SAMPLES in a row, so that drawing can pass over most of them. */
+/* What a sample counts as in a mean. Unless that is finite, the sample takes no part in a mean or a range. */
+static inline double tp_sample_mean(const tp_sample *sample)
+{
+    return sample->value + sample->excess;
+}
+
+static inline double tp_sample_weight(const tp_sample *sample)
+{
+    return 1.0 + sample->others;
+}
+
+/* TP_SUMMARY_SAMPLES in a row, so that drawing can pass over most of them. */
 enum { TP_SUMMARY_SAMPLES = 64 };
 typedef struct tp_summary {
-    double steps[2], values[2];
-    bool finite;
+    double steps[2];
+    double values[2], sum, weight; /* of those whose mean is finite */
+    bool finite;                   /* all are */
 } tp_summary;
 
 typedef struct tp_series {
@@ -25,6 +40,7 @@ typedef struct tp_series {
     double steps[2]; /* the least and the greatest that it has had */
     bool has_nan;
     tp_sample first_nan;
+    bool halves; /* the values that are added were f16 */
 } tp_series;
 
 /* Leaves it zeroed. */
@@ -33,7 +49,9 @@ void tp_series_finish(tp_series *series);
 /* Makes room for that many more samples. After it, adding those cannot fail. */
 tp_status tp_series_reserve(tp_series *series, size_t more);
 
-/* The sample's number is at least series->total. A series that has TP_MAX_CURVE_POINTS is thinned first. */
+/* The sample's number is at least series->total. A series that has TP_MAX_CURVE_POINTS is thinned first.
+ * The least and the greatest finite value of a float type become masks. Those of bf16, f32 and f64 always do, since a
+ * mask is often widened; those of f16 are ordinary numbers in any other type. */
 void tp_series_add(tp_series *series, tp_sample sample);
 
 /* Adds those of the samples that the series lacks, with `offset` added to their numbers. They may be a peer's, and
