@@ -7,6 +7,8 @@
 #include <stdio.h>
 #include <stdlib.h>
 
+enum { MIN_DIGITS = 4 };
+
 void tp_text_add(tp_text *text, const char *format, ...)
 {
     size_t used = strlen(text->text);
@@ -19,6 +21,12 @@ void tp_text_add(tp_text *text, const char *format, ...)
 static bool is_short_whole_number(double value)
 {
     return value == floor(value) && fabs(value) < 1e10;
+}
+
+static bool is_exact(tp_dtype dtype, const char *text, double value)
+{
+    double read = strtod(text, NULL);
+    return (tp_dtype_is_integer(dtype) ? read : tp_decode(dtype, tp_encode(dtype, read))) == value;
 }
 
 tp_text tp_describe_value(tp_dtype dtype, uint64_t bits, int max_characters)
@@ -39,14 +47,43 @@ tp_text tp_describe_value(tp_dtype dtype, uint64_t bits, int max_characters)
         tp_text_add(&best, "%.0f", value);
     if (*best.text && (int)strlen(best.text) <= max_characters)
         return best;
+    /* More digits can be shorter, as 12346 is than 1.235e+04. */
     for (int digits = 1; digits <= DBL_DECIMAL_DIG; digits++) {
-        if (snprintf(next.text, sizeof next.text, "%.*g", digits, value) > max_characters && digits > 1)
-            break;
-        best = next;
-        if (tp_decode(dtype, tp_encode(dtype, strtod(best.text, NULL))) == value)
+        int length = snprintf(next.text, sizeof next.text, "%.*g", digits, value);
+        bool exact = is_exact(dtype, next.text, value);
+        if (!exact && strchr(next.text, 'e')) /* 1e+09 would pass for a number with one digit */
+            length = snprintf(next.text, sizeof next.text, "%.*e", digits - 1, value);
+        if ((exact || digits >= MIN_DIGITS) &&
+            (!*best.text || length <= max_characters || length < (int)strlen(best.text)))
+            best = next;
+        if (exact || digits > TP_MAX(max_characters, TP_VALUE_CHARACTERS))
             break;
     }
     return best;
+}
+
+void tp_describe_cell(tp_dtype dtype, uint64_t bits, int max_characters, bool may_wrap, tp_text lines[2])
+{
+    char *text = lines[0].text;
+    lines[0] = tp_describe_value(dtype, bits, max_characters);
+    *lines[1].text = '\0';
+    char *digits = text + (*text == '-');
+    if ((int)strlen(text) > max_characters && strncmp(digits, "0.", 2) == 0)
+        memmove(digits, digits + 1, strlen(digits));
+    if ((int)strlen(text) <= max_characters)
+        return;
+    double value = tp_decode(dtype, bits);
+    for (int decimals = 0; decimals < MIN_DIGITS && (!decimals || !is_exact(dtype, text, value)); decimals++)
+        snprintf(text, sizeof lines->text, "%.*e", decimals, value);
+    char *exponent = strchr(text, 'e');
+    if (!exponent)
+        return;
+    tp_text_add(&lines[1], "e%ld", strtol(exponent + 1, NULL, 10));
+    *exponent = '\0';
+    if (!may_wrap || (int)(strlen(text) + strlen(lines[1].text)) <= max_characters) {
+        tp_text_add(&lines[0], "%s", lines[1].text);
+        *lines[1].text = '\0';
+    }
 }
 
 /* "3+4j (abs 5)" */

@@ -10,9 +10,15 @@ typedef struct tp_text {
 /* Appends what fits. */
 void tp_text_add(tp_text *text, const char *format, ...) TP_PRINTF(2);
 
-/* The fewest digits that tell a value from every other of its type, rounded to fit max_characters. For a complex
- * number, its magnitude. */
+/* The fewest digits that tell a value from every other of its type, rounded to fit max_characters. It never rounds to
+ * under four digits, so it may take TP_VALUE_CHARACTERS whatever the limit, and one more beyond the range of f32. For a
+ * complex number, it gives the magnitude. */
+enum { TP_VALUE_CHARACTERS = 10 };
 tp_text tp_describe_value(tp_dtype dtype, uint64_t bits, int max_characters);
+
+/* The same, spelled as tightly as a cell of that width needs: "-.1234", "-1.234e-5". With `may_wrap`, an exponent that
+ * still has no room goes in lines[1], so six characters are always enough. */
+void tp_describe_cell(tp_dtype dtype, uint64_t bits, int max_characters, bool may_wrap, tp_text lines[2]);
 
 /* "[:, 12, 40] = 0.25, 0.5, 1" */
 tp_text tp_describe_element(const tp_tiling *tiling, tp_position at, const uint64_t bits[4]);
