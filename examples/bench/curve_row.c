@@ -12,14 +12,15 @@ static void add_point(tp_viewer *viewer, float value)
     CHECK(tp_viewer_plot(viewer, "loss", &point, NULL, NULL));
 }
 
-/* The curve's one NaN is a magenta column, and its one spike is all that reaches the top quarter. */
+/* The curve's one NaN is a magenta column, and its one spike is all that tints the top quarter blue. */
 static bool is_right(const uint32_t *pixels)
 {
-    const uint32_t magenta = 0xffff00ff, blue = 0xffffa95a;
+    const uint32_t magenta = 0xffff00ff;
     int nans = 0, spikes = 0;
     for (int x = 0; x < WIDTH; x++) {
-        nans += pixels[HEIGHT / 5 * WIDTH + x] == magenta;
-        spikes += pixels[HEIGHT / 5 * WIDTH + x] == blue;
+        uint32_t pixel = pixels[HEIGHT / 5 * WIDTH + x];
+        nans += pixel == magenta;
+        spikes += (pixel >> 16 & 0xff) > (pixel & 0xff) + 40;
     }
     return nans == 1 && spikes >= 1 && spikes <= 2;
 }

@@ -27,6 +27,8 @@ uint64_t tp_presenter_due(const tp_viewer *viewer, uint64_t poll_at)
     bool news = tp_presenter_is_watching(viewer) && (atomic_load(&group->news) || self->seen != group->changes);
     if (viewer->dirty || viewer->asked || redraw || news || (viewer->capture && viewer->capture->overdue))
         return self->next_draw;
+    if (self->composer.settles_at)
+        poll_at = TP_MIN(poll_at, self->composer.settles_at);
     return TP_MAX(self->next_draw, poll_at);
 }
 
@@ -47,6 +49,10 @@ static void show_message(tp_presenter *self, tp_log_level level, const char *wha
 static void tick(tp_presenter *self)
 {
     uint64_t now = tp_now();
+    if (self->composer.settles_at && now >= self->composer.settles_at) {
+        self->composer.settles_at = 0;
+        self->redraw = true;
+    }
     if (now < self->last_tick + TICK_NS)
         return;
     double rate = (double)(self->frames - self->ticked_frames) * NS_PER_SECOND / (double)(now - self->last_tick);

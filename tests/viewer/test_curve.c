@@ -135,8 +135,26 @@ static void thinning_keeps_extremes_and_spreads_evenly(void **state)
             fail_msg("the point at %g is not in its column", sample.step);
     }
     assert_true(columns[250].low >= 0 && columns[250].high < 1 && !columns[250].nan);
-    assert_true(tp_columns_pick(&desc, (tp_plot_points){&series, series.count}, 0, 40)->step == 777);
+    assert_true(tp_columns_pick(&desc, (tp_plot_points){&series, series.count}, (tp_aim){0, 40, NAN})->step == 777);
     tp_series_finish(&series);
+}
+
+/* One point in ten is 1, and every seventh is a mask. The copy is what a watcher has that comes late. */
+static void a_copy_of_a_thinned_series_has_its_means_and_masks(void **state)
+{
+    enum { TOTAL = 3 * TP_MAX_CURVE_POINTS, COLUMNS = 11 };
+    tp_series series = {.halves = true}, copy = {0};
+    OK(tp_series_reserve(&series, TOTAL));
+    for (uint64_t i = 0; i < TOTAL; i++)
+        tp_series_add(&series, (tp_sample){(double)i, i % 7 ? i % 10 == 0 : -65504, (double)i});
+    OK(tp_series_move(&copy, &series));
+    tp_column columns[COLUMNS];
+    tp_columns_reduce(&(tp_columns_desc){{0, TOTAL}, COLUMNS}, (tp_plot_points){&copy, copy.count}, 0, true, columns);
+    for (const tp_column *column = columns; column < columns + COLUMNS; column++) {
+        assert_true(column->low == 0 && column->high == 1 && column->below && !column->above);
+        assert_true(fabs(column->line[0] - 0.1) < 1e-4 && fabs(column->line[1] - 0.1) < 1e-4);
+    }
+    tp_series_finish(&copy);
 }
 
 static void ticks_are_round(void **state)
@@ -173,6 +191,7 @@ int test_curve(void)
         RIG_TEST(points_wait_for_their_stream_and_keep_their_order),
         cmocka_unit_test(a_nan_of_all_ones_is_not_taken_for_a_pending_point),
         cmocka_unit_test(thinning_keeps_extremes_and_spreads_evenly),
+        cmocka_unit_test(a_copy_of_a_thinned_series_has_its_means_and_masks),
         cmocka_unit_test(ticks_are_round),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -65,10 +65,10 @@ void __wrap_tp_scene_lay_out(tp_scene *scene, tp_size size)
     __real_tp_scene_lay_out(scene, size);
 }
 
-const tp_sample *__wrap_tp_columns_pick(const tp_columns_desc *desc, tp_plot_points points, int column, double value)
+const tp_sample *__wrap_tp_columns_pick(const tp_columns_desc *desc, tp_plot_points points, tp_aim aim)
 {
     begin_scan(&picks);
-    return __real_tp_columns_pick(desc, points, column, value);
+    return __real_tp_columns_pick(desc, points, aim);
 }
 
 size_t __wrap_tp_columns_reduce(const tp_columns_desc *desc, tp_plot_points points, size_t first, bool one_pass,

@@ -1,11 +1,12 @@
 """Curves and lines in a viewer."""
 
+import ml_dtypes
 import numpy as np
 import pytest
 from binding import Failure, lib
-from plots import FIRST, SECOND, assert_columns, inked, nan_columns
+from plots import FIRST, SECOND, add, assert_columns, inked, nan_columns
 from reading import read
-from window import BUTTON_DOWN, BUTTON_UP, GROUND, HEADER, SCROLL, field
+from window import BELOW, BUTTON_DOWN, BUTTON_UP, ENTER, GROUND, HEADER, PAGE_DOWN, PAGE_UP, SCROLL, field
 
 
 def wave(count):
@@ -13,13 +14,8 @@ def wave(count):
     return 3 + np.sin(steps * 9 / count) + np.random.default_rng(0).normal(0, 0.1, count)
 
 
-def add(view, name, values, steps=None):
-    for number, value in enumerate(values):
-        view.plot(name, value, None if steps is None else steps[number])
-
-
 @pytest.mark.threads
-def test_each_column_has_its_least_and_greatest(offscreen):
+def test_each_column_has_its_extremes_and_its_mean(offscreen):
     view, values, steps = offscreen(101, 67), wave(700), np.arange(700) ** 1.1 - 50
     add(view, b"loss", values, steps)
     assert_columns(view.pixels(), steps, values)
@@ -35,11 +31,83 @@ def test_one_spike_and_one_nan_show_in_a_long_line(offscreen, dtype):
     assert nan_columns(view.pixels()) == [200]
 
 
+@pytest.mark.plain
+def test_a_mean_is_right_over_thinned_points(offscreen):
+    """The noise is skewed, so the extremes that thinning keeps have another mean."""
+    view, count = offscreen(101, 400), 2_400_000
+    values = ((np.random.default_rng(0).random(count) < np.linspace(0.05, 0.3, count)) + 1).astype("f4")
+    view.plot(b"x", values)
+    assert_columns(view.pixels(), np.arange(count), values)
+
+
+def test_a_mask_is_drawn_as_an_infinity(offscreen):
+    view = offscreen(101, 67)
+    view.plot(b"line", np.ones(2))
+    view.press(ENTER)
+    for pane, dtype in enumerate(["f2", ml_dtypes.bfloat16, "f4", "f8"], 1):
+        values, limits = wave(300).astype(dtype), ml_dtypes.finfo(dtype)
+        values[100:150], values[200] = -np.inf, np.inf
+        view.plot(b"line", values)
+        expected = view.pixels()
+        assert np.flatnonzero(inked(expected)[-1]).tolist() == list(range(33, 51))
+        values[100:150], values[200] = limits.min, limits.max
+        view.plot(b"line", values)
+        assert (view.pixels() == expected).all(), dtype
+        add(view, b"curve %d" % pane, values)
+        view.press(*[PAGE_DOWN] * pane)
+        assert (view.pixels() == expected).all(), dtype
+        view.press(*[PAGE_UP] * pane)
+
+    values = np.linspace(-65504, 65504, 1001, dtype="f4")
+    values[[300, 600]] = 65504, -65504
+    view.plot(b"line", values)
+    assert_columns(view.pixels(), np.arange(1001), values)
+
+
+@pytest.mark.host
+def test_the_readout_keeps_a_mask(offscreen):
+    view = offscreen(300, 200, 0)
+    view.plot(b"x", np.float32([1, np.finfo("f4").min, 2]))
+    view.point(182, 100)
+    view.says("index 1: x = -3.4028235e+38")
+
+
+@pytest.mark.host
+def test_values_keep_four_digits(offscreen):
+    view = offscreen(300, 200, 0)
+    for value, words in {-1076.12: "-1076.1", -1.23456e-5: "-1.235e-05", 1e9 + 3: "1.000e+09"}.items():
+        view.plot(b"x/a", value)
+        view.says(f"x/a {words}", np.s_[:HEADER, :140])
+    view.plot(b"x/b", -1076.12e6)
+    view.says("b -1.076e+09", np.s_[32:49, 142:])
+
+
+@pytest.mark.host
+def test_the_smallest_cells_keep_four_digits(offscreen):
+    cells = {-1076.12: ["-1076"], -0.12346: ["-.1235"], 12345.6: ["12346"], -0.0123456: ["-1.235", "e-2"]}
+    view = offscreen(57 * len(cells), 2 * 57 + HEADER + BELOW, 0)
+    view.show(np.float32([list(cells)] * 2), cmap="gray", vmin=1e6)
+    pixels = view.pixels()
+    for x, lines in enumerate(cells.values()):
+        tops = HEADER + (57 - 17 * len(lines)) // 2 + 17 * np.arange(len(lines))
+        assert [read(pixels[y : y + 17, 57 * x : 57 * x + 57]) for y in tops] == lines
+
+
+@pytest.mark.host
+def test_long_tick_labels_are_whole_and_leave_the_points_alone(offscreen):
+    view = offscreen(400, 200, 0)
+    view.plot(b"x", np.array([-1076.1204, -1076.12]))
+    pixels = view.pixels()
+    assert read(pixels[28:48, :88]) == "-1076.1200" and np.flatnonzero(inked(pixels).any(0))[0] == 88
+    view.plot(b"x", np.array([0.0, 1.0]))
+    view.until(lambda pixels: np.flatnonzero(inked(pixels).any(0))[0] == 72)
+
+
 def test_a_log_scale_and_what_is_off_it(offscreen):
     view, values = offscreen(101, 67), np.exp(5 * wave(3000))
     view.plot(b"x", values)
     view.press("Y")
-    assert_columns(view.pixels(), np.arange(3000), np.log(values))
+    assert_columns(view.pixels(), np.arange(3000), values, log=True)
     values[[600, 2400]] = 0, np.inf
     view.plot(b"x", values)
     ink = inked(view.pixels())
@@ -110,8 +178,8 @@ def test_names_share_a_pane_with_axes_a_legend_and_a_readout(offscreen):
     pixels = view.pixels()
     assert read(pixels[:HEADER, :300]) == "loss" and read(pixels[:HEADER, 300:]) == "first NaN at step 600"
     assert [read(pixels[285:305, x - 20 : x + 20]) for x in (72, 172, 572)] == ["0", "100", "500"]
-    assert read(pixels[33:50, 20:68]) == "4"
-    assert [read(pixels[y : y + 17, 555:670]) for y in (32, 49)] == ["train NaN", "val 0.1"]
+    assert read(pixels[52:69, 20:68]) == "4"
+    assert [read(pixels[32:49, x : x + 120]) for x in (22, 174)] == ["train NaN", "val 0.1"]
     assert inked(pixels[60:, 100:160], FIRST).any() and inked(pixels[60:, 400:], SECOND).any()
     assert nan_columns(pixels[70:280]) == [672]
 

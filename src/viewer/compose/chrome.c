@@ -164,7 +164,9 @@ static void draw_footer(tp_osd *osd, tp_box box, const tp_pane_report *report)
 
 bool tp_chrome_shows_values(const tp_scene *scene, const tp_scene_pane *pane)
 {
-    double lines = fmax(0.62 * CELL_CHARACTERS, 1.25 * pane->tiling.channels);
+    /* Only a single channel has room to wrap a value. */
+    bool wide = pane->tiling.channels > 1 && pane->tiling.stored != TP_U8;
+    double lines = fmax(0.62 * (wide ? TP_VALUE_CHARACTERS : CELL_CHARACTERS), 1.25 * pane->tiling.channels);
     return !(scene->state.flags & TP_VIEWER_BARE) && pane->view.zoom >= tp_scene_font_pixels(scene) * lines;
 }
 
@@ -172,12 +174,15 @@ static void draw_cell(tp_osd *osd, uint32_t channels, const tp_element *element,
                       double zoom)
 {
     tp_font_metrics font = osd->metrics;
-    int y = (int)(middle_y - channels * font.height / 2.0), shadow = TP_DIV_UP(font.advance, 8);
-    for (uint32_t c = 0; c < channels; c++, y += font.height) {
-        tp_text value = tp_describe_value(element->dtype, element->bits[c], (int)zoom / font.advance - 1);
-        int width = tp_text_length(value.text) * font.advance, x = (int)(middle_x - width / 2.0);
+    tp_text lines[4 + 1];
+    for (uint32_t c = 0; c < channels; c++)
+        tp_describe_cell(element->dtype, element->bits[c], (int)zoom / font.advance - 1, channels == 1, &lines[c]);
+    uint32_t count = channels + (channels == 1 && *lines[1].text);
+    int y = (int)(middle_y - count * font.height / 2.0), shadow = TP_DIV_UP(font.advance, 8);
+    for (uint32_t i = 0; i < count; i++, y += font.height) {
+        int width = tp_text_length(lines[i].text) * font.advance, x = (int)(middle_x - width / 2.0);
         tp_osd_fill(osd, (tp_box){x - 2 * shadow, y, width + 4 * shadow, font.height}, SHADOW);
-        tp_osd_text(osd, x, y, WHITE, value.text, INT32_MAX);
+        tp_osd_text(osd, x, y, WHITE, lines[i].text, INT32_MAX);
     }
 }
 
@@ -252,7 +257,8 @@ static void draw_picture_chrome(tp_osd *osd, const tp_scene *scene, const tp_sce
         draw_footer(osd, pane->footer, report);
 }
 
-void tp_chrome_draw(tp_osd *osd, const tp_scene *scene, const tp_pane_report *reports)
+void tp_chrome_draw(tp_osd *osd, const tp_scene *scene, const tp_pane_report *reports, tp_plot_memory *plots,
+                    uint64_t *settles_at)
 {
     bool bare = scene->state.flags & TP_VIEWER_BARE;
     tp_text readout = {""};
@@ -260,7 +266,7 @@ void tp_chrome_draw(tp_osd *osd, const tp_scene *scene, const tp_pane_report *re
         const tp_scene_pane *pane = scene->leaders[place];
         const tp_pane_report *report = &reports[pane->id];
         if (tp_pane_is_plot(pane))
-            tp_plot_draw(osd, scene, pane, &readout);
+            tp_plot_draw(osd, scene, pane, plots, settles_at, &readout);
         if (!bare)
             (tp_pane_is_plot(pane) ? draw_notices : draw_picture_chrome)(osd, scene, pane, report);
         if (report->canvas && !*readout.text)

@@ -16,5 +16,6 @@ typedef struct tp_pane_report {
 /* Whether a pane's elements are large enough to hold their values. */
 bool tp_chrome_shows_values(const tp_scene *scene, const tp_scene_pane *pane);
 
-/* reports goes by each pane's id. */
-void tp_chrome_draw(tp_osd *osd, const tp_scene *scene, const tp_pane_report *reports);
+/* reports goes by each pane's id. The last two are as for tp_plot_draw. */
+void tp_chrome_draw(tp_osd *osd, const tp_scene *scene, const tp_pane_report *reports, tp_plot_memory *plots,
+                    uint64_t *settles_at);

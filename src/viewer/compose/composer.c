@@ -302,7 +302,7 @@ tp_status tp_compose_to_swapchain(tp_composer *self, tp_scene *scene, tp_swapcha
     tp_points waits = {0}, signals = {0};
     TP_TRY(prepare(self, scene));
     TP_TRY(reserve_image(self, &self->with_osd, scene->size));
-    tp_chrome_draw(&self->osd, scene, self->reports);
+    tp_chrome_draw(&self->osd, scene, self->reports, &self->plots, &self->settles_at);
 
     tp_status status = record_pictures(self, scene), taken = TP_OK;
     if (status == TP_OK && swapchain) {
@@ -336,7 +336,7 @@ tp_status tp_compose_to_memory(tp_composer *self, tp_scene *scene, bool keep_ord
     TP_TRY(gather_reports(self, scene));
     self->text_stale = false;
     TP_TRY(start_download(self));
-    tp_chrome_draw(&self->osd, scene, self->reports);
+    tp_chrome_draw(&self->osd, scene, self->reports, &self->plots, &self->settles_at);
     TP_TRY(tp_gpu_wait(self->gpu, self->downloader.done));
     TP_TRY(tp_gpu_download_invalidate(self->gpu, &self->pixels));
 

@@ -29,6 +29,10 @@ typedef struct tp_composer {
     bool text_stale;                    /* the last image's text was older than its pictures: compose again */
     tp_pane_cache caches[TP_MAX_PANES]; /* both by id */
     tp_pane_report reports[TP_MAX_PANES];
+    tp_plot_memory plots;
+    /* When a held choice falls due and needs a redraw, or 0. Composing only brings it forward; the presenter clears it.
+     */
+    uint64_t settles_at;
 } tp_composer;
 
 /* Puts a composer, which may be zeroed, on the painter's device. bgra is the byte order of its images. */
