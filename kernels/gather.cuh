@@ -9,8 +9,11 @@ TP_INLINE uint4 load_unit(const tp_gather_source *source, uint32_t offset)
         (uintptr_t)address % TP_GATHER_UNIT == 0)
         return *(const uint4 *)address;
     unsigned __int128 bits = 0;
-    for (uint32_t i = 0; i < count && first + i < source->count; i++)
-        bits |= (unsigned __int128)tp_bits_load(tp_gather_locate(source, first + i), size) << 8 * size * i;
+    if (size == TP_GATHER_UNIT)
+        bits = (unsigned __int128)tp_bits_load(address + 8, 8) << 64 | tp_bits_load(address, 8);
+    else
+        for (uint32_t i = 0; i < count && first + i < source->count; i++)
+            bits |= (unsigned __int128)tp_bits_load(tp_gather_locate(source, first + i), size) << 8 * size * i;
     uint4 unit;
     memcpy(&unit, &bits, sizeof unit);
     return unit;

@@ -132,6 +132,7 @@ TP_INLINE uint32_t tp_minifloat_encode(tp_minifloat type, double value)
     return (magnitude < type.first_special ? magnitude : type.first_special) | (signbit(value) ? type.sign : 0);
 }
 
+/* For a type of up to 64 bits. */
 TP_INLINE double tp_decode(tp_dtype dtype, uint64_t bits)
 {
     double value;
@@ -155,13 +156,23 @@ TP_INLINE double tp_decode(tp_dtype dtype, uint64_t bits)
     }
 }
 
+/* An element of any type, which has that many bytes. A complex one gives its magnitude. */
+TP_INLINE double tp_number_load(tp_dtype dtype, const char *address, uint32_t bytes)
+{
+    if (dtype != TP_COMPLEX128)
+        return tp_decode(dtype, tp_bits_load(address, bytes));
+    double real = tp_decode(TP_F64, tp_bits_load(address, 8)),
+           imaginary = tp_decode(TP_F64, tp_bits_load(address + 8, 8));
+    return isnan(real) || isnan(imaginary) ? NAN : hypot(real, imaginary);
+}
+
 /* A NaN that tp_scalar_bits never gives. */
 #define TP_PENDING_BITS UINT64_MAX
 
 /* An element of any type, as the bits of a double. */
 TP_INLINE uint64_t tp_scalar_bits(tp_dtype dtype, const void *element, uint32_t bytes)
 {
-    double value = tp_decode(dtype, tp_bits_load((const char *)element, bytes));
+    double value = tp_number_load(dtype, (const char *)element, bytes);
     uint64_t bits;
     memcpy(&bits, &value, sizeof bits);
     return isnan(value) ? UINT64_C(0x7ff8) << 48 : bits;
@@ -172,7 +183,7 @@ TP_INLINE uint64_t tp_saturate(double value, double low, double high)
     return isnan(value) ? 0 : (uint64_t)(int64_t)rint(value < low ? low : value > high ? high : value);
 }
 
-/* Bits above the type's own are not cleared. */
+/* Bits above the type's own are not cleared. Of a complex128 it gives the real part. */
 TP_INLINE uint64_t tp_encode(tp_dtype dtype, double value)
 {
     uint64_t bits;
@@ -188,7 +199,8 @@ TP_INLINE uint64_t tp_encode(tp_dtype dtype, double value)
     case TP_U64: return value >= 0x1p64 ? UINT64_MAX : value > 0 ? (uint64_t)rint(value) : 0;
     case TP_F32:
     case TP_COMPLEX64: return tp_float_to_bits((float)value);
-    case TP_F64: memcpy(&bits, &value, sizeof bits); return bits;
+    case TP_F64:
+    case TP_COMPLEX128: memcpy(&bits, &value, sizeof bits); return bits;
     default: return tp_minifloat_encode(tp_minifloat_of(dtype), value);
     }
 }
@@ -208,14 +220,17 @@ TP_INLINE double tp_at_least(double value, double least)
 /* Channel c of the tensor's pixel as a texel's number, before it is rounded; and the way back. */
 TP_INLINE double tp_value_from_tensor(const tp_plan *plan, const char *pixel, uint32_t c)
 {
-    double value = tp_decode(plan->dtype, tp_bits_load(pixel + c * plan->stride_channel, plan->element_bytes));
+    double value = tp_number_load(plan->dtype, pixel + c * plan->stride_channel, plan->element_bytes);
     return tp_at_least(value * plan->scale[c] + plan->bias[c], plan->min_code);
 }
 
 TP_INLINE void tp_value_to_tensor(const tp_plan *plan, char *pixel, uint32_t c, double value)
 {
     uint64_t bits = tp_encode(plan->dtype, tp_at_least(value, plan->min_code) * plan->scale[c] + plan->bias[c]);
-    tp_bits_store(pixel + c * plan->stride_channel, plan->element_bytes, bits);
+    char *element = pixel + c * plan->stride_channel;
+    tp_bits_store(element, plan->element_bytes < 8 ? plan->element_bytes : 8, bits);
+    if (plan->dtype == TP_COMPLEX128)
+        tp_bits_store(element + 8, 8, 0);
 }
 
 /* The bits of channel c of the texel for the tensor's pixel at `pixel`. */

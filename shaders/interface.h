@@ -22,7 +22,13 @@
 #define TP_KIND_BOOL 2u
 #define TP_KIND_FLOAT 3u /* and up */
 #define TP_KIND_FLOAT_NO_INFINITY 4u
-#define TP_KIND_COMPLEX 5u /* two 32-bit floats, whose magnitude is shown */
+#define TP_KIND_COMPLEX 5u /* two floats, whose magnitude is shown */
+
+/* Where a picture's values are. All but the first are packed among the layers. */
+#define TP_VALUES_IN_TEXELS 0u
+#define TP_VALUES_NARROW 1u /* of up to 32 bits */
+#define TP_VALUES_WIDE 2u   /* of 64 */
+#define TP_VALUES_COMPLEX128 3u
 
 #define TP_PAINT_LOW_SET 1u
 #define TP_PAINT_HIGH_SET 2u
@@ -30,19 +36,19 @@
 #define TP_PAINT_DENORMALISE 8u
 #define TP_PAINT_LABELS 16u
 #define TP_PAINT_SWAP_RED_BLUE 32u
-#define TP_PAINT_BACKDROP 64u        /* opaque: a checkerboard under the picture, and a dark background around it */
-#define TP_PAINT_SYMMETRIC 128u      /* the range has 0 in its middle */
-#define TP_PAINT_TILED 256u          /* there is more than one cell */
-#define TP_PAINT_REDUCED 512u        /* a pixel covers more than a texel */
-#define TP_PAINT_COUNT 1024u         /* count NaNs and infinities */
-#define TP_PAINT_LOW_WORDS 2048u     /* the second search for the range of 64-bit values */
-#define TP_PAINT_CHANNEL_SHIFT 12u   /* two bits: which channel a one-channel picture is */
-#define TP_PAINT_PLANE_BESIDE 16384u /* where the plane of high words is, if there is one */
-#define TP_PAINT_PLANE_BELOW 32768u
-#define TP_PAINT_FLIPPED 65536u  /* row 0 of each tile is at its bottom */
-#define TP_PAINT_OVERLAY 131072u /* there is one to show */
-#define TP_PAINT_STROKES 262144u /* boxes, lines or points have left marks */
-#define TP_PAINT_BGRA 524288u    /* the next three say how a caller's image holds its channels */
+#define TP_PAINT_BACKDROP 64u           /* opaque: a checkerboard under the picture, and a dark background around it */
+#define TP_PAINT_SYMMETRIC 128u         /* the range has 0 in its middle */
+#define TP_PAINT_TILED 256u             /* there is more than one cell */
+#define TP_PAINT_REDUCED 512u           /* a pixel covers more than a texel */
+#define TP_PAINT_COUNT 1024u            /* count NaNs and infinities */
+#define TP_PAINT_LOW_WORDS 2048u        /* the second search for the range of 64-bit values */
+#define TP_PAINT_CHANNEL_SHIFT 12u      /* two bits: which channel a one-channel picture is */
+#define TP_PAINT_COUNT_COLOURS 16384u   /* count what decides whether colour floats run from 0 to 1 */
+#define TP_PAINT_OVERLAY_REDUCED 32768u /* a pixel covers more than one of its elements */
+#define TP_PAINT_FLIPPED 65536u         /* row 0 of each tile is at its bottom */
+#define TP_PAINT_OVERLAY 131072u        /* there is one to show */
+#define TP_PAINT_STROKES 262144u        /* boxes, lines or points have left marks */
+#define TP_PAINT_BGRA 524288u           /* the next three say how a caller's image holds its channels */
 #define TP_PAINT_10_10_10 1048576u
 #define TP_PAINT_11_11_10 2097152u
 #define TP_PAINT_BGR 4194304u      /* the tensor's first channel is blue */
@@ -54,6 +60,35 @@
 #define TP_PAINT_LOG 268435456u
 #define TP_PAINT_SLICED 536870912u  /* the tiles on show are those of a tp_paint_slice */
 #define TP_PAINT_NARROW 1073741824u /* the second half of a round of the search for each tile's percentiles */
+#define TP_PAINT_PACKED 2147483648u /* the values are among the layers */
+
+/* The defaults that apply, in tp_paint_rules. */
+#define TP_RULE_USUAL 1u          /* the range is 0 to usual_top, if the values fit that */
+#define TP_RULE_BITS 2u           /* it is that of the fewest bits that hold them */
+#define TP_RULE_GUESS_ALPHA 4u    /* a fourth channel of floats is alpha only if it looks so */
+#define TP_RULE_OVERLAY_LABELS 8u /* an overlay of floats has labels */
+#define TP_RULE_GUESS_OVERLAY 16u /* it has them if it looks so */
+#define TP_RULE_OVERLAY_RANGE 32u /* an overlay of any type is a heat map, with the range that is given */
+
+/* How an overlay is coloured. */
+#define TP_OVERLAY_LABELS 0u
+#define TP_OVERLAY_CLASSES 1u /* by the rows of the table */
+#define TP_OVERLAY_HEAT 2u
+
+/* What a pane remembers: a tp_paint_choice for each of these. The first two only rise. */
+#define TP_CHOICE_BITS 0u
+#define TP_CHOICE_ALPHA_BITS 1u
+#define TP_CHOICE_ALPHA 2u
+#define TP_CHOICE_OVERLAY 3u
+#define TP_CHOICE_USUAL 4u /* and on, for each range */
+#define TP_HOLD_MS 1000u
+
+/* What is true of any box. The low bits say, for each tp_box_format, that it would not fit the tile in that one. */
+#define TP_BOX_FORMATS 6u
+#define TP_BOX_EXISTS 64u
+#define TP_BOX_INVERTED 128u
+#define TP_BOX_IN_TILE 256u
+#define TP_BOX_LARGE 512u /* it has a number well above 1 */
 
 #define TP_CLEAR_BITS 0x7fc0c1eau /* the NaN that stands for a masked element, in an overlay of f32 */
 
@@ -63,6 +98,7 @@
 
 #define TP_PAINT_BINS 64u
 #define TP_PAINT_COLORS 512u   /* the most that a built-in colour map has */
+#define TP_LABEL_COLORS 256u   /* labels whose colours are chosen; the rest are computed */
 #define TP_BAR_COLORS 256u     /* samples of a table, for a colour bar */
 #define TP_PERCENTILE_BITS 9u  /* the most bits of a key that one round of the search settles */
 #define TP_SMALL_TILE 256u     /* the most texels of a tile whose percentiles one invocation finds */
@@ -81,18 +117,32 @@ struct tp_paint_params {
     TP_UINT flags;
     TP_UINT type; /* four bytes: the kind, bits in all, mantissa bits, exponent bias */
     TP_UINT channels, tiles, columns, tile_width, tile_height;
-    TP_UINT low_key[2], high_key[2]; /* vmin and vmax: the nearest key, and the residual */
-    float low_residual, high_residual;
     float mean[3], deviation[3];
     TP_INT area_x, area_y;
     TP_UINT area_width, area_height; /* for percentiles: in workgroups */
     TP_INT corner_x, corner_y;       /* the point of the picture at the area's corner: a whole part, and a fraction */
     float fraction_x, fraction_y;
-    float texels_per_pixel;
+    float texels_per_pixel[2];
     TP_UINT rows; /* of pixels that one invocation paints; for strokes, their width; for percentiles, bits in a round */
-    float gain;   /* narrows the range */
-    TP_UINT gap;  /* texels between tiles; corner_x and corner_y include them */
-    float seam_width; /* with no gap: the width of a line over each seam, in texels */
+    TP_UINT gap[2];      /* texels between tiles; corner_x and corner_y include them */
+    float seam_width[2]; /* of a line over each seam, in texels */
+    /* A pixel that covers very many texels, or elements of the overlay, takes one in so many. */
+    float tap_step[2], overlay_step[2];
+};
+
+/* What turns the measurements into a range. */
+struct tp_paint_rules {
+    TP_UINT flags;
+    TP_UINT low_key[2], high_key[2]; /* vmin and vmax: the nearest key, and the residual */
+    float low_residual, high_residual;
+    float gain; /* narrows the range */
+    float usual_top;
+    float overlay_range[2];
+};
+
+struct tp_paint_choice {
+    TP_UINT held;  /* 1 + the choice; 0 until there is one */
+    TP_UINT since; /* the time of the first of the frames that disagree with it, or 0 */
 };
 
 /* The range of the picture, or of one tile. A value is measured from `origin`, and a float in units of 2^exponent, so
@@ -100,6 +150,8 @@ struct tp_paint_params {
  * origin. In a logarithmic range, low and span are in powers of two above 2^exponent. */
 struct tp_paint_range {
     TP_UINT not_min_key[2], max_key[2]; /* of the finite values; both start at 0, and only rise */
+    TP_UINT beyond; /* 1 if a value lies below all of those, as an infinity does; 2 if one lies above */
+    TP_UINT nonzero, negative, above_one, far_out; /* counts of colour floats; the last are outside -0.25..1.25 */
     /* A percentile lies between two values: that far from min_key or max_key towards the next key inwards. */
     TP_UINT inner_keys[4];
     float inner_weight;
@@ -137,25 +189,47 @@ struct tp_paint_layers {
     TP_UINT top, row_bytes, component_shift, channel_shift;
     TP_UINT row_reciprocal; /* 2^32 / row_bytes, rounded down */
     float overlay_alpha;
-    TP_UINT loop_steps;  /* that a view shader's loops may take in one pixel */
-    TP_UINT shaded_side; /* the most texels that it shades along each side of a pixel */
-    TP_STRUCT tp_paint_layer overlay, boxes, labels, lines, points, colors, mask;
+    TP_UINT loop_steps; /* that a view shader's loops may take in one pixel */
+    TP_UINT box_format;
+    /* For the mask and packed values: the tensor's channels, and the elements from a pixel or a channel to the next. */
+    TP_UINT channels, pixel_step, channel_step;
+    TP_STRUCT tp_paint_layer overlay, boxes, labels, lines, points, colors, mask, packed_values;
     TP_STRUCT tp_paint_slice slice;
 };
 
 /* The start of binding 1. The ranges follow it. */
 struct tp_paint_header {
     TP_UINT color_count;
-    TP_UINT colormap[TP_PAINT_COLORS]; /* 0xRRGGBB */
+    TP_UINT colormap[TP_PAINT_COLORS], label_colors[TP_LABEL_COLORS]; /* 0xRRGGBB */
+    TP_STRUCT tp_paint_rules rules;
+    TP_UINT now; /* in milliseconds, and never 0 */
+
     /* What follows starts at 0, and is measured. */
     TP_UINT nan_count, infinity_count;
-    TP_UINT overran;                              /* a pixel has used up its loop_steps */
-    TP_UINT stray_count;                          /* shapes whose leading column is no tile */
-    TP_UINT overlay_not_min_key, overlay_max_key; /* of 32-bit floats */
+    TP_UINT overran;                                                     /* a pixel has used up its loop_steps */
+    TP_UINT boxes;                                                       /* TP_BOX_* */
+    TP_UINT overlay_not_min_key, overlay_max_key, overlay_has_fractions; /* as 32-bit floats */
+    /* Of the fourth channel. The greatest is a float's bits; for u16 it is that of all four channels. */
+    TP_UINT alpha_count, alpha_far_out, alpha_has_fractions, alpha_max;
+
+    /* What is resolved from that. */
+    TP_UINT clipped_count, bits, is_held;
+    float opaque; /* the fourth channel's value for that; 0 if it is no alpha */
+    TP_UINT overlay_mode;
+    float overlay_low, overlay_high;
+
     TP_UINT histogram[3][TP_PAINT_BINS];
-    /* Of the histogram's samples: how many there are, how many differ from another that is picked at random, and how
-     * many have an alpha that is negative, or over an eighth. */
-    TP_UINT samples, varied_samples, negative_alphas, visible_alphas;
+    /* Of the histogram's samples: how many there are, how many differ from another that is picked at random, how many
+     * have an alpha of over an eighth, and how many of the rest are not black. */
+    TP_UINT samples, varied_samples, visible_samples, hidden_samples;
+};
+
+/* What probe.comp writes. The elements in view follow it, each with as many words as its channels need. */
+struct tp_paint_probe {
+    TP_UINT serial;     /* the readback's, which is written last */
+    TP_UINT overlay[2]; /* the cursor's element of it, with the low word first */
+    TP_UINT is_masked;
+    TP_UINT cursor[16];
 };
 
 struct tp_osd_square {

@@ -14,14 +14,14 @@ layout(local_size_x = TP_GROUP_WIDTH, local_size_y = TP_GROUP_HEIGHT, local_size
 layout(binding = 2) uniform writeonly image2D target;
 layout(binding = 3, std430) readonly buffer Marks { uint marks[]; };
 
-// Pictures with layers have pipelines of their own, as 64-bit ones do.
+// Pictures with layers have pipelines of their own, as packed ones do.
 layout(constant_id = 4) const bool LAYERED = false;
 
 const vec4 NAN_COLOUR = vec4(1, 0, 1, 1);
 const vec3 BACKGROUND = vec3(TP_BACKGROUND_RED, TP_BACKGROUND_GREEN, TP_BACKGROUND_BLUE) / 255.0;
+const vec3 BOX_COLOUR = vec3(0, 1, 0);
 const vec3 LINE_COLOUR = vec3(1, 1, 0);
 const vec3 POINT_COLOUR = vec3(1, 0, 0);
-const float MAX_TAPS = 60000.0; // in one pixel; a greater reduction skips texels
 
 uint label_of(uvec2 key)
 {
@@ -44,22 +44,6 @@ vec4 map_colour(float t, float above, float span)
     return has_extra(TP_PAINT_TABLE) ? table_colour(entry) : vec4(unpackUnorm4x8(header.colormap[entry]).bgr, 1);
 }
 
-// The tile at a point of the picture, whose coordinates include the gaps. In a gap, returns p.tiles or more.
-uint locate(ivec2 point, out ivec2 texel)
-{
-    texel = point;
-    if (!has(TP_PAINT_TILED))
-        return 0u;
-    uvec2 cell = uvec2(point) / (tile_size() + p.gap);
-    texel -= ivec2(cell * p.gap);
-    bool in_tile = all(lessThan(uvec2(texel), (cell + 1u) * tile_size()));
-    if (!has_extra(TP_PAINT_SLICED))
-        return in_tile ? cell.y * p.columns + cell.x : p.tiles;
-    uint place = cell.y * layers.slice.columns + cell.x, tile = slice_tile(layers.slice, place);
-    texel += ivec2((uvec2(tile % p.columns, tile / p.columns) - cell) * tile_size());
-    return in_tile && place < layers.slice.tiles ? tile : p.tiles;
-}
-
 // With straight alpha.
 vec4 colour_of(Keys keys, Range range)
 {
@@ -68,7 +52,7 @@ vec4 colour_of(Keys keys, Range range)
     vec3 above = above_low(keys, range), t = fraction_of(above, range.span);
     if (channels() == 1u)
         return map_colour(t.r, above.r, range.span);
-    return vec4(t.rg, channels() > 2u ? t.b : 0.0, channels() == 4u ? clamp(alpha_of(keys), 0.0, 1.0) : 1.0);
+    return vec4(t.rg, channels() > 2u ? t.b : 0.0, alpha_of(keys));
 }
 
 #ifdef VIEW_SHADER
@@ -78,45 +62,7 @@ const bool SHADED = true;
 const bool SHADED = false;
 #endif
 
-// A label usually runs on for many rows, and then its colour is not worked out again.
-uvec2 last_label_bits = uvec2(0u);
-vec4 last_label_colour = vec4(0);
-
-// The overlay's nearest element to a point of the picture, which is a whole part and a fraction. With straight alpha.
-vec4 overlay_at(ivec2 point, vec2 fraction)
-{
-    ivec2 texel;
-    uint tile = locate(point, texel);
-    if (tile >= p.tiles)
-        return vec4(0);
-    tp_paint_layer layer = layers.overlay;
-    uvec2 whole = has(TP_PAINT_TILED) ? uvec2(texel) % tile_size() : uvec2(texel), sides = uvec2(layer.columns, layer.rows);
-    if (has(TP_PAINT_FLIPPED)) {
-        whole.y = p.tile_height - 1u - min(whole.y, p.tile_height - 1u);
-        fraction.y = 1.0 - fraction.y;
-    }
-    uvec2 at = whole;
-    if (sides != tile_size())
-        at = (whole * sides + uvec2(fraction * vec2(sides))) / tile_size();
-    at = min(at, sides - 1u);
-    uint index = (min(tile, layer.planes - 1u) * sides.y + at.y) * sides.x + at.x;
-    uvec2 bits = layer_element(layer, index);
-    if (!has_floats(layer)) {
-        if (bits != last_label_bits) {
-            uint label = fold_label(integer_of(bits, layer.type), layer.type);
-            last_label_colour = vec4(label_colour(label), label == 0u ? 0.0 : layers.overlay_alpha);
-        }
-        last_label_bits = bits;
-        return last_label_colour;
-    }
-    // Halves, so that no difference overflows.
-    vec2 ends = 0.5 * uintBitsToFloat(float_bits(uvec4(~header.overlay_not_min_key, header.overlay_max_key, 0u, 0u)).xy);
-    if (bits == uvec2(0u, TP_CLEAR_BITS))
-        return vec4(0);
-    float number = number_of(bits, layer.type), above = 0.5 * number - ends.x, span = ends.y - ends.x;
-    float t = is_finite(number) ? fraction_of(vec3(above), span).x : float(number > 0.0);
-    return (is_nan(number) ? NAN_COLOUR : map_colour(t, above, span)) * vec4(1, 1, 1, layers.overlay_alpha);
-}
+#include "overlay.glsl"
 
 vec4 blend(vec4 over, vec4 under)
 {
@@ -124,18 +70,23 @@ vec4 blend(vec4 over, vec4 under)
     return over.a > 0.0 ? vec4(mix(under.rgb, over.rgb, over.a / alpha), alpha) : under;
 }
 
+// A box has its label's colour, as a mask would. Label 0 is white, since black would be lost.
 vec3 mark_colour(uint mark)
 {
-    uint boxes = layers.boxes.rows;
+    uint boxes = layers.boxes.planes * layers.boxes.rows;
     if (mark > boxes)
-        return mark > boxes + layers.lines.rows ? POINT_COLOUR : LINE_COLOUR;
-    return unpackUnorm4x8(marks[p.area_width * p.area_height + mark - 1u]).rgb;
+        return mark > boxes + layers.lines.planes * layers.lines.rows ? POINT_COLOUR : LINE_COLOUR;
+    if (layers.labels.rows == 0u)
+        return BOX_COLOUR;
+    uint label = marks[p.area_width * p.area_height + mark - 1u];
+    return label == 0u ? vec3(1) : label_colour(label);
 }
 
 bool on_seam(ivec2 corner, vec2 centre)
 {
-    ivec2 here = corner + ivec2(floor(centre)), before = max(corner + ivec2(floor(centre - p.seam_width)), 0);
-    return has(TP_PAINT_TILED) && p.seam_width > 0.0 && uvec2(here) / tile_size() != uvec2(before) / tile_size();
+    vec2 width = vec2(p.seam_width[0], p.seam_width[1]);
+    uvec2 here = uvec2(corner + ivec2(floor(centre))), before = uvec2(max(corner + ivec2(floor(centre - width)), 0));
+    return has(TP_PAINT_TILED) && width != vec2(0) && here / (tile_size() + gaps()) != before / (tile_size() + gaps());
 }
 
 // What some texels add up to, each weighted by how much of it is covered.
@@ -153,7 +104,7 @@ Sum texel_at(ivec2 point, bool inside, Range whole)
     uint tile = locate(point, texel);
     if (!inside || (has(TP_PAINT_TILED) && tile >= p.tiles))
         return NOTHING;
-    if (is_masked(uvec2(texel), tile))
+    if (is_masked(uvec2(texel)))
         return Sum(vec4(0), 1.0, false);
     Range of = has(TP_PAINT_PER_TILE) ? range_at(tile) : whole;
 #ifdef VIEW_SHADER
@@ -182,12 +133,11 @@ float last_y = -1e30;
 Sum average(ivec2 corner, vec2 from, vec2 to, vec2 most, bool inside, Range whole)
 {
     vec2 first = floor(from);
-    float step = ceil(sqrt(most.x * most.y / MAX_TAPS)), y = first.y;
-    if (SHADED)
-        step = ceil(max(most.x, most.y) / float(layers.shaded_side) - 1e-3);
+    vec2 step = vec2(p.tap_step[0], p.tap_step[1]);
+    float y = first.y;
     Sum sum = NOTHING;
-    if (y == last_y && y + step < to.y) {
-        y += step;
+    if (y == last_y && y + step.y < to.y) {
+        y += step.y;
         add(sum, last_row, y - from.y);
     }
     do {
@@ -198,11 +148,11 @@ Sum average(ivec2 corner, vec2 from, vec2 to, vec2 most, bool inside, Range whol
             float x = first.x + column;
             Sum one = texel_at(corner + ivec2(x, y), inside && x < to.x, whole);
             one.colour.rgb *= one.colour.a;
-            add(last_row, one, min(x + step, to.x) - max(x, from.x));
-            column += step;
+            add(last_row, one, min(x + step.x, to.x) - max(x, from.x));
+            column += step.x;
         } while (inside && column < most.x);
-        add(sum, last_row, min(y + step, to.y) - max(y, from.y));
-        y += step;
+        add(sum, last_row, min(y + step.y, to.y) - max(y, from.y));
+        y += step.y;
     } while (inside && y < to.y);
 
     float area = (to.x - from.x) * (to.y - from.y);
@@ -221,9 +171,10 @@ void paint()
     // a pixel still gets one.
     ivec2 corner = ivec2(p.corner_x, p.corner_y), area = ivec2(p.area_x, p.area_y);
     vec2 fraction = vec2(p.fraction_x, p.fraction_y);
-    float pitch = p.texels_per_pixel;
+    vec2 pitch = texels_per_pixel();
+    bvec2 reduced = greaterThan(pitch, vec2(1)); // a stretched picture may be magnified along one axis
     uvec2 cells = has_extra(TP_PAINT_SLICED) ? uvec2(layers.slice.columns, layers.slice.rows) : grid();
-    vec2 start = vec2(-corner), end = vec2(ivec2(cells * (tile_size() + p.gap) - p.gap) - corner);
+    vec2 start = vec2(-corner), end = vec2(ivec2(cells * (tile_size() + gaps()) - gaps()) - corner);
     do {
         vec2 centre = fraction + (vec2(x, y) + 0.5) * pitch;
         bool inside = all(greaterThanEqual(centre, start)) && all(lessThan(centre, max(end, start + pitch)));
@@ -231,8 +182,9 @@ void paint()
         uint mark = LAYERED && has(TP_PAINT_STROKES) ? marks[y * p.area_width + x] : 0u;
         Sum seen;
         if (has(TP_PAINT_REDUCED))
-            seen = average(corner, clamp(centre - 0.5 * pitch, start, end - 1.0), min(centre + 0.5 * pitch, end),
-                           min(vec2(ceil(pitch) + 1.0), end - start), inside, whole);
+            seen = average(corner, mix(floor(centre), clamp(centre - 0.5 * pitch, start, end - 1.0), reduced),
+                           mix(floor(centre) + 1.0, min(centre + 0.5 * pitch, end), reduced),
+                           mix(vec2(1), min(ceil(pitch) + 1.0, end - start), reduced), inside, whole);
         else
             seen = texel_at(corner + ivec2(floor(centre)), inside, whole);
 #ifdef VIEW_SHADER

@@ -32,12 +32,12 @@ void count_strip(Strip strip, uint range)
 {
     Windows windows = windows_of(range);
     uint histograms = search_of(range) + HISTOGRAMS;
-    uvec4 next = texelFetch(values, ivec2(strip.x, strip.top), 0);
+    uvec4 next = fetch(ivec2(strip.x, strip.top));
     for (uint y = strip.top; y < strip.bottom; y++) {
         uvec4 bits = next; // fetched a row ahead, since no compiler moves a fetch across the atomics
-        next = texelFetch(values, ivec2(strip.x, min(y + 1u, strip.bottom - 1u)), 0);
+        next = fetch(ivec2(strip.x, min(y + 1u, strip.bottom - 1u)));
         Keys keys = keys_of_texel(bits, ivec2(strip.x, y));
-        bvec4 finite = is_masked(uvec2(strip.x, y), strip.tile) ? bvec4(false) : are_finite(keys);
+        bvec4 finite = is_masked(uvec2(strip.x, y)) ? bvec4(false) : are_in_range(keys);
         keys = searched(keys);
         for (uint w = 0u; w < 4u; w++) {
             if (!has_histogram(windows, w)) // usually at most two windows differ

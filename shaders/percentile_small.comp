@@ -47,7 +47,7 @@ void main()
     uvec2 corner = uvec2(tile % p.columns, tile / p.columns) * tile_size(), at = uvec2(0u);
     do {
         Keys keys = keys_at(ivec2(corner + at));
-        bvec4 finite = is_masked(corner + at, tile) ? bvec4(false) : are_finite(keys);
+        bvec4 finite = is_masked(corner + at) ? bvec4(false) : are_in_range(keys);
         keys = searched(keys);
         [[unroll]] for (uint c = 0u; c < 3u; c++) {
             bool counts = c < channels() && finite[c];

@@ -1,17 +1,20 @@
-// Turns the keys that the search has found into the range that is shown.
+// Turns what has been measured into the range that is shown, and makes the choices that depend on it.
 #version 450
 #define SCRATCH_ACCESS
 #include "values.glsl"
 
+#include "layers.glsl"
 #include "range.glsl"
+
+#include "choices.glsl"
 
 layout(local_size_x = TP_GROUP_WIDTH, local_size_y = TP_GROUP_HEIGHT) in;
 
 // Over a smaller ratio, the logarithm is a straight line as far as 8 bits can tell, and a float would not resolve it.
 const float LEAST_LOG_SPAN = 1.0 / 512.0;
 
-uvec2 given_low() { return uvec2(p.low_key[0], p.low_key[1]); }
-uvec2 given_high() { return uvec2(p.high_key[0], p.high_key[1]); }
+uvec2 given_low() { return uvec2(header.rules.low_key[0], header.rules.low_key[1]); }
+uvec2 given_high() { return uvec2(header.rules.high_key[0], header.rules.high_key[1]); }
 
 Split split_end(bool given, uvec2 given_key, float residual, uvec2 found)
 {
@@ -24,8 +27,8 @@ Split split_end(bool given, uvec2 given_key, float residual, uvec2 found)
 // Returns false if the range had better be linear.
 bool resolve_logarithmic(uint index, uvec2 least, uvec2 greatest)
 {
-    Split low = split_end(has(TP_PAINT_LOW_SET), given_low(), p.low_residual, least);
-    Split high = split_end(has(TP_PAINT_HIGH_SET), given_high(), p.high_residual, greatest);
+    Split low = split_end(has(TP_PAINT_LOW_SET), given_low(), header.rules.low_residual, least);
+    Split high = split_end(has(TP_PAINT_HIGH_SET), given_high(), header.rules.high_residual, greatest);
     int exponent = low.exponent + int(floor(log2(max(low.mantissa, 1e-37))));
     float from = logarithm(low, exponent), span = logarithm(high, exponent) - from;
     if (low.mantissa <= 0.0 || span < LEAST_LOG_SPAN)
@@ -35,7 +38,7 @@ bool resolve_logarithmic(uint index, uvec2 least, uvec2 greatest)
     ranges[index].logarithmic = 1u;
     ranges[index].exponent = exponent;
     ranges[index].low = from;
-    ranges[index].span = span / p.gain;
+    ranges[index].span = span / header.rules.gain;
     return true;
 }
 
@@ -45,6 +48,10 @@ void main()
     uint index = group * TP_GROUP_WIDTH * TP_GROUP_HEIGHT + gl_LocalInvocationIndex;
     if (index >= (has(TP_PAINT_PER_TILE) ? p.tiles : 1u))
         return;
+    if (index == 0u && channels() == 4u)
+        header.opaque = choose_opaque();
+    if (index == 0u && has(TP_PAINT_OVERLAY))
+        resolve_overlay();
 
     uvec2 low = uvec2(~ranges[index].not_min_key[0], WIDE ? ~ranges[index].not_min_key[1] : 0u);
     uvec2 high = uvec2(ranges[index].max_key[0], ranges[index].max_key[1]);
@@ -52,11 +59,11 @@ void main()
         low = high = searched_zero();
     if (has_extra(TP_PAINT_LOG) && resolve_logarithmic(index, low, high))
         return;
-    // Colour data that is roughly within the usual range, 0 to 1 or 0 to 255, is shown in that range.
-    if (!has(TP_PAINT_SCALED) && channels() > 1u && !less(low, key_of(is_float() ? -0.25 : 0.0)) &&
-        !less(key_of(is_float() ? 1.25 : 255.0), high)) {
+    if (has_rule(TP_RULE_BITS))
+        high = key_of(float((1u << (header.bits = raise_bits(TP_CHOICE_BITS, high.x))) - 1u));
+    if (has_rule(TP_RULE_USUAL) && takes_usual_range(index, low, high)) {
         low = key_of(0.0);
-        high = key_of(is_float() ? 1.0 : 255.0);
+        high = key_of(header.rules.usual_top);
     }
     float weight = EXTRAS ? ranges[index].inner_weight : 0.0;
     uvec2 inner_low = weight > 0.0 ? uvec2(ranges[index].inner_keys[0], ranges[index].inner_keys[1]) : low;
@@ -81,14 +88,20 @@ void main()
         ends = vec2(-1, 1);
         exponent = 0;
     }
+    // A constant takes the low end, unless that is needed for what lies below it, as in an attention mask.
+    uint beyond = ranges[index].beyond;
+    if (ends.x == ends.y && (beyond & 1u) != 0u && !has(TP_PAINT_LOW_SET) && !has(TP_PAINT_HIGH_SET)) {
+        exponent = low.x - (SIGN - 1u) <= 1u ? 0 : exponent;
+        ends += vec2(-1, beyond >> 1);
+    }
     vec2 given = measured(keys_of(given_low(), given_high(), origin, origin), origin, exponent).xy +
-                 vec2(p.low_residual, p.high_residual);
+                 vec2(header.rules.low_residual, header.rules.high_residual);
     ends = mix(ends, given, bvec2(has(TP_PAINT_LOW_SET), has(TP_PAINT_HIGH_SET)));
     ends.x = backwards ? ends.y : ends.x;
     if (symmetric)
-        ends /= p.gain;
-    else if (p.gain != 1.0)
-        ends.y = ends.x + (ends.y - ends.x) / p.gain;
+        ends /= header.rules.gain;
+    else if (header.rules.gain != 1.0)
+        ends.y = ends.x + (ends.y - ends.x) / header.rules.gain;
     ranges[index].origin[0] = origin.x;
     ranges[index].origin[1] = origin.y;
     ranges[index].exponent = exponent;

@@ -10,7 +10,7 @@
 
 layout(local_size_x = TP_GROUP_WIDTH, local_size_y = TP_GROUP_HEIGHT) in;
 
-// A mark for each pixel, and then a colour for each box.
+// A mark for each pixel, and then each box's label.
 layout(binding = 3, std430) buffer Marks { uint marks[]; };
 
 const float FAR = 1e8; // pixels; an int holds it
@@ -19,35 +19,34 @@ uint number;                 // of this invocation's shape
 ivec2 tile_corner;           // in the picture with its gaps, from the area's corner
 ivec2 clip_first, clip_end;  // the tile's pixels in the area
 
-vec2 to_pixels(vec2 in_tile) { return (vec2(tile_corner) + in_tile - vec2(p.fraction_x, p.fraction_y)) / p.texels_per_pixel; }
+vec2 to_pixels(vec2 in_tile) { return (vec2(tile_corner) + in_tile - vec2(p.fraction_x, p.fraction_y)) / texels_per_pixel(); }
 
 // The pixel that a place in the tensor falls in. Except at 1:1 the division is inexact, so it gets a nudge.
 ivec2 pixel_of(vec2 place)
 {
     bool flipped = has(TP_PAINT_FLIPPED);
     vec2 at = clamp(to_pixels(vec2(place.x, flipped ? float(p.tile_height) - place.y : place.y)), -FAR, FAR);
-    float nudge = p.texels_per_pixel == 1.0 ? 0.0 : 1.0 / 256.0;
-    return ivec2(floor(at.x + nudge), flipped ? ceil(at.y - nudge) - 1.0 : floor(at.y + nudge));
+    vec2 nudge = vec2(notEqual(texels_per_pixel(), vec2(1))) / 256.0;
+    return ivec2(floor(at.x + nudge.x), flipped ? ceil(at.y - nudge.y) - 1.0 : floor(at.y + nudge.y));
 }
 
-uint count_strokes(tp_paint_layer layer, uint coordinates) { return layer.rows * (layer.columns > coordinates ? 1u : p.tiles); }
+uint count_shapes(tp_paint_layer layer) { return layer.planes * layer.rows; }
+uint count_strokes(tp_paint_layer layer) { return layer.rows * p.tiles; }
 
-// Loads a stroke's coordinates, and sets the globals. Returns false if there is nothing to draw.
-bool load_stroke(tp_paint_layer layer, uint coordinates, uint stroke, uint first_number, out vec4 ends)
+// Loads a stroke's numbers, and sets the globals. Returns false if there is nothing to draw.
+bool load_stroke(tp_paint_layer layer, uint stroke, uint first_number, out vec4 ends)
 {
-    uint row = stroke % layer.rows, first = (row + 1u) * layer.columns - coordinates;
-    float tile = layer.columns > coordinates ? layer_number(layer, first - 1u) : float(stroke / layer.rows);
-    bool valid = is_tile(tile);
+    uint shape = stroke % count_shapes(layer), index = stroke / layer.rows, cell = 0u;
+    bool valid = true;
     for (uint i = 0u; i < 4u; i++) {
-        ends[i] = layer_number(layer, first + i % coordinates);
+        ends[i] = layer_number(layer, shape * layer.columns + (i & layer.columns - 1u));
         valid = valid && !is_nan(ends[i]);
     }
     tp_paint_slice slice = layers.slice;
-    uint index = valid ? uint(tile) : 0u, cell = 0u;
     for (int run = 2; run >= 0; run--)
         cell = cell * slice.sizes[run] + index / slice.strides[run] % slice.sizes[run];
-    number = first_number + row;
-    tile_corner = ivec2(uvec2(cell % slice.columns, cell / slice.columns) * (tile_size() + p.gap)) - ivec2(p.corner_x, p.corner_y);
+    number = first_number + shape;
+    tile_corner = ivec2(uvec2(cell % slice.columns, cell / slice.columns) * (tile_size() + gaps())) - ivec2(p.corner_x, p.corner_y);
     vec2 area = vec2(p.area_width, p.area_height);
     clip_first = ivec2(clamp(ceil(to_pixels(vec2(0)) - 0.5), vec2(0), area));
     clip_end = ivec2(clamp(ceil(to_pixels(vec2(tile_size())) - 0.5), vec2(0), area));
@@ -78,33 +77,25 @@ void draw_line(ivec2 from, ivec2 to)
     }
 }
 
-// A box has its label's colour, as a mask would. Label 0 is white, since black would be lost.
-vec3 box_colour(uint box)
-{
-    if (layers.labels.rows == 0u)
-        return vec3(0, 1, 0);
-    uint label = layer_label(layers.labels, box);
-    return label == 0u ? vec3(1) : label_colour(label);
-}
-
 void main()
 {
     tp_paint_layer boxes = layers.boxes, lines = layers.lines, points = layers.points;
     uint row = (gl_WorkGroupID.y * gl_NumWorkGroups.x + gl_WorkGroupID.x) * TP_GROUP_HEIGHT + gl_LocalInvocationID.y;
-    uint box_rows = 4u * count_strokes(boxes, 4u), line_rows = count_strokes(lines, 4u);
+    uint box_rows = 4u * count_strokes(boxes), line_rows = count_strokes(lines);
     bool is_box = row < box_rows, is_point = row >= box_rows + line_rows;
     uint stroke = is_box ? row / 4u : row - box_rows;
     if (is_point)
         stroke = (stroke - line_rows) * TP_GROUP_WIDTH + gl_LocalInvocationID.x;
-    if (row < boxes.rows && gl_LocalInvocationID.x == 0u)
-        marks[p.area_width * p.area_height + row] = packUnorm4x8(vec4(box_colour(row), 1));
+    if (row < count_shapes(layers.labels) && gl_LocalInvocationID.x == 0u)
+        marks[p.area_width * p.area_height + row] = label_from(layer_element(layers.labels, row), layers.labels);
     vec4 ends;
-    if (is_point && stroke >= count_strokes(points, 2u))
+    if (is_point && stroke >= count_strokes(points))
         return;
-    if (!load_stroke(is_box ? boxes : is_point ? points : lines, is_point ? 2u : 4u, stroke,
-                     1u + (is_box ? 0u : boxes.rows) + (is_point ? lines.rows : 0u), ends))
+    if (!load_stroke(is_box ? boxes : is_point ? points : lines, stroke,
+                     1u + (is_box ? 0u : count_shapes(boxes)) + (is_point ? count_shapes(lines) : 0u), ends))
         return;
 
+    ends = is_box ? corners_of(ends, layers.box_format) : ends;
     ivec2 from = pixel_of(ends.xy), to = pixel_of(ends.zw);
     if (is_point) {
         int radius = p.rows > 1u ? int(p.rows) : 0, side = 2 * radius + 1;

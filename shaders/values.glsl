@@ -10,14 +10,16 @@ layout(binding = 1, std430) SCRATCH_ACCESS buffer Scratch {
     tp_paint_header header;
     tp_paint_range ranges[];
 };
+layout(binding = 4, std140) uniform Layers { tp_paint_layers layers; };
 
 // A software device runs both sides of every branch, so there a large picture gets a pipeline with these fixed.
 layout(constant_id = 0) const uint FIXED_FLAGS = 0u;
 layout(constant_id = 1) const uint FIXED_TYPE = 0u;
 layout(constant_id = 2) const uint FIXED_CHANNELS = 0u;
 
-// 64-bit types have pipelines of their own, so the others do not pay for them.
-layout(constant_id = 3) const bool WIDE = false;
+// Each kind of packed values has pipelines of its own, so that other pictures do not pay for it.
+layout(constant_id = 3) const uint VALUES = TP_VALUES_IN_TEXELS;
+const bool WIDE = VALUES >= TP_VALUES_WIDE;
 
 // So do pictures with a mask, a table of colours, a scale or slices, in the passes that those affect.
 layout(constant_id = 5) const bool EXTRAS = false;
@@ -62,11 +64,11 @@ uvec2 integer_of(uvec2 bits, uint of_type)
                                                : uvec2(0u, (of_type & 255u) == TP_KIND_BOOL ? min(bits.y, 1u) : bits.y);
 }
 
-// The nearest float to a value of any type but complex.
+// The nearest float to a value. For a complex type, the bits are those of its magnitude as a double.
 float number_of(uvec2 bits, uint of_type)
 {
     if ((of_type & 255u) >= TP_KIND_FLOAT)
-        return uintBitsToFloat((of_type >> 8 & 255u) == 64u ? f32_from_f64(bits) : widen(bits.yyyy, of_type).x);
+        return uintBitsToFloat((of_type >> 8 & 255u) >= 64u ? f32_from_f64(bits) : widen(bits.yyyy, of_type).x);
     uvec2 whole = integer_of(bits, of_type);
     return (of_type & 255u) == TP_KIND_SIGNED && whole.x >= SIGN ? -to_float(minus(uvec2(0u), whole)) : to_float(whole);
 }
@@ -105,11 +107,19 @@ uvec2 magnitude(uvec2 parts)
     return f64_from_f32(floatBitsToUint(root)) + uvec2(exponent << 20, 0u);
 }
 
-uvec2 wide_key(uvec2 bits)
+// A packed value of 64 bits or more, with its high word first. A complex one gives its magnitude, as a double.
+uvec2 wide_bits(uvec4 words)
+{
+    if (VALUES == TP_VALUES_COMPLEX128)
+        return f64_hypot(words.yx, words.wz);
+    return kind() == TP_KIND_COMPLEX ? magnitude(words.yx) : words.yx;
+}
+
+uvec2 wide_key(uvec4 words)
 {
     if (!is_float())
-        return bits ^ uvec2(kind() == TP_KIND_SIGNED ? SIGN : 0u, 0u);
-    bits = kind() == TP_KIND_COMPLEX ? magnitude(bits) : bits;
+        return words.yx ^ uvec2(kind() == TP_KIND_SIGNED ? SIGN : 0u, 0u);
+    uvec2 bits = wide_bits(words);
     bits.x |= uint((bits.x & F64_INFINITY) == F64_INFINITY && bits.y != 0u); // so the high word alone tells a NaN
     return f64_key(bits);
 }
@@ -136,26 +146,59 @@ uvec4 unpack(uvec4 bits)
     return has(TP_PAINT_BGRA) ? bits.bgra : bits;
 }
 
-uvec4 fetch(ivec2 texel) { return unpack(texelFetch(values, texel, 0)); }
-
-// From a texel to its high words, in a 64-bit picture with several channels.
-ivec2 high_plane() { return ivec2(picture_size()) * ivec2(has(TP_PAINT_PLANE_BESIDE), has(TP_PAINT_PLANE_BELOW)); }
-
-// `stored` is what texelFetch gave for that texel.
-Keys keys_of_texel(uvec4 stored, ivec2 texel)
+// The byte within its row, and the row of the image, for an offset among the layers.
+uvec2 layer_place(uint offset)
 {
-    uvec4 fetched = unpack(stored), bits = shown_channels(fetched);
+    uint row, unused;
+    umulExtended(offset, layers.row_reciprocal, row, unused); // the quotient, or one less
+    row += uint(offset - row * layers.row_bytes >= layers.row_bytes);
+    return uvec2(offset - row * layers.row_bytes, layers.top + row);
+}
+
+// Where a texel's channel is, in the mask or among packed values.
+uint element_of(ivec2 texel, uint channel)
+{
+    uvec2 cell = has(TP_PAINT_TILED) ? uvec2(texel) / tile_size() : uvec2(0u), at = uvec2(texel) - cell * tile_size();
+    at.y = has(TP_PAINT_FLIPPED) ? p.tile_height - 1u - at.y : at.y;
+    return (cell.y * p.columns + cell.x) * layers.channels * p.tile_height * p.tile_width +
+           (at.y * p.tile_width + at.x) * layers.pixel_step + channel * layers.channel_step;
+}
+
+// A packed value's words, lowest first. Those that its type lacks mean nothing.
+uvec4 packed_words(ivec2 texel, uint channel)
+{
+    uvec2 place = layer_place(layers.packed_values.offset + element_of(texel, channel) * (type_bits() >> 3));
+    uvec4 unit = texelFetch(values, ivec2(place.x >> 4, place.y), 0);
+    unit = (place.x & 8u) == 0u ? unit : unit.zwxy;
+    return WIDE ? unit : ((place.x & 4u) == 0u ? unit : unit.yxwz) >> 8u * (place.x & 3u) & ~0u >> 32u - type_bits();
+}
+
+// The bits of a texel's channels, if they have up to 32 each.
+uvec4 fetch(ivec2 texel)
+{
+    if (VALUES == TP_VALUES_IN_TEXELS)
+        return unpack(texelFetch(values, texel, 0));
+    uvec4 bits = uvec4(0u);
+    for (uint c = 0u; c < 4u && !WIDE; c++)
+        if (c < layers.channels)
+            bits[c] = packed_words(texel, c).x;
+    return bits;
+}
+
+// `fetched` is what fetch gave for that texel.
+Keys keys_of_texel(uvec4 fetched, ivec2 texel)
+{
     if (WIDE) {
-        Keys keys = Keys(fetched.gggg, bits);
-        if (has(TP_PAINT_PLANE_BESIDE | TP_PAINT_PLANE_BELOW))
-            keys.high = shown_channels(texelFetch(values, texel + high_plane(), 0));
-        for (int c = 0; c < 4; c++) {
-            uvec2 key = wide_key(uvec2(keys.high[c], keys.low[c]));
+        uvec4 sources = shown_channels(uvec4(0, 1, 2, 3));
+        Keys keys;
+        for (uint c = 0u; c < 4u; c++) {
+            uvec2 key = c < channels() ? wide_key(packed_words(texel, sources[c])) : uvec2(keys.high.r, keys.low.r);
             keys.high[c] = key.x;
             keys.low[c] = key.y;
         }
         return keys;
     }
+    uvec4 bits = shown_channels(fetched);
     if (is_float())
         bits = float_keys(widen(bits, type()));
     else if (kind() == TP_KIND_SIGNED)
@@ -163,20 +206,37 @@ Keys keys_of_texel(uvec4 stored, ivec2 texel)
     return Keys(kind() == TP_KIND_BOOL ? min(bits, 1u) : bits, uvec4(0u));
 }
 
-Keys keys_at(ivec2 texel) { return keys_of_texel(texelFetch(values, texel, 0), texel); }
+Keys keys_at(ivec2 texel) { return keys_of_texel(fetch(texel), texel); }
 
 // For an integer type, the number must be whole and not negative.
 uvec2 key_of(float number)
 {
     uint bits = floatBitsToUint(number);
     if (WIDE)
-        return is_float() ? f64_key(f64_from_f32(bits)) : wide_key(uvec2(0u, uint(number)));
+        return is_float() ? f64_key(f64_from_f32(bits)) : wide_key(uvec4(number, 0, 0, 0));
     return uvec2(is_float() ? float_keys(uvec4(bits)).x : uint(number) ^ (kind() == TP_KIND_SIGNED ? SIGN : 0u), 0u);
 }
 
 uvec4 float_sizes(Keys keys) { return is_float() ? float_bits(keys.high) & ~SIGN : uvec4(0u); }
 bvec4 are_nan(Keys keys) { return greaterThan(float_sizes(keys), uvec4(WIDE ? F64_INFINITY : F32_INFINITY)); }
 bvec4 are_finite(Keys keys) { return lessThan(float_sizes(keys), uvec4(WIDE ? F64_INFINITY : F32_INFINITY)); }
+
+// Masks and rasters use a float type's least and greatest value for an infinity, so those take no part in a range.
+// Nor do those of bf16 and f32 once they have been cast to a wider type. `sizes` are 32-bit floats with no sign.
+bvec4 are_ordinary(uvec4 sizes, uint of_type)
+{
+    uint width = of_type >> 8 & 255u, greatest = width == 8u ? F32_INFINITY : width == 16u && of_type >> 24 == 15u ? 0x477fe000u : 0x7f7fffffu;
+    return lessThan(mix(sizes, uvec4(greatest), equal(sizes, uvec4(0x7f7f0000u))), uvec4(greatest));
+}
+
+bvec4 are_in_range(Keys keys)
+{
+    uvec4 sizes = float_sizes(keys);
+    if (!WIDE)
+        return are_ordinary(sizes, type());
+    bvec4 narrower = equal(min(sizes ^ 0x47efffffu, sizes ^ 0x47efe000u), uvec4(0u));
+    return kind() == TP_KIND_COMPLEX ? are_finite(keys) : lessThan(mix(sizes, uvec4(~0u), narrower), uvec4(F64_INFINITY - 1u));
+}
 
 // Values as a range measures them: see tp_paint_range.
 vec4 measured(Keys keys, uvec2 origin, int exponent)
@@ -199,10 +259,7 @@ uint tile_at(uvec2 texel)
     return !has(TP_PAINT_TILED) ? 0u : texel.y / p.tile_height * p.columns + texel.x / p.tile_width;
 }
 
-// From 0 for clear to 1 for opaque, and not clamped.
-float alpha_of(Keys keys)
-{
-    bool unit = is_float() || kind() == TP_KIND_BOOL;
-    float opaque = unit ? 1.0 : kind() == TP_KIND_UNSIGNED && type_bits() == 16u ? 65535.0 : 255.0;
-    return measured(keys, key_of(0.0), 0).a / opaque;
-}
+float fourth_channel(Keys keys) { return measured(keys, key_of(0.0), 0).a; }
+
+// From 0 for clear to 1 for opaque, once the range has been resolved.
+float alpha_of(Keys keys) { return channels() == 4u && header.opaque > 0.0 ? clamp(fourth_channel(keys) / header.opaque, 0.0, 1.0) : 1.0; }

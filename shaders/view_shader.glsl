@@ -10,19 +10,19 @@ vec4 value(ivec2 at)
 {
     at = clamp(at, ivec2(0), ivec2(tile_size()) - 1);
     ivec2 texel = shaded_corner + ivec2(at.x, has(TP_PAINT_FLIPPED) ? int(p.tile_height) - 1 - at.y : at.y);
-    uvec4 low = fetch(texel), high = low.gggg;
-    if (WIDE && has(TP_PAINT_PLANE_BESIDE | TP_PAINT_PLANE_BELOW))
-        high = fetch(texel + high_plane());
-    if (WIDE && kind() == TP_KIND_COMPLEX && channels() == 1u)
-        return vec4(uintBitsToFloat(low.rg), 0, 0);
-    vec4 numbers;
+    if (WIDE && kind() == TP_KIND_COMPLEX && channels() == 1u) {
+        uvec4 words = packed_words(texel, 0u);
+        uvec2 parts = VALUES == TP_VALUES_WIDE ? words.xy : uvec2(f32_from_f64(words.yx), f32_from_f64(words.wz));
+        return vec4(uintBitsToFloat(parts), 0, 0);
+    }
+    uvec4 bits = fetch(texel);
+    vec4 numbers = vec4(0);
     if (!WIDE && is_float()) {
-        numbers = uintBitsToFloat(widen(low, type()));
+        numbers = uintBitsToFloat(widen(bits, type()));
     } else {
-        for (int c = 0; c < 4; c++) {
-            uvec2 bits = uvec2(high[c], low[c]);
-            numbers[c] = number_of(WIDE && kind() == TP_KIND_COMPLEX ? magnitude(bits) : bits, type());
-        }
+        for (uint c = 0u; c < 4u; c++)
+            if (c < channels())
+                numbers[c] = number_of(WIDE ? wide_bits(packed_words(texel, c)) : uvec2(0u, bits[c]), type());
     }
     return mix(vec4(0), numbers, lessThan(uvec4(0, 1, 2, 3), uvec4(channels())));
 }

@@ -17,6 +17,31 @@ uvec2 square(uint a)
     return product;
 }
 
+// These have 128 bits, with the highest word first.
+uvec4 long_plus(uvec4 a, uvec4 b)
+{
+    uvec2 low = plus(a.zw, b.zw);
+    return uvec4(plus(plus(a.xy, b.xy), uvec2(0u, less(low, a.zw))), low);
+}
+
+// a is below 2^63.
+uvec4 long_square(uvec2 a)
+{
+    uvec2 middle;
+    umulExtended(2u * a.x, a.y, middle.x, middle.y);
+    return long_plus(uvec4(square(a.x), square(a.y)), uvec4(0u, middle, 0u));
+}
+
+// For two that differ by less than 2^127.
+float long_difference(uvec4 a, uvec4 b)
+{
+    uvec4 not_result = long_plus(~a, b);
+    bool positive = not_result.x >= SIGN;
+    uvec4 magnitude = positive ? ~not_result : not_result;
+    float nearly = to_float(magnitude.xy) * 18446744073709551616.0 + to_float(magnitude.zw);
+    return positive ? nearly : -nearly - 1.0;
+}
+
 // To the left by up to 63 bits, or to the right by any number if count is negative.
 uvec2 shift(uvec2 a, int count)
 {
@@ -59,6 +84,32 @@ uvec2 f64_round(uvec2 bits)
         size = plus(plus(size, almost_half), shift(size, count) & uvec2(0u, 1u));
     }
     return f64_exponent(bits) >= 63 ? bits : with_sign_of(bits, shift(size, count));
+}
+
+// sqrt(a^2 + b^2), to the last bit or the one before. The larger is scaled to 61 bits of fixed point. A float's root has
+// the first 21 of those right, and each Newton step on the exact squares adds as many.
+uvec2 f64_hypot(uvec2 a, uvec2 b)
+{
+    a.x &= ~SIGN;
+    b.x &= ~SIGN;
+    uvec2 larger = less(a, b) ? b : a, smaller = less(a, b) ? a : b, x = f64_mantissa(larger);
+    if (larger.x >= F64_INFINITY || smaller == uvec2(0u))
+        return larger;
+    int exponent = f64_exponent(larger), up = 60 - (x.x != 0u ? 32 + findMSB(x.x) : findMSB(x.y));
+    x = shift(x, up);
+    uvec2 y = shift(f64_mantissa(smaller), up + f64_exponent(smaller) - exponent);
+    uvec4 sum = long_plus(long_square(x), long_square(y));
+    uvec2 root = uvec2(length(vec2(x.x, y.x)), 0u);
+    for (int i = 0; i < 2; i++) {
+        float change = long_difference(sum, long_square(root)) / (2.0 * to_float(root));
+        float high = floor(abs(change) / 4294967296.0);
+        uvec2 by = uvec2(high, abs(change) - high * 4294967296.0);
+        root = change < 0.0 ? minus(root, by) : plus(root, by);
+    }
+    int down = max(findMSB(root.x) - 20, up);
+    uvec2 rounded = shift(plus(root, shift(uvec2(0u, 1u), down - 1)), -down);
+    uvec2 bits = rounded + uvec2(exponent + 1022 + down - up << 20, 0u);
+    return bits.x >= F64_INFINITY ? uvec2(F64_INFINITY, 0u) : bits;
 }
 
 // (value - origin) / 2^exponent, where the origin's own exponent is no greater. A value that may be near the origin is

@@ -61,7 +61,7 @@ add_executable(test-watcher feed/watcher.c)
 target_link_libraries(test-watcher PRIVATE tensorpane)
 
 # support/fuzzing.py builds these with libFuzzer. Here they only get the warnings, and clang-tidy their flags.
-add_library(test-fuzz-targets OBJECT cli/fuzz_npy_header.c feed/fuzz_feed_message.c feed/fuzz_pipe_stream.c)
+add_library(test-fuzz-targets OBJECT cli/fuzz_npy_header.c cli/fuzz_safetensors.c feed/fuzz_feed_message.c feed/fuzz_pipe_stream.c)
 target_link_libraries(test-fuzz-targets PRIVATE tensorpane-objects)
 target_compile_options(test-fuzz-targets PRIVATE -UNDEBUG)
 

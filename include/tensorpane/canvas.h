@@ -1,6 +1,9 @@
 /* A canvas: one picture in a viewer of your own. It paints with the zoom and the look that you choose, and reads back
  * the range, a histogram and exact values, without ever waiting for the GPU. docs/own-viewer.md walks through it.
  *
+ * A canvas is a pane: while frames follow each other within a second, it changes a choice that depends on their values
+ * only after a second of frames that disagree.
+ *
  * A canvas takes one thread at a time, the one that holds its painter. Pixels count from the corner of the area that is
  * painted. */
 #ifndef TENSORPANE_CANVAS_H
@@ -55,16 +58,18 @@ typedef struct tp_look {
     uint32_t channel; /* 1 to 4 shows that channel of a colour picture alone, with no shader */
     double vmin, vmax;
     double exposure; /* in stops, each of which halves the range */
-    double zoom;     /* pixels for each element; 0: fit, and ignore x and y */
-    double x, y;     /* the point of the picture at the area's corner, in elements and gaps */
+    double zoom; /* pixels for each element, along its shorter side if it is stretched; 0: fit, and ignore x and y */
+    double x, y; /* the point of the picture at the area's corner, in elements and gaps */
     double cursor_x, cursor_y;
-    uint32_t gap;          /* between tiles, in elements */
-    uint32_t seam_width;   /* with a backdrop and no gap: of a line over the seams between tiles, in pixels */
+    uint32_t gap;          /* between tiles, in elements; as many pixels, or fewer, along an axis that is stretched */
+    uint32_t seam_width;   /* with a backdrop: of a line over the seams that have no gap, in pixels */
     uint32_t stroke_width; /* of boxes and lines, in pixels, up to 16; 0: one */
     tp_scale scale;
     const char *shader;                 /* in place of the picture's */
     int64_t index[TP_MAX_STEPPED_AXES]; /* on each of the picture's s axes; from 0, and clamped, as for a slider */
     int64_t tile;                       /* as in tp_position; clamped likewise */
+    tp_aspect aspect;                   /* in place of the picture's, unless it is 0 */
+    uint32_t reserved;
 } tp_look;
 
 /* Records the painting, on the terms of tp_painter_cmd_paint. A target with neither an image nor a view means the
@@ -95,13 +100,17 @@ TP_API tp_status tp_canvas_navigate(const tp_canvas *canvas, tp_look *look, doub
 
 /* Reading back. Nothing here blocks, so the results are a frame or two older than what you are recording. */
 
-/* Ways in which a default hides the data. Of several, the lowest bit is the likeliest cause. */
+/* What a pane says about a picture that may not be the one that was meant. */
 enum {
     TP_HINT_COLORMAP = 1 << 0, /* the picture has a colour map, and is shown as RGB without it */
-    TP_HINT_ALPHA = 1 << 1,    /* the fourth channel is taken as alpha, and does not look like it */
-    TP_HINT_DIM = 1 << 2,      /* all values lie in a small part of the range; TP_SCALE_MINMAX spreads them */
-    TP_HINT_OUTLIERS = 1 << 3, /* nearly all do; TP_SCALE_ROBUST spreads them */
+    TP_HINT_ALPHA = 1 << 1,    /* the fourth channel is guessed to be alpha, and hides colour */
+    TP_HINT_DIM = 1 << 2,      /* all colours are nearly black; TP_SCALE_MINMAX spreads them */
+    TP_HINT_OUTLIERS = 1 << 3, /* nearly all values lie in a small part of the range; TP_SCALE_ROBUST spreads them */
     TP_HINT_LAYOUT = 1 << 4,   /* the channels could be first or last, and were taken as first */
+    TP_HINT_CHANNELS_LAST = 1 << 5,  /* the last axis could be channels, and was taken as the columns of thin tiles */
+    TP_HINT_FOURTH_CHANNEL = 1 << 6, /* it does not look like alpha, and is left out */
+    TP_HINT_OVERLAY_ASPECT = 1 << 7, /* the overlay has other proportions than a tile, and is stretched */
+    TP_HINT_OVERLAY_TABLE = 1 << 8,  /* the overlay has a class that the table of colours lacks, so that is not used */
 };
 
 /* Its pointers are good until the next tp_canvas_get_info. */
@@ -121,10 +130,18 @@ typedef struct tp_canvas_info {
     const uint32_t *colors; /* 256 of 0xRRGGBB, for a colour bar; NULL for TP_COLORMAP_LABELS */
     const char *readout;    /* such as "[:, 12, 40] = 0.25, 0.5, 1", for the cursor; empty if it is on no element */
     const char *problem;    /* with the shader or the layers; empty if there is none */
+
+    uint32_t clipped_count; /* of colour floats that lie outside 0..1, if they were given that range by default */
+    uint32_t bits;          /* that TP_U16 colours are taken to have, if their range is the default; or 0 */
+    uint32_t is_held; /* 1 if an earlier frame's choice is kept. Paint again in a second, even with no new frame. */
+    uint32_t reserved;
+    /* The colour bar of an overlay, as `colors`, and the values at its ends. NULL if the overlay has labels. */
+    const uint32_t *overlay_colors;
+    double overlay_vmin, overlay_vmax;
 } tp_canvas_info;
 
 /* Moves on to the newest painting that the GPU has finished, and fills in as much as info->struct_size has room for.
- * TP_EMPTY until there is one. The two calls below read from that same painting. */
+ * TP_EMPTY until there is one. The three calls below read from that same painting. */
 TP_API tp_status tp_canvas_get_info(tp_canvas *canvas, tp_canvas_info *info);
 
 typedef struct tp_element {
@@ -132,6 +149,7 @@ typedef struct tp_element {
     tp_dtype dtype;
     uint64_t bits[4]; /* of each channel, exactly as the tensor had them. An image's UNORM values are their codes. */
     double values[4]; /* the nearest doubles; for a complex number, its magnitude */
+    uint64_t imaginary_bits[4]; /* of a TP_COMPLEX128, whose `bits` are its real part */
 } tp_element;
 
 /* The element at a position, or with NULL the cursor's. TP_EMPTY if the look did not ask for it. */
@@ -142,10 +160,13 @@ typedef struct tp_label {
     uint32_t struct_size TP_SIZE_OF(tp_label);
     uint32_t reserved;
     double x, y;    /* the top left pixel of the part of the box that is in view */
-    char text[128]; /* UTF-8, cut to fit */
+    char text[128]; /* UTF-8, cut to fit; with the box's score, if it has one */
 } tp_label;
 
 /* index is below label_count. TP_EMPTY if that box is out of view, or was skipped. */
 TP_API tp_status tp_canvas_get_label(const tp_canvas *canvas, uint32_t index, tp_label *label);
+
+/* The name that tp_picture.ticks gave to an index of an axis, as label->text. TP_EMPTY if it gave none. */
+TP_API tp_status tp_canvas_get_tick(const tp_canvas *canvas, uint32_t axis, int64_t index, tp_label *label);
 
 #endif

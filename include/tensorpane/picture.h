@@ -26,13 +26,31 @@ TP_API const char *tp_colormap_name(tp_colormap colormap);
 
 /* How the range is found. vmin and vmax override either end. */
 typedef enum tp_scale {
-    TP_SCALE_AUTO = 0,  /* as TP_SCALE_MINMAX; but a colour picture takes its type's usual range if it fits that */
+    TP_SCALE_AUTO = 0,  /* as TP_SCALE_MINMAX; but colours, bools and classes take their usual range if they fit it */
     TP_SCALE_MINMAX,    /* from the least to the greatest finite value */
     TP_SCALE_ROBUST,    /* from the 1st to the 99th percentile */
     TP_SCALE_SYMMETRIC, /* with 0 in the middle */
     TP_SCALE_LOG,       /* logarithmic, from the least positive value */
 } tp_scale;
 
+/* The shape of an element on screen. tp_painter_render always gives it one pixel. */
+typedef enum tp_aspect {
+    TP_ASPECT_DEFAULT = 0, /* TP_ASPECT_AUTO for one channel whose sides differ more than eightfold; else square */
+    TP_ASPECT_EQUAL,       /* square */
+    TP_ASPECT_AUTO,        /* stretched, so that the picture fills its area. Zooming in squares it again. */
+} tp_aspect;
+
+/* What a box's four numbers are. Those that end in N count from 0 to 1 across the tile, and the others in elements. */
+typedef enum tp_box_format {
+    TP_BOX_XYXY = 0, /* two corners */
+    TP_BOX_XYWH,     /* the least corner, the width and the height */
+    TP_BOX_CXCYWH,   /* the centre, the width and the height */
+    TP_BOX_XYXYN,
+    TP_BOX_XYWHN,
+    TP_BOX_CXCYWHN,
+} tp_box_format;
+
+#define TP_MAX_PICTURE_SIDE 1000000 /* in elements, on any device */
 #define TP_MAX_STEPPED_AXES 6       /* axes that are stepped through */
 #define TP_MAX_CURVE_POINTS 1048576 /* of a curve; then its older half is thinned, and keeps its extremes */
 #define TP_MAX_COLORS 65536
@@ -49,6 +67,8 @@ enum {
     TP_PICTURE_REVERSED = 1 << 6,      /* the colour map runs backwards */
     TP_PICTURE_SHARD = 1 << 7,         /* the tensor is this process's part of a larger one, and its pane says so */
     TP_PICTURE_STEP = 1 << 8,          /* step is set */
+    TP_PICTURE_OVERLAY_RANGE = 1 << 9, /* overlay_range is set */
+    TP_PICTURE_GUESSED = 1 << 10,      /* layout is a guess, as in a snapshot of a picture that gave none */
 };
 
 typedef struct tp_picture {
@@ -68,12 +88,14 @@ typedef struct tp_picture {
 
     /* Layers, which may be NULL, and of any type but complex. Each is on the picture's device, and is then read on the
      * stream as the picture is; or it is on the CPU, and is copied during the call. Coordinates are in elements, x
-     * first. A leading extra column is the tile; without it a shape is drawn on every tile. K may be 0. */
-    const tp_tensor *overlay;       /* [height, width] of any size, or one such plane for each tile */
-    const tp_tensor *boxes;         /* [K, 4]: x0, y0, x1, y1 */
-    const tp_tensor *lines;         /* [K, 4], likewise */
-    const tp_tensor *points;        /* [K, 2] */
-    const tp_tensor *labels;        /* [K]: a number for each box */
+     * first. Shapes of [K, ...] are drawn on every tile. Those of [N, K, ...] have K for each of N tiles, and a shape
+     * with a NaN is padding. K may be 0. */
+    const tp_tensor *overlay; /* the tensor's shape less its channels; or [height, width] of any size, or a plane of
+                               * that kind for each tile */
+    const tp_tensor *boxes;   /* [K, 4], as box_format says */
+    const tp_tensor *lines;   /* [K, 4]: x0, y0, x1, y1 */
+    const tp_tensor *points;  /* [K, 2] */
+    const tp_tensor *labels;  /* a number for each box */
     const char *const *label_texts; /* or UTF-8 for each box; ends with NULL */
     float overlay_alpha;            /* from 0 to 1; the default is 0.5 */
 
@@ -92,6 +114,15 @@ typedef struct tp_picture {
     uint64_t index_count; /* 0: they all start at 0 */
 
     double step; /* shown with the frame; the default counts the calls for its name, from 0 */
+
+    const tp_tensor *scores; /* a layer: a number for each box, which is printed after its label */
+    tp_box_format box_format;
+    tp_aspect aspect;
+    double overlay_range[2]; /* the values at the ends of an overlay's colour map; the default is its own */
+
+    /* For any of the tensor's axes, a UTF-8 name for each index; the list ends with NULL. They are copied during the
+     * call, and shown beside rows, columns, tiles and sliders, and in the readout. */
+    const char *const *ticks[TP_MAX_AXES];
 } tp_picture;
 
 /* The fields and flags of tp_picture are options with names too, for command lines, bindings and menus. Each type says
@@ -106,6 +137,7 @@ typedef enum tp_option_type {
     TP_OPTION_PATH,     /* a string that names a file */
     TP_OPTION_TENSOR,   /* a tp_tensor */
     TP_OPTION_TEXTS,    /* an array of strings that ends with NULL */
+    TP_OPTION_TICKS,    /* TP_MAX_AXES pointers to such arrays, or NULL. The picture keeps those pointers. */
 } tp_option_type;
 
 #define TP_MAX_PICTURE_OPTIONS 48
@@ -131,7 +163,7 @@ TP_API tp_status tp_picture_set(tp_picture *picture, const char *name, tp_option
 
 /* An option's value, as tp_picture_set takes it. Will never grow. */
 typedef struct tp_option_value {
-    const void *value; /* points into this struct, or is the picture's own pointer */
+    const void *value; /* points into this struct or the picture, or is the picture's own pointer */
     uint64_t count;
     double numbers[4];
     char text[32];
@@ -164,7 +196,7 @@ TP_API void tp_painter_destroy(tp_painter *painter);
  * tp_picture_size. A painter for the CPU also takes the tensors of one CUDA device, through host memory, and logs that
  * once. Blocks until stream has reached the tensor and the pixels are there. A shader that does not compile is
  * TP_ERROR_INVALID, and leaves rgba as it was. One that runs too long is TP_ERROR_LIMIT, and may leave some rows
- * painted. A default that hides the data is logged, once for each kind. */
+ * painted. What a pane would say about its guesses is logged, once for each kind. */
 TP_API tp_status tp_painter_render(tp_painter *painter, const tp_tensor *tensor, const tp_picture *picture,
                                    tp_stream stream, uint8_t *rgba, size_t bytes);
 

@@ -11,7 +11,7 @@ typedef struct tp_snapshot tp_snapshot;
 typedef enum tp_pane_kind {
     TP_PANE_EMPTY = 0, /* no frame, and no tensor */
     TP_PANE_PICTURE,   /* of the shape that was shown */
-    TP_PANE_LINE,      /* [n] */
+    TP_PANE_LINE,      /* [n]; or as a curve, if it has steps of its own */
     TP_PANE_CURVE,     /* [n, 2] of TP_F64: each point's step and value, in the order of the calls */
 } tp_pane_kind;
 
@@ -26,7 +26,7 @@ typedef struct tp_pane_copy {
     /* The options, with the mask, the layers and the shader's text. A line has only a step, and a curve none. */
     const tp_picture *picture;
     /* The type that was shown, or 0 if it is the tensor's. TP_BF16 and the 8-bit floats are widened to TP_F32, which is
-     * exact. A 64-bit type whose frame would have needed 2 GiB or more has been narrowed, which is not. */
+     * exact. */
     tp_dtype shown_as;
     uint32_t flags;
     /* The job, as far as the pane's header names it. Otherwise NULL and 0. */

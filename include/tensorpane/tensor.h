@@ -28,6 +28,7 @@ typedef enum tp_dtype {
     TP_F8_E4M3, /* the "fn" kind: no infinities, largest value 448 */
     TP_F8_E5M2,
     TP_COMPLEX64,
+    TP_COMPLEX128,
 } tp_dtype;
 
 typedef enum tp_device {

@@ -84,7 +84,8 @@ TP_API tp_status tp_viewer_show_as(tp_viewer *viewer, const char *name, const tp
                                    const tp_picture *picture, tp_stream stream);
 
 /* Plots a tensor. One element joins the curve of that name, at *step: one small kernel on stream, and no point is
- * skipped. A tensor with one longer axis is a line, and replaces the last. With step NULL, the calls for that name are
+ * skipped. A tensor with one longer axis is a line, and replaces the last; so is [n, 2] of TP_F64 on the CPU, which
+ * has each point's step and value, as tp_feed_read gives them. With step NULL, the calls for that name are
  * counted from 0. Names that agree up to their last slash share a pane. A curve's name takes nothing else.
  * Threads and blocking are as for tp_viewer_show. */
 TP_API tp_status tp_viewer_plot(tp_viewer *viewer, const char *name, const tp_tensor *tensor, const double *step,

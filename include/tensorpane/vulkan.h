@@ -23,9 +23,11 @@ typedef struct tp_paint_target {
 /* Records the compute passes that paint the picture in an acquired frame, outside a render pass. They replace the
  * bound compute pipeline and its descriptors. You order the target's other uses against the COMPUTE_SHADER and
  * TRANSFER stages. A painter's commands must all go to one queue.
- * The thread that holds the painter, the frame and cmd; does not block, and allocates only to grow. A software
- * device also compiles a pipeline for each new kind of large picture. Any device compiles a view shader that is new,
- * and fails if it cannot. A painter keeps the last 64, and commands that use an earlier one must have finished. */
+ * The painter keeps its choices steady for each of the last 32 rings, as a canvas does; paint a last frame again after
+ * a second for its own. The thread that holds the painter, the frame and cmd; does not block, and allocates only to
+ * grow. A software device also compiles a pipeline for each new kind of large picture. Any device compiles a view
+ * shader that is new, and fails if it cannot. A painter keeps the last 64, and commands that use an earlier one must
+ * have finished. */
 TP_API tp_status tp_painter_cmd_paint(tp_painter *painter, VkCommandBuffer cmd, const tp_frame *frame,
                                       const tp_paint_target *target);
 

@@ -27,12 +27,6 @@ void cli_warn_about(const char *subject, const char *format, ...) __attribute__(
 /* Keeps the end of a text that is too long for a pane's name, after `number` unless that is 0. */
 void cli_name_pane(char name[TP_MAX_NAME + 1], const char *text, int number);
 
-/* Whether a pane's tensor has fewer bits than what was shown. */
-static inline bool cli_is_narrowed(const tp_pane_copy *pane)
-{
-    return tp_dtype_size(pane->shown_as) > tp_dtype_size(pane->tensor.dtype);
-}
-
 /* A zombie counts as ended. */
 bool cli_process_has_ended(int pid);
 

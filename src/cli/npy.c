@@ -2,9 +2,7 @@
 #include "npy.h"
 
 #include <errno.h>
-#include <float.h>
 #include <inttypes.h>
-#include <math.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -48,42 +46,13 @@ static void swap_bytes(uint8_t *data, uint64_t bytes, uint32_t size)
         }
 }
 
-static double load_wide(const uint8_t *data, uint64_t index, uint32_t size)
+/* The library has no long double, so each part becomes a double, in place. */
+static void narrow(char *data, uint64_t count)
 {
-    union {
-        double f64;
-        long double f128;
-    } part;
-    memcpy(&part, data + index * size, size);
-    return size == sizeof(double) ? part.f64 : (double)part.f128;
-}
-
-static bool fit_floats(const uint8_t *data, uint64_t count, uint32_t size)
-{
-    for (uint64_t i = 0; i < count; i += 2) {
-        double larger = fmax(fabs(load_wide(data, i, size)), fabs(load_wide(data, i + 1, size)));
-        if (larger > 0 && isfinite(larger) && (larger < FLT_MIN || larger > FLT_MAX))
-            return false;
-    }
-    return true;
-}
-
-/* Narrows a type that the library lacks, in place: longdouble to f64, and complex128 to complex64. If that would turn a
- * complex number into 0 or infinity, they all become their magnitudes instead. */
-static void narrow(tp_tensor *tensor, const npy_header *header)
-{
-    uint32_t size = header->part_bytes;
-    uint64_t count = header->data_bytes / size;
-    if (header->parts == 2 && !fit_floats(tensor->data, count, size))
-        tensor->dtype = TP_F64;
-    for (uint64_t i = 0; i < count; i += header->parts) {
-        double real = load_wide(tensor->data, i, size),
-               imaginary = load_wide(tensor->data, i + header->parts - 1, size);
-        char *element = (char *)tensor->data + i / header->parts * sizeof real;
-        if (tensor->dtype == TP_COMPLEX64)
-            memcpy(element, (float[]){(float)real, (float)imaginary}, sizeof real);
-        else
-            memcpy(element, &(double){header->parts == 2 ? hypot(real, imaginary) : real}, sizeof real);
+    for (uint64_t i = 0; i < count; i++) {
+        long double part;
+        memcpy(&part, data + i * sizeof part, sizeof part);
+        memcpy(data + i * sizeof(double), &(double){(double)part}, sizeof(double));
     }
 }
 
@@ -96,8 +65,8 @@ bool npy_read_data(FILE *file, const npy_header *header, tp_tensor *tensor, npy_
         return npy_fail_to_read(file, "data", error);
     if (header->big_endian)
         swap_bytes(tensor->data, header->data_bytes, header->part_bytes);
-    if ((size_t)header->part_bytes * header->parts > tp_dtype_size(tensor->dtype))
-        narrow(tensor, header);
+    if (header->part_bytes == sizeof(long double))
+        narrow(tensor->data, header->data_bytes / header->part_bytes);
     return true;
 }
 

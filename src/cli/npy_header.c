@@ -118,11 +118,11 @@ static const struct {
     tp_dtype dtype;
     uint32_t part_bytes;
 } types[] = {
-    {"b1", TP_BOOL, 1},        {"?", TP_BOOL, 1},   {"i1", TP_I8, 1},        {"i2", TP_I16, 2},
-    {"i4", TP_I32, 4},         {"i8", TP_I64, 8},   {"u1", TP_U8, 1},        {"u2", TP_U16, 2},
-    {"u4", TP_U32, 4},         {"u8", TP_U64, 8},   {"f2", TP_F16, 2},       {"f4", TP_F32, 4},
-    {"f8", TP_F64, 8},         {"f16", TP_F64, 16}, {"c8", TP_COMPLEX64, 4}, {"c16", TP_COMPLEX64, 8},
-    {"c32", TP_COMPLEX64, 16},
+    {"b1", TP_BOOL, 1},         {"?", TP_BOOL, 1},   {"i1", TP_I8, 1},        {"i2", TP_I16, 2},
+    {"i4", TP_I32, 4},          {"i8", TP_I64, 8},   {"u1", TP_U8, 1},        {"u2", TP_U16, 2},
+    {"u4", TP_U32, 4},          {"u8", TP_U64, 8},   {"f2", TP_F16, 2},       {"f4", TP_F32, 4},
+    {"f8", TP_F64, 8},          {"f16", TP_F64, 16}, {"c8", TP_COMPLEX64, 4}, {"c16", TP_COMPLEX128, 8},
+    {"c32", TP_COMPLEX128, 16},
 };
 
 const char *npy_code_of(tp_dtype dtype)

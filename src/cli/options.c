@@ -79,10 +79,13 @@ static int take(int id, char **argv, unsigned takes, cli_options *options, const
         return cli_usage_error(optopt ? "%s has a value, and that option takes none" : "there is no option %s",
                                argv[optind - 1]);
     if (id >= FIRST_PICTURE) {
-        given[id - FIRST_PICTURE] = optarg ? optarg : "";
-        return takes & TAKES_PICTURE
-                   ? EXIT_DONE
-                   : cli_usage_error("%s does not take --%s", argv[0], cli_picture_flag((uint32_t)id - FIRST_PICTURE));
+        uint32_t index = (uint32_t)id - FIRST_PICTURE;
+        if (!(takes & TAKES_PICTURE))
+            return cli_usage_error("%s does not take --%s", argv[0], cli_picture_flag(index));
+        if (tp_picture_option(index)->type == TP_OPTION_TICKS) /* each is for an axis of its own */
+            return cli_picture_set(&options->picture, index, optarg);
+        given[index] = optarg ? optarg : "";
+        return EXIT_DONE;
     }
     const struct own_option *option = &own[id == 'h' ? 0 : id == 'o' ? 1 : id - FIRST_OWN];
     if (option->group & ~takes)

@@ -41,6 +41,25 @@ size_t cli_parse_numbers(const char *text, double *numbers, size_t room)
     return 0;
 }
 
+/* "1:cat,dog". The names last as long as the process. */
+static int add_ticks(tp_picture *picture, const char *text)
+{
+    static char **lists[TP_MAX_AXES];
+    unsigned axis = (unsigned char)*text - '0';
+    if (axis >= TP_MAX_AXES || text[1] != ':')
+        return cli_usage_error("--ticks is \"%s\"; expected an axis from 0 to %d and its names, as in 0:before,after",
+                               text, TP_MAX_AXES - 1);
+    size_t length = strlen(text += 2), room = length + 2;
+    free((void *)lists[axis]);
+    char **names = lists[axis] = (char **)calloc(1, room * sizeof *names + length + 1);
+    if (!names)
+        return cli_fail("out of memory");
+    for (char *rest = memcpy((void *)(names + room), text, length); rest;)
+        *names++ = strsep(&rest, ",");
+    picture->ticks[axis] = (const char *const *)lists[axis];
+    return EXIT_DONE;
+}
+
 int cli_picture_set(cli_picture *self, uint32_t index, const char *text)
 {
     const tp_option *option = tp_picture_option(index), *next = tp_picture_option(index + 1);
@@ -53,6 +72,7 @@ int cli_picture_set(cli_picture *self, uint32_t index, const char *text)
     size_t count = cli_parse_numbers(text, numbers, COUNT(numbers));
     switch (option->type) {
     case TP_OPTION_SWITCH: value = &on; break;
+    case TP_OPTION_TICKS: return add_ticks(&self->options, text);
     case TP_OPTION_INTEGERS:
         for (size_t i = 0; i < count; i++) {
             self->integers[index][i] = llround(numbers[i]);

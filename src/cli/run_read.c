@@ -10,7 +10,7 @@ typedef struct run_pane {
     tp_picture picture;
     char name[TP_MAX_NAME + 1], host[64];
     tp_tensor tensors[TP_MAX_PICTURE_OPTIONS];
-    void *lists[TP_MAX_PICTURE_OPTIONS];
+    void *lists[TP_MAX_PICTURE_OPTIONS], *ticks[TP_MAX_AXES];
 } run_pane;
 
 struct cli_run {
@@ -56,6 +56,8 @@ static void drop_pane(cli_run *run, size_t index)
         free(pane->tensors[i].data);
         free(pane->lists[i]);
     }
+    for (int axis = 0; axis < TP_MAX_AXES; axis++)
+        free(pane->ticks[axis]);
     free(pane->copy.tensor.data);
     free(pane);
 }
@@ -65,15 +67,24 @@ static bool load_entry(const reader *self, const char *key, tp_tensor *tensor)
     return contents_load_entry(&self->run->contents, key, tensor, self->error);
 }
 
+static bool is_list_of_texts(const json_t *value)
+{
+    bool texts = json_is_array(value);
+    for (size_t i = 0; i < json_array_size(value); i++)
+        texts &= json_is_string(json_array_get(value, i));
+    return texts;
+}
+
 /* Whether a value has the form that an option of that type is saved in. A path is never saved, so that opening a run
  * reads no other file. */
 static bool has_form(const json_t *value, tp_option_type type)
 {
-    bool numbers = json_is_array(value), integers = numbers, texts = numbers;
+    bool numbers = json_is_array(value), integers = numbers, ticks = numbers && json_array_size(value) <= TP_MAX_AXES;
     for (size_t i = 0; i < json_array_size(value); i++) {
-        numbers &= json_is_number(json_array_get(value, i));
-        integers &= json_is_integer(json_array_get(value, i));
-        texts &= json_is_string(json_array_get(value, i));
+        const json_t *item = json_array_get(value, i);
+        numbers &= json_is_number(item);
+        integers &= json_is_integer(item);
+        ticks &= json_is_null(item) || is_list_of_texts(item);
     }
     switch (type) {
     case TP_OPTION_SWITCH: return json_is_boolean(value);
@@ -81,7 +92,8 @@ static bool has_form(const json_t *value, tp_option_type type)
     case TP_OPTION_TEXT: return json_is_string(value);
     case TP_OPTION_NUMBERS: return numbers || json_is_number(value);
     case TP_OPTION_INTEGERS: return integers;
-    case TP_OPTION_TEXTS: return texts;
+    case TP_OPTION_TEXTS: return is_list_of_texts(value);
+    case TP_OPTION_TICKS: return ticks;
     case TP_OPTION_TENSOR: return json_is_string(json_object_get(value, "entry"));
     default: return false;
     }
@@ -100,6 +112,15 @@ static list_item item_of(const json_t *value, tp_option_type type)
                                         : (list_item){.text = json_string_value(value)};
 }
 
+/* It ends with a zeroed item. Returns NULL if there is no memory. */
+static list_item *list_of(const json_t *value, size_t count, tp_option_type type)
+{
+    list_item *list = calloc(count + 1, sizeof *list);
+    for (size_t i = 0; list && i < count; i++)
+        list[i] = item_of(json_is_array(value) ? json_array_get(value, i) : value, type);
+    return list;
+}
+
 static bool set_option(const reader *self, run_pane *pane, uint32_t index, const json_t *value)
 {
     const tp_option *option = tp_picture_option(index);
@@ -110,12 +131,15 @@ static bool set_option(const reader *self, run_pane *pane, uint32_t index, const
         if (!load_entry(self, json_string_value(json_object_get(value, "entry")), &pane->tensors[index]))
             return false;
         pointer = &pane->tensors[index];
-    } else if (!pointer) {
-        list_item *list = pane->lists[index] = calloc(count + 1, sizeof *list);
-        if (!(pointer = list))
-            return npy_fail(self->error, "out of memory");
-        for (size_t i = 0; i < count; i++)
-            list[i] = item_of(json_is_array(value) ? json_array_get(value, i) : value, option->type);
+    } else if (option->type == TP_OPTION_TICKS) {
+        for (size_t axis = 0; axis < count; axis++) {
+            const json_t *names = json_array_get(value, axis);
+            if (!json_is_null(names) && !(pane->ticks[axis] = list_of(names, json_array_size(names), TP_OPTION_TEXTS)))
+                return npy_fail(self->error, "out of memory");
+        }
+        pointer = (const void *)pane->ticks;
+    } else if (!pointer && !(pointer = pane->lists[index] = list_of(value, count, option->type))) {
+        return npy_fail(self->error, "out of memory");
     }
     return tp_picture_set(&pane->picture, option->name, option->type, pointer, count) == TP_OK ||
            malformed(self, tp_last_error());
@@ -124,7 +148,8 @@ static bool set_option(const reader *self, run_pane *pane, uint32_t index, const
 /* Whether the command line's options replace a saved one. What the axes mean is replaced as a whole. */
 static bool is_replaced(const tp_picture *given, const char *name)
 {
-    if (strcmp(name, "layout") == 0 || strcmp(name, "axes") == 0 || strcmp(name, "index") == 0)
+    if (strcmp(name, "layout") == 0 || strcmp(name, "guessed") == 0 || strcmp(name, "axes") == 0 ||
+        strcmp(name, "index") == 0)
         if (given->layout || given->axes)
             return true;
     const tp_option *option;

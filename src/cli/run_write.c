@@ -104,6 +104,15 @@ static void add_panes_entries(writer *self, const tp_pane_copy *const *panes, co
         }
 }
 
+/* null if there are none. */
+static json_t *describe_texts(writer *self, const char *const *texts)
+{
+    json_t *list = texts ? json_array() : json_null();
+    for (; texts && *texts; texts++)
+        append(self, list, string_of(*texts));
+    return list;
+}
+
 static json_t *describe_option(writer *self, const tp_option *option, const tp_option_value *got, const char *pane_key)
 {
     char key[KEY_SIZE];
@@ -117,12 +126,13 @@ static json_t *describe_option(writer *self, const tp_option *option, const tp_o
             return json_real(*got->numbers);
         break;
     case TP_OPTION_INTEGERS:
-    case TP_OPTION_TEXTS: break;
+    case TP_OPTION_TICKS: break;
+    case TP_OPTION_TEXTS: return describe_texts(self, got->value);
     default: return string_of(got->value);
     }
     json_t *list = json_array();
-    for (const char *const *text = got->value; option->type == TP_OPTION_TEXTS && *text; text++)
-        append(self, list, string_of(*text));
+    for (int axis = 0; option->type == TP_OPTION_TICKS && axis < TP_MAX_AXES; axis++)
+        append(self, list, describe_texts(self, ((const char *const *const *)got->value)[axis]));
     for (size_t i = 0; i < got->count; i++)
         append(self, list,
                option->type == TP_OPTION_NUMBERS ? json_real(got->numbers[i])

@@ -80,9 +80,6 @@ static int finish(const saver *self)
                            written ? "the file is saved, and lacks" : "it lacks", pane->problem);
             status = EXIT_FAILED;
         }
-        if (written && cli_is_narrowed(pane))
-            cli_warn_about(pane->name, "the frame would have needed 2 GiB or more, so it is %s and not the exact %s",
-                           tp_dtype_name(pane->tensor.dtype), tp_dtype_name(pane->shown_as));
     }
     return status;
 }

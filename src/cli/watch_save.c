@@ -102,11 +102,11 @@ static bool encode_npy(void *tensor, FILE *file)
 /* Returns false if an element is masked, and its type has no NaN. */
 static bool put_nan_where_masked(const tp_tensor *values, const tp_tensor *mask)
 {
-    const void *nan = values->dtype == TP_F16   ? (const void *)&(uint16_t){0x7e00}
-                      : values->dtype == TP_F64 ? (const void *)&(double){NAN}
-                                                : (const void *)(float[]){NAN, NAN};
-    bool has_nan =
-        values->dtype == TP_F16 || values->dtype == TP_F32 || values->dtype == TP_F64 || values->dtype == TP_COMPLEX64;
+    bool doubles = values->dtype == TP_F64 || values->dtype == TP_COMPLEX128;
+    const void *nan = values->dtype == TP_F16 ? (const void *)&(uint16_t){0x7e00}
+                      : doubles               ? (const void *)(double[]){NAN, NAN}
+                                              : (const void *)(float[]){NAN, NAN};
+    bool has_nan = doubles || values->dtype == TP_F16 || values->dtype == TP_F32 || values->dtype == TP_COMPLEX64;
     size_t size = tp_dtype_size(values->dtype), count = mask != NULL;
     for (int axis = 0; axis < values->ndim; axis++)
         count *= (size_t)values->shape[axis];
@@ -122,9 +122,6 @@ static bool put_nan_where_masked(const tp_tensor *values, const tp_tensor *mask)
 
 static int save_picture_values(const tp_pane_copy *pane, const char *path)
 {
-    if (cli_is_narrowed(pane))
-        return cli_fail("the frame would have needed 2 GiB or more, so it holds %s and not the exact %s",
-                        tp_dtype_name(pane->tensor.dtype), tp_dtype_name(pane->shown_as));
     if (!put_nan_where_masked(&pane->tensor, pane->picture->mask))
         return cli_fail("the frame has masked elements, and %s has no NaN for them; -o FILE.npz saves the mask too",
                         tp_dtype_name(pane->tensor.dtype));

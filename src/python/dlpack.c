@@ -32,9 +32,9 @@ typedef struct dl_versioned {
 static const char LEGACY[] = "dltensor", VERSIONED[] = "dltensor_versioned";
 
 static const uint8_t codes[] = {
-    [TP_BOOL] = 6, [TP_I8] = 0,       [TP_I16] = 0,      [TP_I32] = 0,       [TP_I64] = 0,  [TP_U8] = 1,
-    [TP_U16] = 1,  [TP_U32] = 1,      [TP_U64] = 1,      [TP_F16] = 2,       [TP_BF16] = 4, [TP_F32] = 2,
-    [TP_F64] = 2,  [TP_F8_E4M3] = 10, [TP_F8_E5M2] = 12, [TP_COMPLEX64] = 5,
+    [TP_BOOL] = 6, [TP_I8] = 0,       [TP_I16] = 0,      [TP_I32] = 0,       [TP_I64] = 0,        [TP_U8] = 1,
+    [TP_U16] = 1,  [TP_U32] = 1,      [TP_U64] = 1,      [TP_F16] = 2,       [TP_BF16] = 4,       [TP_F32] = 2,
+    [TP_F64] = 2,  [TP_F8_E4M3] = 10, [TP_F8_E5M2] = 12, [TP_COMPLEX64] = 5, [TP_COMPLEX128] = 5,
 };
 
 /* The destructor of every capsule here. One that has been renamed belongs to its consumer. */
@@ -54,9 +54,9 @@ static void delete_unless_used(PyObject *capsule)
 static PyObject *describe(const dl_tensor *from)
 {
     tp_dtype dtype = TP_BOOL;
-    while (dtype <= TP_COMPLEX64 && (codes[dtype] != from->code || 8 * tp_dtype_size(dtype) != from->bits))
+    while (dtype < sizeof codes && (codes[dtype] != from->code || 8 * tp_dtype_size(dtype) != from->bits))
         dtype++;
-    if (dtype > TP_COMPLEX64 || from->lanes != 1)
+    if (dtype == sizeof codes || from->lanes != 1)
         return PyErr_Format(PyExc_TypeError, "the DLPack dtype with code %d, %d bits and %d lanes is not supported",
                             from->code, from->bits, from->lanes);
     bool cuda = from->device_type == DL_CUDA || from->device_type == DL_CUDA_MANAGED;

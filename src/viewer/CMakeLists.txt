@@ -1,8 +1,8 @@
 # Panes on a window, or in memory.
 add_layer(viewer
     compose/chrome.c compose/columns.c compose/composer.c compose/describe.c compose/figure.c compose/grouping.c
-    compose/legend.c compose/magnitude.c compose/osd.c compose/palette.c compose/plot.c compose/plot_text.c
-    compose/status.c compose/text_line.c compose/ticks.c compose/trace.c
+    compose/legend.c compose/magnitude.c compose/names.c compose/osd.c compose/palette.c compose/plot.c
+    compose/plot_text.c compose/status.c compose/text_line.c compose/ticks.c compose/trace.c
     output/codec.c output/display.c output/replacement.c output/swapchain.c output/video.c
     scene/input.c scene/keys.c scene/layout.c scene/navigate.c scene/panes.c scene/scene.c
     survey/devices.c survey/environment.c survey/route.c survey/survey.c

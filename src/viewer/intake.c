@@ -16,13 +16,30 @@ static void freeze_paused(const tp_intake *self, uint32_t id)
         }
 }
 
+/* Keeps the default aspect steady while frames stream whose proportions are near its threshold. Either choice suits
+ * those, so the last one stays when they stop. */
+static void hold_aspect(tp_pane *pane, tp_tiling *tiling)
+{
+    const uint64_t hold_ns = (uint64_t)TP_HOLD_MS * TP_NS_PER_MS, now = tp_now();
+    double ratio = tiling->channels == 1 ? tp_tiling_side_ratio(tiling) / TP_THIN_RATIO : 0;
+    if ((ratio > 1) == pane->is_thin || ratio < 0.25 || ratio > 4 || now - pane->agreed_at >= hold_ns) {
+        pane->is_thin = ratio > 1;
+        pane->agreed_at = now;
+    } else if (!tiling->options.aspect) {
+        tiling->options.aspect = pane->is_thin ? TP_ASPECT_AUTO : TP_ASPECT_EQUAL;
+    }
+}
+
 /* Tells the other threads what a pane has now. A problem that arose before frame number `written` is over. */
 static void update_content(tp_group *group, tp_pane *pane, uint64_t written)
 {
     const tp_series *curve = &pane->curve;
     tp_pane_content content = {pane->frame.storage, pane->frame.tiling};
     if (curve->count)
-        content = (tp_pane_content){true, {.kind = TP_FRAME_CURVE}, curve->total, {curve->steps[0], curve->steps[1]}};
+        content = (tp_pane_content){
+            true, {.kind = TP_FRAME_CURVE, .steps = {curve->steps[0], curve->steps[1]}}, curve->total};
+    else if (content.has_frame && content.tiling.kind == TP_FRAME_PICTURE)
+        hold_aspect(pane, &content.tiling);
     tp_pane_label *label = &pane->label;
     pthread_mutex_lock(&group->mutex);
     pane->content = content;

@@ -27,8 +27,8 @@ uint64_t tp_presenter_due(const tp_viewer *viewer, uint64_t poll_at)
     bool news = tp_presenter_is_watching(viewer) && (atomic_load(&group->news) || self->seen != group->changes);
     if (viewer->dirty || viewer->asked || redraw || news || (viewer->capture && viewer->capture->overdue))
         return self->next_draw;
-    if (self->composer.settles_at)
-        poll_at = TP_MIN(poll_at, self->composer.settles_at);
+    if (self->composer.settles_at && !viewer->state.recording)
+        poll_at = TP_MIN(poll_at, self->composer.settles_at + self->clock_lag);
     return TP_MAX(self->next_draw, poll_at);
 }
 
@@ -49,10 +49,6 @@ static void show_message(tp_presenter *self, tp_log_level level, const char *wha
 static void tick(tp_presenter *self)
 {
     uint64_t now = tp_now();
-    if (self->composer.settles_at && now >= self->composer.settles_at) {
-        self->composer.settles_at = 0;
-        self->redraw = true;
-    }
     if (now < self->last_tick + TICK_NS)
         return;
     double rate = (double)(self->frames - self->ticked_frames) * NS_PER_SECOND / (double)(now - self->last_tick);
@@ -62,6 +58,20 @@ static void tick(tp_presenter *self)
     self->last_tick = now;
     if (self->scene.message && now >= self->message_until) {
         self->scene.message = NULL;
+        self->redraw = true;
+    }
+}
+
+/* A video's frames may be made far more slowly than they are played, and it must not flicker either. */
+static void advance_clock(tp_viewer *viewer)
+{
+    tp_presenter *self = &viewer->presenter;
+    uint64_t now = tp_now();
+    if (viewer->state.recording)
+        self->clock_lag = now - (self->scene.now + (self->records ? viewer->video_period : 0));
+    self->scene.now = now - self->clock_lag;
+    if (self->composer.settles_at && self->scene.now >= self->composer.settles_at) {
+        self->composer.settles_at = 0;
         self->redraw = true;
     }
 }
@@ -140,6 +150,7 @@ void tp_presenter_begin(tp_viewer *viewer)
     notice_changes(viewer);
 
     self->records = viewer->state.recording && take_video_request(viewer, any_new);
+    advance_clock(viewer);
     if (self->capture && !can_capture(viewer)) {
         viewer->capture = self->capture->overdue ? NULL : viewer->capture;
         self->capture = NULL;
@@ -162,7 +173,8 @@ static tp_status compose_rgba(tp_presenter *self, tp_size size, tp_pixels *pixel
 static bool has_labels(const tp_scene *scene)
 {
     for (uint32_t place = 0; place < scene->page.count; place++)
-        if (scene->leaders[place]->tiling.layers.shapes[TP_LABELS].rows)
+        if (scene->leaders[place]->tiling.layers.offsets[TP_SCORES + 1] >
+            scene->leaders[place]->tiling.layers.offsets[TP_LABELS])
             return true;
     return false;
 }

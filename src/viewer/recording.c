@@ -76,6 +76,7 @@ tp_status tp_viewer_record(tp_viewer *viewer, const char *path, double frames_pe
     TP_TRY(tp_video_create(path, frames_per_second, viewer->video_size, &viewer->video));
     pthread_mutex_lock(&group->mutex);
     viewer->recorded = atomic_load(&group->written);
+    viewer->video_period = (uint64_t)(1e9 / frames_per_second);
     viewer->state.recording = viewer->dirty = true;
     viewer->state.paused = false;
     group->recordings++;

@@ -102,7 +102,7 @@ static tp_status fill_frame(still *self, const tp_pane_copy *pane)
     tp_tensor narrow = {0};
     tp_status status = init_upload(&upload, pane, &pane->tensor);
     if (status == TP_OK && pane->shown_as != TP_F32 && tp_dtype_widened(pane->shown_as) == TP_F32 &&
-        (status = tp_tensor_convert(&pane->tensor, pane->shown_as, &narrow)) == TP_OK)
+        pane->tensor.dtype == TP_F32 && (status = tp_tensor_convert(&pane->tensor, pane->shown_as, &narrow)) == TP_OK)
         status = init_upload(&upload, pane, &narrow);
     if (status == TP_OK)
         status = write_frame(self, &upload);

@@ -26,6 +26,7 @@ struct tp_viewer {
 
     tp_video *video; /* the drawing thread may write to it during a step that began with state.recording set */
     tp_size video_size;
+    uint64_t video_period;   /* in nanoseconds */
     bool video_frame_wanted; /* of all that has been written; no more is written until the drawing thread clears this */
     uint64_t recorded;       /* the number of the last frame that the video has */
 };

@@ -1,5 +1,6 @@
 """The library's objects as Python classes, for tests that compare them with NumPy."""
 
+import collections
 import contextlib
 from functools import partial
 
@@ -18,11 +19,13 @@ def names_of(enum, zero=None):
 
 DTYPES = [np.dtype(name) for name in ("?", "i1", "i2", "i4", "i8", "u1", "u2", "u4", "u8", "f2")]
 DTYPES += map(np.dtype, (ml_dtypes.bfloat16, "f4", "f8", ml_dtypes.float8_e4m3fn, ml_dtypes.float8_e5m2, "c8"))
+DTYPES += [np.dtype("c16")]
 COLORMAPS = ["viridis", "magma", "inferno", "plasma", "cividis", "turbo", "gray", "coolwarm", "labels"]
 COLORMAPS += ["jet", "hot", "RdBu", "twilight"]
-LAYERS = ["overlay", "boxes", "lines", "points", "labels"]
+LAYERS = ["overlay", "boxes", "lines", "points", "labels", "scores"]
 TENSORS = [*LAYERS, "colors", "mask"]
 LAYOUTS, SCALES, ROUTES = names_of("tp_layout"), names_of("tp_scale"), names_of("tp_route", "auto")
+TICKS_IN_USE = collections.deque(maxlen=8)  # what the last pictures point to
 
 Tensor = partial(Struct, "tp_tensor")
 Copy = partial(Struct, "tp_copy")
@@ -86,6 +89,13 @@ def picture(layout=None, cmap=None, scale=None, origin=None, shader=None, **opti
         options["shader" if isinstance(shader, str) else "shader_path"] = str(shader)
     if isinstance(options.get("labels"), list):
         options["label_texts"] = [*options.pop("labels"), None]
+    for name, prefix in ("box_format", "TP_BOX_"), ("aspect", "TP_ASPECT_"):
+        options[name] = options.get(name) and getattr(lib, prefix + options[name].upper())
+    if ticks := options.pop("ticks", None):
+        texts = {axis: [ffi.new("char[]", name.encode()) for name in names] for axis, names in ticks.items()}
+        lists = {axis: ffi.new("char *[]", [*names, ffi.NULL]) for axis, names in texts.items()}
+        options["ticks"] = tuple(lists.get(axis, ffi.NULL) for axis in range(lib.TP_MAX_AXES))
+        TICKS_IN_USE.append((texts, lists))
     if options.get("index"):
         options["index_count"] = len(options["index"])
     for name, value in options.items():

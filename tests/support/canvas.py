@@ -9,8 +9,6 @@ from native import Handle, Struct, check, lib
 COLORMAP, RANGE, PER_TILE, SCALE = lib.TP_LOOK_COLORMAP, lib.TP_LOOK_RANGE, lib.TP_LOOK_PER_TILE, lib.TP_LOOK_SCALE
 NO_LAYERS, BACKDROP, SWAP_RED_BLUE = lib.TP_LOOK_NO_LAYERS, lib.TP_LOOK_BACKDROP, lib.TP_LOOK_SWAP_RED_BLUE
 CURSOR, VISIBLE, INDEX, TILE = lib.TP_LOOK_READ_CURSOR, lib.TP_LOOK_READ_VISIBLE, lib.TP_LOOK_INDEX, lib.TP_LOOK_TILE
-NO_COLORMAP, ALPHA, DIM = lib.TP_HINT_COLORMAP, lib.TP_HINT_ALPHA, lib.TP_HINT_DIM
-OUTLIERS, LAYOUT = lib.TP_HINT_OUTLIERS, lib.TP_HINT_LAYOUT
 RGBA8, UNCHANGED = lib.TP_FORMAT_RGBA8, lib.TP_SOURCE_UNCHANGED
 
 Source = partial(Struct, "tp_canvas_source")
@@ -66,6 +64,10 @@ class Canvas(Handle):
         found = Struct("tp_label")
         return (found.x, found.y, found.text) if check(lib.tp_canvas_get_label(self, index, found)) == 0 else None
 
+    def tick(self, axis, index):
+        found = Struct("tp_label")
+        return found.text if check(lib.tp_canvas_get_tick(self, axis, index, found)) == 0 else None
+
     def locate(self, x, y):
         check(lib.tp_canvas_locate(self, x, y, at := Position()))
         return at.tile, at.x, at.y
@@ -75,3 +77,24 @@ class Canvas(Handle):
 
     def navigate(self, look, *numbers):
         return check(lib.tp_canvas_navigate(self, look, *numbers))
+
+
+class Pane:
+    """A ring with a canvas of its own."""
+
+    def __init__(self, context, painter):
+        self.ring, self.canvas = Ring(context), Canvas(context, painter)
+
+    def show(self, array, size=(8, 8), look=None, **options):
+        """Returns the pixels, and sets `info`."""
+        self.ring.show(array, **options)
+        return self.paint(size, look)
+
+    def paint(self, size=(8, 8), look=None, **source):
+        pixels = self.canvas.paint(self.ring, *size, look, **source)
+        self.info = self.canvas.info()
+        return pixels
+
+    def close(self):
+        self.canvas.__exit__()
+        self.ring.__exit__()

@@ -2,12 +2,16 @@
 
 import colorsys
 import math
+import re
 
 import matplotlib
 import ml_dtypes
 import numpy as np
+from support import ROOT
 
 MAGENTA = (255, 0, 255, 255)
+# No formula gives these. A test checks how far apart they are.
+CHOSEN_LABELS = re.findall(r"0x(\w{6})", (ROOT / "src/picture/paint/colormaps.c").read_text().partition("_LABELS]")[2])
 
 
 def is_integer(dtype):
@@ -28,32 +32,54 @@ def guess_layout(shape, dtype):
     return "nhwc" if c <= 4 and c != b else "nhw"
 
 
-def as_tiles(values, layout):
+def as_tiles(values, layout, apart=False):
     """[tiles, height, width, 1, 3 or 4 channels]"""
     values = values.reshape((1,) * (2 - values.ndim) + values.shape)
     if layout.endswith("hwc"):
         values = np.moveaxis(values, -1, -3)
-    if "c" in layout and values.shape[-3] in (3, 4):
+    if "c" in layout and values.shape[-3] in (3, 4) and not apart:
         return np.moveaxis(values.reshape(-1, *values.shape[-3:]), 1, -1)
     return values.reshape(-1, *values.shape[-2:], 1)
 
 
-def automatic_range(values, dtype):
+def is_ordinary(values, dtype):
+    """Finite, and no greatest value of that float type, or of a narrower one with the exponents of f32."""
+    greatest = []
+    if dtype.kind not in "biuc" and dtype.itemsize > 1:
+        kinds = [
+            dtype,
+            *(kind for kind in (ml_dtypes.bfloat16, np.float32) if np.dtype(kind).itemsize < dtype.itemsize),
+        ]
+        greatest = [float(ml_dtypes.finfo(kind).max) for kind in kinds]
+    return np.isfinite(values) & ~np.isin(np.abs(values), greatest)
+
+
+def fewest_bits(greatest):
+    return next(2**bits - 1 for bits in (8, 10, 12, 14, 16) if greatest < 2**bits)
+
+
+def automatic_range(values, dtype, table_rows=0):
     finite = values[np.isfinite(values)]
     low, high = (finite.min(), finite.max()) if finite.size else (0.0, 0.0)
     if values.shape[-1] == 1:
-        return low, high
+        if dtype.kind in "biu" and table_rows < 256 and 0 <= low <= high < table_rows:
+            return 0, table_rows - 1
+        return (0, 1) if dtype.kind == "b" and not 0 < table_rows < 256 else (low, high)
     if dtype.name in ("uint8", "uint16", "bool"):
-        return 0, opaque(dtype)
+        return 0, {"uint8": 255, "uint16": fewest_bits(high) if dtype.itemsize == 2 else 0, "bool": 1}[dtype.name]
     if is_integer(dtype):
         return (0, 255) if low >= 0 and high <= 255 else (low, high)
-    return (0, 1) if low >= -0.25 and high <= 1.25 else (low, high)
+    rest = finite[finite != 0]
+    near = 100 * ((rest >= -0.25) & (rest <= 1.25)).sum() >= 99 * rest.size
+    usual = near and 3 * (rest < 0).sum() < rest.size and high > 1 / 512
+    return (0, 1) if usual or 0 <= low == high <= 1 else (low, high)
 
 
-def scaled_range(values, dtype, scale):
+def scaled_range(values, dtype, scale, table_rows=0):
+    """What is not ordinary must be NaN."""
     finite = values[np.isfinite(values)]
     if not scale or not finite.size:
-        return automatic_range(values, dtype) if not scale else (0.0, 0.0)
+        return automatic_range(values, dtype, table_rows) if not scale else (0.0, 0.0)
     if scale == "robust":
         return np.percentile(finite, [1, 99])
     if scale == "symmetric":
@@ -62,28 +88,36 @@ def scaled_range(values, dtype, scale):
     return (finite.min(), finite.max()) if finite.size else (0.0, 0.0)
 
 
-def opaque(dtype):
-    return 65535 if dtype.name == "uint16" else 255 if is_integer(dtype) else 1
+def opaque(pixels, dtype, guessed):
+    """The fourth channel's value for that, among pixels of [n, 4]; or None if it is no alpha."""
+    if dtype.kind in "biu":
+        return fewest_bits(pixels.max(initial=0)) if dtype.name == "uint16" else 1 if dtype.kind == "b" else 255
+    alpha = pixels[:, 3][is_ordinary(pixels[:, 3], dtype)]
+    if alpha.size and alpha.max() == 255 and (alpha == np.floor(alpha)).all():
+        return 255
+    return 1 if not guessed or 100 * (np.abs(alpha - 0.5) <= 0.75).sum() >= 99 * alpha.size else None
 
 
 def label_colour(value, signed):
     """A label beyond 32 bits is folded into them, and a float beyond 64 stands for its own bits."""
     label = int(np.rint(value)) if abs(value) < 2**63 or not signed else int(np.float64(value).view("u8"))
     label = (label + ((label + 2**31 * signed) >> 32) * 0x85EBCA6B) % 2**32
-    if label == 0:
-        return (0, 0, 0)
+    if label == 0 or 20 < label < 256:
+        return tuple(bytes.fromhex(CHOSEN_LABELS[label]))
     low, high = [(0.45, 1), (0.15, 0.95), (0.1, 0.65)][label % 3]
     hue = (label * 0x9E3779B9 % 2**32 >> 16) / 65536
     return tuple(round(255 * part) for part in colorsys.hsv_to_rgb(hue, 1 - low / high, high))
 
 
 def stored(array):
-    """As long doubles, which hold every 64-bit integer. A complex number's magnitude has 24 bits."""
+    """As long doubles, which hold every 64-bit integer. A complex64's magnitude has 24 bits."""
     if is_integer(array.dtype):
         return array.astype("g")
     with np.errstate(all="ignore"):
         if array.dtype.kind != "c":
             return as_numbers(array).astype("g")
+        if array.itemsize > 8:
+            return np.hypot(array.real.astype("g"), array.imag.astype("g")).astype("f8").astype("g")
         fraction, exponent = np.frexp(as_numbers(array.astype("c8")))
         return np.ldexp(fraction.astype("f4").astype("g"), exponent)
 
@@ -91,7 +125,7 @@ def stored(array):
 def render(
     array,
     layout=None,
-    cmap="viridis",
+    cmap=None,
     vmin=None,
     vmax=None,
     mean=None,
@@ -103,27 +137,40 @@ def render(
     bgr=False,
     colors=None,
     mask=None,
+    has_overlay=False,
     slack=0.0,
 ):
     """[height, width, RGBA]. slack moves each value by that much of its range, to allow for 32-bit arithmetic."""
     dtype = array.dtype.newbyteorder("=") if array.dtype.byteorder == ">" else array.dtype
-    layout = layout or guess_layout(array.shape, dtype)
-    tiles = as_tiles(stored(array), layout)
-    hidden = as_tiles(np.zeros(array.shape, bool) if mask is None else mask, layout).any(-1)
+    guessed, layout = not layout, layout or guess_layout(array.shape, dtype)
+    has_cmap = cmap not in (None, "auto") or colors is not None
+    apart = guessed and not has_overlay and (has_cmap if layout == "nchw" else cmap == "labels")
+    tiles = as_tiles(stored(array), layout, apart)
+    hidden = as_tiles(np.zeros(array.shape, bool) if mask is None else mask, layout, apart).any(-1)
     count, height, width, channels = tiles.shape
     values = tiles[..., :3]
     if mean or std:
         values = values * np.float32(std or [1] * 3)[:channels] + np.float32(mean or [0] * 3)[:channels]
-    values = np.where(hidden[..., None], np.nan, values[..., ::-1] if bgr else values)
+    values = np.where(hidden[..., None], np.nan, values)
+    ranged = np.where(is_ordinary(tiles[..., :3], dtype), values, np.nan)
+    values = values[..., ::-1] if bgr else values
+    cmap = "viridis" if cmap in (None, "auto") else cmap
+    rows = len(colors) if colors is not None and vmin is None and vmax is None else 0
+    alpha_top = opaque(tiles[~hidden], dtype, guessed) if channels == 4 else None
+    per_tile &= bool(scale) or channels == 1 or dtype.name != "uint16"
     if colors is not None:
         cmap = matplotlib.colors.ListedColormap(colors / 255 if colors.dtype == np.uint8 else colors.astype(float))
 
     columns = columns or math.ceil(math.sqrt(count))
     result = np.zeros((-(-count // columns) * height, columns * width, 4), np.uint8)
-    whole = scaled_range(values, dtype, scale)
+    whole = scaled_range(ranged, dtype, scale, rows)
     for index in range(count):
-        low, high = scaled_range(values[index], dtype, scale) if per_tile else whole
+        low, high = scaled_range(ranged[index], dtype, scale, rows) if per_tile else whole
         low, high = (0, 1) if (mean or std) and not scale else (low, high)
+        if low == high and vmin is None and vmax is None:  # what lies below a constant takes the low end
+            outside = (values[index] if per_tile else values)[np.isnan(ranged[index] if per_tile else ranged)]
+            step = max(abs(low), 1e-300) / 2
+            low, high = (low - step, high + step * (outside > 0).any()) if (outside < 0).any() else (low, high)
         low, high = low if vmin is None else vmin, high if vmax is None else vmax
         with np.errstate(all="ignore"):
             shown = values[index]
@@ -139,8 +186,8 @@ def render(
             rgba[..., :3] = [[label_colour(value, signed) for value in row] for row in tiles[index, ..., 0]]
         else:
             rgba = 255 * matplotlib.colormaps.get_cmap(cmap)(t[..., 0])
-        if channels == 4:
-            rgba[..., 3] = 255 * np.nan_to_num(tiles[index, ..., 3] / opaque(dtype)).clip(0, 1)
+        if alpha_top:
+            rgba[..., 3] = 255 * np.nan_to_num(tiles[index, ..., 3] / alpha_top).clip(0, 1)
         rgba[np.isnan(tiles[index]).any(-1)] = MAGENTA
         rgba[hidden[index]] = 0
         top, left = index // columns * height, index % columns * width
@@ -163,8 +210,8 @@ def random_values(rng, dtype, shape):
     if dtype.kind == "b":
         return np.asarray(rng.random(shape) < 0.5)
     if dtype.kind == "c":
-        parts = random_values(rng, "f4", (*shape, 2))
-        return np.where(np.isfinite(parts), parts, np.float32(1)).view(dtype).reshape(shape)
+        parts = random_values(rng, f"f{dtype.itemsize // 2}", (*shape, 2))
+        return np.where(np.isfinite(parts), parts, parts.dtype.type(1)).view(dtype).reshape(shape)
     if style == 0:
         return rng.integers(0, 256, math.prod(shape) * dtype.itemsize, np.uint8).view(dtype).reshape(shape)
     if is_integer(dtype):
@@ -211,3 +258,14 @@ def random_view(rng, values, writable=False):
 def pattern(height, width, channels=3, seed=0):
     """Noise with no symmetry, as u8."""
     return np.random.default_rng(seed).integers(0, 256, (height, width, channels), np.uint8)
+
+
+def to_cielab(colours):
+    """From [..., 3] of sRGB bytes."""
+    unit = np.asarray(colours) / 255
+    linear = np.where(unit > 0.04045, ((unit + 0.055) / 1.055) ** 2.4, unit / 12.92)
+    xyz = linear @ np.transpose([[0.4124, 0.3576, 0.1805], [0.2126, 0.7152, 0.0722], [0.0193, 0.1192, 0.9505]])
+    x, y, z = np.moveaxis(
+        np.where((xyz := xyz / [0.9505, 1, 1.089]) > 0.008856, np.cbrt(xyz), 7.787 * xyz + 16 / 116), -1, 0
+    )
+    return np.stack([116 * y - 16, 500 * (x - y), 200 * (y - z)], -1)

@@ -13,7 +13,7 @@ JOB, TARGET, STATUS, PICTURE, MEMORY, ASKED, NAME, TEXT, DATA = range(9)
 PING, MESSAGE, CLOSE, HOST, JOBS, OPEN, ACK = range(1, 8)
 MORE, LAST_ROUND, NO_FRAME_WANTED = 1, 2**64 - 1, 2**32 - 1
 CHOICE, NUMBERS, TENSOR, TEXTS = 2, 3, 7, 8  # types of option
-OPTIONS_AT, DEVICE_AT = 168, 144  # in a PICTURE
+OPTIONS_AT, DEVICE_AT = 192, 168  # in a PICTURE
 GREETING = b"tensorpane pipe, protocol %d\n" % VERSION
 
 
@@ -54,7 +54,7 @@ def options_of(picture):
 def frame(shape, number=1, feed=1, dtype=6, device=1, layout=1, options=(), kind=0, axes=b"", flags=0, round=1):
     """The records of a FRAME in slot 0; of u8 on the CPU, as HW, unless those are given."""
     sizes = [*shape, *[0] * 8][:8]
-    picture = struct.pack("<Q8x8q48x8s5I12x", number, *sizes, axes, len(shape), dtype, device, kind, flags)
+    picture = struct.pack("<Q8x8q64x8s8x5I12x", number, *sizes, axes, len(shape), dtype, device, kind, flags)
     picture += b"".join([option(b"layout", CHOICE, struct.pack("<I", layout)), *options])
     memory = struct.pack("<3Q6I32x", 1, 1 << 40, 0, 0, 64, 64, 1, 0, 0)
     return request(feed, round=round)[0], (PICTURE, picture), (MEMORY, memory)

@@ -84,11 +84,11 @@ static void zooming_keeps_the_element_under_the_cursor(void **state)
     add_pane(2, (int64_t[]){50, 70}, (tp_picture){0});
     tp_input_add(&input, &(tp_event){.type = TP_EVENT_SCROLL, .scroll = 6, .window_x = 22, .window_y = 34});
     tp_input_lay_out(&input);
-    assert_true(scene->panes[0].view.zoom == 8 && scene->panes[1].view.zoom == 4);
+    assert_true(scene->panes[0].view.zoom[0] == 8 && scene->panes[1].view.zoom[0] == 4);
     assert_true(floor(hit_at(22, 34).at.x) == 11 && floor(hit_at(22, 34).at.y) == 17);
 
     press('F', 0);
-    assert_true(scene->panes[0].view.zoom == 2);
+    assert_true(scene->panes[0].view.zoom[0] == 2);
     view.flags |= TP_VIEWER_NO_NAVIGATION;
     press('Q', 0);
     assert_false(view.closed);
@@ -108,7 +108,7 @@ static void a_held_key_goes_on_zooming_but_toggles_once(void **state)
             press(*key, repeat);
         assert_int_equal(view.wants_screenshot, !repeat);
     }
-    assert_true(scene->panes[0].view.zoom == 4 && view.look.exposure == 1);
+    assert_true(scene->panes[0].view.zoom[0] == 4 && view.look.exposure == 1);
     assert_true(view.look.colormap_steps == 1 && view.paused);
 }
 

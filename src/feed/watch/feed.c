@@ -208,7 +208,7 @@ tp_status tp_feed_next(tp_feed *feed, uint32_t timeout_ms, uint32_t *width, uint
     }
     TP_TRY(status);
     const tp_tiling *tiling = &feed->subscription.kept.tiling;
-    tp_size size = tiling->kind == TP_FRAME_PICTURE ? tp_tiling_size_with_gaps(tiling, 0) : (tp_size){0};
+    tp_size size = tiling->kind == TP_FRAME_PICTURE ? tp_tiling_shown_size(tiling) : (tp_size){0};
     *width = size.width;
     *height = size.height;
     return TP_OK;

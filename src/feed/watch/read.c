@@ -51,7 +51,7 @@ static tp_status read_line(tp_feed *feed, const tp_tensor *line, tp_tensor *tens
     *tensor = tp_tensor_cpu(pair, TP_F64, 2, (int64_t[]){line->shape[0], 2});
     for (int64_t i = 0; i < line->shape[0]; i++, pair += 2) {
         pair[0] = (double)i;
-        pair[1] = tp_decode(line->dtype, tp_bits_load((const char *)line->data + i * size, size));
+        pair[1] = tp_number_load(line->dtype, (const char *)line->data + i * size, size);
     }
     return TP_OK;
 }
@@ -66,11 +66,8 @@ tp_status tp_feed_read(tp_feed *feed, tp_tensor *tensor)
     feed->pairs = NULL;
     TP_TRY(tp_feed_snapshot(feed, &feed->read));
     const tp_pane_copy *pane = *tp_snapshot_panes(feed->read);
-    if (pane->kind == TP_PANE_LINE)
+    if (pane->kind == TP_PANE_LINE && pane->tensor.ndim == 1)
         return read_line(feed, &pane->tensor, tensor);
-    if (tp_dtype_size(pane->shown_as) > tp_dtype_size(pane->tensor.dtype))
-        return tp_fail(TP_ERROR_LIMIT, "the frame would have needed 2 GiB or more, so it holds %s and not the exact %s",
-                       tp_dtype_name(pane->tensor.dtype), tp_dtype_name(pane->shown_as));
     if (pane->picture->mask)
         tp_warn_once("", "the mask is left out", "the values are the frame's own; tp_feed_snapshot gives the mask too");
     *tensor = pane->tensor;

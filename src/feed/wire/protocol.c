@@ -52,7 +52,7 @@ _Static_assert(sizeof(tp_wire_header) + (DATA_RECORD + 1) * sizeof(record_header
                        TP_MAX_SHADER_BYTES <=
                    TP_ENCODED_SIZE,
                "a message with every record fits");
-_Static_assert(offsetof(tp_message, tiling) == 3448, "a change to a record needs a new TP_PROTOCOL_VERSION");
+_Static_assert(offsetof(tp_message, tiling) == 3472, "a change to a record needs a new TP_PROTOCOL_VERSION");
 _Static_assert(TP_COUNT(((tp_wire_picture *)0)->shape) == TP_MAX_AXES, "a picture's record has room for every axis");
 _Static_assert(TP_COUNT(((tp_wire_picture *)0)->index) == TP_MAX_STEPPED_AXES, "and for an index");
 
@@ -75,10 +75,12 @@ tp_wire_picture tp_wire_picture_of(uint64_t number, const tp_tiling *tiling, boo
         .kind = tiling->kind,
         .flags = tiling->options.flags,
         .shaded = tiling->shaded,
-        .ambiguous = tiling->ambiguous,
+        .has_steps = tiling->layers.shapes[TP_STEPS].rows,
     };
     memcpy(picture.shape, tiling->shape, sizeof picture.shape);
     memcpy(picture.index, tiling->index, sizeof picture.index);
+    memcpy(picture.steps, tiling->steps, sizeof picture.steps);
+    memcpy(picture.tick_lengths, tiling->tick_lengths, sizeof picture.tick_lengths);
     memcpy(picture.axes, tiling->letters, sizeof picture.axes);
     tp_wire_option *next = picture.options;
     for (const tp_option_row *row = tp_options; row->option.name; row++) {
@@ -184,11 +186,13 @@ static tp_status read_options(const tp_wire_picture *wire, tp_picture *options, 
 }
 
 static tp_status init_picture(const tp_wire_picture *wire, const tp_tensor *shape, tp_picture options,
-                              tp_tiling *tiling)
+                              const tp_layer_shape *layers, tp_tiling *tiling)
 {
     char letters[sizeof wire->axes + 1] = "";
     tp_make_printable(memcpy(letters, wire->axes, sizeof wire->axes));
     options.shader = wire->shaded ? "" : NULL;
+    options.overlay = layers[TP_OVERLAY].rows ? shape : NULL; /* the rules ask only whether they are there */
+    options.colors = layers[TP_COLORS].rows ? shape : NULL;
     options.axes = *letters ? letters : NULL;
     options.index = wire->index;
     for (const char *letter = letters; *letter; letter++)
@@ -196,17 +200,26 @@ static tp_status init_picture(const tp_wire_picture *wire, const tp_tensor *shap
     if (options.layout == TP_LAYOUT_AUTO && !options.axes)
         return tp_fail(TP_ERROR_INVALID, "its picture has no layout");
     options.step = 0; /* a frame has one even without the flag */
-    TP_TRY(tp_tiling_init(tiling, shape, &options));
-    tiling->ambiguous = wire->ambiguous;
+    TP_TRY(tp_tensor_check_shape(shape));
+    TP_TRY(tp_tiling_apply_rules(tiling, shape, &options));
+    memcpy(tiling->tick_lengths, wire->tick_lengths, layers[TP_TICKS].rows ? (size_t)shape->ndim : 0);
     return TP_OK;
 }
 
-static tp_status init_plot(const tp_wire_picture *wire, const tp_tensor *shape, tp_tiling *tiling)
+static tp_status init_line(const tp_wire_picture *wire, const tp_tensor *shape, tp_layer_shape *layers,
+                           tp_tiling *tiling)
 {
     if (wire->kind != TP_FRAME_LINE)
         return tp_fail(TP_ERROR_INVALID, "its frame is of no known kind");
-    TP_TRY(tp_tiling_init_plot(tiling, wire->kind, shape));
+    TP_TRY(tp_tiling_init_line(tiling, shape));
     tiling->options.flags = wire->flags & TP_PICTURE_STEP;
+    memset(layers, 0, TP_LAYER_COUNT * sizeof *layers);
+    if (!wire->has_steps)
+        return TP_OK;
+    if (!(isfinite(wire->steps[0]) && isfinite(wire->steps[1]) && wire->steps[0] <= wire->steps[1]))
+        return tp_fail(TP_ERROR_INVALID, "its line's steps are not finite, or not in order");
+    layers[TP_STEPS] = tp_tiling_values_shape(tiling, TP_F64);
+    memcpy(tiling->steps, wire->steps, sizeof tiling->steps);
     return TP_OK;
 }
 
@@ -221,10 +234,10 @@ static tp_status check_picture(const tp_wire_picture *wire, tp_tiling *tiling)
     if (!wire->number || !isfinite(options.step))
         return tp_fail(TP_ERROR_INVALID, "its picture has no number or no step");
     TP_TRY(tp_tensor_check_device(&shape));
-    TP_TRY(wire->kind ? init_plot(wire, &shape, tiling) : init_picture(wire, &shape, options, tiling));
+    TP_TRY(wire->kind ? init_line(wire, &shape, layers, tiling) : init_picture(wire, &shape, options, layers, tiling));
     tiling->options.step = options.step;
     tiling->made_at = wire->made_at;
-    return wire->kind ? TP_OK : tp_tiling_add_layers(tiling, layers);
+    return tp_tiling_add_layers(tiling, layers);
 }
 
 static tp_status check_memory(const tp_message *frame)
@@ -232,8 +245,8 @@ static tp_status check_memory(const tp_message *frame)
     const tp_wire_memory *memory = &frame->memory;
     tp_size needed = tp_tiling_extent(&frame->tiling);
     tp_size had = frame->picture.device == TP_DEVICE_CUDA ? (tp_size){memory->width, memory->height} : needed;
-    if (had.width < needed.width || had.height < needed.height || had.width > TP_MAX_PICTURE_SIDE ||
-        had.height > TP_MAX_PICTURE_SIDE || !memory->id ||
+    if (had.width < needed.width || had.height < needed.height || had.width > TP_MAX_IMAGE_SIDE ||
+        had.height > TP_MAX_IMAGE_SIDE || !memory->id ||
         memory->bytes < (uint64_t)had.width * had.height * tp_format_bytes(tp_tiling_format(&frame->tiling)))
         return tp_malformed("its picture does not fit its memory");
     return TP_OK;

@@ -97,8 +97,10 @@ typedef struct tp_wire_picture {
     uint64_t number, made_at;
     int64_t shape[8];
     int64_t index[6];
+    double steps[2]; /* a line's least and greatest, if it has steps of its own */
     char axes[8];
-    uint32_t ndim, dtype, device, kind, flags, shaded, ambiguous, reserved;
+    uint8_t tick_lengths[8];
+    uint32_t ndim, dtype, device, kind, flags, shaded, has_steps, reserved;
     tp_wire_option
         options[TP_MAX_PICTURE_OPTIONS]; /* those that are not 0; the record leaves out the zeros at its end */
 } tp_wire_picture;

@@ -74,26 +74,6 @@ static tp_status signal_now(tp_backend *backend, tp_backend_timeline *imported, 
     return imported->host_signal(imported->owner, value);
 }
 
-/* size is a constant at each call, which turns the memcpy into one move. */
-static inline void move_elements(char *to, int64_t to_step, const char *from, int64_t from_step, uint32_t count,
-                                 size_t size)
-{
-    for (uint32_t i = 0; i < count; i++)
-        memcpy(to + i * to_step, from + i * from_step, size);
-}
-
-static void move_run(char *to, int64_t to_step, const char *from, int64_t from_step, uint32_t count, uint32_t size)
-{
-    if (to_step == size && from_step == size)
-        memcpy(to, from, (size_t)count * size);
-    else if (size == 1)
-        move_elements(to, to_step, from, from_step, count, 1);
-    else if (size == 2)
-        move_elements(to, to_step, from, from_step, count, 2);
-    else
-        move_elements(to, to_step, from, from_step, count, 4);
-}
-
 /* Channel c of one row of a tile. */
 static void copy_channel(const tp_plan *plan, char *pixels, char *texels, uint32_t c)
 {
@@ -102,11 +82,11 @@ static void copy_channel(const tp_plan *plan, char *pixels, char *texels, uint32
     char *components = texels + (size_t)tp_component(plan, c) * size;
 
     if (c >= plan->channels) {
-        move_run(components, step, (const char *)&plan->fill[c], 0, plan->width, size);
+        tp_move_elements(components, step, (const char *)&plan->fill[c], 0, plan->width, size);
     } else if (plan->verbatim && plan->to_image) {
-        move_run(components, step, pixels + c * plan->stride_channel, plan->stride_x, plan->width, size);
+        tp_move_elements(components, step, pixels + c * plan->stride_channel, plan->stride_x, plan->width, size);
     } else if (plan->verbatim) {
-        move_run(pixels + c * plan->stride_channel, plan->stride_x, components, step, plan->width, size);
+        tp_move_elements(pixels + c * plan->stride_channel, plan->stride_x, components, step, plan->width, size);
     } else if (plan->to_image) {
         for (uint32_t x = 0; x < plan->width; x++)
             tp_bits_store(components + x * step, size, tp_channel_from_tensor(plan, pixels + x * plan->stride_x, c));

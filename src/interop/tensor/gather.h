@@ -6,7 +6,7 @@
 
 #include <tensorpane/tensor.h>
 
-enum { TP_GATHER_SOURCES = 8, TP_GATHER_UNIT = 16 /* bytes */ };
+enum { TP_GATHER_SOURCES = 12, TP_GATHER_UNIT = 16 /* bytes */ };
 
 /* A tensor whose axes have been merged where they can be. */
 typedef struct tp_gather_source {

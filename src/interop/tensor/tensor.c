@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <stdio.h>
+#include <string.h>
 #include <sys/uio.h>
 #include <unistd.h>
 
@@ -26,6 +27,7 @@ static const struct {
     [TP_F8_E4M3] = {"f8_e4m3", 1},
     [TP_F8_E5M2] = {"f8_e5m2", 1},
     [TP_COMPLEX64] = {"complex64", 8},
+    [TP_COMPLEX128] = {"complex128", 16},
 };
 
 size_t tp_dtype_size(tp_dtype dtype)
@@ -138,4 +140,24 @@ bool tp_span_is_unreadable(tp_span span)
     struct iovec into = {bytes, sizeof bytes}, ends[] = {{(void *)span.first, 1}, {(void *)span.last, 1}};
     ssize_t count = process_vm_readv(getpid(), &into, 1, ends, TP_COUNT(ends), 0);
     return count == 1 || (count < 0 && errno == EFAULT);
+}
+
+/* size is a constant at most calls, which turns the memcpy into one move. */
+static inline void move_each(char *to, int64_t to_step, const char *from, int64_t from_step, uint32_t count,
+                             size_t size)
+{
+    for (uint32_t i = 0; i < count; i++)
+        memcpy(to + i * to_step, from + i * from_step, size);
+}
+
+void tp_move_elements(char *to, int64_t to_step, const char *from, int64_t from_step, uint32_t count, uint32_t size)
+{
+    switch (to_step == size && from_step == size ? 0 : size) {
+    case 0: memcpy(to, from, (size_t)count * size); break;
+    case 1: move_each(to, to_step, from, from_step, count, 1); break;
+    case 2: move_each(to, to_step, from, from_step, count, 2); break;
+    case 4: move_each(to, to_step, from, from_step, count, 4); break;
+    case 8: move_each(to, to_step, from, from_step, count, 8); break;
+    default: move_each(to, to_step, from, from_step, count, size);
+    }
 }

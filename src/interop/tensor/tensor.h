@@ -7,6 +7,16 @@
 
 bool tp_dtype_is_integer(tp_dtype dtype); /* bool is not */
 
+static inline bool tp_dtype_is_float(tp_dtype dtype)
+{
+    return dtype >= TP_F16; /* complex ones too */
+}
+
+static inline bool tp_dtype_is_complex(tp_dtype dtype)
+{
+    return dtype == TP_COMPLEX64 || dtype == TP_COMPLEX128;
+}
+
 /* The shape as "[3, 4]", for messages. */
 typedef struct tp_shape_text {
     char text[TP_MAX_AXES * 22 + 3];
@@ -29,6 +39,9 @@ tp_status tp_tensor_check(const tp_tensor *tensor, tp_span *span);
 /* Whether the CPU would fault on the span's first or last byte, as with a CUDA pointer or a wild stride. It probes with
  * process_vm_readv, and returns false in a sandbox that forbids that call. */
 bool tp_span_is_unreadable(tp_span span);
+
+/* Copies `count` elements of that size in host memory. The steps are in bytes. */
+void tp_move_elements(char *to, int64_t to_step, const char *from, int64_t from_step, uint32_t count, uint32_t size);
 
 /* The index of each named axis, or -1 if the tensor lacks it. Every other axis is part of the batch. */
 typedef struct tp_axes {

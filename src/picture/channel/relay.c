@@ -112,7 +112,7 @@ tp_status tp_relay_read(tp_relay *relay, const tp_channel_frame *frame, char *te
 {
     tp_size size = tp_tiling_extent(&frame->tiling);
     tp_backend_image into = {tp_tiling_format(&frame->tiling), {size.width, size.height, 1}};
-    into.row_pitch = (uint64_t)size.width * tp_format_bytes(into.format);
+    into.row_pitch = tp_tiling_row_pitch(&frame->tiling);
     into.texels = texels;
     return copy_texels(relay, &into, frame->storage, size);
 }

@@ -190,7 +190,7 @@ tp_status tp_channel_begin_upload(tp_channel *channel, tp_context *context, cons
     if (!channel->open.active)
         TP_TRY(tp_shader_text_choose(&channel->shader, upload->shader, upload->shader_path));
     TP_TRY(tp_channel_begin(channel, context, &upload->tiling, stream));
-    channel->open.written = upload->plan_count || upload->tiling.layers.bytes;
+    channel->open.written = upload->has_plan || upload->tiling.layers.bytes;
     TP_TRY_OR(tp_storage_write(channel->open.storage, upload, stream), tp_channel_cancel(channel));
     return TP_OK;
 }

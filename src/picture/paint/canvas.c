@@ -8,14 +8,13 @@
 
 enum {
     KNOWN_LOOKS = (TP_LOOK_TILE << 1) - 1,
-    MAX_GAP = 4096,
     MAX_STOPS = 64,
     /* After a setback, the pause is this many times what the attempt took, and twice the last pause. */
     PAUSE_FACTOR = 20,
     MAX_PAUSE_MS = 600000,
 };
 
-static const double MAX_COORDINATE = 1e9, MIN_ZOOM = 1e-6;
+static const double MAX_COORDINATE = 1e9, MIN_ZOOM = 1e-9;
 
 tp_status tp_canvas_create(tp_painter *painter, tp_canvas **out)
 {
@@ -37,6 +36,7 @@ void tp_canvas_destroy(tp_canvas *canvas)
     tp_gpu *gpu = canvas->context->gpu;
     tp_outgrown_finish(&canvas->outgrown, gpu);
     tp_gpu_buffer_finish(gpu, &canvas->scratch);
+    tp_gpu_buffer_finish(gpu, &canvas->choices.buffer);
     tp_gpu_buffer_finish(gpu, &canvas->depth_copy);
     tp_gpu_image_finish(gpu, &canvas->texture);
     for (int i = 0; i < TP_RAW_FORMATS; i++)
@@ -60,6 +60,8 @@ static tp_status read_look(tp_look *look, const tp_look *theirs)
         return tp_fail(TP_ERROR_INVALID, "tp_look has unknown bits in flags (%#x)", look->flags);
     if ((uint32_t)look->scale > TP_SCALE_LOG)
         return tp_fail(TP_ERROR_INVALID, "the look's scale is %d, which is no tp_scale", (int)look->scale);
+    if ((uint32_t)look->aspect > TP_ASPECT_AUTO || look->reserved)
+        return tp_fail(TP_ERROR_INVALID, "the look's aspect is no tp_aspect, or its reserved is not 0");
     if (!tp_colormap_name(look->colormap) || look->channel > 4)
         return tp_fail(TP_ERROR_INVALID, "the look's colour map is %d and its channel %u; those go up to %d and 4",
                        (int)look->colormap, look->channel, TP_COLORMAP_COUNT);
@@ -73,9 +75,9 @@ static tp_status read_look(tp_look *look, const tp_look *theirs)
         return tp_fail(TP_ERROR_INVALID,
                        "the look's zoom is %g at (%g, %g); it must be 0, or positive and within reason", look->zoom,
                        look->x, look->y);
-    if (look->gap > MAX_GAP || look->stroke_width > TP_MAX_STROKE_WIDTH)
+    if (look->gap > TP_MAX_GAP || look->stroke_width > TP_MAX_STROKE_WIDTH)
         return tp_fail(TP_ERROR_LIMIT, "the look's gap is %u and its stroke width %u; the limits are %d and %d",
-                       look->gap, look->stroke_width, MAX_GAP, TP_MAX_STROKE_WIDTH);
+                       look->gap, look->stroke_width, TP_MAX_GAP, TP_MAX_STROKE_WIDTH);
     return TP_OK;
 }
 
@@ -116,16 +118,21 @@ static void apply_look(tp_paint_input *input, const tp_look *look)
         options->vmin = look->vmin;
         options->vmax = look->vmax;
     }
-    for (tp_layer layer = 0; layer <= TP_OVERLAY && look->flags & TP_LOOK_NO_LAYERS; layer++)
+    for (tp_layer layer = TP_BOXES; layer <= TP_OVERLAY && look->flags & TP_LOOK_NO_LAYERS; layer++)
         shapes[layer] = (tp_layer_shape){0};
 }
 
 static tp_view view_of(const tp_look *look, const tp_tiling *tiling, tp_size area)
 {
-    tp_view view = look->zoom > 0 ? (tp_view){look->x, look->y, look->zoom}
-                                  : tp_view_fit(tp_tiling_size_with_gaps(tiling, look->gap), area);
-    view.gap = look->gap;
-    view.seam_width = look->gap ? 0 : look->seam_width;
+    tp_tiling looked_at = *tiling;
+    looked_at.options.aspect = look->aspect ? look->aspect : tiling->options.aspect;
+    tp_view view = tp_view_fit(&looked_at, area, look->gap);
+    if (look->zoom > 0) {
+        tp_view_set_zoom(&view, look->zoom);
+        view.corner[0] = look->x;
+        view.corner[1] = look->y;
+    }
+    view.seam_width = look->seam_width;
     view.stroke_width = look->stroke_width;
     view.flags = (look->flags & TP_LOOK_BACKDROP ? TP_PAINT_BACKDROP : 0) |
                  (look->flags & TP_LOOK_SWAP_RED_BLUE ? TP_PAINT_SWAP_RED_BLUE : 0);
@@ -163,21 +170,21 @@ static tp_status prepare(tp_canvas *self, tp_painting *painting, tp_shader_text 
     }
     TP_TRY(tp_paint_target_check(target));
     painting->input.scratch = &self->scratch;
+    painting->input.choices = &self->choices;
     if (look->flags & TP_LOOK_TILE)
         tp_tiling_show_tile(&painting->tiling, look->tile);
     else if (look->flags & TP_LOOK_INDEX)
         tp_tiling_show_slice(&painting->tiling, look->index);
     painting->input.tiling.shown = painting->tiling.shown;
     apply_look(&painting->input, look);
-    painting->area = (tp_size){extent.width, extent.height};
-    painting->view = view_of(look, &painting->tiling, painting->area);
+    painting->view = view_of(look, &painting->tiling, (tp_size){extent.width, extent.height});
     painting->reads_visible = look->flags & TP_LOOK_READ_VISIBLE;
     bool has_cursor = look->flags & TP_LOOK_READ_CURSOR && look->cursor_x >= 0 && look->cursor_x < extent.width &&
                       look->cursor_y >= 0 && look->cursor_y < extent.height;
     painting->cursor = has_cursor ? tp_view_locate(&painting->view, &painting->tiling, look->cursor_x, look->cursor_y)
                                   : (tp_position){-1};
     TP_TRY(choose_shader(self, painting, look, shader));
-    TP_TRY(tp_painter_reserve(self->painter, &painting->input, target));
+    TP_TRY(tp_painter_reserve(self->painter, &painting->input, target, painting->view));
     TP_TRY(tp_canvas_reserve_readback(self, painting, readback));
     self->holds_last = held_last;
     return TP_OK;
@@ -188,16 +195,15 @@ static bool same_measures(const tp_paint_input *one, const tp_paint_input *other
     struct tp_paint_params params[2];
     tp_paint_params_init(&params[0], one);
     tp_paint_params_init(&params[1], other);
+    struct tp_paint_rules rules[] = {tp_paint_rules_of(one), tp_paint_rules_of(other)};
     return memcmp((char *)&params[0], (char *)&params[1], sizeof *params) == 0 &&
+           memcmp((char *)&rules[0], (char *)&rules[1], sizeof *rules) == 0 &&
            one->tiling.options.colormap == other->tiling.options.colormap;
 }
 
 static bool same_view(const tp_painting *one, const tp_painting *other)
 {
-    tp_view a = one->view, b = other->view;
-    return a.x == b.x && a.y == b.y && a.zoom == b.zoom && a.gap == b.gap && a.seam_width == b.seam_width &&
-           a.stroke_width == b.stroke_width && a.flags == b.flags && one->area.width == other->area.width &&
-           one->area.height == other->area.height &&
+    return memcmp((const char *)&one->view, (const char *)&other->view, sizeof one->view) == 0 &&
            memcmp(&one->tiling.shown, &other->tiling.shown, sizeof(tp_slice)) == 0;
 }
 
@@ -213,8 +219,9 @@ static tp_status record(tp_canvas *self, tp_commands to, const tp_readback *read
     tp_gpu *gpu = self->context->gpu;
     const tp_painting *painting = &readback->painting;
     uint64_t shader = shader_hash(painting);
-    bool measures =
-        !(flags & TP_SOURCE_UNCHANGED) || !self->holds_last || !same_measures(&painting->input, &self->last.input);
+    bool settles = painting->input.now >= tp_choices_lapse_at(&self->choices) && tp_canvas_is_held(self);
+    bool measures = !(flags & TP_SOURCE_UNCHANGED) || !self->holds_last || settles ||
+                    !same_measures(&painting->input, &self->last.input);
     bool draws = measures || shader != self->last_shader || !same_view(painting, &self->last);
     bool own_texture = target->view && target->view == self->texture.view;
     if (draws && own_texture)
@@ -222,7 +229,7 @@ static tp_status record(tp_canvas *self, tp_commands to, const tp_readback *read
     self->holds_last = false;
     if (draws)
         TP_TRY(tp_painter_record(to, &painting->input, target, painting->view, measures));
-    tp_readback_cmd_copy(readback, gpu, cmd);
+    tp_readback_cmd_copy(readback, self->painter, cmd);
     if (draws && own_texture)
         tp_cmd_layout(gpu, cmd, self->texture.handle, VK_IMAGE_LAYOUT_GENERAL,
                       VK_IMAGE_LAYOUT_SHADER_READ_ONLY_OPTIMAL);
@@ -238,38 +245,42 @@ static tp_painting painting_of(tp_canvas *self, const tp_storage *storage, const
     return (tp_painting){storage->image->vk.handle, *tiling, tp_paint_input_of(self->painter, storage->image, tiling)};
 }
 
-static double estimate(const tp_painting *painting)
+static double estimate(const tp_canvas *self, const tp_painting *painting)
 {
-    return tp_paint_estimate(&painting->input, painting->area, painting->view);
+    return tp_paint_estimate(self->context->gpu, &painting->input, painting->view);
 }
 
 /* Another shader, or under half of the work, is tried at once. */
-static bool is_like(const tp_setback *setback, const tp_painting *painting)
+static bool is_like_setback(const tp_canvas *self, const tp_painting *painting)
 {
-    return setback->pause_ns && setback->shader == shader_hash(painting) && estimate(painting) > setback->steps / 2;
+    const tp_setback *setback = &self->setback;
+    return setback->pause_ns && setback->shader == shader_hash(painting) &&
+           estimate(self, painting) > setback->steps / 2;
 }
 
-static void note_setback(tp_setback *setback, const tp_painting *painting, uint64_t took_ns)
+static void note_setback(tp_canvas *self, const tp_painting *painting, uint64_t took_ns)
 {
-    uint64_t pause_ns = TP_MAX(PAUSE_FACTOR * took_ns, is_like(setback, painting) ? 2 * setback->pause_ns : 1);
+    tp_setback *setback = &self->setback;
+    uint64_t pause_ns = TP_MAX(PAUSE_FACTOR * took_ns, is_like_setback(self, painting) ? 2 * setback->pause_ns : 1);
     pause_ns = TP_MIN(pause_ns, (uint64_t)MAX_PAUSE_MS * TP_NS_PER_MS);
-    *setback = (tp_setback){tp_now() + pause_ns, pause_ns, shader_hash(painting), estimate(painting)};
+    *setback = (tp_setback){tp_now() + pause_ns, pause_ns, shader_hash(painting), estimate(self, painting)};
     snprintf(setback->cause, sizeof setback->cause, "%s", tp_last_error());
 }
 
 tp_status tp_canvas_cmd_paint_frame(tp_canvas *self, tp_pacer *pacer, const tp_channel_frame *frame, uint32_t flags,
-                                    const tp_look *look, const tp_paint_target *given)
+                                    uint64_t now, const tp_look *look, const tp_paint_target *given)
 {
     tp_painting painting = painting_of(self, frame->storage, &frame->tiling);
+    painting.input.now = now;
     tp_paint_target target = *given;
     tp_readback *readback;
     TP_TRY(prepare(self, &painting, frame->storage->shader, look, &target, &readback));
-    if (is_like(&self->setback, &painting) && tp_now() < self->setback.until)
+    if (is_like_setback(self, &painting) && tp_now() < self->setback.until)
         return tp_fail(TP_ERROR_LIMIT, "%s", self->setback.cause);
     tp_status status =
         record(self, (tp_commands){self->painter, pacer->recorder->cmd, pacer}, readback, &target, flags);
     if (pacer->gave_up)
-        note_setback(&self->setback, &painting, pacer->waited_ns);
+        note_setback(self, &painting, pacer->waited_ns);
     else
         self->setback.pause_ns = 0;
     return status;
@@ -319,9 +330,9 @@ VkImageView tp_canvas_texture(const tp_canvas *canvas, float *u, float *v)
     if (!canvas || !canvas->painted || !canvas->texture.view)
         return VK_NULL_HANDLE;
     if (u)
-        *u = (float)canvas->last.area.width / (float)canvas->texture.size.width;
+        *u = (float)canvas->last.view.area[0] / (float)canvas->texture.size.width;
     if (v)
-        *v = (float)canvas->last.area.height / (float)canvas->texture.size.height;
+        *v = (float)canvas->last.view.area[1] / (float)canvas->texture.size.height;
     return canvas->texture.view;
 }
 
@@ -358,12 +369,12 @@ tp_status tp_canvas_project(const tp_canvas *canvas, const tp_position *position
     return TP_OK;
 }
 
-/* The view's corner along one axis, once the pixel's spot has kept its place at the new zoom and then moved. */
-static double moved_corner(double corner, double zoom, double new_zoom, double pixel, double move, uint32_t picture,
-                           uint32_t area)
+/* The corner of `to` along one axis, once the pixel's spot in `from` has kept its place and then moved. */
+static double moved_corner(const tp_view *from, const tp_view *to, int axis, double pixel, double move)
 {
-    double centre = corner + pixel / zoom + (area / 2.0 - pixel - move) / new_zoom;
-    return tp_view_limit_centre(centre, new_zoom, picture, area) - area / 2.0 / new_zoom;
+    double half = to->area[axis] / 2.0;
+    double centre = from->corner[axis] + pixel / from->zoom[axis] + (half - pixel - move) / to->zoom[axis];
+    return tp_view_limit_centre(to, axis, centre) - half / to->zoom[axis];
 }
 
 tp_status tp_canvas_navigate(const tp_canvas *canvas, tp_look *user_look, double pixel_x, double pixel_y, double factor,
@@ -379,10 +390,10 @@ tp_status tp_canvas_navigate(const tp_canvas *canvas, tp_look *user_look, double
         return tp_fail(TP_ERROR_INVALID, "the factor must be positive, and the pixels finite");
     if (!canvas->painted)
         return tp_explain(TP_EMPTY, UNPAINTED);
-    tp_size area = canvas->last.area, size = tp_tiling_size_with_gaps(&canvas->last.tiling, look.gap);
-    tp_view view = view_of(&look, &canvas->last.tiling, area);
-    look.zoom = tp_view_limit_zoom(view.zoom * factor, size, area);
-    look.x = moved_corner(view.x, view.zoom, look.zoom, pixel_x, right, size.width, area.width);
-    look.y = moved_corner(view.y, view.zoom, look.zoom, pixel_y, down, size.height, area.height);
+    const uint32_t *area = canvas->last.view.area;
+    tp_view from = view_of(&look, &canvas->last.tiling, (tp_size){area[0], area[1]}), to = from;
+    tp_view_set_zoom(&to, look.zoom = tp_view_limit_zoom(&from, tp_view_zoom(&from) * factor));
+    look.x = moved_corner(&from, &to, 0, pixel_x, right);
+    look.y = moved_corner(&from, &to, 1, pixel_y, down);
     return tp_desc_write(user_look, &look, sizeof look, "tp_look");
 }

@@ -1,8 +1,6 @@
 /* Painting a caller's image. */
 #include "picture/paint/canvas.h"
 
-enum { TEN_BIT_MAX = 1023 };
-
 /* The image's texels as a tensor's picture. A packed format has three channels, as the shaders unpack it. */
 static tp_status tiling_of(const tp_format *format, tp_extent extent, tp_tiling *tiling)
 {
@@ -13,14 +11,18 @@ static tp_status tiling_of(const tp_format *format, tp_extent extent, tp_tiling 
                                     : ten_bits       ? TP_U16
                                                      : TP_F16,
                                     channels > 1 ? 3 : 2, (int64_t[]){extent.height, extent.width, channels});
+    /* A format says how many bits its colours have. */
+    double top = ten_bits                                                                  ? 1023
+                 : format->dtype == TP_U16 && format->encoding == TP_UNORM && channels > 2 ? UINT16_MAX
+                                                                                           : 0;
     tp_picture options = {
         .struct_size = sizeof options,
-        .flags = ten_bits ? TP_PICTURE_VMAX : 0,
+        .flags = top > 0 ? TP_PICTURE_VMAX : 0,
         .layout = channels > 1 ? TP_LAYOUT_HWC : TP_LAYOUT_HW,
-        .vmax = ten_bits ? TEN_BIT_MAX : 0,
+        .vmax = top,
         .shader = "", /* so that two channels stay channels */
     };
-    return tp_tiling_init(tiling, &shape, &options);
+    return tp_tiling_apply_rules(tiling, &shape, &options);
 }
 
 tp_status tp_canvas_reserve_copy(tp_canvas *self, const tp_canvas_source *source, tp_painting *painting)
@@ -47,7 +49,8 @@ tp_status tp_canvas_reserve_copy(tp_canvas *self, const tp_canvas_source *source
         TP_TRY(tp_outgrown_reserve_buffer(&self->outgrown, gpu, &self->depth_copy, tp_tiling_bytes(&painting->tiling),
                                           TP_MEMORY_DEVICE));
     painting->image = copy->handle;
-    painting->input = (tp_paint_input){copy->view, format, painting->tiling};
+    painting->input = (tp_paint_input){copy->view, format, painting->tiling, .now = tp_now(),
+                                       .stored_channels = painting->tiling.channels};
     return TP_OK;
 }
 

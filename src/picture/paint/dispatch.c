@@ -46,13 +46,13 @@ static void bind_pass(tp_commands to, tp_pass pass, tp_bindings bound, const str
     const VkDescriptorBufferInfo header = {bound.scratch, TP_HEADER_OFFSET, VK_WHOLE_SIZE};
     const VkDescriptorBufferInfo layers = {bound.scratch, 0, sizeof(struct tp_paint_layers)};
     const VkDescriptorBufferInfo searches = {bound.scratch, tp_paint_searches_offset(params), VK_WHOLE_SIZE};
-    const VkDescriptorBufferInfo marks = {bound.marks, 0, VK_WHOLE_SIZE}, squares = {bound.squares, 0, VK_WHOLE_SIZE};
+    const VkDescriptorBufferInfo own = {bound.own, 0, VK_WHOLE_SIZE}, squares = {bound.squares, 0, VK_WHOLE_SIZE};
     VkWriteDescriptorSet writes[] = {
         {.descriptorType = VK_DESCRIPTOR_TYPE_SAMPLED_IMAGE, .pImageInfo = &values},
         {.descriptorType = VK_DESCRIPTOR_TYPE_STORAGE_BUFFER, .pBufferInfo = bound.squares ? &squares : &header},
         {.descriptorType = VK_DESCRIPTOR_TYPE_STORAGE_IMAGE, .pImageInfo = &pixels},
         {.descriptorType = VK_DESCRIPTOR_TYPE_STORAGE_BUFFER,
-         .pBufferInfo = pass == TP_PASS_PERCENTILE ? &searches : &marks},
+         .pBufferInfo = pass == TP_PASS_PERCENTILE ? &searches : &own},
         {.descriptorType = VK_DESCRIPTOR_TYPE_UNIFORM_BUFFER, .pBufferInfo = &layers},
     };
     uint32_t count = 0;

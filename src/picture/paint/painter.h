@@ -2,6 +2,7 @@
 #pragma once
 
 #include "picture/channel/channel.h"
+#include "picture/paint/values.h"
 #include "picture/storage/ring.h"
 #include "picture/tiling/view.h"
 
@@ -16,6 +17,7 @@ typedef enum tp_pass {
     TP_PASS_PAINT,
     TP_PASS_PERCENTILE,
     TP_PASS_PERCENTILE_SMALL,
+    TP_PASS_PROBE,
     /* These are the same for every type of picture. */
     TP_PASS_MEASURE_LAYERS,
     TP_PASS_STROKES,
@@ -23,17 +25,17 @@ typedef enum tp_pass {
     TP_PASS_COUNT
 } tp_pass;
 
-enum { TP_MAX_VARIANTS = 64, TP_MAX_VIEW_SHADERS = 64, TP_MAX_STROKE_WIDTH = 16 };
+enum { TP_MAX_VARIANTS = 64, TP_MAX_VIEW_SHADERS = 64, TP_MAX_STROKE_WIDTH = 16, TP_REMEMBERED_RINGS = 32 };
 
 /* A pipeline that is specialised for one kind of picture. */
 typedef struct tp_variant {
-    uint32_t flags, type, channels, wide, layered, extras, loops; /* the specialization constants */
+    uint32_t flags, type, channels, values, layered, extras, loops; /* the specialization constants */
     tp_pass pass;
     VkPipeline pipeline;
 } tp_variant;
 
 typedef struct tp_pipelines {
-    VkPipeline general[8][TP_PASS_COUNT]; /* by a variant's wide, layered and extras */
+    VkPipeline general[16][TP_PASS_COUNT]; /* by a variant's values, layered and extras */
     uint32_t variant_count;
     tp_variant variants[TP_MAX_VARIANTS];
 } tp_pipelines;
@@ -58,6 +60,14 @@ typedef struct tp_outgrown {
     tp_gpu_image image;
 } tp_outgrown;
 
+/* What a pane has chosen for its pictures, so that they do not flicker. The GPU makes the choices and keeps them. */
+typedef struct tp_choices {
+    tp_gpu_buffer buffer; /* of tp_paint_choice */
+    uint64_t owner;       /* of a painter's: the ring's id, or 0 for tp_painter_render */
+    tp_dtype dtype;       /* of the last picture that was measured; 0 if the buffer holds nothing */
+    uint64_t key, at;     /* a hash of that picture's shape and rules, and the time */
+} tp_choices;
+
 typedef struct tp_render_state tp_render_state;
 
 struct tp_painter {
@@ -68,6 +78,7 @@ struct tp_painter {
     tp_view_shader *shaders[TP_MAX_VIEW_SHADERS];
     uint64_t shader_uses;
     tp_gpu_buffer scratch, marks;
+    tp_choices choices[TP_REMEMBERED_RINGS];
     tp_gpu_buffer overran; /* mapped; for a pacer to read tp_paint_header.overran */
     tp_gpu_image intermediate;
     tp_outgrown *outgrown;
@@ -84,11 +95,12 @@ typedef struct tp_paint_input {
     const tp_format *format; /* how the texels hold their channels */
     tp_tiling tiling;
     tp_gpu_buffer *scratch; /* written by measure, read by draw */
-    tp_size high_plane;     /* the whole frame's, even if the tiling shows only one channel */
-    uint32_t channel;       /* which channel of the texels a one-channel tiling shows */
-    float exposure;         /* each stop halves the range */
-    bool statistics;        /* fill in the header's counts and histogram */
-    tp_view_shader *shader; /* that has compiled, or NULL */
+    tp_choices *choices;
+    uint64_t now;                      /* on the clock that times the choices */
+    uint32_t stored_channels, channel; /* the tensor's; and which of them a one-channel tiling shows */
+    float exposure;                    /* each stop halves the range */
+    bool statistics;                   /* fill in the header's counts and histogram */
+    tp_view_shader *shader;            /* that has compiled, or NULL */
 } tp_paint_input;
 
 /* Work that has been submitted cannot be called off. So where the library owns the command buffer, a pacer submits long
@@ -117,7 +129,7 @@ typedef struct tp_bindings {
     VkImageView values;
     VkBuffer scratch;
     VkImageView target;
-    VkBuffer marks;
+    VkBuffer own; /* the pass's own: the marks, the choices or a probe's results */
     tp_view_shader *shader;
     VkBuffer squares; /* of the OSD, which has no scratch */
 } tp_bindings;
@@ -129,7 +141,7 @@ typedef struct tp_pass_work {
     uint64_t texels;        /* or pixels, in all; 0 if a specialised pipeline would not pay */
 } tp_pass_work;
 
-/* A built-in colour map. Those of auto and labels have no colours. */
+/* A built-in colour map. That of auto has no colours. */
 typedef struct tp_palette {
     uint32_t count;
     const uint32_t *colors; /* 0xRRGGBB */
@@ -145,11 +157,14 @@ tp_paint_input tp_paint_input_of(tp_painter *painter, const tp_image *image, con
 /* The push constants that depend on the input alone. */
 void tp_paint_params_init(struct tp_paint_params *params, const tp_paint_input *input);
 
+/* The defaults and the ends that apply to it. */
+struct tp_paint_rules tp_paint_rules_of(const tp_paint_input *input);
+
 /* What the shaders need to find the layers. */
 struct tp_paint_layers tp_paint_layers_of(const tp_paint_input *input);
 
 /* The values at the ends of a range that the GPU has resolved. */
-void tp_paint_range_ends(const struct tp_paint_range *range, tp_dtype stored, double ends[2]);
+void tp_paint_range_ends(const struct tp_paint_range *range, tp_dtype dtype, double ends[2]);
 
 /* How many ranges the scratch buffer has, and where the searches for their percentiles begin. */
 uint32_t tp_paint_count_ranges(const struct tp_paint_params *params);
@@ -157,6 +172,22 @@ VkDeviceSize tp_paint_searches_offset(const struct tp_paint_params *params);
 
 /* The pass that finds the percentiles of a robust range. */
 tp_pass tp_paint_percentile_pass(const struct tp_paint_params *params);
+
+/* choices.c */
+
+/* The painter's choices for that ring; or with 0, some that start afresh. */
+tp_choices *tp_painter_choices(tp_painter *painter, uint64_t ring_id);
+
+tp_status tp_choices_reserve(tp_painter *painter, tp_choices *choices, uint32_t ranges);
+
+/* Before the input is measured: records the clearing of what it does not inherit from the last picture. */
+void tp_choices_cmd_renew(tp_gpu *gpu, VkCommandBuffer cmd, const tp_paint_input *input);
+
+/* When a picture that no other has followed takes its own choices. */
+static inline uint64_t tp_choices_lapse_at(const tp_choices *choices)
+{
+    return choices->at + (uint64_t)TP_HOLD_MS * TP_NS_PER_MS;
+}
 
 /* dispatch.c */
 
@@ -180,10 +211,16 @@ bool tp_paint_may_hide_values(const tp_paint_input *input);
 /* The TP_HINT_* for an input that has been measured, and whose first range has those ends. */
 uint32_t tp_paint_hints(const tp_paint_input *input, const struct tp_paint_header *header, const double ends[2]);
 
+/* Why its boxes seem to be in another format, and which; or nothing. */
+tp_text tp_paint_judge_boxes(const tp_paint_input *input, const struct tp_paint_header *header);
+
 /* pipelines.c */
 
-/* Compiles the pipelines that the input needs, unless that has been done. */
-tp_status tp_painter_prepare(tp_painter *painter, const tp_paint_input *input);
+/* Compiles a pass's pipeline for such a picture, or all that painting the input with those push constants needs, unless
+ * that has been done. */
+tp_status tp_painter_prepare_pass(tp_painter *painter, tp_view_shader *shader, tp_pass pass,
+                                  const struct tp_paint_params *params);
+tp_status tp_painter_prepare(tp_painter *painter, const tp_paint_input *input, const struct tp_paint_params *params);
 
 /* The best pipeline for a pass over that many texels or pixels. On a software device it may compile one. */
 VkPipeline tp_painter_pipeline(tp_painter *painter, tp_view_shader *shader, tp_pass pass,
@@ -212,6 +249,18 @@ tp_status tp_outgrown_reserve_image(tp_outgrown **list, tp_gpu *gpu, tp_gpu_imag
                                     VkImageUsageFlags usage, VkExtent2D size);
 void tp_outgrown_finish(tp_outgrown **list, tp_gpu *gpu);
 
+/* placing.c */
+
+/* The push constants for painting the input in a view. */
+struct tp_paint_params tp_paint_place(const tp_gpu *gpu, const tp_paint_input *input, tp_view view);
+
+/* Lets a pixel take no more than `side` texels each way. */
+void tp_paint_limit_taps(struct tp_paint_params *params, const tp_view *view, double side);
+
+/* The most texels that a pixel then takes, and the most elements of the overlay. */
+double tp_paint_count_taps(const struct tp_paint_params *params, const tp_view *view);
+double tp_paint_count_overlay_taps(const struct tp_paint_params *params, const tp_paint_input *input);
+
 /* record.c */
 
 /* An RGBA8 image for the passes to paint. On a device of ours, either queue may copy from it. */
@@ -224,7 +273,8 @@ tp_status tp_paint_target_check(const tp_paint_target *target);
 tp_status tp_painter_find_picture(const tp_painter *painter, const tp_frame *frame, const tp_ring_picture **picture);
 
 /* Allocates what measuring the input and painting it on the target need. */
-tp_status tp_painter_reserve(tp_painter *painter, const tp_paint_input *input, const tp_paint_target *target);
+tp_status tp_painter_reserve(tp_painter *painter, const tp_paint_input *input, const tp_paint_target *target,
+                             tp_view view);
 
 /* Records the painting; and first the search for the range, unless the input's scratch holds that already. Transfers
  * may read the scratch afterwards, with no barrier. */
@@ -232,7 +282,7 @@ tp_status tp_painter_record(tp_commands to, const tp_paint_input *input, const t
                             bool measures);
 
 /* About how many steps that takes, with one turn of each loop of a shader. */
-double tp_paint_estimate(const tp_paint_input *input, tp_size area, tp_view view);
+double tp_paint_estimate(const tp_gpu *gpu, const tp_paint_input *input, tp_view view);
 
 /* Why a view shader's painting was given up. */
 extern const char tp_overrun_text[];

@@ -29,6 +29,9 @@ static const uint32_t percentile_code[] = {
 static const uint32_t percentile_small_code[] = {
 #include "percentile_small.comp.inc"
 };
+static const uint32_t probe_code[] = {
+#include "probe.comp.inc"
+};
 static const uint32_t paint_code[] = {
 #include "paint.comp.inc"
 };
@@ -44,6 +47,7 @@ static const struct {
     [TP_PASS_PAINT] = {paint_code, sizeof paint_code, "paint"},
     [TP_PASS_PERCENTILE] = {percentile_code, sizeof percentile_code, "percentile"},
     [TP_PASS_PERCENTILE_SMALL] = {percentile_small_code, sizeof percentile_small_code, "percentile small"},
+    [TP_PASS_PROBE] = {probe_code, sizeof probe_code, "probe"},
     [TP_PASS_MEASURE_LAYERS] = {measure_layers_code, sizeof measure_layers_code, "measure layers"},
     [TP_PASS_STROKES] = {strokes_code, sizeof strokes_code, "strokes"},
     [TP_PASS_OSD] = {osd_code, sizeof osd_code, "osd"},
@@ -85,7 +89,7 @@ static tp_status create_pipeline(tp_painter *painter, const tp_view_shader *shad
 {
     static const VkSpecializationMapEntry constants[] = {
         {0, offsetof(tp_variant, flags), sizeof(uint32_t)},    {1, offsetof(tp_variant, type), sizeof(uint32_t)},
-        {2, offsetof(tp_variant, channels), sizeof(uint32_t)}, {3, offsetof(tp_variant, wide), sizeof(uint32_t)},
+        {2, offsetof(tp_variant, channels), sizeof(uint32_t)}, {3, offsetof(tp_variant, values), sizeof(uint32_t)},
         {4, offsetof(tp_variant, layered), sizeof(uint32_t)},  {5, offsetof(tp_variant, extras), sizeof(uint32_t)},
         {6, offsetof(tp_variant, loops), sizeof(uint32_t)}};
     tp_gpu *gpu = painter->context->gpu;
@@ -121,7 +125,9 @@ static bool finds_percentiles(tp_pass pass)
 static bool needs_extras(tp_pass pass, uint32_t flags)
 {
     bool searches = pass == TP_PASS_MEASURE || finds_percentiles(pass);
-    uint32_t options = TP_PAINT_MASKED | TP_PAINT_LOG | (searches ? 0 : TP_PAINT_TABLE | TP_PAINT_SLICED);
+    uint32_t options =
+        TP_PAINT_MASKED | TP_PAINT_LOG | (searches ? 0 : TP_PAINT_TABLE | TP_PAINT_SLICED | TP_PAINT_OVERLAY_REDUCED);
+    options |= pass == TP_PASS_HISTOGRAM ? TP_PAINT_STROKES : 0;
     return flags & options || (flags & TP_PAINT_SCALED && (pass == TP_PASS_RESOLVE || flags & TP_PAINT_DENORMALISE));
 }
 
@@ -129,7 +135,9 @@ static bool needs_extras(tp_pass pass, uint32_t flags)
 static tp_variant general_variant(const tp_view_shader *shader, tp_pass pass, const struct tp_paint_params *params)
 {
     bool typed = pass < TP_PASS_MEASURE_LAYERS;
-    return (tp_variant){.wide = typed && (params->type >> 8 & 255) == 64,
+    uint32_t bits = params->type >> 8 & 255;
+    uint32_t packed = bits > 64 ? TP_VALUES_COMPLEX128 : bits == 64 ? TP_VALUES_WIDE : TP_VALUES_NARROW;
+    return (tp_variant){.values = typed && params->flags & TP_PAINT_PACKED ? packed : TP_VALUES_IN_TEXELS,
                         .layered = pass == TP_PASS_PAINT && params->flags & (TP_PAINT_OVERLAY | TP_PAINT_STROKES),
                         .extras = typed && needs_extras(pass, params->flags),
                         .loops = shader && shader->has_loops,
@@ -138,11 +146,11 @@ static tp_variant general_variant(const tp_view_shader *shader, tp_pass pass, co
 
 static VkPipeline *find_general(tp_pipelines *pipelines, const tp_variant *variant)
 {
-    return &pipelines->general[variant->wide | variant->layered << 1 | variant->extras << 2][variant->pass];
+    return &pipelines->general[variant->values << 2 | variant->layered << 1 | variant->extras][variant->pass];
 }
 
-static tp_status create_general(tp_painter *painter, tp_view_shader *shader, tp_pass pass,
-                                const struct tp_paint_params *params)
+tp_status tp_painter_prepare_pass(tp_painter *painter, tp_view_shader *shader, tp_pass pass,
+                                  const struct tp_paint_params *params)
 {
     tp_variant variant = general_variant(shader, pass, params);
     VkPipeline *pipeline = find_general(shader ? &shader->pipelines : &painter->pipelines, &variant);
@@ -153,23 +161,31 @@ static tp_status create_general(tp_painter *painter, tp_view_shader *shader, tp_
 static tp_status create_common(tp_painter *painter)
 {
     for (tp_pass pass = 0; pass <= TP_PASS_PAINT; pass++)
-        TP_TRY(create_general(painter, NULL, pass, &(struct tp_paint_params){0}));
-    return create_general(painter, NULL, TP_PASS_OSD, &(struct tp_paint_params){0});
+        TP_TRY(tp_painter_prepare_pass(painter, NULL, pass, &(struct tp_paint_params){0}));
+    return tp_painter_prepare_pass(painter, NULL, TP_PASS_OSD, &(struct tp_paint_params){0});
 }
 
-tp_status tp_painter_prepare(tp_painter *painter, const tp_paint_input *input)
+static bool needs_pass(const tp_paint_input *input, tp_pass pass, const struct tp_paint_params *params)
 {
-    struct tp_paint_params params;
-    tp_paint_params_init(&params, input);
-    if (tp_tiling_is_sliced(&input->tiling)) { /* of all the passes, only this one depends on the slice */
-        struct tp_paint_params sliced = params;
-        sliced.flags |= TP_PAINT_SLICED;
-        TP_TRY(create_general(painter, input->shader, TP_PASS_PAINT, &sliced));
+    switch (pass) {
+    case TP_PASS_PERCENTILE:
+    case TP_PASS_PERCENTILE_SMALL: return params->flags & TP_PAINT_ROBUST && pass == tp_paint_percentile_pass(params);
+    case TP_PASS_HISTOGRAM: return input->statistics;
+    case TP_PASS_MEASURE_LAYERS: return params->flags & (TP_PAINT_OVERLAY | TP_PAINT_TABLE);
+    case TP_PASS_STROKES: return params->flags & TP_PAINT_STROKES;
+    default: return pass < TP_PASS_PAINT;
     }
-    for (tp_pass pass = 0; pass < (input->tiling.layers.bytes ? TP_PASS_OSD : TP_PASS_MEASURE_LAYERS); pass++)
-        if (!finds_percentiles(pass) || (params.flags & TP_PAINT_ROBUST && pass == tp_paint_percentile_pass(&params)))
-            TP_TRY(create_general(painter, pass == TP_PASS_PAINT ? input->shader : NULL, pass, &params));
-    return TP_OK;
+}
+
+/* Of all the passes, only painting depends on the view. */
+tp_status tp_painter_prepare(tp_painter *painter, const tp_paint_input *input, const struct tp_paint_params *params)
+{
+    struct tp_paint_params measuring;
+    tp_paint_params_init(&measuring, input);
+    for (tp_pass pass = 0; pass < TP_PASS_COUNT; pass++)
+        if (needs_pass(input, pass, &measuring))
+            TP_TRY(tp_painter_prepare_pass(painter, NULL, pass, &measuring));
+    return tp_painter_prepare_pass(painter, input->shader, TP_PASS_PAINT, params);
 }
 
 VkPipeline tp_painter_pipeline(tp_painter *painter, tp_view_shader *shader, tp_pass pass,
@@ -230,6 +246,8 @@ void tp_painter_destroy(tp_painter *painter)
     tp_gpu_buffer_finish(gpu, &painter->scratch);
     tp_gpu_buffer_finish(gpu, &painter->marks);
     tp_gpu_buffer_finish(gpu, &painter->overran);
+    for (int i = 0; i < TP_REMEMBERED_RINGS; i++)
+        tp_gpu_buffer_finish(gpu, &painter->choices[i].buffer);
     tp_gpu_image_finish(gpu, &painter->intermediate);
     tp_pipelines_finish(&painter->pipelines, gpu);
     for (int i = 0; i < TP_MAX_VIEW_SHADERS; i++)

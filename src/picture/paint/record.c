@@ -16,7 +16,6 @@ enum { INVOCATION_STEPS = 400, TEXEL_STEPS = 200, ATOMIC_STEPS = 64, NARROWING_S
 
 enum {
     MAX_PIXEL_STEPS = 1 << 22, /* for the loops of a view shader */
-    MAX_SHADED_SIDE = 244,     /* the root of paint.comp's MAX_TAPS */
     UNPACED_SLICES = 8,        /* the most that a view shader may add to a user's command buffer */
     UNPACED_TAPS = 16,         /* in a pixel there, if it has loops */
 };
@@ -63,19 +62,20 @@ static VkDeviceSize scratch_bytes(const struct tp_paint_params *params)
 }
 
 /* As strokes.comp lays them out. */
-static VkDeviceSize marks_bytes(VkExtent2D area, uint32_t boxes)
+static VkDeviceSize marks_bytes(VkExtent2D area, uint64_t boxes)
 {
     return ((VkDeviceSize)area.width * area.height + boxes) * sizeof(uint32_t);
 }
 
-tp_status tp_painter_reserve(tp_painter *painter, const tp_paint_input *input, const tp_paint_target *target)
+tp_status tp_painter_reserve(tp_painter *painter, const tp_paint_input *input, const tp_paint_target *target,
+                             tp_view view)
 {
     tp_gpu *gpu = painter->context->gpu;
-    struct tp_paint_params params;
-    tp_paint_params_init(&params, input);
+    struct tp_paint_params params = tp_paint_place(gpu, input, view);
     VkExtent2D area = target->area.extent;
-    VkDeviceSize marks =
-        params.flags & TP_PAINT_STROKES ? marks_bytes(area, input->tiling.layers.shapes[TP_BOXES].rows) : 0;
+    VkDeviceSize marks = params.flags & TP_PAINT_STROKES
+                             ? marks_bytes(area, tp_layer_elements(&input->tiling.layers.shapes[TP_BOXES]) / 4)
+                             : 0;
     if (scratch_bytes(&params) > gpu->limits.maxStorageBufferRange)
         return tp_fail(TP_ERROR_LIMIT, "the picture has too many tiles for %s to give each a range",
                        gpu->physical.name);
@@ -85,16 +85,17 @@ tp_status tp_painter_reserve(tp_painter *painter, const tp_paint_input *input, c
     TP_TRY(
         tp_outgrown_reserve_buffer(&painter->outgrown, gpu, input->scratch, scratch_bytes(&params), TP_MEMORY_DEVICE));
     TP_TRY(tp_outgrown_reserve_buffer(&painter->outgrown, gpu, &painter->marks, marks, TP_MEMORY_DEVICE));
+    TP_TRY(tp_choices_reserve(painter, input->choices, tp_paint_count_ranges(&params)));
     if (input->shader && input->shader->has_loops)
         TP_TRY(
             tp_outgrown_reserve_buffer(&painter->outgrown, gpu, &painter->overran, sizeof(uint32_t), TP_MEMORY_MAPPED));
     if (!target->view)
         TP_TRY(tp_outgrown_reserve_image(&painter->outgrown, gpu, &painter->intermediate, VK_FORMAT_R8G8B8A8_UNORM,
                                          VK_IMAGE_USAGE_STORAGE_BIT | VK_IMAGE_USAGE_TRANSFER_SRC_BIT, area));
-    return tp_painter_prepare(painter, input);
+    return tp_painter_prepare(painter, input, &params);
 }
 
-/* Writes the layers' places and the colour map, and clears what is to be measured. */
+/* Writes the layers' places, the colours and the rules, and clears what is to be measured. */
 static void reset_scratch(tp_gpu *gpu, VkCommandBuffer cmd, const tp_paint_input *input,
                           const struct tp_paint_layers *layers, VkDeviceSize bytes)
 {
@@ -108,6 +109,11 @@ static void reset_scratch(tp_gpu *gpu, VkCommandBuffer cmd, const tp_paint_input
     const size_t given = offsetof(struct scratch_start, header.nan_count);
     start.header.color_count = input->tiling.layers.shapes[TP_COLORS].rows ? TP_BAR_COLORS : palette->count;
     memcpy(start.header.colormap, palette->colors, palette->count * sizeof *palette->colors);
+    _Static_assert(TP_LABEL_COLORS == TP_DISTINCT_LABELS, "a label's text picks one of the chosen colours");
+    memcpy(start.header.label_colors, tp_palettes[TP_COLORMAP_LABELS].colors, sizeof start.header.label_colors);
+    start.header.rules = tp_paint_rules_of(input);
+    start.header.now = (uint32_t)(input->now / TP_NS_PER_MS) | 1;
+    tp_choices_cmd_renew(gpu, cmd, input);
     gpu->vk.vkCmdUpdateBuffer(cmd, input->scratch->handle, 0, given, &start);
     gpu->vk.vkCmdFillBuffer(cmd, input->scratch->handle, given, bytes - given, 0);
 }
@@ -125,18 +131,17 @@ static void update_scratch(tp_gpu *gpu, VkCommandBuffer cmd, const tp_paint_inpu
 static uint32_t count_layer_groups(const tp_layers *layers)
 {
     const tp_layer_shape *overlay = &layers->shapes[TP_OVERLAY];
-    uint32_t invocations = tp_dtype_is_integer((tp_dtype)overlay->dtype) || overlay->dtype == TP_BOOL
-                               ? 0
-                               : TP_DIV_UP(overlay->planes * overlay->rows * overlay->columns, TP_MEASURE_ROWS);
-    for (tp_layer layer = 0; layer < TP_OVERLAY; layer++)
-        if (layers->shapes[layer].columns > tp_layer_coordinates(layer))
-            invocations = TP_MAX(invocations, layers->shapes[layer].rows);
-    return TP_DIV_UP(TP_MAX(invocations, layers->shapes[TP_COLORS].rows ? TP_BAR_COLORS : 0), GROUP_SIZE);
+    if (!layers->shapes[TP_COLORS].rows && !tp_dtype_is_float((tp_dtype)overlay->dtype))
+        return 0;
+    uint32_t invocations = (uint32_t)TP_DIV_UP(tp_layer_elements(overlay), TP_MEASURE_ROWS);
+    return TP_DIV_UP(TP_MAX(invocations, TP_BAR_COLORS), GROUP_SIZE);
 }
 
 static double texel_steps(const struct tp_paint_params *params)
 {
-    return TEXEL_STEPS * ((params->type >> 8 & 255) == 64 ? 4 : 1) * (params->flags & TP_PAINT_MASKED ? 2 : 1);
+    uint32_t bits = params->type >> 8 & 255;
+    uint32_t reading = bits >= 64 ? bits / 16 : params->flags & TP_PAINT_PACKED ? 2 : 1;
+    return TEXEL_STEPS * reading * (params->flags & TP_PAINT_MASKED ? 2 : 1);
 }
 
 /* For a pass that reads the whole picture as strips.glsl does, and takes that many times the usual for a texel. */
@@ -168,7 +173,7 @@ static tp_status find_percentiles(tp_commands to, tp_bindings bound, struct tp_p
         return TP_OK;
     }
     tp_pass_work strips = strips_work(tiling, &params, PERCENTILE_FACTOR);
-    uint32_t type_bits = params.type >> 8 & 255;
+    uint32_t type_bits = TP_MIN(params.type >> 8 & 255, 64);
     bool floats = (params.type & 255) >= TP_KIND_FLOAT || params.flags & TP_PAINT_DENORMALISE;
     params.rows = percentile_bits(&params);
     params.area_width = TP_DIV_UP(strips.invocations.width, TP_GROUP_WIDTH);
@@ -188,7 +193,9 @@ static tp_status find_percentiles(tp_commands to, tp_bindings bound, struct tp_p
 
 static bool scans(const tp_paint_input *input, const struct tp_paint_params *params)
 {
-    return (input->statistics && (params->type & 255) >= TP_KIND_FLOAT) || searches_range(params);
+    bool floats = tp_dtype_is_float(input->tiling.dtype);
+    bool judges_alpha = params->channels == 4 && (floats || input->tiling.dtype == TP_U16);
+    return (input->statistics && floats) || judges_alpha || searches_range(params);
 }
 
 /* It ends with a barrier. */
@@ -198,11 +205,17 @@ static tp_status measure(tp_commands to, const tp_paint_input *input)
     const tp_tiling *tiling = &input->tiling;
     struct tp_paint_params params;
     tp_paint_params_init(&params, input);
-    bool wide = tp_dtype_size(tiling->stored) == 8;
-    tp_bindings bound = {input->values, input->scratch->handle};
+    bool wide = tp_dtype_size(tiling->dtype) >= 8, scanning = scans(input, &params);
+    tp_bindings bound = {input->values, input->scratch->handle, .own = input->choices->buffer.handle};
 
+    uint32_t layer_groups = count_layer_groups(&tiling->layers);
+    if (layer_groups) {
+        TP_TRY(tp_dispatch(to, TP_PASS_MEASURE_LAYERS, bound, &params,
+                           groups_work(layer_groups, TP_MEASURE_ROWS * TEXEL_STEPS)));
+        tp_cmd_barrier(gpu, to.cmd, COMPUTE, COMPUTE);
+    }
     struct tp_paint_params search = params;
-    for (int word = 0; word <= wide && scans(input, &params); word++) {
+    for (int word = 0; word <= wide && scanning; word++) {
         TP_TRY(tp_dispatch(to, TP_PASS_MEASURE, bound, &search, strips_work(tiling, &params, 1)));
         tp_cmd_barrier(gpu, to.cmd, COMPUTE, COMPUTE);
         search.flags |= TP_PAINT_LOW_WORDS;
@@ -212,14 +225,10 @@ static tp_status measure(tp_commands to, const tp_paint_input *input)
     uint32_t range_groups = TP_DIV_UP(tp_paint_count_ranges(&params), GROUP_SIZE);
     TP_TRY(tp_dispatch(to, TP_PASS_RESOLVE, bound, &params, groups_work(range_groups, 4 * texel_steps(&params))));
     tp_cmd_barrier(gpu, to.cmd, COMPUTE, COMPUTE | TRANSFER);
-    uint32_t layer_groups = count_layer_groups(&tiling->layers);
-    if (layer_groups) {
-        TP_TRY(tp_dispatch(to, TP_PASS_MEASURE_LAYERS, bound, &params,
-                           groups_work(layer_groups, TP_MEASURE_ROWS * TEXEL_STEPS)));
-        tp_cmd_barrier(gpu, to.cmd, COMPUTE, COMPUTE | TRANSFER);
-    }
     if (input->statistics) {
-        VkExtent2D samples = {TP_MIN(tiling->width, TP_HISTOGRAM_SIDE), TP_MIN(tiling->height, TP_HISTOGRAM_SIDE)};
+        uint64_t box_rows = TP_DIV_UP(tp_layer_elements(&tiling->layers.shapes[TP_BOXES]) / 4, TP_HISTOGRAM_SIDE);
+        VkExtent2D samples = {box_rows ? TP_HISTOGRAM_SIDE : TP_MIN(tiling->width, TP_HISTOGRAM_SIDE),
+                              (uint32_t)TP_MIN(TP_MAX(tiling->height, box_rows), TP_HISTOGRAM_SIDE)};
         TP_TRY(tp_dispatch(to, TP_PASS_HISTOGRAM, bound, &params, (tp_pass_work){samples, 4 * texel_steps(&params)}));
         tp_cmd_barrier(gpu, to.cmd, COMPUTE, COMPUTE | TRANSFER);
     }
@@ -260,9 +269,10 @@ static uint32_t stroke_width(tp_view view)
 /* As strokes.comp shares them out. A line may cross the whole area. */
 static tp_pass_work strokes_work(const tp_layers *layers, const struct tp_paint_params *params, uint32_t width)
 {
-    uint64_t points = tp_layer_strokes(layers, TP_POINTS, params->tiles);
-    uint64_t rows = 4 * tp_layer_strokes(layers, TP_BOXES, params->tiles) +
-                    tp_layer_strokes(layers, TP_LINES, params->tiles) + TP_DIV_UP(points, TP_GROUP_WIDTH);
+    const tp_layer_shape *shapes = layers->shapes;
+    uint64_t tiles = params->tiles, points = shapes[TP_POINTS].rows * tiles;
+    uint64_t rows =
+        (4 * (uint64_t)shapes[TP_BOXES].rows + shapes[TP_LINES].rows) * tiles + TP_DIV_UP(points, TP_GROUP_WIDTH);
     uint32_t line_marks = TP_DIV_UP(TP_MAX(params->area_width, params->area_height), TP_GROUP_WIDTH) * width;
     uint32_t point_marks = points ? (2 * width + 1) * (2 * width + 1) : 0;
     return groups_work((uint32_t)TP_DIV_UP(rows, TP_GROUP_HEIGHT),
@@ -272,61 +282,34 @@ static tp_pass_work strokes_work(const tp_layers *layers, const struct tp_paint_
 static tp_status mark_strokes(tp_commands to, const tp_paint_input *input, struct tp_paint_params params,
                               uint32_t width)
 {
-    tp_bindings bound = {input->values, input->scratch->handle, .marks = to.painter->marks.handle};
+    tp_bindings bound = {input->values, input->scratch->handle, .own = to.painter->marks.handle};
     params.rows = width;
     return tp_dispatch(to, TP_PASS_STROKES, bound, &params, strokes_work(&input->tiling.layers, &params, width));
 }
 
-/* The push constants for painting the input on an area. */
-static struct tp_paint_params place(const tp_paint_input *input, tp_size area, tp_view view)
-{
-    struct tp_paint_params params;
-    tp_paint_params_init(&params, input);
-    params.flags |= view.flags | (view.zoom < 1 ? TP_PAINT_REDUCED : 0) |
-                    (tp_tiling_is_sliced(&input->tiling) ? TP_PAINT_SLICED : 0);
-    /* Starting an invocation is slow on a software device, which also limits an invocation's loop iterations. */
-    params.rows = view.zoom < 1 / 32.0 || (input->shader && input->shader->has_loops) ? 1 : 8;
-    params.gap = view.gap;
-    params.seam_width = (float)(view.seam_width / view.zoom);
-    params.area_width = area.width;
-    params.area_height = area.height;
-    params.corner_x = (int32_t)floor(view.x);
-    params.corner_y = (int32_t)floor(view.y);
-    params.fraction_x = (float)(view.x - params.corner_x);
-    params.fraction_y = (float)(view.y - params.corner_y);
-    params.texels_per_pixel = (float)(1 / view.zoom);
-    return params;
-}
-
-/* The most texels that one pixel averages, if it takes no more than `side` each way. */
-static double count_taps(const struct tp_paint_params *params, double side)
-{
-    return params->flags & TP_PAINT_REDUCED ? pow(fmin(ceilf(params->texels_per_pixel) + 1, side), 2) : 1;
-}
-
 /* Bounds what a view shader may do in one pixel: a costly one gets fewer of the texels that the pixel covers. A pacer
  * lets it take as long as it needs. A user's command buffer cannot be stopped, so there the pixels share a budget. */
-static void limit_shader(tp_commands to, const tp_view_shader *shader, const struct tp_paint_params *params,
-                         struct tp_paint_layers *layers)
+static void limit_shader(tp_commands to, const tp_view_shader *shader, const tp_view *view,
+                         struct tp_paint_params *params, struct tp_paint_layers *layers)
 {
     double share = UNPACED_SLICES * tp_slice_steps(to.painter->context->gpu) / params->area_width / params->area_height;
     double pixel_steps = to.pacer ? MAX_PIXEL_STEPS : fmin(share, MAX_PIXEL_STEPS);
     double loop_steps = !shader->has_loops ? 0 : to.pacer ? shader->loop_steps : pixel_steps / UNPACED_TAPS;
-    double side = fmin(fmax(floor(sqrt(pixel_steps / fmax(shader->steps, loop_steps))), 1), MAX_SHADED_SIDE);
-    layers->shaded_side = (uint32_t)side;
+    tp_paint_limit_taps(params, view, fmax(floor(sqrt(pixel_steps / fmax(shader->steps, loop_steps))), 1));
     if (shader->has_loops)
-        layers->loop_steps = (uint32_t)(to.pacer ? loop_steps * count_taps(params, side) : pixel_steps);
+        layers->loop_steps = (uint32_t)(to.pacer ? loop_steps * tp_paint_count_taps(params, view) : pixel_steps);
 }
 
-static tp_pass_work paint_work(const tp_view_shader *shader, const struct tp_paint_params *params,
-                               const struct tp_paint_layers *layers)
+static tp_pass_work paint_work(const tp_paint_input *input, const tp_view *view, const struct tp_paint_params *params,
+                               uint32_t loop_steps)
 {
-    double taps = count_taps(params, shader ? layers->shaded_side : MAX_SHADED_SIDE);
-    double pixel_steps = taps * (texel_steps(params) + (shader ? shader->steps : 0)) + layers->loop_steps;
-    double texels = (double)params->area_width * params->area_height * pow(fmax(params->texels_per_pixel, 1), 2);
+    double taps = tp_paint_count_taps(params, view), overlay_taps = tp_paint_count_overlay_taps(params, input);
+    double pixel_steps = taps * (texel_steps(params) + (input->shader ? input->shader->steps : 0)) +
+                         overlay_taps * TEXEL_STEPS + loop_steps;
+    double texels = view->area[0] / fmin(view->zoom[0], 1) * view->area[1] / fmin(view->zoom[1], 1);
     return (tp_pass_work){{params->area_width, TP_DIV_UP(params->area_height, params->rows)},
                           INVOCATION_STEPS + params->rows * pixel_steps,
-                          (uint64_t)texels};
+                          (uint64_t)fmin(texels, 0x1p62)};
 }
 
 static double total_steps(tp_pass_work work)
@@ -334,17 +317,17 @@ static double total_steps(tp_pass_work work)
     return work.steps * work.invocations.width * work.invocations.height;
 }
 
-double tp_paint_estimate(const tp_paint_input *input, tp_size area, tp_view view)
+double tp_paint_estimate(const tp_gpu *gpu, const tp_paint_input *input, tp_view view)
 {
-    struct tp_paint_params params = place(input, area, view);
+    struct tp_paint_params params = tp_paint_place(gpu, input, view);
     double factor = scans(input, &params) + (finds_percentiles(&params) ? PERCENTILE_FACTOR : 0);
     return total_steps(strips_work(&input->tiling, &params, factor)) +
            total_steps(strokes_work(&input->tiling.layers, &params, stroke_width(view))) +
-           total_steps(paint_work(input->shader, &params, &(struct tp_paint_layers){.shaded_side = MAX_SHADED_SIDE}));
+           total_steps(paint_work(input, &view, &params, 0));
 }
 
 static tp_status draw(tp_commands to, const tp_paint_input *input, const tp_paint_target *target,
-                      struct tp_paint_params params, const struct tp_paint_layers *layers)
+                      struct tp_paint_params params, tp_pass_work work)
 {
     tp_painter *painter = to.painter;
     tp_gpu *gpu = painter->context->gpu;
@@ -359,9 +342,9 @@ static tp_status draw(tp_commands to, const tp_paint_input *input, const tp_pain
         params.flags |= tp_format_is_bgra(target->format) ? TP_PAINT_SWAP_RED_BLUE : 0;
         tp_cmd_layout(gpu, to.cmd, painter->intermediate.handle, VK_IMAGE_LAYOUT_UNDEFINED, VK_IMAGE_LAYOUT_GENERAL);
     }
-    TP_TRY(tp_dispatch(to, TP_PASS_PAINT, bound, &params, paint_work(input->shader, &params, layers)));
+    TP_TRY(tp_dispatch(to, TP_PASS_PAINT, bound, &params, work));
     if (input->shader) /* it may write to the scratch */
-        tp_cmd_barrier(gpu, to.cmd, COMPUTE, TRANSFER);
+        tp_cmd_barrier(gpu, to.cmd, COMPUTE, COMPUTE | TRANSFER);
     if (!target->view)
         copy_intermediate(painter, to.cmd, target);
     return TP_OK;
@@ -372,11 +355,10 @@ static tp_status record(tp_commands to, const tp_paint_input *input, const tp_pa
                         bool measures, bool marks)
 {
     tp_gpu *gpu = to.painter->context->gpu;
-    struct tp_paint_params params =
-        place(input, (tp_size){target->area.extent.width, target->area.extent.height}, view);
+    struct tp_paint_params params = tp_paint_place(gpu, input, view);
     struct tp_paint_layers layers = tp_paint_layers_of(input);
     if (input->shader)
-        limit_shader(to, input->shader, &params, &layers);
+        limit_shader(to, input->shader, &view, &params, &layers);
     marks &= (params.flags & TP_PAINT_STROKES) != 0;
     if (measures || marks || params.flags & TP_PAINT_SLICED || input->shader) {
         /* The last picture's passes are done with the buffers. */
@@ -395,7 +377,7 @@ static tp_status record(tp_commands to, const tp_paint_input *input, const tp_pa
         TP_TRY(measure(to, input));
     else if (marks)
         tp_cmd_barrier(gpu, to.cmd, COMPUTE, COMPUTE);
-    return draw(to, input, target, params, &layers);
+    return draw(to, input, target, params, paint_work(input, &view, &params, layers.loop_steps));
 }
 
 /* How long a loop runs is known only afterwards. So a shader starts with few steps and large slices, and is run again
@@ -476,8 +458,8 @@ tp_status tp_painter_cmd_paint(tp_painter *painter, VkCommandBuffer cmd, const t
     TP_TRY(tp_paint_target_check(&target));
     tp_paint_input input = tp_paint_input_of(painter, picture->storage->image, &picture->tiling);
     TP_TRY(tp_paint_input_shade(&input, painter, picture->storage->shader));
-    TP_TRY(tp_painter_reserve(painter, &input, &target));
-    tp_size area = {target.area.extent.width, target.area.extent.height};
-    tp_view view = tp_view_fit(tp_tiling_size_with_gaps(&picture->tiling, 0), area);
+    input.choices = tp_painter_choices(painter, picture->ring_id);
+    tp_view view = tp_view_fit(&picture->tiling, (tp_size){target.area.extent.width, target.area.extent.height}, 0);
+    TP_TRY(tp_painter_reserve(painter, &input, &target, view));
     return tp_painter_record((tp_commands){painter, cmd}, &input, &target, view, true);
 }

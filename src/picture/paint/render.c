@@ -1,16 +1,15 @@
-/* tp_painter_render: a picture into host memory. It paints a band of rows at a time, so that only the caller holds all
+/* tp_painter_render: a picture into host memory. It paints a block at a time, so that only the caller holds all
  * the pixels. */
 #include "picture/paint/painter.h"
 
 #include "picture/channel/relay.h"
-#include "picture/paint/values.h"
 
 #include <tensorpane/canvas.h>
 
 #include <stdlib.h>
 #include <string.h>
 
-enum { BAND_PIXELS = 1 << 20, PIXEL_BYTES = 4, SHADED_BAND_MS = 10000 };
+enum { BLOCK_PIXELS = 1 << 20, MAX_BLOCK_SIDE = 4096, PIXEL_BYTES = 4, SHADED_BLOCK_MS = 10000 };
 
 struct tp_render_state {
     tp_channel channel;
@@ -18,7 +17,7 @@ struct tp_render_state {
     tp_context *cuda; /* without Vulkan, for CUDA tensors that come to a painter for the CPU */
     tp_relay relay;   /* for that, and for a feed's frame in shared memory */
     tp_recorder recorder;
-    tp_gpu_image band;
+    tp_gpu_image block;
     tp_gpu_buffer readback;
 };
 
@@ -32,7 +31,7 @@ bool tp_render_state_destroy(tp_painter *painter)
         !tp_channel_finish(&render->channel))
         return false;
     tp_context_destroy(render->cuda);
-    tp_gpu_image_finish(gpu, &render->band);
+    tp_gpu_image_finish(gpu, &render->block);
     tp_gpu_buffer_finish(gpu, &render->readback);
     free(render);
     painter->render = NULL;
@@ -50,10 +49,11 @@ static tp_status create_state(tp_painter *painter)
     return TP_OK;
 }
 
-static VkExtent2D band_of(const tp_tiling *tiling)
+static VkExtent2D block_of(const tp_tiling *tiling)
 {
-    tp_size size = tp_tiling_size_with_gaps(tiling, 0);
-    return (VkExtent2D){size.width, TP_MIN(BAND_PIXELS / size.width, size.height)};
+    tp_size size = tp_tiling_shown_size(tiling);
+    uint32_t width = TP_MIN(size.width, MAX_BLOCK_SIDE);
+    return (VkExtent2D){width, TP_MIN(TP_MIN(BLOCK_PIXELS / width, size.height), MAX_BLOCK_SIDE)};
 }
 
 /* The part of the scratch buffer that is read back after the pixels. */
@@ -64,7 +64,7 @@ typedef struct measures {
 
 static size_t measures_offset(const tp_tiling *tiling)
 {
-    return (size_t)band_of(tiling).width * band_of(tiling).height * PIXEL_BYTES;
+    return (size_t)block_of(tiling).width * block_of(tiling).height * PIXEL_BYTES;
 }
 
 tp_status tp_check_rgba_room(const char *what, uint32_t width, uint32_t height, size_t room)
@@ -79,44 +79,42 @@ tp_status tp_check_rgba_room(const char *what, uint32_t width, uint32_t height, 
 /* Leaves painter->render idle, and large enough. */
 static tp_status prepare(tp_painter *painter, const tp_tiling *tiling, size_t room)
 {
-    VkExtent2D band = band_of(tiling);
+    VkExtent2D block = block_of(tiling);
+    tp_size size = tp_tiling_shown_size(tiling);
     TP_TRY(tp_context_check_tiling(painter->context, tiling));
-    TP_TRY(tp_check_rgba_room("picture", band.width, tp_tiling_size_with_gaps(tiling, 0).height, room));
-    if (band.width > tp_context_max_side(painter->context))
-        return tp_fail(TP_ERROR_LIMIT, "the slice is %u wide, and %s allows %u", band.width,
-                       painter->context->gpu->physical.name, tp_context_max_side(painter->context));
+    TP_TRY(tp_check_rgba_room("picture", size.width, size.height, room));
     if (!painter->render)
         TP_TRY(create_state(painter));
     tp_render_state *render = painter->render;
     tp_gpu *gpu = painter->context->gpu;
     TP_TRY(tp_gpu_wait(gpu, render->recorder.done));
-    if (!render->band.view || render->band.size.width < band.width || render->band.size.height < band.height) {
-        tp_gpu_image_finish(gpu, &render->band);
-        TP_TRY(tp_gpu_canvas_init(gpu, &render->band, band));
+    if (!render->block.view || render->block.size.width < block.width || render->block.size.height < block.height) {
+        tp_gpu_image_finish(gpu, &render->block);
+        TP_TRY(tp_gpu_canvas_init(gpu, &render->block, block));
     }
     return tp_gpu_download_reserve(gpu, &render->readback, measures_offset(tiling) + sizeof(measures));
 }
 
-static tp_status paint_band(tp_painter *painter, const tp_channel_frame *frame, const tp_paint_input *input,
-                            uint32_t top, VkExtent2D size)
+static tp_status paint_block(tp_painter *painter, const tp_channel_frame *frame, const tp_paint_input *input,
+                             tp_view view)
 {
     tp_render_state *render = painter->render;
     tp_gpu *gpu = painter->context->gpu;
     VkCommandBuffer cmd = render->recorder.cmd;
-    tp_paint_target target = {.view = render->band.view, .area.extent = size};
+    tp_paint_target target = {.view = render->block.view, .area.extent = {view.area[0], view.area[1]}};
     VkBufferCopy measured = {TP_HEADER_OFFSET, measures_offset(&input->tiling), sizeof(measures)};
-    TP_TRY(tp_painter_reserve(painter, input, &target));
+    TP_TRY(tp_painter_reserve(painter, input, &target, view));
     TP_TRY(tp_recorder_begin(gpu, &render->recorder));
     tp_storage_cmd_barrier(frame->storage, cmd, gpu->work->family, true);
-    tp_cmd_layout(gpu, cmd, render->band.handle, VK_IMAGE_LAYOUT_UNDEFINED, VK_IMAGE_LAYOUT_GENERAL);
+    tp_cmd_layout(gpu, cmd, render->block.handle, VK_IMAGE_LAYOUT_UNDEFINED, VK_IMAGE_LAYOUT_GENERAL);
     /* Only a shader's time can grow faster than the picture. */
-    tp_pacer pacer = {&render->recorder, .limit_ms = input->shader ? SHADED_BAND_MS : 0};
-    tp_status status = tp_painter_record((tp_commands){painter, cmd, &pacer}, input, &target,
-                                         (tp_view){.y = top, .zoom = 1}, top == 0);
+    tp_pacer pacer = {&render->recorder, .limit_ms = input->shader ? SHADED_BLOCK_MS : 0};
+    tp_status status = tp_painter_record((tp_commands){painter, cmd, &pacer}, input, &target, view,
+                                         view.corner[0] + view.corner[1] == 0);
     if (pacer.broken)
         return status;
     gpu->vk.vkCmdCopyBuffer(cmd, input->scratch->handle, render->readback.handle, 1, &measured);
-    tp_cmd_readback(gpu, cmd, render->band.handle, target.area, &render->readback, 0);
+    tp_cmd_readback(gpu, cmd, render->block.handle, target.area, &render->readback, 0);
     tp_storage_cmd_barrier(frame->storage, cmd, gpu->work->family, false);
     TP_TRY(tp_recorder_submit(gpu, &render->recorder, &(tp_points){0}, &(tp_points){0}));
     tp_shared_note_barrier(&frame->storage->image->shared);
@@ -124,36 +122,45 @@ static tp_status paint_band(tp_painter *painter, const tp_channel_frame *frame, 
     return status == TP_OK ? tp_gpu_download_invalidate(gpu, &render->readback) : status;
 }
 
-/* Logs what a pane would say. An ambiguous layout has been logged already, with its shape. */
-static void warn_of_what_is_hidden(const tp_paint_input *input, const measures *found)
+/* Logs what a pane would say. A doubtful layout has been logged already, with its shape. */
+static void log_hints(const tp_paint_input *input, const measures *found)
 {
     double ends[2];
-    tp_paint_range_ends(&found->range, input->tiling.stored, ends);
-    for (uint32_t hints = tp_paint_hints(input, &found->header, ends) & ~TP_HINT_LAYOUT; hints; hints &= hints - 1)
-        tp_warn_once("", "the picture hides data", tp_describe_hint(hints, false).text);
-    if (found->header.stray_count)
-        tp_warn_once("", "the picture lacks some shapes",
-                     tp_describe_strays(found->header.stray_count, input->tiling.tiles).text);
+    tp_paint_range_ends(&found->range, input->tiling.dtype, ends);
+    uint32_t hints = tp_paint_hints(input, &found->header, ends) & ~tp_tiling_doubt(&input->tiling);
+    for (; hints; hints &= hints - 1)
+        tp_warn_once("", "check the picture", tp_describe_hint(hints, false).text);
+    tp_text boxes = tp_paint_judge_boxes(input, &found->header);
+    if (*boxes.text)
+        tp_warn_once("", "check the picture", boxes.text);
     if (input->tiling.options.flags & TP_PICTURE_SHARD)
         tp_warn_once("", "the picture is a local shard", "other processes hold the rest of the tensor");
 }
 
-static tp_status paint_bands(tp_painter *painter, const tp_channel_frame *frame, uint8_t *rgba)
+static tp_status paint_blocks(tp_painter *painter, const tp_channel_frame *frame, uint8_t *rgba)
 {
     const tp_tiling *tiling = &frame->tiling;
-    tp_size size = tp_tiling_size_with_gaps(tiling, 0);
-    size_t row_bytes = (size_t)size.width * PIXEL_BYTES;
-    const tp_gpu_buffer *readback = &painter->render->readback;
+    tp_size size = tp_tiling_shown_size(tiling);
+    VkExtent2D block = block_of(tiling);
+    const char *pixels = painter->render->readback.memory.mapped;
     tp_paint_input input = tp_paint_input_of(painter, frame->storage->image, tiling);
     TP_TRY(tp_shader_text_refresh(frame->storage->shader));
     TP_TRY(tp_paint_input_shade(&input, painter, frame->storage->shader));
-    input.statistics = tp_paint_may_hide_values(&input);
-    for (uint32_t top = 0; top < size.height; top += band_of(tiling).height) {
-        uint32_t rows = TP_MIN(band_of(tiling).height, size.height - top);
-        TP_TRY(paint_band(painter, frame, &input, top, (VkExtent2D){size.width, rows}));
-        memcpy(rgba + top * row_bytes, readback->memory.mapped, rows * row_bytes);
-    }
-    warn_of_what_is_hidden(&input, (const measures *)((const char *)readback->memory.mapped + measures_offset(tiling)));
+    input.statistics = tp_paint_may_hide_values(&input) || tiling->layers.shapes[TP_BOXES].rows;
+    input.choices = tp_painter_choices(painter, 0);
+    for (size_t top = 0; top < size.height; top += block.height)
+        for (size_t left = 0; left < size.width; left += block.width) {
+            size_t width = TP_MIN(block.width, size.width - left), height = TP_MIN(block.height, size.height - top);
+            tp_view view = {{(double)left, (double)top},
+                            {1, 1},
+                            .size = {size.width, size.height},
+                            .area = {(uint32_t)width, (uint32_t)height}};
+            TP_TRY(paint_block(painter, frame, &input, view));
+            for (size_t y = 0; y < height; y++)
+                memcpy(rgba + ((top + y) * size.width + left) * PIXEL_BYTES, pixels + y * width * PIXEL_BYTES,
+                       width * PIXEL_BYTES);
+        }
+    log_hints(&input, (const measures *)(pixels + measures_offset(tiling)));
     return TP_OK;
 }
 
@@ -162,7 +169,7 @@ tp_status tp_painter_render_frame(tp_painter *painter, const tp_channel_frame *f
     tp_channel_frame here;
     TP_TRY(prepare(painter, &frame->tiling, bytes));
     TP_TRY(tp_relay_bring(&painter->render->relay, frame, painter->context, &here));
-    return paint_bands(painter, &here, rgba);
+    return paint_blocks(painter, &here, rgba);
 }
 
 static bool is_foreign(const tp_painter *painter, const tp_tensor *tensor)

@@ -2,6 +2,8 @@
 
 #include "texel.h"
 
+#include <tensorpane/canvas.h>
+
 #include <float.h>
 #include <stdarg.h>
 #include <stdio.h>
@@ -87,37 +89,27 @@ void tp_describe_cell(tp_dtype dtype, uint64_t bits, int max_characters, bool ma
 }
 
 /* "3+4j (abs 5)" */
-static void add_complex(tp_text *text, uint64_t bits)
+static void add_complex(tp_text *text, const tp_element *element, uint32_t channel)
 {
-    tp_text imaginary = tp_describe_value(TP_F32, bits >> 32, INT32_MAX);
-    tp_text_add(text, "%s%s%sj (abs %s)", tp_describe_value(TP_F32, (uint32_t)bits, INT32_MAX).text,
+    uint64_t bits = element->bits[channel];
+    bool wide = element->dtype == TP_COMPLEX128;
+    tp_dtype part = wide ? TP_F64 : TP_F32;
+    tp_text imaginary = tp_describe_value(part, wide ? element->imaginary_bits[channel] : bits >> 32, INT32_MAX);
+    tp_text_add(text, "%s%s%sj (abs %s)", tp_describe_value(part, wide ? bits : (uint32_t)bits, INT32_MAX).text,
                 *imaginary.text == '-' ? "" : "+", imaginary.text,
-                tp_describe_value(TP_COMPLEX64, bits, INT32_MAX).text);
+                wide ? tp_describe_value(TP_F64, tp_encode(TP_F64, element->values[channel]), INT32_MAX).text
+                     : tp_describe_value(TP_COMPLEX64, bits, INT32_MAX).text);
 }
 
-tp_text tp_describe_element(const tp_tiling *tiling, tp_position at, const uint64_t bits[4])
+void tp_text_add_element(tp_text *text, const tp_element *element, uint32_t channels)
 {
-    int64_t index[TP_MAX_AXES], rest = at.tile;
-    for (int axis = tiling->ndim - 1; axis >= 0; axis--) {
-        bool batch = axis != tiling->axes.x && axis != tiling->axes.y && axis != tiling->axes.channel;
-        index[axis] = batch ? rest % tiling->shape[axis] : (int64_t)(axis == tiling->axes.x ? at.x : at.y);
-        rest /= batch ? tiling->shape[axis] : 1;
-    }
-    tp_text text = {"["};
-    for (int axis = 0; axis < tiling->ndim; axis++) {
-        if (axis == tiling->axes.channel)
-            tp_text_add(&text, "%s:", axis ? ", " : "");
+    for (uint32_t c = 0; c < channels; c++) {
+        tp_text_add(text, "%s", c ? ", " : "");
+        if (tp_dtype_is_complex(element->dtype))
+            add_complex(text, element, c);
         else
-            tp_text_add(&text, "%s%" PRId64, axis ? ", " : "", index[axis]);
+            tp_text_add(text, "%s", tp_describe_value(element->dtype, element->bits[c], INT32_MAX).text);
     }
-    for (uint32_t c = 0; c < tiling->channels; c++) {
-        tp_text_add(&text, c ? ", " : "] = ");
-        if (tiling->stored == TP_COMPLEX64)
-            add_complex(&text, bits[c]);
-        else
-            tp_text_add(&text, "%s", tp_describe_value(tiling->stored, bits[c], INT32_MAX).text);
-    }
-    return text;
 }
 
 void tp_describe_range(const double ends[2], tp_text labels[2])
@@ -132,14 +124,4 @@ void tp_describe_range(const double ends[2], tp_text labels[2])
         else
             tp_text_add(&labels[end], "%.*g", digits, ends[end]);
     }
-}
-
-tp_text tp_describe_strays(uint32_t count, uint32_t tiles)
-{
-    tp_text text = {""};
-    tp_text_add(&text,
-                "the leading column of a box, line or point is its tile, a whole number below %u; in %u of them it is "
-                "not. Leave out any column of scores or of visibility",
-                tiles, count);
-    return text;
 }

@@ -99,7 +99,8 @@ tp_status tp_snapshot_unpack(tp_snapshot *self)
         pane->texels = NULL;
         pane->unpacked.picture.shader = pane->shader;
         pane->copy.tensor = pane->unpacked.tensor;
-        pane->copy.shown_as = pane->tiling.dtype == pane->copy.tensor.dtype ? 0 : pane->tiling.dtype;
+        pane->copy.shown_as =
+            pane->copy.tensor.dtype == TP_F32 && pane->tiling.dtype != TP_F32 ? pane->tiling.dtype : 0;
     }
     return TP_OK;
 }

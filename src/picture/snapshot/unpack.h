@@ -7,7 +7,7 @@
 typedef struct tp_unpacked {
     tp_tensor tensor, layers[TP_LAYER_COUNT];
     tp_picture picture;
-    const char **texts;
+    const char **texts, **ticks;
 } tp_unpacked;
 
 /* For a zeroed struct, which must be finished even if this fails. The texels have no padding, and may be a peer's. */
@@ -20,5 +20,5 @@ static inline tp_dtype tp_dtype_widened(tp_dtype dtype)
     return dtype == TP_BF16 || dtype == TP_F8_E4M3 || dtype == TP_F8_E5M2 ? TP_F32 : dtype;
 }
 
-/* Makes a contiguous copy of a CPU tensor, in that type. The caller frees its data. */
+/* Makes a contiguous copy of a CPU tensor of real numbers, in that type. The caller frees its data. */
 tp_status tp_tensor_convert(const tp_tensor *from, tp_dtype dtype, tp_tensor *to);

@@ -38,9 +38,12 @@ static void destroy(tp_ring_extension *extension)
 /* Makes them at the first call. NULL if there is no memory. */
 static pictures *pictures_of(tp_ring *ring)
 {
+    static _Atomic uint64_t ring_count;
     pictures *made = ring->extension ? NULL : tp_alloc(sizeof *made);
     if (made) {
         made->extension = (tp_ring_extension){trim, destroy};
+        for (uint64_t i = 0, id = ++ring_count; i < TP_MAX_DEPTH; i++)
+            made->slots[i].ring_id = id;
         tp_pool_init(&made->pool, NULL);
         pthread_mutex_init(&made->mutex, NULL);
         if (!atomic_compare_exchange_strong(&ring->extension, &(tp_ring_extension *){NULL}, &made->extension))
@@ -98,7 +101,7 @@ static tp_status write_frame(pictures *self, tp_open_frame *frame, const tp_uplo
     if (status == TP_OK)
         status = tp_ring_signal_frame(frame);
     if (status == TP_OK) {
-        *picture = (tp_ring_picture){used, upload->tiling};
+        *picture = (tp_ring_picture){used, upload->tiling, picture->ring_id};
         tp_shader_text_assign(&used->shader, shader);
         if (used != old) /* before the close, after which another writer may free `used` */
             tp_pool_put(&self->pool, old, used);

@@ -8,6 +8,7 @@
 typedef struct tp_ring_picture {
     tp_storage *storage;
     tp_tiling tiling;
+    uint64_t ring_id; /* never reused in the process */
 } tp_ring_picture;
 
 /* The picture in a frame that is open for reading, or NULL if its ring carries none. */

@@ -37,13 +37,10 @@ static tp_status check_extra(const char *name, const tp_tensor *tensor, tp_span 
 tp_status tp_context_check_tiling(const tp_context *context, const tp_tiling *tiling)
 {
     uint32_t limit = tp_context_max_side(context);
-    if (context->gpu && (tiling->width > limit || tiling->height > limit))
-        return tp_fail(TP_ERROR_LIMIT, "the picture is %ux%u, and %s allows %u a side", tiling->width, tiling->height,
-                       context->gpu->physical.name, limit);
     tp_size all = tp_tiling_extent(tiling);
-    if (context->gpu && tiling->layers.bytes && (all.width > limit || all.height > limit))
-        return tp_fail(TP_ERROR_LIMIT, "the picture and its layers need an image of %ux%u, and %s allows %u a side",
-                       all.width, all.height, context->gpu->physical.name, limit);
+    if (all.width > limit || all.height > limit)
+        return tp_fail(TP_ERROR_LIMIT, "the frame needs an image of %ux%u, and %s allows %u a side", all.width,
+                       all.height, context->gpu ? context->gpu->physical.name : "CUDA", limit);
     return TP_OK;
 }
 
@@ -55,8 +52,10 @@ static tp_status check_upload(const tp_upload *upload, tp_context *context, cons
         TP_TRY(tp_context_check_device(context, upload->tensor));
     if (context)
         TP_TRY(tp_context_check_tiling(context, &upload->tiling));
-    for (tp_layer layer = 0; layer < TP_LAYER_COUNT; layer++)
-        TP_TRY(check_extra(tp_layer_name(layer), layers->tensors[layer], layers->spans[layer], context, capturing));
+    for (tp_layer layer = 0; layer < TP_VALUES; layer++)
+        if (layers->tensors[layer].data)
+            TP_TRY(
+                check_extra(tp_layer_name(layer), &layers->tensors[layer], layers->spans[layer], context, capturing));
     TP_TRY(check_extra("step", upload->step, upload->step_span, context, capturing));
     return has_data ? check_memory(context, upload->span, capturing) : TP_OK;
 }
@@ -170,7 +169,7 @@ void tp_storage_lay_out(tp_storage *storage, const tp_tiling *tiling)
         return;
     tp_size size = tp_tiling_extent(tiling);
     storage->mapping = (tp_backend_image){tp_tiling_format(tiling), {size.width, size.height, 1}};
-    storage->mapping.row_pitch = (uint64_t)size.width * tp_format_bytes(storage->mapping.format);
+    storage->mapping.row_pitch = tp_tiling_row_pitch(tiling);
     storage->mapping.texels = storage->block.data;
 }
 
@@ -228,8 +227,8 @@ static tp_status write_image(tp_storage *storage, const tp_backend_image *image,
                              tp_stream stream)
 {
     tp_backend *backend = backend_of(storage->context);
-    for (uint32_t i = 0; i < upload->plan_count; i++)
-        TP_TRY(backend->copy(backend, &upload->plans[i], image, stream));
+    if (upload->has_plan)
+        TP_TRY(backend->copy(backend, &upload->plan, image, stream));
     const tp_layers *layers = &upload->tiling.layers;
     if (layers->bytes && backend->gather) {
         tp_gather gather;

@@ -44,10 +44,10 @@ typedef struct tp_storage {
 /* The longest side of an image, in texels. */
 static inline uint32_t tp_context_max_side(const tp_context *context)
 {
-    return context->gpu ? context->gpu->limits.maxImageDimension2D : TP_MAX_PICTURE_SIDE;
+    return context->gpu ? context->gpu->limits.maxImageDimension2D : TP_MAX_IMAGE_SIDE;
 }
 
-/* Fails if the picture is larger than the device's largest image. */
+/* Fails if the frame is larger than the device's largest image. */
 tp_status tp_context_check_tiling(const tp_context *context, const tp_tiling *tiling);
 
 /* Fails unless the tensor's memory is on the context's device, each layer's is there or on the host, and the device has

@@ -3,19 +3,25 @@
 
 #include "texel.h"
 
-/* A run of bytes that is laid out in rows, and how far it has been written. */
+/* A run of bytes that is laid out in rows, and how far it has been written or read. */
 typedef struct run {
     char *texels;
     uint64_t row_pitch;
     uint32_t row_bytes, offset;
+    bool is_read;
 } run;
+
+static char *next_bytes(const run *of, size_t *room)
+{
+    *room = of->row_bytes - of->offset % of->row_bytes;
+    return of->texels + of->offset / of->row_bytes * of->row_pitch + of->offset % of->row_bytes;
+}
 
 static void append(run *to, const void *bytes, size_t count)
 {
     for (size_t done = 0, part; done < count; done += part, to->offset += (uint32_t)part) {
-        uint32_t x = to->offset % to->row_bytes;
-        part = TP_MIN(count - done, to->row_bytes - x);
-        memcpy(to->texels + to->offset / to->row_bytes * to->row_pitch + x, (const char *)bytes + done, part);
+        char *next = next_bytes(to, &part);
+        memcpy(next, (const char *)bytes + done, part = TP_MIN(count - done, part));
     }
 }
 
@@ -38,45 +44,65 @@ static tp_gather_source source_of(const tp_tensor *tensor)
     return source;
 }
 
-static void append_tensor(run *to, const tp_tensor *tensor)
+/* Between the run and a tensor, as much of its innermost axis at a time as one row has. No element spans two rows. */
+static void copy_tensor(run *layer, const tp_tensor *tensor)
 {
-    tp_gather_source from = source_of(tensor);
-    uint32_t size = from.element_bytes, step = from.strides[0] == size ? from.shape[0] : 1;
-    for (uint32_t index = 0; index < from.count; index += step)
-        append(to, tp_gather_locate(&from, index), (size_t)step * size);
-}
-
-/* As TP_LABELS and TP_LABEL_TEXT describe. */
-static void append_texts(run *to, const char *const *texts, uint32_t count, bool hashes)
-{
-    uint32_t offset = count * (uint32_t)sizeof offset;
-    for (uint32_t i = 0; i < count; i++) {
-        size_t length = strlen(texts[i]);
-        append(to, &(uint32_t){hashes ? (uint32_t)tp_hash(texts[i], length) : offset}, sizeof offset);
-        offset += (uint32_t)length + 1;
+    tp_gather_source source = source_of(tensor);
+    uint32_t size = source.element_bytes;
+    for (uint32_t index = 0, count; index < source.count; index += count, layer->offset += count * size) {
+        size_t room;
+        char *stored = next_bytes(layer, &room), *elements = (char *)tp_gather_locate(&source, index);
+        count = TP_MIN(source.shape[0] - index % source.shape[0], (uint32_t)room / size);
+        if (layer->is_read)
+            tp_move_elements(elements, source.strides[0], stored, size, count, size);
+        else
+            tp_move_elements(stored, size, elements, source.strides[0], count, size);
     }
-    for (uint32_t i = 0; i < count && !hashes; i++)
-        append(to, texts[i], strlen(texts[i]) + 1);
 }
 
-static void append_layer(run *to, const tp_layers *layers, const tp_layer_inputs *inputs, tp_layer layer)
+/* As one list of texts. Some of the arrays may be NULL. */
+static void append_texts(run *to, const char *const *const *arrays, int array_count)
 {
-    if (inputs->tensors[layer])
-        append_tensor(to, inputs->tensors[layer]);
-    else if (layers->shapes[layer].rows)
-        append_texts(to, inputs->texts, layers->shapes[TP_BOXES].rows, layer == TP_LABELS);
+    uint32_t offset = 0;
+    for (int pass = 0; pass < 3; pass++) /* counting, the offsets, and the texts */
+        for (int i = 0; i < array_count; i++)
+            for (const char *const *text = arrays[i]; text && *text; text++) {
+                if (pass)
+                    append(to, pass == 1 ? (const void *)&offset : *text,
+                           pass == 1 ? sizeof offset : strlen(*text) + 1);
+                offset += pass ? (uint32_t)strlen(*text) + 1 : (uint32_t)sizeof offset;
+            }
+}
+
+static void append_layer(run *to, const tp_layer_inputs *inputs, tp_layer layer)
+{
+    if (inputs->tensors[layer].data)
+        copy_tensor(to, &inputs->tensors[layer]);
+    else if (layer == TP_TICKS)
+        append_texts(to, inputs->ticks, TP_MAX_AXES);
+    else if (layer == TP_LABEL_TEXT)
+        append_texts(to, &inputs->label_texts, 1);
+    for (const char *const *text = inputs->label_texts; layer == TP_LABELS && text && *text; text++)
+        append(to, &(uint8_t){(uint8_t)(1 + tp_hash(*text, strlen(*text)) % (TP_DISTINCT_LABELS - 1))}, 1);
 }
 
 void tp_layers_write(const tp_layers *layers, const tp_layer_inputs *inputs, char *texels, uint64_t row_pitch)
 {
     for (tp_layer layer = 0; layer < TP_LAYER_COUNT; layer++)
         append_layer(&(run){texels + layers->top * row_pitch, row_pitch, layers->row_bytes, layers->offsets[layer]},
-                     layers, inputs, layer);
+                     inputs, layer);
+}
+
+void tp_layers_read_back(const tp_layers *layers, tp_layer layer, const char *texels, uint64_t row_pitch,
+                         const tp_tensor *tensor)
+{
+    char *first = (char *)texels + layers->top * row_pitch;
+    copy_tensor(&(run){first, row_pitch, layers->row_bytes, layers->offsets[layer], true}, tensor);
 }
 
 static bool is_on_cuda(const tp_layer_inputs *inputs, tp_layer layer)
 {
-    return inputs->tensors[layer] && inputs->tensors[layer]->device == TP_DEVICE_CUDA;
+    return inputs->tensors[layer].device == TP_DEVICE_CUDA;
 }
 
 /* With the padding after it. */
@@ -100,9 +126,9 @@ void tp_layers_stage(const tp_layers *layers, const tp_layer_inputs *inputs, cha
         tp_gather_source *source = &gather->sources[layer];
         uint32_t bytes = bytes_of(layers, layer);
         if (is_on_cuda(inputs, layer)) {
-            *source = source_of(inputs->tensors[layer]);
+            *source = source_of(&inputs->tensors[layer]);
         } else if (bytes) {
-            append_layer(&(run){staging, 0, bytes}, layers, inputs, layer);
+            append_layer(&(run){staging, 0, bytes}, inputs, layer);
             *source = (tp_gather_source){staging, {1}, {bytes}, 1, 1, bytes};
             staging += bytes;
         }

@@ -48,18 +48,32 @@ const tp_option_row tp_options[] = {
      FIELD(columns, TP_U32), .min = 1, .max = UINT32_MAX},
     {OPTION("origin", TP_OPTION_CHOICE, "O", "where row 0 is", CHOICES("upper", "lower")),
      FLAG(TP_PICTURE_ORIGIN_LOWER)},
+    {OPTION("aspect", TP_OPTION_CHOICE, "A", "whether a viewer keeps elements square, or fills the pane",
+            CHOICES("default", "equal", "auto")),
+     FIELD(aspect, TP_U32)},
+    {OPTION("ticks", TP_OPTION_TICKS, "I:A,B", "a name for each index of axis I; give it again for another axis"),
+     FIELD(ticks, 0), .layer = TP_TICKS},
     {OPTION("shader", TP_OPTION_PATH, "FILE", "GLSL that defines vec4 shade(ivec2 at)"), POINTER(shader_path)},
     {OPTION("shader", TP_OPTION_TEXT, NULL), POINTER(shader)},
     {OPTION("overlay", TP_OPTION_TENSOR, "FILE.npy", "a mask or a heat map"), POINTER(overlay), .layer = TP_OVERLAY},
     {OPTION("overlay_alpha", TP_OPTION_NUMBERS, "A", "its opacity (default: 0.5)"), FIELD(overlay_alpha, TP_F32),
      FLAG(TP_PICTURE_OVERLAY_ALPHA), .max = 1},
-    {OPTION("boxes", TP_OPTION_TENSOR, "FILE.npy", "[K, 4] as x0, y0, x1, y1"), POINTER(boxes), .layer = TP_BOXES},
+    {OPTION("overlay_range", TP_OPTION_NUMBERS, "X,Y", "the ends of its colour map (default: its least and greatest)"),
+     FIELD(overlay_range, TP_F64), FLAG(TP_PICTURE_OVERLAY_RANGE), .min = -FLT_MAX, .max = FLT_MAX},
+    {OPTION("boxes", TP_OPTION_TENSOR, "FILE.npy", "[K, 4], or [N, K, 4] for N tiles"), POINTER(boxes),
+     .layer = TP_BOXES},
+    {OPTION("box_format", TP_OPTION_CHOICE, "F", "what their four numbers are, with a last n if those run from 0 to 1",
+            CHOICES("xyxy", "xywh", "cxcywh", "xyxyn", "xywhn", "cxcywhn")),
+     FIELD(box_format, TP_U32)},
     {OPTION("labels", TP_OPTION_TENSOR, "FILE.npy", "a number for each box"), POINTER(labels), .layer = TP_LABELS},
     {OPTION("labels", TP_OPTION_TEXTS, NULL), POINTER(label_texts), .layer = TP_LABEL_TEXT},
+    {OPTION("scores", TP_OPTION_TENSOR, "FILE.npy", "a number for each box, printed after its label"), POINTER(scores),
+     .layer = TP_SCORES},
     {OPTION("lines", TP_OPTION_TENSOR, "FILE.npy", "[K, 4] as x0, y0, x1, y1"), POINTER(lines), .layer = TP_LINES},
     {OPTION("points", TP_OPTION_TENSOR, "FILE.npy", "[K, 2] as x, y"), POINTER(points), .layer = TP_POINTS},
     {OPTION("mask", TP_OPTION_TENSOR, NULL), POINTER(mask), .layer = TP_MASK},
     {OPTION("shard", TP_OPTION_SWITCH, NULL), FLAG(TP_PICTURE_SHARD)},
+    {OPTION("guessed", TP_OPTION_SWITCH, NULL), FLAG(TP_PICTURE_GUESSED)},
     {{NULL}},
 };
 
@@ -104,7 +118,7 @@ static tp_status check_field(const tp_option_row *row, const tp_picture *picture
 {
     uint32_t size = (uint32_t)tp_dtype_size(row->dtype);
     for (uint32_t at = row->offset; at < row->offset + row->size; at += size) {
-        double number = tp_decode(row->dtype, tp_bits_load((const char *)picture + at, size));
+        double number = tp_number_load(row->dtype, (const char *)picture + at, size);
         if (row->option.choices) {
             for (uint32_t choice = 0; choice <= number; choice++)
                 if (!row->option.choices[choice])
@@ -199,6 +213,7 @@ tp_status tp_picture_set(tp_picture *picture, const char *name, tp_option_type t
     case TP_OPTION_SWITCH: set_flag(&ours, row, *(const bool *)value); break;
     case TP_OPTION_CHOICE: TP_TRY(set_choice(&ours, row, value)); break;
     case TP_OPTION_NUMBERS: TP_TRY(set_numbers(&ours, row, value, count)); break;
+    case TP_OPTION_TICKS: memcpy((char *)&ours + row->offset, value, row->size); break;
     case TP_OPTION_INTEGERS: /* the count is the field after the pointer */
         memcpy((char *)&ours + row->offset + row->size, &(uint64_t){count}, sizeof(uint64_t));
         /* fall through */
@@ -222,7 +237,7 @@ static void get_numbers(const tp_picture *picture, const tp_option_row *row, tp_
     uint32_t size = (uint32_t)tp_dtype_size(row->dtype);
     got->count = row->size / size;
     for (size_t i = 0; i < got->count; i++) {
-        double number = tp_decode(row->dtype, tp_bits_load((const char *)picture + row->offset + i * size, size));
+        double number = tp_number_load(row->dtype, (const char *)picture + row->offset + i * size, size);
         got->numbers[i] = number == 0 && row->min > 0 ? 1 : number;
         if (number != 0 || picture->flags & row->flag)
             got->value = got->numbers;
@@ -245,6 +260,10 @@ tp_status tp_picture_get(const tp_picture *picture, const char *name, tp_option_
     case TP_OPTION_SWITCH: value->value = ours.flags & row->flag ? &on : NULL; break;
     case TP_OPTION_CHOICE: get_choice(&ours, row, value); break;
     case TP_OPTION_NUMBERS: get_numbers(&ours, row, value); break;
+    case TP_OPTION_TICKS:
+        for (int axis = 0; axis < TP_MAX_AXES; axis++)
+            value->value = ours.ticks[axis] ? (const void *)picture->ticks : value->value;
+        break;
     case TP_OPTION_INTEGERS:
         memcpy(&value->count, (char *)&ours + row->offset + row->size, sizeof value->count);
         if (!value->count)

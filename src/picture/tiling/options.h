@@ -24,7 +24,7 @@ const tp_option_row *tp_option_find(const char *name, tp_option_type type);
 
 static inline bool tp_option_is_layer(const tp_option_row *row)
 {
-    return row->option.type == TP_OPTION_TENSOR || row->option.type == TP_OPTION_TEXTS;
+    return row->option.type >= TP_OPTION_TENSOR;
 }
 
 /* Checks a picture's flags and numbers, which may be a peer's, and copies them. The copy's pointers are NULL. */

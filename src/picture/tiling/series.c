@@ -124,11 +124,13 @@ void tp_series_add(tp_series *series, tp_sample sample)
 
 tp_status tp_series_set_line(tp_series *series, const tp_tiling *tiling, const char *texels)
 {
-    uint32_t size = (uint32_t)tp_dtype_size(tiling->stored);
-    *series = (tp_series){series->samples, series->summaries, .room = series->room, .halves = tiling->stored == TP_F16};
+    *series = (tp_series){series->samples, series->summaries, .room = series->room, .halves = tiling->dtype == TP_F16};
     TP_TRY(tp_series_reserve(series, (size_t)tiling->shape[0]));
-    for (int64_t i = 0; i < tiling->shape[0]; i++, texels += size)
-        tp_series_add(series, (tp_sample){(double)i, tp_decode(tiling->stored, tp_bits_load(texels, size)), (double)i});
+    for (int64_t i = 0; i < tiling->shape[0]; i++) {
+        double point[2];
+        tp_line_point(tiling, texels, i, point);
+        tp_series_add(series, (tp_sample){point[0], point[1], (double)i});
+    }
     return TP_OK;
 }
 

@@ -43,7 +43,7 @@ void tp_tiling_show_slice(tp_tiling *tiling, const int64_t index[TP_MAX_STEPPED_
     tp_slice slice = {.tiles = 1, .sizes = {1, 1, 1}, .strides = {1, 1, 1}};
     uint32_t run = 0, stride = 1, entry = tiling->stepped;
     for (int axis = tiling->ndim - 1; axis >= 0; axis--) {
-        if (axis == tiling->axes.x || axis == tiling->axes.y || axis == tiling->axes.channel)
+        if (!tp_tiling_is_tiled_along(tiling, axis))
             continue;
         uint32_t size = (uint32_t)tiling->shape[axis];
         if (tiling->letters[axis] == 's') {
@@ -57,7 +57,10 @@ void tp_tiling_show_slice(tp_tiling *tiling, const int64_t index[TP_MAX_STEPPED_
         }
         stride *= size;
     }
-    slice.columns = tiling->options.columns ? tiling->options.columns : (uint32_t)ceil(sqrt(slice.tiles));
+    uint32_t fewest = TP_DIV_UP(slice.tiles, TP_MAX_PICTURE_SIDE / tiling->tile_height);
+    uint32_t usual =
+        TP_MIN(TP_MAX((uint32_t)ceil(sqrt(slice.tiles)), fewest), TP_MAX_PICTURE_SIDE / tiling->tile_width);
+    slice.columns = tiling->options.columns ? tiling->options.columns : usual;
     slice.rows = (slice.tiles - 1) / slice.columns + 1;
     tiling->shown = slice;
 }

@@ -3,7 +3,10 @@
 #include <math.h>
 #include <string.h>
 
-enum { BOTH_BOUNDS = TP_PICTURE_VMIN | TP_PICTURE_VMAX, PLOT_ROW_LENGTH = 4096 };
+enum {
+    BOTH_BOUNDS = TP_PICTURE_VMIN | TP_PICTURE_VMAX,
+    USUAL_IMAGE_SIDE = 16384, /* that every device has. A tiling is the same on all of them. */
+};
 
 /* The rules between options. The table has those for each one alone. */
 static tp_status check_options(const tp_picture *options)
@@ -13,94 +16,69 @@ static tp_status check_options(const tp_picture *options)
     if (options->scale == TP_SCALE_LOG && ((options->flags & TP_PICTURE_VMIN && options->vmin <= 0) ||
                                            (options->flags & TP_PICTURE_VMAX && options->vmax <= 0)))
         return tp_fail(TP_ERROR_INVALID, "on a log scale, vmin and vmax must be positive");
+    if (options->flags & TP_PICTURE_OVERLAY_RANGE && options->overlay_range[0] >= options->overlay_range[1])
+        return tp_fail(TP_ERROR_INVALID, "overlay_range is %g to %g; it must rise", options->overlay_range[0],
+                       options->overlay_range[1]);
     if (options->shader && options->shader_path)
         return tp_fail(TP_ERROR_INVALID, "tp_picture has both a shader and a shader_path");
     return TP_OK;
 }
 
-static tp_dtype narrowed(tp_dtype dtype)
+static tp_status check_size(const tp_tensor *tensor, const char *what, double width, double height)
 {
-    switch (dtype) {
-    case TP_I64: return TP_I32;
-    case TP_U64: return TP_U32;
-    case TP_F64:
-    case TP_COMPLEX64: return TP_F32;
-    default: return dtype;
-    }
+    if (fmax(width, height) <= TP_MAX_PICTURE_SIDE && width * height <= 0x1p32)
+        return TP_OK;
+    return tp_fail(TP_ERROR_LIMIT,
+                   "%s of a %s tensor is %.0fx%.0f elements, and the limit is %d a side and 2^32 in all", what,
+                   tp_shape_format(tensor).text, width, height, TP_MAX_PICTURE_SIDE);
 }
 
-static tp_status find_axes(tp_tiling *tiling, const tp_tensor *tensor, const tp_picture *picture)
-{
-    tp_layout *layout = &tiling->options.layout;
-    if (picture->axes && *layout)
-        return tp_fail(TP_ERROR_INVALID, "there are both axes and a layout for the shape %s; expected one of them",
-                       tp_shape_format(tensor).text);
-    if (picture->axes) {
-        TP_TRY(tp_axes_from_letters(tensor, picture->axes, &tiling->axes));
-        memcpy(tiling->letters, picture->axes, (size_t)tensor->ndim);
-    } else {
-        *layout = *layout ? *layout : tp_layout_for_picture(tensor, tiling->shaded, &tiling->ambiguous);
-        TP_TRY(tp_axes_from_layout(tensor, *layout, &tiling->axes));
-    }
-    int64_t channels = tp_axis_size(tensor, tiling->axes.channel);
-    if (channels < (tiling->shaded ? 2 : 3) || channels > 4)
-        tiling->axes.channel = -1;
-    return tp_tiling_read_index(tiling, tensor, picture);
-}
-
-/* With s axes, the tiles are stored in a grid that is about square, whatever the grid of a slice. */
+/* The tiles are stored as they are shown; or, with s axes or a long side, in a grid that is about square. */
 static tp_status lay_out_tiles(tp_tiling *tiling, const tp_tensor *tensor)
 {
-    int64_t tiles = tp_axes_batch(tensor, tiling->axes), asked = tiling->options.columns;
-    int64_t tile_width = tp_axis_size(tensor, tiling->axes.x), tile_height = tp_axis_size(tensor, tiling->axes.y);
-    double squared = (double)tiles * (tiling->stepped ? (double)tile_height / (double)tile_width : 1);
-    int64_t columns = asked && !tiling->stepped ? asked : TP_MIN((int64_t)ceil(sqrt(squared)), tiles);
-    int64_t rows = (tiles - 1) / columns + 1;
-    double width = (double)columns * (double)tile_width, height = (double)rows * (double)tile_height;
-    if (width <= TP_MAX_PICTURE_SIDE && height <= TP_MAX_PICTURE_SIDE && tiles <= INT32_MAX) {
-        tiling->tiles = (uint32_t)tiles;
-        tiling->columns = (uint32_t)columns;
-        tiling->rows = (uint32_t)rows;
-        tiling->tile_width = (uint32_t)tile_width;
-        tiling->tile_height = (uint32_t)tile_height;
-        tiling->width = (uint32_t)width;
-        tiling->height = (uint32_t)height;
-        tp_tiling_show_slice(tiling, tiling->index);
-        width = (double)tiling->shown.columns * (double)tile_width;
-        height = (double)tiling->shown.rows * (double)tile_height;
-    }
-    if (width > TP_MAX_PICTURE_SIDE || height > TP_MAX_PICTURE_SIDE || tiles > INT32_MAX)
-        return tp_fail(TP_ERROR_LIMIT, "the picture of a %s tensor is %.0fx%.0f pixels%s, more than any device allows",
-                       tp_shape_format(tensor).text, width, height,
-                       tiling->stepped && !tiling->tiles ? " with all its slices" : "");
+    const tp_slice *shown = &tiling->shown;
+    double tiles = (double)tp_axes_batch(tensor, tiling->axes);
+    double width = (double)tp_axis_size(tensor, tiling->axes.x), height = (double)tp_axis_size(tensor, tiling->axes.y);
+    TP_TRY(check_size(tensor, tiles > 1 ? "a tile" : "the picture", width, height));
+    if (tiles > INT32_MAX || tiles * width * height > 0x1p32)
+        return tp_fail(TP_ERROR_LIMIT, "the tensor %s has more elements than a frame can hold; show a part of it",
+                       tp_shape_format(tensor).text);
+    tiling->tiles = (uint32_t)tiles;
+    tiling->tile_width = (uint32_t)width;
+    tiling->tile_height = (uint32_t)height;
+    tp_tiling_show_slice(tiling, tiling->index);
+    TP_TRY(check_size(tensor, "the picture", shown->columns * width, shown->rows * height));
+    bool as_shown = !tiling->stepped && fmax(shown->columns * width, shown->rows * height) <= USUAL_IMAGE_SIDE;
+    tiling->columns = as_shown ? shown->columns : (uint32_t)fmin(ceil(sqrt(tiles * height / width)), tiles);
+    tiling->rows = (tiling->tiles - 1) / tiling->columns + 1;
+    tiling->width = tiling->columns * tiling->tile_width;
+    tiling->height = tiling->rows * tiling->tile_height;
     return TP_OK;
 }
 
 tp_status tp_tiling_apply_rules(tp_tiling *tiling, const tp_tensor *tensor, const tp_picture *picture)
 {
-    *tiling = (tp_tiling){.dtype = tensor->dtype, .stored = tensor->dtype};
+    *tiling = (tp_tiling){.dtype = tensor->dtype};
     tp_picture *options = &tiling->options;
     if (picture->layout == TP_LAYOUT_CDHW)
         return tp_fail(TP_ERROR_INVALID, "the layout cdhw is for copies to a 3D image, not for pictures");
     TP_TRY(tp_options_read(options, picture));
     TP_TRY(check_options(picture));
-    tiling->has_colormap = picture->colormap || picture->flags & TP_PICTURE_REVERSED;
+    tiling->has_colormap = picture->colormap || picture->flags & TP_PICTURE_REVERSED || picture->colors;
     tiling->shaded = picture->shader || picture->shader_path;
     tiling->ndim = tensor->ndim;
     memcpy(tiling->shape, tensor->shape, sizeof *tiling->shape * (size_t)tensor->ndim);
-    TP_TRY(find_axes(tiling, tensor, picture));
+    TP_TRY(tp_tiling_find_axes(tiling, tensor, picture));
+    TP_TRY(tp_tiling_read_index(tiling, tensor, picture));
     TP_TRY(lay_out_tiles(tiling, tensor));
     tiling->channels = (uint32_t)tp_axis_size(tensor, tiling->axes.channel);
     /* Two channels under a shader are a vector, not a colour. Small values would vanish in a range of 0 to 1. */
     if (tiling->shaded && tiling->channels == 2 && !options->scale && !tp_tiling_denormalises(tiling))
         options->scale = TP_SCALE_MINMAX;
-    /* Drivers limit an image to 2 GiB. Below that, two planes also fit in 16384 texels a side. */
-    if (tp_tiling_bytes(tiling) >= UINT64_C(1) << 31)
-        tiling->stored = narrowed(tensor->dtype);
     return TP_OK;
 }
 
-tp_status tp_tiling_init_plot(tp_tiling *tiling, tp_frame_kind kind, const tp_tensor *tensor)
+tp_status tp_tiling_init_line(tp_tiling *tiling, const tp_tensor *tensor)
 {
     TP_TRY(tp_tensor_check_shape(tensor));
     int64_t length = tp_axes_batch(tensor, (tp_axes){-1, -1, -1});
@@ -111,14 +89,18 @@ tp_status tp_tiling_init_plot(tp_tiling *tiling, tp_frame_kind kind, const tp_te
     if (length > TP_MAX_LINE_LENGTH)
         return tp_fail(TP_ERROR_LIMIT, "the tensor to plot has the shape %s, and the limit is %d elements",
                        tp_shape_format(tensor).text, TP_MAX_LINE_LENGTH);
-    tp_tensor rows = tp_tensor_cpu(NULL, tensor->dtype, 2,
-                                   (int64_t[]){TP_DIV_UP(length, PLOT_ROW_LENGTH), TP_MIN(length, PLOT_ROW_LENGTH)});
-    TP_TRY(tp_tiling_apply_rules(tiling, &rows, &(tp_picture){0}));
-    tiling->kind = kind;
-    tiling->ndim = 1;
-    tiling->shape[0] = length;
-    tiling->shape[1] = 0;
-    tiling->axes = (tp_axes){-1, 0, -1};
+    *tiling = (tp_tiling){.kind = TP_FRAME_LINE,
+                          .options = {sizeof(tp_picture)},
+                          .ndim = 1,
+                          .shape = {length},
+                          .axes = {-1, 0, -1},
+                          .dtype = tensor->dtype,
+                          .channels = 1,
+                          .tiles = 1,
+                          .tile_width = (uint32_t)length,
+                          .tile_height = 1,
+                          .steps = {0, (double)length - 1},
+                          .packed = true};
     return TP_OK;
 }
 
@@ -127,44 +109,58 @@ tp_status tp_tiling_init(tp_tiling *tiling, const tp_tensor *tensor, const tp_pi
     tp_picture options;
     TP_TRY(tp_tensor_check_shape(tensor));
     TP_TRY(tp_desc_read(&options, sizeof options, picture, "tp_picture"));
-    return tp_tiling_apply_rules(tiling, tensor, &options);
+    TP_TRY(tp_tiling_apply_rules(tiling, tensor, &options));
+    return tp_tiling_add_layers(tiling, (tp_layer_shape[TP_LAYER_COUNT]){0});
 }
 
-tp_status tp_tiling_add_layers(tp_tiling *tiling, const tp_layer_shape shapes[TP_LAYER_COUNT])
+tp_layer_shape tp_tiling_values_shape(const tp_tiling *tiling, tp_dtype dtype)
 {
-    const tp_layer_shape *mask = &shapes[TP_MASK];
-    if (mask->rows && (mask->planes != (uint64_t)tiling->tiles * tiling->channels ||
-                       mask->rows != tiling->tile_height || mask->columns != tiling->tile_width))
-        return tp_fail(TP_ERROR_INVALID, "mask: the shape does not suit the picture");
-    tiling->has_colormap |= shapes[TP_COLORS].rows > 0;
-    TP_TRY(tp_layers_init(&tiling->layers, shapes, tiling->tiles, tp_tiling_extent(tiling),
-                          tp_format_bytes(tp_tiling_format(tiling))));
-    if (tiling->layers.bytes && tp_tiling_extent(tiling).height > TP_MAX_PICTURE_SIDE)
-        return tp_fail(TP_ERROR_LIMIT, "the picture and its layers need more rows than any device allows");
-    return TP_OK;
+    return (tp_layer_shape){dtype, tiling->tiles, tiling->tile_height, tiling->tile_width * tiling->channels};
 }
 
-static bool is_wide(const tp_tiling *tiling)
+/* Whether a layer is absent, or has an element for each of the tensor's. */
+static bool follows_values(const tp_tiling *tiling, const tp_layer_shape *shape, tp_dtype dtype)
 {
-    return tp_dtype_size(tiling->stored) == 8;
+    tp_layer_shape expected = tp_tiling_values_shape(tiling, dtype);
+    return !shape->rows || memcmp(shape, &expected, sizeof expected) == 0;
+}
+
+/* Some drivers limit an image to 2 GiB, and a packed one wastes nothing on a fourth channel or an empty cell. */
+static bool fits_usual_image(const tp_tiling *tiling)
+{
+    tp_size extent = tp_tiling_extent(tiling);
+    return TP_MAX(extent.width, extent.height) <= USUAL_IMAGE_SIDE && tp_tiling_bytes(tiling) < UINT64_C(1) << 31;
+}
+
+tp_status tp_tiling_add_layers(tp_tiling *tiling, tp_layer_shape shapes[TP_LAYER_COUNT])
+{
+    if (!follows_values(tiling, &shapes[TP_MASK], TP_BOOL) || !follows_values(tiling, &shapes[TP_STEPS], TP_F64))
+        return tp_fail(TP_ERROR_INVALID, "the mask or the steps do not suit the tensor's shape");
+    if (shapes[TP_TICKS].rows / sizeof(uint32_t) < (uint64_t)tp_tiling_first_tick(tiling, tiling->ndim))
+        return tp_fail(TP_ERROR_INVALID, "ticks: the shape does not suit the picture");
+    TP_TRY(tp_layers_check(shapes, tiling->tiles, (tp_size){tiling->tile_width, tiling->tile_height}));
+    tiling->packed |= tp_dtype_size(tiling->dtype) > sizeof(uint32_t);
+    if (!tiling->packed) {
+        TP_TRY(tp_layers_init(&tiling->layers, shapes, (tp_size){tiling->width, tiling->height},
+                              tp_format_bytes(tp_tiling_format(tiling))));
+        if (tiling->surface || fits_usual_image(tiling))
+            return TP_OK;
+    }
+    tiling->packed = true;
+    shapes[TP_VALUES] = tp_tiling_values_shape(tiling, tiling->dtype);
+    return tp_layers_init(&tiling->layers, shapes, (tp_size){0}, TP_GATHER_UNIT);
 }
 
 const tp_format *tp_tiling_format(const tp_tiling *tiling)
 {
-    return tp_format_raw(TP_MIN(tp_dtype_size(tiling->stored), 4), tiling->channels > 1 ? 4 : is_wide(tiling) ? 2 : 1);
-}
-
-tp_size tp_tiling_high_plane(const tp_tiling *tiling)
-{
-    if (!is_wide(tiling) || tiling->channels == 1)
-        return (tp_size){0};
-    return tiling->width < tiling->height ? (tp_size){.width = tiling->width} : (tp_size){.height = tiling->height};
+    return tiling->packed ? tp_format_raw(sizeof(uint32_t), 4)
+                          : tp_format_raw(tp_dtype_size(tiling->dtype), tiling->channels > 1 ? 4 : 1);
 }
 
 tp_size tp_tiling_extent(const tp_tiling *tiling)
 {
-    tp_size high = tp_tiling_high_plane(tiling), layers = tiling->layers.size;
-    return (tp_size){TP_MAX(high.width + tiling->width, layers.width), high.height + tiling->height + layers.height};
+    tp_size layers = tiling->layers.size;
+    return tiling->packed ? layers : (tp_size){TP_MAX(tiling->width, layers.width), tiling->height + layers.height};
 }
 
 tp_shape_text tp_tiling_shape_text(const tp_tiling *tiling)
@@ -174,10 +170,14 @@ tp_shape_text tp_tiling_shape_text(const tp_tiling *tiling)
     return tp_shape_format(&tensor);
 }
 
+uint64_t tp_tiling_row_pitch(const tp_tiling *tiling)
+{
+    return (uint64_t)tp_tiling_extent(tiling).width * tp_format_bytes(tp_tiling_format(tiling));
+}
+
 uint64_t tp_tiling_bytes(const tp_tiling *tiling)
 {
-    tp_size extent = tp_tiling_extent(tiling);
-    return (uint64_t)extent.width * extent.height * tp_format_bytes(tp_tiling_format(tiling));
+    return tp_tiling_row_pitch(tiling) * tp_tiling_extent(tiling).height;
 }
 
 bool tp_tiling_denormalises(const tp_tiling *tiling)
@@ -195,7 +195,7 @@ tp_status tp_picture_size(const tp_tensor *tensor, const tp_picture *picture, ui
     TP_REQUIRE(height);
     tp_tiling tiling;
     TP_TRY(tp_tiling_init(&tiling, tensor, picture));
-    *width = tiling.shown.columns * tiling.tile_width;
-    *height = tiling.shown.rows * tiling.tile_height;
+    *width = tp_tiling_shown_size(&tiling).width;
+    *height = tp_tiling_shown_size(&tiling).height;
     return TP_OK;
 }

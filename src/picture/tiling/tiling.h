@@ -1,8 +1,8 @@
 /* A tiling is a tensor laid out as a picture: its tiles in a grid, each value kept as it is. A frame's image holds
  * those values, and the painter gives them a range and a colour. A tiling has no pointers.
  *
- * A texel is one element's raw bits, with 1 or 4 channels. A 64-bit value is two 32-bit words: the two channels of
- * its texel if the picture has one channel, and otherwise a texel in each of two planes. Layers lie below those. */
+ * A texel is one element's raw bits, with 1 or 4 channels, and the layers lie below those. A packed tiling has its
+ * values among its layers instead, so neither its sides nor the size of its type depend on what an image can have. */
 #pragma once
 
 #include "interop/tensor/plan.h"
@@ -10,10 +10,12 @@
 
 #include <tensorpane/picture.h>
 
-/* No device has larger images; most stop at 16384 or 32768. */
-enum { TP_MAX_PICTURE_SIDE = 65536, TP_MAX_PLANES = 2, TP_MAX_LINE_LENGTH = 1 << 24 };
+enum {
+    TP_MAX_IMAGE_SIDE = 65536, /* no device has larger images */
+    TP_MAX_LINE_LENGTH = 1 << 24,
+};
 
-/* What a frame's values are drawn as. Plots have one axis, which is wrapped into the rows of one tile. */
+/* What a frame's values are drawn as. A plot has one axis, and is packed. */
 typedef enum tp_frame_kind {
     TP_FRAME_PICTURE,
     TP_FRAME_LINE,  /* a plot of its elements */
@@ -34,9 +36,9 @@ typedef struct tp_tiling {
     tp_picture options; /* with its pointers NULL */
     int32_t ndim;
     int64_t shape[TP_MAX_AXES];
-    tp_axes axes;      /* channel is -1 if each channel is a tile */
-    tp_dtype dtype;    /* of the tensor */
-    tp_dtype stored;   /* of the texels: the same, unless 64-bit values would need 2 GiB or more */
+    tp_axes axes;     /* channel is -1 if each channel is a tile */
+    int channel_axis; /* even then; -1 if the tensor has none */
+    tp_dtype dtype;
     uint32_t channels; /* 1, 3 or 4; or 2, for a shader */
     uint32_t tiles, columns, rows;
     uint32_t tile_width, tile_height;
@@ -45,37 +47,48 @@ typedef struct tp_tiling {
     char letters[TP_MAX_AXES + 1];      /* the picture's axes, or empty */
     uint32_t stepped;                   /* how many of those are s */
     int64_t index[TP_MAX_STEPPED_AXES]; /* where each of them starts */
-    bool surface;                       /* the caller writes the texels, through a CUDA surface */
-    bool shaded;                        /* its storage has a view shader */
-    bool ambiguous;                     /* its layout is a guess, and another would fit */
-    bool has_colormap;                  /* the picture has its own, whatever a look puts in its place */
+    uint8_t tick_lengths[TP_MAX_AXES];  /* the bytes of each axis's longest name, up to 255; 0 if it has none */
+    double steps[2];                    /* a plot's least and greatest */
+    bool packed;
+    bool surface;      /* the caller writes the texels, so it is never packed */
+    bool shaded;       /* its storage has a view shader */
+    bool has_colormap; /* the picture has its own, whatever a look puts in its place */
     tp_layers layers;
     uint64_t made_at;      /* of a feed's frame: seconds since 1970, by the job's clock */
     uint32_t staged_bytes; /* of layers that the writer takes from host memory to CUDA; 0 for a reader */
 } tp_tiling;
 
-/* Applies the picture rules to a tensor's shape. The tiling has no layers yet. */
+/* Applies the picture rules to a tensor's shape, and lays it out with no layers. */
 tp_status tp_tiling_init(tp_tiling *tiling, const tp_tensor *tensor, const tp_picture *picture);
 
-/* The same for a shape that has been checked, and a picture that has been through tp_desc_read. */
+/* The first half of that, for a shape that has been checked, and a picture that has been through tp_desc_read. */
 tp_status tp_tiling_apply_rules(tp_tiling *tiling, const tp_tensor *tensor, const tp_picture *picture);
 
-/* The same for a plot, whose tensor has at most one axis that is longer than 1. */
-tp_status tp_tiling_init_plot(tp_tiling *tiling, tp_frame_kind kind, const tp_tensor *tensor);
+/* The same for a line, whose tensor has at most one axis that is longer than 1. */
+tp_status tp_tiling_init_line(tp_tiling *tiling, const tp_tensor *tensor);
 
-tp_status tp_tiling_add_layers(tp_tiling *tiling, const tp_layer_shape shapes[TP_LAYER_COUNT]);
+/* The second half. It checks the shapes, which may be a peer's, and fills in that of TP_VALUES. */
+tp_status tp_tiling_add_layers(tp_tiling *tiling, tp_layer_shape shapes[TP_LAYER_COUNT]);
 
-/* The format of the image that holds the tiling. */
+/* A view of a tensor that has the picture's axes, in the order of a layer: tiles, rows, columns. The channels come
+ * before the rows or after the columns, whichever is nearer to the tensor's own order. */
+tp_tensor tp_tiling_order(const tp_tiling *tiling, const tp_tensor *tensor);
+tp_layer_shape tp_tiling_values_shape(const tp_tiling *tiling, tp_dtype dtype);
+
+static inline bool tp_tiling_is_planar(const tp_tiling *tiling)
+{
+    return tiling->axes.channel < tiling->axes.x;
+}
+
+/* The format and the size of the image that holds the tiling. */
 const tp_format *tp_tiling_format(const tp_tiling *tiling);
-
-/* The size of the tiling's image, and where its plane of high words starts: (0, 0) if it has one plane. */
 tp_size tp_tiling_extent(const tp_tiling *tiling);
-tp_size tp_tiling_high_plane(const tp_tiling *tiling);
 
 /* The shape of the tiling's tensor, for messages. */
 tp_shape_text tp_tiling_shape_text(const tp_tiling *tiling);
 
-/* The size of the tiling's texels, with no padding. */
+/* The size of a row of the tiling's texels, and of all rows, with no padding. */
+uint64_t tp_tiling_row_pitch(const tp_tiling *tiling);
 uint64_t tp_tiling_bytes(const tp_tiling *tiling);
 
 /* Gives the frame that step, unless the caller has given one. */
@@ -90,11 +103,28 @@ bool tp_tiling_denormalises(const tp_tiling *tiling);
 
 /* axes.c */
 
-/* The axes that a tp_picture's letters name. */
-tp_status tp_axes_from_letters(const tp_tensor *tensor, const char *letters, tp_axes *axes);
+/* Sets the tiling's axes and its layout. It has its shape, its options and `shaded`. */
+tp_status tp_tiling_find_axes(tp_tiling *tiling, const tp_tensor *tensor, const tp_picture *picture);
 
-/* Resolves TP_LAYOUT_AUTO. */
-tp_layout tp_layout_for_picture(const tp_tensor *tensor, bool shaded, bool *ambiguous);
+/* TP_HINT_LAYOUT or TP_HINT_CHANNELS_LAST, if the layout is a guess and another would fit; else 0. */
+uint32_t tp_tiling_doubt(const tp_tiling *tiling);
+
+/* The tensor's index on one of the axes along which its tiles run. */
+int64_t tp_tiling_tile_index(const tp_tiling *tiling, int64_t tile, int axis);
+
+/* Where an axis's names begin in the list of TP_TICKS. For ndim, the count of all. */
+int64_t tp_tiling_first_tick(const tp_tiling *tiling, int axis);
+
+static inline bool tp_tiling_is_tiled_along(const tp_tiling *tiling, int axis)
+{
+    return axis != tiling->axes.x && axis != tiling->axes.y && axis != tiling->axes.channel;
+}
+
+/* inputs.c */
+
+/* Checks a picture's layers, and gives their shapes and the tiling's tick_lengths. Both outputs start zeroed. */
+tp_status tp_layer_inputs_read(tp_layer_inputs *inputs, tp_layer_shape shapes[TP_LAYER_COUNT],
+                               const tp_picture *picture, tp_tiling *tiling, tp_device device);
 
 /* slice.c */
 
@@ -108,6 +138,12 @@ int tp_tiling_stepped_axis(const tp_tiling *tiling, uint32_t entry);
 void tp_tiling_show_slice(tp_tiling *tiling, const int64_t index[TP_MAX_STEPPED_AXES]);
 void tp_tiling_show_tile(tp_tiling *tiling, int64_t tile);
 
+/* The size of the tiles on show, with no gaps. */
+static inline tp_size tp_tiling_shown_size(const tp_tiling *tiling)
+{
+    return (tp_size){tiling->shown.columns * tiling->tile_width, tiling->shown.rows * tiling->tile_height};
+}
+
 /* Whether the picture differs from the grid in which the tiles are stored. */
 static inline bool tp_tiling_is_sliced(const tp_tiling *tiling)
 {
@@ -120,17 +156,20 @@ int64_t tp_slice_cell(const tp_slice *slice, int64_t tile);
 
 /* upload.c */
 
-/* Puts a picture's texels, which have no padding, back in the order of their tensor. */
+/* Puts a frame's texels, which have no padding, back in the order of their tensor. */
 void tp_tiling_restore(const tp_tiling *tiling, char *texels, char *elements);
 
-/* A tensor that is ready to be copied into a frame: checked as far as possible without a device, tiled, and with a copy
- * plan for each plane. A public call makes one, and the code that it calls does not check the tensor again. */
+/* The step and the value of one of a line's points, from such texels. */
+void tp_line_point(const tp_tiling *tiling, const char *texels, int64_t index, double point[2]);
+
+/* A tensor that is ready to be copied into a frame: checked as far as possible without a device, tiled, and with a plan
+ * for the copy. A public call makes one, and the code that it calls does not check the tensor again. */
 typedef struct tp_upload {
     const tp_tensor *tensor;
     tp_span span;
     tp_tiling tiling;
-    uint32_t plan_count;
-    tp_plan plans[TP_MAX_PLANES];
+    bool has_plan; /* unless it is packed or a surface */
+    tp_plan plan;
     tp_layer_inputs layers;
     const char *shader, *shader_path;
     const tp_tensor *step; /* NULL unless that is on the device */

@@ -4,21 +4,57 @@
 
 enum { MAX_ZOOM = 1024 };
 
-tp_size tp_tiling_size_with_gaps(const tp_tiling *tiling, uint32_t gap)
+double tp_tiling_side_ratio(const tp_tiling *tiling)
 {
-    return (tp_size){tiling->shown.columns * (tiling->tile_width + gap) - gap,
-                     tiling->shown.rows * (tiling->tile_height + gap) - gap};
+    tp_size size = tp_tiling_shown_size(tiling);
+    return (double)TP_MAX(size.width, size.height) / TP_MIN(size.width, size.height);
 }
 
-tp_view tp_view_fit(tp_size picture, tp_size area)
+static double fitting_zoom(const tp_view *view, int axis)
 {
-    double zoom = fmin((double)area.width / picture.width, (double)area.height / picture.height);
+    return (double)view->area[axis] / view->size[axis];
+}
+
+tp_view tp_view_fit(const tp_tiling *tiling, tp_size area, uint32_t gap)
+{
+    tp_aspect aspect = tiling->options.aspect;
+    tp_size size = tp_tiling_shown_size(tiling);
+    tp_view view = {.gap = {gap, gap}, .size = {size.width, size.height}, .area = {area.width, area.height}};
+    if (aspect ? aspect == TP_ASPECT_AUTO : tiling->channels == 1 && tp_tiling_side_ratio(tiling) > TP_THIN_RATIO) {
+        int axis = fitting_zoom(&view, 1) > fitting_zoom(&view, 0);
+        view.stretched = 1 + (uint32_t)axis;
+        view.gap[axis] = (uint32_t)(gap * fitting_zoom(&view, !axis) / fitting_zoom(&view, axis));
+    }
+    view.size[0] += (tiling->shown.columns - 1) * view.gap[0];
+    view.size[1] += (tiling->shown.rows - 1) * view.gap[1];
+    tp_view_set_zoom(&view, fmin(fitting_zoom(&view, 0), fitting_zoom(&view, 1)));
     /* Margins of whole pixels keep a picture at 1:1 sharp. */
-    return (tp_view){
-        .x = -floor(fmax(area.width - picture.width * zoom, 0) / 2) / zoom,
-        .y = -floor(fmax(area.height - picture.height * zoom, 0) / 2) / zoom,
-        .zoom = zoom,
-    };
+    for (int axis = 0; axis < 2; axis++)
+        view.corner[axis] = -floor(fmax(view.area[axis] - view.size[axis] * view.zoom[axis], 0) / 2) / view.zoom[axis];
+    return view;
+}
+
+void tp_view_set_zoom(tp_view *view, double zoom)
+{
+    for (int axis = 0; axis < 2; axis++)
+        view->zoom[axis] = view->stretched == 1u + axis ? fmax(zoom, fitting_zoom(view, axis)) : zoom;
+}
+
+double tp_view_limit_zoom(const tp_view *view, double zoom)
+{
+    double fitted = fmin(fitting_zoom(view, 0), fitting_zoom(view, 1));
+    return fmin(fmax(zoom, fmin(fitted / 8, 1)), fmax(fitted, MAX_ZOOM));
+}
+
+bool tp_view_fills(const tp_view *view, int axis)
+{
+    return view->stretched == 1u + axis && view->zoom[axis] == fitting_zoom(view, axis);
+}
+
+double tp_view_limit_centre(const tp_view *view, int axis, double centre)
+{
+    double slack = 0.4 * view->area[axis] / view->zoom[axis];
+    return tp_view_fills(view, axis) ? view->size[axis] / 2.0 : fmin(fmax(centre, -slack), view->size[axis] + slack);
 }
 
 static bool is_flipped(const tp_tiling *tiling)
@@ -29,9 +65,9 @@ static bool is_flipped(const tp_tiling *tiling)
 tp_position tp_view_locate(const tp_view *view, const tp_tiling *tiling, double x, double y)
 {
     const tp_slice *shown = &tiling->shown;
-    double pitch_x = tiling->tile_width + view->gap, pitch_y = tiling->tile_height + view->gap;
-    x = view->x + (floor(x) + 0.5) / view->zoom;
-    y = view->y + (floor(y) + 0.5) / view->zoom;
+    double pitch_x = tiling->tile_width + view->gap[0], pitch_y = tiling->tile_height + view->gap[1];
+    x = view->corner[0] + (floor(x) + 0.5) / view->zoom[0];
+    y = view->corner[1] + (floor(y) + 0.5) / view->zoom[1];
     double column = fmin(fmax(floor(x / pitch_x), 0), shown->columns - 1);
     double row = fmin(fmax(floor(y / pitch_y), 0), shown->rows - 1), cell = row * shown->columns + column;
     x -= column * pitch_x;
@@ -46,8 +82,8 @@ bool tp_view_project(const tp_view *view, const tp_tiling *tiling, tp_position p
     int64_t cell = tp_slice_cell(&tiling->shown, position.tile);
     int64_t column = cell % tiling->shown.columns, row = cell / tiling->shown.columns;
     double y = is_flipped(tiling) ? tiling->tile_height - position.y : position.y;
-    pixel[0] = ((double)column * (tiling->tile_width + view->gap) + position.x - view->x) * view->zoom;
-    pixel[1] = ((double)row * (tiling->tile_height + view->gap) + y - view->y) * view->zoom;
+    pixel[0] = ((double)column * (tiling->tile_width + view->gap[0]) + position.x - view->corner[0]) * view->zoom[0];
+    pixel[1] = ((double)row * (tiling->tile_height + view->gap[1]) + y - view->corner[1]) * view->zoom[1];
     return cell >= 0;
 }
 
@@ -71,16 +107,4 @@ bool tp_tiling_find_texel(const tp_tiling *tiling, tp_position position, uint32_
 bool tp_tiling_find_shown(const tp_tiling *tiling, tp_position position, uint32_t point[2])
 {
     return find_in_grid(tiling, position, tp_slice_cell(&tiling->shown, position.tile), tiling->shown.columns, point);
-}
-
-double tp_view_limit_zoom(double zoom, tp_size picture, tp_size area)
-{
-    double fitted = tp_view_fit(picture, area).zoom;
-    return fmin(fmax(zoom, fmin(fitted / 8, 1)), fmax(fitted, MAX_ZOOM));
-}
-
-double tp_view_limit_centre(double centre, double zoom, uint32_t picture, uint32_t area)
-{
-    double slack = 0.4 * area / zoom;
-    return fmin(fmax(centre, -slack), picture + slack);
 }

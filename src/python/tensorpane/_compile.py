@@ -40,7 +40,9 @@ def _publish(
 ) -> None:
     """x starts with an axis for each of that many calls of torch.vmap."""
     name, rate, window, options, tensor_options, shader_path, shard, (is_first, is_last) = _parse(constants)
-    options = options | dict(zip(tensor_options, values, strict=True))
+    options = dict(options)
+    for (key, is_listed), value in zip(tensor_options, values, strict=True):
+        options[key] = [*options.get(key, ()), value] if is_listed else value
     options |= {"shader": pathlib.Path(shader_path)} if shader_path else {}
     if is_first:  # it decides for the other entries of its dict
         _call.is_skipped = window is not None and _feeds.is_skipped(x, name, None, rate, options)
@@ -50,7 +52,7 @@ def _publish(
         if window is None:
             _feeds.send_plot(x, name, None, options.get("step"))
         else:
-            marked = Input(x, None, as_tiles(x.ndim - batches) if batches else None, batches > 0, shard)
+            marked = Input(x, None, as_tiles(x.ndim - batches) if batches else None, batches > 0, shard, batches)
             _feeds.send(marked if batches or shard else x, name, None, options, window)
 
 
@@ -93,9 +95,13 @@ def _as_tensor(value: Any) -> Any:
     return torch.ones((), dtype=torch.int64 if isinstance(value, int) else torch.float64) * value
 
 
-def _can_be_replayed(constants: Mapping[str, Any], tensors: Mapping[str, torch.Tensor]) -> bool:
-    on_device = all(value.is_cuda and (key == "step" or key in LAYERS) for key, value in tensors.items())
-    return on_device and constants.get("step") is None
+def _is_list_of_arrays(value: object) -> bool:
+    return isinstance(value, (list, tuple)) and len(value) > 0 and all(_is_array(each) for each in value)
+
+
+def _can_be_replayed(constants: Mapping[str, Any], keys: list[tuple[str, bool]], tensors: list[torch.Tensor]) -> bool:
+    are_layers = all((key == "step" or key in LAYERS) and not is_listed for key, is_listed in keys)
+    return are_layers and all(value.is_cuda for value in tensors) and constants.get("step") is None
 
 
 def trace(
@@ -119,12 +125,20 @@ def trace(
     shard = False
     if hasattr(x, "to_local"):
         x, shard = x.to_local(), is_shard(x)
-    tensors = {key: _as_tensor(value) for key, value in options.items() if _varies(value)}
-    constants = {key: value for key, value in options.items() if key not in tensors}
+    keys, tensors, constants = [], [], {}
+    for key, value in options.items():
+        if not (is_listed := _is_list_of_arrays(value)) and not _varies(value):
+            constants[key] = value
+            continue
+        for each in value if is_listed else [value]:
+            keys.append((key, is_listed))
+            tensors.append(_as_tensor(each))
+            if key == "boxes" and type(each).__name__ == "BoundingBoxes":
+                constants["box_format"] = each.format.name.lower()
     path = str(constants.pop("shader")) if isinstance(constants.get("shader"), pathlib.PurePath) else ""
-    text = repr((name, rate, window, constants, list(tensors), path, shard, ends))
+    text = repr((name, rate, window, constants, keys, path, shard, ends))
     x = _as_tensor(x) if isinstance(x, (int, float)) else torch.as_tensor(x).detach()
     # Inductor keeps an operator out of its CUDA graphs if its first tensor is on the CPU. It overlooks the tag
     # cudagraph_unsafe on one that has an effect.
-    host = None if _can_be_replayed(constants, tensors) else torch.empty(0, device="cpu")
-    torch.ops.tensorpane.publish(host, x, 0, text, list(tensors.values()))
+    host = None if _can_be_replayed(constants, keys, tensors) else torch.empty(0, device="cpu")
+    torch.ops.tensorpane.publish(host, x, 0, text, tensors)

@@ -1,11 +1,13 @@
 """From whatever people have in hand to something that `acquire` takes. Tensors pass through untouched."""
 
 import collections
+import contextlib
+import functools
 import itertools
 import math
 import operator
 import sys
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 from . import _core, _torch_inputs
@@ -16,7 +18,8 @@ from ._picture import Picture
 from ._sources import NotATensorError, current_torch_stream
 from ._tensor import stream_handle
 
-MAX_ELEMENTS = 4 * 32768**2  # of the largest picture on any device
+MAX_ELEMENTS = 2**32  # no frame holds more
+EXIF_ORIENTATION = 274
 MAX_NESTING = 8
 
 
@@ -44,21 +47,20 @@ def call_all(calls: list[tuple[Any, ...]]) -> dict[int, Exception]:
     return errors
 
 
-def _narrow(numpy: Any, x: Any) -> Any:
-    """Types that the library lacks. A complex number that would become 0 or infinity turns them all into magnitudes."""
-    with numpy.errstate(all="ignore"):
-        if x.dtype.kind == "f":
-            return x.astype("f8")
-        larger, limits = numpy.maximum(abs(x.real), abs(x.imag)), numpy.finfo("f4")
-        lost = (larger > 0) & numpy.isfinite(larger) & ((larger < limits.tiny) | (larger > limits.max))
-        return abs(x).astype("f8") if lost.any() else x.astype("c8")
+@functools.lru_cache(64)
+def say_once(text: str) -> None:
+    with contextlib.suppress(OSError, ValueError):  # a closed stderr
+        print(f"tensorpane: {text}", file=sys.stderr)
 
 
 def _from_array(numpy: Any, x: Any) -> Input:
     mask = None
     if (ma := sys.modules.get("numpy.ma")) and isinstance(x, ma.MaskedArray):
         x, mask = x.data, None if x.mask is ma.nomask else x.mask
-    return Input(_narrow(numpy, x) if x.dtype.kind in "fc" and x.itemsize > 8 else x, mask)
+    if x.dtype.char in "gG":  # the library has no long double
+        with numpy.errstate(all="ignore"):
+            x = x.astype("f8" if x.dtype.char == "g" else "c16")
+    return Input(x, mask)
 
 
 def _convert(x: Any) -> Input:
@@ -68,7 +70,7 @@ def _convert(x: Any) -> Input:
     except ImportError:
         raise NotATensorError(f"a {kind} is not a tensor, and there is no NumPy to convert it") from None
     if math.prod(shape := getattr(x, "shape", None) or ()) > MAX_ELEMENTS:  # before a file is read into memory
-        raise BadValueError(f"the {kind} has the shape {shape}, more than any device allows; take a slice of it")
+        raise BadValueError(f"the {kind} has the shape {shape}, more than a frame can hold; take a slice of it")
     try:
         values = numpy.ma.asarray(x) if isinstance(x, list | tuple) else numpy.asanyarray(x)
         if values.dtype.kind == "O" and hasattr(x, "isna"):  # pandas, with columns of several types, or nullable ones
@@ -86,8 +88,23 @@ def _palette(image: Any) -> Any:
     return memoryview(strip.convert("RGBA").tobytes()).cast("B", (256, 4))
 
 
+def _check_file(image: Any) -> None:
+    """What a network is given is what is shown, though an image viewer would show something else."""
+    if getattr(image, "is_animated", False) and image.format != "MPO" and not image.tell():
+        say_once(
+            "the image has several pages, and only the first is shown; for all of them, give "
+            "[page.copy() for page in PIL.ImageSequence.Iterator(image)]"
+        )
+    image.load()  # which turns a TIFF upright
+    if image.getexif().get(EXIF_ORIENTATION) in range(2, 9):
+        say_once(
+            "the image has an EXIF rotation, which is not applied; for that, give PIL.ImageOps.exif_transpose(image)"
+        )
+
+
 def _from_pillow(image: Any, options: Options) -> Input:
     """An image of one channel keeps its numbers, for the readout, and gets its colours from the options."""
+    _check_file(image)
     mode = image.mode
     if len(image.getbands()) > 1 or (mode in ("1", "L") and "transparency" in image.info):
         image = image.convert("LA") if mode == "La" else image
@@ -104,12 +121,12 @@ def _pad(arrays: list[Any]) -> Input:
     import numpy.ma
 
     if all(each.shape == arrays[0].shape for each in arrays):
-        return _convert(arrays)
+        return _convert(arrays)._replace(defaults=as_tiles(arrays[0].ndim))
     shape = len(arrays), *map(max, zip(*(each.shape for each in arrays), strict=True))
     padded: Any = numpy.ma.array(numpy.zeros(shape, numpy.result_type(*{each.dtype for each in arrays})), mask=True)
     for index, each in enumerate(arrays):
         padded[index, *map(slice, each.shape)] = each
-    return _convert(padded)._replace(defaults=as_tiles(arrays[0].ndim))
+    return _convert(padded)._replace(defaults=as_tiles(arrays[0].ndim), shapes=tuple(each.shape for each in arrays))
 
 
 def _from_pillows(images: Any, options: Options) -> Input:
@@ -127,18 +144,24 @@ def _first_leaf(x: Any) -> Any:
     return x
 
 
-def _from_torch(torch: Any, x: Any, stream: object) -> Input:
-    """x is a tensor that is not plain, or a list of tensors."""
-    first = _first_leaf(x)
-    if stream is None or not first.is_cuda:
-        return (_torch_inputs.unwrap if first is x else _torch_inputs.stack)(torch, x)
+@contextlib.contextmanager
+def after_stream(torch: Any, x: Any, stream: object) -> Iterator[None]:
+    """PyTorch's work on x inside it follows that on `stream`, which then waits for it."""
+    if stream is None or not x.is_cuda:
+        yield
+        return
     from . import _cuda
 
-    given, current = stream_handle(stream), current_torch_stream(torch, device := first.get_device())
+    given, current = stream_handle(stream), current_torch_stream(torch, device := x.get_device())
     _cuda.order(device, given, current)
-    found = _from_torch(torch, x, None)
+    yield
     _cuda.order(device, current, given)
-    return found
+
+
+def _from_torch(torch: Any, x: Any, stream: object) -> Input:
+    """x is a tensor that is not plain, or a list of tensors."""
+    with after_stream(torch, first := _first_leaf(x), stream):
+        return (_torch_inputs.unwrap if first is x else _torch_inputs.stack)(torch, x)
 
 
 def adapt(x: Any, options: Options, stream: object) -> Input:
@@ -154,7 +177,7 @@ def adapt(x: Any, options: Options, stream: object) -> Input:
     if isinstance(x, Picture):
         return Input(memoryview(x._rgba).cast("B", (x.height, x.width, 4)), defaults={"layout": "hwc"})
     if hasattr(x, "__dlpack__") or hasattr(x, "__cuda_array_interface__"):
-        return Input(abs(x) if getattr(x, "dtype", None) == "complex128" and hasattr(x, "__abs__") else x)
+        return Input(x)
     if (pillow := sys.modules.get("PIL.Image")) and isinstance(x, pillow.Image):
         return _from_pillow(x, options)
     if isinstance(x, list | tuple) and x:
@@ -166,6 +189,8 @@ def adapt(x: Any, options: Options, stream: object) -> Input:
         raise NotATensorError(
             f"a {type(x).__name__} is not a tensor; only imshow, publish and show give a pane for each entry"
         )
-    if isinstance(x, list | tuple | range) or hasattr(x, "__array__") or hasattr(x, "__array_interface__"):
+    if isinstance(x, list | tuple | range):
+        return _convert(x)._replace(defaults=as_tiles(getattr(_first_leaf(x), "ndim", 0)))
+    if hasattr(x, "__array__") or hasattr(x, "__array_interface__"):
         return _convert(x)
     return Input(x)

@@ -11,7 +11,7 @@ from typing import Any
 from . import _core
 from ._everyday import call_all, entries
 from ._options import Options, Pacer, Setting, c_string, number, pack
-from ._render import check_name, claim_driver, is_on_cuda, prepare, prepare_plot, prepare_step
+from ._render import check_name, claim_driver, is_on_cuda, prepare, prepare_plot, prepare_step, step_of
 from ._server import Server, Servers
 from ._sources import NotATensorError, is_capturing
 from ._tensor import CUDA, stream_handle
@@ -180,21 +180,26 @@ def _prepare_frame(
     return _core.send_frame, (source.fields, picture, source.stream, *[at.fields for at in steps]), finish
 
 
-def _prepare_plot(x: object, name: str, stream: int | None, fixed: float | None, step: object) -> _Call:
+def _prepare_plot(x: Any, name: str, stream: int | None, fixed: float | None, step: object) -> _Call:
     source = prepare_plot(x, stream)
     steps = prepare_step(step, source, stream)
     if source.fields[2] == CUDA and source.fields[4]:
         claim_driver()
-    if _state.plots.get(name) and type(x) is list and len(x) > 1:  # a list that grows is a line after all
+    length = len(x) if type(x) is list or hasattr(x, "iloc") else 0
+    if _state.plots.get(name) and length > 1:  # a list that grows is a line after all
         with _state.lock:
             _core.close_feed(_publisher(), name)
 
     def finish() -> None:
-        _state.plots[name] = _state.plots.get(name, True) and type(x) is list and len(x) == 1
+        _state.plots[name] = _state.plots.get(name, True) and length == 1
         for each in source, *steps:
             each.hold()
 
-    return _core.send_plot, (source.fields, fixed, source.stream, *[at.fields for at in steps]), finish
+    return (
+        _core.send_plot,
+        (source.fields, fixed if steps else step_of(x, fixed), source.stream, *[at.fields for at in steps]),
+        finish,
+    )
 
 
 def _raise_or_drop(name: str, error: Exception, in_options: bool) -> None:

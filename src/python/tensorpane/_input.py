@@ -9,8 +9,10 @@ class Input(NamedTuple):
     values: Any  # something that `acquire` takes
     mask: Any = None  # of the same shape, and true where there is no value
     defaults: Options | None = None  # options that its kind implies, unless the caller gives them
-    batched: bool = False  # it has leading axes that its caller does not see, as inside torch.vmap
+    batched: bool = False  # its `layout` or `axes` may leave out its leading axes
     shard: bool = False
+    hidden_axes: int = 0  # leading ones that its caller does not see, as inside torch.vmap
+    shapes: tuple[tuple[int, ...], ...] = ()  # of the parts of a list, if some have been padded
 
 
 def as_tiles(ndim: int) -> Options | None:

@@ -6,7 +6,7 @@ import operator
 import os
 import sys
 import time
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from . import _core
@@ -14,11 +14,11 @@ from . import _core
 Options = dict[str, Any]
 Setting = tuple[str, int, object, int]  # for tp_picture_set: a name, a type, bytes or a tensor's fields, and a count
 
-SWITCH, CHOICE, NUMBERS, INTEGERS, TEXT, PATH, TENSOR, TEXTS = range(1, 9)  # tp_option_type
+SWITCH, CHOICE, NUMBERS, INTEGERS, TEXT, PATH, TENSOR, TEXTS, TICKS = range(1, 10)  # tp_option_type
 TABLE = [row for row in map(_core.describe_option, range(_core.MAX_OPTIONS)) if row]
 # The types that each keyword takes. An option with no help is not for users to set.
 TYPES = {name: [row[1] for row in TABLE if row[0] == name] for name, _, about in TABLE if about}
-LAYERS = {name for name, types in TYPES.items() if TENSOR in types}
+LAYERS = {name for name, types in TYPES.items() if TENSOR in types or TICKS in types}
 MAX_RATED_NAMES = 16384
 
 
@@ -112,12 +112,22 @@ def is_layer(name: str, value: object) -> bool:
     return value is not None and not (CHOICE in TYPES[name] and isinstance(value, str))
 
 
+def _check_ticks(ticks: object) -> None:
+    if not isinstance(ticks, Mapping) or not all(
+        hasattr(axis, "__index__") and hasattr(names, "__iter__") and not isinstance(names, str | bytes)
+        for axis, names in ticks.items()
+    ):
+        raise TypeError("ticks must be a dict from the number of an axis to a list of names, such as {0: ['a', 'b']}")
+
+
 def pack(options: Options) -> list[Setting]:
     """Checks the options, and converts all but the layers."""
     settings: list[Setting] = []
     for name, value in options.items():
         if name not in TYPES:
             raise TypeError(f"there is no option {name!r}; there are {', '.join(TYPES)} and stream")
+        if name == "ticks" and value is not None:
+            _check_ticks(value)
         if value is not None and not (name in LAYERS and is_layer(name, value)):
             settings.append((_cached_setting if type(value) in (str, bool, int, float) else _setting)(name, value))
     if settings:

@@ -23,6 +23,8 @@ _driver_pid = 0
 def prepare(x: object, options: Options, packed: list[Setting], stream: object) -> tuple[list[Source], list[Setting]]:
     """The tensor and then its layers, and the picture as the extension takes it. `packed` is from the options."""
     found = adapt(x, options, stream)
+    if found.defaults and options.get("shader") and type(x) in (list, tuple) and not (found.batched or found.shapes):
+        found = found._replace(defaults=None)  # a shader takes a list of planes as its channels
     if found.defaults or found.batched:
         merged = {**(found.defaults or {}), **{name: each for name, each in options.items() if each is not None}}
         if axes := merged.get("axes"):
@@ -36,7 +38,7 @@ def prepare(x: object, options: Options, packed: list[Setting], stream: object) 
     settings = [*packed, ("shard", SWITCH, b"\1", 0)] if found.shard else packed.copy()
     if not options and found.mask is None:
         return [source], settings
-    return [source, *gather(options, found.mask, source, stream, settings)], settings
+    return [source, *gather(options, found, source, stream, settings)], settings
 
 
 def check_name(name: object) -> str:
@@ -45,11 +47,46 @@ def check_name(name: object) -> str:
     return name
 
 
+def _index_of(x: Any) -> Any:
+    """The steps of a column of pandas or xarray, unless they are 0, 1, 2 or no numbers. Times count seconds."""
+    if not (pandas := sys.modules.get("pandas")):
+        return None
+    x = x.to_pandas() if hasattr(x, "coords") and x.ndim == 1 else x
+    if not isinstance(x, pandas.Series | pandas.DataFrame) or not 0 < x.size == len(x):
+        return None
+    index = x.index.to_timestamp() if isinstance(x.index, pandas.PeriodIndex) else x.index
+    if index.dtype.kind in "Mm":
+        index = (index - index.min() if index.dtype.kind == "M" else index).total_seconds()
+    return index.to_numpy(float) if index.dtype.kind in "iuf" and not index.equals(pandas.RangeIndex(len(x))) else None
+
+
+def step_of(x: object, given: float | None) -> float | None:
+    """A column of one row is a point at its index."""
+    if given is not None or getattr(x, "size", None) != 1 or (index := _index_of(x)) is None:
+        return given
+    return float(index[0])
+
+
 def prepare_plot(x: Any, stream: object) -> Source:
-    """A masked element is NaN."""
     if type(x) in (float, int, bool):
         number = array.array("d", [x])
         return Source((number.buffer_info()[0], _FLOAT64, CPU, -1, (), ()), 0, number)
+    source = _prepare_values(x, stream)
+    if (
+        len(shape := source.fields[4]) == 2 and min(shape) > 1
+    ):  # the library might take two columns for steps and values
+        raise _core.BadValueError(f"the tensor to plot has the shape {list(shape)}; expected one number, or one axis")
+    if not shape or shape[0] == 1 or (index := _index_of(x)) is None:
+        return source
+    values = source.owner.ravel()
+    numpy = sys.modules["numpy"]
+    pairs = numpy.column_stack([index, abs(values) if values.dtype.kind == "c" else values])
+    steps, order = numpy.unique(index, return_index=True)
+    return acquire(pairs[order] if len(steps) == len(index) else pairs)  # steps that repeat are a run that was resumed
+
+
+def _prepare_values(x: Any, stream: object) -> Source:
+    """A masked element is NaN."""
     found = adapt(x, {}, stream)
     if found.mask is None:
         return acquire(found.values, stream)

@@ -14,7 +14,7 @@ _BUFFER_KINDS = {
     **dict.fromkeys("bhilqn", "i"),
     **dict.fromkeys("BHILQN", "u"),
     **dict.fromkeys("efd", "f"),
-    "Zf": "c",
+    **dict.fromkeys(("Zf", "Zd"), "c"),
 }
 _torch_dtype_number = functools.cache(dtype_number)
 
@@ -91,13 +91,13 @@ def _from_torch(torch: Any, x: Any, stream: int | None) -> Source:
     if type(x).__torch_dispatch__ is not torch.Tensor.__torch_dispatch__ and not has_storage(torch, x):
         raise TypeError(f"the tensor is a {type(x).__name__}, which has no memory of its own")
     check_storage(x)
-    if negated := x.is_neg():
-        x = x.resolve_neg()
+    if is_copy := x.is_neg() or x.is_conj():
+        x = x.resolve_neg().resolve_conj()
     index = x.get_device()
     fields = (x.data_ptr(), _torch_dtype_number(x.dtype), CPU if index < 0 else CUDA, index, tuple(x.shape), x.stride())
     current = 0 if index < 0 else current_torch_stream(torch, index)
     source = Source(fields, current if stream is None else stream, x, False, stream in (None, current))
-    return source.behind(current) if negated else source
+    return source.behind(current) if is_copy else source
 
 
 def current_torch_stream(torch: Any, index: int) -> int:

@@ -15,7 +15,7 @@ DTYPES = (
     ("", 0, ""), ("bool", 1, "b1"), ("int8", 1, "i1"), ("int16", 2, "i2"), ("int32", 4, "i4"), ("int64", 8, "i8"),
     ("uint8", 1, "u1"), ("uint16", 2, "u2"), ("uint32", 4, "u4"), ("uint64", 8, "u8"), ("float16", 2, "f2"),
     ("bfloat16", 2, ""), ("float32", 4, "f4"), ("float64", 8, "f8"), ("float8_e4m3fn", 1, ""), ("float8_e5m2", 1, ""),
-    ("complex64", 8, "c8"),
+    ("complex64", 8, "c8"), ("complex128", 16, "c16"),
 )  # fmt: skip
 _NUMBERS = {key: number for number, (name, _, code) in enumerate(DTYPES) for key in (name, code) if key}
 
@@ -91,11 +91,11 @@ class Tensor:
         return f"tensorpane.Tensor(shape={self.shape}, dtype={self.dtype}, device={self.device})"
 
     def view_as_real(self) -> "Tensor":
-        """The same memory as float32, with a last axis for the real and the imaginary part."""
-        if self.dtype != "complex64":
-            raise TypeError(f"view_as_real needs complex64, and this is {self.dtype}")
+        """The same memory as floats, with a last axis for the real and the imaginary part."""
+        if (part := {"complex64": "float32", "complex128": "float64"}.get(self.dtype)) is None:
+            raise TypeError(f"view_as_real needs complex64 or complex128, and this is {self.dtype}")
         strides = (*(2 * stride for stride in self.strides), 1)
-        fields = (self.ptr, dtype_number("float32"), *self._fields[2:4], (*self.shape, 2), strides)
+        fields = (self.ptr, dtype_number(part), *self._fields[2:4], (*self.shape, 2), strides)
         return Tensor(fields, self._owner, self._readonly, self._stream)
 
     def __dlpack_device__(self) -> tuple[int, int]:

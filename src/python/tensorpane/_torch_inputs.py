@@ -11,7 +11,6 @@ def is_plain(torch: Any, x: Any) -> bool:
     return not (
         x.is_nested
         or x.is_quantized
-        or x.dtype is torch.complex128
         or torch._C._functorch.is_functorch_wrapped_tensor(x)
         or (type(x) is not torch.Tensor and x.layout is torch.strided and not has_storage(torch, x))
     )
@@ -35,7 +34,7 @@ def stack(torch: Any, parts: Any) -> Input:
         for part in values:
             check_storage(part)
         if all(each.mask is None and each.values.shape == values[0].shape for each in inputs):
-            return Input(torch.stack(values))
+            return Input(torch.stack(values), None, inputs[0].defaults or as_tiles(values[0].ndim))
         dtype = torch.cat([part.new_empty(0) for part in values]).dtype
         shape = len(values), *map(max, zip(*(part.shape for part in values), strict=True))
         padded = values[0].new_zeros(shape, dtype=dtype)
@@ -43,7 +42,8 @@ def stack(torch: Any, parts: Any) -> Input:
         for index, each in enumerate(inputs):
             corner = index, *map(slice, each.values.shape)
             padded[corner], mask[corner] = each.values, False if each.mask is None else each.mask
-    return Input(padded, mask, as_tiles(values[0].ndim))
+    shapes = tuple(tuple(part.shape) for part in values)
+    return Input(padded, mask, inputs[0].defaults or as_tiles(values[0].ndim), shapes=shapes)
 
 
 def _from_functorch(torch: Any, x: Any) -> Input:
@@ -60,7 +60,8 @@ def _from_functorch(torch: Any, x: Any) -> Input:
     with torch._C._DisableFuncTorch():
         if len(order) == ndim:
             return unwrap(torch, x)
-        return unwrap(torch, x.detach().permute(order))._replace(defaults=as_tiles(ndim), batched=True)
+        found = unwrap(torch, x.detach().permute(order))
+        return found._replace(defaults=as_tiles(ndim), batched=True, hidden_axes=len(order) - ndim)
 
 
 def is_shard(x: Any) -> bool:
@@ -100,4 +101,4 @@ def unwrap(torch: Any, x: Any) -> Input:
         if type(x) is not torch.Tensor and not has_storage(torch, x):
             return _from_wrapper(torch, x)
         check_storage(x)
-        return Input(x.dequantize() if x.is_quantized else x.abs())
+        return Input(x.dequantize())

@@ -10,7 +10,7 @@ from . import _core
 from ._everyday import call_all, entries
 from ._options import Pacer, c_string, number, pack, pointers_to
 from ._picture import Picture
-from ._render import check_name, claim_driver, prepare, prepare_plot
+from ._render import check_name, claim_driver, prepare, prepare_plot, step_of
 from ._sources import Source
 from ._timeout import time_left
 
@@ -176,7 +176,7 @@ class Viewer:
         """Adds a number to the curve of that name, or shows a 1-D tensor as a line. A dict gets one for each entry."""
         check_name(name)
         at = None if step is None else number("step", step)
-        self._send(x, name, _core.send_plot, lambda value: ([prepare_plot(value, stream)], at))
+        self._send(x, name, _core.send_plot, lambda value: ([prepare_plot(value, stream)], step_of(value, at)))
 
     def watch(self, *names: str, pid: int | None = None, rank: int | None = None) -> None:
         """Gives a pane to each feed that matches, now or later. A viewer either watches or is shown tensors."""

@@ -1,8 +1,11 @@
 #include "viewer/compose/chrome.h"
 
 #include "viewer/compose/describe.h"
+#include "viewer/compose/names.h"
 #include "viewer/compose/status.h"
 #include "viewer/compose/text_line.h"
+
+#include "texel.h"
 
 #include <math.h>
 #include <string.h>
@@ -14,8 +17,6 @@ enum {
     MIN_LABEL_CHARACTERS = 11,
     MIN_BAR_CHARACTERS = 16,
     MIN_NAME_CHARACTERS = 12,
-    MAX_BOX_CHARACTERS = 48,
-    MAX_DRAWN_LABELS = 2048
 };
 
 /* Text that has no room in a header goes under its right end. Returns the box for the next such tag to go under. */
@@ -39,10 +40,14 @@ static void draw_header(tp_osd *osd, const tp_scene_pane *pane, const tp_pane_re
                                     : (tp_text){"no frame yet"};
     tp_text step = tp_describe_frame_step(pane, browsing);
     const tp_canvas_info *found = &report->info;
-    bool floats = report->canvas && !tp_dtype_is_integer(pane->tiling.stored) && pane->tiling.stored != TP_BOOL;
+    bool floats = report->canvas && tp_dtype_is_float(pane->tiling.dtype);
     bool has_non_finite = floats && (found->nan_count || found->infinity_count);
     if (floats)
         tp_text_add(&counts, "%u NaN, %u inf", found->nan_count, found->infinity_count);
+    if (report->canvas && found->bits)
+        tp_text_add(&note, "%s%u bits", *note.text ? ", " : "", found->bits);
+    if (report->canvas && found->clipped_count)
+        tp_text_add(&note, "%s%u clipped", *note.text ? ", " : "", found->clipped_count);
     /* Neither the counts nor the note may push out the name or the job. */
     int name = tp_text_length(pane->label.name),
         rest = tp_text_length(tp_describe_job(&pane->label, INT32_MAX).text) + 4;
@@ -92,7 +97,7 @@ static tp_box draw_banner(tp_osd *osd, tp_box box, uint32_t colour, tp_text text
     return (tp_box){box.x, at_bottom ? box.y : box.y + height, box.width, box.height - height};
 }
 
-/* What has gone wrong is above, and the first way in which a default hides the data is below. */
+/* What has gone wrong is above, and the hints are below. */
 static void draw_notices(tp_osd *osd, const tp_scene *scene, const tp_scene_pane *pane, const tp_pane_report *report)
 {
     tp_box box = pane->picture;
@@ -106,8 +111,8 @@ static void draw_notices(tp_osd *osd, const tp_scene *scene, const tp_scene_pane
         tp_text_add(&text, "%s", report->info.problem);
     box = draw_banner(osd, box, TP_INK_ACCENT, text, false);
     bool keys = !(scene->state.flags & TP_VIEWER_NO_NAVIGATION) && pane->state.look.range == TP_RANGE_AUTO;
-    if (report->canvas && report->info.hints)
-        draw_banner(osd, box, TP_INK_PLAIN, tp_describe_hint(report->info.hints, keys), true);
+    for (uint32_t hints = report->canvas ? report->info.hints : 0; hints; hints &= hints - 1)
+        box = draw_banner(osd, box, TP_INK_PLAIN, tp_describe_hint(hints, keys), true);
 }
 
 /* Heights are square roots, so that a rare value still shows. */
@@ -127,17 +132,13 @@ static void draw_histogram(tp_osd *osd, tp_box box, const tp_pane_report *report
         }
 }
 
-static void draw_footer(tp_osd *osd, tp_box box, const tp_pane_report *report)
+/* A colour bar with its ends. Returns the room above it. */
+static tp_box draw_bar(tp_osd *osd, tp_box box, const uint32_t *colors, const double ends[2])
 {
-    const tp_canvas_info *info = &report->info;
     int advance = osd->metrics.advance, text_height = osd->metrics.height;
     tp_text_line on = tp_text_line_in(osd, box);
-    if (!info->colors) {
-        tp_put_left(&on, TP_INK_FAINT, "labels: each integer has its own colour", INT32_MAX);
-        return;
-    }
     tp_text labels[2];
-    tp_describe_range((double[]){info->vmin, info->vmax}, labels);
+    tp_describe_range(ends, labels);
     int longest = TP_MAX(TP_MAX(tp_text_length(labels[0].text), tp_text_length(labels[1].text)), MIN_LABEL_CHARACTERS);
     int width = TP_MIN(box.width - 2 * (longest + 1) * advance, 64 * advance);
     /* In a narrow pane the labels go under the bar's ends, and not beside them. */
@@ -146,28 +147,47 @@ static void draw_footer(tp_osd *osd, tp_box box, const tp_pane_report *report)
     int bottom = box.y + box.height - text_height;
     tp_box bar = {box.x + (box.width - width) / 2, narrow ? bottom - text_height / 2 : bottom + 1, width,
                   text_height / 2};
-    draw_histogram(osd, (tp_box){bar.x, box.y + advance / 2, width, bar.y - box.y - advance / 2 - 1}, report);
     for (int x = 0; x < width; x++)
-        tp_osd_fill(osd, (tp_box){bar.x + x, bar.y, 1, bar.height}, 0xff000000 | info->colors[256 * x / width]);
+        tp_osd_fill(osd, (tp_box){bar.x + x, bar.y, 1, bar.height}, 0xff000000 | colors[256 * x / width]);
 
     if (narrow) {
         on.y = bottom;
         tp_put_right(&on, TP_INK_PLAIN, labels[1].text);
         tp_put_left(&on, TP_INK_PLAIN, labels[0].text, INT32_MAX);
-        return;
     }
-    for (int end = 0; end < 2; end++) {
+    for (int end = 0; end < 2 && !narrow; end++) {
         int x = end ? bar.x + width + advance : bar.x - (tp_text_length(labels[end].text) + 1) * advance;
         tp_osd_text(osd, x, bar.y + (bar.height - text_height) / 2, TP_INK_PLAIN, labels[end].text, longest);
     }
+    return (tp_box){bar.x, box.y + advance / 2, width, bar.y - box.y - advance / 2 - 1};
+}
+
+/* An overlay of heat has the right half. */
+static void draw_footer(tp_osd *osd, tp_box box, const tp_pane_report *report)
+{
+    const tp_canvas_info *info = &report->info;
+    if (info->overlay_colors) {
+        box.width /= 2;
+        tp_box half = {box.x + box.width, box.y, box.width, box.height};
+        tp_box above = draw_bar(osd, half, info->overlay_colors, (double[]){info->overlay_vmin, info->overlay_vmax});
+        tp_osd_text(osd, above.x, above.y + above.height - osd->metrics.height + osd->metrics.advance / 4, TP_INK_FAINT,
+                    "overlay", INT32_MAX);
+    }
+    tp_text_line on = tp_text_line_in(osd, box);
+    if (info->colors)
+        draw_histogram(osd, draw_bar(osd, box, info->colors, (double[]){info->vmin, info->vmax}), report);
+    else
+        tp_put_left(&on, TP_INK_FAINT, "labels: each integer has its own colour", INT32_MAX);
 }
 
 bool tp_chrome_shows_values(const tp_scene *scene, const tp_scene_pane *pane)
 {
-    /* Only a single channel has room to wrap a value. */
-    bool wide = pane->tiling.channels > 1 && pane->tiling.stored != TP_U8;
-    double lines = fmax(0.62 * (wide ? TP_VALUE_CHARACTERS : CELL_CHARACTERS), 1.25 * pane->tiling.channels);
-    return !(scene->state.flags & TP_VIEWER_BARE) && pane->view.zoom >= tp_scene_font_pixels(scene) * lines;
+    /* Only a single channel has room to wrap a value, onto a second line. */
+    uint32_t channels = pane->tiling.channels;
+    int characters = channels > 1 && pane->tiling.dtype != TP_U8 ? TP_VALUE_CHARACTERS : CELL_CHARACTERS;
+    const double *zoom = pane->view.zoom, font = tp_scene_font_pixels(scene);
+    return !(scene->state.flags & TP_VIEWER_BARE) && zoom[0] >= font * 0.62 * characters &&
+           zoom[1] >= font * 1.25 * TP_MAX(channels, 2);
 }
 
 static void draw_cell(tp_osd *osd, uint32_t channels, const tp_element *element, double middle_x, double middle_y,
@@ -175,8 +195,11 @@ static void draw_cell(tp_osd *osd, uint32_t channels, const tp_element *element,
 {
     tp_font_metrics font = osd->metrics;
     tp_text lines[4 + 1];
+    bool wide = element->dtype == TP_COMPLEX128;
     for (uint32_t c = 0; c < channels; c++)
-        tp_describe_cell(element->dtype, element->bits[c], (int)zoom / font.advance - 1, channels == 1, &lines[c]);
+        tp_describe_cell(wide ? TP_F64 : element->dtype,
+                         wide ? tp_encode(TP_F64, element->values[c]) : element->bits[c], (int)zoom / font.advance - 1,
+                         channels == 1, &lines[c]);
     uint32_t count = channels + (channels == 1 && *lines[1].text);
     int y = (int)(middle_y - count * font.height / 2.0), shadow = TP_DIV_UP(font.advance, 8);
     for (uint32_t i = 0; i < count; i++, y += font.height) {
@@ -191,36 +214,18 @@ static void draw_cells(tp_osd *osd, const tp_scene_pane *pane, const tp_canvas *
     const tp_view *view = &pane->view;
     tp_box box = pane->picture;
     tp_osd_clip(osd, box);
-    for (int row = 0; row <= box.height / view->zoom + 1; row++)
-        for (int column = 0; column <= box.width / view->zoom + 1; column++) {
-            double x = (floor(view->x) + column + 0.5 - view->x) * view->zoom;
-            double y = (floor(view->y) + row + 0.5 - view->y) * view->zoom;
+    for (int row = 0; row <= box.height / view->zoom[1] + 1; row++)
+        for (int column = 0; column <= box.width / view->zoom[0] + 1; column++) {
+            double x = (floor(view->corner[0]) + column + 0.5 - view->corner[0]) * view->zoom[0];
+            double y = (floor(view->corner[1]) + row + 0.5 - view->corner[1]) * view->zoom[1];
             tp_position at = tp_view_locate(view, &pane->tiling, x, y);
             tp_element element = {sizeof element};
             if (tp_canvas_get_element(canvas, &at, &element) == TP_OK)
-                draw_cell(osd, pane->tiling.channels, &element, box.x + x, box.y + y, view->zoom);
+                draw_cell(osd, pane->tiling.channels, &element, box.x + x, box.y + y, view->zoom[0]);
         }
 }
 
-/* Each is inside its box's top left corner. */
-static void draw_labels(tp_osd *osd, const tp_scene_pane *pane, const tp_pane_report *report)
-{
-    tp_font_metrics font = osd->metrics;
-    int inset = (int)TP_DIV_UP(pane->view.stroke_width, 2), margin = font.advance / 4;
-    tp_osd_clip(osd, pane->picture);
-    for (uint32_t i = 0, drawn = 0; i < report->info.label_count && drawn < MAX_DRAWN_LABELS; i++) {
-        tp_label label = {sizeof label};
-        if (tp_canvas_get_label(report->canvas, i, &label) != TP_OK || !*label.text)
-            continue;
-        int x = pane->picture.x + (int)label.x + inset, y = pane->picture.y + (int)label.y + inset;
-        int width = TP_MIN(tp_text_length(label.text), MAX_BOX_CHARACTERS) * font.advance;
-        tp_osd_fill(osd, (tp_box){x, y, width + 2 * margin, font.height}, TP_INK_PANEL);
-        tp_osd_text(osd, x + margin, y, WHITE, label.text, MAX_BOX_CHARACTERS);
-        drawn++;
-    }
-}
-
-static void draw_sliders(tp_osd *osd, const tp_scene *scene, const tp_scene_pane *pane)
+static void draw_sliders(tp_osd *osd, const tp_scene *scene, const tp_scene_pane *pane, const tp_canvas *canvas)
 {
     for (uint32_t entry = 0; entry < pane->tiling.stepped; entry++) {
         int axis = tp_tiling_stepped_axis(&pane->tiling, entry), advance = osd->metrics.advance;
@@ -230,7 +235,11 @@ static void draw_sliders(tp_osd *osd, const tp_scene *scene, const tp_scene_pane
         tp_text_line on = tp_text_line_in(osd, row);
         tp_text label = {""};
         on.right = track.x - advance / 2;
-        tp_text_add(&label, "axis %d: %" PRId64 " / %" PRId64, axis, at, size - 1);
+        tp_label name = {sizeof name};
+        if (canvas && tp_canvas_get_tick(canvas, (uint32_t)axis, at, &name) == TP_OK)
+            tp_text_add(&label, "axis %d: %s", axis, name.text);
+        else
+            tp_text_add(&label, "axis %d: %" PRId64 " / %" PRId64, axis, at, size - 1);
         bool fits = tp_text_length(label.text) <= tp_text_line_room(&on);
         tp_put_left(&on, active ? TP_INK_BRIGHT : TP_INK_PLAIN, fits ? label.text : strchr(label.text, ':') + 2,
                     INT32_MAX);
@@ -247,12 +256,12 @@ static void draw_picture_chrome(tp_osd *osd, const tp_scene *scene, const tp_sce
     if (report->canvas && tp_chrome_shows_values(scene, pane))
         draw_cells(osd, pane, report->canvas);
     if (report->canvas && pane->picture.width)
-        draw_labels(osd, pane, report);
+        tp_names_draw(osd, pane, report);
     draw_notices(osd, scene, pane, report);
     if (pane->header.height)
         draw_header(osd, pane, report, scene->history.browsing);
     if (pane->sliders.height)
-        draw_sliders(osd, scene, pane);
+        draw_sliders(osd, scene, pane, report->canvas);
     if (pane->footer.height && report->canvas)
         draw_footer(osd, pane->footer, report);
 }

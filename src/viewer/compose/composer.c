@@ -1,6 +1,7 @@
 #include "viewer/compose/composer.h"
 
 #include "picture/paint/canvas.h"
+#include "viewer/compose/hold.h"
 
 #include <float.h>
 #include <math.h>
@@ -88,23 +89,24 @@ static tp_look look_of(const tp_composer *self, const tp_scene *scene, const tp_
         .vmin = holds ? cache->held[0] : 0,
         .vmax = holds ? cache->held[1] : 0,
         .exposure = user->exposure,
-        .zoom = pane->view.zoom,
-        .x = pane->view.x,
-        .y = pane->view.y,
+        .zoom = tp_view_zoom(&pane->view),
+        .x = pane->view.corner[0],
+        .y = pane->view.corner[1],
         .cursor_x = has_cursor ? cursor[0] - pane->picture.x : 0,
         .cursor_y = has_cursor ? cursor[1] - pane->picture.y : 0,
-        .gap = pane->view.gap,
+        .gap = TP_MAX(pane->view.gap[0], pane->view.gap[1]),
         .seam_width = pane->view.seam_width,
         .stroke_width = pane->view.stroke_width,
         .scale = scales[user->range],
         .tile = pane->tiling.shown.first,
+        .aspect = pane->view.stretched ? TP_ASPECT_AUTO : TP_ASPECT_EQUAL,
     };
     memcpy(look.index, pane->state.index, sizeof look.index);
     return look;
 }
 
 static tp_status paint_frame(tp_composer *self, const tp_scene_pane *pane, const tp_look *look, bool unchanged,
-                             tp_pacer *pacer)
+                             uint64_t now, tp_pacer *pacer)
 {
     const tp_channel_frame *frame = pane->frame;
     tp_pane_cache *cache = &self->caches[pane->id];
@@ -114,8 +116,8 @@ static tp_status paint_frame(tp_composer *self, const tp_scene_pane *pane, const
     tp_cmd_barrier(self->gpu, self->recorder.cmd, ANY_STAGE, ANY_STAGE);
     tp_status status = cache->canvas ? TP_OK : tp_canvas_create(self->painter, &cache->canvas);
     if (status == TP_OK && box.width > 0 && box.height > 0)
-        status =
-            tp_canvas_cmd_paint_frame(cache->canvas, pacer, frame, unchanged ? TP_SOURCE_UNCHANGED : 0, look, &target);
+        status = tp_canvas_cmd_paint_frame(cache->canvas, pacer, frame, unchanged ? TP_SOURCE_UNCHANGED : 0, now, look,
+                                           &target);
     cache->has_pixels |= status == TP_OK || pacer->gave_up;
     return status;
 }
@@ -142,16 +144,17 @@ static tp_status record_pane(tp_composer *self, const tp_scene *scene, const tp_
     tp_look look = look_of(self, scene, pane);
     uint64_t shader = tp_shader_text_hash(pane->frame->storage->shader);
     bool unchanged = cache->number == pane->frame->number && !cleared;
+    uint64_t measured_at = cache->canvas ? cache->canvas->choices.at : 0;
     *pacer = (tp_pacer){pacer->recorder, pacer->steps, self->pane_limit_ms};
-    tp_status status = paint_frame(self, pane, &look, unchanged, pacer);
+    tp_status status = paint_frame(self, pane, &look, unchanged, scene->now, pacer);
     if (pacer->broken)
         return status;
     if (status != TP_OK) {
         set_aside(self, pane);
         return TP_OK;
     }
-    self->text_stale |=
-        !unchanged || shader != cache->shader || memcmp((char *)&look, (char *)&cache->look, sizeof look) != 0;
+    self->text_stale |= !unchanged || cache->canvas->choices.at != measured_at || shader != cache->shader ||
+                        memcmp((char *)&look, (char *)&cache->look, sizeof look) != 0;
     cache->number = pane->frame->number;
     cache->shader = shader;
     cache->look = look;
@@ -262,6 +265,8 @@ static tp_status gather_reports(tp_composer *self, const tp_scene *scene)
         report->info.struct_size = sizeof report->info;
         report->canvas =
             cache->number && tp_canvas_get_info(cache->canvas, &report->info) == TP_OK ? cache->canvas : NULL;
+        if (report->canvas && report->info.is_held)
+            tp_hold_settle_by(&self->settles_at, tp_choices_lapse_at(&cache->canvas->choices));
         if (!report->canvas || user->range > TP_RANGE_HOLD || (user->range == TP_RANGE_HOLD && cache->has_held))
             continue;
         undo_exposure(&report->info, user->exposure, cache->held);

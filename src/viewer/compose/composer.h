@@ -30,8 +30,8 @@ typedef struct tp_composer {
     tp_pane_cache caches[TP_MAX_PANES]; /* both by id */
     tp_pane_report reports[TP_MAX_PANES];
     tp_plot_memory plots;
-    /* When a held choice falls due and needs a redraw, or 0. Composing only brings it forward; the presenter clears it.
-     */
+    /* When a held choice falls due and needs a redraw, by the scene's clock; or 0. Composing only brings it forward,
+     * and the presenter clears it. */
     uint64_t settles_at;
 } tp_composer;
 

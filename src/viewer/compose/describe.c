@@ -14,10 +14,8 @@ tp_text tp_describe_tiling(const tp_tiling *tiling)
                                                                              : "hw";
     tp_text text = {""};
     tp_text_add(&text, "%s %s", tp_tiling_shape_text(tiling).text, tp_dtype_name(tiling->dtype));
-    if (tiling->dtype == TP_COMPLEX64)
-        tp_text_add(&text, " as abs f32");
-    else if (tiling->stored != tiling->dtype)
-        tp_text_add(&text, " as %s", tp_dtype_name(tiling->stored));
+    if (tp_dtype_is_complex(tiling->dtype))
+        tp_text_add(&text, " as abs");
     if (*tiling->letters)
         tp_text_add(&text, " %s", tiling->letters);
     else if (tiling->kind == TP_FRAME_PICTURE)

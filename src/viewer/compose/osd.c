@@ -65,13 +65,14 @@ static uint32_t blend(uint32_t under, uint32_t colour, uint32_t alpha)
     return alpha < 255 ? result : colour;
 }
 
-/* coverage has a byte for each pixel of the box; NULL is full coverage. */
-static void paint(tp_osd *osd, tp_box box, uint32_t colour, const uint8_t *coverage)
+/* coverage has a byte for each pixel of the box, and those steps along x and y; NULL is full coverage. */
+static void paint(tp_osd *osd, tp_box box, uint32_t colour, const uint8_t *coverage, int step_x, int step_y)
 {
     tp_box seen = intersect(box, osd->clip);
     for (int y = seen.y; y < seen.y + seen.height; y++)
         for (int x = seen.x; x < seen.x + seen.width; x++) {
-            uint32_t alpha = (colour >> 24) * (coverage ? coverage[(y - box.y) * box.width + x - box.x] : 255) / 255;
+            uint32_t alpha =
+                (colour >> 24) * (coverage ? coverage[(y - box.y) * step_y + (x - box.x) * step_x] : 255) / 255;
             uint32_t *pixel = alpha ? pixel_at(osd, (uint32_t)x, (uint32_t)y) : NULL;
             if (pixel)
                 *pixel = blend(*pixel, colour, alpha);
@@ -80,7 +81,7 @@ static void paint(tp_osd *osd, tp_box box, uint32_t colour, const uint8_t *cover
 
 void tp_osd_fill(tp_osd *osd, tp_box box, uint32_t colour)
 {
-    paint(osd, box, colour, NULL);
+    paint(osd, box, colour, NULL, 0, 0);
 }
 
 static uint32_t blend_premultiplied(uint32_t under, uint32_t over)
@@ -126,14 +127,31 @@ int tp_text_length(const char *text)
     return length;
 }
 
-int tp_osd_text(tp_osd *osd, int x, int y, uint32_t colour, const char *text, int max_characters)
+/* Returns how far the text runs. */
+static int draw_text(tp_osd *osd, int x, int y, uint32_t colour, const char *text, int max_characters, bool upwards)
 {
-    for (; *text && max_characters > 0; max_characters--, x += osd->metrics.advance) {
+    int along = 0;
+    for (; *text && max_characters > 0; max_characters--, along += osd->metrics.advance) {
         uint32_t code = next_character(&text);
         const tp_glyph *glyph = tp_font_glyph(osd->font, max_characters == 1 && *text ? ELLIPSIS : code);
-        if (glyph)
-            paint(osd, (tp_box){x + glyph->left, y + osd->metrics.ascent - glyph->top, glyph->width, glyph->height},
-                  colour, glyph->coverage);
+        if (!glyph || !glyph->width)
+            continue;
+        int start = along + glyph->left, top = osd->metrics.ascent - glyph->top, width = glyph->width;
+        if (upwards)
+            paint(osd, (tp_box){x + top, y - start - width, glyph->height, width}, colour, glyph->coverage + width - 1,
+                  width, -1);
+        else
+            paint(osd, (tp_box){x + start, y + top, width, glyph->height}, colour, glyph->coverage, 1, width);
     }
-    return x;
+    return along;
+}
+
+int tp_osd_text(tp_osd *osd, int x, int y, uint32_t colour, const char *text, int max_characters)
+{
+    return x + draw_text(osd, x, y, colour, text, max_characters, false);
+}
+
+void tp_osd_text_up(tp_osd *osd, int x, int y, uint32_t colour, const char *text, int max_characters)
+{
+    draw_text(osd, x, y, colour, text, max_characters, true);
 }

@@ -31,6 +31,9 @@ void tp_osd_fill(tp_osd *osd, tp_box box, uint32_t colour);
  * an ellipsis. Control characters and bytes that are not UTF-8 are drawn as the replacement character. */
 int tp_osd_text(tp_osd *osd, int x, int y, uint32_t colour, const char *text, int max_characters);
 
+/* The same turned to read upwards, from its bottom left corner. */
+void tp_osd_text_up(tp_osd *osd, int x, int y, uint32_t colour, const char *text, int max_characters);
+
 /* Blends the squares over an image of the OSD's size in host memory, as tp_painter_cmd_osd does on a device. */
 void tp_osd_blend(const tp_osd *osd, uint32_t *image, bool bgra);
 

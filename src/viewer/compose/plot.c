@@ -27,7 +27,7 @@ static tp_hold_clock start_clock(const tp_figure *self, tp_plot_choices *held, u
     uint32_t ids[TP_MAX_PANES];
     for (int i = 0; i < self->count; i++)
         ids[i] = self->members[i].id << 1 | (self->members[i].points.count > 0);
-    uint64_t members = tp_hash(ids, (size_t)self->count * sizeof *ids), now = tp_now();
+    uint64_t members = tp_hash(ids, (size_t)self->count * sizeof *ids), now = self->scene->now;
     bool afresh = members != held->members || now - held->drawn_at >= (uint64_t)TP_HOLD_MS * TP_NS_PER_MS;
     held->members = members;
     held->drawn_at = now;

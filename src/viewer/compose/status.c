@@ -41,7 +41,7 @@ void tp_status_line_draw(tp_osd *osd, const tp_scene *scene, const char *readout
     if (scene->route)
         tp_text_add(&rate, "%s  %.0f fps", tp_route_name(scene->route), scene->frame_rate);
     if (pane && !is_plot)
-        tp_text_add(&zoom, "%.0f%%", 100 * pane->view.zoom);
+        tp_text_add(&zoom, "%.0f%%", 100 * tp_view_zoom(&pane->view));
     if (scene->history.has_nan && !scene->history.at_nan)
         tp_text_add(&nan, "N: NaN at step %s", tp_describe_number(scene->history.nan_step, INT32_MAX).text);
     tp_put_right(&on, TP_INK_FAINT, scene->state.flags & TP_VIEWER_NO_NAVIGATION ? "" : "H: help");

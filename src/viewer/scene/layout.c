@@ -14,6 +14,8 @@ enum {
     SLIDER_PIXELS = 18,
     SLIDER_LABEL_PIXELS = 168,
     AXIS_PIXELS = 72, /* left of a plot, for its values */
+    CHARACTER_PIXELS = 8,
+    MAX_NAME_CHARACTERS = 16, /* of a row or a column */
     SEAM_LINE_MIN_ZOOM = 6
 };
 
@@ -39,7 +41,7 @@ static double aspect_of(const tp_scene_pane *pane)
 {
     if (!tp_pane_has_picture(pane))
         return tp_pane_is_plot(pane) ? PLOT_ASPECT : 1;
-    tp_size size = tp_tiling_size_with_gaps(&pane->tiling, 0);
+    tp_size size = tp_tiling_shown_size(&pane->tiling);
     return fmin(fmax((double)size.width / size.height, 0.5), 2);
 }
 
@@ -77,23 +79,46 @@ static tp_view choose_view(const tp_scene *scene, const tp_scene_pane *pane)
     const tp_tiling *tiling = &pane->tiling;
     tp_size area = tp_box_size(pane->picture);
     /* A gutter is whole texels, so that it hides none. Where texels are large it is a line over the seam instead. */
-    double fitted = tp_view_fit(tp_tiling_size_with_gaps(tiling, 0), area).zoom;
+    tp_view view = tp_view_fit(tiling, area, 0);
+    double fitted = tp_view_zoom(&view);
     uint32_t gutter = (uint32_t)unless_bare(scene, 2);
     uint32_t gap = fitted >= SEAM_LINE_MIN_ZOOM || !gutter ? 0 : (uint32_t)fmax(round(gutter / fitted), 1);
-    gap = TP_MIN(gap, TP_DIV_UP(TP_MIN(tiling->tile_width, tiling->tile_height), 8));
-    tp_size size = tp_tiling_size_with_gaps(tiling, gap);
+    uint32_t side = !view.stretched       ? TP_MIN(tiling->tile_width, tiling->tile_height)
+                    : view.stretched == 1 ? tiling->tile_height
+                                          : tiling->tile_width;
+    view = tp_view_fit(tiling, area, TP_MIN(gap, TP_MIN(TP_DIV_UP(side, 8), TP_MAX_GAP)));
 
     const tp_navigation *navigation = &pane->state.navigation;
-    tp_view view = tp_view_fit(size, area);
-    if (navigation->extent > 0) {
-        view.zoom = tp_view_limit_zoom(navigation->extent / TP_MAX(size.width, size.height), size, area);
-        view.x = round(navigation->centre[0] * size.width * view.zoom - area.width / 2.0) / view.zoom;
-        view.y = round(navigation->centre[1] * size.height * view.zoom - area.height / 2.0) / view.zoom;
+    if (navigation->extent > 0)
+        tp_view_set_zoom(&view, tp_view_limit_zoom(&view, navigation->extent / TP_MAX(view.size[0], view.size[1])));
+    for (int axis = 0; axis < 2 && navigation->extent > 0; axis++) {
+        double centre = (tp_view_fills(&view, axis) ? 0.5 : navigation->centre[axis]) * view.size[axis];
+        view.corner[axis] = round(centre * view.zoom[axis] - view.area[axis] / 2.0) / view.zoom[axis];
     }
-    view.gap = gap;
     view.stroke_width = (uint32_t)scaled(scene, STROKE_PIXELS);
-    view.seam_width = gap || view.zoom < 2 * gutter ? 0 : gutter;
+    view.seam_width = fmax(view.zoom[0], view.zoom[1]) < 2 * gutter ? 0 : gutter;
     return view;
+}
+
+/* The room for the longest name along an axis. */
+static int name_pixels(const tp_scene *scene, const tp_tiling *tiling, int axis)
+{
+    int length = axis < 0 ? 0 : TP_MIN(tiling->tick_lengths[axis], MAX_NAME_CHARACTERS);
+    return length ? (length + 2) * unless_bare(scene, CHARACTER_PIXELS) : 0;
+}
+
+/* The names of columns lie on their side, unless each column is as wide as the longest. */
+static void make_room_for_names(const tp_scene *scene, tp_scene_pane *pane)
+{
+    tp_box *box = &pane->picture;
+    int left = TP_MIN(name_pixels(scene, &pane->tiling, pane->tiling.axes.y), box->width / 3);
+    int longest = name_pixels(scene, &pane->tiling, pane->tiling.axes.x), line = unless_bare(scene, LINE_PIXELS);
+    box->x += left;
+    box->width -= left;
+    if (!longest)
+        return;
+    tp_view view = tp_view_fit(&pane->tiling, tp_box_size((tp_box){0, 0, box->width, box->height - line}), 0);
+    box->height -= TP_MIN(view.zoom[0] >= longest ? line : TP_MAX(longest, line), box->height / 3);
 }
 
 static void lay_out_plot(const tp_scene *scene, tp_scene_pane *pane)
@@ -125,12 +150,14 @@ static void lay_out_pane(const tp_scene *scene, tp_scene_pane *pane, tp_box cell
     int footer = tp_pane_is_plot(pane) || cell.height < 7 * line + sliders ? 0 : unless_bare(scene, FOOTER_PIXELS);
     pane->cell = cell;
     pane->header = (tp_box){cell.x, cell.y, cell.width, header};
-    pane->picture = (tp_box){cell.x, cell.y + header, cell.width, cell.height - header - sliders - footer};
+    pane->picture = pane->body = (tp_box){cell.x, cell.y + header, cell.width, cell.height - header - sliders - footer};
     pane->sliders = (tp_box){cell.x, cell.y + cell.height - sliders - footer, cell.width, sliders};
     pane->footer = (tp_box){cell.x, cell.y + cell.height - footer, cell.width, footer};
     if (!tp_pane_moves_alone(pane))
         pane->state.navigation = scene->state.navigation;
-    pane->view = tp_pane_has_picture(pane) ? choose_view(scene, pane) : (tp_view){.zoom = 1};
+    if (tp_pane_has_picture(pane))
+        make_room_for_names(scene, pane);
+    pane->view = tp_pane_has_picture(pane) ? choose_view(scene, pane) : (tp_view){.zoom = {1, 1}};
     if (tp_pane_is_plot(pane))
         lay_out_plot(scene, pane);
 }

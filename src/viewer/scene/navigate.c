@@ -26,22 +26,21 @@ static const tp_scene_pane *first_to_move(const tp_scene *scene)
 static void move_picture(const tp_scene_pane *pane, tp_navigation *navigation, const double from[2], double factor,
                          double right, double down)
 {
-    tp_box box = pane->picture;
-    tp_view view = pane->view;
-    tp_size size = tp_tiling_size_with_gaps(&pane->tiling, view.gap), area = tp_box_size(box);
+    const tp_view *view = &pane->view;
     /* The pixel's corner stays put, so that whole zooms keep elements on whole pixels. */
-    double from_x = floor(from[0]) - box.x, from_y = floor(from[1]) - box.y;
-    double spot[2] = {view.x + from_x / view.zoom, view.y + from_y / view.zoom};
-    if (navigation->extent > 0) { /* the view is rounded to pixels, and that error would accumulate */
-        spot[0] = navigation->centre[0] * size.width + (from_x - box.width / 2.0) / view.zoom;
-        spot[1] = navigation->centre[1] * size.height + (from_y - box.height / 2.0) / view.zoom;
+    const double pixel[] = {floor(from[0]) - pane->picture.x, floor(from[1]) - pane->picture.y}, move[] = {right, down};
+    tp_view moved = *view;
+    tp_view_set_zoom(&moved, tp_view_limit_zoom(view, factor > 0 ? tp_view_zoom(view) * factor : 1));
+    for (int axis = 0; axis < 2; axis++) {
+        double offset = pixel[axis] - view->area[axis] / 2.0,
+               spot = view->corner[axis] + pixel[axis] / view->zoom[axis];
+        /* The view is rounded to pixels, and that error would accumulate. */
+        if (navigation->extent > 0 && !tp_view_fills(view, axis))
+            spot = navigation->centre[axis] * view->size[axis] + offset / view->zoom[axis];
+        double centre = spot - (offset + move[axis]) / moved.zoom[axis];
+        navigation->centre[axis] = tp_view_limit_centre(&moved, axis, centre) / view->size[axis];
     }
-    double zoom = tp_view_limit_zoom(factor > 0 ? view.zoom * factor : 1, size, area);
-    navigation->extent = zoom * TP_MAX(size.width, size.height);
-    double x = spot[0] - (from_x + right - box.width / 2.0) / zoom;
-    double y = spot[1] - (from_y + down - box.height / 2.0) / zoom;
-    navigation->centre[0] = tp_view_limit_centre(x, zoom, size.width, area.width) / size.width;
-    navigation->centre[1] = tp_view_limit_centre(y, zoom, size.height, area.height) / size.height;
+    navigation->extent = tp_view_zoom(&moved) * TP_MAX(view->size[0], view->size[1]);
 }
 
 /* The span stays within the points. Once it has them all, it follows new ones again. */

@@ -25,9 +25,8 @@ typedef struct tp_pane_label {
 /* All that a layout needs to know of a frame or a curve. Zero means that there is none. */
 typedef struct tp_pane_content {
     bool has_frame;
-    tp_tiling tiling; /* a curve's has only its kind */
+    tp_tiling tiling; /* a curve's has only its kind and its steps */
     uint64_t points;  /* that a curve has had */
-    double steps[2];  /* a curve's least and greatest */
 } tp_pane_content;
 
 /* One name. Frames are numbered across the group, from 1, in the order in which they are written. */
@@ -51,7 +50,9 @@ typedef struct tp_pane {
     uint64_t taken;           /* `written`, as it was when the last frame was taken */
     bool asked;               /* for a frame in this step, since it is in a viewer's sight */
     uint64_t in_sight_until;
-    bool renewed; /* it took its frame while out of sight, and has not been asked since */
+    bool is_thin;       /* the default aspect stretches its pictures */
+    uint64_t agreed_at; /* when it last took a frame that would have chosen the same */
+    bool renewed;       /* it took its frame while out of sight, and has not been asked since */
 } tp_pane;
 
 /* Whether the pane may have a frame whose number is above `reached`, and no more than `goal`. */

@@ -36,6 +36,7 @@ typedef struct tp_scene_pane {
 
     /* From tp_scene_lay_out, for a leader. A part that has no room has no height. */
     tp_box cell, header, picture, footer;
+    tp_box body;    /* `picture`, and the margins for the names of its rows and columns */
     tp_box sliders; /* a row for each s axis */
     tp_box plot;    /* the part of `picture` that is inside a plot's axes */
     tp_view view;
@@ -76,6 +77,7 @@ typedef struct tp_scene {
     /* Only a scene that is to be drawn has these. */
     tp_route route;
     double frame_rate;
+    uint64_t now;        /* what times a pane's choices. While recording, it advances as the video does. */
     const char *message; /* takes the place of the readout, or NULL */
     tp_history_status history;
 
