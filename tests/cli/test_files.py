@@ -77,13 +77,13 @@ def left_out(server):
 
 
 def test_view_shows_every_type_of_safetensors_and_names_what_it_leaves_out(serve):
-    shown = {dtype.name: (PLANE * (1 + 2j if dtype.kind == "c" else 1) / 2).astype(dtype) for dtype in DTYPES}
+    shown = {dtype.name: (PLANE * (1 + 2j if dtype.kind == "c" else 1) / 2).astype(dtype) for dtype in DTYPES[:-1]}
     shown |= {"bool": PLANE > 99, "scalar": np.array(2.5), "layer.10": PLANE, "layer.9": -PLANE, "\x1b[2J": PLANE}
     others = {
         "axes": np.zeros((1,) * 9),
         "e8m0": np.ones(3, ml_dtypes.float8_e8m0fnu),
         "empty\x1b[2J\x9b": np.zeros((0, 3)),
-        "long": np.zeros(70000, "u1"),
+        "long": np.zeros(1000001, "u1"),
     }
     save_safetensors("a.safetensors", shown | others, metadata={"format": "np"})
     arrays, panes = load(download(View(server := serve("view", "a.safetensors", env=QUICK), 64, 48)))
@@ -247,9 +247,9 @@ def test_a_checkpoint_beyond_the_window_or_memory_is_listed_and_a_key_reads_one_
     assert "3001 arrays" in last and "FILE:KEY" in last
     assert "there are 1111 arrays" in view_refusal("many:h.1*")[-1]
     assert "there are 600 arrays" in view_refusal("many:*0.w", "many:*1.w")[0]
-    write_checkpoint("large", MEMORY // 2**34 + 1, 32768)  # over a quarter of memory, and each is held twice
+    write_checkpoint("large", MEMORY // 2**32 + 1, 16384)  # over a quarter of memory, and each is held twice
     assert "GB of memory" in view_refusal("large", "./large")[-1]
-    write_checkpoint("huge", MEMORY // 2**33 + 1, 32768)
+    write_checkpoint("huge", MEMORY // 2**31 + 1, 16384)
     assert "GB of memory" in view_refusal("huge")[-1]
     assert_picture(render("huge:last"), PLANE)
 

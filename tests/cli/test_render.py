@@ -111,7 +111,7 @@ def test_complex_numbers_beyond_32_bits_keep_their_magnitudes(render, unit):
 
 
 def test_a_default_that_hides_the_data_gets_one_warning(tmp_path):
-    np.save(tmp_path / "in.npy", pattern(9, 13).astype("u2") * 4)
+    np.save(tmp_path / "in.npy", pattern(9, 13) // 40)
     arguments = ["render", tmp_path / "in.npy", "-o", tmp_path / "out.png"]
     assert run("tensorpane", *arguments).stderr.count("set scale to minmax") == 1
     assert run("tensorpane", *arguments, "--scale", "minmax").stderr == ""
@@ -151,7 +151,7 @@ BAD_FILES = {
     "git lfs pull": b"version https://git-lfs.github.com/spec/v1\n",
     "PNG": saved_by(lambda file: Image.new("RGB", (2, 2)).save(file, "png")),
     "not an NPY file": b"1,2,3\n4,5,6\n",
-    "more than any device allows": npy(np.zeros(70000, "u1")),
+    "the limit is 1000000 a side": npy(np.zeros(1000001, "u1")),
 }
 
 

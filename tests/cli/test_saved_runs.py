@@ -31,7 +31,8 @@ LOSS = np.stack([np.arange(600.0), np.arange(600) * 7 % 11 - np.arange(600) / 64
 LAYERS = {
     "overlay": np.eye(3, dtype="u1"),
     "boxes": np.int16([[1, 0, 4, 3]]),
-    "lines": np.float32([[1, 0, 4, 6, 4]]),
+    "scores": np.float32([0.75]),
+    "lines": np.float32([[[0, 4, 6, 4]], [[1, 1, 2, 3]]]),
     "points": np.float64([[2.5, 1.5]]),
     "mask": pattern(10, 7).reshape(2, 5, 7, 3) < 40,
 }
@@ -45,17 +46,38 @@ VERSION_1 = {
     "half:cmap": np.uint8([[0, 0, 9], [9, 0, 0]]),
     "shaded": MAP,
     "weights": np.int8([1, -2, 3]),
+    "series": np.float64([[10, 1], [25, -2], [70, 3]]),
 }
 OPTIONS_1 = {
-    "map": {"layout": "hw", "step": 12.5, "cmap": "turbo_r", "vmin": 0, "vmax": 300, "origin": "lower"},
+    "map": {
+        "layout": "hw",
+        "guessed": True,
+        "step": 12.5,
+        "cmap": "turbo_r",
+        "vmin": 0,
+        "vmax": 300,
+        "origin": "lower",
+    },
     "loss/train": {},
     "photos": {
         **{"axes": "shwc", "index": [1], "bgr": True, "overlay_alpha": 0.25, "labels": ["λ"]},
+        **{"overlay_range": [-1, 2], "box_format": "xywh"},
         **{name: {"entry": f"photos:{name}"} for name in LAYERS},
     },
-    "half": {"layout": "hw", "cmap": {"entry": "half:cmap"}, "scale": "log", "per_tile": True, "columns": 1},
-    "shaded": {"layout": "hw", "shader": SHADER, "mean": [0.5, 0.5, 0.5], "std": [1, 2, 4], "shard": True},
+    "half": {
+        "layout": "hw",
+        "guessed": True,
+        "cmap": {"entry": "half:cmap"},
+        "scale": "log",
+        "per_tile": True,
+        "columns": 1,
+    },
+    "shaded": {
+        **{"layout": "hw", "guessed": True, "shader": SHADER, "mean": [0.5, 0.5, 0.5], "std": [1, 2, 4], "shard": True},
+        **{"aspect": "auto", "ticks": [list("abcde"), *[None] * 7]},
+    },
     "weights": {"step": 3},
+    "series": {},
     "silent": {},
 }
 
@@ -64,14 +86,23 @@ def publish_version_1(job):
     job.publish(b"map", MAP, step=12.5, cmap="turbo_r", vmin=0, vmax=300, origin="lower")
     for step, value in LOSS:
         job.plot(b"loss/train", value, step)
-    job.publish(
-        b"photos", VERSION_1["photos"], axes="shwc", index=[-1], bgr=1, overlay_alpha=0.25, labels=["λ"], **LAYERS
-    )
+    layers = LAYERS | {"overlay_alpha": 0.25, "overlay_range": (-1, 2), "box_format": "xywh", "labels": ["λ"]}
+    job.publish(b"photos", VERSION_1["photos"], axes="shwc", index=[-1], bgr=1, **layers)
     job.publish(
         b"half", MAP.astype(ml_dtypes.bfloat16), colors=VERSION_1["half:cmap"], scale="log", per_tile=1, columns=1
     )
-    job.publish(b"shaded", MAP, shader=SHADER, mean=(0.5, 0.5, 0.5), std=(1, 2, 4), shard=True)
+    job.publish(
+        b"shaded",
+        MAP,
+        shader=SHADER,
+        mean=(0.5, 0.5, 0.5),
+        std=(1, 2, 4),
+        shard=True,
+        aspect="auto",
+        ticks={0: "abcde"},
+    )
     job.plot(b"weights", VERSION_1["weights"], 3)
+    job.plot(b"series", VERSION_1["series"], cuda=False)
     job.wanted(b"silent")
 
 
@@ -79,7 +110,7 @@ def assert_is_version_1(file):
     arrays, panes = load(file)
     assert_same(arrays, VERSION_1)
     assert [(pane["name"], pane["options"]) for pane in panes] == list(OPTIONS_1.items())
-    assert [pane["kind"] for pane in panes] == ["picture", "curve", *["picture"] * 3, "line", "empty"]
+    assert [pane["kind"] for pane in panes] == ["picture", "curve", *["picture"] * 3, "line", "line", "empty"]
     assert {pane["rank"] for pane in panes} == {3} and panes[3]["shown_as"] == "bf16"
 
 
@@ -162,7 +193,13 @@ def test_following_keeps_closed_feeds_and_ends_with_the_job_and_view_follows_the
     expected = {"f/loss": np.float64([[0, 1], [1, 2]]), "f/x": last}
     assert_same(load("run.npz")[0], expected)
     eventually(lambda: assert_same(load(download(view))[0], expected))
-    assert load(download(view))[1][1]["options"] == {"layout": "nhwc", "step": 1, "cmap": "gray", "vmax": 9}
+    assert load(download(view))[1][1]["options"] == {
+        "layout": "nhwc",
+        "guessed": True,
+        "step": 1,
+        "cmap": "gray",
+        "vmax": 9,
+    }
 
 
 def test_following_again_keeps_the_earlier_file_and_a_hang_up_saves_a_closed_feeds_last_frame(publisher):

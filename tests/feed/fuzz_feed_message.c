@@ -20,10 +20,10 @@ int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t count)
         tp_size extent = tp_tiling_extent(tiling);
         uint64_t pitch = message.picture.device == TP_DEVICE_CUDA ? message.memory.width : extent.width;
         uint64_t last = (extent.height - 1) * pitch + extent.width;
-        assert(tiling->width && tiling->height &&
+        assert(extent.width && extent.height &&
                last * tp_format_bytes(tp_tiling_format(tiling)) <= message.memory.bytes);
-        assert((uint64_t)tiling->columns * tiling->rows >= tiling->tiles &&
-               tiling->columns * tiling->tile_width == tiling->width);
+        assert(tiling->kind != TP_FRAME_PICTURE || ((uint64_t)tiling->columns * tiling->rows >= tiling->tiles &&
+                                                    tiling->columns * tiling->tile_width == tiling->width));
     }
     char encoded[TP_ENCODED_SIZE];
     tp_status status = tp_message_decode(encoded, tp_message_encode(&message, encoded), &again);

@@ -136,8 +136,8 @@ def test_points_come_unasked_and_a_watcher_that_returns_is_sent_only_those_that_
     plot_range(publisher, b"loss", range(10))
     with wire.Watcher(runtime) as watcher:
         watcher.socket.send(wire.encode(wire.REQUEST, *wire.request(delay=wire.NO_FRAME_WANTED, points=7)))
-        assert np.frombuffer(watcher.receive()[1][wire.DATA])[::3].tolist() == [7, 8, 9]
+        assert np.frombuffer(watcher.receive()[1][wire.DATA])[::4].tolist() == [7, 8, 9]
         assert publisher.wanted(b"loss")
         plot_range(publisher, b"loss", [70])
-        assert np.frombuffer(watcher.receive()[1][wire.DATA]).tolist() == [70, 35, 10]
+        assert np.frombuffer(watcher.receive()[1][wire.DATA]).tolist() == [70, 35, 10, 0]
     assert listed()[0].contents == "a curve of 11 points"

@@ -10,7 +10,12 @@ pytestmark = [pytest.mark.host, pytest.mark.plain]
 
 def message_seeds():
     target, asked = wire.request()
-    layers = [(b"boxes", 12, 1, 3, 5), (b"labels", 9, 1, 3, 1), (b"labels", 6, 1, 40, 1, wire.TEXTS)]
+    layers = [
+        (b"boxes", 12, 1, 3, 4),
+        (b"scores", 12, 1, 3, 1),
+        (b"labels", 9, 1, 3, 1),
+        (b"labels", 6, 1, 40, 1, wire.TEXTS),
+    ]
     layers += [(b"points", 5, 1, 9, 2), (b"overlay", 6, 1, 4, 4)]
     yield wire.encode(wire.FRAME, *wire.frame([5, 7], options=[wire.layer(*each) for each in layers]))
     numbers = [(b"vmin", np.float64(2)), (b"std", np.float32([1, 2, 3])), (b"columns", np.uint32(2))]
@@ -47,7 +52,9 @@ PIPE += " feed/wire/sockets.c interop/base/clock.c"
 
 
 def test_fuzz_feed_message(tmp_path):
-    fuzz("feed/fuzz_feed_message.c", "feed/wire/protocol.c", message_seeds, "init_plot", 300000, 768, tmp_path)
+    fuzz(
+        "feed/fuzz_feed_message.c", "feed/wire/protocol.c", message_seeds, "tp_tiling_init_line", 300000, 768, tmp_path
+    )
 
 
 def test_fuzz_pipe_stream(tmp_path):

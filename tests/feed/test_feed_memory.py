@@ -168,13 +168,11 @@ def test_changing_shapes_settle_on_one_frame_which_shrinks_with_them(publisher):
 
 
 @pytest.mark.host
-def test_a_picture_beyond_the_machines_memory_is_refused_and_the_last_stays(publisher, monkeypatch):
+def test_a_picture_beyond_the_limit_is_refused_and_the_last_stays(publisher):
     publisher.publish(b"x", frame(9))
     with Mirror(np.zeros((1, 1, 4), "f4")) as mirror:
         mirror.tensor.shape, mirror.tensor.strides = (65536, 65536), (0, 0)
-        if os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE") >= 128 << 30:
-            pytest.skip("this machine has room for any picture")
-        with pytest.raises(Failure, match="over half of what this process may use"):
+        with pytest.raises(Failure, match="the limit is 4095 MiB"):
             publisher.publish_tensor(b"x", mirror.tensor)
     assert saved()[0, 0, 0] == 9
 

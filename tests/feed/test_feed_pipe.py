@@ -6,10 +6,12 @@ import fcntl
 import os
 import pty
 import random
+import resource
 import socket
 import struct
 import subprocess
 import threading
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -79,7 +81,7 @@ def test_every_bit_crosses(publisher, runtime, dtype):
                 assert kind == wire.TEXELS, records
                 texels += records[wire.DATA]
                 near.acknowledge()
-            assert texels == values.tobytes()
+            assert texels == values.tobytes().ljust(len(texels), b"\0")  # a packed frame has whole rows
         assert near.finish() == (0, "")
 
 
@@ -193,7 +195,7 @@ def test_a_frame_on_a_gpu_that_the_far_end_lacks_is_denied_and_given_back(runtim
             assert near.finish() == (0, "")
 
 
-def save_from_far_end(answer, status):
+def save_from_far_end(answer, status, spare_bytes=None):
     """Runs `watch -o` against a far end with one feed, which answers a request with those bytes."""
     for name in ("up", "down"):
         os.mkfifo(name)
@@ -211,6 +213,9 @@ def save_from_far_end(answer, status):
             elif kind == wire.LIST:
                 down.write(piped(wire.FEED, *feed) + piped(wire.LISTED))
             elif kind == wire.REQUEST and wire.decode(received[1])[1][wire.ASKED][-12:-8] == bytes(4):
+                if spare_bytes:
+                    used = int(Path(f"/proc/{watcher.pid}/statm").read_text().split()[0]) * resource.getpagesize()
+                    resource.prlimit(watcher.pid, resource.RLIMIT_AS, (used + spare_bytes,) * 2)
                 down.write(answer)
     return finish(watcher, status).stderr
 
@@ -240,14 +245,14 @@ def test_a_frame_may_replace_one_that_is_half_sent():
         (b"Broadcast message from root\n", "does another program write"),
         (frame([5, 7]) + texels_of(bytes(36)), "more texels"),
         (frame([5, 7], device=2), "another machine's GPU"),
-        (frame([5, 70000]), "malformed"),
+        (frame([5, 1000001]), "malformed"),
         (frame([5, 7], options=[wire.option(b"gamma\x1b", wire.NUMBERS, b"")]), 'option "gamma?" is unknown'),
         (frame([5, 7], options=[wire.option(b"axes", 5, b"\xff" * 8)]), 'option "axes" is unknown'),  # a pointer
         (frame([5, 7], options=[wire.option(b"cmap", wire.CHOICE, b"\x0e")]), "cmap is 14"),
         (frame([5, 7], options=[wire.option(b"mean", wire.NUMBERS, b"\xff" * 4)]), "mean is not finite"),
         (frame([5, 7], options=[wire.layer(b"boxes", 12, 1, 3, 9)]), "boxes: the shape does not suit"),
         (frame([5, 7], flags=1 << 31), "unknown bits"),
-        (frame([65536, 65536, 4], dtype=12, layout=2), "no room for it on this machine"),
+        (frame([65536, 65536, 4], dtype=12, layout=2), "the limit is 4095 MiB"),
         (piped(HELLO, HELLO_RECORD, connection=2), "out of order"),
         (packet(JOBS, b"x" * 32), "names no job"),
         (packet(OPEN, NAME), "does not send"),
@@ -257,3 +262,8 @@ def test_a_frame_may_replace_one_that_is_half_sent():
 )
 def test_the_near_end_refuses_a_far_end_that_breaks_the_protocol(answer, words):
     assert words in save_from_far_end(answer, 1) and not os.path.exists("out.png")
+
+
+@pytest.mark.host
+def test_the_near_end_says_when_it_has_no_room_for_a_frame():
+    assert "no room for it on this machine" in save_from_far_end(frame([30000, 30000], dtype=12), 1, 1 << 30)

@@ -4,7 +4,7 @@ import canvas as tp
 import matplotlib
 import numpy as np
 import pytest
-from binding import COLORMAPS, SCALES, Failure, Image, Painter, check, ffi, lib
+from binding import COLORMAPS, SCALES, Failure, Image, check, ffi, lib
 from canvas import Canvas, Look, Ring
 from formats import FORMATS
 from layered import assert_layers
@@ -12,12 +12,6 @@ from reference import assert_picture, pattern
 from window import GROUND, field
 
 pytestmark = pytest.mark.vulkan
-
-
-@pytest.fixture(scope="module")
-def painter(context):
-    with Painter(context) as made:
-        yield made
 
 
 @pytest.fixture

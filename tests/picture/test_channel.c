@@ -385,6 +385,12 @@ static void the_memory_limit_is_the_lowest_of_the_cgroups_above_a_process(void *
     assert_int_equal(nftw(root, remove_file, 8, FTW_DEPTH), 0);
 }
 
+static void a_block_beyond_half_of_the_memory_is_refused(void **state)
+{
+    tp_block block;
+    FAILS(TP_ERROR_MEMORY, "over half", tp_arena_alloc(NULL, tp_host_memory_bytes() / 2 + 1, &block));
+}
+
 static void a_ring_gives_back_the_images_that_it_has_outgrown(void **state)
 {
     uint32_t *words = side->alloc(sizeof *words * TEXELS);
@@ -419,6 +425,7 @@ int test_channel(void)
         RIG_TEST(plain_device_memory_is_lent_as_a_copy_that_goes_with_the_last_reader),
         cmocka_unit_test(messages_that_a_socket_has_no_room_for_arrive_whole_and_in_order),
         cmocka_unit_test(the_memory_limit_is_the_lowest_of_the_cgroups_above_a_process),
+        RIG_TEST(a_block_beyond_half_of_the_memory_is_refused),
         RIG_TEST(a_ring_gives_back_the_images_that_it_has_outgrown),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

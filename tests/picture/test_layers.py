@@ -4,7 +4,7 @@ import os
 
 import numpy as np
 import pytest
-from binding import DTYPES, LAYERS, Failure, Painter, check, lib, mirrored, picture
+from binding import DTYPES, LAYERS, Failure, check, lib, mirrored, picture
 from feeds import saved
 from layered import GREEN, RED, YELLOW, assert_layers, render_layers
 from PIL import Image
@@ -18,30 +18,26 @@ REAL = [dtype for dtype in DTYPES if dtype.kind != "c"]
 BOXES = np.array([[3, 2, 20, 11], [10, 7, 33, 21], [30, 15, 60, 40]], "f4")
 
 
-@pytest.fixture(scope="module")
-def painter(context):
-    with Painter(context) as made:
-        yield made
-
-
 def random_layers(rng, dtype, tiles, height, width):
     """Every layer in that type, with any strides. Some shapes leave their tile."""
 
     def shapes(count, level=False):
-        least = 0 if dtype.kind in "ub" else -3
-        rows = rng.integers(least, [width + 3, height + 3] * (count // 2), (rng.integers(1, 40), count)).astype("f8")
+        least, planes = 0 if dtype.kind in "ub" else -3, (tiles,) if rng.random() < 0.6 else ()
+        rows = rng.integers(
+            least, [width + 3, height + 3] * (count // 2), (*planes, rng.integers(1, 40), count)
+        ).astype("f8")
         rows += 0 if is_integer(dtype) or dtype.itemsize < 4 else rng.random(rows.shape)
         if level:
-            rows[::2, 2], rows[1::2, 3] = rows[::2, 0], rows[1::2, 1]
+            rows[..., ::2, 2], rows[..., 1::2, 3] = rows[..., ::2, 0], rows[..., 1::2, 1]
         if dtype.kind not in "iub":
-            rows[rng.random(len(rows)) < 0.2, rng.integers(count)] = np.nan
-        return np.c_[rng.integers(min(tiles, 8), size=len(rows)), rows] if rng.random() < 0.6 else rows
+            rows[rng.random(rows.shape[:-1]) < 0.2, rng.integers(count)] = np.nan
+        return rows
 
     sides = (height, width) if rng.random() < 0.4 else rng.integers(2, 50, 2)
     overlay = rng.integers(0, 4, ((tiles,) if rng.random() < 0.5 else ()) + tuple(sides)).astype("f8")
     overlay.flat[:2] = 0, 3  # so that no value is on the border of two colours
     layers = {"overlay": overlay, "boxes": shapes(4), "lines": shapes(4, level=True), "points": shapes(2)}
-    layers["labels"] = rng.integers(0, 5, len(layers["boxes"]))
+    layers["labels"] = rng.integers(0, 5, layers["boxes"].shape[:-1])
     layers = {name: random_view(rng, values.astype(dtype), writable=True) for name, values in layers.items()}
     return layers | {"host": [name for name in LAYERS if rng.random() < 0.3]}
 
@@ -86,8 +82,6 @@ def test_special_values(painter, capfd):
     nothing = {"boxes": np.zeros((0, 4)), "labels": [], "points": np.zeros(0), "lines": np.zeros((0, 5), "i8")}
     assert (painter.render_array(array, host=LAYERS, **nothing)[..., :3] == array).all()
     assert not capfd.readouterr().err
-    assert (painter.render_array(array, boxes=np.c_[BOXES, [0.9, 0.8, 0.7]])[..., :3] == array).all()
-    assert "is its tile, a whole number below 1; in 3 of them it is not" in capfd.readouterr().err
 
 
 def test_equal_texts_share_a_colour(painter):
@@ -98,7 +92,16 @@ def test_equal_texts_share_a_colour(painter):
 @pytest.mark.parametrize(
     ("options", "words"),
     [
-        ({"boxes": BOXES[:, :3]}, r"boxes has the shape \[3, 3\]; expected \[K, 4\], or \[K, 5\]"),
+        ({"boxes": BOXES[:, :3]}, r"boxes has the shape \[3, 3\]; expected \[K, 4\], or \[N, K, 4\]"),
+        ({"boxes": np.array([[0, 20, 60, 80, 0.9]])}, "could be a tile, a score or a visibility"),
+        ({"points": np.ones((2, 17, 3))}, r"points has the shape \[2, 17, 3\]; .* a visibility"),
+        ({"lines": np.ones((3, 1, 4))}, r"for N tiles, and the picture \[2, 3, 5, 7\] has 2"),
+        ({"boxes": BOXES[None]}, "for N tiles"),
+        ({"boxes": BOXES, "scores": np.ones(2)}, "one score for each box"),
+        ({"boxes": np.stack([BOXES] * 2), "labels": np.ones((3, 2))}, "one label for each box"),
+        ({"overlay": np.ones((5, 7)), "overlay_range": (1, 1)}, "it must rise"),
+        ({"ticks": {0: ["a", "b", "c"]}}, r"3 names for axis 0, and the shape is \[2, 3, 5, 7\]"),
+        ({"ticks": {4: []}}, "names for axis 4"),
         ({"points": BOXES[0]}, r"points has the shape \[4\]; expected \[K, 2\]"),
         ({"boxes": BOXES, "labels": ["a", "b"]}, r"labels has the shape \[2\] and boxes \[3, 4\]"),
         ({"boxes": BOXES, "labels": np.ones((3, 2))}, r"labels has the shape \[3, 2\] and boxes \[3, 4\]"),
@@ -154,8 +157,6 @@ def test_labels_are_text_and_the_readout_has_the_overlay(offscreen):
     view.says(f"overlay {2**40 + 6}")
     view.show(array, boxes=boxes, labels=np.array([0.75, -3]))
     view.says("0.75", np.s_[HEADER + 22 : HEADER + 38, 22:100])
-    view.show(array, boxes=np.c_[boxes, [0.9, 0.8]])
-    view.says("the leading column of a box", np.s_[HEADER : HEADER + 17])
 
 
 def test_a_frame_that_the_caller_writes_takes_layers_too(offscreen):

@@ -44,6 +44,8 @@ def random_case(rng, dtype):
         "origin": "lower",
     }
     options = {name: value for name, value in offers.items() if rng.random() < 0.3}
+    if dtype == "c16" and options.get("cmap") == "labels":  # the last bit of a magnitude would decide the colour
+        del options["cmap"]
     if rng.random() < 0.15:
         options = {name: value for name, value in options.items() if name not in ("vmin", "vmax")}
         options |= {"mean": list(rng.uniform(-0.2, 0.6, 3)), "std": list(rng.uniform(0.002, 0.5, 3))}
@@ -92,7 +94,7 @@ def test_worked_values(render):
 
     assert red([0, 128, 200], "u1") == [0, 128, 200]
     assert red([0, 32896, 65535], "u2") == [0, 128, 255]
-    assert red([-0.25, 0.2, 1.25], "f4") == [0, 51, 255]
+    assert red([-0.25, 0.2, 0.6, 1.25], "f4") == [0, 51, 153, 255]
     assert red([-1, 0, 4], "f4") == [0, 51, 255]
     assert red([3, 100], "i8") == [3, 100]
     assert red([-10, 0, 40], "i2") == [0, 51, 255]
@@ -159,7 +161,7 @@ def test_a_picture_of_several_bands_and_many_tiles(render):
         ({"vmin": np.nan}, "not finite"),
         ({"std": [1, -1, 1]}, "positive"),
         ({"layout": "hw"}, "too few axes"),
-        ({"columns": 2**31}, "more than any device allows"),
+        ({"columns": 2**31}, "the limit is 1000000 a side"),
     ],
 )
 def test_bad_options_are_named(render, options, words):

@@ -5,7 +5,7 @@ import os
 import canvas as tp
 import numpy as np
 import pytest
-from binding import DTYPES, Failure, Painter
+from binding import DTYPES, Failure
 from canvas import Canvas, Look, Ring
 from reference import as_numbers, assert_picture, pattern, random_values, random_view, scaled_range, stored
 from window import field
@@ -13,12 +13,6 @@ from window import field
 pytestmark = pytest.mark.pixels
 
 CASES = int(os.environ.get("TP_CASES", 60)) // 5
-
-
-@pytest.fixture(scope="module")
-def painter(context):
-    with Painter(context) as made:
-        yield made
 
 
 @pytest.fixture(scope="module")
@@ -130,39 +124,6 @@ def test_worked_values(painter):
     got = painter.render_array(masked, cmap="gray", mask=masked < 0)
     assert got[0].tolist() == [[0, 0, 0, 255], [128, 128, 128, 255], [255] * 4, [0] * 4]
     assert painter.render_array(np.uint8([[[10, 20, 30]]]), bgr=True, layout="hwc").tolist() == [[[30, 20, 10, 255]]]
-
-
-def photograph(top):
-    y, x = np.mgrid[:60, :80]
-    return np.dstack([x / 79, y / 59, (x * y % 17) / 16]) * top
-
-
-def with_outlier(array, value):
-    array[3, 4] = value
-    return array
-
-
-@pytest.mark.parametrize(
-    ("hint", "array", "options", "cure"),
-    [
-        (tp.DIM, photograph(0.04) - 0.02, {}, {"scale": "minmax"}),
-        (tp.DIM, photograph(1023).astype("u2"), {}, {"scale": "minmax"}),
-        (tp.OUTLIERS, with_outlier(photograph(1), 50), {}, {"scale": "robust"}),
-        (tp.OUTLIERS, with_outlier(field(60, 80), 1e4), {}, {"vmax": 3}),
-        (tp.ALPHA, field(60, 320).reshape(60, 80, 4), {}, {"layout": "nhw"}),
-        (tp.NO_COLORMAP, pattern(60, 80).transpose(2, 0, 1) // 2, {"cmap": "labels"}, {"layout": "nhw"}),
-        (tp.NO_COLORMAP, pattern(60, 80), {"cmap": "viridis"}, {"cmap": "auto"}),
-        (tp.NO_COLORMAP, pattern(60, 80), {"colors": np.eye(3)}, {"colors": None}),
-        (tp.LAYOUT, pattern(3, 80), {}, {"layout": "hwc"}),
-        (0, photograph(1), {}, {}),
-        (0, np.zeros((60, 80, 3), "u1"), {}, {}),
-        (0, with_outlier(np.zeros((60, 80)), 1), {}, {}),
-        (0, pattern(60, 80, 4), {}, {}),
-    ],
-)
-def test_a_default_that_hides_the_data_is_noticed(measure, hint, array, options, cure):
-    assert measure(array, **options).hints == hint
-    assert measure(array, **options | cure).hints == 0
 
 
 def test_the_readout_and_the_bar_know_of_masks_and_tables(measure):

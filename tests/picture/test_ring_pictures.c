@@ -21,15 +21,15 @@ static void a_bad_tensor_costs_no_frame(void **state)
         {TP_ERROR_INVALID, "pointer is NULL", rig_tensor(NULL, TP_U32, 2, 5)},
         {TP_ERROR_INVALID, "no tp_dtype", rig_tensor(words, 99, 2, 5)},
         {TP_ERROR_LIMIT, "overflows", rig_tensor(words, TP_U32, INT64_MAX, 5)},
-        {TP_ERROR_LIMIT, "more than any device allows", rig_tensor(words, TP_U32, 1, 70000)},
-        {TP_ERROR_LIMIT, "a side", good},
+        {TP_ERROR_LIMIT, "1000000 a side", rig_tensor(words, TP_U32, 1, 1000001)},
+        {TP_ERROR_LIMIT, "4095 MiB", good},
         {TP_ERROR_DEVICE, "the context is for tensors on", good},
         {TP_ERROR_LIMIT, "9 axes", good},
         {TP_ERROR_INVALID, "address space", good},
         {TP_ERROR_DEVICE, "shape", good},
     };
-    cases[6].tensor.shape[1] = 40000;
-    cases[6].tensor.strides[1] = 0;
+    cases[6].tensor.shape[0] = cases[6].tensor.shape[1] = 40000;
+    cases[6].tensor.strides[0] = cases[6].tensor.strides[1] = 0;
     cases[7].tensor.device = TP_DEVICE_CPU + TP_DEVICE_CUDA - good.device;
     cases[8].tensor.ndim = 9;
     cases[9].tensor.strides[0] = INT64_MAX;

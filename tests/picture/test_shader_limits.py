@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from binding import Failure, Painter
+from binding import Failure
 from canvas import Canvas, Ring
 from feeds import open_files
 from PIL import Image
@@ -47,12 +47,6 @@ TOO_MUCH = {
     "barrier": (shader("barrier()"), "may not call barrier"),
     "shared": (shader("x = s", "shared float s;"), "or shared variable"),
 }
-
-
-@pytest.fixture(scope="module")
-def painter(context):
-    with Painter(context) as made:
-        yield made
 
 
 def greys(painter, text):

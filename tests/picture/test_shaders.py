@@ -8,7 +8,7 @@ from pathlib import Path
 import matplotlib
 import numpy as np
 import pytest
-from binding import DTYPES, Failure, Painter, Remotes
+from binding import DTYPES, Failure, Remotes
 from feeds import saved
 from layered import GREEN
 from machines import Machine
@@ -24,12 +24,6 @@ SWAP = "vec4 shade(ivec2 at) { return vec4(value(at).gbr / 255.0, 1); }"
 BROKEN = "// a comment\r\nvec4 shade(ivec2 at)\r\n{ return missing; }"
 
 
-@pytest.fixture(scope="module")
-def painter(context):
-    with Painter(context) as made:
-        yield made
-
-
 def assert_close(got, expected):
     assert got.shape[:2] == expected.shape[:2]
     assert np.abs(got[..., : expected.shape[-1]] - 255 * expected.clip(0, 1)).max() <= 1
@@ -37,13 +31,14 @@ def assert_close(got, expected):
 
 def test_value_gives_the_tensors_own_numbers(painter):
     shader, rng = "vec4 shade(ivec2 at) { return (value(at) + 8.0) / 16.0; }", np.random.default_rng(0)
-    for dtype in DTYPES[:-1]:
+    for dtype in DTYPES[:-2]:
         for channels in (1, 2, 3, 4):
             array = rng.integers(0 if dtype.kind in "ub" else -8, 8, (5, 7, channels)).astype(dtype)
             expected = (np.pad(as_numbers(array), [(0, 0), (0, 0), (0, 4 - channels)]) + 8) / 16
             assert_close(painter.render_array(array, shader=shader, layout="hwc", mean=[9] * 3, vmax=2), expected)
-    got = painter.render_array(np.array([[3 - 4j, np.nan]], "c8"), shader=shader)
-    assert_close(got, np.array([[np.array([11, 4, 8, 8]) / 16, np.array(MAGENTA) / 255]]))
+    for dtype in DTYPES[-2:]:
+        got = painter.render_array(np.array([[3 - 4j, np.nan]], dtype), shader=shader)
+        assert_close(got, np.array([[np.array([11, 4, 8, 8]) / 16, np.array(MAGENTA) / 255]]))
 
 
 def test_at_size_range_and_colormap(painter):

@@ -29,7 +29,7 @@ BAD_FRAMES = {
     "is above vmax": lambda name: tp.publish(GOOD, name, vmin=2, vmax=1),
     "must be positive": lambda name: tp.publish(GOOD, name, std=0),
     "columns is 0": lambda name: tp.publish(GOOD, name, columns=0),
-    "any device": lambda name: tp.publish(torch.ones(1, device=DEVICE).expand(100000, 2), name),
+    "a side": lambda name: tp.publish(torch.ones(1, device=DEVICE).expand(1000001, 2), name),
     "up to 8 sizes": lambda name: tp.publish(np.ones([1] * 9), name),
     "not supported": lambda name: tp.publish(np.array(["text"]), name),
     "must be dense": lambda name: tp.publish(GOOD.to_sparse(), name),

@@ -34,10 +34,15 @@ SAMPLES = {
     "per_tile": (True, PLANES, {}),
     "columns": (1, PLANES, {}),
     "origin": ("lower", PLANES, {}),
+    "aspect": ("auto", PLANES, {}),
+    "ticks": ({0: ["a", "b"]}, PLANES, {}),
     "shader": (Path("view.glsl"), PLANES, {}),
     "overlay": (np.eye(8, dtype="u1"), PLANES, {}),
     "overlay_alpha": (0.9, PLANES, {"overlay": np.eye(8, dtype="u1")}),
+    "overlay_range": ([-1, 2], PLANES, {"overlay": PLANES[0]}),
     "boxes": (BOXES, PLANES, {}),
+    "box_format": ("xywh", PLANES, {"boxes": BOXES}),
+    "scores": (np.array([0.5]), PLANES, {"boxes": BOXES}),
     "labels": (np.array([5]), PLANES, {"boxes": BOXES}),
     "lines": (BOXES, PLANES, {}),
     "points": (BOXES[:, :2], PLANES, {}),
@@ -58,6 +63,8 @@ def as_flag(name, value):
     if isinstance(value, np.ndarray):
         np.save(f"{name}.npy", value)
         value = f"{name}.npy"
+    if isinstance(value, dict):
+        value = f"0:{','.join(value[0])}"
     return flag if value is True else f"{flag}={','.join(map(str, value)) if isinstance(value, list) else value}"
 
 
@@ -70,13 +77,15 @@ def choices_of(name):
 
 def test_the_help_and_the_manual_have_each_option_and_choice():
     printed = run("tensorpane", "--help").stdout
-    pictures, python = ((ROOT / "docs" / page).read_text() for page in ("pictures.md", "python.md"))
+    pictures, layers, python = (
+        (ROOT / "docs" / page).read_text() for page in ("pictures.md", "layers.md", "python.md")
+    )
     assert max(map(len, printed.splitlines())) <= 120
     for name, kind, about in LISTED:
         flag, choices = as_flag(name, True), choices_of(name) if kind == CHOICE else []
         (after,) = [part for part in printed.split("\n  --") if f"--{part}".startswith(f"{flag} ") and about in part]
         assert kind != CHOICE or after.partition(":\n")[2].replace(",", " ").split() == choices
-        assert f"`{flag}" in pictures and all(choice in pictures for choice in choices), name
+        assert f"`{flag}" in pictures and all(choice in pictures + layers for choice in choices), name
     assert "[picture option](pictures.md" in python
 
 
@@ -85,7 +94,9 @@ def test_python_the_command_and_a_watcher_paint_the_same(name):
     value, array, others = SAMPLES[name]
     options = others | {name: value}
     painted = np.asarray(tp.render(array, **options))
-    assert np.array_equal(painted, tp.render(array, **others)) == (name == "step")  # which only a header shows
+    assert np.array_equal(painted, tp.render(array, **others)) == (
+        name in ("step", "aspect", "ticks", "scores")
+    )  # for a viewer
     np.save("in.npy", array)
     run("tensorpane", "render", "in.npy", "-o", "file.png", *(as_flag(*each) for each in options.items()))
     with Image.open("file.png") as image:

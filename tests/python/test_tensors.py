@@ -161,12 +161,12 @@ class Legacy:
 
 
 def test_references_balance_on_success_and_on_refusal():
-    good, bad = RGB.copy(), np.zeros(3, "c16")
+    good, bad = RGB.copy(), np.zeros((1,) * 9)
     before = sys.getrefcount(good), sys.getrefcount(bad)
     for _ in range(10):
         for given in (good, Legacy(good), good.__dlpack__(max_version=(1, 0)), memoryview(good)):
             assert (rendered(given)[..., :3] == RGB).all()
-        with pytest.raises(TypeError, match="128 bits"):
+        with pytest.raises(ValueError, match="9 axes"):
             tp.from_dlpack(Legacy(bad))
     del given
     gc.collect()

@@ -33,19 +33,6 @@ def test_positions_are_torchvisions():
     assert np.abs(np.asarray(tp.render(image, overlay=classes, overlay_alpha=0.6))[..., :3] - theirs).max() <= 2
 
 
-@pytest.mark.host
-def test_torchvisions_other_box_formats_are_named():
-    from torchvision.tv_tensors import BoundingBoxes
-
-    def render(layout):
-        return np.asarray(tp.render(IMAGE, boxes=BoundingBoxes(BOXES, format=layout, canvas_size=IMAGE.shape[:2])))
-
-    assert_layers(render("XYXY"), IMAGE, boxes=np.array(BOXES))
-    for layout in ("XYWH", "CXCYWH"):
-        with pytest.raises(ValueError, match=f"boxes has the format {layout}"):
-            render(layout)
-
-
 def test_lists_arrays_and_tensors_all_serve():
     mask = np.array([[0, 1, 2], [3, 0, 1]])
     expected = {"boxes": np.array(BOXES), "labels": np.arange(4), "overlay": mask, "points": np.array([[5, 9]])}
@@ -72,7 +59,6 @@ def test_lists_arrays_and_tensors_all_serve():
     ("options", "error", "words"),
     [
         ({"boxes": [[1, 2, 3, 4], [1, 2]]}, ValueError, "boxes has rows of 2 and of 4 numbers"),
-        ({"boxes": [np.ones((0, 4)), np.ones((2, 4))]}, ValueError, "tile in a leading column"),
         ({"points": [["1", "2"]]}, ValueError, "points must hold numbers"),
         ({"boxes": {"x": 1}}, TypeError, "boxes: a dict is not a tensor"),
         ({"boxes": BOXES, "labels": "cat"}, TypeError, "labels: a str is not a tensor"),

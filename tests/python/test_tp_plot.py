@@ -157,3 +157,25 @@ def test_a_dict_leaves_the_curve_of_its_own_name():
     tp.plot({"val": 3.0}, "loss")
     tp.plot(2.0, "loss")
     assert saved_values("loss").tolist() == [[0, 1], [1, 2]]
+
+
+@pytest.mark.host
+def test_a_series_is_drawn_at_its_index():
+    import pandas as pd
+    import xarray as xr
+
+    steps, values = np.arange(3000.0) ** 1.2 + 500, np.random.default_rng(0).normal(size=3000).astype("f4")
+    with tp.Viewer(offscreen=True, size=(150, 90), bare=True) as viewer:
+        viewer.plot(pd.Series(values, steps)[::-1])
+        assert_columns(np.asarray(viewer.capture())[..., :3], steps, values)
+        with pytest.raises(ValueError, match=r"the shape \[3000, 2\]; expected one number, or one axis"):
+            viewer.plot(pd.DataFrame({"train": steps, "val": steps}))
+    for x, expected in [
+        (pd.Series([7], [100]), [[100, 7]]),
+        (pd.Series([7, None], [100, 250], dtype="Int64"), [[100, 7], [250, np.nan]]),
+        (pd.Series([1, 2], pd.to_datetime(["2026-01-01 00:00", "2026-01-01 00:02"])), [[0, 1], [120, 2]]),
+        (pd.Series([1, 2], ["a", "b"]), [[0, 1], [1, 2]]),
+        (xr.DataArray([1, 2], {"step": [10, 30]}), [[10, 1], [30, 2]]),
+    ]:
+        tp.plot(x, "x")
+        assert np.array_equal(saved_values("x"), expected, equal_nan=True)

@@ -33,14 +33,14 @@ def test_a_pictures_own_scale_can_be_held_and_its_table_replaced(offscreen):
 
 def test_the_pane_names_the_key_that_helps(offscreen):
     viewer, line = offscreen(900, 300, 0), np.s_[300 - BELOW - 15 : 300 - BELOW]
-    viewer.show(pattern(60, 80).astype("u2") * 4)
+    viewer.show(pattern(60, 80) // 40)
     viewer.says("only a small part of the range; press Shift+R twice, or set scale to minmax", line)
     for _ in range(2):
         viewer.send(KEY_DOWN, key=ord("R"), modifiers=SHIFT)
     viewer.says("range minmax")
     assert "range" not in read(viewer.pixels()[line]) and viewer.pixels()[HEADER:-BELOW].max() > 250
     viewer.press("0")
-    viewer.show(pattern(60, 80).transpose(2, 0, 1) % 2, cmap="labels")  # which is also dim
+    viewer.show(pattern(60, 80) % 2, cmap="magma")  # which is also dim
     viewer.says("cmap has no effect; press C, or give axes", line)
 
 

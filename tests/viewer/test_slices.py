@@ -61,12 +61,11 @@ def test_a_slice_has_the_range_of_the_whole(painter, shape, axes, index, dtype, 
 @pytest.mark.vulkan
 def test_layers_and_masks_count_tiles_through_all_slices(painter):
     array, overlay = values(2, 3, 13, 17), np.random.default_rng(0).integers(0, 3, (2, 3, 13, 17))
-    boxes = np.array([[tile, tile + 1, 2, 9 + tile, 7] for tile in range(6)])
+    boxes = np.array([[[tile + 1, 2, 9 + tile, 7]] for tile in range(6)])
     everywhere = np.array([[15, 11]])
     got = painter.render_array(array, axes="nshw", index=[1], overlay=overlay, boxes=boxes, points=everywhere)
-    shown = np.array([[0, *boxes[1, 1:]], [1, *boxes[4, 1:]]])
     options = whole_range(array) | {"layout": "nhw"}
-    assert_layers(got, array[:, 1], overlay=overlay[:, 1], boxes=shown, points=everywhere, **options)
+    assert_layers(got, array[:, 1], overlay=overlay[:, 1], boxes=boxes[1::3], points=everywhere, **options)
     mask = (overlay == 2) & (np.abs(array) < 50)
     assert_picture(
         painter.render_array(array, axes="nshw", index=[2], mask=mask), array[:, 2], mask=mask[:, 2], **options
@@ -182,7 +181,9 @@ def test_a_click_enlarges_a_tile_and_a_drag_does_not(offscreen):
 
 def test_boxes_follow_a_tile_that_is_enlarged_and_put_back(offscreen):
     view = offscreen(120, 80)
-    view.show(values(4, 20, 30), layout="nhw", boxes=np.array([[1, 2, 3, 9, 8], [2, 11, 5, 27, 16]]))
+    boxes = np.full((4, 1, 4), np.nan)
+    boxes[1:3, 0] = [[2, 3, 9, 8], [11, 5, 27, 16]]
+    view.show(values(4, 20, 30), layout="nhw", boxes=boxes)
     whole = view.pixels()
     assert whole[6, 70].tolist() == whole[50, 30].tolist() == list(GREEN)
     view.click(10, 70)

@@ -24,7 +24,7 @@ def test_every_type_comes_back_with_its_mask_and_layers(offscreen):
         array = random_view(rng, random_values(rng, dtype, shape))
         layers = {
             "mask": rng.random(shape) < 0.3,
-            "overlay": rng.integers(0, 3, (tiles, 33, 41)[tiles == 1 :]).astype(DTYPES[index - 1 if index else 1]),
+            "overlay": rng.integers(0, 3, (tiles, 33, 41)[tiles == 1 :]).astype(DTYPES[(index - 1) % 15]),
             "boxes": rng.integers(0, 5, (3, 4)).astype("f2"),
             "points": rng.random((index + 1, 2)),
         }

@@ -32,14 +32,14 @@ def test_a_bad_frame_names_its_cause_in_the_pane_until_the_next(offscreen):
     view.shows(values, area=PICTURE)
 
 
-def test_a_feed_that_is_too_wide_to_paint_loses_that_frame(offscreen, runtime):
+def test_a_feed_may_be_wider_than_any_image(offscreen, runtime):
     view = offscreen(900, 200 + HEADER + BELOW, 0)
     view.watch(os.getpid())
     with Publisher() as job:
         for seed in range(2):
-            job.publish(b"x", np.zeros((1, 40000), "u1"), cuda=False)
-            view.says("frame dropped: the picture is 40000x1", BANNER)
-            job.publish(b"x", values := field(200, 900, seed), cuda=False)
+            job.publish(b"x", (values := field(200, 900, seed))[:1].repeat(50, 1), cuda=False)
+            view.shows(values[:1].repeat(200, 0), area=PICTURE)
+            job.publish(b"x", values, cuda=False)
             view.shows(values, area=PICTURE)
 
 

@@ -20,10 +20,11 @@ def test_the_screen_has_the_tensor_pixel_for_pixel(window, monkeypatch, route, p
     monkeypatch.setenv("TENSORPANE_PAINT", paint)
     view, codes = window(403, 331, route=route), pattern(331, 403, 1 if layout == "hw" else 3)
     codes = {"hw": codes[..., 0], "hwc": codes, "chw": codes.transpose(2, 0, 1).copy()}[layout]
+    options = {"cmap": "gray"} if layout == "hw" else {}
     for turn, dtype in enumerate(["u1", "f2", "f4"]):
         codes = np.roll(codes, turn + 1)
-        view.show(array := codes if dtype == "u1" else (codes / 255).astype(dtype), cmap="gray")
-        expected = render(array, cmap="gray")[..., :3]
+        view.show(array := codes if dtype == "u1" else (codes / 255).astype(dtype), **options)
+        expected = render(array, **options)[..., :3]
         view.until(lambda pixels, expected=expected: bool((pixels == expected).all()))
     assert ROUTES[view.info().route] in (["relay"] if route == "relay" else ["direct", "relay"] if CUDA else ["host"])
     assert route == "auto" or (b"paints, and" in view.info().reason) == (paint == "auto")
@@ -73,7 +74,7 @@ def test_bad_input_gets_a_sentence_and_the_next_frame_shows(window):
         good = mirror.tensor
         cases = {
             "is empty": Tensor(good.data, good.dtype, good.device, -1, 2, (0, 64), (64, 1)),
-            "a side": Tensor(good.data, good.dtype, good.device, -1, 2, (40000, 1), (0, 1)),
+            "a side": Tensor(good.data, good.dtype, good.device, -1, 2, (1000001, 1), (0, 1)),
             "no CUDA device 99|CUDA back end|NVIDIA driver": Tensor(good.data, good.dtype, 2, 99, 2, (48, 64), (64, 1)),
             "not CUDA device memory|CUDA back end|NVIDIA driver": Tensor(mirror.base.ctypes.data, good.dtype, 2, -1, 0),
         }

@@ -17,7 +17,7 @@ def test_reduction_averages_by_area_and_keeps_a_lone_nan(window):
     huge[1234, 4321] = np.nan
     view.show(huge)
     view.until(lambda pixels: np.argwhere((pixels == MAGENTA[:3]).all(-1)).tolist() == [[24, 86]])
-    view.show(np.ones(5000, "f4"))
+    view.show(np.ones(5000, "f4"), aspect="equal")
     view.until(lambda pixels: bool((pixels == (68, 1, 84)).all(-1).sum() == 100))
 
 

@@ -12,7 +12,7 @@ from typing import Any
 
 from . import _core, _torch_inputs
 from ._core import BadValueError
-from ._input import Input, as_tiles
+from ._input import Input, list_defaults
 from ._options import Options
 from ._picture import Picture
 from ._sources import NotATensorError, current_torch_stream
@@ -120,13 +120,14 @@ def _pad(arrays: list[Any]) -> Input:
     """Stacks arrays with as many axes each, and masks what the smaller ones lack."""
     import numpy.ma
 
+    defaults = list_defaults(len(arrays), arrays[0].ndim)
     if all(each.shape == arrays[0].shape for each in arrays):
-        return _convert(arrays)._replace(defaults=as_tiles(arrays[0].ndim))
+        return _convert(arrays)._replace(defaults=defaults)
     shape = len(arrays), *map(max, zip(*(each.shape for each in arrays), strict=True))
     padded: Any = numpy.ma.array(numpy.zeros(shape, numpy.result_type(*{each.dtype for each in arrays})), mask=True)
     for index, each in enumerate(arrays):
         padded[index, *map(slice, each.shape)] = each
-    return _convert(padded)._replace(defaults=as_tiles(arrays[0].ndim), shapes=tuple(each.shape for each in arrays))
+    return _convert(padded)._replace(defaults=defaults, shapes=tuple(each.shape for each in arrays))
 
 
 def _from_pillows(images: Any, options: Options) -> Input:
@@ -138,10 +139,15 @@ def _from_pillows(images: Any, options: Options) -> Input:
     return _pad([part.values for part in parts])._replace(defaults=defaults, batched=True)
 
 
-def _first_leaf(x: Any) -> Any:
+def _first_list(x: Any) -> Any:
+    """The innermost one, in a list of lists."""
     for _ in range(MAX_NESTING):
-        x = x[0] if type(x) in (list, tuple) and x else x
+        x = x[0] if x and type(x[0]) in (list, tuple) else x
     return x
+
+
+def _first_leaf(x: Any) -> Any:
+    return next(iter(_first_list(x)), None) if type(x) in (list, tuple) else x
 
 
 @contextlib.contextmanager
@@ -190,7 +196,7 @@ def adapt(x: Any, options: Options, stream: object) -> Input:
             f"a {type(x).__name__} is not a tensor; only imshow, publish and show give a pane for each entry"
         )
     if isinstance(x, list | tuple | range):
-        return _convert(x)._replace(defaults=as_tiles(getattr(_first_leaf(x), "ndim", 0)))
+        return _convert(x)._replace(defaults=list_defaults(len(_first_list(x)), getattr(_first_leaf(x), "ndim", 0)))
     if hasattr(x, "__array__") or hasattr(x, "__array_interface__"):
         return _convert(x)
     return Input(x)

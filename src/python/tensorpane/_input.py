@@ -18,3 +18,8 @@ class Input(NamedTuple):
 def as_tiles(ndim: int) -> Options | None:
     """For a batch of tensors with that many axes each. Three planes would otherwise be taken for RGB."""
     return {"layout": "nhw"} if ndim == 2 else None
+
+
+def list_defaults(count: int, ndim: int) -> Options | None:
+    """For a list of that many tensors. A longer one may be the rows of a colour picture, and is left to the guess."""
+    return as_tiles(ndim) if count in (3, 4) else None

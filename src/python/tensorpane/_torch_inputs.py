@@ -3,7 +3,7 @@
 from typing import Any
 
 from ._core import BadValueError
-from ._input import Input, as_tiles
+from ._input import Input, as_tiles, list_defaults
 from ._sources import check_storage, has_storage
 
 
@@ -29,12 +29,13 @@ def stack(torch: Any, parts: Any) -> Input:
     inputs = [_unwrap_part(torch, part) for part in parts]
     if len({each.values.ndim for each in inputs}) != 1:
         raise BadValueError("a list of tensors, or a nested one, must have some, each with as many axes as the others")
+    defaults = inputs[0].defaults or list_defaults(len(inputs), inputs[0].values.ndim)
     with torch.no_grad(), torch._C._DisableFuncTorch():
         values = [each.values for each in inputs]
         for part in values:
             check_storage(part)
         if all(each.mask is None and each.values.shape == values[0].shape for each in inputs):
-            return Input(torch.stack(values), None, inputs[0].defaults or as_tiles(values[0].ndim))
+            return Input(torch.stack(values), None, defaults)
         dtype = torch.cat([part.new_empty(0) for part in values]).dtype
         shape = len(values), *map(max, zip(*(part.shape for part in values), strict=True))
         padded = values[0].new_zeros(shape, dtype=dtype)
@@ -43,7 +44,7 @@ def stack(torch: Any, parts: Any) -> Input:
             corner = index, *map(slice, each.values.shape)
             padded[corner], mask[corner] = each.values, False if each.mask is None else each.mask
     shapes = tuple(tuple(part.shape) for part in values)
-    return Input(padded, mask, inputs[0].defaults or as_tiles(values[0].ndim), shapes=shapes)
+    return Input(padded, mask, defaults, shapes=shapes)
 
 
 def _from_functorch(torch: Any, x: Any) -> Input:
