@@ -69,7 +69,7 @@ typedef struct tp_look {
     int64_t index[TP_MAX_STEPPED_AXES]; /* on each of the picture's s axes; from 0, and clamped, as for a slider */
     int64_t tile;                       /* as in tp_position; clamped likewise */
     tp_aspect aspect;                   /* in place of the picture's, unless it is 0 */
-    uint32_t reserved;
+    uint32_t headroom;                  /* elements that are added to the gap between rows of tiles, for their titles */
 } tp_look;
 
 /* Records the painting, on the terms of tp_painter_cmd_paint. A target with neither an image nor a view means the

@@ -128,14 +128,25 @@ TOKENS = ["The", "cat", "sat", "on", "%s é"]
 
 
 def test_ticks_name_rows_columns_and_tiles(offscreen):
-    view, heads = offscreen(56 + 720, HEADER + 360 + 24 + BELOW, 0), np.zeros((2, 5, 5), "f4")
+    view, heads = offscreen(56 + 720, (top := HEADER + 18) + 360 + 24 + BELOW, 0), np.zeros((2, 5, 5), "f4")
     view.show(heads, ticks={0: ["syntax", "copy"], 1: TOKENS, 2: TOKENS[::-1]}, cmap="gray")
-    view.point(56 + 360 + 100, HEADER + 180)
+    view.point(56 + 360 + 100, top + 180)
     view.says('[1 "copy", 2 "sat", 1 "on"] = 0')
     pixels = view.pixels()
-    assert [read(pixels[HEADER + 72 * row + 26 : HEADER + 72 * row + 46, :51]) for row in range(5)] == TOKENS
-    assert [read(pixels[HEADER + 364 : HEADER + 384, 56 + 72 * at : 128 + 72 * at]) for at in range(5)] == TOKENS[::-1]
-    assert read(pixels[HEADER : HEADER + 17, 56 + 360 : 56 + 430]) == "copy"
+    assert [read(pixels[top + 72 * row + 26 : top + 72 * row + 46, :51]) for row in range(5)] == TOKENS
+    assert [read(pixels[top + 364 : top + 384, 56 + 72 * at : 128 + 72 * at]) for at in range(5)] == TOKENS[::-1]
+    assert read(pixels[HEADER:top, 56 + 360 : 56 + 430]) == "copy"
+
+
+def test_titles_hide_no_element(offscreen):
+    view, tiles = (
+        offscreen(2 * 201, HEADER + 2 * (18 + 120) + 2 + BELOW, 0),
+        pattern(4 * 120, 200).reshape(4, 120, 200, 3),
+    )
+    view.show(tiles, ticks={0: ["one", "two", "three", "four"]})
+    pixels, second = view.pixels()[HEADER:-BELOW], 2 * 18 + 120 + 2
+    assert (pixels[18:138, :200] == tiles[0]).all() and (pixels[second:, 202:] == tiles[3]).all()
+    assert read(pixels[second - 18 : second, 202:300]) == "four"
 
 
 def test_columns_that_are_narrow_have_their_names_turned_and_thinned(offscreen):

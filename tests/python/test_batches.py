@@ -171,7 +171,7 @@ def test_ticks_count_the_axes_that_the_caller_sees():
         torch.vmap(lambda x: viewer.show(x, ticks={0: np.array(["p", "q"]), -1: range(7, 9)}) or x)(
             torch.zeros(2, 2, 2)
         )
-        viewer.send_event("move", at=(580, 200))
+        viewer.send_event("move", at=(420, 180))
         assert '[1, 1 "q", 1 "8"]' in read(np.asarray(viewer.capture())[-24:, :, :3])
 
 

@@ -9,6 +9,7 @@ import pytest
 from binding import Publisher, ffi, lib
 from plots import FIRST, SECOND, THIRD, add, assert_columns, inked, nan_columns
 from reading import read
+from reference import to_cielab
 from window import ENTER, GROUND, HEADER, PAGE_DOWN, SCROLL, field
 
 pytestmark = pytest.mark.host
@@ -163,13 +164,6 @@ def test_a_small_pane_joins_the_closest_axes(offscreen):
     assert_columns(halves[1], STEPS, LOSS, colour=SECOND)
 
 
-def to_lab(colours):
-    linear = np.where(colours <= 10, colours / 255 / 12.92, ((colours / 255 + 0.055) / 1.055) ** 2.4)
-    xyz = linear @ np.array([[0.4339, 0.3762, 0.1899], [0.2126, 0.7152, 0.0722], [0.0177, 0.1095, 0.8728]]).T
-    x, y, z = np.where(xyz > 0.008856, np.cbrt(xyz), 7.787 * xyz + 16 / 116).T
-    return np.stack([116 * y - 16, 500 * (x - y), 200 * (y - z)], -1)
-
-
 def test_dozens_of_curves_have_distinct_colours(offscreen):
     view, count = offscreen(20, 48 * 9), 48
     for number in range(count):
@@ -177,7 +171,7 @@ def test_dozens_of_curves_have_distinct_colours(offscreen):
     colours = view.pixels()[4::9, 10]
     first_ten = "5aa9ff ff9f43 5cdc6c ff5c5c 4dd9d9 e8e05a a78bfa d0d4dc c58f63 3f8f6b"
     assert colours[:10].tobytes().hex(" ", 3) == first_ten
-    others = to_lab(np.vstack([colours, GROUND, (255, 0, 255)]).astype(float))
+    others = to_cielab(np.vstack([colours, GROUND, (255, 0, 255)]).astype(float))
     assert min(np.linalg.norm(a - b) for a, b in itertools.combinations(others, 2)) > 20
 
 

@@ -60,8 +60,8 @@ static tp_status read_look(tp_look *look, const tp_look *theirs)
         return tp_fail(TP_ERROR_INVALID, "tp_look has unknown bits in flags (%#x)", look->flags);
     if ((uint32_t)look->scale > TP_SCALE_LOG)
         return tp_fail(TP_ERROR_INVALID, "the look's scale is %d, which is no tp_scale", (int)look->scale);
-    if ((uint32_t)look->aspect > TP_ASPECT_AUTO || look->reserved)
-        return tp_fail(TP_ERROR_INVALID, "the look's aspect is no tp_aspect, or its reserved is not 0");
+    if ((uint32_t)look->aspect > TP_ASPECT_AUTO)
+        return tp_fail(TP_ERROR_INVALID, "the look's aspect is %d, which is no tp_aspect", (int)look->aspect);
     if (!tp_colormap_name(look->colormap) || look->channel > 4)
         return tp_fail(TP_ERROR_INVALID, "the look's colour map is %d and its channel %u; those go up to %d and 4",
                        (int)look->colormap, look->channel, TP_COLORMAP_COUNT);
@@ -75,9 +75,9 @@ static tp_status read_look(tp_look *look, const tp_look *theirs)
         return tp_fail(TP_ERROR_INVALID,
                        "the look's zoom is %g at (%g, %g); it must be 0, or positive and within reason", look->zoom,
                        look->x, look->y);
-    if (look->gap > TP_MAX_GAP || look->stroke_width > TP_MAX_STROKE_WIDTH)
+    if (TP_MAX(look->gap, look->headroom) > TP_MAX_GAP || look->stroke_width > TP_MAX_STROKE_WIDTH)
         return tp_fail(TP_ERROR_LIMIT, "the look's gap is %u and its stroke width %u; the limits are %d and %d",
-                       look->gap, look->stroke_width, TP_MAX_GAP, TP_MAX_STROKE_WIDTH);
+                       TP_MAX(look->gap, look->headroom), look->stroke_width, TP_MAX_GAP, TP_MAX_STROKE_WIDTH);
     return TP_OK;
 }
 
@@ -126,7 +126,7 @@ static tp_view view_of(const tp_look *look, const tp_tiling *tiling, tp_size are
 {
     tp_tiling looked_at = *tiling;
     looked_at.options.aspect = look->aspect ? look->aspect : tiling->options.aspect;
-    tp_view view = tp_view_fit(&looked_at, area, look->gap);
+    tp_view view = tp_view_fit(&looked_at, area, look->gap, look->headroom);
     if (look->zoom > 0) {
         tp_view_set_zoom(&view, look->zoom);
         view.corner[0] = look->x;

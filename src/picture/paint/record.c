@@ -459,7 +459,7 @@ tp_status tp_painter_cmd_paint(tp_painter *painter, VkCommandBuffer cmd, const t
     tp_paint_input input = tp_paint_input_of(painter, picture->storage->image, &picture->tiling);
     TP_TRY(tp_paint_input_shade(&input, painter, picture->storage->shader));
     input.choices = tp_painter_choices(painter, picture->ring_id);
-    tp_view view = tp_view_fit(&picture->tiling, (tp_size){target.area.extent.width, target.area.extent.height}, 0);
+    tp_view view = tp_view_fit(&picture->tiling, (tp_size){target.area.extent.width, target.area.extent.height}, 0, 0);
     TP_TRY(tp_painter_reserve(painter, &input, &target, view));
     return tp_painter_record((tp_commands){painter, cmd}, &input, &target, view, true);
 }

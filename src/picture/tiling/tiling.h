@@ -120,6 +120,12 @@ static inline bool tp_tiling_is_tiled_along(const tp_tiling *tiling, int axis)
     return axis != tiling->axes.x && axis != tiling->axes.y && axis != tiling->axes.channel;
 }
 
+/* Whether that axis has names, which tell the tiles on show apart. */
+static inline bool tp_tiling_has_titles_along(const tp_tiling *tiling, int axis)
+{
+    return tiling->tick_lengths[axis] && tp_tiling_is_tiled_along(tiling, axis) && tiling->letters[axis] != 's';
+}
+
 /* inputs.c */
 
 /* Checks a picture's layers, and gives their shapes and the tiling's tick_lengths. Both outputs start zeroed. */

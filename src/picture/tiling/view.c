@@ -15,7 +15,7 @@ static double fitting_zoom(const tp_view *view, int axis)
     return (double)view->area[axis] / view->size[axis];
 }
 
-tp_view tp_view_fit(const tp_tiling *tiling, tp_size area, uint32_t gap)
+tp_view tp_view_fit(const tp_tiling *tiling, tp_size area, uint32_t gap, uint32_t headroom)
 {
     tp_aspect aspect = tiling->options.aspect;
     tp_size size = tp_tiling_shown_size(tiling);
@@ -25,6 +25,7 @@ tp_view tp_view_fit(const tp_tiling *tiling, tp_size area, uint32_t gap)
         view.stretched = 1 + (uint32_t)axis;
         view.gap[axis] = (uint32_t)(gap * fitting_zoom(&view, !axis) / fitting_zoom(&view, axis));
     }
+    view.gap[1] += view.headroom = headroom;
     view.size[0] += (tiling->shown.columns - 1) * view.gap[0];
     view.size[1] += (tiling->shown.rows - 1) * view.gap[1];
     tp_view_set_zoom(&view, fmin(fitting_zoom(&view, 0), fitting_zoom(&view, 1)));

@@ -6,10 +6,11 @@
 
 /* Which part of the picture fills the area. */
 typedef struct tp_view {
-    double corner[2]; /* the point of the picture at the area's corner, in texels */
-    double zoom[2];   /* pixels for each texel; they differ if the picture is stretched */
-    uint32_t gap[2];  /* texels between tiles, which count as part of the picture */
-    uint32_t size[2]; /* of the tiles on show, with those gaps */
+    double corner[2];  /* the point of the picture at the area's corner, in texels */
+    double zoom[2];    /* pixels for each texel; they differ if the picture is stretched */
+    uint32_t gap[2];   /* texels between tiles, which count as part of the picture */
+    uint32_t headroom; /* the part of gap[1] that is for titles */
+    uint32_t size[2];  /* of the tiles on show, with those gaps */
     uint32_t area[2];
     uint32_t seam_width;   /* along an axis with no gap: the width in pixels of the line drawn between tiles */
     uint32_t stroke_width; /* of boxes and lines, in pixels; 0: one */
@@ -22,7 +23,7 @@ double tp_tiling_side_ratio(const tp_tiling *tiling);
 enum { TP_THIN_RATIO = 8, TP_MAX_GAP = 4096 };
 
 /* The view that fits the whole picture in the area, centred. */
-tp_view tp_view_fit(const tp_tiling *tiling, tp_size area, uint32_t gap);
+tp_view tp_view_fit(const tp_tiling *tiling, tp_size area, uint32_t gap, uint32_t headroom);
 
 /* A view's zoom as one number: that along the axis which is not stretched. */
 static inline double tp_view_zoom(const tp_view *view)

@@ -62,28 +62,31 @@ static tp_text describe_tile(const tp_tiling *tiling, const tp_canvas *canvas, u
     tp_text text = {""};
     for (int axis = 0; axis < tiling->ndim; axis++) {
         tp_label name = {sizeof name};
-        if (tiling->tick_lengths[axis] && tp_tiling_is_tiled_along(tiling, axis) && tiling->letters[axis] != 's' &&
+        if (tp_tiling_has_titles_along(tiling, axis) &&
             tp_canvas_get_tick(canvas, (uint32_t)axis, tp_tiling_tile_index(tiling, tile, axis), &name) == TP_OK)
             tp_text_add(&text, "%s%s", *text.text ? ", " : "", name.text);
     }
     return text;
 }
 
+/* Each is above its tile, or in the tile's corner if the layout had no room for that. */
 static void draw_titles(tp_osd *osd, const tp_scene_pane *pane, const tp_canvas *canvas)
 {
     const tp_slice *shown = &pane->tiling.shown;
     tile_run across = run_along(pane, 0), down = run_along(pane, 1);
+    double line = osd->metrics.height / pane->view.zoom[1]; /* in texels */
+    int raised = pane->view.headroom && (shown->rows == 1 || pane->view.gap[1] >= line) ? osd->metrics.height : 0;
     if (across.size * pane->view.zoom[0] < MIN_TITLE_CHARACTERS * osd->metrics.advance ||
-        down.size * pane->view.zoom[1] < 2 * osd->metrics.height)
+        (!raised && down.size < 2 * line))
         return;
     for (uint32_t row = down.first; row < down.end; row++)
         for (uint32_t column = across.first; column < across.end && row * shown->columns + column < shown->tiles;
              column++) {
             tp_text title = describe_tile(&pane->tiling, canvas, tp_slice_tile(shown, row * shown->columns + column));
-            tp_box tile = {pixel_of(pane, 0, column * across.pitch), pixel_of(pane, 1, row * down.pitch)};
+            tp_box tile = {pixel_of(pane, 0, column * across.pitch), pixel_of(pane, 1, row * down.pitch) - raised};
             tile.width = pixel_of(pane, 0, column * across.pitch + across.size) - tile.x;
             tile.height = pixel_of(pane, 1, row * down.pitch + down.size) - tile.y;
-            if (*title.text && tile.width > 2 * osd->metrics.advance && tile.height >= osd->metrics.height)
+            if (*title.text && tile.width > 2 * osd->metrics.advance && tile.height > osd->metrics.height)
                 draw_tag(osd, tile, tile.x, tile.y, title.text);
         }
 }
@@ -151,9 +154,9 @@ void tp_names_draw(tp_osd *osd, const tp_scene_pane *pane, const tp_pane_report 
     draw_labels(osd, pane, report);
     if (!pane->tiling.layers.shapes[TP_TICKS].rows)
         return;
+    tp_osd_clip(osd, pane->body);
     if (!pane->state.look.no_layers)
         draw_titles(osd, pane, report->canvas);
-    tp_osd_clip(osd, pane->body);
     for (int side = 0; side < 2; side++)
         draw_ticks(osd, pane, report->canvas, side);
 }

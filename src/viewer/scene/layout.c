@@ -15,6 +15,7 @@ enum {
     SLIDER_LABEL_PIXELS = 168,
     AXIS_PIXELS = 72, /* left of a plot, for its values */
     CHARACTER_PIXELS = 8,
+    TITLE_PIXELS = 18,
     MAX_NAME_CHARACTERS = 16, /* of a row or a column */
     SEAM_LINE_MIN_ZOOM = 6
 };
@@ -74,19 +75,19 @@ static tp_box cell_of(const tp_scene *scene, int columns, int place)
                     (row + 1) * height / rows - top};
 }
 
-static tp_view choose_view(const tp_scene *scene, const tp_scene_pane *pane)
+static tp_view choose_view(const tp_scene *scene, const tp_scene_pane *pane, uint32_t headroom)
 {
     const tp_tiling *tiling = &pane->tiling;
     tp_size area = tp_box_size(pane->picture);
     /* A gutter is whole texels, so that it hides none. Where texels are large it is a line over the seam instead. */
-    tp_view view = tp_view_fit(tiling, area, 0);
+    tp_view view = tp_view_fit(tiling, area, 0, headroom);
     double fitted = tp_view_zoom(&view);
     uint32_t gutter = (uint32_t)unless_bare(scene, 2);
     uint32_t gap = fitted >= SEAM_LINE_MIN_ZOOM || !gutter ? 0 : (uint32_t)fmax(round(gutter / fitted), 1);
     uint32_t side = !view.stretched       ? TP_MIN(tiling->tile_width, tiling->tile_height)
                     : view.stretched == 1 ? tiling->tile_height
                                           : tiling->tile_width;
-    view = tp_view_fit(tiling, area, TP_MIN(gap, TP_MIN(TP_DIV_UP(side, 8), TP_MAX_GAP)));
+    view = tp_view_fit(tiling, area, TP_MIN(gap, TP_MIN(TP_DIV_UP(side, 8), TP_MAX_GAP)), headroom);
 
     const tp_navigation *navigation = &pane->state.navigation;
     if (navigation->extent > 0)
@@ -117,8 +118,25 @@ static void make_room_for_names(const tp_scene *scene, tp_scene_pane *pane)
     box->width -= left;
     if (!longest)
         return;
-    tp_view view = tp_view_fit(&pane->tiling, tp_box_size((tp_box){0, 0, box->width, box->height - line}), 0);
+    tp_view view = tp_view_fit(&pane->tiling, tp_box_size((tp_box){0, 0, box->width, box->height - line}), 0, 0);
     box->height -= TP_MIN(view.zoom[0] >= longest ? line : TP_MAX(longest, line), box->height / 3);
+}
+
+/* A line above each row of tiles, unless that would take over a third of the height. Returns the view's headroom. */
+static uint32_t make_room_for_titles(const tp_scene *scene, tp_scene_pane *pane)
+{
+    const tp_tiling *tiling = &pane->tiling;
+    tp_box *box = &pane->picture;
+    int64_t line = unless_bare(scene, TITLE_PIXELS), lines = tiling->shown.rows * line;
+    bool has_titles = false;
+    for (int axis = 0; axis < tiling->ndim; axis++)
+        has_titles |= tp_tiling_has_titles_along(tiling, axis);
+    if (!has_titles || 3 * lines > box->height)
+        return 0;
+    tp_view view = tp_view_fit(tiling, tp_box_size((tp_box){0, 0, box->width, box->height - (int)lines}), 0, 0);
+    box->y += (int)line;
+    box->height -= (int)line;
+    return (uint32_t)fmin(ceil((double)line / view.zoom[1]), TP_MAX_GAP);
 }
 
 static void lay_out_plot(const tp_scene *scene, tp_scene_pane *pane)
@@ -155,9 +173,11 @@ static void lay_out_pane(const tp_scene *scene, tp_scene_pane *pane, tp_box cell
     pane->footer = (tp_box){cell.x, cell.y + cell.height - footer, cell.width, footer};
     if (!tp_pane_moves_alone(pane))
         pane->state.navigation = scene->state.navigation;
-    if (tp_pane_has_picture(pane))
+    pane->view = (tp_view){.zoom = {1, 1}};
+    if (tp_pane_has_picture(pane)) {
         make_room_for_names(scene, pane);
-    pane->view = tp_pane_has_picture(pane) ? choose_view(scene, pane) : (tp_view){.zoom = {1, 1}};
+        pane->view = choose_view(scene, pane, make_room_for_titles(scene, pane));
+    }
     if (tp_pane_is_plot(pane))
         lay_out_plot(scene, pane);
 }

@@ -36,7 +36,7 @@ typedef struct tp_scene_pane {
 
     /* From tp_scene_lay_out, for a leader. A part that has no room has no height. */
     tp_box cell, header, picture, footer;
-    tp_box body;    /* `picture`, and the margins for the names of its rows and columns */
+    tp_box body;    /* `picture`, and the margins for the names of its rows, columns and tiles */
     tp_box sliders; /* a row for each s axis */
     tp_box plot;    /* the part of `picture` that is inside a plot's axes */
     tp_view view;
