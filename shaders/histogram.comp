@@ -66,8 +66,11 @@ void main()
     if (!all(are_in_range(others)))
         return;
     atomicAdd(header.samples, 1u);
-    if (keys.high.rgb != others.high.rgb || keys.low.rgb != others.low.rgb)
+    bool is_varied = keys.high.rgb != others.high.rgb || keys.low.rgb != others.low.rgb;
+    if (is_varied)
         atomicAdd(header.varied_samples, 1u);
+    if (is_varied && channels() == 1u && abs(fraction_of(above_low(others, range), range.span).r - colour.r) < 1.0 / 4096.0)
+        atomicAdd(header.alike_samples, 1u);
     if (channels() == 4u && alpha_of(keys) > 0.125)
         atomicAdd(header.visible_samples, 1u);
     else if (channels() == 4u && any(greaterThan(colour, vec3(is_float() ? 0.125 : 0.0))))

@@ -156,6 +156,7 @@ struct tp_paint_range {
     TP_UINT inner_keys[4];
     float inner_weight;
     TP_UINT logarithmic;
+    TP_UINT ends_at_max; /* the high end is max_key, which low + span may be too coarse to tell */
     TP_UINT origin[2];
     TP_INT exponent;
     float low, span;
@@ -220,8 +221,9 @@ struct tp_paint_header {
 
     TP_UINT histogram[3][TP_PAINT_BINS];
     /* Of the histogram's samples: how many there are, how many differ from another that is picked at random, how many
-     * have an alpha of over an eighth, and how many of the rest are not black. */
-    TP_UINT samples, varied_samples, visible_samples, hidden_samples;
+     * of those have its colour all the same, how many have an alpha of over an eighth, and how many of the rest are not
+     * black. */
+    TP_UINT samples, varied_samples, alike_samples, visible_samples, hidden_samples;
 };
 
 /* What probe.comp writes. The elements in view follow it, each with as many words as its channels need. */

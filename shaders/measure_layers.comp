@@ -23,7 +23,7 @@ void main()
     for (uint i = 0u; i < TP_MEASURE_ROWS; i++) {
         float number = layer_number(overlay, min(first + i * GROUP, count - 1u));
         uvec4 bits = uvec4(floatBitsToUint(number));
-        if (!are_ordinary(bits & ~SIGN, has_floats(overlay) ? overlay.type : 0u).x)
+        if (has_floats(overlay) && !are_ordinary(float_keys(bits), overlay.type).x)
             continue;
         not_min = max(not_min, ~float_keys(bits).x);
         greatest = max(greatest, float_keys(bits).x);

@@ -102,6 +102,9 @@ void main()
         ends /= header.rules.gain;
     else if (header.rules.gain != 1.0)
         ends.y = ends.x + (ends.y - ends.x) / header.rules.gain;
+    bool is_plain = !symmetric && !has(TP_PAINT_DENORMALISE | TP_PAINT_HIGH_SET) && header.rules.gain == 1.0;
+    ranges[index].ends_at_max = uint(is_plain && ends.x < ends.y && ends.y == found.y && weight == 0.0 &&
+                                     high == uvec2(ranges[index].max_key[0], ranges[index].max_key[1]));
     ranges[index].origin[0] = origin.x;
     ranges[index].origin[1] = origin.y;
     ranges[index].exponent = exponent;

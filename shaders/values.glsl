@@ -185,6 +185,15 @@ uvec4 fetch(ivec2 texel)
     return bits;
 }
 
+Keys narrow_keys(uvec4 bits)
+{
+    if (is_float())
+        bits = float_keys(widen(bits, type()));
+    else if (kind() == TP_KIND_SIGNED)
+        bits = uvec4(ivec4(bits << 32u - type_bits()) >> 32u - type_bits()) ^ SIGN;
+    return Keys(kind() == TP_KIND_BOOL ? min(bits, 1u) : bits, uvec4(0u));
+}
+
 // `fetched` is what fetch gave for that texel.
 Keys keys_of_texel(uvec4 fetched, ivec2 texel)
 {
@@ -198,12 +207,7 @@ Keys keys_of_texel(uvec4 fetched, ivec2 texel)
         }
         return keys;
     }
-    uvec4 bits = shown_channels(fetched);
-    if (is_float())
-        bits = float_keys(widen(bits, type()));
-    else if (kind() == TP_KIND_SIGNED)
-        bits = uvec4(ivec4(bits << 32u - type_bits()) >> 32u - type_bits()) ^ SIGN;
-    return Keys(kind() == TP_KIND_BOOL ? min(bits, 1u) : bits, uvec4(0u));
+    return narrow_keys(shown_channels(fetched));
 }
 
 Keys keys_at(ivec2 texel) { return keys_of_texel(fetch(texel), texel); }
@@ -222,18 +226,22 @@ bvec4 are_nan(Keys keys) { return greaterThan(float_sizes(keys), uvec4(WIDE ? F6
 bvec4 are_finite(Keys keys) { return lessThan(float_sizes(keys), uvec4(WIDE ? F64_INFINITY : F32_INFINITY)); }
 
 // Masks and rasters use a float type's least and greatest value for an infinity, so those take no part in a range.
-// Nor do those of bf16 and f32 once they have been cast to a wider type. `sizes` are 32-bit floats with no sign.
-bvec4 are_ordinary(uvec4 sizes, uint of_type)
+// That holds for a mask that was cast to a wider type, and for one of f16 that a score was added to.
+// `keys` are those of 32-bit floats.
+bvec4 are_ordinary(uvec4 keys, uint of_type)
 {
-    uint width = of_type >> 8 & 255u, greatest = width == 8u ? F32_INFINITY : width == 16u && of_type >> 24 == 15u ? 0x477fe000u : 0x7f7fffffu;
-    return lessThan(mix(sizes, uvec4(greatest), equal(sizes, uvec4(0x7f7f0000u))), uvec4(greatest));
+    const uint F16_MAX = 0x477fe000u, F16_MASK = 0x477e0000u, BF16_MAX = 0x7f7f0000u;
+    uint width = of_type >> 8 & 255u, bias = of_type >> 24;
+    uvec2 ends = width == 16u && bias == 15u ? uvec2(F16_MASK, F16_MAX) : uvec2(BF16_MAX);
+    uint first = SIGN - ends.x;
+    return lessThan(mix(keys - first, uvec4(~0u), equal(keys, uvec4(SIGN - 1u - F16_MAX))), uvec4(ends.x + ends.y));
 }
 
 bvec4 are_in_range(Keys keys)
 {
-    uvec4 sizes = float_sizes(keys);
     if (!WIDE)
-        return are_ordinary(sizes, type());
+        return is_float() ? are_ordinary(keys.high, type()) : bvec4(true);
+    uvec4 sizes = float_sizes(keys);
     bvec4 narrower = equal(min(sizes ^ 0x47efffffu, sizes ^ 0x47efe000u), uvec4(0u));
     return kind() == TP_KIND_COMPLEX ? are_finite(keys) : lessThan(mix(sizes, uvec4(~0u), narrower), uvec4(F64_INFINITY - 1u));
 }

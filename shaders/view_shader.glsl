@@ -21,7 +21,7 @@ vec4 value(ivec2 at)
         numbers = uintBitsToFloat(widen(bits, type()));
     } else {
         for (uint c = 0u; c < 4u; c++)
-            if (c < channels())
+            if (!WIDE || c < channels())
                 numbers[c] = number_of(WIDE ? wide_bits(packed_words(texel, c)) : uvec2(0u, bits[c]), type());
     }
     return mix(vec4(0), numbers, lessThan(uvec4(0, 1, 2, 3), uvec4(channels())));

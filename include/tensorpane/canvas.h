@@ -111,6 +111,8 @@ enum {
     TP_HINT_FOURTH_CHANNEL = 1 << 6, /* it does not look like alpha, and is left out */
     TP_HINT_OVERLAY_ASPECT = 1 << 7, /* the overlay has other proportions than a tile, and is stretched */
     TP_HINT_OVERLAY_TABLE = 1 << 8,  /* the overlay has a class that the table of colours lacks, so that is not used */
+    TP_HINT_TABLE = 1 << 9,          /* the picture has such a class, so the table is spread over its range */
+    TP_HINT_FAR_VALUES = 1 << 10,    /* many values share a colour, because many others lie far off */
 };
 
 /* Its pointers are good until the next tp_canvas_get_info. */

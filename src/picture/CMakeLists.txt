@@ -11,7 +11,8 @@ add_layer(picture
     tiling/axes.c tiling/gather.c tiling/inputs.c tiling/layers.c tiling/options.c tiling/series.c tiling/slice.c
     tiling/tiling.c tiling/upload.c tiling/view.c)
 tensorpane_add_shaders(tensorpane-picture-objects ${shaders}/histogram.comp ${shaders}/measure.comp ${shaders}/osd.comp
-                       ${shaders}/measure_layers.comp ${shaders}/paint.comp ${shaders}/percentile.comp
+                       ${shaders}/measure_layers.comp ${shaders}/measure_run.comp
+                       ${shaders}/paint.comp ${shaders}/percentile.comp
                        ${shaders}/percentile_small.comp ${shaders}/probe.comp ${shaders}/resolve.comp
                        ${shaders}/strokes.comp)
 target_include_directories(tensorpane-picture-objects PUBLIC ${shaders})

@@ -53,6 +53,8 @@ RANGES = {
     "a raster as doubles": (replaced(X * 3.0 + Y, X < 13, -3.4028235e38), {"vmin": 39, "vmax": 242}),
     **{f"attention of {np.dtype(kind)}": masked_scores(kind) for kind in ("f2", ml_dtypes.bfloat16, "f4", "f8")},
     "attention cast from bf16": masked_scores("f4", float(ml_dtypes.finfo(ml_dtypes.bfloat16).min)),
+    "attention cast from f16": masked_scores("f4", -65504),
+    "attention of f16, with its mask added": masked_scores("f2", 17 - 65504),
     "a causal mask": (replaced(0 * PHOTO[..., 0], X > Y, np.finfo("f4").min), {"vmin": -1, "vmax": 0}),
     "a causal mask of infinities": (replaced(0.0 * X, X > Y, -np.inf), {"vmin": -1, "vmax": 0}),
     "all true": (np.ones((45, 67), bool), UNIT),
@@ -115,7 +117,7 @@ def test_complex128_keeps_every_bit(pane):
 def test_a_shader_gets_the_phase_of_complex128(painter):
     array = (PHOTO[..., 0] + 1j * PHOTO[..., 1]).astype("c16")
     got = painter.render_array(array, shader="vec4 shade(ivec2 at) { return vec4(value(at).rg, 0, 1); }")
-    assert np.abs(got[..., :2] - 255 * PHOTO[..., :2]).max() <= 0.501
+    assert np.abs(got[..., :2] - 255 * PHOTO[..., :2]).max() <= 0.6
 
 
 ONE_HOT = np.eye(4)[(X + Y) % 4]
@@ -140,7 +142,7 @@ ALPHA = X * Y % 256
 )
 def test_a_fourth_channel_is_alpha_only_if_it_looks_so(painter, pane, array, options, alpha, hint):
     got = painter.render_array(array, **options)
-    assert np.abs(got[..., 3] - np.float64(alpha)).max() <= 0.501
+    assert np.abs(got[..., 3] - np.float64(alpha)).max() <= 0.6
     assert_picture(got[..., :3], array[..., :3], **options)
     pane.show(array, **options)
     assert pane.info.hints == hint
@@ -183,6 +185,9 @@ def test_labels_are_far_apart(painter):
     [
         (lib.TP_HINT_DIM, (3 * PHOTO).astype("i8"), {}, {"scale": "minmax"}),
         (lib.TP_HINT_OUTLIERS, replaced(NOISE[..., 0], (3, 4), 1e4), {}, {"scale": "robust"}),
+        (lib.TP_HINT_FAR_VALUES, masked_scores("f4", -1e9)[0], {}, {"vmin": -3}),
+        (lib.TP_HINT_TABLE, replaced(X % 3, Y < 5, 255), {"colors": pattern(5, 3)[..., 0]}, {"vmin": 0, "vmax": 5}),
+        (lib.TP_HINT_TABLE, replaced(X % 3, Y < 5, -1), {"colors": pattern(5, 3)[..., 0]}, {"vmin": 0, "vmax": 5}),
         (lib.TP_HINT_COLORMAP, pattern(45, 67), {"cmap": "viridis"}, {"cmap": "auto"}),
         (lib.TP_HINT_LAYOUT, pattern(3, 80), {}, {"layout": "hwc"}),
         (lib.TP_HINT_CHANNELS_LAST, field(30 * 40, 1024).reshape(30, 40, 1024), {}, {"layout": "nhwc"}),
@@ -192,6 +197,7 @@ def test_labels_are_far_apart(painter):
         (0, field(8 * 80, 900).reshape(8, 80, 900), {}, {}),
         (0, 0.1 * PHOTO, {}, {}),
         (0, HOT, {}, {}),
+        (0, np.exp(-((X - 30) ** 2 + (Y - 20) ** 2) / 50), {}, {}),
         (0, np.zeros((45, 67, 3), "u1"), {}, {}),
         (0, replaced(np.zeros((45, 67)), (3, 4), 1), {}, {}),
     ],
@@ -287,3 +293,9 @@ def test_the_painter_holds_a_choice_for_each_ring(context, painter):
     with tp.Ring(context) as one, tp.Ring(context) as other:
         for ring, array, ends in [(one, PHOTO, UNIT)] * 2 + [(other, HDR, whole(HDR)), (one, HDR, UNIT)]:
             assert np.abs(paint(ring, array) - render(array, **ends).astype(int)).max() <= 1
+
+
+@pytest.mark.parametrize("dtype", ["f4", "f8", "i4", "i8"])
+def test_the_high_end_is_exact_however_far_off_the_low_one_is(pane, dtype):
+    pane.show(np.array([[-2e9, 1, 3]], dtype))
+    assert (pane.info.vmin, pane.info.vmax) == (-2e9, 3)

@@ -56,9 +56,9 @@ def test_scores_join_the_labels_and_leave_the_colours(pane):
     scores = np.float32([0.934, 0.5, 0.001234])
     plain = pane.show(BLACK, (128, 64), boxes=CORNERS, labels=["cat", "dog", "cat"])
     assert (pane.show(BLACK, (128, 64), boxes=CORNERS, labels=["cat", "dog", "cat"], scores=scores) == plain).all()
-    assert [pane.canvas.label(index)[2] for index in range(3)] == [b"cat 0.93", b"dog 0.50", b"cat 0.001234"]
+    assert [pane.canvas.label(index)[2] for index in range(3)] == [b"cat 0.934", b"dog 0.5", b"cat 0.001234"]
     assert_layers(pane.show(BLACK, (128, 64), boxes=CORNERS, scores=scores), BLACK, boxes=CORNERS)
-    assert pane.canvas.label(0)[2] == b"0.93"
+    assert pane.canvas.label(0)[2] == b"0.934"
 
 
 def test_each_tile_has_its_own_boxes_and_labels(pane):

@@ -165,3 +165,14 @@ def test_a_comparison_on_one_scale_names_its_slices(offscreen, pane):
     view.says("truth", np.s_[-BELOW - 18 : -BELOW, :160])
     pane.show(pair, look=Look(tp.NO_LAYERS), axes="schw", ticks=ticks)
     assert [pane.canvas.tick(*at) for at in [(0, 1), (0, 2), (0, -1), (1, 0), (9, 0)]] == [b"truth", *[None] * 4]
+
+
+@pytest.mark.parametrize("dtype", ["?", "i1", "u2", "i2", "f2", "i4", "f4"])
+def test_the_range_of_packed_values_has_the_first_and_the_last_and_nothing_beyond(pane, dtype):
+    array = np.full((3, 16385), 5, dtype)
+    array[0, 0], array[-1, -1] = 9, 2
+    if dtype[0] == "f":
+        array[1, :6] = np.nan, np.inf, -np.inf, np.finfo(dtype).min, np.nan, np.nan
+    pane.show(array, scale="minmax")
+    assert (pane.info.vmin, pane.info.vmax) == ((1, 1) if dtype == "?" else (2, 9))
+    assert (pane.info.nan_count, pane.info.infinity_count) == ((3, 2) if dtype[0] == "f" else (0, 0))

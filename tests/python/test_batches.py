@@ -69,7 +69,7 @@ def test_texts_and_scores_for_each_tile_reach_a_viewer():
         ({"boxes": [np.ones((1, 4)), np.ones((2, 5)), []]}, "differ in more than their length"),
         ({"boxes": [torch.ones(1, 5)] * 3}, "a score or a visibility"),
         ({"overlay": [np.ones((4, 4)), np.ones((2, 4, 4)), np.ones((4, 4))]}, r"an entry of the shape \(2, 4, 4\)"),
-        ({"ticks": {0: ["a"]}}, "1 names for axis 0"),
+        ({"ticks": {0: ["a"]}}, "1 name for axis 0"),
         ({"ticks": {-5: ["a"]}}, "names for axis -5, and the tensor has 4 axes"),
     ],
 )
@@ -186,3 +186,27 @@ def test_a_rotation_or_further_pages_of_an_image_are_said_once(capfd):
         with Image.open(name) as opened:
             assert render(opened).shape == render(opened).shape == (20, 32, 4)
         assert [words in line for line in capfd.readouterr().err.splitlines()] == [True] * bool(words)
+
+
+@pytest.mark.host
+def test_names_are_written_as_people_read_them():
+    with tp.Viewer(offscreen=True, size=(600, 300)) as viewer:
+        viewer.show(np.zeros((1, 1)), ticks={0: ["a\n"], 1: np.float32([0.1])})
+        viewer.send_event("move", at=(320, 120))
+        assert r'[0 "a\n", 0 "0.1"]' in read(np.asarray(viewer.capture())[-24:, :, :3])
+
+
+@pytest.mark.host
+def test_ambiguous_names_and_lists_are_refused():
+    from torchvision.tv_tensors import BoundingBoxes
+
+    own = BoundingBoxes([[1, 2, 3, 4]], format="XYWH", canvas_size=(9, 9))
+    for words, options in {
+        "ticks must be a dict": {"ticks": {0: {"a", "b"}}},
+        "axis 0 twice": {"ticks": {0: ["a", "b"], -3: ["c", "d"]}},
+        "for a tile that has none": {"boxes": [None, [[1, 2, 3, 4]]]},
+        "formats xywh and xyxy": {"boxes": [own, torch.ones(1, 4)]},
+        "expected two numbers": {"overlay_range": "0,1"},
+    }.items():
+        with pytest.raises((TypeError, ValueError), match=words):
+            tp.render(np.zeros((2, 9, 9)), **options)

@@ -43,15 +43,15 @@ def as_tiles(values, layout, apart=False):
 
 
 def is_ordinary(values, dtype):
-    """Finite, and no greatest value of that float type, or of a narrower one with the exponents of f32."""
-    greatest = []
-    if dtype.kind not in "biuc" and dtype.itemsize > 1:
-        kinds = [
-            dtype,
-            *(kind for kind in (ml_dtypes.bfloat16, np.float32) if np.dtype(kind).itemsize < dtype.itemsize),
-        ]
-        greatest = [float(ml_dtypes.finfo(kind).max) for kind in kinds]
-    return np.isfinite(values) & ~np.isin(np.abs(values), greatest)
+    """Finite, and none of the values that masks use for an infinity."""
+    if dtype.kind in "biuc" or dtype.itemsize == 1:
+        return np.isfinite(values)
+    greatest = [float(ml_dtypes.finfo(kind).max) for kind in (ml_dtypes.bfloat16, "f4", "f8")]
+    if dtype.itemsize == 8:
+        return np.isfinite(values) & ~np.isin(np.abs(values), greatest)
+    if dtype.name == "float16":
+        return (values > -65024) & (values < 65504)
+    return (np.abs(values) < greatest[0]) & (values != -65504)
 
 
 def fewest_bits(greatest):

@@ -34,6 +34,18 @@ static int count_filled_bins(const struct tp_paint_header *header, uint32_t perc
     return filled;
 }
 
+/* Whether over half of the samples lie from 0 to `top`, as far as the bins can tell. */
+static bool are_mostly_within(const struct tp_paint_header *header, const double ends[2], double top)
+{
+    double width = (ends[1] - ends[0]) / TP_PAINT_BINS;
+    int64_t lead = 0;
+    for (uint32_t bin = 0; bin < TP_PAINT_BINS; bin++) {
+        double start = ends[0] + bin * width;
+        lead += (start < top && start + width > 0 ? 1 : -1) * (int64_t)header->histogram[0][bin];
+    }
+    return lead > 0;
+}
+
 static uint32_t find_range_hint(const tp_paint_input *input, const struct tp_paint_header *header, const double ends[2])
 {
     const tp_tiling *tiling = &input->tiling;
@@ -42,9 +54,16 @@ static uint32_t find_range_hint(const tp_paint_input *input, const struct tp_pai
     if ((is_colour || rules.flags & TP_RULE_USUAL) && ends[0] == 0 && ends[1] == rules.usual_top)
         return is_colour && header->varied_samples && count_filled_bins(header, 0) <= USUAL_RANGE_BINS ? TP_HINT_DIM
                                                                                                        : 0;
+    if (!is_colour && rules.flags & TP_RULE_USUAL && are_mostly_within(header, ends, rules.usual_top))
+        return TP_HINT_TABLE;
     /* Where nearly all values are equal, as in a sparse mask, no range would show more. */
     int most = tiling->channels > 1 && !header->bits ? STRETCHED_BINS : MAPPED_BINS;
-    return header->varied_samples > header->samples / 8 && count_filled_bins(header, 1) <= most ? TP_HINT_OUTLIERS : 0;
+    if (header->varied_samples > header->samples / 8 && count_filled_bins(header, 1) <= most)
+        return TP_HINT_OUTLIERS;
+    int used = 0;
+    for (uint32_t bin = 0; bin < TP_PAINT_BINS; bin++)
+        used += header->histogram[0][bin] > 0;
+    return used <= MAPPED_BINS && header->alike_samples > header->samples / 100 ? TP_HINT_FAR_VALUES : 0;
 }
 
 /* A picture of bytes often has a real alpha, with any colour behind it. */
@@ -105,6 +124,9 @@ tp_text tp_describe_hint(uint32_t hints, bool keys)
          "check that it is not transposed, cropped or padded"},
         {"the overlay has a class that cmap has no row for, so it takes the colours of labels", NULL,
          "set that class to 0, or add rows"},
+        {"there is a class that cmap has no row for, so cmap is spread over the range", NULL,
+         "mask that class, or set vmin to 0 and vmax to the number of rows"},
+        {"values that lie far off, as a mask's do, set the range", NULL, "set vmin or vmax, or make them infinite"},
     };
     tp_text text = {""};
     int index = __builtin_ctz(hints);

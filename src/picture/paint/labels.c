@@ -78,8 +78,7 @@ static void write_label(const tp_readback *readback, uint32_t index, tp_label *l
     }
     if (shapes[TP_SCORES].rows) {
         double number = tp_decode(dtype_of(readback, TP_SCORES), bits_at(readback, TP_SCORES, index));
-        bool is_plain = number == 0 || (fabs(number) >= 0.01 && fabs(number) < 1000);
-        snprintf(score, sizeof score, is_plain ? "%s%.2f" : "%s%.4g", *name.text ? " " : "", number);
+        snprintf(score, sizeof score, "%s%.4g", *name.text ? " " : "", number);
     }
     length = TP_MIN(strlen(name.text), sizeof label->text - 1 - strlen(score));
     memcpy(mempcpy(label->text, name.text, length), score, strlen(score));

@@ -18,6 +18,7 @@ typedef enum tp_pass {
     TP_PASS_PERCENTILE,
     TP_PASS_PERCENTILE_SMALL,
     TP_PASS_PROBE,
+    TP_PASS_MEASURE_RUN,
     /* These are the same for every type of picture. */
     TP_PASS_MEASURE_LAYERS,
     TP_PASS_STROKES,
@@ -169,6 +170,9 @@ void tp_paint_range_ends(const struct tp_paint_range *range, tp_dtype dtype, dou
 /* How many ranges the scratch buffer has, and where the searches for their percentiles begin. */
 uint32_t tp_paint_count_ranges(const struct tp_paint_params *params);
 VkDeviceSize tp_paint_searches_offset(const struct tp_paint_params *params);
+
+/* The pass that finds the least and the greatest value. */
+tp_pass tp_paint_measure_pass(const tp_paint_input *input, const struct tp_paint_params *params);
 
 /* The pass that finds the percentiles of a robust range. */
 tp_pass tp_paint_percentile_pass(const struct tp_paint_params *params);

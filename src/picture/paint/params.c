@@ -219,24 +219,39 @@ struct tp_paint_layers tp_paint_layers_of(const tp_paint_input *input)
     return found;
 }
 
+/* For a dtype that key_dtype has given. */
+static double decode_key(tp_dtype dtype, const uint32_t key[2])
+{
+    uint64_t bits = (uint64_t)key[0] << 32 | key[1];
+    bits ^= tp_dtype_is_float(dtype) && !(bits & SIGN) ? UINT64_MAX : kind_of(dtype) == TP_KIND_UNSIGNED ? 0 : SIGN;
+    return tp_decode(dtype, tp_dtype_size(dtype) == 8 ? bits : bits >> 32);
+}
+
 void tp_paint_range_ends(const struct tp_paint_range *range, tp_dtype dtype, double ends[2])
 {
     dtype = key_dtype(dtype);
-    uint64_t bits = (uint64_t)range->origin[0] << 32 | range->origin[1];
-    bits ^= dtype == TP_F64 && !(bits & SIGN) ? UINT64_MAX : kind_of(dtype) == TP_KIND_UNSIGNED ? 0 : SIGN;
-    double origin = dtype == TP_F32 ? 0 : tp_decode(dtype, tp_dtype_size(dtype) == 8 ? bits : bits >> 32);
+    double origin = dtype == TP_F32 ? 0 : decode_key(dtype, range->origin);
     double low = ldexp(origin, -range->exponent) + range->low;
     for (int end = 0; end < 2; end++) {
         double at = low + (end ? range->span : 0);
         ends[end] = range->logarithmic ? exp2(at + range->exponent) : ldexp(at, range->exponent);
         ends[end] = fmax(fmin(ends[end], DBL_MAX), -DBL_MAX);
     }
+    ends[1] = range->ends_at_max ? decode_key(dtype, range->max_key) : ends[1];
 }
 
 tp_paint_input tp_paint_input_of(tp_painter *painter, const tp_image *image, const tp_tiling *tiling)
 {
     return (tp_paint_input){image->vk.view,    tp_tiling_format(tiling), *tiling,
                             &painter->scratch, .now = tp_now(),          .stored_channels = tiling->channels};
+}
+
+tp_pass tp_paint_measure_pass(const tp_paint_input *input, const struct tp_paint_params *params)
+{
+    uint32_t others =
+        TP_PAINT_PER_TILE | TP_PAINT_MASKED | TP_PAINT_LOG | TP_PAINT_DENORMALISE | TP_PAINT_COUNT_COLOURS;
+    bool is_run = params->flags & TP_PAINT_PACKED && !(params->flags & others) && input->stored_channels == 1;
+    return is_run && tp_dtype_size(input->tiling.dtype) <= sizeof(uint32_t) ? TP_PASS_MEASURE_RUN : TP_PASS_MEASURE;
 }
 
 uint32_t tp_paint_count_ranges(const struct tp_paint_params *params)

@@ -8,6 +8,9 @@
 static const uint32_t measure_code[] = {
 #include "measure.comp.inc"
 };
+static const uint32_t measure_run_code[] = {
+#include "measure_run.comp.inc"
+};
 static const uint32_t resolve_code[] = {
 #include "resolve.comp.inc"
 };
@@ -48,6 +51,7 @@ static const struct {
     [TP_PASS_PERCENTILE] = {percentile_code, sizeof percentile_code, "percentile"},
     [TP_PASS_PERCENTILE_SMALL] = {percentile_small_code, sizeof percentile_small_code, "percentile small"},
     [TP_PASS_PROBE] = {probe_code, sizeof probe_code, "probe"},
+    [TP_PASS_MEASURE_RUN] = {measure_run_code, sizeof measure_run_code, "measure run"},
     [TP_PASS_MEASURE_LAYERS] = {measure_layers_code, sizeof measure_layers_code, "measure layers"},
     [TP_PASS_STROKES] = {strokes_code, sizeof strokes_code, "strokes"},
     [TP_PASS_OSD] = {osd_code, sizeof osd_code, "osd"},
@@ -170,6 +174,8 @@ static bool needs_pass(const tp_paint_input *input, tp_pass pass, const struct t
     switch (pass) {
     case TP_PASS_PERCENTILE:
     case TP_PASS_PERCENTILE_SMALL: return params->flags & TP_PAINT_ROBUST && pass == tp_paint_percentile_pass(params);
+    case TP_PASS_MEASURE:
+    case TP_PASS_MEASURE_RUN: return pass == tp_paint_measure_pass(input, params);
     case TP_PASS_HISTOGRAM: return input->statistics;
     case TP_PASS_MEASURE_LAYERS: return params->flags & (TP_PAINT_OVERLAY | TP_PAINT_TABLE);
     case TP_PASS_STROKES: return params->flags & TP_PAINT_STROKES;

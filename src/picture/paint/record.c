@@ -158,6 +158,18 @@ static tp_pass_work groups_work(uint32_t groups, double steps)
     return (tp_pass_work){invocations_for_groups(groups), INVOCATION_STEPS + steps};
 }
 
+static tp_pass_work measure_work(const tp_paint_input *input, const struct tp_paint_params *params)
+{
+    const tp_tiling *tiling = &input->tiling;
+    if (tp_paint_measure_pass(input, params) == TP_PASS_MEASURE)
+        return strips_work(tiling, params, 1);
+    uint64_t elements = tp_layer_elements(&tiling->layers.shapes[TP_VALUES]);
+    uint64_t groups = TP_DIV_UP(elements * tp_dtype_size(tiling->dtype), TP_GATHER_UNIT * TP_MEASURE_ROWS * GROUP_SIZE);
+    tp_pass_work work = groups_work((uint32_t)groups, TP_MEASURE_ROWS * 2 * TEXEL_STEPS);
+    work.texels = elements;
+    return work;
+}
+
 enum { PERCENTILE_FACTOR = 4 };
 
 /* Records as many rounds as the worst picture needs. Two usually do, and then the others return at once. */
@@ -216,7 +228,7 @@ static tp_status measure(tp_commands to, const tp_paint_input *input)
     }
     struct tp_paint_params search = params;
     for (int word = 0; word <= wide && scanning; word++) {
-        TP_TRY(tp_dispatch(to, TP_PASS_MEASURE, bound, &search, strips_work(tiling, &params, 1)));
+        TP_TRY(tp_dispatch(to, tp_paint_measure_pass(input, &params), bound, &search, measure_work(input, &params)));
         tp_cmd_barrier(gpu, to.cmd, COMPUTE, COMPUTE);
         search.flags |= TP_PAINT_LOW_WORDS;
     }
@@ -320,8 +332,8 @@ static double total_steps(tp_pass_work work)
 double tp_paint_estimate(const tp_gpu *gpu, const tp_paint_input *input, tp_view view)
 {
     struct tp_paint_params params = tp_paint_place(gpu, input, view);
-    double factor = scans(input, &params) + (finds_percentiles(&params) ? PERCENTILE_FACTOR : 0);
-    return total_steps(strips_work(&input->tiling, &params, factor)) +
+    return scans(input, &params) * total_steps(measure_work(input, &params)) +
+           finds_percentiles(&params) * total_steps(strips_work(&input->tiling, &params, PERCENTILE_FACTOR)) +
            total_steps(strokes_work(&input->tiling.layers, &params, stroke_width(view))) +
            total_steps(paint_work(input, &view, &params, 0));
 }

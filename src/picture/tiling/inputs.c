@@ -35,10 +35,11 @@ static tp_status read_strokes(tp_layer_shape *shape, tp_layer layer, const tp_te
                        layer == TP_BOXES ? "; there are scores and labels for those" : "");
     int64_t planes = last >= 1 ? tp_axes_batch(tensor, (tp_axes){last - 1, last, -1}) : 0;
     if (!planes || tensor->shape[last] != columns || (last > 1 && planes != tiling->tiles))
-        return tp_fail(TP_ERROR_INVALID,
-                       "%s has the shape %s; expected [K, %d], or [N, K, %d] for N tiles, and the picture %s has %u",
-                       name, tp_shape_format(tensor).text, columns, columns, tp_tiling_shape_text(tiling).text,
-                       tiling->tiles);
+        return tp_fail(
+            TP_ERROR_INVALID,
+            "%s has the shape %s; expected [K, %d], or [N, K, %d] for N tiles, and the picture %s has %u tile%s", name,
+            tp_shape_format(tensor).text, columns, columns, tp_tiling_shape_text(tiling).text, tiling->tiles,
+            tiling->tiles == 1 ? "" : "s");
     *shape = (tp_layer_shape){tensor->dtype, (uint32_t)planes, saturated(tensor->shape[last - 1]), (uint32_t)columns};
     return TP_OK;
 }
@@ -190,10 +191,13 @@ static tp_status read_ticks(tp_layer_inputs *inputs, tp_layer_shape *shape, cons
         if (!(inputs->ticks[axis] = picture->ticks[axis]))
             continue;
         int64_t count = measure_texts(shape, picture->ticks[axis], &longest);
-        if (axis >= tiling->ndim || count != tiling->shape[axis])
+        if (axis >= tiling->ndim)
+            return tp_fail(TP_ERROR_INVALID, "ticks has names for axis %d, which the shape %s lacks", axis,
+                           tp_tiling_shape_text(tiling).text);
+        if (count != tiling->shape[axis])
             return tp_fail(TP_ERROR_INVALID,
-                           "ticks has %" PRId64 " names for axis %d, and the shape is %s; expected one for each index",
-                           count, axis, tp_tiling_shape_text(tiling).text);
+                           "ticks has %" PRId64 " name%s for axis %d, and the shape is %s; expected one for each index",
+                           count, count == 1 ? "" : "s", axis, tp_tiling_shape_text(tiling).text);
         tiling->tick_lengths[axis] = (uint8_t)TP_MIN(longest, UINT8_MAX);
     }
     return TP_OK;

@@ -178,7 +178,8 @@ static tp_status set_numbers(tp_picture *picture, const tp_option_row *row, cons
     static const char *const expected[] = {[1] = "one", [2] = "two", [3] = "one, or three for R, G and B"};
     uint32_t size = (uint32_t)tp_dtype_size(row->dtype), room = row->size / size;
     if (count != room && !(count == 1 && room == 3))
-        return tp_fail(TP_ERROR_INVALID, "%s has %zu numbers; expected %s", row->option.name, count, expected[room]);
+        return tp_fail(TP_ERROR_INVALID, "%s has %zu number%s; expected %s", row->option.name, count,
+                       count == 1 ? "" : "s", expected[room]);
     for (size_t i = 0; i < count; i++)
         TP_TRY(check_number(row, numbers[i], TP_ERROR_LIMIT));
     for (size_t i = 0; i < room; i++)

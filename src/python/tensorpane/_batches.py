@@ -39,7 +39,11 @@ def is_batch(name: str, value: Any) -> bool:
 
 def _sample(parts: Sequence[Any]) -> Sequence[Any]:
     """The first part that is not empty, or else one that stands for them all."""
-    return [next((part for part in parts if not has_items(part) or len(part)), [[]])] if parts else []
+    return (
+        [next((part for part in parts if part is not None and (not has_items(part) or len(part))), [[]])]
+        if parts
+        else []
+    )
 
 
 def _torch_of(parts: Sequence[Any]) -> tuple[Any, Any]:
@@ -63,6 +67,8 @@ def check_counts(options: Options) -> None:
 
 def pad_shapes(name: str, parts: Sequence[Any], stream: object, scales: Sequence[Sequence[float]] = ()) -> Any:
     """[N, K, ...] as a PyTorch tensor or as lists. Each tile's x and y are multiplied by its scales, if any."""
+    if any(part is None for part in parts):
+        raise BadValueError(f"{name} has None for a tile; give [] for a tile that has none")
     columns, filler = COLUMNS[name], 0 if name == "labels" else math.nan
     torch, first = _torch_of(parts)
     if not torch or any(isinstance(label, str | bytes) for part in parts if type(part) is list for label in part[:1]):
@@ -174,7 +180,9 @@ def pad_overlays(parts: Sequence[Any], tiles: Tiles, stream: object) -> Any:
     if not torch:
         import numpy.ma
 
-        padded: Any = numpy.ma.masked_all(shape, numpy.result_type(*{plane.dtype for plane in planes}))
+        padded: Any = numpy.ma.array(
+            numpy.zeros(shape, numpy.result_type(*{plane.dtype for plane in planes})), mask=True
+        )
         for tile, (plane, size) in enumerate(zip(planes, sizes, strict=True)):
             padded[tile, : size[0], : size[1]] = _stretch(plane, size, numpy.arange)
         return padded

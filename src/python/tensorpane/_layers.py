@@ -28,6 +28,8 @@ from ._options import (
 from ._sources import NotATensorError, Source, acquire
 from ._tensor import CPU, CUDA, MOST_AXES, dtype_number, from_pointer
 
+ESCAPES = str.maketrans({"\n": r"\n", "\r": r"\r", "\t": r"\t"})  # tokens often have them
+
 
 def _from_list(name: str, items: Any) -> Source:
     """Nested lists of numbers, whose rows may be arrays."""
@@ -113,6 +115,12 @@ def _kept(texts: object) -> Source:
     return Source((0, 0, CPU, -1, (), ()), 0, texts)
 
 
+def _name_of(name: object) -> str | bytes:
+    if isinstance(name, float):
+        return str(int(name)) if name.is_integer() and abs(name) < 1e15 else f"{name:.7g}"
+    return name if isinstance(name, bytes) else str(name).translate(ESCAPES)
+
+
 def _ticks(ticks: Any, ndim: int, hidden_axes: int) -> tuple[Source, Setting]:
     lists: list[Any] = [None] * MOST_AXES
     for axis, names in ticks.items():
@@ -120,8 +128,10 @@ def _ticks(ticks: Any, ndim: int, hidden_axes: int) -> tuple[Source, Setting]:
             raise BadValueError(f"ticks has names for axis {axis}, and the tensor has {ndim - hidden_axes} axes")
         refuse_readback("ticks", names)
         names = names.tolist() if hasattr(names, "tolist") else names
-        texts = [c_string(name if isinstance(name, bytes) else str(name)) for name in names]
-        lists[axis + (ndim if axis < 0 else hidden_axes)] = pointers_to(texts), texts
+        texts = [c_string(_name_of(name)) for name in names]
+        if lists[place := axis + (ndim if axis < 0 else hidden_axes)]:
+            raise BadValueError(f"ticks has names for axis {place - hidden_axes} twice")
+        lists[place] = pointers_to(texts), texts
     pointers = array.array("Q", [_core.address_of(each[0]) if each else 0 for each in lists])
     return _kept(lists), ("ticks", TICKS, pointers.tobytes(), 0)
 
@@ -133,7 +143,9 @@ def _own_box_format(options: Options) -> list[Setting]:
     formats = {name.lower() for part in parts or () if (name := getattr(getattr(part, "format", None), "name", None))}
     if formats - {"xyxy", "xywh", "cxcywh"}:
         raise BadValueError(f"boxes has the rotated format {max(formats, key=len).upper()}; give their sides as lines")
-    if formats and len(formats := formats | {options.get("box_format")} - {None}) > 1:
+    has_plain = any(not hasattr(part, "format") and has_items(part) and len(part) for part in parts or ())
+    given = options.get("box_format") or ("xyxy" if has_plain else None)
+    if formats and len(formats := formats | {given} - {None}) > 1:
         raise BadValueError(f"boxes has the formats {' and '.join(sorted(formats))}; expected one")
     return [("box_format", CHOICE, c_string(name), 0) for name in formats]
 

@@ -91,6 +91,8 @@ def _setting(name: str, value: Any) -> Setting:
         return name, kind, b"\1" if value else b"\0", 0
     if kind in (NUMBERS, INTEGERS):
         many = hasattr(value, "__iter__") and getattr(value, "ndim", 1) > 0 and not isinstance(value, str)
+        if name == "overlay_range" and not many:
+            raise TypeError(f"{name} is {value!r}; expected two numbers")
         code, convert = ("d", number) if kind == NUMBERS else ("q", _integer)
         numbers = array.array(code, [convert(name, each) for each in value] if many else [convert(name, value)])
         return name, kind, numbers.tobytes(), len(numbers)
@@ -114,7 +116,9 @@ def is_layer(name: str, value: object) -> bool:
 
 def _check_ticks(ticks: object) -> None:
     if not isinstance(ticks, Mapping) or not all(
-        hasattr(axis, "__index__") and hasattr(names, "__iter__") and not isinstance(names, str | bytes)
+        hasattr(axis, "__index__")
+        and hasattr(names, "__iter__")
+        and not isinstance(names, str | bytes | set | frozenset | Mapping)
         for axis, names in ticks.items()
     ):
         raise TypeError("ticks must be a dict from the number of an axis to a list of names, such as {0: ['a', 'b']}")

@@ -6,11 +6,17 @@
 
 enum { MAX_TAG_CHARACTERS = 48, MAX_DRAWN_LABELS = 2048, MIN_TITLE_CHARACTERS = 5 };
 
+/* In characters. A tag has a margin of a quarter of one at each end. */
+static int tag_room(const tp_osd *osd, tp_box inside)
+{
+    return TP_MIN((inside.width - osd->metrics.advance / 4 * 2) / osd->metrics.advance, MAX_TAG_CHARACTERS);
+}
+
 /* Text on a panel, which is moved to lie inside a box. */
 static void draw_tag(tp_osd *osd, tp_box inside, int x, int y, const char *text)
 {
     tp_font_metrics font = osd->metrics;
-    int margin = font.advance / 4, room = TP_MIN((inside.width - 2 * margin) / font.advance, MAX_TAG_CHARACTERS);
+    int margin = font.advance / 4, room = tag_room(osd, inside);
     int width = TP_MIN(tp_text_length(text), room) * font.advance + 2 * margin;
     x = TP_MAX(TP_MIN(x, inside.x + inside.width - width), inside.x);
     y = TP_MAX(TP_MIN(y, inside.y + inside.height - font.height), inside.y);
@@ -69,6 +75,17 @@ static tp_text describe_tile(const tp_tiling *tiling, const tp_canvas *canvas, u
     return text;
 }
 
+/* Titles tend to differ at their ends, so one that is too long loses its start. */
+static tp_text keep_end(const char *title, int room)
+{
+    tp_text kept = {""};
+    bool is_cut = tp_text_length(title) > room;
+    while (is_cut && *title && (tp_text_length(title) >= room || (*title & 0xc0) == 0x80))
+        title++;
+    tp_text_add(&kept, "%s%s", is_cut ? "…" : "", title);
+    return kept;
+}
+
 /* Each is above its tile, or in the tile's corner if the layout had no room for that. */
 static void draw_titles(tp_osd *osd, const tp_scene_pane *pane, const tp_canvas *canvas)
 {
@@ -87,7 +104,7 @@ static void draw_titles(tp_osd *osd, const tp_scene_pane *pane, const tp_canvas 
             tile.width = pixel_of(pane, 0, column * across.pitch + across.size) - tile.x;
             tile.height = pixel_of(pane, 1, row * down.pitch + down.size) - tile.y;
             if (*title.text && tile.width > 2 * osd->metrics.advance && tile.height > osd->metrics.height)
-                draw_tag(osd, tile, tile.x, tile.y, title.text);
+                draw_tag(osd, tile, tile.x, tile.y, keep_end(title.text, tag_room(osd, tile)).text);
         }
 }
 
