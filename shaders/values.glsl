@@ -13,6 +13,7 @@ layout(binding = 1, std430) SCRATCH_ACCESS buffer Scratch {
 layout(binding = 4, std140) uniform Layers { tp_paint_layers layers; };
 
 // A software device runs both sides of every branch, so there a large picture gets a pipeline with these fixed.
+// A GPU has pipelines in which only the type is, for f32.
 layout(constant_id = 0) const uint FIXED_FLAGS = 0u;
 layout(constant_id = 1) const uint FIXED_TYPE = 0u;
 layout(constant_id = 2) const uint FIXED_CHANNELS = 0u;
@@ -30,7 +31,7 @@ struct Keys {
 };
 
 uint flags() { return FIXED_CHANNELS != 0u ? FIXED_FLAGS : p.flags; }
-uint type() { return FIXED_CHANNELS != 0u ? FIXED_TYPE : p.type; }
+uint type() { return FIXED_TYPE != 0u ? FIXED_TYPE : p.type; }
 uint channels() { return FIXED_CHANNELS != 0u ? FIXED_CHANNELS : p.channels; }
 
 bool has(uint flag) { return (flags() & flag) != 0u; }

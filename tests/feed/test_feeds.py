@@ -347,7 +347,7 @@ def test_watchers_stopped_and_killed_200_times_cost_the_job_nothing(publisher):
 
 
 @pytest.mark.threads
-def test_a_dozen_feeds_share_a_window_which_survives_one_that_is_too_wide(publisher, x_server):
+def test_a_dozen_feeds_share_a_window_with_one_that_is_wider_than_its_images(publisher, x_server):
     def shown():
         pixels = x_server.screenshot(window)
         return [bool((pixels == colour).all(-1).sum() > 1000) for colour in colours]
@@ -359,9 +359,9 @@ def test_a_dozen_feeds_share_a_window_which_survives_one_that_is_too_wide(publis
     try:
         window = x_server.find("tensorpane")
         eventually(lambda: all(shown()))
-        publisher.publish(b"0", np.zeros((2, 20000), "f4"))  # NVIDIA allows that, and lavapipe does not
+        publisher.publish(b"0", np.zeros((2, 20000), "f4"))
         publisher.publish(b"1", np.full((50, 70, 3), last := (9, 9, 200), "u1"))
-        colours[:2] = [last]
+        colours[:2] = [(68, 1, 84), last]
         eventually(lambda: all(shown()))
         x_server.close(window)
         finish(watcher)

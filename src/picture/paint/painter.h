@@ -36,7 +36,7 @@ typedef struct tp_variant {
 } tp_variant;
 
 typedef struct tp_pipelines {
-    VkPipeline general[16][TP_PASS_COUNT]; /* by a variant's values, layered and extras */
+    VkPipeline general[32][TP_PASS_COUNT]; /* by a variant's type, values, layered and extras */
     uint32_t variant_count;
     tp_variant variants[TP_MAX_VARIANTS];
 } tp_pipelines;
@@ -151,6 +151,9 @@ typedef struct tp_palette {
 extern const tp_palette tp_palettes[TP_COLORMAP_COUNT + 1];
 
 /* params.c */
+
+/* As tp_paint_params.type has it. */
+uint32_t tp_paint_type(tp_dtype dtype);
 
 /* The input for painting an image with the tiling's own options, and with the painter's scratch buffer. */
 tp_paint_input tp_paint_input_of(tp_painter *painter, const tp_image *image, const tp_tiling *tiling);

@@ -31,7 +31,7 @@ static tp_dtype key_dtype(tp_dtype dtype)
     return kind_of(dtype) == TP_KIND_SIGNED ? (wide ? TP_I64 : TP_I32) : wide ? TP_U64 : TP_U32;
 }
 
-static uint32_t type_word(tp_dtype dtype)
+uint32_t tp_paint_type(tp_dtype dtype)
 {
     tp_minifloat type = dtype == TP_F32 ? (tp_minifloat){.mantissa_bits = 23, .bias = 127} : tp_minifloat_of(dtype);
     return kind_of(dtype) | 8 * (uint32_t)tp_dtype_size(dtype) << 8 | (uint32_t)type.mantissa_bits << 16 |
@@ -165,7 +165,7 @@ void tp_paint_params_init(struct tp_paint_params *params, const tp_paint_input *
                  (bgr ? TP_PAINT_BGR : 0) | (options->flags & TP_PICTURE_REVERSED ? TP_PAINT_REVERSED : 0) |
                  (input->statistics ? TP_PAINT_COUNT : 0) | (tiled ? TP_PAINT_TILED : 0) |
                  input->channel << TP_PAINT_CHANNEL_SHIFT | storage_flags(input),
-        .type = type_word(tiling->dtype),
+        .type = tp_paint_type(tiling->dtype),
         .channels = tiling->channels,
         .tiles = tiling->tiles,
         .columns = tiling->columns,
@@ -182,7 +182,7 @@ void tp_paint_params_init(struct tp_paint_params *params, const tp_paint_input *
 static struct tp_paint_layer layer_of(const tp_layers *layers, tp_layer layer)
 {
     const tp_layer_shape *shape = &layers->shapes[layer];
-    return (struct tp_paint_layer){shape->rows ? type_word((tp_dtype)shape->dtype) : 0, layers->offsets[layer],
+    return (struct tp_paint_layer){shape->rows ? tp_paint_type((tp_dtype)shape->dtype) : 0, layers->offsets[layer],
                                    shape->planes, shape->rows, shape->columns};
 }
 

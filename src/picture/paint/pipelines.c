@@ -87,7 +87,7 @@ static tp_status create_layout(tp_painter *painter)
     return TP_VK(gpu, vkCreatePipelineLayout, &layout, NULL, &painter->layout);
 }
 
-/* A variant with no channels is the pipeline for any picture. */
+/* A variant with no channels is a general pipeline. */
 static tp_status create_pipeline(tp_painter *painter, const tp_view_shader *shader, const tp_variant *variant,
                                  VkPipeline *pipeline)
 {
@@ -135,13 +135,17 @@ static bool needs_extras(tp_pass pass, uint32_t flags)
     return flags & options || (flags & TP_PAINT_SCALED && (pass == TP_PASS_RESOLVE || flags & TP_PAINT_DENORMALISE));
 }
 
-/* The general pipeline for a pass over such a picture. */
-static tp_variant general_variant(const tp_view_shader *shader, tp_pass pass, const struct tp_paint_params *params)
+/* The general pipeline for a pass over such a picture. A GPU saves a tenth of its time if it knows the type, so the
+ * commonest type has its own. */
+static tp_variant general_variant(const tp_gpu *gpu, const tp_view_shader *shader, tp_pass pass,
+                                  const struct tp_paint_params *params)
 {
     bool typed = pass < TP_PASS_MEASURE_LAYERS;
     uint32_t bits = params->type >> 8 & 255;
     uint32_t packed = bits > 64 ? TP_VALUES_COMPLEX128 : bits == 64 ? TP_VALUES_WIDE : TP_VALUES_NARROW;
-    return (tp_variant){.values = typed && params->flags & TP_PAINT_PACKED ? packed : TP_VALUES_IN_TEXELS,
+    bool is_f32 = params->type == tp_paint_type(TP_F32);
+    return (tp_variant){.type = typed && is_f32 && !gpu->physical.software ? params->type : 0,
+                        .values = typed && params->flags & TP_PAINT_PACKED ? packed : TP_VALUES_IN_TEXELS,
                         .layered = pass == TP_PASS_PAINT && params->flags & (TP_PAINT_OVERLAY | TP_PAINT_STROKES),
                         .extras = typed && needs_extras(pass, params->flags),
                         .loops = shader && shader->has_loops,
@@ -150,13 +154,14 @@ static tp_variant general_variant(const tp_view_shader *shader, tp_pass pass, co
 
 static VkPipeline *find_general(tp_pipelines *pipelines, const tp_variant *variant)
 {
-    return &pipelines->general[variant->values << 2 | variant->layered << 1 | variant->extras][variant->pass];
+    return &pipelines->general[!!variant->type << 4 | variant->values << 2 | variant->layered << 1 | variant->extras]
+                              [variant->pass];
 }
 
 tp_status tp_painter_prepare_pass(tp_painter *painter, tp_view_shader *shader, tp_pass pass,
                                   const struct tp_paint_params *params)
 {
-    tp_variant variant = general_variant(shader, pass, params);
+    tp_variant variant = general_variant(painter->context->gpu, shader, pass, params);
     VkPipeline *pipeline = find_general(shader ? &shader->pipelines : &painter->pipelines, &variant);
     return *pipeline ? TP_OK : create_pipeline(painter, shader, &variant, pipeline);
 }
@@ -164,8 +169,10 @@ tp_status tp_painter_prepare_pass(tp_painter *painter, tp_view_shader *shader, t
 /* Those for the usual picture, which has up to 32 bits, no layers and no shader. */
 static tp_status create_common(tp_painter *painter)
 {
+    const struct tp_paint_params kinds[] = {{0}, {.type = tp_paint_type(TP_F32)}};
     for (tp_pass pass = 0; pass <= TP_PASS_PAINT; pass++)
-        TP_TRY(tp_painter_prepare_pass(painter, NULL, pass, &(struct tp_paint_params){0}));
+        for (size_t i = 0; i < TP_COUNT(kinds); i++)
+            TP_TRY(tp_painter_prepare_pass(painter, NULL, pass, &kinds[i]));
     return tp_painter_prepare_pass(painter, NULL, TP_PASS_OSD, &(struct tp_paint_params){0});
 }
 
@@ -199,7 +206,7 @@ VkPipeline tp_painter_pipeline(tp_painter *painter, tp_view_shader *shader, tp_p
 {
     const uint64_t worth_compiling = 1 << 17, large_shader_steps = 4000;
     tp_pipelines *made = shader ? &shader->pipelines : &painter->pipelines;
-    tp_variant wanted = general_variant(shader, pass, params);
+    tp_variant wanted = general_variant(painter->context->gpu, shader, pass, params);
     VkPipeline general = *find_general(made, &wanted);
     /* lavapipe compiles a pipeline's code at its first use, and a large shader's general one takes far longer. */
     bool is_large = shader && shader->steps > large_shader_steps;
