@@ -144,13 +144,14 @@ def test_a_saved_run_is_listed_and_rendered_by_pane():
     layers = [
         "overlay [3, 3] u8",
         "boxes [1, 4] i16",
-        "lines [1, 5] f32",
+        "scores [1] f32",
+        "lines [2, 1, 4] f32",
         "points [1, 2] f64",
         "mask [2, 5, 7, 3] bool",
     ]
     *lines, last = refusal(RUN)
     assert lines[:3] == ["  map [5, 7] f32", "  loss/train [600, 2] f64, a curve", "  photos [2, 5, 7, 3] u8"]
-    assert set(lines[3:8]) == {f"    photos:{layer}" for layer in layers} and "7 panes" in last
+    assert set(lines[3:9]) == {f"    photos:{layer}" for layer in layers} and "8 panes" in last
     assert "no data" in refusal(f"{RUN}:silent")[-1]
     arrays = load(RUN)[0]
     assert_picture(render(f"{RUN}:map", "--vmax", 99), arrays["map"], cmap="turbo_r", vmin=0, vmax=99, origin="lower")

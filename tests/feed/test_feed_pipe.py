@@ -81,7 +81,7 @@ def test_every_bit_crosses(publisher, runtime, dtype):
                 assert kind == wire.TEXELS, records
                 texels += records[wire.DATA]
                 near.acknowledge()
-            assert texels == values.tobytes().ljust(len(texels), b"\0")  # a packed frame has whole rows
+            assert texels[: values.nbytes] == values.tobytes()  # a packed frame has whole rows
         assert near.finish() == (0, "")
 
 

@@ -398,7 +398,7 @@ tp_status tp_painter_record(tp_commands to, const tp_paint_input *input, const t
                             bool measures)
 {
     tp_status status = record(to, input, target, view, measures, true);
-    if (status != TP_FULL)
+    if (status != TP_FULL || !to.pacer)
         return status;
     tp_view_shader *shader = input->shader;
     uint32_t had = shader->loop_steps;
