@@ -194,7 +194,7 @@ def pad_overlays(parts: Sequence[Any], tiles: Tiles, stream: object) -> Any:
             like.new_full(shape, CLEAR_BITS, dtype=torch.int32).view(torch.float32) if floats else like.new_zeros(shape)
         )
         for tile, (plane, size) in enumerate(zip(planes, sizes, strict=True)):
-            stretched = _stretch(plane, tuple(size), lambda count: torch.arange(count, device=first.device))
+            stretched = _stretch(plane, (size[0], size[1]), lambda count: torch.arange(count, device=first.device))
             padded[tile, : size[0], : size[1]] = stretched
     return padded
 

@@ -139,7 +139,7 @@ def _ticks(ticks: Any, ndim: int, hidden_axes: int) -> tuple[Source, Setting]:
 def _own_box_format(options: Options) -> list[Setting]:
     """That of torchvision's BoundingBoxes."""
     boxes = options.get("boxes")
-    parts = boxes if _batches.is_batch("boxes", boxes) else [boxes]
+    parts: Any = boxes if _batches.is_batch("boxes", boxes) else [boxes]
     formats = {name.lower() for part in parts or () if (name := getattr(getattr(part, "format", None), "name", None))}
     if formats - {"xyxy", "xywh", "cxcywh"}:
         raise BadValueError(f"boxes has the rotated format {max(formats, key=len).upper()}; give their sides as lines")

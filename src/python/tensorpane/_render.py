@@ -78,8 +78,8 @@ def prepare_plot(x: Any, stream: object) -> Source:
         raise _core.BadValueError(f"the tensor to plot has the shape {list(shape)}; expected one number, or one axis")
     if not shape or shape[0] == 1 or (index := _index_of(x)) is None:
         return source
-    values = source.owner.ravel()
     numpy = sys.modules["numpy"]
+    values = numpy.ravel(source.owner)
     pairs = numpy.column_stack([index, abs(values) if values.dtype.kind == "c" else values])
     steps, order = numpy.unique(index, return_index=True)
     return acquire(pairs[order] if len(steps) == len(index) else pairs)  # steps that repeat are a run that was resumed
