@@ -203,7 +203,8 @@ static bool same_measures(const tp_paint_input *one, const tp_paint_input *other
 
 static bool same_view(const tp_painting *one, const tp_painting *other)
 {
-    return memcmp((const char *)&one->view, (const char *)&other->view, sizeof one->view) == 0 &&
+    const size_t unpadded = offsetof(tp_view, stretched) + sizeof one->view.stretched;
+    return memcmp((const char *)&one->view, (const char *)&other->view, unpadded) == 0 &&
            memcmp(&one->tiling.shown, &other->tiling.shown, sizeof(tp_slice)) == 0;
 }
 

@@ -15,7 +15,7 @@ typedef struct tp_view {
     uint32_t seam_width;   /* along an axis with no gap: the width in pixels of the line drawn between tiles */
     uint32_t stroke_width; /* of boxes and lines, in pixels; 0: one */
     uint32_t flags;        /* TP_PAINT_* */
-    uint32_t stretched;    /* 1 + the axis that is stretched to fill the area, or 0 */
+    uint32_t stretched;    /* 1 + the axis that is stretched to fill the area, or 0. It must stay last. */
 } tp_view;
 
 /* The longer side of the tiles on show, over their shorter one. Beyond TP_THIN_RATIO the default stretches them. */
