@@ -60,18 +60,19 @@ static void copy_tensor(run *layer, const tp_tensor *tensor)
     }
 }
 
-/* As one list of texts. Some of the arrays may be NULL. */
+/* Writes one list: the offset of each text, and then the texts. Some of the arrays may be NULL. */
 static void append_texts(run *to, const char *const *const *arrays, int array_count)
 {
-    uint32_t offset = 0;
-    for (int pass = 0; pass < 3; pass++) /* counting, the offsets, and the texts */
-        for (int i = 0; i < array_count; i++)
-            for (const char *const *text = arrays[i]; text && *text; text++) {
-                if (pass)
-                    append(to, pass == 1 ? (const void *)&offset : *text,
-                           pass == 1 ? sizeof offset : strlen(*text) + 1);
-                offset += pass ? (uint32_t)strlen(*text) + 1 : (uint32_t)sizeof offset;
-            }
+    run offsets = *to;
+    const uint32_t start = to->offset;
+    for (int i = 0; i < array_count; i++)
+        for (const char *const *text = arrays[i]; text && *text; text++)
+            to->offset += (uint32_t)sizeof(uint32_t);
+    for (int i = 0; i < array_count; i++)
+        for (const char *const *text = arrays[i]; text && *text; text++) {
+            append(&offsets, &(uint32_t){to->offset - start}, sizeof(uint32_t));
+            append(to, *text, strlen(*text) + 1);
+        }
 }
 
 static void append_layer(run *to, const tp_layer_inputs *inputs, tp_layer layer)

@@ -162,7 +162,7 @@ static tp_box draw_bar(tp_osd *osd, tp_box box, const uint32_t *colors, const do
     return (tp_box){bar.x, box.y + advance / 2, width, bar.y - box.y - advance / 2 - 1};
 }
 
-/* An overlay of heat has the right half. */
+/* If the overlay is a heat map, its colour bar takes the right-hand half of the footer. */
 static void draw_footer(tp_osd *osd, tp_box box, const tp_pane_report *report)
 {
     const tp_canvas_info *info = &report->info;
