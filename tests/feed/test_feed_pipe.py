@@ -32,8 +32,8 @@ MFD_ALLOW_SEALING, F_ADD_SEALS, F_SEAL_SHRINK = 2, 1033, 2  # conda's Python has
 class NearEnd(contextlib.AbstractContextManager):
     """Runs `tensorpane pipe`, and opens connection 1 to the job in that folder."""
 
-    def __init__(self, runtime):
-        self.process = start("tensorpane", "pipe", stdin=subprocess.PIPE, text=False)
+    def __init__(self, runtime, **options):
+        self.process = start("tensorpane", "pipe", stdin=subprocess.PIPE, text=False, **options)
         self.name = min(os.listdir(runtime)).encode().ljust(32, b"\0")
         self.unacknowledged = 0
         assert self.process.stdout.readline() == GREETING
@@ -170,8 +170,9 @@ def test_the_far_end_refuses_a_terminal_and_another_version():
     )
 
 
-@pytest.mark.host
-def test_a_frame_on_a_gpu_that_the_far_end_lacks_is_denied_and_given_back(runtime):
+@contextlib.contextmanager
+def frame_on_an_unknown_gpu(runtime, **options):
+    """Plays a job that has answered the far end with such a frame. Gives the near end and the job's socket."""
     runtime.mkdir(0o700)
     os.chdir(runtime)
     offers = ctypes.CDLL(None).memfd_create(b"offers", MFD_ALLOW_SEALING)
@@ -180,19 +181,41 @@ def test_a_frame_on_a_gpu_that_the_far_end_lacks_is_denied_and_given_back(runtim
         fcntl.fcntl(offers, F_ADD_SEALS, F_SEAL_SHRINK)
         listener.bind("1-1.feed")
         listener.listen()
-        with NearEnd(runtime) as near, listener.accept()[0] as job:
+        with NearEnd(runtime, **options) as near, listener.accept()[0] as job:
             socket.send_fds(job, [wire.encode(HELLO, HELLO_RECORD)], [offers])
             assert near.message()[0] == HELLO
             near.send(piped(wire.REQUEST, *wire.request()))
             assert wire.decode(job.recv(1000))[0] == wire.REQUEST
             socket.send_fds(job, [wire.encode(FRAME, *wire.frame([5, 7], device=2))], [offers])
-            (first, _), (second, records) = near.message(), near.message()
-            assert (first, second) == (FRAME, wire.DENIED) and b"UUID" in records[wire.TEXT], records
-            assert wire.decode(job.recv(1000))[1][wire.ASKED][-16:-8] == b"\xff" * 8  # it keeps none, and wants none
-            job.send(wire.encode(wire.LISTED, version=1))
-            kind, records = near.message()
-            assert kind == wire.REFUSAL and b"version 1 of the feed protocol" in records[wire.TEXT]
-            assert near.finish() == (0, "")
+            assert near.message()[0] == FRAME
+            yield near, job
+
+
+@pytest.mark.host
+def test_a_frame_on_a_gpu_that_the_far_end_lacks_is_denied_and_given_back(runtime):
+    with frame_on_an_unknown_gpu(runtime) as (near, job):
+        kind, records = near.message()
+        assert kind == wire.DENIED and b"UUID" in records[wire.TEXT], records
+        assert wire.decode(job.recv(1000))[1][wire.ASKED][-16:-8] == b"\xff" * 8  # it keeps none, and wants none
+        job.send(wire.encode(wire.LISTED, version=1))
+        kind, records = near.message()
+        assert kind == wire.REFUSAL and b"version 1 of the feed protocol" in records[wire.TEXT]
+        assert near.finish() == (0, "")
+
+
+@pytest.mark.host
+def test_the_far_end_goes_on_reading_while_a_driver_starts(runtime, tmp_path):
+    os.mkfifo(manifest := tmp_path / "driver.json")  # Vulkan's loader blocks on it
+    env = {"VK_DRIVER_FILES": manifest, "VK_ICD_FILENAMES": manifest}
+    with frame_on_an_unknown_gpu(runtime, env=env) as (near, job):
+        job.send(wire.encode(wire.ENDED, wire.request()[0]))
+        job.send(wire.encode(wire.LISTED))
+        job.close()
+        assert near.message()[0] == wire.LISTED
+        with open(manifest, "w"):
+            manifest.unlink()
+        assert [near.message()[0], near.message()[0]] == [wire.DENIED, wire.ENDED]
+        assert near.finish() == (0, "")
 
 
 def save_from_far_end(answer, status, spare_bytes=None):

@@ -184,15 +184,15 @@ def test_no_watcher_loses_a_point_however_its_jobs_end(serve, runtime, tmp_path)
             done.set()
         looking.result()
 
-    def has_all(tab):
+    def has_all(index, tab):
         arrays = runs.load(runs.download(tab))[0]
         for ending, (last, needed) in zip(endings, results, strict=True):
             for key, scale in [("loss", 0.25), ("acc", -1)]:
                 steps, values = arrays.get(f"{ending}/{key}", np.zeros((0, 2))).T
-                assert len(steps) >= max(needed, 1), (ending, key)
-                assert (steps == np.arange(len(steps))).all() and (values == scale * steps).all(), (ending, key)
+                assert len(steps) >= max(needed, 1), (index, ending, key)
+                assert (steps == np.arange(len(steps))).all() and (values == scale * steps).all(), (index, ending, key)
             a, b = (arrays.get(f"{ending} seen/{key}", np.full((1, 1), np.nan))[0, 0] for key in "ab")
-            assert np.array_equal([a, b], [last if ending in ORDERLY else a, a + 1], equal_nan=True), ending
+            assert np.array_equal([a, b], [last if ending in ORDERLY else a, a + 1], equal_nan=True), (index, ending)
 
-    for tab in tabs + [View(server, 320, 200) for server in servers[1:]]:
-        eventually(lambda tab=tab: has_all(tab))
+    for watcher in enumerate(tabs + [View(server, 320, 200) for server in servers[1:]]):
+        eventually(lambda watcher=watcher: has_all(*watcher))

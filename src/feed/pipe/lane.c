@@ -35,7 +35,7 @@ void tp_pipe_lane_request(tp_pipe_lane *self, const tp_message *request)
     self->target.flags = 0;
     self->in_background = request->target.flags & TP_TARGET_BACKGROUND;
     self->bytes = self->sent = 0;
-    self->owes_current = false;
+    self->owes_current = self->awaits_driver = false;
     subscription->skips = request->request.after == TP_AFTER_NEWEST;
     if (!subscription->skips)
         subscription->last = request->request.after;
@@ -60,38 +60,14 @@ static tp_status reserve(tp_pipe_lane *self, size_t bytes)
     return self->texels ? TP_OK : TP_ERROR_MEMORY;
 }
 
-/* The FRAME goes first, so that the watcher knows of it while a driver starts. */
-static tp_status start_frame(tp_pipe_lane *self, tp_message frame, tp_outlet *outlet, tp_download_device **devices)
+static tp_status claim(tp_pipe_lane *self)
 {
-    tp_subscription *subscription = &self->subscription;
-    frame.picture.device = TP_DEVICE_CPU;
-    frame.memory = (tp_wire_memory){1, tp_tiling_bytes(&frame.tiling)};
-    send_as(self, outlet, frame);
-    subscription->last = frame.picture.number - 1;
-    tp_status status = reserve(self, frame.memory.bytes);
-    if (status == TP_OK)
-        status = tp_download_frame(devices, subscription, outlet->pipe, self->texels);
-    self->bytes = status == TP_OK ? frame.memory.bytes : 0;
-    /* The watcher does not have it yet, so a job that ends must send it again. */
-    tp_subscription_pass_over(subscription);
-    subscription->last = frame.picture.number - 1;
-    subscription->skips = false;
-    tp_subscription_request(subscription, (tp_wire_target){.flags = self->in_background ? TP_TARGET_BACKGROUND : 0},
-                            TP_NO_FRAME_WANTED);
-    return status;
+    return tp_subscriptions_claim((tp_subscription *[]){&self->subscription}, 1);
 }
 
-static tp_status forward_answer(tp_pipe_lane *self, const tp_message *answer, tp_outlet *outlet,
-                                tp_download_device **devices)
+/* `status` is that of claiming or copying the job's answer. */
+static tp_status deny_if_failed(tp_pipe_lane *self, tp_outlet *outlet, tp_status status)
 {
-    self->target.round = answer->target.round;
-    self->bytes = self->sent = 0;
-    self->owes_current = false;
-    tp_status status = tp_subscriptions_claim((tp_subscription *[]){&self->subscription}, 1);
-    if (status == TP_OK && answer->kind == TP_FRAME)
-        status = start_frame(self, *answer, outlet, devices);
-    else if (status == TP_OK)
-        send_as(self, outlet, *answer);
     if (status == TP_OK || status == TP_ERROR_TIMEOUT || status == TP_ERROR_LOST)
         return status;
     tp_message denial = {TP_DENIED, .target.flags = status > TP_OK ? TP_TARGET_ASK_AGAIN : 0};
@@ -99,6 +75,55 @@ static tp_status forward_answer(tp_pipe_lane *self, const tp_message *answer, tp
              status > TP_OK ? "the job took it back" : tp_last_error());
     send_as(self, outlet, denial);
     return TP_OK;
+}
+
+static tp_status copy_frame(tp_pipe_lane *self, tp_download_device *device)
+{
+    tp_subscription *subscription = &self->subscription;
+    TP_TRY(claim(self));
+    const tp_message *frame = &subscription->claimed.packet.message;
+    uint64_t before = frame->picture.number - 1, bytes = tp_tiling_bytes(&frame->tiling);
+    subscription->last = before;
+    tp_status status = reserve(self, bytes);
+    if (status == TP_OK)
+        status = tp_download_frame(device, subscription, self->texels);
+    self->bytes = status == TP_OK ? bytes : 0;
+    /* The watcher does not have it yet, so a job that ends must send it again. */
+    tp_subscription_pass_over(subscription);
+    subscription->last = before;
+    subscription->skips = false;
+    tp_subscription_request(subscription, (tp_wire_target){.flags = self->in_background ? TP_TARGET_BACKGROUND : 0},
+                            TP_NO_FRAME_WANTED);
+    return status;
+}
+
+tp_status tp_pipe_lane_retry(tp_pipe_lane *self, tp_outlet *outlet, tp_download_device **devices)
+{
+    tp_download_device *device;
+    tp_status status = tp_download_find_device(devices, &self->subscription.answer.packet.message, &device);
+    if ((self->awaits_driver = status == TP_EMPTY))
+        return TP_OK;
+    status = deny_if_failed(self, outlet, status == TP_OK ? copy_frame(self, device) : status);
+    tp_subscription_trim(&self->subscription);
+    return status;
+}
+
+/* A FRAME goes at once, so that the watcher knows of it while a driver starts. */
+static tp_status forward_answer(tp_pipe_lane *self, tp_message answer, tp_outlet *outlet, tp_download_device **devices)
+{
+    self->target.round = answer.target.round;
+    self->bytes = self->sent = 0;
+    self->owes_current = self->awaits_driver = false;
+    if (answer.kind != TP_FRAME) {
+        tp_status status = claim(self);
+        if (status == TP_OK)
+            send_as(self, outlet, answer);
+        return deny_if_failed(self, outlet, status);
+    }
+    answer.picture.device = TP_DEVICE_CPU;
+    answer.memory = (tp_wire_memory){1, tp_tiling_bytes(&answer.tiling)};
+    send_as(self, outlet, answer);
+    return tp_pipe_lane_retry(self, outlet, devices);
 }
 
 tp_status tp_pipe_lane_receive(tp_pipe_lane *self, tp_packet *packet, tp_outlet *outlet, tp_download_device **devices)
@@ -116,7 +141,7 @@ tp_status tp_pipe_lane_receive(tp_pipe_lane *self, tp_packet *packet, tp_outlet 
     if (message->kind == TP_SHADER)
         tp_outlet_send(outlet, message);
     if (status == TP_OK && tp_message_is_answer(message))
-        status = forward_answer(self, message, outlet, devices);
+        status = forward_answer(self, *message, outlet, devices);
     tp_subscription_trim(&self->subscription);
     return TP_MIN(status, TP_OK);
 }
@@ -145,6 +170,8 @@ bool tp_pipe_lane_send(tp_pipe_lane *self, tp_outlet *outlet)
     size_t count = TP_MIN(self->bytes - self->sent, CHUNK_BYTES);
     if (send_points(self, outlet))
         return true;
+    if (self->awaits_driver)
+        return false;
     if (count) {
         send_as(self, outlet, (tp_message){TP_TEXELS, .data = self->texels + self->sent, .data_bytes = count});
         self->sent += count;

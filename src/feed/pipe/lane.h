@@ -3,6 +3,7 @@
 #pragma once
 
 #include "feed/pipe/download.h"
+#include "feed/wire/pipe.h"
 
 /* Where the messages of one connection go. */
 typedef struct tp_outlet {
@@ -21,7 +22,8 @@ typedef struct tp_pipe_lane {
     tp_wire_target target; /* of the watcher's last request, with the round and the bundle of the job's last answer */
     bool in_background;
 
-    char *texels; /* of the frame that is being sent */
+    bool awaits_driver; /* the watcher has been told of a frame that has yet to be claimed */
+    char *texels;       /* of the frame that is being sent */
     size_t room, bytes, sent;
     tp_series points; /* that are being sent */
     size_t points_sent;
@@ -43,6 +45,9 @@ void tp_pipe_lane_request(tp_pipe_lane *lane, const tp_message *request);
 /* Acts on a message of the job's, as tp_subscription_receive does. TP_ERROR_TIMEOUT and TP_ERROR_LOST mean that a copy
  * is stuck, and the pipe cannot go on. */
 tp_status tp_pipe_lane_receive(tp_pipe_lane *lane, tp_packet *packet, tp_outlet *outlet, tp_download_device **devices);
+
+/* Copies the frame that awaits a driver, if that has started. Fails as tp_pipe_lane_receive does. */
+tp_status tp_pipe_lane_retry(tp_pipe_lane *lane, tp_outlet *outlet, tp_download_device **devices);
 
 /* Sends the next of the messages that wait for room on the link, or returns false. */
 bool tp_pipe_lane_send(tp_pipe_lane *lane, tp_outlet *outlet);

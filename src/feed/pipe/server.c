@@ -11,6 +11,7 @@
 
 enum {
     SILENCE_MS = 30000, /* after which the watcher counts as gone */
+    DRIVER_POLL_MS = 10,
     MESSAGES_PER_TURN = 256,
     /* A connection has in flight its share of MIN_WINDOW, and what it has carried in about the last WINDOW_MS. That
      * keeps the buffers of ssh nearly empty, so a small frame does not wait for seconds behind a large one. */
@@ -21,8 +22,9 @@ enum {
 
 typedef struct connection {
     tp_outlet outlet;
-    tp_link *link; /* NULL once the job has gone; the CLOSE follows all that it sent */
-    bool has_news; /* a lane may have something to send */
+    tp_link *link;      /* NULL once the job has gone; the CLOSE follows all that it sent */
+    bool has_news;      /* a lane may have something to send */
+    bool awaits_driver; /* a lane may */
     uint32_t next_lane;
     uint64_t acked_at;
     double recently_acked; /* bytes, which decay from acked_at on */
@@ -162,10 +164,13 @@ static tp_status forward_to_watcher(server *self, connection *job, tp_packet *pa
 {
     const tp_message *message = &packet->message;
     tp_pipe_lane *lane = job->lanes[message->target.lane];
-    if (message->kind == TP_HELLO || message->kind == TP_FEED || message->kind == TP_LISTED)
+    if (message->kind == TP_HELLO || message->kind == TP_FEED || message->kind == TP_LISTED) {
         tp_outlet_send(&job->outlet, message);
-    else if (lane && lane->subscription.feed == message->target.feed)
-        return tp_pipe_lane_receive(lane, packet, &job->outlet, &self->devices);
+    } else if (lane && lane->subscription.feed == message->target.feed) {
+        tp_status status = tp_pipe_lane_receive(lane, packet, &job->outlet, &self->devices);
+        job->awaits_driver |= lane->awaits_driver;
+        return status;
+    }
     tp_close_if_open(packet->fd);
     return TP_OK;
 }
@@ -202,6 +207,19 @@ static tp_status receive_from_job(server *self, connection *job)
     return TP_OK;
 }
 
+/* The loop never waits for a driver, since a job that ends meanwhile must still be found and read. */
+static tp_status retry_lanes(server *self, connection *job)
+{
+    job->awaits_driver = false;
+    job->has_news = true;
+    for (uint32_t i = 0; i < TP_MAX_LANES; i++)
+        if (job->lanes[i] && job->lanes[i]->awaits_driver) {
+            TP_TRY(tp_pipe_lane_retry(job->lanes[i], &job->outlet, &self->devices));
+            job->awaits_driver |= job->lanes[i]->awaits_driver;
+        }
+    return TP_OK;
+}
+
 /* The lanes take turns. A frame that nobody looks at waits for all the others. */
 static bool send_next(connection *job)
 {
@@ -227,7 +245,7 @@ static bool send_round(server *self)
         if (job->has_news &&
             (double)job->outlet.in_flight < (double)MIN_WINDOW / self->count + recently_acked(job, tp_now()))
             sent |= job->has_news = send_next(job);
-        if (!job->link && !job->has_news) {
+        if (!job->link && !job->has_news && !job->awaits_driver) {
             tp_pipe_send(&self->pipe, (tp_pipe_header){TP_PIPE_CLOSE, job->outlet.id}, "");
             remove_connection(self, i);
         }
@@ -241,6 +259,12 @@ static tp_status exchange(server *self)
     tp_pipe *pipe = &self->pipe;
     if (pipe->greeted && tp_now() >= self->scan_at && tp_pipe_unsent(pipe) < TP_PIPE_MAX_UNSENT)
         scan(self);
+    int sleep_ms = TP_SCAN_MS;
+    for (uint32_t i = 0; i < self->count; i++)
+        if (self->connections[i]->awaits_driver) {
+            TP_TRY(retry_lanes(self, self->connections[i]));
+            sleep_ms = DRIVER_POLL_MS;
+        }
     while (tp_pipe_unsent(pipe) < MIN_WINDOW && send_round(self))
         continue;
     bool busy = tp_pipe_unsent(pipe) >= MIN_WINDOW; /* this flush may make room for another round */
@@ -255,8 +279,9 @@ static tp_status exchange(server *self)
             tp_link_flush(link);
         fds[2 + i] = (struct pollfd){link && has_room ? link->connection.socket : -1, POLLIN};
     }
-    if (poll(fds, 2 + self->count, pipe->greeted && has_room ? tp_ms_until(self->scan_at) : TP_SCAN_MS) < 0 &&
-        errno != EINTR)
+    if (pipe->greeted && has_room)
+        sleep_ms = TP_MIN(sleep_ms, tp_ms_until(self->scan_at));
+    if (poll(fds, 2 + self->count, sleep_ms) < 0 && errno != EINTR)
         return tp_fail(TP_ERROR_LIMIT, "%u connections cannot be polled: %s", self->count, strerror(errno));
     if (!fds[0].revents && tp_now() - pipe->heard_at > (uint64_t)SILENCE_MS * TP_NS_PER_MS)
         return tp_fail(TP_ERROR_TIMEOUT, "the watcher has been silent for %d seconds", SILENCE_MS / 1000);
