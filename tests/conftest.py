@@ -27,6 +27,8 @@ def enable_validation():
         os.environ["VK_KHRONOS_VALIDATION_MESSAGE_ID_FILTER"] = "WARNING-vkGetDeviceProcAddr-device"
     else:
         os.environ["VK_LAYER_ENABLES"] = "VK_VALIDATION_FEATURE_ENABLE_SYNCHRONIZATION_VALIDATION_EXT"
+        # These layers give up on their own state if one thread reads a timeline while another's vkQueueSubmit returns.
+        os.environ["VK_LAYER_MESSAGE_ID_FILTER"] = "UNASSIGNED-VkSemaphore-state-timeout"
 
 
 def pytest_addoption(parser):

@@ -3,11 +3,13 @@
 import concurrent.futures
 import contextlib
 import os
+import struct
 import threading
 import time
 
 import numpy as np
 import pytest
+import wire
 from binding import Publisher, Remotes, lib
 from machines import Machine
 from snapshots import arrays_of
@@ -109,3 +111,17 @@ def test_a_bundle_goes_on_when_a_member_rests_is_closed_or_finds_no_room(offscre
         eventually(lambda: has(a=3))
         send(4, b"a", b"large")
         eventually(lambda: has(a=4))
+
+
+@pytest.mark.host
+def test_a_member_that_is_found_after_its_partners_last_frame_keeps_its_own(offscreen, runtime):
+    view = offscreen(90, 20)
+    with wire.Job(runtime) as job:
+        view.watch(os.getpid())
+        job.greet()
+        for feed, name in enumerate(NAMES, 1):
+            target = wire.TARGET, struct.pack("<3Q2I", feed, 7, wire.LAST_ROUND, 0, 0)
+            job.send(wire.FEED, target, (wire.STATUS, bytes(48)), (wire.NAME, name))
+            memory = wire.MEMORY, struct.pack("<3Q6I32x", feed, 1 << 18, feed << 18, *[0] * 6)
+            job.send(wire.FRAME, target, wire.frame([5, 7])[1], memory)
+            eventually(lambda name=name: np.array_equal(arrays_of(view).get(name), np.zeros((5, 7))))

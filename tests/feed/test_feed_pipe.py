@@ -1,13 +1,10 @@
 """Each end of a pipe, against a peer that these tests play, by the protocol or against it."""
 
 import contextlib
-import ctypes
-import fcntl
 import os
 import pty
 import random
 import resource
-import socket
 import struct
 import subprocess
 import threading
@@ -26,7 +23,6 @@ pytestmark = pytest.mark.usefixtures("runtime")
 
 NAME = b"1-1.feed".ljust(32, b"\0")
 HELLO_RECORD = wire.JOB, struct.pack("<iIQ", 5, 0, 0)
-MFD_ALLOW_SEALING, F_ADD_SEALS, F_SEAL_SHRINK = 2, 1033, 2  # conda's Python has none of these, nor memfd_create
 
 
 class NearEnd(contextlib.AbstractContextManager):
@@ -172,23 +168,15 @@ def test_the_far_end_refuses_a_terminal_and_another_version():
 
 @contextlib.contextmanager
 def frame_on_an_unknown_gpu(runtime, **options):
-    """Plays a job that has answered the far end with such a frame. Gives the near end and the job's socket."""
-    runtime.mkdir(0o700)
-    os.chdir(runtime)
-    offers = ctypes.CDLL(None).memfd_create(b"offers", MFD_ALLOW_SEALING)
-    with socket.socket(socket.AF_UNIX, socket.SOCK_SEQPACKET) as listener, open(offers, "wb", 0) as page:
-        page.write(struct.pack("<Q", 1).ljust(4096, b"\0"))
-        fcntl.fcntl(offers, F_ADD_SEALS, F_SEAL_SHRINK)
-        listener.bind("1-1.feed")
-        listener.listen()
-        with NearEnd(runtime, **options) as near, listener.accept()[0] as job:
-            socket.send_fds(job, [wire.encode(HELLO, HELLO_RECORD)], [offers])
-            assert near.message()[0] == HELLO
-            near.send(piped(wire.REQUEST, *wire.request()))
-            assert wire.decode(job.recv(1000))[0] == wire.REQUEST
-            socket.send_fds(job, [wire.encode(FRAME, *wire.frame([5, 7], device=2))], [offers])
-            assert near.message()[0] == FRAME
-            yield near, job
+    """Plays a job that has answered the far end with such a frame."""
+    with wire.Job(runtime) as job, NearEnd(runtime, **options) as near:
+        job.greet()
+        assert near.message()[0] == HELLO
+        near.send(piped(wire.REQUEST, *wire.request()))
+        job.receive(wire.REQUEST)
+        job.send(FRAME, *wire.frame([5, 7], device=2))
+        assert near.message()[0] == FRAME
+        yield near, job
 
 
 @pytest.mark.host
@@ -196,8 +184,8 @@ def test_a_frame_on_a_gpu_that_the_far_end_lacks_is_denied_and_given_back(runtim
     with frame_on_an_unknown_gpu(runtime) as (near, job):
         kind, records = near.message()
         assert kind == wire.DENIED and b"UUID" in records[wire.TEXT], records
-        assert wire.decode(job.recv(1000))[1][wire.ASKED][-16:-8] == b"\xff" * 8  # it keeps none, and wants none
-        job.send(wire.encode(wire.LISTED, version=1))
+        assert job.receive(wire.REQUEST)[wire.ASKED][-16:-8] == b"\xff" * 8  # it keeps none, and wants none
+        job.socket.send(wire.encode(wire.LISTED, version=1))
         kind, records = near.message()
         assert kind == wire.REFUSAL and b"version 1 of the feed protocol" in records[wire.TEXT]
         assert near.finish() == (0, "")
@@ -208,9 +196,9 @@ def test_the_far_end_goes_on_reading_while_a_driver_starts(runtime, tmp_path):
     os.mkfifo(manifest := tmp_path / "driver.json")  # Vulkan's loader blocks on it
     env = {"VK_DRIVER_FILES": manifest, "VK_ICD_FILENAMES": manifest}
     with frame_on_an_unknown_gpu(runtime, env=env) as (near, job):
-        job.send(wire.encode(wire.ENDED, wire.request()[0]))
-        job.send(wire.encode(wire.LISTED))
-        job.close()
+        job.send(wire.ENDED, wire.request()[0])
+        job.send(wire.LISTED)
+        job.socket.close()
         assert near.message()[0] == wire.LISTED
         with open(manifest, "w"):
             manifest.unlink()

@@ -1,6 +1,8 @@
 """The feed protocol, written afresh from docs/feeds.md and docs/remote.md, for tests that play a job or a watcher."""
 
 import contextlib
+import ctypes
+import fcntl
 import mmap
 import os
 import socket
@@ -14,6 +16,7 @@ PING, MESSAGE, CLOSE, HOST, JOBS, OPEN, ACK = range(1, 8)
 MORE, LAST_ROUND, NO_FRAME_WANTED = 1, 2**64 - 1, 2**32 - 1
 CHOICE, NUMBERS, TENSOR, TEXTS = 2, 3, 7, 8  # types of option
 OPTIONS_AT, DEVICE_AT = 192, 168  # in a PICTURE
+MFD_ALLOW_SEALING, F_ADD_SEALS, F_SEAL_SHRINK = 2, 1033, 2  # conda's Python has none of these, nor memfd_create
 GREETING = b"tensorpane pipe, protocol %d\n" % VERSION
 
 
@@ -91,6 +94,39 @@ def connect(directory):
     finally:
         os.close(folder)
     return peer
+
+
+class Job(contextlib.AbstractContextManager):
+    """Listens in that folder. Its shared memory is a MiB of zeros, but that it offers frame 1 in lane 0."""
+
+    def __init__(self, directory):
+        directory.mkdir(0o700, exist_ok=True)
+        os.chdir(directory)
+        self.memory = ctypes.CDLL(None).memfd_create(b"memory", MFD_ALLOW_SEALING)
+        os.write(self.memory, struct.pack("<Q", 1).ljust(1 << 20, b"\0"))
+        fcntl.fcntl(self.memory, F_ADD_SEALS, F_SEAL_SHRINK)
+        self.socket = socket.socket(socket.AF_UNIX, socket.SOCK_SEQPACKET)
+        self.socket.bind("1-1.feed")
+        self.socket.listen()
+
+    def __exit__(self, *error):
+        self.socket.close()
+        os.close(self.memory)
+
+    def greet(self):
+        with self.socket as listener:
+            self.socket = listener.accept()[0]
+        self.socket.settimeout(20)
+        self.send(HELLO, (JOB, struct.pack("<iIQ", 5, 0, 0)))
+
+    def send(self, kind, *records):
+        socket.send_fds(self.socket, [encode(kind, *records)], [self.memory] * (kind in (HELLO, FRAME)))
+
+    def receive(self, kind):
+        """The records of the next message of that kind."""
+        while (received := decode(self.socket.recv(1000)))[0] != kind:
+            pass
+        return received[1]
 
 
 class Watcher(contextlib.AbstractContextManager):

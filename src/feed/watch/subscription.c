@@ -234,7 +234,7 @@ static void drop_claimed(tp_subscription *self)
     pthread_mutex_unlock(&self->mutex);
 }
 
-tp_status tp_subscriptions_claim(tp_subscription *const *all, uint32_t count)
+static tp_status claim_round(tp_subscription *const *all, uint32_t count)
 {
     uint64_t round = 0;
     bool agree = true, answered = true, asked = true, is_over = false, ended = true;
@@ -260,6 +260,19 @@ tp_status tp_subscriptions_claim(tp_subscription *const *all, uint32_t count)
     for (uint32_t i = 0; i < count && !are_good; i++)
         drop_claimed(all[i]);
     return are_good ? TP_OK : TP_FULL;
+}
+
+/* A feed's last answer may have been claimed before its partners were known, and no other will come. */
+tp_status tp_subscriptions_claim(tp_subscription *const *all, uint32_t count)
+{
+    tp_subscription *open[TP_MAX_LANES];
+    uint32_t open_count = 0;
+    for (uint32_t i = 0; i < count; i++) {
+        tp_subscription_state state = tp_subscription_poll(all[i]);
+        if (state.round != TP_LAST_ROUND || state.request != TP_UNASKED)
+            open[open_count++] = all[i];
+    }
+    return open_count ? claim_round(open, open_count) : TP_EMPTY;
 }
 
 static tp_status take(tp_subscription *self, tp_context *context, tp_channel_frame *frame)
