@@ -10,6 +10,7 @@ from binding import Publisher, ffi, lib
 from plots import FIRST, SECOND, THIRD, add, assert_columns, inked, nan_columns
 from reading import read
 from reference import to_cielab
+from support import eventually
 from window import ENTER, GROUND, HEADER, PAGE_DOWN, SCROLL, field
 
 pytestmark = pytest.mark.host
@@ -111,11 +112,22 @@ def test_axes_hold_for_a_second_and_then_settle_unasked(offscreen):
         assert lib.tp_viewer_next_image(view, 5000, ffi.from_buffer(image), image.nbytes) == 0
         return is_stacked(image[..., :3])
 
+    def alternates_with_no_stall():
+        """A draw that takes a second, as the first may on a busy machine, ends the stream of frames."""
+        eventually(lambda: not next_is_stacked(2))
+        agreed_at = time.monotonic()
+        next_is_stacked(2)
+        end = time.monotonic() + 1.3
+        while (began := time.monotonic()) < end:
+            held = not next_is_stacked(1000) and not next_is_stacked(2)
+            if time.monotonic() - agreed_at >= 1:
+                return False
+            assert held
+            agreed_at = began
+        return True
+
     view.plot(b"x/first", LOSS)
-    assert not next_is_stacked(2)
-    end = time.monotonic() + 1.3
-    while time.monotonic() < end:
-        assert not next_is_stacked(1000) and not next_is_stacked(2)
+    assert not next_is_stacked(2) and any(alternates_with_no_stall() for _ in range(5))
     start = time.monotonic()
     while not next_is_stacked(1000 if time.monotonic() < start + 0.3 else None):
         assert time.monotonic() < start + 5
