@@ -97,7 +97,7 @@ def connect(directory):
 
 
 class Job(contextlib.AbstractContextManager):
-    """Listens in that folder. Its shared memory is a MiB of zeros, but that it offers frame 1 in lane 0."""
+    """Listens in that folder. Its MiB of shared memory offers frame 1 in lane 0, and is otherwise zeros."""
 
     def __init__(self, directory):
         directory.mkdir(0o700, exist_ok=True)
@@ -123,10 +123,10 @@ class Job(contextlib.AbstractContextManager):
         socket.send_fds(self.socket, [encode(kind, *records)], [self.memory] * (kind in (HELLO, FRAME)))
 
     def receive(self, kind):
-        """The records of the next message of that kind."""
-        while (received := decode(self.socket.recv(1000)))[0] != kind:
-            pass
-        return received[1]
+        """The records of the next message, which must be of that kind."""
+        received, records = decode(self.socket.recv(1000))
+        assert received == kind
+        return records
 
 
 class Watcher(contextlib.AbstractContextManager):

@@ -10,7 +10,7 @@ struct tp_download_device {
     tp_download_device *next;
     uint8_t uuid[VK_UUID_SIZE];
     pthread_t starter;
-    atomic_bool started; /* until then, what follows is that thread's */
+    atomic_bool started; /* only `starter` may touch `context` and `problem` until this is set */
     tp_context *context; /* NULL if it could not be made; then `problem` says why */
     char problem[TP_MESSAGE_SIZE];
     tp_relay relay;

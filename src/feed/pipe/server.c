@@ -24,7 +24,7 @@ typedef struct connection {
     tp_outlet outlet;
     tp_link *link;      /* NULL once the job has gone; the CLOSE follows all that it sent */
     bool has_news;      /* a lane may have something to send */
-    bool awaits_driver; /* a lane may */
+    bool awaits_driver; /* a lane may have a frame whose driver is still starting */
     uint32_t next_lane;
     uint64_t acked_at;
     double recently_acked; /* bytes, which decay from acked_at on */

@@ -91,8 +91,8 @@ void tp_subscription_request(tp_subscription *subscription, tp_wire_target targe
 void tp_subscriptions_ask(tp_subscription *const *subscriptions, uint32_t count, uint32_t flags, uint32_t delay_ms);
 
 /* Once each of them has its answer to the same round, makes that its `claimed`, which the job cannot take back. Until
- * then it returns TP_EMPTY. TP_FULL means that no such answers will come unless they are asked for. Those that have had
- * their last round are left out. */
+ * then it returns TP_EMPTY. TP_FULL means that no such answers will come unless they are asked for. It skips a
+ * subscription whose last answer has been claimed already. */
 tp_status tp_subscriptions_claim(tp_subscription *const *subscriptions, uint32_t count);
 
 /* Takes the frame of the claimed answer. A CUDA frame needs a context that tp_context_can_import. Returns TP_EMPTY if
