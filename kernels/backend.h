@@ -109,6 +109,9 @@ typedef struct tp_listing {
 struct CUgraph_st;
 struct tp_replay_job;
 
+/* CUDA ignores a wish for an address that is no multiple of 32 MiB. With a larger unit, reserving takes fewer tries. */
+enum { TP_RANGE_UNIT = 1 << 30 };
+
 typedef struct tp_backend tp_backend;
 struct tp_backend {
     tp_device device;
@@ -127,8 +130,8 @@ struct tp_backend {
     void (*release_buffer)(tp_backend *backend, tp_backend_buffer *imported);
     void (*release_timeline)(tp_backend *backend, tp_backend_timeline *imported);
 
-    /* For pools: addresses that Vulkan has chosen, and memory at them, in multiples of 2 MiB. The CPU leaves these 0.
-     */
+    /* For pools: addresses that Vulkan has chosen, in multiples of TP_RANGE_UNIT, and memory at them, in multiples of
+     * 2 MiB. The CPU leaves these 0. */
     tp_status (*reserve_range)(tp_backend *backend, uint64_t address, uint64_t bytes); /* TP_FULL if it is taken */
     void (*release_range)(tp_backend *backend, uint64_t address, uint64_t bytes);
     /* The caller closes the new memory's fd. */

@@ -117,6 +117,7 @@ struct way {
 /* Times a way, checks it, reports it and destroys it. */
 void measure(const bench *b, row *result, way *subject);
 
+enum { DRAW_COLUMNS = 32, DRAW_ROWS = 16 }; /* of a group of draw.comp */
 typedef enum draw_kind { DRAW_COMPUTE, DRAW_FRAGMENT, DRAW_COPY } draw_kind;
 
 /* target.c: where the Vulkan rows draw their frames */
@@ -146,7 +147,7 @@ const uint8_t *target_fetch(const target *self);
 tp_buffer *queue_buffer(bench *b, host_queue *queue, size_t bytes);
 
 typedef struct queue_plan {
-    uint32_t images; /* 1, or 2 to use in turn */
+    uint32_t queues; /* 1, or 2 that take frames in turn, each with its own image and target */
     bool on_graphics;
 } queue_plan;
 

@@ -54,6 +54,6 @@ void run_frame_rows(bench *b, VkExtent2D size)
         if (report_begin(b, &result, vulkan[i].name, size))
             measure(b, &result, vk_frames(b, size, vulkan[i].plan));
     for (size_t i = 0; i < COUNT(queue) && b->vk.can_launch; i++)
-        if (report_begin(b, &result, queue[i].name, size))
+        if ((queue[i].plan.queues == 1 || b->vk.second_compute.handle) && report_begin(b, &result, queue[i].name, size))
             measure(b, &result, queue_frames(b, size, queue[i].plan));
 }

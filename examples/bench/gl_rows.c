@@ -164,7 +164,8 @@ static void draw_textures(gl_way *self)
             glDrawArrays(GL_TRIANGLES, 0, 3);
         } else {
             glBindImageTexture(1, self->target, 0, GL_FALSE, 0, GL_WRITE_ONLY, GL_RGBA8);
-            glDispatchCompute((self->size.width + 31) / 32, (self->size.height + 7) / 8, 1);
+            glDispatchCompute((self->size.width + DRAW_COLUMNS - 1) / DRAW_COLUMNS,
+                              (self->size.height + DRAW_ROWS - 1) / DRAW_ROWS, 1);
             glMemoryBarrier(GL_SHADER_IMAGE_ACCESS_BARRIER_BIT);
         }
     }

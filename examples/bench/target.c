@@ -54,7 +54,8 @@ void target_cmd_draw(const target *self, VkCommandBuffer cmd, VkImage image, VkI
         vkCmdBindPipeline(cmd, VK_PIPELINE_BIND_POINT_COMPUTE, self->pipeline.handle);
         host_bind(self->vk, cmd, &self->pipeline, view, self->sampler);
         host_bind(self->vk, cmd, &self->pipeline, self->image.view, VK_NULL_HANDLE);
-        vkCmdDispatch(cmd, (self->size.width + 31) / 32, (self->size.height + 7) / 8, 1);
+        vkCmdDispatch(cmd, (self->size.width + DRAW_COLUMNS - 1) / DRAW_COLUMNS,
+                      (self->size.height + DRAW_ROWS - 1) / DRAW_ROWS, 1);
     }
 }
 

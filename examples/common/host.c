@@ -55,21 +55,22 @@ static tp_vk_requirements get_requirements(const host *vk, const host_desc *desc
     return needs;
 }
 
-/* The first family whose kinds of work include `has` and none of `lacks`. */
-static bool find_family(const host *vk, VkQueueFlags has, VkQueueFlags lacks, uint32_t *family)
+/* The first family whose kinds of work include `has` and none of `lacks`. Returns its number of queues. */
+static uint32_t find_family(const host *vk, VkQueueFlags has, VkQueueFlags lacks, uint32_t *family)
 {
     VkQueueFamilyProperties families[16];
     uint32_t count = COUNT(families);
     vkGetPhysicalDeviceQueueFamilyProperties(vk->physical, &count, families);
     for (*family = 0; *family < count; ++*family)
         if ((families[*family].queueFlags & (has | lacks)) == has)
-            return true;
-    return false;
+            return families[*family].queueCount;
+    return 0;
 }
 
-static void init_queue(host *vk, host_queue *queue)
+static void init_queue(host *vk, host_queue *queue, uint32_t family, uint32_t index)
 {
-    vkGetDeviceQueue(vk->device, queue->family, 0, &queue->handle);
+    queue->family = family;
+    vkGetDeviceQueue(vk->device, family, index, &queue->handle);
     VkCommandPoolCreateInfo pool = {VK_STRUCTURE_TYPE_COMMAND_POOL_CREATE_INFO,
                                     .flags = VK_COMMAND_POOL_CREATE_RESET_COMMAND_BUFFER_BIT,
                                     .queueFamilyIndex = queue->family};
@@ -126,14 +127,14 @@ tp_status host_init(host *vk, const host_desc *desc)
     const VkQueueFlags kinds[] = {VK_QUEUE_GRAPHICS_BIT, VK_QUEUE_COMPUTE_BIT, VK_QUEUE_TRANSFER_BIT};
     host_queue *all[] = {&vk->graphics, &vk->compute, &vk->transfer}, *found[COUNT(all)];
     VkDeviceQueueCreateInfo queues[COUNT(all)];
-    const float priority = 1;
+    const float priorities[] = {1, 1};
     uint32_t queue_count = 0;
-    for (size_t i = 0; i < COUNT(all); i++)
-        if (find_family(vk, kinds[i], kinds[i] - 1, &all[i]->family)) {
+    for (uint32_t i = 0, family, count; i < COUNT(all); i++)
+        if ((count = find_family(vk, kinds[i], kinds[i] - 1, &family))) {
             found[queue_count] = all[i];
-            queues[queue_count++] = (VkDeviceQueueCreateInfo){VK_STRUCTURE_TYPE_DEVICE_QUEUE_CREATE_INFO,
-                                                              .queueFamilyIndex = all[i]->family, .queueCount = 1,
-                                                              .pQueuePriorities = &priority};
+            queues[queue_count++] = (VkDeviceQueueCreateInfo){
+                VK_STRUCTURE_TYPE_DEVICE_QUEUE_CREATE_INFO, .queueFamilyIndex = family,
+                .queueCount = all[i] == &vk->compute && count > 1 ? 2 : 1, .pQueuePriorities = priorities};
         }
 
     VkDeviceCreateInfo info = {
@@ -149,7 +150,8 @@ tp_status host_init(host *vk, const host_desc *desc)
         desc->edit_device(&info);
     VK_CHECK(vkCreateDevice(vk->physical, &info, NULL, &vk->device));
     for (uint32_t i = 0; i < queue_count; i++)
-        init_queue(vk, found[i]);
+        for (uint32_t index = 0; index < queues[i].queueCount; index++)
+            init_queue(vk, index ? &vk->second_compute : found[i], queues[i].queueFamilyIndex, index);
     vk->push_descriptors = (PFN_vkCmdPushDescriptorSetKHR)vkGetDeviceProcAddr(vk->device, "vkCmdPushDescriptorSetKHR");
     return adopt(vk, desc, &info);
 }

@@ -43,6 +43,7 @@ typedef struct host {
     VkDevice device;
     host_queue graphics;
     host_queue compute, transfer; /* of families that do no more than that; handle is NULL where there is none */
+    host_queue second_compute;    /* of the same family as `compute`, or with no handle */
     PFN_vkCmdPushDescriptorSetKHR push_descriptors;
     tp_device tensors;
     tp_context *context;

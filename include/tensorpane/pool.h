@@ -18,8 +18,9 @@ typedef struct tp_pool_desc {
     /* Further VkBufferUsageFlags. A pool is always a storage, uniform, vertex, index, indirect and transfer buffer, and
      * has an address if the device has bufferDeviceAddress. */
     uint32_t usage;
-    /* The most that it may grow to, rounded up to a multiple of 2 MiB. 0: the size of the GPU's memory, or 256 MiB in a
-     * CPU context. A CPU context allocates this much at once, and lavapipe pays only for the pages in use. */
+    /* The most that it may grow to, rounded up to a multiple of 2 MiB. 0: 32 GiB or the GPU's memory if that is less,
+     * or 256 MiB in a CPU context. A CPU context allocates this much at once, and lavapipe pays only for the pages in
+     * use. On CUDA it takes only addresses, of which a process has about 880 GiB for all its pools. */
     uint64_t max_bytes;
     const char *label; /* as in tp_image_desc */
 } tp_pool_desc;

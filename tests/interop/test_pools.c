@@ -186,14 +186,14 @@ static void the_features_are_enabled_only_when_asked_for(void **state)
 
 /* The fake writes a word for each call, and fails the call whose word is `failing`. */
 
-#define ADDRESS_STEP (UINT64_C(1) << 36)
+#define TOP_ADDRESS UINT64_C(0xdefdfc0000)
 
 static struct {
     struct VolkDeviceTable driver;
     char calls[256];
     const char *failing;
-    uint64_t first_address;
-    uint64_t addresses, taken; /* counts of buffers: those given an address, and the first few that CUDA cannot match */
+    uint64_t address;    /* of the last buffer. As in NVIDIA's driver, the next lies below it. */
+    uint64_t taken_from; /* CUDA can reserve only below this */
     VkSparseMemoryBind bind;
     int fd;
 } fake;
@@ -215,6 +215,9 @@ static VKAPI_ATTR VkResult create_buffer(VkDevice device, const VkBufferCreateIn
                                          const VkAllocationCallbacks *callbacks, VkBuffer *buffer)
 {
     assert_true(info->flags & VK_BUFFER_CREATE_SPARSE_RESIDENCY_BIT && info->usage & VK_BUFFER_USAGE_VERTEX_BUFFER_BIT);
+    if (info->size > fake.address)
+        return VK_ERROR_OUT_OF_DEVICE_MEMORY;
+    fake.address -= info->size;
     return fake.driver.vkCreateBuffer(
         device, &(VkBufferCreateInfo){info->sType, .size = 256, .usage = VK_BUFFER_USAGE_TRANSFER_SRC_BIT}, callbacks,
         buffer);
@@ -222,7 +225,7 @@ static VKAPI_ATTR VkResult create_buffer(VkDevice device, const VkBufferCreateIn
 
 static VKAPI_ATTR VkDeviceAddress buffer_address(VkDevice device, const VkBufferDeviceAddressInfo *info)
 {
-    return fake.first_address + fake.addresses++ * ADDRESS_STEP;
+    return fake.address;
 }
 
 static VKAPI_ATTR VkResult import_memory(VkDevice device, const VkMemoryAllocateInfo *info,
@@ -264,8 +267,9 @@ static VKAPI_ATTR void skip_barrier(VkCommandBuffer cmd, VkPipelineStageFlags fr
 
 static tp_status reserve_range(tp_backend *backend, uint64_t address, uint64_t bytes)
 {
-    assert_int_equal(address % (2 * MIB), 0);
-    return fake.addresses <= fake.taken ? TP_FULL : succeeds("reserve") ? TP_OK : TP_ERROR_DRIVER;
+    return (address | bytes) % TP_RANGE_UNIT || address + bytes > fake.taken_from ? TP_FULL
+           : succeeds("reserve")                                                  ? TP_OK
+                                                                                  : TP_ERROR_DRIVER;
 }
 
 static void release_range(tp_backend *backend, uint64_t address, uint64_t bytes)
@@ -297,7 +301,7 @@ static int fake_setup(void **state)
     tp_gpu *gpu = context->gpu;
     memset(&fake, 0, sizeof fake);
     fake.driver = gpu->vk;
-    fake.first_address = 0xde00010000;
+    fake.address = fake.taken_from = TOP_ADDRESS;
     gpu->has_addresses = false; /* so that only the search for a range asks for one */
     gpu->instance.vkSetDebugUtilsObjectNameEXT = NULL;
     gpu->vk.vkCreateBuffer = create_buffer;
@@ -325,15 +329,15 @@ static int fake_setup(void **state)
 static void a_pointer_is_the_sparse_buffers_address(void **state)
 {
     tp_pool *pool;
-    fake.taken = 100;
-    FAILS(TP_ERROR_MEMORY, "could reserve none", tp_pool_create(context, NULL, &pool));
-    fake.addresses = 0;
-    fake.taken = 3;
+    fake.taken_from = UINT64_C(1) << 32;
+    FAILS(TP_ERROR_MEMORY, "addresses is free in both", tp_pool_create(context, NULL, &pool));
+    fake.address = TOP_ADDRESS;
+    fake.taken_from = TOP_ADDRESS / 4;
     pool = make_pool(0);
     allocate(pool, 1);
     assert_calls("reserve map import bind");
     char *block = allocate(pool, 3 * MIB);
-    assert_int_equal((uintptr_t)block, fake.first_address + 3 * ADDRESS_STEP + offset_of(pool, block));
+    assert_int_equal((uintptr_t)block, fake.address + offset_of(pool, block));
     assert_true(fake.bind.resourceOffset == offset_of(pool, block) && fake.bind.size == 4 * MIB &&
                 !fake.bind.memoryOffset);
     OK(tp_pool_free(pool, block));
@@ -341,11 +345,9 @@ static void a_pointer_is_the_sparse_buffers_address(void **state)
     tp_pool_destroy(pool);
     assert_calls("finish free unmap release");
 
-    fake.first_address = 0x10000;
-    fake.addresses = fake.taken = 0;
+    fake.address = TOP_ADDRESS;
     block = allocate(pool = make_pool(1), 2 * MIB);
-    assert_true((uintptr_t)block == UINT64_C(1) << 32 &&
-                (uintptr_t)block == fake.first_address + offset_of(pool, block));
+    assert_true((uintptr_t)block < fake.taken_from && (uintptr_t)block == fake.address + offset_of(pool, block));
     assert_true(offset_of(pool, block) + 2 * MIB <= tp_pool_buffer(pool)->desc.bytes);
     tp_pool_destroy(pool);
 }

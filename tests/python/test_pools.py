@@ -4,6 +4,7 @@ import collections
 import concurrent.futures
 import ctypes
 import gc
+import re
 import threading
 import weakref
 
@@ -11,7 +12,7 @@ import pytest
 import tensorpane as tp
 import torch
 from running import python
-from support import CUDA, finish
+from support import CUDA, ROOT, finish
 
 DEVICE = "cuda" if CUDA else "cpu"
 MIB = 1 << 20
@@ -67,6 +68,18 @@ def test_a_tensor_keeps_its_pool_and_a_pool_gives_memory_back():
     del kept
     torch.cuda.empty_cache()
     assert not is_kept.alive
+
+
+@pytest.mark.cuda
+def test_neither_dropped_pools_nor_gaps_in_cudas_addresses_keep_a_pool_from_being_made():
+    context = tp.Context("cuda")
+    for number in range(40):
+        assert tp.torch.Pool(context).empty(3).fill_(number).sum() == 3 * number
+    # The small allocations share the large one's range, which so outlives it.
+    large, *small = (torch.empty(size * MIB, dtype=torch.uint8, device="cuda") for size in (4098, *[20] * 8))
+    del large
+    torch.cuda.empty_cache()
+    assert tp.torch.Pool(max_bytes=1).empty(3).fill_(2).sum() == 6
 
 
 def test_mistakes_are_named():
@@ -247,13 +260,31 @@ for graph, function in zip(graphs, functions):
     assert torch.equal(run(graph), function()) and graph.launches > graph.barriers > 0
 assert run(counting, 5).tolist() == [7] * 3 and all((each == 7).all() for each in later)
 
-query = torch.rand(2, 4, 131, 64, device="cuda", dtype=torch.float16)
-expected = torch.softmax(query.float() @ query.float().mT / 8, -1) @ query.float()
+query = torch.rand(2, 4, 1024, 128, device="cuda", dtype=torch.float16)  # cuDNN's kernel for this would fail
+expected = torch.softmax(query.float() @ query.float().mT / 128**0.5, -1) @ query.float()
 attention = torch.nn.functional.scaled_dot_product_attention(query, query, query)
 assert torch.allclose(attention.float(), expected, atol=2e-3)
 with torch.profiler.profile(activities=[torch.profiler.ProfilerActivity.CUDA]) as profile:
     x.sum().item()
 assert any("reduce" in event.name for event in profile.events())
+""")
+
+
+@pytest.mark.cuda
+@pytest.mark.part("inductor")
+def test_the_manuals_recipe_keeps_inductors_kernels_within_the_limit():
+    recipe = re.search(r"```python\n(import re\n.*?)```", (ROOT / "docs" / "kernels.md").read_text(), re.S)[1]
+    check_in_a_new_process(f"""
+with pool:
+    layers = torch.nn.Conv2d(32, 64, 3, padding=1), torch.nn.ReLU(), torch.nn.Linear(256, 1024)
+    network = eager = torch.nn.Sequential(*layers).cuda().half()
+    x = torch.rand(1, 32, 61, 256, device="cuda").half()
+with pytest.raises(tp.torch.RefusedError, match="shared memory|clusters"):
+    pool.capture(lambda: eager(x))
+{recipe}
+graph = pool.capture(lambda: network(x))
+x.uniform_()
+assert torch.allclose(run(graph), eager(x), atol=4e-3) and graph.output.std() > 0.04
 """)
 
 

@@ -1,18 +1,40 @@
 /* Memory at addresses that Vulkan has chosen, by CUDA's virtual memory management. */
 #include "interop/cuda/state.h"
 
-/* CUDA takes the address as a hint, and reserves elsewhere if it is taken. */
+#include <sys/mman.h>
+
+enum { MAX_MISSES = 512 };
+
+static bool is_unmapped(uint64_t address, uint64_t bytes)
+{
+    void *mapped =
+        mmap((void *)(uintptr_t)address, bytes, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+    if (mapped != MAP_FAILED)
+        munmap(mapped, bytes);
+    return (uintptr_t)mapped == address;
+}
+
+/* CUDA takes the address as a hint, which it follows only when no gap in the ranges that it already has will do. So
+ * each miss is kept, until those gaps are full. */
+static tp_status reserve_exactly(tp_cuda *cuda, uint64_t address, uint64_t bytes)
+{
+    CUdeviceptr missed[MAX_MISSES], reserved = 0;
+    size_t count = 0;
+    tp_status status = TP_OK;
+    while (count < MAX_MISSES && is_unmapped(address, bytes) &&
+           (status = TP_CUDA(cuda, cuMemAddressReserve, &reserved, bytes, TP_RANGE_UNIT, address, 0)) == TP_OK &&
+           reserved != address)
+        missed[count++] = reserved;
+    while (count)
+        cuda->api.cuMemAddressFree(missed[--count], bytes);
+    return status == TP_OK && reserved != address ? TP_FULL : status;
+}
+
 static tp_status reserve_range(tp_backend *backend, uint64_t address, uint64_t bytes)
 {
     tp_cuda *cuda = (tp_cuda *)backend;
-    CUdeviceptr reserved;
     TP_TRY(tp_cuda_enter_relaxed(cuda));
-    tp_status status = TP_CUDA(cuda, cuMemAddressReserve, &reserved, bytes, 0, address, 0);
-    if (status == TP_OK && reserved != address) {
-        cuda->api.cuMemAddressFree(reserved, bytes);
-        status = TP_FULL;
-    }
-    return tp_cuda_leave_relaxed(cuda, status);
+    return tp_cuda_leave_relaxed(cuda, reserve_exactly(cuda, address, bytes));
 }
 
 static void release_range(tp_backend *backend, uint64_t address, uint64_t bytes)

@@ -8,7 +8,14 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-enum { DEFAULT_MAPPED_BYTES = 256 << 20, MAX_TRIES = 16 };
+enum {
+    DEFAULT_MAPPED_BYTES = 256 << 20,
+    MAX_DOUBLINGS = 4,
+    MAX_TRIES = 64, /* with those doublings, enough for the 1 TiB of addresses that a Vulkan device has */
+};
+
+/* All the pools of a process share those addresses, and PyTorch may keep one that its user has dropped. */
+static const uint64_t DEFAULT_SPARSE_BYTES = UINT64_C(32) << 30;
 
 /* Below this, a pointer among a kernel's arguments could not be told from a small number. */
 static const uint64_t LEAST_START = UINT64_C(1) << 32;
@@ -40,14 +47,15 @@ static tp_status choose_bind_queue(tp_pool *pool, tp_gpu *gpu)
 }
 
 /* TP_FULL if this process already uses that buffer's addresses. */
-static tp_status try_buffer(tp_pool *pool, tp_gpu_buffer *tried)
+static tp_status try_buffer(tp_pool *pool, uint64_t padding, tp_gpu_buffer *tried)
 {
     tp_buffer *buffer = pool->buffer;
     tp_context *context = buffer->shared.context;
-    TP_TRY(tp_gpu_sparse_buffer_init(context->gpu, tried, LEAST_START + pool->max_bytes, buffer->desc.usage));
-    uint64_t address = tp_gpu_buffer_address(context->gpu, tried->handle),
-             start = TP_ROUND_UP(TP_MAX(address, LEAST_START), TP_GRANULE_BYTES);
-    TP_TRY(context->backend->reserve_range(context->backend, start, pool->max_bytes));
+    TP_TRY(tp_gpu_sparse_buffer_init(context->gpu, tried, pool->max_bytes + padding, buffer->desc.usage));
+    uint64_t address = tp_gpu_buffer_address(context->gpu, tried->handle), start = TP_ROUND_UP(address, TP_RANGE_UNIT);
+    if (start < LEAST_START)
+        return TP_FULL;
+    TP_TRY(context->backend->reserve_range(context->backend, start, TP_ROUND_UP(pool->max_bytes, TP_RANGE_UNIT)));
     pool->start = (char *)(uintptr_t)start;
     buffer->imported.data = (void *)(uintptr_t)address;
     buffer->vk = *tried;
@@ -56,20 +64,20 @@ static tp_status try_buffer(tp_pool *pool, tp_gpu_buffer *tried)
 }
 
 /* Two Vulkan devices give out the same addresses. A buffer that CUDA cannot match lives through the later tries, so
- * that those get other addresses. */
+ * that those get other addresses, and the buffers grow, so that a small pool soon gets past a large one. */
 static tp_status reserve(tp_pool *pool)
 {
     tp_gpu_buffer tried[MAX_TRIES] = {0};
     tp_status status = TP_FULL;
     for (size_t i = 0; i < MAX_TRIES && status == TP_FULL; i++)
-        status = try_buffer(pool, &tried[i]);
+        status = try_buffer(pool, (uint64_t)TP_RANGE_UNIT << TP_MIN(i, MAX_DOUBLINGS), &tried[i]);
     for (size_t i = 0; i < MAX_TRIES; i++)
         tp_gpu_buffer_finish(pool->buffer->shared.context->gpu, &tried[i]);
-    if (status == TP_FULL)
+    if (status == TP_FULL || status == TP_ERROR_MEMORY)
         return tp_fail(TP_ERROR_MEMORY,
-                       "CUDA could reserve none of %d ranges of %" PRIu64 " addresses that Vulkan offered; "
-                       "lower tp_pool_desc.max_bytes, or raise the process's limit on virtual memory",
-                       MAX_TRIES, pool->max_bytes);
+                       "no range of %" PRIu64 " addresses is free in both Vulkan and CUDA; give this process's pools "
+                       "a lower max_bytes, or raise its limit on virtual memory",
+                       pool->max_bytes);
     return status;
 }
 
@@ -80,7 +88,7 @@ static tp_status init_sparse(tp_pool *pool, uint64_t limit)
     TP_TRY(choose_bind_queue(pool, gpu));
     tp_gpu_find_memory_type(gpu, UINT32_MAX, VK_MEMORY_PROPERTY_DEVICE_LOCAL_BIT, &type); /* every device has one */
     uint64_t heap = gpu->memory.memoryHeaps[gpu->memory.memoryTypes[type].heapIndex].size;
-    pool->max_bytes = TP_ROUND_UP(limit ? TP_MIN(limit, heap) : heap, TP_GRANULE_BYTES);
+    pool->max_bytes = TP_ROUND_UP(TP_MIN(limit ? limit : DEFAULT_SPARSE_BYTES, heap), TP_GRANULE_BYTES);
     return reserve(pool);
 }
 
@@ -94,7 +102,8 @@ void tp_pool_range_finish(tp_pool *pool)
 {
     tp_context *context = pool->buffer->shared.context;
     if (pool->bind_queue && pool->start)
-        context->backend->release_range(context->backend, (uintptr_t)pool->start, pool->max_bytes);
+        context->backend->release_range(context->backend, (uintptr_t)pool->start,
+                                        TP_ROUND_UP(pool->max_bytes, TP_RANGE_UNIT));
     context->gpu->vk.vkDestroySemaphore(context->gpu->device, pool->bound.semaphore, NULL);
 }
 
@@ -107,8 +116,13 @@ bool tp_pool_drain(tp_pool *pool)
         return true;
     /* Unlike cudaFree, cuMemUnmap does not wait for the kernels that use the memory. */
     tp_status status = tp_gpu_check_alive(context->gpu);
-    if (status == TP_OK && ((status = context->backend->finish(context->backend)) == TP_OK || status == TP_ERROR_LOST))
-        return true;
+    if (status == TP_OK) {
+        status = context->backend->finish(context->backend);
+        if (status == TP_ERROR_MEMORY) /* a shortage may pass, and a leak is for good */
+            status = context->backend->finish(context->backend);
+        if (status == TP_OK || status == TP_ERROR_LOST)
+            return true;
+    }
     tp_log(TP_LOG_ERROR, "leaking a pool's memory, which a stream may still use: %s", tp_last_error());
     return false;
 }

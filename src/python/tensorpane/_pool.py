@@ -1,5 +1,6 @@
 """Pool: PyTorch's tensors at one address in CUDA and in Vulkan."""
 
+import gc
 import math
 import operator
 import threading
@@ -26,7 +27,7 @@ class Pool(Buffer):
     Inside `with pool:`, this thread's new CUDA tensors lie in it. It crosses between the sides as one Buffer: give it
     to a Ring with mode="turns". For graphs, make it before any of their kernels first runs.
 
-    `max_bytes` is by default the size of the GPU's memory, or 256 MiB on the CPU. `usage` adds VkBufferUsageFlags.
+    `max_bytes` is by default 32 GiB, or 256 MiB on the CPU. `usage` adds VkBufferUsageFlags.
     """
 
     def __init__(self, context: object = None, *, max_bytes: int = 0, usage: int = 0) -> None:
@@ -36,7 +37,12 @@ class Pool(Buffer):
         self._is_cuda = self.context._index >= 0
         if self._is_cuda and not (torch.cuda.is_available() and hasattr(torch.cuda.CUDAGraph, "raw_cuda_graph")):
             raise _core.Error(f"a pool on CUDA needs PyTorch 2.8 or later for CUDA, and this is {torch.__version__}")
-        self._pool = _core.pool_create(self.context._capsule, usage, max_bytes)
+        try:
+            self._pool = _core.pool_create(self.context._capsule, usage, max_bytes)
+        except _core.Error:  # PyTorch's cache may keep dropped pools, and so their addresses
+            gc.collect()
+            torch.cuda.empty_cache()
+            self._pool = _core.pool_create(self.context._capsule, usage, max_bytes)
         self._capsule = _core.pool_buffer(self._pool)
         self.vk, self.nbytes = _core.object_describe(BUFFER, self._capsule)
         self._tracking: object = None

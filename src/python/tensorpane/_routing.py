@@ -103,5 +103,8 @@ def capturing(pool: object, graph: Any, cache: Cache) -> Iterator[None]:
         graph.capture_begin(pool=cache.memory.id)
         try:
             yield
-        finally:
-            _end_capture(graph, cache)
+        except BaseException:
+            with contextlib.suppress(RuntimeError, Warning):  # they would hide the cause
+                _end_capture(graph, cache)
+            raise
+        _end_capture(graph, cache)
