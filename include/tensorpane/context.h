@@ -12,7 +12,7 @@ typedef struct tp_context tp_context;
 
 enum {
     /* Enable kernels in a queue (launch.h), if the device can run them. While such a device exists, cuDNN's attention
-     * fails in this process; see launch.h. */
+     * can fail in this process; see launch.h. */
     TP_CONTEXT_LAUNCH = 1 << 0,
     TP_CONTEXT_POOLS = 1 << 1, /* enable the features that pools need (pool.h), if the device has them */
 };

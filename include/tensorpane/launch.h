@@ -4,8 +4,8 @@
  * This rests on two NVIDIA extensions, which NVIDIA labels experimental. Without them the calls here fail with
  * TP_ERROR_UNSUPPORTED and the reason, and the rest of the library works as ever.
  *
- * While a VkDevice with VK_NVX_binary_import exists, cuDNN's attention fails in that process for each shape that it has
- * not run before. That is PyTorch's default scaled_dot_product_attention from Hopper on: call
+ * While a VkDevice with VK_NVX_binary_import exists, cuDNN's attention fails in that process for some shapes, such as
+ * heads of 128. That is PyTorch's default scaled_dot_product_attention from Hopper on: call
  * torch.backends.cuda.enable_cudnn_sdp(False) first. The library enables the extension only where you ask for it. */
 #ifndef TENSORPANE_LAUNCH_H
 #define TENSORPANE_LAUNCH_H

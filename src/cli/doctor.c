@@ -34,7 +34,7 @@ static void print_text(const tp_survey *survey, const tp_survey_finding *trial)
         printf("     CUDA kernels in its queues: %s%s\n", device->cannot_launch ? "no, " : "yes",
                device->cannot_launch ? device->cannot_launch : "");
         if (!device->cannot_launch)
-            puts("       While a context with TP_CONTEXT_LAUNCH lives, cuDNN's attention fails in that process.\n"
+            puts("       While a context with TP_CONTEXT_LAUNCH lives, cuDNN's attention can fail in that process.\n"
                  "       With PyTorch, first call torch.backends.cuda.enable_cudnn_sdp(False).");
     }
     printf("\nRoute: %s\n  %s\n", survey->route ? tp_route_name(survey->route) : "none", survey->route_reason);

@@ -1,4 +1,4 @@
-"""While a VkDevice with VK_NVX_binary_import exists, cuDNN's attention fails for each shape that it has not run."""
+"""While a VkDevice with VK_NVX_binary_import exists, cuDNN's attention fails for some shapes: see docs/kernels.md."""
 
 import threading
 import weakref
