@@ -30,20 +30,35 @@ typedef struct graph_way {
     tp_graph *graph;
     target target;
     host_pipeline pipeline;
+    VkCommandBuffer cmd;
 } graph_way;
+
+/* The commands never change, so they are recorded once, as the baseline's graph is instantiated once. */
+static void record(graph_way *self)
+{
+    VkCommandBufferAllocateInfo one = {VK_STRUCTURE_TYPE_COMMAND_BUFFER_ALLOCATE_INFO,
+                                       .commandPool = self->target.queue->pool, .commandBufferCount = 1};
+    VkCommandBufferBeginInfo begin = {VK_STRUCTURE_TYPE_COMMAND_BUFFER_BEGIN_INFO,
+                                      .flags = VK_COMMAND_BUFFER_USAGE_SIMULTANEOUS_USE_BIT};
+    VK_CHECK(vkAllocateCommandBuffers(self->target.vk->device, &one, &self->cmd));
+    VkCommandBuffer cmd = self->cmd;
+    VK_CHECK(vkBeginCommandBuffer(cmd, &begin));
+    host_compute_barrier(cmd);
+    CHECK(tp_graph_cmd_launch(self->graph, cmd, TP_GRAPH_NO_FIRST_BARRIER | TP_GRAPH_NO_LAST_BARRIER));
+    host_compute_barrier(cmd);
+    vkCmdBindPipeline(cmd, VK_PIPELINE_BIND_POINT_COMPUTE, self->pipeline.handle);
+    host_bind(self->target.vk, cmd, &self->pipeline, self->target.image.view, VK_NULL_HANDLE);
+    host_push(cmd, &self->pipeline, (const void *)&self->result, sizeof self->result);
+    vkCmdDispatch(cmd, GRAPH_SIDE / 32, GRAPH_SIDE / 8, 1);
+    VK_CHECK(vkEndCommandBuffer(cmd));
+}
 
 static void run(way *subject, int first_frame)
 {
     graph_way *self = (graph_way *)subject;
-    host_batch batch = host_begin(self->target.vk, self->target.queue, NULL);
-    host_compute_barrier(batch.cmd);
-    CHECK(tp_graph_cmd_launch(self->graph, batch.cmd, TP_GRAPH_NO_FIRST_BARRIER | TP_GRAPH_NO_LAST_BARRIER));
-    host_compute_barrier(batch.cmd);
-    vkCmdBindPipeline(batch.cmd, VK_PIPELINE_BIND_POINT_COMPUTE, self->pipeline.handle);
-    host_bind(self->target.vk, batch.cmd, &self->pipeline, self->target.image.view, VK_NULL_HANDLE);
-    host_push(batch.cmd, &self->pipeline, (const void *)&self->result, sizeof self->result);
-    vkCmdDispatch(batch.cmd, GRAPH_SIDE / 32, GRAPH_SIDE / 8, 1);
-    host_submit(&batch);
+    host_batch batch = host_next(self->target.vk, self->target.queue, NULL);
+    batch.cmd = self->cmd;
+    host_submit_recorded(&batch);
 }
 
 static void drain(way *subject)
@@ -57,18 +72,20 @@ static bool check(way *subject, int last_frame)
     return graph_matches(&self->work, (const uint32_t *)target_fetch(&self->target));
 }
 
-static void cross(graph_way *self, __typeof__(tp_buffer_cmd_acquire) *record)
+static void cross(graph_way *self, __typeof__(tp_buffer_cmd_acquire) *barrier)
 {
     host_batch batch = host_begin(self->target.vk, self->target.queue, NULL);
-    CHECK(record(tp_pool_buffer(self->pool), batch.cmd, self->target.queue->family, NULL));
+    CHECK(barrier(tp_pool_buffer(self->pool), batch.cmd, self->target.queue->family, NULL));
     host_submit(&batch);
     host_wait(self->target.vk, &batch);
 }
 
 static void stop(way *subject)
 {
-    cross((graph_way *)subject, tp_buffer_cmd_release);
-    target_finish(&((graph_way *)subject)->target);
+    graph_way *self = (graph_way *)subject;
+    cross(self, tp_buffer_cmd_release);
+    vkFreeCommandBuffers(self->target.vk->device, self->target.queue->pool, 1, &self->cmd);
+    target_finish(&self->target);
 }
 
 static way *start(graph_way *self, bench *b)
@@ -77,6 +94,7 @@ static way *start(graph_way *self, bench *b)
     target_init(&self->target, &b->vk, SIZE, DRAW_COMPUTE, false);
     self->pipeline = host_create_compute(&b->vk, HOST_CODE(word_code));
     cross(self, tp_buffer_cmd_acquire);
+    record(self);
     return &self->way;
 }
 

@@ -13,12 +13,18 @@ void host_wait(host *vk, const host_batch *batch)
                NULL);
 }
 
-host_batch host_begin(host *vk, host_queue *queue, tp_frame *frame)
+host_batch host_next(host *vk, host_queue *queue, tp_frame *frame)
 {
     uint32_t index = queue->next++ % HOST_IN_FLIGHT;
     host_batch batch = {queue, queue->cmds[index], queue->fences[index], frame};
     host_wait(vk, &batch);
     VK_CHECK(vkResetFences(vk->device, 1, &batch.fence));
+    return batch;
+}
+
+host_batch host_begin(host *vk, host_queue *queue, tp_frame *frame)
+{
+    host_batch batch = host_next(vk, queue, frame);
     VkCommandBufferBeginInfo info = {VK_STRUCTURE_TYPE_COMMAND_BUFFER_BEGIN_INFO,
                                      .flags = VK_COMMAND_BUFFER_USAGE_ONE_TIME_SUBMIT_BIT};
     VK_CHECK(vkBeginCommandBuffer(batch.cmd, &info));

@@ -82,6 +82,9 @@ typedef struct host_batch {
 /* Starts recording, with the acquire of a frame that is open on the Vulkan side, or with NULL. */
 host_batch host_begin(host *vk, host_queue *queue, tp_frame *frame);
 
+/* The same with nothing recorded: it waits for the queue's next command buffer and fence to be free. */
+host_batch host_next(host *vk, host_queue *queue, tp_frame *frame);
+
 /* Records the frame's release, submits, and closes the frame. */
 void host_submit(host_batch *batch);
 

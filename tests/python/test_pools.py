@@ -309,7 +309,7 @@ for cause, function in [
         graph.replay()
         assert torch.equal(first, graph.output) == torch.equal(first, function()) == ("random" not in cause)
     assert pool.locate(graph.output).buffer == pool.vk
-with pytest.raises(RuntimeError, match="capture"):
+with pytest.raises(RuntimeError, match="stream is capturing"):
     pool.capture(lambda: x * x.sum().item())
 pool.trim()
 assert torch.equal(run(pool.capture(lambda: x * 2)), x * 2)
