@@ -3,6 +3,7 @@
 Both draws copy the words of the graph's output, over and over, into 512x512 pixels.
 """
 
+import itertools
 import statistics
 import sys
 import time
@@ -90,6 +91,14 @@ def in_queue(device: Any, pool: tp.torch.Pool, graph: tp.torch.Graph) -> tuple[l
     return rounds, target.to_numpy()
 
 
+def convolutions(*channels: int) -> Callable[[], Any]:
+    layers = [torch.nn.Conv2d(before, after, 3, padding=1) for before, after in itertools.pairwise(channels)]
+    network = torch.nn.Sequential(layers[0], torch.nn.ReLU(), layers[1], torch.nn.ReLU(), layers[2])
+    network = network.requires_grad_(False).to("cuda", torch.float16, memory_format=torch.channels_last)
+    image = torch.rand(1, channels[0], SIDE, SIDE).to("cuda", torch.float16, memory_format=torch.channels_last)
+    return lambda: network(image)
+
+
 def run() -> None:
     """Call it before PyTorch's first kernel."""
     adapter = next(each for each in spy.Device.enumerate_adapters(spy.DeviceType.vulkan) if "NVIDIA" in each.name)
@@ -98,12 +107,9 @@ def run() -> None:
     pool, gl = tp.torch.Pool(context), moderngl.create_context(450, standalone=True, backend="egl")
     with pool:
         x = torch.rand(4, SIDE, SIDE, device="cuda")
-        layers = [torch.nn.Conv2d(before, after, 3, padding=1) for before, after in ((4, 16), (16, 16), (16, 4))]
-        network = torch.nn.Sequential(layers[0], torch.nn.ReLU(), layers[1], torch.nn.ReLU(), layers[2])
-        network = network.requires_grad_(False).to("cuda", torch.float16, memory_format=torch.channels_last)
-        image = x[None].to(torch.float16, memory_format=torch.channels_last)
+        functions = {"convolve": convolutions(8, 16, 16, 8), "convolve-rgba": convolutions(4, 16, 16, 4)}
     reduce = torch.compile(lambda x: x.square().mean((1, 2)))
-    functions = {"reduce": lambda: reduce(x), "convolve": lambda: network(image)}
+    functions["reduce"] = lambda: reduce(x)
     graphs = {}
     for name, function in functions.items():
         try:

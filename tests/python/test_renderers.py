@@ -147,7 +147,8 @@ def test_the_manuals_first_programs_print_what_they_say(page):
 def test_pytorchs_rows_run_and_are_right():
     printed = finish(python(EXAMPLES / "bench" / "torch_rows.py", "--quick", **slangpys_driver()), timeout=280).stdout
     names = {line.split()[0] for line in printed.splitlines()}
-    assert {f"graph/{work}-{way}" for work in ("reduce", "convolve") for way in ("gl", "queue")} <= names
+    works = "reduce", "convolve", "convolve-rgba"
+    assert {f"graph/{work}-{way}" for work in works for way in ("gl", "queue")} <= names
 
 
 @pytest.mark.cuda
