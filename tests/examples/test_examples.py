@@ -6,7 +6,7 @@ from rays import cast_rays
 from reference import assert_picture, render
 from support import CUDA, eventually, finish, run, start
 
-pytestmark = pytest.mark.pixels
+pytestmark = [pytest.mark.pixels, pytest.mark.part("all")]
 
 
 @pytest.fixture

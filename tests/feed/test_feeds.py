@@ -22,7 +22,7 @@ from reference import assert_picture, pattern
 from support import CUDA, ROOT, VALIDATION_MESSAGE, eventually, finish, run, start
 from window import GROUND, HEADER, MOVE
 
-pytestmark = pytest.mark.usefixtures("runtime")
+pytestmark = [pytest.mark.usefixtures("runtime"), pytest.mark.part("all")]
 
 
 @pytest.fixture

@@ -12,7 +12,7 @@ pytestmark = pytest.mark.vulkan
 
 GROUPS = [
     pytest.param("slots", marks=pytest.mark.host),
-    pytest.param("frames", marks=pytest.mark.threads),
+    pytest.param("frames", marks=[pytest.mark.threads, pytest.mark.part("frames")]),
     pytest.param("devices", marks=pytest.mark.host),
     pytest.param("ring", marks=pytest.mark.threads),
     pytest.param("resize", marks=pytest.mark.threads),

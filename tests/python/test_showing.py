@@ -178,4 +178,6 @@ def test_the_network_learns():
 @pytest.mark.cuda
 @pytest.mark.part("training")
 def test_autograd_kernel():
-    assert finish(example("autograd_kernel.py")).stdout == "gradcheck: True\n"
+    """PyTorch aborts if Python ends while its autograd thread is still letting go of the last backward pass."""
+    script = "import runpy, sys, time; runpy.run_path(sys.argv[1]); time.sleep(1)"
+    assert finish(python("-c", script, ROOT / "examples/python/autograd_kernel.py")).stdout == "gradcheck: True\n"

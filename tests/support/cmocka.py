@@ -1,6 +1,6 @@
 """Running the tests that are written in C."""
 
-from support import run
+from support import finish, run, start
 
 
 def run_group(group, **env):
@@ -12,4 +12,5 @@ def run_group(group, **env):
 
 def fail_each_call(test, x_server, folder, **env):
     """One of the tests in project/test_faults.c."""
-    assert "1 test(s)" in run("test-faults", test, env={"XDG_RUNTIME_DIR": folder, **x_server.env, **env}).stderr
+    process = start("test-faults", test, env={"XDG_RUNTIME_DIR": folder, **x_server.env, **env})
+    assert "1 test(s)" in finish(process, timeout=280).stderr
