@@ -8,6 +8,7 @@
 
 #include "base.h"
 #include "context.h"
+#include "controls.h"
 #include "feed.h"
 #include "gl.h"
 #include "handle.h"

@@ -26,11 +26,13 @@ typedef enum tp_route {
 TP_API const char *tp_route_name(tp_route route);
 
 enum {
-    TP_VIEWER_NO_NAVIGATION = 1 << 0, /* the built-in keys, zooming and panning are off */
+    TP_VIEWER_NO_NAVIGATION = 1 << 0, /* the built-in keys, the toolbar, zooming and panning are off */
     TP_VIEWER_NO_VSYNC = 1 << 1,      /* frames are drawn as fast as they come */
     TP_VIEWER_BARE = 1 << 2,          /* pictures alone, with no text, bars or gutters */
     TP_VIEWER_OFFSCREEN = 1 << 3,     /* no window, and no need of a display; it is fixed at creation */
-    TP_VIEWER_SAVES = 1 << 4,         /* the help lists Ctrl+S, since the program saves a snapshot at that event */
+    TP_VIEWER_SAVES = 1 << 4,     /* the program saves a snapshot at Ctrl+S, so the help and the toolbar offer that */
+    TP_VIEWER_VIEW_ONLY = 1 << 5, /* it shows the values of controls, but changes none, and sends a job no input */
+    TP_VIEWER_REMOTE = 1 << 6,    /* its user is elsewhere: Q does nothing, and a screenshot is only an event */
 };
 
 typedef struct tp_viewer_desc {
@@ -48,6 +50,7 @@ typedef struct tp_viewer_desc {
     /* Draws a second, for frames and input together, from 0.2 to 1000. 0: TENSORPANE_FPS, or else 60. The screen's rate
      * is a limit too. TP_VIEWER_NO_VSYNC lifts that, and the 60. */
     double max_fps;
+    double input_fps; /* stands in for max_fps for a second after each event, if it is higher; at most 1000 */
 } tp_viewer_desc;
 
 /* Opens a window, or returns TP_ERROR_NO_DISPLAY. It initialises GLFW if need be and never terminates it, and it
@@ -136,7 +139,8 @@ typedef enum tp_event_type {
     TP_EVENT_MOVE,
     TP_EVENT_LEAVE, /* the cursor has left the window */
     TP_EVENT_SCROLL,
-    TP_EVENT_DROP, /* of a file */
+    TP_EVENT_DROP,       /* of a file */
+    TP_EVENT_SCREENSHOT, /* the user wants one, of a TP_VIEWER_REMOTE; it cannot be sent */
 } tp_event_type;
 
 /* A key that prints is the ASCII character that it types with no modifier, in upper case. The row of digits is '0' to
@@ -147,6 +151,7 @@ enum {
     TP_KEY_ESCAPE = 256,
     TP_KEY_ENTER,
     TP_KEY_TAB,
+    TP_KEY_BACKSPACE,
     TP_KEY_RIGHT = 262,
     TP_KEY_LEFT,
     TP_KEY_DOWN,
@@ -176,7 +181,8 @@ typedef struct tp_event {
     uint32_t reserved;
 } tp_event;
 
-/* Takes the oldest event that polling has found, or returns TP_EMPTY. The newest 256 are kept.
+/* Takes the oldest event that polling has found, or returns TP_EMPTY. The newest 256 are kept. The buttons, scrolls and
+ * keys that the toolbar or the panel of controls has used are left out.
  * Main thread; does not block. */
 TP_API tp_status tp_viewer_next_event(tp_viewer *viewer, tp_event *event);
 

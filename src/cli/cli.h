@@ -27,6 +27,13 @@ void cli_warn_about(const char *subject, const char *format, ...) __attribute__(
 /* Keeps the end of a text that is too long for a pane's name, after `number` unless that is 0. */
 void cli_name_pane(char name[TP_MAX_NAME + 1], const char *text, int number);
 
+/* Ctrl+S, which the toolbar also gives. */
+static inline bool cli_is_save_key(const tp_event *event)
+{
+    return event->type == TP_EVENT_KEY_DOWN && event->key == 'S' && !event->repeat &&
+           (event->modifiers & (TP_MODIFIER_CONTROL | TP_MODIFIER_ALT)) == TP_MODIFIER_CONTROL;
+}
+
 /* A zombie counts as ended. */
 bool cli_process_has_ended(int pid);
 

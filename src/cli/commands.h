@@ -7,6 +7,7 @@ int cli_demo(const cli_options *options);
 int cli_doctor(const cli_options *options);
 int cli_pipe(const cli_options *options);
 int cli_render(const cli_options *options);
+int cli_set(const cli_options *options);
 int cli_view(const cli_options *options);
 int cli_watch(const cli_options *options);
 

@@ -11,6 +11,7 @@ static const char usage[] =
     "  tensorpane view   FILE... [PICTURE OPTIONS]              show the arrays in files, and follow them\n"
     "  tensorpane render FILE -o OUT.png [PICTURE OPTIONS]      save one of them, one pixel per element\n"
     "  tensorpane watch  [NAME...] [--list] [-o OUT]            show, list or save what running jobs publish\n"
+    "  tensorpane set    NAME [VALUE]                           set a running job's control, or press its button\n"
     "  tensorpane doctor [--json | --present]                   list the devices, the route and what is missing\n"
     "  tensorpane pipe                                          what watch --via runs on the other machine\n"
     "  tensorpane --help | --version\n"
@@ -22,17 +23,18 @@ static const char notes[] =
     "A FILE is a .npy, an .npz or a .safetensors file, and so is an option's FILE.npy. FILE:KEY is one of its arrays,\n"
     "or a pane of a saved run; given several, render lists the keys. view also takes a pattern, as in 'FILE:*.bias'.\n"
     "demo, view and watch take --serve [--host ADDRESS] [--port N], which prints a URL and opens no window.\n"
-    "watch takes --pid N and --rank N to choose a job, and --fps N to draw less or more often (default: 60, or 30\n"
-    "in a browser).\n"
+    "With a --host beyond loopback, tabs cannot steer a job unless you add --allow-input.\n"
+    "watch and set take --pid N and --rank N to choose a job. watch --fps N draws less or more often (default: 60,\n"
+    "or in a browser 30, and 60 while there is input).\n"
     "watch -o OUT.png saves a picture, OUT.npy the exact values, and OUT.mp4 a video, at --fps (default: 30), until\n"
     "Ctrl-C, the job's end or --frames N. -o - writes a PNG to standard output.\n"
     "watch -o RUN.npz saves every feed that matches, for NumPy and for view. With --follow it saves again every ten\n"
     "seconds, or --every N, until Ctrl-C or the jobs' end. Ctrl+S saves the same from a window or a browser.\n"
     "With --with-parent watch also shows the workers of the --pid process, and ends when that does.\n"
-    "With --via 'ssh node2', which may be repeated, it also shows that machine's feeds; --remote-command PATH says\n"
+    "With --via 'ssh node2', which may be repeated, watch and set reach that machine too; --remote-command PATH says\n"
     "where tensorpane is there.\n"
     "doctor --present also tries a window, which goes full screen for a second, and reports on it.\n"
-    "All but render and pipe take --route auto, direct, relay or host.\n"
+    "demo, view, watch and doctor take --route auto, direct, relay or host.\n"
     "Exit status: 0 done, 1 failed, 2 wrong usage.\n";
 
 static const struct command {
@@ -44,7 +46,9 @@ static const struct command {
     {"demo", cli_demo, TAKES_FRAMES | TAKES_OUTPUT | TAKES_ROUTE | TAKES_SERVE, 0, 0},
     {"view", cli_view, TAKES_PICTURE | TAKES_ROUTE | TAKES_SERVE, 1, TP_MAX_PANES},
     {"render", cli_render, TAKES_PICTURE | TAKES_OUTPUT, 1, 1},
-    {"watch", cli_watch, TAKES_FEEDS | TAKES_FRAMES | TAKES_OUTPUT | TAKES_ROUTE | TAKES_SERVE, 0, TP_MAX_PANES},
+    {"watch", cli_watch, TAKES_JOBS | TAKES_FEEDS | TAKES_FRAMES | TAKES_OUTPUT | TAKES_ROUTE | TAKES_SERVE, 0,
+     TP_MAX_PANES},
+    {"set", cli_set, TAKES_JOBS, 0, 2},
     {"doctor", cli_doctor, TAKES_DOCTOR | TAKES_ROUTE, 0, 0},
     {"pipe", cli_pipe, 0, 0, 0},
 };
@@ -76,7 +80,7 @@ static int run(const struct command *command, int argc, char **argv)
 static int dispatch(int argc, char **argv)
 {
     if (argc < 2)
-        return cli_usage_error("give a command: demo, view, render, watch or doctor");
+        return cli_usage_error("give a command: demo, view, render, watch, set or doctor");
     if (strcmp(argv[1], "--help") == 0 || strcmp(argv[1], "-h") == 0)
         return help();
     if (strcmp(argv[1], "--version") == 0) {

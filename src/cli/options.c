@@ -22,15 +22,16 @@ static const struct own_option {
     {"json", TAKES_DOCTOR, SWITCH, AT(json)},
     {"present", TAKES_DOCTOR, SWITCH, AT(present)},
     {"list", TAKES_FEEDS, SWITCH, AT(list)},
-    {"pid", TAKES_FEEDS, WHOLE, AT(filter.pid), "a whole number from 1 to 2147483647", 1, INT32_MAX},
-    {"rank", TAKES_FEEDS, WHOLE, AT(filter.rank), "a rank, from 0", 0, INT32_MAX},
+    {"pid", TAKES_JOBS, WHOLE, AT(filter.pid), "a whole number from 1 to 2147483647", 1, INT32_MAX},
+    {"rank", TAKES_JOBS, WHOLE, AT(filter.rank), "a rank, from 0", 0, INT32_MAX},
     {"fps", TAKES_FEEDS, NUMBER, AT(fps), "a number from 0.2 to 1000", 0.2, 1000},
     {"follow", TAKES_FEEDS, SWITCH, AT(follow)},
     {"every", TAKES_FEEDS, NUMBER, AT(every), "a number of seconds from 0.2 to 86400", 0.2, 86400},
     {"with-parent", TAKES_FEEDS, SWITCH, AT(with_parent)},
-    {"via", TAKES_FEEDS, VIA, AT(vias), "a command, such as 'ssh node2', and at most 64 of them"},
-    {"remote-command", TAKES_FEEDS, TEXT, AT(remote_command), "a path"},
+    {"via", TAKES_JOBS, VIA, AT(vias), "a command, such as 'ssh node2', and at most 64 of them"},
+    {"remote-command", TAKES_JOBS, TEXT, AT(remote_command), "a path"},
     {"serve", TAKES_SERVE, SWITCH, AT(serve)},
+    {"allow-input", TAKES_SERVE, SWITCH, AT(allow_input)},
     {"host", TAKES_SERVE, TEXT, AT(host), "an address"},
     {"port", TAKES_SERVE, WHOLE, AT(port), "a port from 1 to 65535, or 0 for any", 0, UINT16_MAX},
 };
@@ -96,6 +97,15 @@ static int take(int id, char **argv, unsigned takes, cli_options *options, const
     return EXIT_DONE;
 }
 
+/* Blanks the sign of the first negative number that follows no option, and returns its place; or NULL. */
+static char *hide_negative_number(int argc, char **argv)
+{
+    for (int i = 2; i < argc; i++)
+        if (*argv[i] == '-' && argv[i][1] && strchr("0123456789.", argv[i][1]) && *argv[i - 1] != '-')
+            return memset(argv[i], ' ', 1);
+    return NULL;
+}
+
 int cli_parse(int argc, char **argv, unsigned takes, cli_options *options)
 {
     *options = (cli_options){{{sizeof(tp_picture)}}, .filter = {sizeof(tp_feed_filter)}};
@@ -107,12 +117,16 @@ int cli_parse(int argc, char **argv, unsigned takes, cli_options *options)
             *next++ = (struct option){cli_picture_flag(i), tp_picture_option(i)->type != TP_OPTION_SWITCH, NULL,
                                       FIRST_PICTURE + (int)i};
     const char *given[TP_MAX_PICTURE_OPTIONS] = {0};
+    /* set's value may be a negative number, which getopt would take for options. */
+    char *negative = takes == TAKES_JOBS ? hide_negative_number(argc, argv) : NULL;
     for (int id; (id = getopt_long(argc, argv, ":ho:", table, NULL)) != -1;)
         if (take(id, argv, takes, options, given) != EXIT_DONE)
             return EXIT_USAGE;
     for (uint32_t i = 0; i < TP_MAX_PICTURE_OPTIONS; i++)
         if (given[i] && cli_picture_set(&options->picture, i, given[i]) != EXIT_DONE)
             return EXIT_USAGE;
+    if (negative)
+        *negative = '-';
     options->operands = argv + optind;
     options->operand_count = argc - optind;
 
@@ -121,8 +135,9 @@ int cli_parse(int argc, char **argv, unsigned takes, cli_options *options)
         return cli_usage_error("--vmin (%g) is above --vmax (%g)", picture->vmin, picture->vmax);
     if (picture->axes && picture->layout)
         return cli_usage_error("give --axes or --layout, not both");
-    if (!options->serve && (options->host || options->port))
-        return cli_usage_error("--host and --port are for --serve");
+    if (!options->serve && (options->host || options->port || options->allow_input))
+        return cli_usage_error(options->allow_input ? "--allow-input is for --serve"
+                                                    : "--host and --port are for --serve");
     if (options->serve && (options->list || options->output))
         return cli_usage_error("give --serve or %s, not both", options->list ? "--list" : "-o");
     if (options->remote_command && !*options->vias)

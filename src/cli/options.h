@@ -12,6 +12,7 @@ enum {
     TAKES_DOCTOR = 1 << 4,
     TAKES_FEEDS = 1 << 5,
     TAKES_SERVE = 1 << 6,
+    TAKES_JOBS = 1 << 7,
 };
 
 enum { MAX_VIAS = 64 };
@@ -28,7 +29,7 @@ typedef struct cli_options {
     uint32_t port;                  /* 0: any that is free */
     const char *vias[MAX_VIAS + 1]; /* ends with NULL */
     const char *remote_command;     /* NULL: the default */
-    bool json, present, list, follow, with_parent, serve, help;
+    bool json, present, list, follow, with_parent, serve, allow_input, help;
     char **operands;
     int operand_count;
 } cli_options;

@@ -7,13 +7,14 @@
 #include <sys/stat.h>
 #include <time.h>
 
-enum { BROWSER_FPS = 30 };
+enum { BROWSER_FPS = 30, BROWSER_INPUT_FPS = 60 };
 
 tp_status cli_screen_init(cli_screen *self, const cli_options *options, const char *title)
 {
     const char *variable = getenv("TENSORPANE_FPS");
     bool by_variable = options->fps <= 0 && variable && *variable;
     *self = (cli_screen){.fps = options->fps > 0 ? options->fps : options->serve && !by_variable ? BROWSER_FPS : 0};
+    self->input_fps = options->fps > 0 || by_variable ? 0 : BROWSER_INPUT_FPS;
     tp_viewer_desc desc = {sizeof desc, options->route, .title = title,
                            .flags = options->serve ? TP_VIEWER_OFFSCREEN : TP_VIEWER_SAVES, .max_fps = self->fps};
     tp_status status = tp_viewer_create(&desc, &self->viewer);
@@ -25,9 +26,9 @@ tp_status cli_screen_init(cli_screen *self, const cli_options *options, const ch
 int cli_screen_start(cli_screen *self, const cli_options *options)
 {
     cli_catch_signals();
-    return options->serve
-               ? server_create(self->viewer, self->fps, options->host, (uint16_t)options->port, &self->server)
-               : EXIT_DONE;
+    tp_viewer_desc tabs = {sizeof tabs, .flags = TP_VIEWER_OFFSCREEN | TP_VIEWER_SAVES | TP_VIEWER_REMOTE,
+                           .share = self->viewer, .max_fps = self->fps, .input_fps = self->input_fps};
+    return options->serve ? server_create(&tabs, options, &self->server) : EXIT_DONE;
 }
 
 tp_status cli_screen_show(cli_screen *self, const char *name, const tp_tensor *tensor, const tp_picture *picture)
@@ -66,12 +67,10 @@ static void save_run(tp_viewer *viewer)
 /* Returns the status of the wait that found them. A save is made even if the window was closed straight after. */
 static tp_status handle_events(cli_screen *self, tp_status status)
 {
-    const uint32_t modifiers = TP_MODIFIER_CONTROL | TP_MODIFIER_ALT;
     for (tp_event event = {sizeof event}; status >= TP_OK && tp_viewer_next_event(self->viewer, &event) == TP_OK;)
         if (event.type == TP_EVENT_DROP && self->on_drop)
             self->on_drop(self, event.path);
-        else if (event.type == TP_EVENT_KEY_DOWN && event.key == 'S' && !event.repeat &&
-                 (event.modifiers & modifiers) == TP_MODIFIER_CONTROL)
+        else if (cli_is_save_key(&event))
             save_run(self->viewer);
     return status;
 }

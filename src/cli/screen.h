@@ -6,7 +6,7 @@
 typedef struct cli_screen {
     tp_viewer *viewer;         /* offscreen with --serve, where each tab's viewer shares its panes */
     struct cli_server *server; /* NULL until cli_screen_start, and for a window */
-    double fps;                /* 0: the library's default */
+    double fps, input_fps;     /* 0: the library's default */
     void (*on_drop)(struct cli_screen *screen, const char *path); /* may be NULL */
 } cli_screen;
 

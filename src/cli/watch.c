@@ -1,4 +1,4 @@
-/* tensorpane watch, and tensorpane pipe, which is its far end on another machine. */
+/* tensorpane watch and set, and tensorpane pipe, which is their far end on another machine. */
 #include "commands.h"
 #include "output.h"
 
@@ -6,19 +6,29 @@
 #include <inttypes.h>
 #include <signal.h>
 #include <stdlib.h>
+#include <string.h>
 #include <sys/resource.h>
 #include <unistd.h>
 
+typedef struct rank_text {
+    char text[16];
+} rank_text;
+
+static rank_text describe_rank(int32_t number)
+{
+    rank_text rank = {"-"};
+    if (number >= 0)
+        snprintf(rank.text, sizeof rank.text, "%d", number);
+    return rank;
+}
+
 static void print_feed(void *user, const tp_feed_info *feed)
 {
-    char rank[16] = "-";
-    if (feed->rank >= 0)
-        snprintf(rank, sizeof rank, "%d", feed->rank);
     if (++*(int *)user == 1)
         printf("%-8s %-5s %6s %12s %8s  %-16s %-36s %s\n", "PID", "RANK", "FRAMES", "MEMORY", "DROPPED", "HOST",
                "LAST FRAME", "NAME");
-    printf("%-8d %-5s %6" PRIu64 " %8.2f MiB %8" PRIu64 "  %-16s %-36s ", feed->pid, rank, feed->frames,
-           (double)feed->bytes / (1 << 20), feed->dropped, feed->host,
+    printf("%-8d %-5s %6" PRIu64 " %8.2f MiB %8" PRIu64 "  %-16s %-36s ", feed->pid, describe_rank(feed->rank).text,
+           feed->frames, (double)feed->bytes / (1 << 20), feed->dropped, feed->host,
            feed->contents  ? feed->contents
            : feed->problem ? "dropped"
                            : "none yet");
@@ -26,12 +36,45 @@ static void print_feed(void *user, const tp_feed_info *feed)
     putchar('\n');
 }
 
+static void ignore_log(void *user, tp_log_level level, const char *message)
+{
+}
+
+typedef struct list_counts {
+    int feeds, controls;
+} list_counts;
+
+static void print_control(void *user, const tp_control_info *control)
+{
+    list_counts *counts = user;
+    if (++counts->controls == 1)
+        printf("%s%-8s %-5s %-16s %-9s %s\n", counts->feeds ? "\n" : "", "PID", "RANK", "HOST", "CONTROL",
+               "NAME = VALUE (TAKES)");
+    printf("%-8d %-5s %-16s %-9s ", control->pid, describe_rank(control->rank).text, control->host, control->type);
+    cli_print_name(stdout, control->name);
+    if (strcmp(control->type, "button") != 0) {
+        fputs(" = ", stdout);
+        cli_print_name(stdout, control->value);
+        fputs(" (", stdout);
+        cli_print_name(stdout, control->takes);
+        putchar(')');
+    }
+    putchar('\n');
+}
+
 static int list(const tp_feed_filter *filter)
 {
-    int count = 0;
-    if (tp_feed_list(filter, print_feed, &count) != TP_OK)
+    list_counts counts = {0};
+    tp_status status = tp_feed_list(filter, print_feed, &counts.feeds);
+    if (status == TP_OK || status == TP_ERROR_UNREACHABLE) {
+        tp_set_log(ignore_log, NULL); /* the jobs that do not answer have been named */
+        tp_status second = tp_control_list(filter, print_control, &counts);
+        status = second == TP_OK ? status : second;
+        tp_set_log(NULL, NULL);
+    }
+    if (status != TP_OK)
         return cli_fail("%s", tp_last_error());
-    if (!count)
+    if (!counts.feeds && !counts.controls)
         warnx("there are no such feeds");
     return EXIT_DONE;
 }
@@ -45,6 +88,17 @@ static void raise_file_limit(void)
         limit.rlim_cur = limit.rlim_max < WANTED ? limit.rlim_max : WANTED;
         setrlimit(RLIMIT_NOFILE, &limit);
     }
+}
+
+/* Starts the links of --via. Returns an exit status. */
+static int reach_machines(const cli_options *options, tp_feed_filter *filter)
+{
+    raise_file_limit();
+    tp_status status =
+        *options->vias ? tp_remotes_create(options->vias, options->remote_command, &filter->remotes) : TP_OK;
+    if (status == TP_ERROR_INVALID)
+        return cli_usage_error("%s", tp_last_error());
+    return status == TP_OK ? EXIT_DONE : cli_fail("%s", tp_last_error());
 }
 
 int cli_watch(const cli_options *options)
@@ -71,17 +125,26 @@ int cli_watch(const cli_options *options)
         return cli_usage_error("--with-parent needs the parent's --pid");
     if (options->with_parent && *options->vias)
         return cli_usage_error("--with-parent is for this machine alone, and not for --via");
-    raise_file_limit();
-    if (*options->vias) {
-        tp_status status = tp_remotes_create(options->vias, options->remote_command, &filter.remotes);
-        if (status != TP_OK)
-            return status == TP_ERROR_INVALID ? cli_usage_error("%s", tp_last_error())
-                                              : cli_fail("%s", tp_last_error());
-    }
-    int result = options->list          ? list(&filter)
-                 : format == FORMAT_NPZ ? cli_watch_run(&filter, options)
-                 : options->output      ? cli_watch_save(&filter, options)
-                                        : cli_watch_live(&filter, options);
+    int result = reach_machines(options, &filter);
+    if (result != EXIT_DONE)
+        return result;
+    result = options->list          ? list(&filter)
+             : format == FORMAT_NPZ ? cli_watch_run(&filter, options)
+             : options->output      ? cli_watch_save(&filter, options)
+                                    : cli_watch_live(&filter, options);
+    tp_remotes_destroy(filter.remotes);
+    return result;
+}
+
+int cli_set(const cli_options *options)
+{
+    tp_feed_filter filter = options->filter;
+    if (!options->operand_count)
+        return cli_usage_error("set needs a control's name; `tensorpane watch --list` shows them");
+    const char *name = options->operands[0];
+    int result = reach_machines(options, &filter);
+    if (result == EXIT_DONE && tp_control_set(&filter, name, options->operands[1]) != TP_OK)
+        result = cli_fail_about(name, "%s", tp_last_error());
     tp_remotes_destroy(filter.remotes);
     return result;
 }

@@ -190,7 +190,8 @@ int cli_watch_run(const tp_feed_filter *filter, const cli_options *options)
         return cli_fail(NO_SUCH_FEED);
     if (!found.feeds)
         warnx("no feed matches yet; waiting for one");
-    tp_viewer_desc desc = {sizeof desc, options->route, .flags = TP_VIEWER_OFFSCREEN | TP_VIEWER_NO_NAVIGATION};
+    tp_viewer_desc desc = {sizeof desc, options->route,
+                           .flags = TP_VIEWER_OFFSCREEN | TP_VIEWER_NO_NAVIGATION | TP_VIEWER_VIEW_ONLY};
     tp_feed_filter keeping = *filter;
     keeping.flags |= TP_FILTER_KEEP_CLOSED;
     int status = tp_viewer_create(&desc, &self.viewer) != TP_OK || tp_viewer_watch(self.viewer, &keeping) != TP_OK

@@ -228,8 +228,8 @@ static int record(tp_viewer *recorder, choice *chosen, tp_feed *feed, uint32_t w
 static int save_video(choice *chosen, tp_feed **feed, const cli_options *options)
 {
     tp_viewer_desc desc = {sizeof desc, TP_ROUTE_HOST,
-                           .flags =
-                               TP_VIEWER_OFFSCREEN | TP_VIEWER_BARE | TP_VIEWER_NO_VSYNC | TP_VIEWER_NO_NAVIGATION};
+                           .flags = TP_VIEWER_OFFSCREEN | TP_VIEWER_BARE | TP_VIEWER_NO_VSYNC |
+                                    TP_VIEWER_NO_NAVIGATION | TP_VIEWER_VIEW_ONLY};
     uint32_t width = 0, height = 0;
     tp_status status = tp_feed_attach(chosen->address, feed);
     if (status == TP_OK)

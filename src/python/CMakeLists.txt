@@ -1,7 +1,7 @@
 # The Python package. `cmake --install BUILD --component python --prefix FOLDER` puts it in FOLDER/tensorpane.
 find_package(Python 3.11 REQUIRED COMPONENTS Interpreter Development.Module)
 
-add_library(tensorpane-python MODULE module.c allocator.c dlpack.c frames.c objects.c picture.c pools.c rings.c)
+add_library(tensorpane-python MODULE module.c allocator.c controls.c dlpack.c frames.c objects.c picture.c pools.c rings.c)
 set_target_properties(tensorpane-python PROPERTIES OUTPUT_NAME _core PREFIX "" SUFFIX .abi3.so C_VISIBILITY_PRESET hidden)
 target_compile_definitions(tensorpane-python PRIVATE Py_LIMITED_API=0x030b0000)
 target_link_libraries(tensorpane-python PRIVATE tensorpane Python::Module Threads::Threads ${CMAKE_DL_LIBS})

@@ -255,15 +255,18 @@ FUNCTION(viewer_set_title)
     Py_RETURN_NONE;
 }
 
+PyObject *event_to_tuple(const tp_event *e)
+{
+    return Py_BuildValue("iiIIIdddLyyIdd", e->type, e->key, e->button, e->buttons, e->modifiers, e->scroll, e->x, e->y,
+                         (long long)e->tile, e->name, e->path, e->repeat, e->window_x, e->window_y);
+}
+
 FUNCTION(viewer_next_event)
 {
     tp_viewer *viewer;
-    tp_event e = {sizeof e};
+    tp_event event = {sizeof event};
     PARSE("O&", HANDLE(viewer));
-    if (tp_viewer_next_event(viewer, &e) != TP_OK)
-        Py_RETURN_NONE;
-    return Py_BuildValue("iiIIIdddLyyIdd", e.type, e.key, e.button, e.buttons, e.modifiers, e.scroll, e.x, e.y,
-                         (long long)e.tile, e.name, e.path, e.repeat, e.window_x, e.window_y);
+    return tp_viewer_next_event(viewer, &event) == TP_OK ? event_to_tuple(&event) : Py_NewRef(Py_None);
 }
 
 FUNCTION(viewer_send_event)
@@ -372,13 +375,14 @@ PyMODINIT_FUNC PyInit__core(void)
                                            "The machine or a driver cannot do it, or a call is out of order.",
                                            PyExc_RuntimeError, NULL);
     bad_value_error = error_type ? PyErr_NewException("tensorpane._core.BadValueError", PyExc_ValueError, NULL) : NULL;
-    if (module && (add_frames(module) < 0 || PyModule_AddFunctions(module, object_methods) < 0 ||
-                   PyModule_AddFunctions(module, ring_methods) < 0 || PyModule_AddFunctions(module, pool_methods) < 0 ||
-                   PyModule_AddFunctions(module, allocator_methods) < 0 ||
-                   PyModule_AddObjectRef(module, "BadValueError", bad_value_error) < 0 ||
-                   PyModule_AddObjectRef(module, "Error", error_type) < 0 ||
-                   PyModule_AddIntConstant(module, "MAX_OPTIONS", TP_MAX_PICTURE_OPTIONS) < 0 ||
-                   PyModule_AddStringConstant(module, "VERSION", tp_version()) < 0))
+    if (module &&
+        (add_frames(module) < 0 || PyModule_AddFunctions(module, object_methods) < 0 ||
+         PyModule_AddFunctions(module, ring_methods) < 0 || PyModule_AddFunctions(module, pool_methods) < 0 ||
+         PyModule_AddFunctions(module, allocator_methods) < 0 || PyModule_AddFunctions(module, control_methods) < 0 ||
+         PyModule_AddObjectRef(module, "BadValueError", bad_value_error) < 0 ||
+         PyModule_AddObjectRef(module, "Error", error_type) < 0 ||
+         PyModule_AddIntConstant(module, "MAX_OPTIONS", TP_MAX_PICTURE_OPTIONS) < 0 ||
+         PyModule_AddStringConstant(module, "VERSION", tp_version()) < 0))
         Py_CLEAR(module);
     return module;
 }

@@ -49,10 +49,13 @@ int count_from(PyObject *given, void *count);
 int tensor_from_tuple(PyObject *tuple, void *tensor);
 PyObject *tensor_to_tuple(const tp_tensor *tensor);
 
+/* As _events.Received. */
+PyObject *event_to_tuple(const tp_event *event);
+
 PyObject *take_dlpack(PyObject *module, PyObject *capsule);
 PyObject *make_dlpack(PyObject *module, PyObject *arguments);
 
-/* objects.c, rings.c, frames.c, pools.c and allocator.c */
+/* objects.c, rings.c, frames.c, pools.c, allocator.c and controls.c */
 
 typedef enum object_kind { IMAGE = 1, BUFFER, TIMELINE, RING, CONTEXT, POOL, BLOCK, GRAPH, TRACKING } object_kind;
 #define OBJECT_CAPSULE "tensorpane object"
@@ -68,7 +71,7 @@ PyObject *describe_object(const void *object, object_kind kind);
 int image_desc_from_tuple(PyObject *tuple, void *desc);
 int buffer_desc_from_tuple(PyObject *tuple, void *desc);
 
-extern PyMethodDef object_methods[], ring_methods[], pool_methods[], allocator_methods[];
+extern PyMethodDef object_methods[], ring_methods[], pool_methods[], allocator_methods[], control_methods[];
 int add_frames(PyObject *module);
 
 /* picture.c. The options point into this struct, and into the list that they came from. */

@@ -2,12 +2,13 @@
 add_layer(viewer
     compose/chrome.c compose/columns.c compose/composer.c compose/describe.c compose/figure.c compose/grouping.c
     compose/legend.c compose/magnitude.c compose/names.c compose/osd.c compose/palette.c compose/plot.c
-    compose/plot_text.c compose/status.c compose/text_line.c compose/ticks.c compose/trace.c
+    compose/plot_text.c compose/status.c compose/text_line.c compose/ticks.c compose/trace.c compose/widgets.c
     output/codec.c output/display.c output/replacement.c output/swapchain.c output/video.c
-    scene/input.c scene/keys.c scene/layout.c scene/navigate.c scene/panes.c scene/scene.c
+    scene/input.c scene/keys.c scene/layout.c scene/navigate.c scene/panel.c scene/panes.c scene/scene.c
+    scene/steer.c scene/toolbar.c scene/widget_input.c scene/widget_layout.c
     survey/devices.c survey/environment.c survey/route.c survey/survey.c
-    capture.c events.c feed_source.c group.c history.c intake.c playback.c presenter.c recording.c restore.c show.c
-    snapshot.c thread.c viewer.c wanted.c watch.c)
+    capture.c controls.c events.c feed_source.c group.c history.c intake.c playback.c presenter.c recording.c restore.c
+    show.c snapshot.c thread.c viewer.c wanted.c watch.c)
 
 if(FREETYPE_FOUND AND TENSORPANE_FONT)
     target_sources(tensorpane-viewer-objects PRIVATE compose/font.c)

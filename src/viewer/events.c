@@ -15,8 +15,10 @@ void tp_viewer_handle_event(void *user, const tp_event *event, bool typed)
 {
     tp_viewer *viewer = user;
     pthread_mutex_lock(&viewer->group->mutex);
-    (typed ? tp_input_press : tp_input_add)(&viewer->input, event);
-    viewer->dirty |= typed || has_position(event->type) || event->type == TP_EVENT_LEAVE;
+    viewer->state.input_at = tp_now();
+    if (typed)
+        tp_input_press(&viewer->input, event);
+    viewer->dirty |= typed ? !viewer->input.flight.keys : tp_input_add(&viewer->input, event);
     tp_viewer_unlock_changed(viewer);
 }
 

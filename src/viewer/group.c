@@ -4,7 +4,10 @@
 #include <stdio.h>
 #include <string.h>
 
-enum { DEFAULT_MAX_FPS = 60 }; /* each draw costs the job's GPU a context switch */
+enum {
+    DEFAULT_MAX_FPS = 60, /* each draw costs the job's GPU a context switch */
+    INPUT_MS = 1000,      /* for which input_fps holds */
+};
 
 void tp_group_announce(tp_group *group, tp_pane *pane, tp_source *source)
 {
@@ -45,13 +48,25 @@ void tp_group_replace_source(tp_group *group, uint32_t id, tp_source *source, co
         memset(&group->viewers[i]->panes[id], 0, offsetof(tp_pane_state, frozen));
 }
 
-void tp_group_unlock_relabelled(tp_group *group)
+static void unlock_to_redraw(tp_group *group)
 {
-    tp_pane_table_arrange(&group->table);
     for (uint32_t i = 0; i < group->viewer_count; i++)
         group->viewers[i]->dirty = true;
     pthread_cond_signal(&group->changed);
     pthread_mutex_unlock(&group->mutex);
+}
+
+void tp_group_unlock_relabelled(tp_group *group)
+{
+    tp_pane_table_arrange(&group->table);
+    unlock_to_redraw(group);
+}
+
+void tp_group_redraw(void *user)
+{
+    tp_group *group = user;
+    pthread_mutex_lock(&group->mutex);
+    unlock_to_redraw(group);
 }
 
 tp_status tp_group_failure(const tp_group *group)
@@ -71,7 +86,9 @@ uint64_t tp_viewer_period(const tp_viewer *viewer, const tp_view_state *state)
     uint32_t hz = viewer->min_period ? state->window.refresh_hz : TP_MIN(state->window.refresh_hz, DEFAULT_MAX_FPS);
     bool unpaced = state->flags & TP_VIEWER_NO_VSYNC || (viewer->min_period && !viewer->window);
     uint64_t refresh = unpaced ? 0 : 1000000000 / hz;
-    return state->recording ? 0 : TP_MAX(refresh, viewer->min_period);
+    bool has_input = tp_is_within(state->input_at, INPUT_MS);
+    uint64_t chosen = has_input ? TP_MIN(viewer->min_period, viewer->input_period) : viewer->min_period;
+    return state->recording ? 0 : TP_MAX(refresh, chosen);
 }
 
 void tp_viewer_unlock_changed(tp_viewer *viewer)

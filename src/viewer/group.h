@@ -35,6 +35,7 @@ typedef struct tp_rounds {
 typedef struct tp_group {
     tp_devices devices;
     tp_pane_table table;
+    tp_controls controls;     /* its own, and those of the jobs that it watches */
     _Atomic uint64_t written; /* frames, of all panes */
     atomic_bool news;         /* a frame was written since the drawing thread last looked */
     _Atomic(const tp_device_route *) last_route;
@@ -97,6 +98,9 @@ void tp_group_replace_source(tp_group *group, uint32_t id, tp_source *source, co
 
 /* Call it after changing a label or the notice. It has every viewer drawn again, and unlocks the mutex. */
 void tp_group_unlock_relabelled(tp_group *group);
+
+/* For tp_controls.redraw. */
+void tp_group_redraw(void *group);
 
 /* These two need the mutex. The first says why drawing has stopped, or TP_OK. The second waits until the drawing thread
  * has left the step that it is in. */

@@ -1,6 +1,9 @@
 #include "viewer/viewer.h"
 
+#include <math.h>
 #include <stdlib.h>
+
+static const char NONE_EARLIER[] = "no earlier frame has been kept, of those drawn; TENSORPANE_HISTORY is the budget";
 
 /* Shows that content in place of the live one; or, with NULL, the live one again. */
 static void set_frozen(tp_viewer *viewer, uint32_t id, const tp_pane_content *content)
@@ -64,10 +67,25 @@ static const char *seek_by(tp_playback *self, const tp_history *history, int32_t
         if (by > 0 && (!to || to > self->paused_at))
             return NULL;
         if (!to)
-            return "no earlier frame has been kept, of those drawn; TENSORPANE_HISTORY is the budget";
+            return NONE_EARLIER;
         go_to(self, history, to);
     }
     return NULL;
+}
+
+static const char *seek_fraction(tp_playback *self, const tp_history *history, double fraction)
+{
+    if (!history->oldest || history->oldest >= self->paused_at)
+        return NONE_EARLIER;
+    go_to(self, history, history->oldest + (uint64_t)llround(fraction * (double)(self->paused_at - history->oldest)));
+    return NULL;
+}
+
+/* Of the way from the oldest moment that is kept to the pause. */
+static double fraction_on_show(const tp_playback *self, const tp_history *history)
+{
+    double oldest = (double)history->oldest, length = (double)self->paused_at - oldest;
+    return length > 0 ? fmin(fmax(((double)self->moment - oldest) / length, 0), 1) : 0;
 }
 
 const char *tp_playback_seek(tp_viewer *viewer, tp_history_status *status)
@@ -77,13 +95,15 @@ const char *tp_playback_seek(tp_viewer *viewer, tp_history_status *status)
     const char *problem = NULL;
     if (self->paused) {
         problem = viewer->state.seeks_nan ? seek_nan(self, history) : NULL;
+        problem = viewer->state.seeks_fraction ? seek_fraction(self, history, viewer->state.fraction) : problem;
         problem = problem ? problem : seek_by(self, history, viewer->state.seeks_by);
-        viewer->state.seeks_nan = false;
+        viewer->state.seeks_nan = viewer->state.seeks_fraction = false;
         viewer->state.seeks_by = 0;
     }
     *status = (tp_history_status){
         .browsing = self->moment,
         .back = self->paused_at - TP_MIN(self->moment, self->paused_at),
+        .fraction = fraction_on_show(self, history),
         .step = self->step,
         .at_nan = tp_history_bookmark(history, self->moment),
         .has_nan = history->bookmark_count && history->bookmarks[0].moment < history->newest,

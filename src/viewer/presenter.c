@@ -8,6 +8,7 @@ enum {
     NS_PER_SECOND = 1000000000,
     TICK_NS = NS_PER_SECOND / 2, /* how often the frame rate is worked out */
     SLOW_PERIOD_NS = NS_PER_SECOND / 10,
+    FLIGHT_STEP_NS = NS_PER_SECOND / 120,
     MESSAGE_MS = 4000,
     RETRY_MS = 100, /* after a draw that found no memory */
 };
@@ -19,6 +20,11 @@ bool tp_presenter_is_watching(const tp_viewer *viewer)
     return (state->window.visible || state->recording || awaited) && !state->paused;
 }
 
+static bool is_flying(const tp_viewer *viewer)
+{
+    return viewer->input.flight.keys && tp_presenter_is_watching(viewer);
+}
+
 uint64_t tp_presenter_due(const tp_viewer *viewer, uint64_t poll_at)
 {
     const tp_presenter *self = &viewer->presenter;
@@ -27,6 +33,8 @@ uint64_t tp_presenter_due(const tp_viewer *viewer, uint64_t poll_at)
     bool news = tp_presenter_is_watching(viewer) && (atomic_load(&group->news) || self->seen != group->changes);
     if (viewer->dirty || viewer->asked || redraw || news || (viewer->capture && viewer->capture->overdue))
         return self->next_draw;
+    if (is_flying(viewer))
+        poll_at = TP_MIN(poll_at, viewer->input.flight.stepped_at + FLIGHT_STEP_NS);
     if (self->composer.settles_at && !viewer->state.recording)
         poll_at = TP_MIN(poll_at, self->composer.settles_at + self->clock_lag);
     return TP_MAX(self->next_draw, poll_at);
@@ -140,9 +148,13 @@ void tp_presenter_begin(tp_viewer *viewer)
     const char *problem = tp_playback_seek(viewer, &self->scene.history);
     if (problem)
         set_message(self, "", problem);
-    if (*viewer->message)
-        set_message(self, "", viewer->message);
-    *viewer->message = '\0';
+    if (*viewer->input.message)
+        set_message(self, "", viewer->input.message);
+    *viewer->input.message = '\0';
+    self->laid_out = false;
+    self->has_steered = is_flying(viewer);
+    if (self->has_steered)
+        tp_input_fly(&viewer->input);
     tp_scene_gather(&self->scene, &group->table, &viewer->state);
     viewer->dirty = viewer->state.wants_screenshot = false;
     self->scene.route = route ? route->decision.route : TP_ROUTE_AUTO;
@@ -329,7 +341,9 @@ void tp_presenter_end(tp_viewer *viewer)
     }
     if (self->capture && self->capture->status != TP_EMPTY)
         viewer->capture = NULL;
-    if (viewer->window && (viewer->awaited || viewer->group->failure))
+    if (self->laid_out && tp_size_equal(self->scene.size, viewer->state.window.size))
+        self->has_steered |= tp_scene_report_camera_sizes(&self->scene, table, &viewer->state);
+    if (viewer->window && (self->has_steered || viewer->awaited || viewer->group->failure))
         tp_windows.wake(viewer->window);
 }
 

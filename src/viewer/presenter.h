@@ -26,6 +26,7 @@ typedef struct tp_presenter {
     tp_capture *capture;
     bool records; /* a video frame is to be written */
     bool laid_out;
+    bool has_steered; /* a camera, so tp_viewer_wait_input must wake */
     tp_scene scene;
 
     uint64_t seen;           /* tp_group.changes when it last looked */

@@ -111,6 +111,11 @@ static void trim(tp_source *source)
     tp_channel_trim(&((tp_pane_channel *)source)->channel);
 }
 
+static bool is_busy(tp_source *source)
+{
+    return tp_channel_is_busy(&channel_of(source)->channel);
+}
+
 static void destroy(tp_source *source)
 {
     tp_pane_channel *self = (tp_pane_channel *)source;
@@ -148,8 +153,9 @@ static tp_status find_channel(tp_viewer *viewer, const char *name, tp_pane_chann
     if (!unused) {
         if (!(unused = tp_alloc(sizeof *unused)))
             return TP_ERROR_MEMORY;
-        *unused = (tp_pane_channel){
-            {lend, keep, trim, destroy, gather, .next = group->channels}, group, .kept_slot = TP_NO_SLOT};
+        *unused = (tp_pane_channel){{lend, keep, trim, destroy, gather, .is_busy = is_busy, .next = group->channels},
+                                    group,
+                                    .kept_slot = TP_NO_SLOT};
         tp_channel_init(&unused->channel);
         unused->claim = (tp_claim){&unused->channel, tp_channel_add_reader(&unused->channel)};
         group->channels = &unused->source;

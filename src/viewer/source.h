@@ -25,6 +25,10 @@ struct tp_source {
      * Returns whether any is on its way that a capture should wait for. */
     bool (*ask)(tp_source *const *set, uint32_t count, bool in_sight);
 
+    /* May be NULL. Whether a frame that this process has shown has yet to finish. Any thread, with the group's mutex.
+     */
+    bool (*is_busy)(tp_source *source);
+
     _Atomic uint64_t bundle; /* the same for the sources of one; or 0 */
     uint64_t lineage;        /* the same as its forerunner's if it goes on with that one's curve; or 0 */
     tp_source *next;         /* on one of the group's lists */

@@ -1,6 +1,7 @@
 /* The life of a viewer and of its group, and a viewer's settings. */
 #include "viewer/viewer.h"
 
+#include "feed/watch/controls.h"
 #include "viewer/survey/environment.h"
 
 #include <stdio.h>
@@ -8,7 +9,9 @@
 
 enum {
     MAX_WINDOW_SIDE = 16384,
-    KNOWN_FLAGS = TP_VIEWER_NO_NAVIGATION | TP_VIEWER_NO_VSYNC | TP_VIEWER_BARE | TP_VIEWER_OFFSCREEN | TP_VIEWER_SAVES,
+    MAX_INPUT_FPS = 1000,
+    KNOWN_FLAGS = TP_VIEWER_NO_NAVIGATION | TP_VIEWER_NO_VSYNC | TP_VIEWER_BARE | TP_VIEWER_OFFSCREEN |
+                  TP_VIEWER_SAVES | TP_VIEWER_VIEW_ONLY | TP_VIEWER_REMOTE,
 };
 
 static const float MIN_SCALE = 0.25f, MAX_SCALE = 8;
@@ -37,6 +40,8 @@ static tp_status read_desc(tp_viewer_desc *desc, const tp_viewer_desc *theirs)
         return tp_fail(TP_ERROR_INVALID, "only offscreen viewers can share their panes; both must be offscreen");
     if (desc->share && desc->route)
         return tp_fail(TP_ERROR_INVALID, "a viewer that shares another's panes has its route too; leave route at 0");
+    if (!(desc->input_fps >= 0 && desc->input_fps <= MAX_INPUT_FPS))
+        return tp_fail(TP_ERROR_INVALID, "input_fps is %g; it must be from 0 to %d", desc->input_fps, MAX_INPUT_FPS);
     return check_flags(desc->flags);
 }
 
@@ -53,6 +58,7 @@ static bool destroy_group(tp_group *group)
     pthread_cond_destroy(&group->changed);
     pthread_cond_destroy(&group->answered);
     tp_gate_finish(&group->gate);
+    tp_controls_finish(&group->controls);
     pthread_mutex_destroy(&group->mutex);
     pthread_mutex_destroy(&group->start_mutex);
     free(group);
@@ -66,6 +72,8 @@ static tp_status create_group(const tp_viewer_desc *desc, bool paint_on_screen, 
     pthread_mutex_init(&group->start_mutex, NULL);
     pthread_mutex_init(&group->mutex, NULL);
     tp_gate_init(&group->gate);
+    group->controls = (tp_controls){group, tp_group_redraw, tp_link_send_change};
+    tp_controls_init(group->table.controls = &group->controls);
     tp_cond_init(&group->changed);
     tp_cond_init(&group->answered);
     TP_TRY_OR(tp_devices_init(&group->devices, desc, paint_on_screen), destroy_group(group));
@@ -93,6 +101,7 @@ static tp_status open_viewer(tp_viewer *viewer, tp_viewer_desc *desc)
     bool paint_on_screen;
     TP_TRY(tp_environment_apply(desc, &paint_on_screen));
     viewer->min_period = desc->max_fps > 0 ? (uint64_t)(1e9 / desc->max_fps) : 0;
+    viewer->input_period = desc->input_fps >= 1 ? (uint64_t)(1e9 / desc->input_fps) : UINT64_MAX;
     viewer->input.state = &viewer->state;
     viewer->state.panes = viewer->panes;
     viewer->state.flags = desc->flags;
@@ -177,7 +186,7 @@ tp_status tp_viewer_set_message(tp_viewer *viewer, const char *message)
     TP_REQUIRE(viewer);
     TP_REQUIRE(message);
     pthread_mutex_lock(&viewer->group->mutex);
-    snprintf(viewer->message, sizeof viewer->message, "%s", message);
+    snprintf(viewer->input.message, sizeof viewer->input.message, "%s", message);
     viewer->dirty = true;
     tp_viewer_unlock_changed(viewer);
     return TP_OK;

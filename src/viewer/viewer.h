@@ -10,6 +10,7 @@ struct tp_viewer {
     tp_window *window; /* NULL offscreen */
     tp_input input;
     uint64_t min_period;     /* nanoseconds between draws, by tp_viewer_desc.max_fps or TENSORPANE_FPS; or 0 */
+    uint64_t input_period;   /* the same by input_fps; or UINT64_MAX */
     _Atomic uint64_t period; /* nanoseconds between frames that are wanted; 0 while none is */
     tp_presenter presenter;  /* the drawing thread's */
     tp_playback playback;    /* likewise */
@@ -22,7 +23,6 @@ struct tp_viewer {
     uint64_t awaited;                  /* the number of the frame that tp_viewer_wait_frame is waiting for; or 0 */
     tp_capture *capture;               /* the drawing thread answers it by setting this to NULL */
     uint64_t drawn[TP_MAX_PANES];      /* the number of each pane's last frame that was drawn */
-    char message[TP_MESSAGE_SIZE];     /* of tp_viewer_set_message, until the presenter takes it */
 
     tp_video *video; /* the drawing thread may write to it during a step that began with state.recording set */
     tp_size video_size;

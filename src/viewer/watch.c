@@ -1,4 +1,5 @@
 /* The thread that finds jobs, gives their feeds panes, and receives their messages. */
+#include "feed/watch/controls.h"
 #include "feed/watch/filter.h"
 #include "viewer/feed_source.h"
 #include "viewer/viewer.h"
@@ -17,6 +18,8 @@ typedef struct seen_job {
     tp_link *link;     /* NULL once it is of no more interest */
     bool listed;       /* in the last scan */
     uint64_t retry_at; /* after a failure; or 0 */
+    bool has_pane;     /* it has had one, so its controls are shown whatever their names */
+    bool hid_controls; /* before that */
     bool left_out;     /* it has a feed that found no pane */
 } seen_job;
 
@@ -233,6 +236,7 @@ static tp_status take_pane(tp_watch *self, uint32_t index, tp_link *link, tp_pac
                              .lacks_points = label->lacks_points && keeps_place && !is_same,
                              .pid = link->pid == self->filter.pid ? 0 : link->pid,
                              .rank = link->rank,
+                             .link_serial = link->serial,
                              .order = keeps_place ? label->order : order_of(self, link, feed)};
     memcpy(label->name, feed->name, sizeof label->name);
     snprintf(label->host, sizeof label->host, "%s", link->remote ? link->host.name : self->host.name);
@@ -252,11 +256,26 @@ static tp_status add_feed(tp_watch *self, seen_job *job, tp_packet *packet)
         index < 0
             ? tp_fail(TP_ERROR_LIMIT, "a window has at most %d panes and curves; name the feeds to watch", TP_MAX_PANES)
             : take_pane(self, (uint32_t)index, job->link, packet);
+    if (status == TP_OK && !job->has_pane && job->hid_controls)
+        tp_link_send(job->link, &(tp_message){TP_LIST});
+    job->has_pane |= status == TP_OK;
     if (status != TP_ERROR_LIMIT)
         return status;
     tp_warn_once("", "feeds are left out", tp_last_error());
     job->left_out = true;
     return TP_OK;
+}
+
+static tp_status add_control(tp_watch *self, seen_job *job, const tp_message *control)
+{
+    if (!job->has_pane && !tp_feed_filter_takes_name(&self->filter, control->name)) {
+        job->hid_controls = true;
+        return TP_OK;
+    }
+    tp_status status = tp_link_mirror_control(job->link, control, &self->group->controls);
+    if (status == TP_ERROR_LIMIT)
+        tp_warn_once("", "controls are left out", tp_last_error());
+    return status == TP_ERROR_LIMIT ? TP_OK : status;
 }
 
 static void end_pane(tp_watch *self, uint32_t index, watch_state state)
@@ -308,6 +327,7 @@ static void disconnect(tp_watch *self, seen_job *job, watch_state state)
             end_pane(self, i, state);
     settle_lost_panes(self, job, state);
     recycle_panes(self);
+    tp_controls_forget(&self->group->controls, job->link);
     shutdown(job->link->connection.socket, SHUT_RDWR);
     tp_link_release(job->link);
     job->link = NULL;
@@ -330,6 +350,8 @@ static tp_status handle(tp_watch *self, seen_job *job, tp_packet *packet)
     }
     if (message->kind == TP_FEED)
         return add_feed(self, job, packet);
+    if (message->kind == TP_CONTROL)
+        return add_control(self, job, message);
     int index = message->has & TP_HAS_TARGET ? find_pane(self, job->link, message->target.feed) : -1;
     if (index < 0) {
         tp_close_if_open(packet->fd);
@@ -424,7 +446,10 @@ void tp_watch_destroy(tp_watch *self)
     if (self->group->watch) /* otherwise its thread never started */
         pthread_join(self->thread, NULL);
     for (uint32_t i = 0; i < self->job_count; i++)
-        tp_link_release(self->jobs[i].link);
+        if (self->jobs[i].link) {
+            tp_controls_forget(&self->group->controls, self->jobs[i].link);
+            tp_link_release(self->jobs[i].link);
+        }
     for (uint32_t i = 0; i < self->table->count; i++)
         remove_source(self->group, i);
     for (tp_remote **remote = self->remotes; *remote; remote++)

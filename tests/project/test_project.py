@@ -26,8 +26,8 @@ ORDER = """
     picture.h ring.h snapshot.h canvas.h
     src/picture/tiling src/picture/storage src/picture/channel src/picture/snapshot
     shaders src/picture/glsl src/picture/paint
-    viewer.h feed.h saving.h
-    src/feed/wire src/feed/job src/feed/remote src/feed/watch src/feed/pipe
+    viewer.h feed.h controls.h saving.h
+    src/feed/controls src/feed/wire src/feed/job src/feed/remote src/feed/watch src/feed/pipe
     survey.h tensorpane.h vulkan.h
     src/viewer/scene src/viewer/output src/viewer/compose src/viewer/survey src/viewer
 """.split()  # noqa: SIM905

@@ -26,7 +26,9 @@ static void add_pane(int ndim, const int64_t *shape, tp_picture picture)
 
 static void reset(uint32_t width, uint32_t height, uint32_t flags)
 {
+    static tp_controls none = {.mutex = PTHREAD_MUTEX_INITIALIZER};
     memset(&table, 0, sizeof table);
+    table.controls = &none;
     memset(pane_states, 0, sizeof pane_states);
     view = (tp_view_state){.window = {{width, height}, 1}, .flags = flags, .panes = pane_states};
     input = (tp_input){&table, &view};

@@ -2,7 +2,7 @@
  * are reached. */
 #include "server.h"
 
-int server_create(tp_viewer *panes, double fps, const char *host, uint16_t port, cli_server **server)
+int server_create(const tp_viewer_desc *tabs, const cli_options *options, cli_server **server)
 {
     return cli_fail("this build has no --serve; install libmicrohttpd-dev and libturbojpeg0-dev, or the like, and "
                     "build again with TENSORPANE_SERVE on");

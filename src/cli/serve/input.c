@@ -14,20 +14,13 @@ static const struct {
 } kinds[] = {
     {"key", TP_EVENT_KEY_DOWN, 1},     /* key */
     {"repeat", TP_EVENT_KEY_DOWN, 1},  /* the same, for a key that is being held */
+    {"release", TP_EVENT_KEY_UP, 1},   /* key */
     {"down", TP_EVENT_BUTTON_DOWN, 3}, /* x, y, button */
     {"up", TP_EVENT_BUTTON_UP, 3},     /* x, y, button */
     {"move", TP_EVENT_MOVE, 2},        /* x, y */
     {"scroll", TP_EVENT_SCROLL, 3},    /* x, y, notches */
     {"leave", TP_EVENT_LEAVE, 0},
 };
-
-/* The keys that only change the view. S writes a file and Q closes, and a key that is not listed here does nothing. */
-static bool is_harmless(int32_t key)
-{
-    return (key >= ' ' && key < 127 && strchr("+=-10FMRECLYH []{}A,.N", key)) ||
-           (key >= TP_KEY_ESCAPE && key <= TP_KEY_TAB) || (key >= TP_KEY_RIGHT && key <= TP_KEY_PAGE_DOWN) ||
-           key == TP_KEY_F1;
-}
 
 static bool parse_numbers(const char *text, int count, double numbers[4])
 {
@@ -60,19 +53,27 @@ static bool parse_event(const char *line, tp_event *event)
     return false;
 }
 
+/* The request that the tab is to make for a file that its user has asked for; or `earlier`. */
+static const char *find_download(tp_viewer *viewer, const char *earlier)
+{
+    for (tp_event event = {sizeof event}; tp_viewer_next_event(viewer, &event) == TP_OK;)
+        earlier = event.type == TP_EVENT_SCREENSHOT ? "screenshot" : cli_is_save_key(&event) ? "run" : earlier;
+    return earlier;
+}
+
 reply input_apply(tp_viewer *viewer, char *text)
 {
     int number = 1;
+    const char *download = NULL;
     for (const char *line; (line = strsep(&text, "\n")); number++) {
         tp_event event;
         if (!*line)
             continue;
         if (!parse_event(line, &event))
             return reply_text(HTTP_BAD_REQUEST, "Line %d of the input is no event.", number);
-        if (event.type == TP_EVENT_KEY_DOWN && !is_harmless(event.key))
-            continue;
         if (tp_viewer_send_event(viewer, &event) != TP_OK)
             return reply_text(HTTP_BAD_REQUEST, "Line %d of the input is refused: %s.", number, tp_last_error());
+        download = find_download(viewer, download);
     }
-    return (reply){HTTP_NO_CONTENT};
+    return download ? reply_text(HTTP_OK, "%s", download) : (reply){HTTP_NO_CONTENT};
 }

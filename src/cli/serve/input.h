@@ -5,5 +5,6 @@
 
 #include <tensorpane/viewer.h>
 
-/* Sends the viewer an event for each line of the text, which it overwrites, up to the first line that is wrong. */
+/* Sends the viewer an event for each line of the text, which it overwrites, up to the first line that is wrong.
+ * If the user has asked for a file, the reply names the request that fetches it. */
 reply input_apply(tp_viewer *viewer, char *text);

@@ -166,21 +166,24 @@ async function run() {
 
 // Input ---------------------------------------------------------------------------------------------------------------
 
-const KEYS = {Escape: 256, Enter: 257, Tab: 258, ArrowRight: 262, ArrowLeft: 263, ArrowDown: 264, ArrowUp: 265,
-              PageUp: 266, PageDown: 267, F1: 290};
+const KEYS = {Escape: 256, Enter: 257, Tab: 258, Backspace: 259, Delete: 261, ArrowRight: 262, ArrowLeft: 263, ArrowDown: 264, ArrowUp: 265,
+              PageUp: 266, PageDown: 267, Home: 268, End: 269, F1: 290, Shift: 340};
 const US_SIGNS = {Minus: "-", Equal: "=", BracketLeft: "[", BracketRight: "]", Comma: ",", Period: "."};
 const PANE_KEYS = /^[-+=10FMRECLYA[\]{}\u0106-\u0109]$/; // that Alt confines to one pane; the last four are the arrows
-const SHIFT = 1, ALT = 4;
+const FLIGHT_KEYS = [87, 65, 83, 68, 262, 263, 264, 265]; // W, A, S, D and the arrows
+const SHIFT = 1, CONTROL = 2, ALT = 4;
 const BUTTONS = [1, 4, 2]; // the browser's left, middle and right, as tp_event has them
 const WHEEL_UNITS_IN_A_NOTCH = [100, 3, 1]; // pixels, lines and pages
 const PINCH_GAIN = 4;
 
 const unsent = [];
-let sending = false, inputLost = false, ended = false, heldButton = 0;
+let sending = false, inputLost = false, ended = false, heldButton = 0, holdsControl = false;
+const heldKeys = new Map(); // by event.code, since a key may type another character by the time that it is released
 
-// One request at a time keeps events in order, and of the moves that wait for it only the last is sent.
+// One request at a time keeps events in order. Of the moves that wait for it only the last is sent, unless a button is
+// held, since a brush needs the whole path. A reply names the file that the user has asked for, if any.
 async function send(...words) {
-    if (words[0] === "move" && unsent.at(-1)?.startsWith("move"))
+    if (words[0] === "move" && unsent.at(-1)?.startsWith("move") && (!heldButton || unsent.length >= LINES_IN_A_REQUEST))
         unsent.pop();
     if (!ended)
         unsent.push(words.join(" "));
@@ -188,42 +191,53 @@ async function send(...words) {
         return;
     sending = true;
     while (unsent.length) {
-        const body = unsent.splice(0, LINES_IN_A_REQUEST).join("\n");
-        await call("POST", "input", {}, {body}).catch(() => {
+        try {
+            const {body} = await call("POST", "input", {}, {body: unsent.splice(0, LINES_IN_A_REQUEST).join("\n")});
+            if (body.size)
+                (await body.text()).trim() === "run" ? downloadRun() : downloadScreenshot();
+        } catch {
             inputLost = true;
             unsent.length = 0;
-        });
+        }
     }
     sending = false;
 }
 
 const position = event => [event.clientX, event.clientY].map(length => (length * canvasSize.ratio).toFixed(2));
 const hasAlt = event => event.altKey && !event.getModifierState("AltGraph");
-const modifiers = event => (event.shiftKey ? SHIFT : 0) | (hasAlt(event) ? ALT : 0);
+// A pinch comes as a wheel with ctrlKey set, though no key is held.
+const hasControl = event => event.ctrlKey && (event.type !== "wheel" || holdsControl) && !event.getModifierState("AltGraph");
+const modifiers = event => (event.shiftKey ? SHIFT : 0) | (hasControl(event) ? CONTROL : 0) | (hasAlt(event) ? ALT : 0);
+
+// Shift and the right button still open the browser's menu.
+canvas.addEventListener("contextmenu", event => event.shiftKey || event.preventDefault());
 
 canvas.addEventListener("pointerdown", event => {
     canvas.focus({preventScroll: true});
-    if (!event.isPrimary || event.button > 1) // the right button opens the browser's menu
+    if (!event.isPrimary || event.button > 2 || (event.button === 2 && event.shiftKey))
         return;
     canvas.setPointerCapture(event.pointerId);
-    send("down", ...position(event), heldButton = BUTTONS[event.button]);
+    send("down", ...position(event), heldButton = BUTTONS[event.button], modifiers(event));
 });
 
 for (const type of ["pointerup", "pointercancel"])
     canvas.addEventListener(type, event => {
         if (!event.isPrimary || !heldButton)
             return;
-        send("up", ...position(event), heldButton);
+        send("up", ...position(event), heldButton, modifiers(event));
         heldButton = 0;
     });
 
 canvas.addEventListener("pointermove", event => {
     if (!event.isPrimary)
         return;
-    if (inputLost && !heldButton) { // a button's release may have been among the events that were lost
+    holdsControl = event.ctrlKey;
+    if (inputLost && !heldButton) { // a release may have been among the events that were lost
         inputLost = false;
         for (const button of BUTTONS)
             send("up", ...position(event), button);
+        for (const key of FLIGHT_KEYS)
+            send("release", key);
     }
     send("move", ...position(event), modifiers(event));
 });
@@ -232,8 +246,8 @@ canvas.addEventListener("pointerleave", () => send("leave"));
 
 canvas.addEventListener("wheel", event => {
     event.preventDefault();
-    const notches = -event.deltaY / WHEEL_UNITS_IN_A_NOTCH[event.deltaMode];
-    send("scroll", ...position(event), (event.ctrlKey ? PINCH_GAIN * notches : notches).toFixed(3), modifiers(event));
+    const notches = -event.deltaY / WHEEL_UNITS_IN_A_NOTCH[event.deltaMode], isPinch = event.ctrlKey && !holdsControl;
+    send("scroll", ...position(event), (isPinch ? PINCH_GAIN * notches : notches).toFixed(3), modifiers(event));
 }, {passive: false});
 
 function download(contents, type, extension) {
@@ -287,6 +301,7 @@ function isShortcut(event, key) {
 
 addEventListener("keydown", event => {
     const key = keyOf(event);
+    holdsControl = event.ctrlKey;
     if (key === "S".charCodeAt(0) && (event.ctrlKey || event.metaKey) && !event.altKey && !event.shiftKey) {
         event.preventDefault();
         if (!event.repeat)
@@ -295,11 +310,26 @@ addEventListener("keydown", event => {
     if (!key || isShortcut(event, key) || (["Tab", "Enter"].includes(event.key) && event.shiftKey))
         return; // the browser's own, and Shift+Tab as the way out of a notebook's output
     event.preventDefault();
-    if (key !== "S".charCodeAt(0))
-        send(event.repeat ? "repeat" : "key", key, modifiers(event));
-    else if (!event.repeat)
-        downloadScreenshot();
+    if (key === "S".charCodeAt(0) && (ended || notice.textContent)) { // there is no server to say what it is for
+        if (!event.repeat)
+            downloadScreenshot();
+        return;
+    }
+    heldKeys.set(event.code, key);
+    send(event.repeat ? "repeat" : "key", key, modifiers(event));
 });
+
+function release(code, held) {
+    if (heldKeys.has(code))
+        send("release", heldKeys.get(code), held);
+    heldKeys.delete(code);
+}
+
+addEventListener("keyup", event => {
+    holdsControl = event.ctrlKey;
+    release(event.code, modifiers(event));
+});
+addEventListener("blur", () => [...heldKeys.keys()].forEach(code => release(code, 0)));
 
 await run();
 ended = true;

@@ -28,23 +28,29 @@ static int make_token(char token[TOKEN_LENGTH + 1])
     return EXIT_DONE;
 }
 
-static int start(cli_server *self, const char *host, uint16_t port)
+static int start(cli_server *self, const cli_options *options)
 {
     listener listening;
-    if (make_token(self->http.token) != EXIT_DONE || listener_open(&listening, host, port) != EXIT_DONE ||
-        http_start(&self->http, listening.socket, &self->views) != EXIT_DONE)
+    if (make_token(self->http.token) != EXIT_DONE ||
+        listener_open(&listening, options->host, (uint16_t)options->port) != EXIT_DONE)
         return EXIT_FAILED;
+    bool is_view_only = !listening.loopback && !options->allow_input;
+    self->views.tabs.flags |= is_view_only ? TP_VIEWER_VIEW_ONLY : 0;
+    if (http_start(&self->http, listening.socket, &self->views) != EXIT_DONE)
+        return EXIT_FAILED;
+    if (is_view_only)
+        warnx("beyond loopback, tabs cannot steer a job; --allow-input lets whoever has the URL do so");
     return listener_announce(&listening, self->http.token);
 }
 
-int server_create(tp_viewer *panes, double fps, const char *host, uint16_t port, cli_server **out)
+int server_create(const tp_viewer_desc *tabs, const cli_options *options, cli_server **out)
 {
     cli_server *self = calloc(1, sizeof *self);
     if (!self)
         return cli_fail("out of memory");
     signal(SIGPIPE, SIG_IGN); /* whoever read the URL may close our stdout and stderr */
-    views_init(&self->views, panes, fps);
-    int status = start(self, host, port);
+    views_init(&self->views, tabs);
+    int status = start(self, options);
     if (status == EXIT_DONE)
         *out = self;
     else
@@ -78,7 +84,7 @@ tp_status server_wait_frame(cli_server *self)
 {
     double now = cli_seconds(), due = fmax(self->next_frame, now);
     usleep((useconds_t)(1e6 * (due - now)));
-    self->next_frame = due + 1 / self->views.fps;
-    tp_status status = tp_viewer_poll(self->views.panes);
+    self->next_frame = due + 1 / self->views.tabs.max_fps;
+    tp_status status = tp_viewer_poll(self->views.tabs.share);
     return status != TP_OK || views_any_visible(&self->views) ? status : TP_EMPTY;
 }

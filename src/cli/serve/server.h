@@ -1,12 +1,12 @@
 /* --serve: a screen's panes behind a web page. docs/browser.md has the protocol and the limits. */
 #pragma once
 
-#include "cli.h"
+#include "options.h"
 
 typedef struct cli_server cli_server;
 
-/* Listens, and prints the URL. A NULL host is loopback, and port 0 any that is free. Returns an exit status. */
-int server_create(tp_viewer *panes, double fps, const char *host, uint16_t port, cli_server **server);
+/* Listens where the options say, and prints the URL. `tabs` describes each tab's viewer. Returns an exit status. */
+int server_create(const tp_viewer_desc *tabs, const cli_options *options, cli_server **server);
 
 /* Gives visible tabs up to three seconds to fetch their last picture and the reason. Accepts NULL. */
 void server_destroy(cli_server *server, const char *reason);

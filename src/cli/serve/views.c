@@ -39,9 +39,9 @@ struct view {
     link_budget budget;
 };
 
-void views_init(view_table *self, tp_viewer *panes, double fps)
+void views_init(view_table *self, const tp_viewer_desc *tabs)
 {
-    *self = (view_table){panes, fps, PTHREAD_MUTEX_INITIALIZER, .mutex = PTHREAD_MUTEX_INITIALIZER};
+    *self = (view_table){*tabs, PTHREAD_MUTEX_INITIALIZER, .mutex = PTHREAD_MUTEX_INITIALIZER};
     pthread_condattr_t attributes;
     pthread_condattr_init(&attributes);
     pthread_condattr_setclock(&attributes, CLOCK_MONOTONIC);
@@ -70,10 +70,8 @@ static reply create_view(view_table *self, const char *name, view_size size, vie
     view *made = calloc(1, sizeof *made);
     if (!made)
         return reply_out_of_memory();
-    tp_viewer_desc desc = {sizeof desc, .flags = TP_VIEWER_OFFSCREEN | TP_VIEWER_SAVES, .share = self->panes,
-                           .max_fps = self->fps};
     pthread_mutex_lock(&self->panes_mutex);
-    tp_status status = tp_viewer_create(&desc, &made->viewer);
+    tp_status status = tp_viewer_create(&self->tabs, &made->viewer);
     pthread_mutex_unlock(&self->panes_mutex);
     if (status != TP_OK) {
         free(made);

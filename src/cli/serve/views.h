@@ -17,8 +17,7 @@ typedef struct view_size {
 } view_size;
 
 typedef struct view_table {
-    tp_viewer *panes; /* the viewer that the views share their panes with */
-    double fps;
+    tp_viewer_desc tabs;         /* of each view's viewer */
     pthread_mutex_t panes_mutex; /* held to show a tensor, and to create or destroy a viewer; taken after `mutex` */
     atomic_bool saving;          /* a run takes twice the memory of all frames, so one is made at a time */
 
@@ -29,7 +28,7 @@ typedef struct view_table {
     double ended_at;
 } view_table;
 
-void views_init(view_table *table, tp_viewer *panes, double fps);
+void views_init(view_table *table, const tp_viewer_desc *tabs);
 
 /* Lets visible tabs fetch their last picture and then the reason, and closes every view. */
 void views_end(view_table *table, const char *reason);

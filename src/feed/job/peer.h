@@ -53,10 +53,12 @@ typedef struct tp_peer {
     bool has_spoken;    /* it has sent a message */
     uint64_t active_at; /* when it last read or sent anything */
     bool listing, owes_listed;
-    uint64_t last_listed; /* a feed's id */
-    uint32_t unchosen;    /* how many LISTED it has yet to answer */
-    uint32_t first_lane;  /* to be served, so that none has the socket to itself */
-    bool is_gathering;    /* a lane may be in that state */
+    uint64_t last_listed;                  /* a feed's id */
+    uint32_t unchosen;                     /* how many LISTED it has yet to answer */
+    uint64_t controls_told;                /* the version of the controls that it has been sent */
+    uint64_t change_taken, change_refused; /* serials */
+    uint32_t first_lane;                   /* to be served, so that none has the socket to itself */
+    bool is_gathering;                     /* a lane may be in that state */
     tp_subscriber *lanes[TP_MAX_LANES];
 } tp_peer;
 

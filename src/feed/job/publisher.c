@@ -36,7 +36,7 @@ static void in_child(void)
         tp_close_if_open(self->listener.socket);
         tp_close_if_open(self->wakeup);
         tp_close_if_open(self->arena.fd);
-        self->forked = true;
+        self->forked = self->controls.forked = true;
     }
     all = NULL;
     pthread_mutex_unlock(&all_mutex);
@@ -96,6 +96,7 @@ tp_status tp_publisher_create(tp_publisher **out)
     TP_REQUIRE_OUT(out, "publisher");
     TP_NEW(tp_publisher, self);
     *out = self;
+    tp_controls_init(&self->controls);
     const char *disable = getenv("TENSORPANE_DISABLE");
     if ((self->disabled = disable && *disable && strcmp(disable, "0") != 0))
         return TP_OK;
@@ -153,5 +154,6 @@ void tp_publisher_destroy(tp_publisher *self)
         return;
     if (!self->disabled)
         stop(self);
+    tp_controls_finish(&self->controls);
     free(self);
 }

@@ -1,6 +1,7 @@
 #include "feed/job/server.h"
 
 #include "feed/job/budget.h"
+#include "feed/job/input.h"
 #include "feed/job/table.h"
 #include "feed/wire/process.h"
 #include "picture/channel/point_log.h"
@@ -14,7 +15,7 @@
 #include <sys/socket.h>
 
 enum {
-    WATCHED_TICK_MS = 40, /* between the times that points are sent */
+    WATCHED_TICK_MS = 40, /* between the times that points, and controls that the job has changed, are sent */
     DRAIN_MS = 100,
     LISTEN_MS = 500, /* between checks of the socket */
     TRIM_MS = 200,
@@ -115,9 +116,11 @@ static tp_status receive(tp_publisher *self, tp_peer *peer)
         peer->active_at = tp_now();
         if (message.kind == TP_LIST) {
             peer->listing = peer->owes_listed = true;
-            peer->last_listed = 0;
+            peer->last_listed = peer->controls_told = 0;
         } else if (message.kind == TP_CHOSEN) {
             peer->unchosen -= peer->unchosen > 0;
+        } else if (message.kind == TP_CHANGE) {
+            tp_peer_handle_change(self, peer, &message.change);
         } else {
             TP_TRY(tp_peer_handle(self, peer, &message));
         }
@@ -160,6 +163,7 @@ static tp_status send_list(tp_publisher *self, tp_peer *peer)
         if (!closed)
             TP_TRY(tp_connection_send(&peer->connection, &message));
     }
+    TP_TRY(tp_peer_send_controls(self, peer));
     if (!peer->owes_listed)
         return TP_OK;
     peer->owes_listed = false;

@@ -4,6 +4,7 @@
  * frames for them, and allocates the further frames that this takes. A background task frees them again. */
 #pragma once
 
+#include "feed/controls/table.h"
 #include "feed/wire/connection.h"
 #include "picture/channel/curve.h"
 #include "picture/channel/gate.h"
@@ -62,6 +63,7 @@ struct tp_publisher {
     tp_directories directories;
     tp_arena arena;
     tp_gate gate;
+    tp_controls controls;
     pthread_t thread;
     atomic_bool stop, uses_cuda;
     _Atomic int wakeup;     /* an eventfd that the server polls; -1 until one could be had */

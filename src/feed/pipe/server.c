@@ -1,5 +1,6 @@
 /* tp_pipe_serve: the far end of a pipe. To each job it is an ordinary watcher. */
 #include "feed/pipe/lane.h"
+#include "feed/watch/controls.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -111,6 +112,10 @@ static tp_status forward_to_job(connection *job, const tp_message *message)
         tp_link_send(job->link, &(tp_message){message->kind});
         return TP_OK;
     }
+    if (message->kind == TP_CHANGE) {
+        tp_link_send_change(job->link, &message->change);
+        return TP_OK;
+    }
     tp_pipe_lane **lane = &job->lanes[message->target.lane];
     if (*lane && (*lane)->subscription.feed != message->target.feed)
         return tp_malformed("its lane is in use for another feed");
@@ -164,7 +169,8 @@ static tp_status forward_to_watcher(server *self, connection *job, tp_packet *pa
 {
     const tp_message *message = &packet->message;
     tp_pipe_lane *lane = job->lanes[message->target.lane];
-    if (message->kind == TP_HELLO || message->kind == TP_FEED || message->kind == TP_LISTED) {
+    if (message->kind == TP_HELLO || message->kind == TP_FEED || message->kind == TP_LISTED ||
+        message->kind == TP_CONTROL) {
         tp_outlet_send(&job->outlet, message);
     } else if (lane && lane->subscription.feed == message->target.feed) {
         tp_status status = tp_pipe_lane_receive(lane, packet, &job->outlet, &self->devices);

@@ -74,6 +74,14 @@ void tp_link_flush(tp_link *link)
     pthread_mutex_unlock(&link->send_mutex);
 }
 
+bool tp_link_is_backed_up(tp_link *link)
+{
+    pthread_mutex_lock(&link->send_mutex);
+    bool is_backed_up = tp_connection_flush(&link->connection) != TP_OK;
+    pthread_mutex_unlock(&link->send_mutex);
+    return is_backed_up;
+}
+
 static tp_status check_order(tp_link *link, tp_packet *packet)
 {
     const tp_message *message = &packet->message;

@@ -25,6 +25,8 @@ static const struct {
     {WHOLE(request)},
     {offsetof(tp_message, name), SIZE(name) - 1, 0, true},
     {offsetof(tp_message, text), SIZE(text) - 1, 0, true},
+    {WHOLE(control)},
+    {WHOLE(change)},
 };
 
 /* The one record that a tp_message does not hold by value. */
@@ -46,13 +48,16 @@ static const uint32_t required[] = {
     [TP_SHADER] = TP_HAS_TARGET | TP_HAS_MEMORY | TP_HAS_DATA,
     [TP_REQUEST] = TP_HAS_TARGET | TP_HAS_REQUEST,
     [TP_LEAVE] = TP_HAS_TARGET,
+    [TP_CONTROL] = TP_HAS_CONTROL | TP_HAS_NAME | TP_HAS_DATA,
+    [TP_CHANGE] = TP_HAS_CHANGE,
 };
 
 _Static_assert(sizeof(tp_wire_header) + (DATA_RECORD + 1) * sizeof(record_header) + offsetof(tp_message, tiling) +
                        TP_MAX_SHADER_BYTES <=
                    TP_ENCODED_SIZE,
                "a message with every record fits");
-_Static_assert(offsetof(tp_message, tiling) == 3464, "a change to a record needs a new TP_PROTOCOL_VERSION");
+_Static_assert(offsetof(tp_message, tiling) == 3952, "a change to a record needs a new TP_PROTOCOL_VERSION");
+_Static_assert(TP_MAX_CHOICE_BYTES <= TP_MAX_SHADER_BYTES, "a control's texts fit in the data");
 _Static_assert(TP_COUNT(((tp_wire_picture *)0)->shape) == TP_MAX_AXES, "a picture's record has room for every axis");
 _Static_assert(TP_COUNT(((tp_wire_picture *)0)->index) == TP_MAX_STEPPED_AXES, "and for an index");
 
@@ -264,7 +269,7 @@ tp_status tp_message_decode(const char *bytes, size_t count, tp_message *message
     tp_wire_header header;
     TP_TRY(tp_message_length(bytes, count, &length));
     memcpy(&header, bytes, sizeof header);
-    if (length != count || header.kind < TP_HELLO || header.kind > TP_LEAVE)
+    if (length != count || header.kind < TP_HELLO || header.kind > TP_CHANGE)
         return tp_malformed("its length or its kind");
     *message = (tp_message){header.kind};
     TP_TRY(read_records(bytes, count, message));
@@ -277,6 +282,9 @@ tp_status tp_message_decode(const char *bytes, size_t count, tp_message *message
         return tp_malformed("its feed is of no known kind");
     if (message->kind == TP_SAMPLES && message->data_bytes % sizeof(tp_sample))
         return tp_malformed("a point is cut short");
+    if (message->kind == TP_CONTROL &&
+        tp_control_check(&message->control.state, message->data, message->data_bytes) != TP_OK)
+        return tp_malformed(tp_last_error());
     tp_make_printable(message->text);
     if (message->has & TP_HAS_PICTURE && check_picture(&message->picture, &message->tiling) != TP_OK)
         return tp_malformed(tp_last_error());

@@ -5,16 +5,17 @@
  * know. */
 #pragma once
 
+#include "feed/controls/control.h"
 #include "picture/tiling/series.h"
 
 #include <tensorpane/feed.h>
 
 enum {
     TP_PROTOCOL_MAGIC = 0x64667074, /* "tpfd" */
-    TP_PROTOCOL_VERSION = 10,
+    TP_PROTOCOL_VERSION = 11,
     TP_MAX_LANES = TP_MAX_PANES,                  /* feeds that one connection watches at once */
     TP_WIRE_SLOTS = 16,                           /* frames of one feed */
-    TP_ENCODED_SIZE = 4096 + TP_MAX_SHADER_BYTES, /* room for any tp_message */
+    TP_ENCODED_SIZE = 5120 + TP_MAX_SHADER_BYTES, /* room for any tp_message */
     TP_SAMPLES_IN_A_MESSAGE = 480,                /* which is then one packet */
 };
 
@@ -34,11 +35,13 @@ typedef enum tp_message_kind {
     TP_FREED,     /* the job has freed memory that the watcher imported */
     TP_ENDED,     /* the feed is closed */
     TP_REFUSAL,   /* the job is about to close the connection */
+    TP_CONTROL,   /* one for each control after a LIST, and again when it changes; its data has its texts */
     /* From the watcher. */
     TP_LIST,
     TP_CHOSEN,  /* answers a LISTED: the watcher has subscribed to those of the feeds that it wants */
     TP_REQUEST, /* the first in a lane subscribes, and each replaces the last */
     TP_LEAVE,
+    TP_CHANGE, /* to a control */
 } tp_message_kind;
 
 /* The first two fields keep their place in every version. */
@@ -125,6 +128,11 @@ typedef struct tp_wire_request {
     uint64_t points;                    /* of a curve, that it had before it subscribed */
 } tp_wire_request;
 
+typedef struct tp_wire_control {
+    tp_control_state state;
+    uint64_t taken, refused; /* the serials of the watcher's last CHANGE, and of the last that the job refused */
+} tp_wire_control;
+
 enum {
     TP_HAS_JOB = 1 << 0,
     TP_HAS_TARGET = 1 << 1,
@@ -134,7 +142,9 @@ enum {
     TP_HAS_REQUEST = 1 << 5,
     TP_HAS_NAME = 1 << 6,
     TP_HAS_TEXT = 1 << 7,
-    TP_HAS_DATA = 1 << 8,
+    TP_HAS_CONTROL = 1 << 8,
+    TP_HAS_CHANGE = 1 << 9,
+    TP_HAS_DATA = 1 << 10,
 };
 
 typedef struct tp_message {
@@ -148,8 +158,11 @@ typedef struct tp_message {
     tp_wire_request request;
     char name[TP_MAX_NAME + 1];
     char text[TP_MESSAGE_SIZE]; /* printable ASCII, once decoded */
-    tp_tiling tiling;           /* of a decoded picture */
-    /* Samples, texels, or a shader's text, whose id is memory.id. Once decoded, it points into the bytes that came. */
+    tp_wire_control control;
+    tp_change change;
+    tp_tiling tiling; /* of a decoded picture */
+    /* Samples, texels, a control's texts, or a shader's text, whose id is memory.id. Once decoded, it points into the
+     * bytes that came. */
     const char *data;
     size_t data_bytes;
 } tp_message;

@@ -117,6 +117,9 @@ tp_status tp_channel_hold(tp_channel *channel, int reader, uint64_t after, tp_ch
 /* TP_EMPTY until that frame has finished. Then it gives it the step that the device found, if any. */
 tp_status tp_channel_query(tp_channel *channel, tp_channel_frame *frame);
 
+/* Whether a frame has yet to finish on its stream. False if its device has failed. */
+bool tp_channel_is_busy(tp_channel *channel);
+
 /* Takes back all that the reader holds except kept_slot, which may be TP_NO_SLOT. */
 void tp_channel_take_back(tp_channel *channel, int reader, int kept_slot);
 

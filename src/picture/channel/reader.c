@@ -160,6 +160,15 @@ tp_status tp_channel_query(tp_channel *channel, tp_channel_frame *frame)
     return status;
 }
 
+bool tp_channel_is_busy(tp_channel *channel)
+{
+    uint64_t finished;
+    pthread_mutex_lock(&channel->mutex);
+    bool is_busy = finished_number(channel, &finished) == TP_OK && finished < channel->last_number;
+    pthread_mutex_unlock(&channel->mutex);
+    return is_busy;
+}
+
 void tp_channel_take_back(tp_channel *channel, int reader, int kept_slot)
 {
     pthread_mutex_lock(&channel->mutex);

@@ -3,9 +3,25 @@
 from typing import TYPE_CHECKING
 
 from . import _core, gl
+from ._camera import Camera
 from ._context import Context
 from ._core import Error
-from ._feeds import close, imshow, plot, publish, serve, wait, wanted
+from ._feeds import (
+    button,
+    camera,
+    checkbox,
+    choice,
+    close,
+    events,
+    imshow,
+    plot,
+    publish,
+    serve,
+    slider,
+    wait,
+    wait_input,
+    wanted,
+)
 from ._frames import Frame, VulkanFrame
 from ._handle import Handle
 from ._objects import Buffer, Image, Timeline
@@ -38,6 +54,7 @@ else:
 __version__ = _core.VERSION
 __all__ = [
     "Buffer",
+    "Camera",
     "Context",
     "Error",
     "Event",
@@ -53,7 +70,12 @@ __all__ = [
     "Timeline",
     "Viewer",
     "VulkanFrame",
+    "button",
+    "camera",
+    "checkbox",
+    "choice",
     "close",
+    "events",
     "from_dlpack",
     "from_pointer",
     "gl",
@@ -62,6 +84,8 @@ __all__ = [
     "publish",
     "render",
     "serve",
+    "slider",
     "wait",
+    "wait_input",
     "wanted",
 ]

@@ -6,17 +6,22 @@ import os
 import sys
 import threading
 from collections.abc import Callable, Iterator, Mapping
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from . import _core
 from ._context import claim_driver
+from ._controls import Controls
 from ._everyday import call_all, entries
 from ._options import Options, Pacer, Setting, c_string, number, pack
 from ._render import check_name, is_on_cuda, prepare, prepare_plot, prepare_step, step_of
 from ._server import Server, Servers
 from ._sources import NotATensorError, is_capturing
 from ._tensor import CUDA, stream_handle
+from ._timeout import FairLock, slices
 from ._window import Window
+
+if TYPE_CHECKING:
+    from ._events import Event
 
 DEFAULT_NAME = "tensor"
 NO_WINDOW, WINDOW, REOPENED_WINDOW = range(3)
@@ -30,10 +35,13 @@ class _State:
     def __init__(self) -> None:
         self.lock = threading.RLock()  # a signal handler may publish while the main thread holds it
         self.publishers: list[int] = []  # the first is in use
+        self.controls: list[int] = []  # its controls, once the job has any
+        self.waiting = FairLock()  # held to wait for input, and taken before `lock`
         self.pacer = Pacer()
         self.once_wanted: set[str] = set()
         self.members: dict[str, frozenset[str]] = {}  # the feeds of each name that was given a dict
         self.plots: dict[str, bool] = {}  # whether each plot has only ever been given lists of one number
+        self.was_disabled = False  # when its publisher was made, which then serves only for controls
         self.has_shown = False
         self.window = Window()
         self.servers = Servers()
@@ -48,7 +56,7 @@ def _is_set(variable: str) -> bool:
 
 
 def is_disabled() -> bool:
-    return not _state.publishers and _is_set("TENSORPANE_DISABLE")
+    return (not _state.publishers or _state.was_disabled) and _is_set("TENSORPANE_DISABLE")
 
 
 def _is_compiling() -> bool:
@@ -56,7 +64,8 @@ def _is_compiling() -> bool:
 
 
 def _destroy_publishers() -> None:
-    with _state.lock:
+    with _state.waiting, _state.lock:
+        _state.controls.clear()
         while _state.publishers:
             _core.publisher_destroy(_state.publishers.pop())
 
@@ -69,6 +78,7 @@ def _shut_down_with_worker() -> None:
 
 def _publisher() -> int:
     if not _state.publishers:  # a signal handler may append one between this test and the next line
+        _state.was_disabled = _is_set("TENSORPANE_DISABLE")
         _state.publishers.append(_core.publisher_create())
         _shut_down_with_worker()
     return _state.publishers[0]
@@ -77,6 +87,7 @@ def _publisher() -> int:
 def _start_afresh() -> None:
     """The publisher, the window and the servers are the parent's."""
     global _state
+    _state.controls.clear()
     _state.window.disown()
     _state.servers.disown()
     _state = _State()
@@ -311,10 +322,11 @@ def plot(x: object, name: str = "plot", step: object = None, *, stream: object =
         send_plot(x, name, stream, step)
 
 
-def serve(port: int = 0, *, host: str | None = None) -> Server:
+def serve(port: int = 0, *, host: str | None = None, allow_input: bool = False) -> Server:
     """Shows this process's feeds, and its children's, in a browser at `.url`. As a cell's value it shows them there.
 
-    Port 0 is any that is free, and no host is loopback. A server that is running there already is returned again."""
+    Port 0 is any that is free, and no host is loopback. A server that is running there already is returned again.
+    Beyond loopback, tabs cannot change controls or steer a camera unless `allow_input` is set."""
     if not isinstance(port, int) or isinstance(port, bool):
         raise TypeError(f"the port is of type {type(port).__name__}; expected an int")
     if not 0 <= port <= 65535:
@@ -326,7 +338,7 @@ def serve(port: int = 0, *, host: str | None = None) -> Server:
     if is_disabled():
         return Server()
     with _state.serve_lock:
-        return _state.servers.find_or_start(port, host)
+        return _state.servers.find_or_start(port, host, bool(allow_input))
 
 
 def wanted(name: str = DEFAULT_NAME) -> bool:
@@ -354,7 +366,9 @@ def wanted(name: str = DEFAULT_NAME) -> bool:
 
 
 def close(name: str | None = None) -> None:
-    """Ends a feed and frees its memory; with no name, all of them. Publishing to that name starts it again."""
+    """Ends a feed and frees its memory; with no name, all of them. Publishing to that name starts it again.
+
+    The control, the camera and the events of that name go too."""
     if name is not None:
         check_name(name)
     with _state.lock:
@@ -362,6 +376,8 @@ def close(name: str | None = None) -> None:
             if _state.publishers:
                 _core.close_feed(_state.publishers[0], each)
             _state.plots.pop(each or "", None)
+        if _state.controls:
+            _core.remove_controls(_state.controls, name)
     _state.pacer.forget(name)
     if name is None:
         _state.members.clear()
@@ -375,3 +391,39 @@ def wait() -> None:
     """Blocks until imshow's window is closed, and for as long as `serve` runs. Returns at once if there is neither."""
     _state.window.wait()
     _state.servers.wait()
+
+
+class _JobControls(Controls):
+    _FIRST_PANE = DEFAULT_NAME
+
+    def _controls(self) -> list[int]:
+        if not _state.controls:
+            with _state.lock:
+                _state.controls[:] = [_core.controls_of(_publisher(), False)]
+        return _state.controls
+
+    def events(self, name: str = DEFAULT_NAME) -> list["Event"]:
+        """The events of the pane of that name, and of the panes "name/...", since the last call.
+
+        From the first call on, dragging there no longer pans the picture, unless Ctrl is held."""
+        return self._events_of(name)
+
+
+_job = _JobControls()
+slider, checkbox, choice, button = _job.slider, _job.checkbox, _job.choice, _job.button
+camera, events = _job.camera, _job.events
+
+
+def wait_input(timeout: float | None = None) -> bool:
+    """Sleeps until a control, a camera or a pane's events have changed, which gives True; or for that many seconds.
+
+    With no timeout it gives False once imshow's window has been closed, unless `serve` runs."""
+    for milliseconds in slices(timeout):
+        if timeout is None and (is_disabled() or (_state.window.was_closed() and not _state.servers.any_running())):
+            break
+        with _state.waiting:
+            with _state.lock:
+                publisher = _publisher()
+            if not _core.wait_input(publisher, False, milliseconds):
+                return True
+    return False

@@ -38,15 +38,18 @@ class Server:
 
     def __init__(self) -> None:
         self.url = ""
-        """The page's address, with the token. Whoever has it can watch."""
+        """The page's address, with the token. Whoever has it can watch, and on loopback steer."""
         self._address: tuple[str | None, int] = (None, 0)
+        self._allows_input = False
         self._process: subprocess.Popen[str] | None = None
 
-    def _start(self, port: int, host: str | None) -> None:
+    def _start(self, port: int, host: str | None, allow_input: bool) -> None:
         import subprocess
 
         command = [COMMAND, "watch", "--serve", f"--port={port}", f"--pid={os.getpid()}", "--with-parent"]
         command += [] if host is None else [f"--host={host}"]
+        command += ["--allow-input"] * allow_input
+        self._allows_input = allow_input
         # In a session of its own, so that Ctrl-C and a notebook's interrupt leave it alone.
         self._process = process = subprocess.Popen(
             command,
@@ -122,14 +125,16 @@ class Servers:
     def any_running(self) -> bool:
         return any(server._is_running() for server in self._servers)
 
-    def find_or_start(self, port: int, host: str | None) -> Server:
+    def find_or_start(self, port: int, host: str | None, allow_input: bool) -> Server:
         host = None if host in ("127.0.0.1", "localhost") else host
         self._servers = [server for server in self._servers if server._is_running()]
         for server in self._servers:
             if server._address[0] == host and port in (0, server._address[1]):
+                if host is not None and server._allows_input != allow_input:
+                    raise Error(f"a server with allow_input={not allow_input} is running there; close it first")
                 return server
         server = Server()
-        server._start(port, host)
+        server._start(port, host, allow_input)
         self._servers.append(server)
         return server
 

@@ -8,32 +8,19 @@ from typing import TYPE_CHECKING, Any, Self
 
 from . import _core
 from ._context import claim_driver
+from ._controls import Controls
 from ._everyday import call_all, entries
 from ._options import Pacer, c_string, number, pack, pointers_to
 from ._picture import Picture
 from ._render import check_name, prepare, prepare_plot, step_of
 from ._sources import Source
-from ._timeout import time_left
+from ._timeout import SLICE_MS, FairLock, slices
 
 if TYPE_CHECKING:
     from ._events import Event
 
-OK, CLOSED, SLICE_MS = 0, 1, 50
+OK, CLOSED = 0, 1
 _Prepared = tuple[list[Source], object]  # the tensor and its layers, and the picture or the step
-
-
-class _FairLock:
-    """A reentrant lock that a thread cannot take again and again while another is waiting for it."""
-
-    def __init__(self) -> None:
-        self._gate, self._lock = threading.RLock(), threading.RLock()
-
-    def __enter__(self) -> None:
-        with self._gate:
-            self._lock.acquire()
-
-    def __exit__(self, *error: object) -> None:
-        self._lock.release()
 
 
 def _on_main_thread() -> bool:
@@ -41,18 +28,18 @@ def _on_main_thread() -> bool:
 
 
 def _destroy(
-    handle: int, pid: int, offscreen: bool, waiting: _FairLock, events: _FairLock, lock: "threading.RLock"
+    handle: int,
+    pid: int,
+    offscreen: bool,
+    waiting: FairLock,
+    events: FairLock,
+    lock: "threading.RLock",
+    holder: list[int],
 ) -> None:
     if os.getpid() == pid and (offscreen or _on_main_thread()):
         with waiting, events, lock:
+            holder.clear()
             _core.viewer_destroy(handle)
-
-
-def _slices(timeout: float | None) -> Iterator[int]:
-    """At least one wait in milliseconds. Each is short, so that Ctrl-C and other threads get their turn."""
-    for left in time_left(float("inf") if timeout is None else timeout):
-        yield int(min(1000 * left + 1, SLICE_MS))
-    yield 0
 
 
 def _check_size(size: tuple[int, int]) -> tuple[int, int]:
@@ -63,7 +50,7 @@ def _check_size(size: tuple[int, int]) -> tuple[int, int]:
     return size
 
 
-class Viewer:
+class Viewer(Controls):
     """A window with input events. Any thread may show; all else is for the main thread, which must poll or wait.
 
     An offscreen one needs no display and takes any thread. It has the panes of the offscreen viewer given as share."""
@@ -85,8 +72,8 @@ class Viewer:
         self._offscreen = offscreen
         self._check_thread()
         claim_driver()
-        self._waiting = _FairLock()  # held by a call that blocks, and taken before _lock
-        self._events = _FairLock()  # held to send an event, which may block too, and to take one
+        self._waiting = FairLock()  # held by a call that blocks, and taken before _lock
+        self._events = FairLock()  # held to send an event, which may block too, and to take one
         self._lock: threading.RLock = share._lock if share else threading.RLock()
         self._pacer = Pacer()
         self._members: dict[str | None, list[str]] = share._members if share else {}  # the panes of each name shown
@@ -95,8 +82,9 @@ class Viewer:
         with self._lock:
             shared = share._handle(True) if share else 0
             self._address = _core.viewer_create(title, *_check_size(size), flags, shared, max_fps)
+        self._holder = [_core.controls_of(self._address, True)]
         self._finalizer = weakref.finalize(
-            self, _destroy, self._address, os.getpid(), offscreen, self._waiting, self._events, self._lock
+            self, _destroy, self._address, os.getpid(), offscreen, self._waiting, self._events, self._lock, self._holder
         )
 
     def _check_thread(self) -> None:
@@ -110,6 +98,10 @@ class Viewer:
         if not self._finalizer.alive:
             raise _core.Error("the viewer has been closed")
         return self._address
+
+    def _controls(self) -> list[int]:
+        self._handle(True)
+        return self._holder
 
     def close(self) -> None:
         """Closes the window. Raises if that ends a recording which has failed."""
@@ -197,7 +189,7 @@ class Viewer:
 
     def wait(self, timeout: float | None = None) -> bool:
         """Handles events until the window is closed, which gives False, or for that many seconds."""
-        return all(self._wait(milliseconds) != CLOSED for milliseconds in _slices(timeout))
+        return all(self._wait(milliseconds) != CLOSED for milliseconds in slices(timeout))
 
     def wait_frame(self) -> bool:
         """Handles events until every frame shown has been drawn. False once the window is closed."""
@@ -205,8 +197,23 @@ class Viewer:
             pass
         return status == OK
 
-    def events(self) -> Iterator["Event"]:
-        """Those that polling and waiting have found since the last call."""
+    def wait_input(self, timeout: float | None = None) -> bool:
+        """Handles events until a control, a camera or a pane's events have changed, which gives True.
+
+        False after that many seconds, or once the window is closed."""
+        for milliseconds in slices(timeout):
+            with self._waiting:
+                if (status := _core.wait_input(self._handle(), True, milliseconds)) in (OK, CLOSED):
+                    return status == OK
+        return False
+
+    def events(self, name: str | None = None) -> Iterator["Event"]:
+        """Those that polling and waiting have found since the last call.
+
+        With a name, that pane's alone. Dragging there then no longer pans it, unless Ctrl is held."""
+        return self._all_events() if name is None else iter(self._events_of(name))
+
+    def _all_events(self) -> Iterator["Event"]:
         from ._events import decode
 
         while True:
@@ -274,7 +281,7 @@ class Viewer:
     def next_image(self, timeout: float | None = None) -> Picture | None:
         """An offscreen viewer's image, once it has changed. None after that many seconds, or once Q has closed it."""
         picture = Picture(0, 0)
-        for milliseconds in _slices(timeout):
+        for milliseconds in slices(timeout):
             with self._waiting:
                 if (picture.width, picture.height) != self.size:
                     picture = Picture(*self.size)

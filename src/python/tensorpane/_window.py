@@ -119,6 +119,10 @@ class Window:
         finally:
             os.close(lock)
 
+    def was_closed(self) -> bool:
+        """By its user. One that failed to open leaves the job to other watchers."""
+        return self._process is not None and self._process.poll() == 0
+
     def wait(self) -> None:
         if self._process:
             self._process.wait()

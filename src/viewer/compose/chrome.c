@@ -4,6 +4,7 @@
 #include "viewer/compose/names.h"
 #include "viewer/compose/status.h"
 #include "viewer/compose/text_line.h"
+#include "viewer/compose/widgets.h"
 
 #include "texel.h"
 
@@ -48,6 +49,8 @@ static void draw_header(tp_osd *osd, const tp_scene_pane *pane, const tp_pane_re
         tp_text_add(&note, "%s%u bits", *note.text ? ", " : "", found->bits);
     if (report->canvas && found->clipped_count)
         tp_text_add(&note, "%s%u clipped", *note.text ? ", " : "", found->clipped_count);
+    if (report->canvas && found->hints && !pane->footer.height)
+        tp_text_add(&note, "%shint", *note.text ? ", " : "");
     /* Neither the counts nor the note may push out the name or the job. */
     int name = tp_text_length(pane->label.name),
         rest = tp_text_length(tp_describe_job(&pane->label, INT32_MAX).text) + 4;
@@ -97,7 +100,14 @@ static tp_box draw_banner(tp_osd *osd, tp_box box, uint32_t colour, tp_text text
     return (tp_box){box.x, at_bottom ? box.y : box.y + height, box.width, box.height - height};
 }
 
-/* What has gone wrong is above, and the hints are below. */
+static tp_text describe_hint(const tp_scene *scene, const tp_scene_pane *pane, uint32_t hints)
+{
+    return tp_describe_hint(hints,
+                            !(scene->state.flags & TP_VIEWER_NO_NAVIGATION) && pane->state.look.range == TP_RANGE_AUTO);
+}
+
+/* What has gone wrong is above. A hint has one line in the footer, or one word in the header; the whole of each is
+ * shown below, but only while the cursor is on those. */
 static void draw_notices(tp_osd *osd, const tp_scene *scene, const tp_scene_pane *pane, const tp_pane_report *report)
 {
     tp_box box = pane->picture;
@@ -110,9 +120,10 @@ static void draw_notices(tp_osd *osd, const tp_scene *scene, const tp_scene_pane
     if (!*text.text && report->canvas)
         tp_text_add(&text, "%s", report->info.problem);
     box = draw_banner(osd, box, TP_INK_ACCENT, text, false);
-    bool keys = !(scene->state.flags & TP_VIEWER_NO_NAVIGATION) && pane->state.look.range == TP_RANGE_AUTO;
-    for (uint32_t hints = report->canvas ? report->info.hints : 0; hints; hints &= hints - 1)
-        box = draw_banner(osd, box, TP_INK_PLAIN, tp_describe_hint(hints, keys), true);
+    bool is_asked =
+        scene->has_cursor && tp_box_has(pane->footer.height ? pane->footer : pane->header, scene->state.cursor);
+    for (uint32_t hints = report->canvas && is_asked ? report->info.hints : 0; hints; hints &= hints - 1)
+        box = draw_banner(osd, box, TP_INK_PLAIN, describe_hint(scene, pane, hints), true);
 }
 
 /* Heights are square roots, so that a rare value still shows. */
@@ -162,9 +173,11 @@ static tp_box draw_bar(tp_osd *osd, tp_box box, const uint32_t *colors, const do
     return (tp_box){bar.x, box.y + advance / 2, width, bar.y - box.y - advance / 2 - 1};
 }
 
-/* If the overlay is a heat map, its colour bar takes the right-hand half of the footer. */
-static void draw_footer(tp_osd *osd, tp_box box, const tp_pane_report *report)
+/* If the overlay is a heat map, its colour bar takes the right-hand half of the footer. A hint takes the histogram's
+ * place. */
+static void draw_footer(tp_osd *osd, const tp_scene *scene, const tp_scene_pane *pane, const tp_pane_report *report)
 {
+    tp_box box = pane->footer;
     const tp_canvas_info *info = &report->info;
     if (info->overlay_colors) {
         box.width /= 2;
@@ -174,10 +187,21 @@ static void draw_footer(tp_osd *osd, tp_box box, const tp_pane_report *report)
                     "overlay", INT32_MAX);
     }
     tp_text_line on = tp_text_line_in(osd, box);
-    if (info->colors)
-        draw_histogram(osd, draw_bar(osd, box, info->colors, (double[]){info->vmin, info->vmax}), report);
-    else
+    tp_box above = info->colors ? draw_bar(osd, box, info->colors, (double[]){info->vmin, info->vmax}) : box;
+    if (info->hints) {
+        tp_text hint = {""};
+        int more = __builtin_popcount(info->hints) - 1;
+        on.y = box.y + 1;
+        tp_text_add(&hint, "+%d", more);
+        tp_put_right(&on, TP_INK_ACCENT, more ? hint.text : "");
+        hint = describe_hint(scene, pane, info->hints);
+        on.left += TP_MAX(tp_text_line_room(&on) - tp_text_length(hint.text), 0) / 2 * osd->metrics.advance;
+        tp_put_left(&on, TP_INK_ACCENT, hint.text, INT32_MAX);
+    } else if (info->colors) {
+        draw_histogram(osd, above, report);
+    } else {
         tp_put_left(&on, TP_INK_FAINT, "labels: each integer has its own colour", INT32_MAX);
+    }
 }
 
 bool tp_chrome_shows_values(const tp_scene *scene, const tp_scene_pane *pane)
@@ -263,7 +287,7 @@ static void draw_picture_chrome(tp_osd *osd, const tp_scene *scene, const tp_sce
     if (pane->sliders.height)
         draw_sliders(osd, scene, pane, report->canvas);
     if (pane->footer.height && report->canvas)
-        draw_footer(osd, pane->footer, report);
+        draw_footer(osd, scene, pane, report);
 }
 
 void tp_chrome_draw(tp_osd *osd, const tp_scene *scene, const tp_pane_report *reports, tp_plot_memory *plots,
@@ -283,11 +307,12 @@ void tp_chrome_draw(tp_osd *osd, const tp_scene *scene, const tp_pane_report *re
     }
     if (!scene->page.count && !bare) {
         const char *waiting = "waiting for a tensor";
-        tp_osd_text(osd, ((int)osd->size.width - tp_text_length(waiting) * osd->metrics.advance) / 2,
+        tp_osd_text(osd, (scene->area.width - tp_text_length(waiting) * osd->metrics.advance) / 2,
                     ((int)osd->size.height - osd->metrics.height) / 2, TP_INK_FAINT, waiting, INT32_MAX);
     }
     if (scene->status.height)
         tp_status_line_draw(osd, scene, readout.text);
+    tp_widgets_draw(osd, scene);
     if (scene->state.help)
         tp_help_draw(osd, scene);
 }

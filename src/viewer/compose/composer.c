@@ -78,13 +78,13 @@ static tp_look look_of(const tp_composer *self, const tp_scene *scene, const tp_
     bool holds = user->range == TP_RANGE_HOLD && cache->has_held;
     bool has_cursor = scene->has_cursor && tp_scene_hit(scene, cursor).pane == pane;
     tp_look look = {
-        .flags = (user->colormap_steps ? TP_LOOK_COLORMAP : 0) | TP_LOOK_BACKDROP |
+        .flags = (tp_look_has_colormap(user) ? TP_LOOK_COLORMAP : 0) | TP_LOOK_BACKDROP |
                  (self->bgra ? TP_LOOK_SWAP_RED_BLUE : 0) | (holds ? TP_LOOK_RANGE : 0) |
                  (user->range == TP_RANGE_PER_TILE ? TP_LOOK_PER_TILE : 0) | (scales[user->range] ? TP_LOOK_SCALE : 0) |
                  (user->no_layers ? TP_LOOK_NO_LAYERS : 0) | (has_cursor ? TP_LOOK_READ_CURSOR : 0) |
                  (pane->state.enlarged ? TP_LOOK_TILE : TP_LOOK_INDEX) |
                  (tp_chrome_shows_values(scene, pane) ? TP_LOOK_READ_VISIBLE : 0),
-        .colormap = tp_colormap_after(pane->tiling.options.colormap, user->colormap_steps),
+        .colormap = tp_look_colormap(user, &pane->tiling),
         .channel = user->channel,
         .vmin = holds ? cache->held[0] : 0,
         .vmax = holds ? cache->held[1] : 0,

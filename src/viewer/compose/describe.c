@@ -81,19 +81,8 @@ tp_text tp_describe_note(const tp_scene_pane *pane)
     return text;
 }
 
-static void add_colormap(tp_text *text, const tp_user_look *look, const tp_tiling *tiling)
-{
-    const char *name = tp_colormap_name(tp_colormap_after(tiling->options.colormap, look->colormap_steps));
-    bool own = !look->colormap_steps;
-    tp_text_add(text, "%s%s  ", own && tiling->layers.shapes[TP_COLORS].rows ? "table" : name,
-                own && tiling->options.flags & TP_PICTURE_REVERSED ? "_r" : "");
-}
-
 tp_text tp_describe_look(const tp_user_look *look, const tp_tiling *tiling)
 {
-    static const char *const ranges[TP_RANGE_MODES] = {"auto", "hold",   "per tile", "symmetric",
-                                                       "log",  "minmax", "robust"};
-    const char *const *scales = tp_option_find("scale", TP_OPTION_CHOICE)->option.choices;
     tp_text text = {""};
     if (look->channel)
         tp_text_add(&text, "channel %c  ", "RGBA"[look->channel - 1]);
@@ -101,8 +90,10 @@ tp_text tp_describe_look(const tp_user_look *look, const tp_tiling *tiling)
         tp_text_add(&text, "exposure %+g  ", look->exposure);
     if (look->no_layers)
         tp_text_add(&text, "no layers  ");
-    if (tiling && (tiling->channels == 1 || (look->channel && look->channel <= tiling->channels)))
-        add_colormap(&text, look, tiling);
-    tp_text_add(&text, "range %s", tiling && !look->range ? scales[tiling->options.scale] : ranges[look->range]);
+    const char *suffix,
+        *map = tiling && tp_look_is_mapped(look, tiling) ? tp_look_colormap_name(look, tiling, &suffix) : NULL;
+    if (map)
+        tp_text_add(&text, "%s%s  ", map, suffix);
+    tp_text_add(&text, "range %s", tp_range_name(look->range, tiling));
     return text;
 }

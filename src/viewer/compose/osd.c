@@ -81,7 +81,19 @@ static void paint(tp_osd *osd, tp_box box, uint32_t colour, const uint8_t *cover
 
 void tp_osd_fill(tp_osd *osd, tp_box box, uint32_t colour)
 {
-    paint(osd, box, colour, NULL, 0, 0);
+    if (colour >> 24 != 255) {
+        paint(osd, box, colour, NULL, 0, 0);
+        return;
+    }
+    /* Bars and widgets are most of what is drawn, so an opaque colour fills a square's row at once. */
+    tp_box seen = intersect(box, osd->clip);
+    for (int y = seen.y; y < seen.y + seen.height; y++)
+        for (int x = seen.x, end; x < seen.x + seen.width; x = end) {
+            uint32_t *row = pixel_at(osd, (uint32_t)x, (uint32_t)y);
+            end = TP_MIN((x / SIDE + 1) * SIDE, seen.x + seen.width);
+            for (int i = 0; row && i < end - x; i++)
+                row[i] = colour;
+        }
 }
 
 static uint32_t blend_premultiplied(uint32_t under, uint32_t over)

@@ -21,7 +21,7 @@ static const char *keep_name(tp_input *input, const char *name)
     return kept ? *kept : NULL;
 }
 
-static void enqueue(tp_input *input, const tp_event *event)
+void tp_input_announce(tp_input *input, const tp_event *event)
 {
     tp_event *slot = &input->queue[input->added++ % TP_QUEUED_EVENTS];
     if (input->added - input->taken > TP_QUEUED_EVENTS) {
@@ -72,8 +72,6 @@ static void follow_mouse(tp_input *input, const tp_event *event, const double by
 {
     const double *cursor = input->state->cursor;
     bool alone = event->modifiers & (TP_MODIFIER_ALT | TP_MODIFIER_CONTROL); /* many desktops take Alt and the mouse */
-    input->dragged |= hypot(cursor[0] - input->drag_start[0], cursor[1] - input->drag_start[1]) >
-                      CLICK_PIXELS * input->state->window.scale;
     if (event->type == TP_EVENT_BUTTON_DOWN && event->button == TP_BUTTON_LEFT)
         grab_slider(input, cursor);
     if (input->slider.held)
@@ -86,14 +84,41 @@ static void follow_mouse(tp_input *input, const tp_event *event, const double by
         tp_input_move(input, cursor, exp2(fmin(fmax(event->scroll, -12), 12) / 3), 0, 0, alone);
 }
 
-void tp_input_add(tp_input *input, const tp_event *event)
+static bool follow_pointer(tp_input *input, const tp_event *event, const double by[2], uint32_t was_held)
+{
+    const double *cursor = input->state->cursor;
+    const double from_start[2] = {cursor[0] - input->drag_start[0], cursor[1] - input->drag_start[1]};
+    bool was_dragged = input->dragged;
+    input->dragged |= hypot(from_start[0], from_start[1]) > CLICK_PIXELS * input->state->window.scale;
+    if (!was_held) {
+        bool is_on_widgets = tp_input_is_on_widgets(input, event),
+             is_steering = tp_input_aim(input, event, is_on_widgets);
+        input->pointer = is_on_widgets ? TP_FOR_WIDGETS : is_steering ? TP_FOR_JOB : TP_FOR_VIEW;
+    }
+    bool hovers = event->type == TP_EVENT_LEAVE || (event->type == TP_EVENT_MOVE && !input->buttons);
+    if (input->pointer != TP_FOR_WIDGETS || hovers)
+        tp_input_announce(input, event);
+    if (input->pointer == TP_FOR_WIDGETS)
+        tp_input_work_widgets(input, event);
+    else if (input->pointer == TP_FOR_JOB && event->type == TP_EVENT_BUTTON_UP && !(was_held & event->button))
+        return false;
+    else if (input->pointer == TP_FOR_JOB) /* a click moves no camera, so a drag begins with all of its way so far */
+        tp_input_steer(input, event, was_dragged ? by : from_start);
+    else if (!(input->state->flags & TP_VIEWER_NO_NAVIGATION))
+        follow_mouse(input, event, by, was_held);
+    input->slider.held &= (input->buttons & TP_BUTTON_LEFT) != 0;
+    return input->pointer != TP_FOR_JOB || hovers || event->type == TP_EVENT_BUTTON_UP;
+}
+
+bool tp_input_add(tp_input *input, const tp_event *event)
 {
     tp_view_state *state = input->state;
     const double by[2] = {event->window_x - state->cursor[0], event->window_y - state->cursor[1]};
     uint32_t was_held = input->buttons;
     state->cursor[0] = event->window_x;
     state->cursor[1] = event->window_y;
-    if (event->type >= TP_EVENT_BUTTON_DOWN && event->type <= TP_EVENT_SCROLL)
+    bool is_pointer = event->type >= TP_EVENT_BUTTON_DOWN && event->type <= TP_EVENT_SCROLL;
+    if (is_pointer)
         state->has_cursor = event->type != TP_EVENT_LEAVE;
     if (event->type == TP_EVENT_BUTTON_DOWN) {
         memcpy(input->drag_start, state->cursor, sizeof input->drag_start);
@@ -102,10 +127,14 @@ void tp_input_add(tp_input *input, const tp_event *event)
     input->buttons =
         event->type == TP_EVENT_BUTTON_DOWN ? input->buttons | event->button : input->buttons & ~event->button;
     tp_input_lay_out(input);
-    enqueue(input, event);
-    if (!(state->flags & TP_VIEWER_NO_NAVIGATION))
-        follow_mouse(input, event, by, was_held);
-    input->slider.held &= (input->buttons & TP_BUTTON_LEFT) != 0;
+    if (is_pointer)
+        return follow_pointer(input, event, by, was_held);
+    if (event->type == TP_EVENT_KEY_DOWN && state->widgets.typing)
+        return false;
+    tp_input_announce(input, event);
+    if (event->type != TP_EVENT_DROP)
+        tp_input_steer_by_key(input, event);
+    return false;
 }
 
 const tp_event *tp_input_take(tp_input *input)

@@ -4,9 +4,13 @@
 #include <math.h>
 #include <string.h>
 
-enum { KEY_F11 = TP_KEY_F1 + 10, KEY_KEYPAD_ENTER = 335, PAN_PIXELS = 48, MAX_STOPS = 20, LONG_STEP = 10 };
+enum { PAN_PIXELS = 48, MAX_STOPS = 20, LONG_STEP = 10 };
 
 const struct tp_help_line tp_help_lines[] = {
+    {"drag", "orbit a camera (Shift, or right button: pan)", TP_HELP_CAMERA},
+    {"wheel", "dolly a camera; F resets it", TP_HELP_CAMERA},
+    {"WASD, arrows", "fly a camera (Shift: faster)", TP_HELP_CAMERA},
+    {"Ctrl", "in a pane that steers its job, for these two:", TP_HELP_STEERED},
     {"wheel, + -", "zoom about the cursor"},
     {"drag, arrows", "pan"},
     {"F", "fit the window"},
@@ -29,6 +33,7 @@ const struct tp_help_line tp_help_lines[] = {
     {"Enter", "this pane fills the window"},
     {"PgUp, PgDn", "other panes"},
     {"Esc", "leave the help, a tile or a filled window"},
+    {"P", "fold or unfold the controls", TP_HELP_PANEL},
     {"Tab", "pictures alone"},
     {"F11", "full screen"},
     {"H, F1", "this help"},
@@ -37,11 +42,6 @@ const struct tp_help_line tp_help_lines[] = {
     {"Ctrl+S", "save every frame and curve as an .npz file", TP_VIEWER_SAVES},
     {NULL, NULL},
 };
-
-static bool is_one_of(int key, const char *characters)
-{
-    return key > 0 && key <= '~' && strchr(characters, key);
-}
 
 /* `chosen` is the pane that a key acts on alone, or NULL if it acts on all. */
 static bool is_chosen(uint32_t id, const tp_scene_pane *chosen)
@@ -119,7 +119,7 @@ static void step_slices(tp_input *input, const tp_scene_pane *chosen, int by)
 /* The keys that can act on one pane. */
 static void press_on_panes(tp_input *input, const tp_scene_pane *chosen, const double cursor[2], int key, bool shift)
 {
-    if (is_one_of(key, "MRECLY0"))
+    if (tp_key_is_one_of(key, "MRECLY0"))
         change_looks(input, chosen, key, shift);
     switch (key) {
     case '+':
@@ -163,30 +163,43 @@ static void seek(tp_view_state *state, int by)
     state->seeks_by = by ? state->seeks_by + by : 0;
 }
 
+void tp_input_toggle_pause(tp_input *input)
+{
+    tp_view_state *state = input->state;
+    state->paused = !state->paused && !state->recording;
+    state->seeks_nan = state->seeks_fraction = false;
+    state->seeks_by = 0;
+}
+
+void tp_input_take_screenshot(tp_input *input)
+{
+    if (input->state->flags & TP_VIEWER_REMOTE)
+        tp_input_announce(input, &(tp_event){.type = TP_EVENT_SCREENSHOT});
+    else
+        input->state->wants_screenshot = true;
+}
+
 static void press_on_window(tp_input *input, int key)
 {
     tp_view_state *state = input->state;
     const tp_scene_pane *focus = tp_scene_focus(&input->scene);
     switch (key) {
-    case ' ':
-        state->paused = !state->paused && !state->recording;
-        state->seeks_nan = false;
-        state->seeks_by = 0;
-        break;
+    case ' ': tp_input_toggle_pause(input); break;
     case ',': seek(state, -1); break;
     case '.': seek(state, 1); break;
     case 'N': seek(state, 0); break;
     case TP_KEY_ENTER:
-    case KEY_KEYPAD_ENTER: state->filling = state->filling || !focus ? 0 : 1 + focus->id; break;
+    case TP_KEY_KEYPAD_ENTER: state->filling = state->filling || !focus ? 0 : 1 + focus->id; break;
     case TP_KEY_PAGE_UP: tp_input_turn_page(input, -1); break;
     case TP_KEY_PAGE_DOWN: tp_input_turn_page(input, 1); break;
     case TP_KEY_TAB: state->flags ^= TP_VIEWER_BARE; break;
     case 'H':
     case TP_KEY_F1: state->help = !state->help; break;
     case TP_KEY_ESCAPE: escape(state, &input->scene); break;
-    case KEY_F11: state->toggles_full_screen ^= true; break;
-    case 'S': state->wants_screenshot = true; break;
-    case 'Q': state->closed = true; break;
+    case TP_KEY_F11: state->toggles_full_screen ^= true; break;
+    case 'P': tp_input_use_tool(input, TP_TOOL_FOLD, 0); break;
+    case 'S': tp_input_take_screenshot(input); break;
+    case 'Q': state->closed |= !(state->flags & TP_VIEWER_REMOTE); break;
     default: break;
     }
 }
@@ -195,16 +208,31 @@ static void press_on_window(tp_input *input, int key)
  * once. */
 static bool acts_while_held(int key)
 {
-    return is_one_of(key, "+=-E[]{},.") || (key >= TP_KEY_RIGHT && key <= TP_KEY_PAGE_DOWN);
+    return tp_key_is_one_of(key, "+=-E[]{},.") || (key >= TP_KEY_RIGHT && key <= TP_KEY_PAGE_DOWN);
+}
+
+/* Returns whether the key is left for the built-in ones. */
+static bool press_on_controls(tp_input *input, const tp_event *event)
+{
+    tp_widget_state *widgets = &input->state->widgets;
+    if (widgets->typing) {
+        tp_input_type(input, event->key);
+        return false;
+    }
+    if (widgets->menu && event->key == TP_KEY_ESCAPE) {
+        widgets->menu = TP_NO_SUBJECT;
+        return false;
+    }
+    return !tp_input_press_on_camera(input, event);
 }
 
 void tp_input_press(tp_input *input, const tp_event *event)
 {
     static const double nowhere[2] = {-1, -1};
-    if (input->state->flags & TP_VIEWER_NO_NAVIGATION || event->modifiers & TP_MODIFIER_CONTROL ||
-        (event->repeat && !acts_while_held(event->key)))
-        return;
     tp_input_lay_out(input);
+    if (event->modifiers & TP_MODIFIER_CONTROL || !press_on_controls(input, event) ||
+        input->state->flags & TP_VIEWER_NO_NAVIGATION || (event->repeat && !acts_while_held(event->key)))
+        return;
     const double *cursor = input->state->has_cursor ? input->state->cursor : nowhere;
     bool alone = event->modifiers & TP_MODIFIER_ALT;
     const tp_scene_pane *chosen = alone ? tp_scene_pane_at(&input->scene, cursor) : NULL;

@@ -7,22 +7,20 @@
 
 enum {
     FONT_PIXELS = 13,
-    LINE_PIXELS = 24, /* a line of text with its margins */
     FOOTER_PIXELS = 40,
     SPACING_PIXELS = 8,
     STROKE_PIXELS = 2,
     SLIDER_PIXELS = 18,
     SLIDER_LABEL_PIXELS = 168,
     AXIS_PIXELS = 72, /* left of a plot, for its values */
-    CHARACTER_PIXELS = 8,
     TITLE_PIXELS = 18,
     MAX_NAME_CHARACTERS = 16, /* of a row or a column */
     SEAM_LINE_MIN_ZOOM = 6
 };
 
-static const double PLOT_ASPECT = 1.6;
+static const double PLOT_ASPECT = 1.6, CAMERA_ASPECT = 1.3;
 
-static int scaled(const tp_scene *scene, int pixels)
+int tp_scene_scaled(const tp_scene *scene, int pixels)
 {
     return (int)lround(pixels * fmin(fmax(scene->state.window.scale, 0.75), 8));
 }
@@ -30,16 +28,18 @@ static int scaled(const tp_scene *scene, int pixels)
 /* The same for a part that a bare viewer leaves out. */
 static int unless_bare(const tp_scene *scene, int pixels)
 {
-    return scene->state.flags & TP_VIEWER_BARE ? 0 : scaled(scene, pixels);
+    return scene->state.flags & TP_VIEWER_BARE ? 0 : tp_scene_scaled(scene, pixels);
 }
 
 int tp_scene_font_pixels(const tp_scene *scene)
 {
-    return scaled(scene, FONT_PIXELS);
+    return tp_scene_scaled(scene, FONT_PIXELS);
 }
 
 static double aspect_of(const tp_scene_pane *pane)
 {
+    if (pane->camera) /* its picture follows the layout, so the layout must not follow the picture */
+        return CAMERA_ASPECT;
     if (!tp_pane_has_picture(pane))
         return tp_pane_is_plot(pane) ? PLOT_ASPECT : 1;
     tp_size size = tp_tiling_shown_size(&pane->tiling);
@@ -55,7 +55,8 @@ static uint32_t choose_columns(const tp_scene *scene, double width, double heigh
         aspects[place] = aspect_of(scene->leaders[place]);
     for (uint32_t columns = 1; columns <= count; columns++) {
         uint32_t rows = TP_DIV_UP(count, columns);
-        double across = width / columns, down = fmax(height / rows - 2 * unless_bare(scene, LINE_PIXELS), 1), area = 0;
+        double across = width / columns, down = fmax(height / rows - 2 * unless_bare(scene, TP_LINE_PIXELS), 1),
+               area = 0;
         for (uint32_t place = 0; place < count; place++)
             area += log(fmin(across * across / aspects[place], down * down * aspects[place]) + 1);
         if (area > best_area) {
@@ -68,10 +69,10 @@ static uint32_t choose_columns(const tp_scene *scene, double width, double heigh
 
 static tp_box cell_of(const tp_scene *scene, int columns, int place)
 {
-    int width = (int)scene->size.width, height = scene->status.y, rows = TP_DIV_UP((int)scene->page.count, columns);
+    int width = scene->area.width, height = scene->area.height, rows = TP_DIV_UP((int)scene->page.count, columns);
     int column = place % columns, row = place / columns, space = unless_bare(scene, SPACING_PIXELS);
     int left = column * (width + space) / columns, top = row * height / rows;
-    return (tp_box){left, top, (column + 1) * (width + space) / columns - space - left,
+    return (tp_box){left, scene->area.y + top, (column + 1) * (width + space) / columns - space - left,
                     (row + 1) * height / rows - top};
 }
 
@@ -96,7 +97,7 @@ static tp_view choose_view(const tp_scene *scene, const tp_scene_pane *pane, uin
         double centre = (tp_view_fills(&view, axis) ? 0.5 : navigation->centre[axis]) * view.size[axis];
         view.corner[axis] = round(centre * view.zoom[axis] - view.area[axis] / 2.0) / view.zoom[axis];
     }
-    view.stroke_width = (uint32_t)scaled(scene, STROKE_PIXELS);
+    view.stroke_width = (uint32_t)tp_scene_scaled(scene, STROKE_PIXELS);
     view.seam_width = fmax(view.zoom[0], view.zoom[1]) < 2 * gutter ? 0 : gutter;
     return view;
 }
@@ -105,7 +106,7 @@ static tp_view choose_view(const tp_scene *scene, const tp_scene_pane *pane, uin
 static int name_pixels(const tp_scene *scene, const tp_tiling *tiling, int axis)
 {
     int length = axis < 0 ? 0 : TP_MIN(tiling->tick_lengths[axis], MAX_NAME_CHARACTERS);
-    return length ? (length + 2) * unless_bare(scene, CHARACTER_PIXELS) : 0;
+    return length ? (length + 2) * unless_bare(scene, TP_CHARACTER_PIXELS) : 0;
 }
 
 /* The names of columns lie on their side, unless each column is as wide as the longest. */
@@ -113,7 +114,7 @@ static void make_room_for_names(const tp_scene *scene, tp_scene_pane *pane)
 {
     tp_box *box = &pane->picture;
     int left = TP_MIN(name_pixels(scene, &pane->tiling, pane->tiling.axes.y), box->width / 3);
-    int longest = name_pixels(scene, &pane->tiling, pane->tiling.axes.x), line = unless_bare(scene, LINE_PIXELS);
+    int longest = name_pixels(scene, &pane->tiling, pane->tiling.axes.x), line = unless_bare(scene, TP_LINE_PIXELS);
     box->x += left;
     box->width -= left;
     if (!longest)
@@ -142,7 +143,7 @@ static uint32_t make_room_for_titles(const tp_scene *scene, tp_scene_pane *pane)
 static void lay_out_plot(const tp_scene *scene, tp_scene_pane *pane)
 {
     int left = unless_bare(scene, AXIS_PIXELS), margin = unless_bare(scene, SPACING_PIXELS);
-    int below = unless_bare(scene, LINE_PIXELS);
+    int below = unless_bare(scene, TP_LINE_PIXELS);
     tp_box body = pane->plot = pane->picture;
     if (body.width >= 2 * left && body.height >= 3 * below)
         pane->plot = (tp_box){body.x + left, body.y + margin, body.width - left - margin, body.height - margin - below};
@@ -162,7 +163,7 @@ static void lay_out_plot(const tp_scene *scene, tp_scene_pane *pane)
 
 static void lay_out_pane(const tp_scene *scene, tp_scene_pane *pane, tp_box cell)
 {
-    int line = unless_bare(scene, LINE_PIXELS), header = cell.height < 3 * line ? 0 : line;
+    int line = unless_bare(scene, TP_LINE_PIXELS), header = cell.height < 3 * line ? 0 : line;
     int sliders = (int)pane->tiling.stepped * unless_bare(scene, SLIDER_PIXELS);
     sliders = cell.height < 3 * line + sliders ? 0 : sliders;
     int footer = tp_pane_is_plot(pane) || cell.height < 7 * line + sliders ? 0 : unless_bare(scene, FOOTER_PIXELS);
@@ -184,11 +185,12 @@ static void lay_out_pane(const tp_scene *scene, tp_scene_pane *pane, tp_box cell
 
 void tp_scene_lay_out(tp_scene *scene, tp_size size)
 {
-    int line = unless_bare(scene, LINE_PIXELS), status = (int)size.height < 4 * line ? 0 : line;
+    int line = unless_bare(scene, TP_LINE_PIXELS), status = (int)size.height < 4 * line ? 0 : line;
     scene->size = size;
     scene->has_cursor = scene->state.has_cursor && tp_size_equal(size, scene->state.window.size);
     scene->status = (tp_box){0, (int)size.height - status, (int)size.width, status};
-    int columns = (int)choose_columns(scene, size.width, scene->status.y);
+    scene->area = tp_scene_lay_out_widgets(scene, (tp_box){0, 0, (int)size.width, scene->status.y});
+    int columns = (int)choose_columns(scene, scene->area.width, scene->area.height);
     for (uint32_t place = 0; place < scene->page.count; place++)
         lay_out_pane(scene, scene->leaders[place], cell_of(scene, columns, (int)place));
 }
@@ -204,7 +206,8 @@ tp_box tp_pane_slider_row(const tp_scene_pane *pane, uint32_t entry)
 tp_box tp_scene_slider_track(const tp_scene *scene, const tp_scene_pane *pane, uint32_t entry)
 {
     tp_box row = tp_pane_slider_row(pane, entry);
-    int label = TP_MIN(scaled(scene, SLIDER_LABEL_PIXELS), row.width * 2 / 3), margin = scaled(scene, SPACING_PIXELS);
+    int label = TP_MIN(tp_scene_scaled(scene, SLIDER_LABEL_PIXELS), row.width * 2 / 3),
+        margin = tp_scene_scaled(scene, SPACING_PIXELS);
     return (tp_box){row.x + label, row.y, TP_MAX(row.width - label - margin, 1), row.height};
 }
 
@@ -224,7 +227,7 @@ const tp_scene_pane *tp_scene_focus(const tp_scene *scene)
 
 tp_hit tp_scene_hit(const tp_scene *scene, const double point[2])
 {
-    const tp_scene_pane *pane = tp_scene_pane_at(scene, point);
+    const tp_scene_pane *pane = tp_box_has(scene->menu.box, point) ? NULL : tp_scene_pane_at(scene, point);
     tp_hit hit = {pane && pane->has_frame && tp_box_has(pane->picture, point) ? pane : NULL, {.tile = -1}};
     if (hit.pane && !tp_pane_is_plot(pane))
         hit.at = tp_view_locate(&pane->view, &pane->tiling, point[0] - pane->picture.x, point[1] - pane->picture.y);

@@ -8,6 +8,7 @@ void tp_input_lay_out(tp_input *input)
 {
     tp_scene_gather(&input->scene, input->table, input->state);
     tp_scene_lay_out(&input->scene, input->state->window.size);
+    tp_input_drop_lost_widgets(input);
 }
 
 /* The first picture, or else the first plot; or NULL. */

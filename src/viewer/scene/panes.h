@@ -1,6 +1,7 @@
 /* The table of panes, which all the viewers of a group share. */
 #pragma once
 
+#include "feed/controls/table.h"
 #include "picture/channel/relay.h"
 #include "picture/tiling/series.h"
 
@@ -14,12 +15,13 @@ typedef struct tp_pane_label {
     uint64_t problem_at; /* the pane's `written` at that time; a later frame ends the problem */
     tp_frame_kind kind;
     bool from_feed;
-    bool ended;        /* its job has */
-    bool lacks_points; /* that its job plotted */
-    bool hidden;       /* it takes no place in the window */
-    uint64_t order;    /* panes are placed by this, and then by their index */
-    int32_t pid, rank; /* of a feed; 0 and -1 if they are not worth showing */
-    char host[64];     /* of a feed; empty if all are on this machine */
+    bool ended;           /* its job has */
+    bool lacks_points;    /* that its job plotted */
+    bool hidden;          /* it takes no place in the window */
+    uint64_t order;       /* panes are placed by this, and then by their index */
+    int32_t pid, rank;    /* of a feed; 0 and -1 if they are not worth showing */
+    uint32_t link_serial; /* of a feed's job, as its controls have it */
+    char host[64];        /* of a feed; empty if all are on this machine */
 } tp_pane_label;
 
 /* All that a layout needs to know of a frame or a curve. Zero means that there is none. */
@@ -66,6 +68,7 @@ typedef struct tp_pane_table {
     _Atomic uint32_t count; /* it never falls */
     atomic_bool overflowed; /* a feed has found no pane, or has taken another's */
     tp_pane panes[TP_MAX_PANES];
+    tp_controls *controls; /* the group's */
 
     /* The group's mutex guards what follows. */
     uint32_t place_count;

@@ -36,6 +36,30 @@ void tp_scene_pane_fill(tp_scene_pane *pane, const tp_pane_content *content)
         tp_tiling_show_tile(tiling, tp_slice_tile(&tiling->shown, state->enlarged - 1));
 }
 
+static void restart_list(tp_widget_list *list, uint32_t first)
+{
+    list->total = list->gathered = list->chosen = 0;
+    list->first = first;
+}
+
+/* A list that has lost the rows that it was scrolled to starts at its top. */
+static void gather_widgets(tp_scene *scene, const tp_pane_table *table, tp_widget_state *state)
+{
+    restart_list(&scene->toolbar, 0);
+    restart_list(&scene->panel, state->first_row);
+    restart_list(&scene->menu, state->first_item);
+    if (!(scene->state.flags & TP_VIEWER_NO_NAVIGATION))
+        tp_scene_gather_toolbar(scene);
+    tp_scene_gather_controls(scene, table->controls);
+    state->first_row = scene->panel.gathered ? state->first_row : 0;
+    state->first_item = scene->menu.gathered ? state->first_item : 0;
+    if (state->first_row != scene->panel.first || state->first_item != scene->menu.first) {
+        restart_list(&scene->panel, state->first_row);
+        restart_list(&scene->menu, state->first_item);
+        tp_scene_gather_controls(scene, table->controls);
+    }
+}
+
 void tp_scene_gather(tp_scene *scene, const tp_pane_table *table, tp_view_state *state)
 {
     tp_page page = scene->page = tp_page_of(table, state);
@@ -59,4 +83,5 @@ void tp_scene_gather(tp_scene *scene, const tp_pane_table *table, tp_view_state 
         scene->leaders[place] = &scene->panes[starts[0] - page.begin];
         scene->leaders[place]->members = starts[1] - starts[0];
     }
+    gather_widgets(scene, table, &state->widgets);
 }

@@ -6,7 +6,11 @@
 #include "picture/tiling/view.h"
 #include "viewer/scene/view_state.h"
 
-enum { TP_PLACES_ON_A_PAGE = 32 };
+enum {
+    TP_PLACES_ON_A_PAGE = 32,
+    TP_LINE_PIXELS = 24, /* a line of text with its margins */
+    TP_CHARACTER_PIXELS = 8,
+};
 
 /* The part of a table that is in a viewer's sight. */
 typedef struct tp_page {
@@ -27,8 +31,9 @@ typedef struct tp_scene_pane {
     tp_pane_label label;
     tp_pane_state state; /* with the look, the navigation and the index that apply to it, whether its own or not */
     bool has_frame;
-    tp_tiling tiling; /* with the slice or the tile on show. It always has its kind. */
-    double steps[2];  /* a plot's least and greatest */
+    tp_tiling tiling;          /* with the slice or the tile on show. It always has its kind. */
+    double steps[2];           /* a plot's least and greatest */
+    uint64_t camera, listener; /* the keys of its camera, and of the request for its events; or 0 */
 
     /* Only a scene that is to be drawn has these. */
     const tp_channel_frame *frame;
@@ -55,13 +60,14 @@ static inline bool tp_pane_has_picture(const tp_scene_pane *pane)
 
 static inline bool tp_pane_moves_alone(const tp_scene_pane *pane)
 {
-    return pane->state.own_navigation || pane->tiling.kind == TP_FRAME_LINE;
+    return pane->state.own_navigation || pane->camera || pane->tiling.kind == TP_FRAME_LINE;
 }
 
 /* Where a paused viewer is in the history, for the status line. */
 typedef struct tp_history_status {
-    bool browsing; /* it shows kept frames: */
-    uint64_t back; /* so many before the newest */
+    bool browsing;   /* it shows kept frames: */
+    uint64_t back;   /* so many before the newest */
+    double fraction; /* of the way from the oldest to the newest */
     double step;
     bool at_nan, has_nan; /* the first frame with a NaN is on show; or is kept, with that step */
     double nan_step;
@@ -73,6 +79,7 @@ typedef struct tp_scene {
     tp_scene_pane *leaders[TP_PLACES_ON_A_PAGE];
     bool in_sight[TP_MAX_PANES]; /* by id */
     char notice[sizeof((tp_pane_table *)0)->notice];
+    tp_widget_list toolbar, panel, menu;
 
     /* Only a scene that is to be drawn has these. */
     tp_route route;
@@ -85,6 +92,8 @@ typedef struct tp_scene {
     tp_size size;
     bool has_cursor; /* only an image of the window's size has */
     tp_box status;
+    tp_box area;        /* of the panes */
+    tp_box panel_title; /* all of a panel that is folded; empty if there is no panel */
 
     uint32_t pane_count;
     tp_scene_pane panes[TP_MAX_PANES];
@@ -98,10 +107,32 @@ void tp_scene_gather(tp_scene *scene, const tp_pane_table *table, tp_view_state 
 /* Replaces what a gathered pane shows. */
 void tp_scene_pane_fill(tp_scene_pane *pane, const tp_pane_content *content);
 
+/* panel.c and toolbar.c, for tp_scene_gather */
+void tp_scene_gather_controls(tp_scene *scene, tp_controls *controls);
+void tp_scene_gather_toolbar(tp_scene *scene);
+
+/* The value of a slider whose knob is that far along, from 0 to 1. */
+double tp_slider_value_at(const tp_control_state *slider, double fraction);
+
+/* widget_layout.c */
+
+/* For tp_scene_lay_out. Returns what is left of the area. */
+tp_box tp_scene_lay_out_widgets(tp_scene *scene, tp_box area);
+
+/* The widget of the toolbar or the panel that has that subject, if it is in sight; or NULL. */
+const tp_widget *tp_scene_find_widget(const tp_scene *scene, uint64_t subject);
+
+/* steer.c. With the group's mutex held, for a scene at the window's size: tells each camera the size of its pane, if
+ * this viewer has yet to. Returns whether it told any. */
+bool tp_scene_report_camera_sizes(const tp_scene *scene, const tp_pane_table *table, tp_view_state *state);
+
 /* layout.c */
 
 /* Works out the geometry for an image of that size, which the calls below need. */
 void tp_scene_lay_out(tp_scene *scene, tp_size size);
+
+/* A length in the scene's pixels, from one at a scale of 1. */
+int tp_scene_scaled(const tp_scene *scene, int pixels);
 
 /* The size of the text, in pixels. */
 int tp_scene_font_pixels(const tp_scene *scene);
