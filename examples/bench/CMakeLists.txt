@@ -1,6 +1,6 @@
-add_executable(tensorpane-bench main.c convert_rows.c device.c frame_rows.c inputs.c curve_row.c paint_rows.c producer_direct.c
-               producer_rows.c producer_windows.c queue_rows.c readback_rows.c report.c roundtrip_rows.c target.c
-               vk_rows.c)
+add_executable(tensorpane-bench main.c convert_rows.c device.c frame_rows.c inputs.c interact_rows.c curve_row.c
+               paint_rows.c producer_direct.c producer_rows.c producer_windows.c queue_rows.c readback_rows.c
+               report.c roundtrip_rows.c target.c vk_rows.c)
 tensorpane_add_shaders(tensorpane-bench draw.comp draw.frag draw.vert pattern.comp)
 target_link_libraries(tensorpane-bench PRIVATE example-common Threads::Threads)
 

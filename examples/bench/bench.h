@@ -206,6 +206,8 @@ void run_convert_rows(bench *b, VkExtent2D size, bool all);
 void run_frame_rows(bench *b, VkExtent2D size);
 void run_glside_rows(bench *b, VkExtent2D size);
 void run_graph_rows(bench *b) __attribute__((weak)); /* a build without nvcc lacks it */
+void run_interact_browser_row(bench *b, VkExtent2D size);
+void run_interact_window_row(bench *b, VkExtent2D size);
 void run_resize_row(bench *b, VkExtent2D size);
 void run_roundtrip_rows(bench *b, VkExtent2D size);
 void run_readback_rows(bench *b, VkExtent2D atlas, uint32_t columns);

@@ -1,7 +1,9 @@
 /* A producer that is watched in a browser. */
+#include "interact.h"
 #include "producer.h"
 #include "tab.h"
 
+#include <pthread.h>
 #include <stdio.h>
 #include <unistd.h>
 
@@ -69,4 +71,60 @@ void run_slow_link_row(bench *b, VkExtent2D size)
     tab_summarise_ages(far, &result);
     report_end(&result, right);
     tab_close(far);
+}
+
+typedef struct job {
+    tab *tab;
+    int last_move;
+} job;
+
+static void *answer_moves(void *user)
+{
+    const job *self = user;
+    tp_publisher *publisher = tab_publisher(self->tab);
+    for (int answered = 0; answered < self->last_move;) {
+        CHECK(tp_publisher_wait_input(publisher, 20000));
+        int move = drag_find_move(tp_publisher_controls(publisher), TAB_FEED);
+        if (move != answered)
+            tab_answer(self->tab, answered = move);
+    }
+    return NULL;
+}
+
+/* Returns once the server knows of the camera, which it shows by reporting the pane's size. */
+static void declare_camera(tab *steered)
+{
+    tp_publisher *publisher = tab_publisher(steered);
+    drag_find_move(tp_publisher_controls(publisher), TAB_FEED);
+    CHECK(tp_publisher_wait_input(publisher, 20000));
+}
+
+/* The times are from a move's request to the arrival of the picture that answers it. */
+void run_interact_browser_row(bench *b, VkExtent2D size)
+{
+    row result;
+    drag hand;
+    pthread_t thread;
+    tab *steered = begin(b, &result, "interact/browser", size, (tab_link){.is_steered = true});
+    if (!steered)
+        return;
+    drag_init(&hand, b);
+    declare_camera(steered);
+    host_check(pthread_create(&thread, NULL, answer_moves, &(job){steered, hand.moves}) == 0, "pthread_create", NULL);
+    tab_press(steered, drag_x(0));
+    double counted_from = 0;
+    while (drag_next(&hand)) {
+        if (hand.sent == hand.warm_moves) {
+            tab_forget_samples(steered);
+            counted_from = now_us();
+        }
+        tab_move(steered, hand.sent, drag_x(hand.sent));
+    }
+    result.new_frames = 1e6 * (double)tab_frames_seen(steered) / (now_us() - counted_from);
+    pthread_join(thread, NULL);
+    bool right = tab_check(steered);
+    tab_summarise_latencies(steered, &result);
+    result.latency_us = result.median_us;
+    report_end(&result, right);
+    tab_close(steered);
 }

@@ -42,6 +42,8 @@ static void run_all(bench *b)
     run_paint_rows(b, b->quick ? quick[0].size : full[1].size);
     run_curve_row(b);
     run_slow_link_row(b, b->quick ? quick[0].size : full[1].size);
+    run_interact_browser_row(b, b->quick ? quick[0].size : full[1].size);
+    run_interact_window_row(b, b->quick ? quick[0].size : full[1].size);
     if (b->device != TP_DEVICE_CUDA)
         return;
     run_graph_rows(b);

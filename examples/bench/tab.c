@@ -57,15 +57,34 @@ static uint32_t stripe_rows(const tab *self)
     return self->size.height / STRIPES;
 }
 
-/* The left half of stripe n has the bits of n, in black and white. */
+/* The bar code takes this part of the width: a half, or an eighth. */
+static uint32_t code_share(const tab *self)
+{
+    return self->link.is_steered ? 8 : 2;
+}
+
+/* Waves of many lengths, each as strong as it is long, as in a natural image; and a sensor's noise. viser_row.py has
+ * the same. */
+static float photograph(size_t x, size_t y, size_t channel, size_t index)
+{
+    float value = 0.5f + ((float)inputs_code(index) / 255 - 0.5f) / 25, length = 160, strength = 0.2f;
+    for (int wave = 1; wave <= 7; wave++, length /= 2.1f, strength /= 1.7f)
+        value += strength * sinf(((float)x * cosf(2.4f * (float)wave) + (float)y * sinf(2.4f * (float)wave)) / length +
+                                 (float)channel / (float)wave);
+    return value;
+}
+
+/* The left of stripe n has the bits of n, in black and white. */
 static void make_frames(tab *self)
 {
     uint32_t width = self->size.width, rows = self->size.height + CODES * stripe_rows(self);
     size_t count = (size_t)3 * rows * width;
     float *values = compute_alloc(TP_DEVICE_CPU, count * sizeof *values);
     for (size_t i = 0; i < count; i++) {
-        size_t bit = i % width * 2 * BITS / width, stripe = i / width % rows / stripe_rows(self);
-        values[i] = bit < BITS ? (float)(stripe >> bit & 1) : (float)inputs_code(i) / 255;
+        size_t x = i % width, y = i / width % rows, bit = x * code_share(self) * BITS / width;
+        values[i] = bit < BITS              ? (float)(y / stripe_rows(self) >> bit & 1)
+                    : self->link.is_steered ? photograph(x, y, i / width / rows, i)
+                                            : (float)inputs_code(i) / 255;
     }
     void *data = compute_alloc(self->b->device, count * sizeof *values);
     compute_copy(self->b->device, data, values, count * sizeof *values);
@@ -79,20 +98,38 @@ static int read_code(const tab *self, uint32_t stripe)
     size_t y = (2 * stripe + 1) * stripe_rows(self) * self->canvas.height / self->size.height / 2;
     int code = 0;
     for (size_t bit = 0; bit < BITS; bit++)
-        code |= (self->rgba[4 * (y * self->canvas.width + (2 * bit + 1) * self->canvas.width / BITS / 4)] > 127) << bit;
+        code |= (self->rgba[4 * (y * self->canvas.width +
+                                 (2 * bit + 1) * self->canvas.width / BITS / 2 / code_share(self))] > 127)
+                << bit;
     return code;
 }
 
-void tab_publish(tab *self)
+static void publish_code(tab *self, int code)
+{
+    tp_tensor frame = self->all;
+    frame.data = (float *)frame.data + (size_t)code * stripe_rows(self) * self->size.width;
+    frame.shape[1] = self->size.height;
+    CHECK(tp_publish(self->publisher, TAB_FEED, &frame, NULL, self->b->stream));
+}
+
+void tab_answer(tab *self, int move)
+{
+    publish_code(self, move % CODES);
+}
+
+/* Starts the clock of the next frame, and returns its code. */
+static int begin_frame(tab *self)
 {
     pthread_mutex_lock(&self->mutex);
     int code = self->published++ % CODES;
     self->published_at[code] = now_us();
     pthread_mutex_unlock(&self->mutex);
-    tp_tensor frame = self->all;
-    frame.data = (float *)frame.data + (size_t)code * stripe_rows(self) * self->size.width;
-    frame.shape[1] = self->size.height;
-    CHECK(tp_publish(self->publisher, "tab", &frame, NULL, self->b->stream));
+    return code;
+}
+
+void tab_publish(tab *self)
+{
+    publish_code(self, begin_frame(self));
 }
 
 typedef struct response {
@@ -105,17 +142,36 @@ static response ask(const tab *self, const char *request, const char *body)
 {
     struct sockaddr_in address = {AF_INET, htons(self->port), {htonl(INADDR_LOOPBACK)}};
     int fd = socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC, 0);
-    char *text = compute_alloc(TP_DEVICE_CPU, MOST_REPLY_BYTES);
-    host_check(fd >= 0 && connect(fd, (struct sockaddr *)&address, sizeof address) == 0, "connecting", NULL);
+    char *text = malloc(MOST_REPLY_BYTES); /* not zeroed, which would take a millisecond */
+    host_check(text && fd >= 0 && connect(fd, (struct sockaddr *)&address, sizeof address) == 0, "connecting", NULL);
     dprintf(fd, "%s&view=bench HTTP/1.0\r\nX-Tensorpane-Key: %s\r\nContent-Length: %zu\r\n\r\n%s", request, self->token,
             strlen(body), body);
     ssize_t length = recv(fd, text, MOST_REPLY_BYTES - 1, MSG_WAITALL);
     close(fd);
+    text[length > 0 ? length : 0] = '\0';
     const char *end = strstr(text, "\r\n\r\n");
     host_check(end && text[sizeof "HTTP/1.0"] == '2', request, NULL);
     text[end - text] = '\0';
     char *rest = text + (end - text) + 4;
     return (response){text, rest, (size_t)(text + length - rest)};
+}
+
+static void send_input(const tab *self, const char *word, double x, const char *rest)
+{
+    char line[64];
+    snprintf(line, sizeof line, "%s %g 20 %s", word, x, rest);
+    free(ask(self, "POST /input?", line).head);
+}
+
+void tab_press(tab *self, double x)
+{
+    send_input(self, "down", x, "2");
+}
+
+void tab_move(tab *self, int move, double x)
+{
+    host_check(begin_frame(self) == move % CODES, "the order of the moves", NULL);
+    send_input(self, "move", x, "0");
 }
 
 /* Returns RGBA pixels to free. */
@@ -141,14 +197,14 @@ static uint8_t *decode(response patch, bool is_jpeg, int *width, int *height)
 }
 
 /* With the mutex held. */
-static void note_frame(tab *self)
+static void note_frame(tab *self, double arrived_at)
 {
     int code = read_code(self, 0);
     if (code == self->shown || code >= CODES || read_code(self, 1) != code + 1)
         return;
     double now = now_us(), outdated_at = self->published_at[(self->shown + 1) % CODES];
     if (self->shown >= 0 && self->samples < MOST_SAMPLES) {
-        self->latencies[self->samples] = now - self->published_at[code];
+        self->latencies[self->samples] = (self->link.is_steered ? arrived_at : now) - self->published_at[code];
         self->ages[self->samples++] = now - outdated_at;
     }
     self->shown = code;
@@ -162,17 +218,20 @@ static void draw(tab *self, long number, response patch)
     long top = at ? strtol(at + sizeof ROWS, &at, 10) : 0, rows = at ? strtol(at, NULL, 10) : 0;
     bool is_jpeg = strstr(patch.head, "image/jpeg");
     int width = 0, height = 0;
+    double arrived_at = now_us();
     uint32_t *pixels = rows ? (uint32_t *)decode(patch, is_jpeg, &width, &height) : NULL;
     pthread_mutex_lock(&self->mutex);
     while (self->next_patch != number)
         pthread_cond_wait(&self->drew, &self->mutex);
     for (long y = 0; y < rows; y++) {
         uint32_t *to = (uint32_t *)self->rgba + (top + y) * self->canvas.width;
-        for (uint32_t x = 0; x < self->canvas.width; x++)
+        if (height == rows)
+            memcpy(to, pixels + y * width, sizeof *to * (size_t)width);
+        for (uint32_t x = 0; x < self->canvas.width && height != rows; x++)
             to[x] = pixels[y * height / rows * width + x * width / self->canvas.width];
         self->lossy[top + y] = is_jpeg;
     }
-    note_frame(self);
+    note_frame(self, arrived_at);
     self->next_patch++;
     pthread_cond_broadcast(&self->drew);
     pthread_mutex_unlock(&self->mutex);
@@ -250,7 +309,7 @@ tab *tab_open(bench *b, VkExtent2D size, tab_link link)
     tab *self = compute_alloc(TP_DEVICE_CPU, sizeof *self);
     *self = (tab){b,
                   size,
-                  {size.width * 2 / 3, size.height * 2 / 3},
+                  link.is_steered ? size : (VkExtent2D){size.width * 2 / 3, size.height * 2 / 3},
                   link,
                   .mutex = PTHREAD_MUTEX_INITIALIZER,
                   .drew = PTHREAD_COND_INITIALIZER,
@@ -301,6 +360,18 @@ void tab_close(tab *self)
     compute_free(TP_DEVICE_CPU, self);
 }
 
+tp_publisher *tab_publisher(const tab *self)
+{
+    return self->publisher;
+}
+
+void tab_forget_samples(tab *self)
+{
+    pthread_mutex_lock(&self->mutex);
+    self->samples = 0;
+    pthread_mutex_unlock(&self->mutex);
+}
+
 pid_t tab_server(const tab *self)
 {
     return self->server;
@@ -340,6 +411,11 @@ bool tab_check(tab *self)
 double tab_latency_us(tab *self)
 {
     return median(self->latencies, self->samples);
+}
+
+void tab_summarise_latencies(tab *self, row *result)
+{
+    summarise(result, self->latencies, self->samples);
 }
 
 void tab_summarise_ages(tab *self, row *result)

@@ -14,7 +14,7 @@ def test_every_row_runs_and_is_right(x_server):
     conversions = "convert/!(read-*|write-*)" if CUDA else "convert/*"  # a GPU has over a hundred of those
     parts = [
         f"@({conversions}|@(frame|glside|ring|roundtrip|readback|graph)/*)",
-        "@(paint|browser|window)/*",
+        "@(paint|browser|window|interact)/*",
         "producer/*",
     ]
     started = [start("tensorpane-bench", "--quick", "--json", "--only", part, env=env) for part in parts]
@@ -28,7 +28,7 @@ def test_every_row_runs_and_is_right(x_server):
     assert ({"frame/gl-host", "readback/gl-surface", "producer/vk-relay", "producer/vk-feed"} <= names) == CUDA
     assert {"ring/resize", "convert/volume", "browser/slow-link"} <= names and ("convert/mip" in names) == CUDA
     assert {"paint/publish-layers", "paint/built-in", "paint/layers", "paint/points", "paint/shader"} <= names
-    assert {"paint/robust", "paint/curve"} <= names
+    assert {"paint/robust", "paint/curve", "interact/browser", "interact/window"} <= names
     assert ({"glside/map", "glside/map-batch-8", "glside/ring-1", "glside/ring-3", "glside/ring-8"} <= names) == CUDA
     queue_rows = {"frame/vk-queue", "frame/gl-no-cuda", "roundtrip/gl", "roundtrip/vk-turns", "roundtrip/vk-queue"}
     assert (queue_rows | {"readback/vk-queue"} <= names) == CUDA

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 from rays import cast_rays
 from reference import assert_picture, render
+from steering import row
 from support import CUDA, eventually, finish, run, start
 
 pytestmark = [pytest.mark.pixels, pytest.mark.part("all")]
@@ -171,6 +172,9 @@ def test_paint(x_server):
     eventually(lambda: bool(redness(300, 200) > 100))
     x_server.xdotool("mouseup", 1, "mousemove", "--window", window, 900, 500, "mousedown", 3)
     eventually(lambda: bool(redness(900, 500) < -100))
-    x_server.xdotool("mouseup", 3)
+    x_server.xdotool("mouseup", 3, "mousemove", "--window", window, 1100, row(2), "mousedown", 1)
+    x_server.xdotool("mousemove", "--window", window, 900, 300, "mouseup", 1)  # the water stands still
+    x_server.xdotool("mousemove", "--window", window, 1100, row(5), "click", 1)
+    eventually(lambda: bool(abs(redness(300, 200)) < 5 > abs(redness(900, 500))))
     x_server.press(window, "Escape")
     finish(process)

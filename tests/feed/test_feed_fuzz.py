@@ -31,6 +31,21 @@ def message_seeds():
     yield wire.encode(wire.REQUEST, target, asked, (99, b"unknown"))
 
 
+def control_seeds():
+    declared = [
+        (1, b"a/size", 0, 2, 1),
+        (2, b"grid", 0, 1),
+        (3, b"a/mode", 0, 1, 1, b"x\0y\0"),
+        (4, b"go"),
+        (5, b"view"),
+    ]
+    described = [wire.encode(wire.CONTROL, *wire.control(*each, slot=each[0])) for each in declared]
+    yield from (one + other for one in described for other in described[::2])
+    for id in range(1, 8):
+        change = wire.change(id, 1, 1, 0.125 if id == 1 else 1, (5, 7), (1, 2, 3, 0, 0, 0), 5, b"view/x")
+        yield wire.encode(wire.CHANGE, change)
+
+
 def stream_seeds():
     """The first byte chooses the end that reads, and how the bytes are split."""
     target, asked = wire.request()
@@ -47,15 +62,23 @@ def stream_seeds():
     yield b"\1" + wire.GREETING + requests
 
 
-PIPE = "feed/wire/pipe.c feed/remote/bridge.c feed/wire/connection.c feed/wire/protocol.c"
-PIPE += " feed/wire/sockets.c interop/base/clock.c"
+MESSAGES = "feed/wire/protocol.c feed/controls/control.c feed/controls/pose.c"
+PIPE = (
+    f"{MESSAGES} feed/wire/pipe.c feed/remote/bridge.c feed/wire/connection.c feed/wire/sockets.c interop/base/clock.c"
+)
+CONTROLS = " ".join(
+    f"feed/controls/{name}.c" for name in ("camera", "events", "mirror", "pace", "table", "text", "widgets")
+)
 
 
 def test_fuzz_feed_message(tmp_path):
-    fuzz(
-        "feed/fuzz_feed_message.c", "feed/wire/protocol.c", message_seeds, "tp_tiling_init_line", 300000, 768, tmp_path
-    )
+    fuzz("feed/fuzz_feed_message.c", MESSAGES, message_seeds, "tp_tiling_init_line", 300000, 768, tmp_path)
 
 
 def test_fuzz_pipe_stream(tmp_path):
     fuzz("feed/fuzz_pipe_stream.c", PIPE, stream_seeds, "check_frame", 30000, 1024, tmp_path)
+
+
+def test_fuzz_controls(tmp_path):
+    files = f"{MESSAGES} {CONTROLS} interop/base/clock.c"
+    fuzz("feed/fuzz_controls.c", files, control_seeds, "tp_events_add", 20000, 1024, tmp_path)

@@ -24,7 +24,7 @@ pytestmark = [pytest.mark.quick, pytest.mark.host]
         ([b"GET /"], b"not of this protocol"),
         (
             [encode(LIST, version=1).ljust(488, b"\0")],
-            b"version 1 of the feed protocol, and this tensorpane version 10",
+            b"version 1 of the feed protocol, and this tensorpane version 11",
         ),
         ([encode(LIST) + b"x"], b"length"),
         ([encode(99)], b"kind"),

@@ -196,6 +196,11 @@ static tp_status use_feed(tp_publisher *publisher, tp_feed **feed)
     TP_TRY(tp_feed_render(*feed, rgba, sizeof rgba));
     TP_TRY(tp_publisher_close_feed(publisher, "x"));
 
+    tp_controls *controls = tp_publisher_controls(publisher);
+    TP_TRY(tp_controls_choice(controls, "mode", (const char *[]){"a", "b", NULL}, 0, &width));
+    TP_TRY(tp_controls_camera(controls, "x", NULL, &(tp_camera){sizeof(tp_camera)}));
+    TP_TRY(tp_control_set(&(tp_feed_filter){sizeof(tp_feed_filter), .pid = getpid()}, "mode", "b"));
+
     tp_tensor scalar = tp_context_tensor(context, small.data, TP_U8, 0, NULL);
     TP_TRY(tp_publish_plot(publisher, "curve", &scalar, NULL, NULL));
     TP_TRY(tp_feed_list(&(tp_feed_filter){sizeof(tp_feed_filter), .pid = getpid()}, keep_address, address));

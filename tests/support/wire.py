@@ -40,6 +40,16 @@ def request(feed=1, lane=0, after=0, kept=-1, round=1, flags=0, delay=0, points=
     return (TARGET, target), (ASKED, struct.pack("<Q128xiIQ", after, kept, delay, points))
 
 
+def change(id, serial=1, flags=0, value=0, size=(0, 0), pose=(0,) * 6, event=0, pane=b""):
+    return CHANGED, struct.pack("<2QI4xd8x2I6dI68x128s", id, serial, flags, value, *size, *pose, event, pane)
+
+
+def control(kind, name, low=0, high=0, value=0, texts=b"", id=1, slot=0):
+    pose = 0, -3, 0, 0, 0, 0
+    state = struct.pack("<Q2I8x19d16x", id, slot, kind, low, high, value, *pose, *pose, 0, 0, 1, 50)
+    return (STATE, state), (NAME, name), (DATA, texts)
+
+
 def option(name, kind, value):
     return struct.pack("<20sI24s", name, kind, value)
 

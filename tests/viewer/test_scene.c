@@ -1,6 +1,7 @@
 /* The scene's layout and input, with no device and no window. */
 #include "rig.h"
 
+#include "feed/controls/pace.h"
 #include "viewer/scene/input.h"
 
 #include <math.h>
@@ -130,6 +131,33 @@ static void plots_share_the_place_of_the_first_with_their_stem(void **state)
     assert_memory_equal(table.places, ((uint16_t[]){0, 2, 3, 4, 5}), 5 * sizeof *table.places);
 }
 
+/* The divisor after a few steps of a moving camera, for a job whose step has that cost. */
+static double settle_pace(tp_pace *pace, double fixed_ms, double for_pixels_ms)
+{
+    double divisor = 1;
+    for (int step = 0; step < 12; step++) {
+        double next = tp_pace_choose(pace, step >= 2);
+        assert_true(next >= divisor);
+        divisor = next;
+        tp_pace_note(pace, fixed_ms + for_pixels_ms / (divisor * divisor));
+    }
+    return divisor;
+}
+
+static void a_camera_shrinks_only_as_far_as_helps(void **state)
+{
+    const double cases[][3] = {{0, 30, 1}, {0, 60, 1.5}, {0, 120, 2}, {20, 100, 3}, {0, 5000, 4}, {200, 10, 1}};
+    for (size_t i = 0; i < TP_COUNT(cases); i++) {
+        tp_pace pace = {0};
+        settle_pace(&pace, cases[i][0], cases[i][1]); /* the first drag finds out what the pixels cost */
+        assert_true(settle_pace(&pace, cases[i][0], cases[i][1]) == cases[i][2]);
+    }
+    tp_pace pace = {0};
+    settle_pace(&pace, 0, 10);
+    tp_pace_note(&pace, 9000);
+    assert_true(tp_pace_choose(&pace, true) == 1);
+}
+
 int test_scene(void)
 {
     const struct CMUnitTest tests[] = {
@@ -138,6 +166,7 @@ int test_scene(void)
         cmocka_unit_test(zooming_keeps_the_element_under_the_cursor),
         cmocka_unit_test(a_held_key_goes_on_zooming_but_toggles_once),
         cmocka_unit_test(plots_share_the_place_of_the_first_with_their_stem),
+        cmocka_unit_test(a_camera_shrinks_only_as_far_as_helps),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -13,19 +13,22 @@ static double area_at(uint32_t level)
     return 1 / (divisors[level] * divisors[level]);
 }
 
-/* One slow step, as when a kernel compiles, at most doubles the estimate. One fast step resets it. */
-static double blend(double estimate, double measured)
+/* One slow step, as when a kernel compiles, is not believed: the estimate is the lesser of the last two. */
+static double blend(double *last, double measured)
 {
-    return estimate > 0 ? fmin(measured, 2 * estimate) : measured;
+    double estimate = *last > 0 ? fmin(*last, measured) : measured;
+    *last = measured;
+    return estimate;
 }
 
 void tp_pace_note(tp_pace *self, double milliseconds)
 {
     if (self->level) {
-        self->reduced_ms = blend(self->level == self->reduced_level ? self->reduced_ms : 0, milliseconds);
+        self->last_reduced_ms = self->level == self->reduced_level ? self->last_reduced_ms : 0;
+        self->reduced_ms = blend(&self->last_reduced_ms, milliseconds);
         self->reduced_level = self->level;
     } else {
-        self->full_ms = blend(self->full_ms, milliseconds);
+        self->full_ms = blend(&self->last_full_ms, milliseconds);
     }
 }
 

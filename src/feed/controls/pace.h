@@ -9,7 +9,8 @@ typedef struct tp_pace {
     uint32_t level; /* of the last frame */
     double full_ms; /* a step's time at the full size, or 0 */
     uint32_t reduced_level;
-    double reduced_ms; /* and at that level, or 0 */
+    double reduced_ms;                    /* and at that level, or 0 */
+    double last_full_ms, last_reduced_ms; /* as measured */
 } tp_pace;
 
 /* The step that rendered the last frame took that long. */

@@ -55,13 +55,15 @@ static void draw_field(tp_osd *osd, const tp_scene *scene, const tp_widget *slid
 static void draw_slider(tp_osd *osd, const tp_scene *scene, const tp_widget *slider, style look)
 {
     tp_box track = tp_widget_track(slider), bar = track;
-    int knob = TP_DIV_UP(osd->metrics.advance, 4);
+    int mark = TP_DIV_UP(osd->metrics.advance, 4);
     bool is_live = slider->subject == TP_TOOL_HISTORY && !scene->state.paused;
     tp_text_line on = filled_line(osd, track, look.well);
-    bar.width = (int)lround(slider->fraction * (track.width - knob));
+    bar.width = (int)lround(slider->fraction * track.width);
     if (!is_live)
         tp_osd_fill(osd, bar, slider->is_disabled ? WELL : look.is_lit ? LIT_FILL : FILL);
-    tp_osd_fill(osd, (tp_box){bar.x + bar.width, bar.y, knob, bar.height}, slider->is_disabled ? OFF : TP_INK_ACCENT);
+    /* The mark runs along the bottom, so that it never crosses the label. */
+    tp_osd_fill(osd, (tp_box){bar.x, bar.y + bar.height - mark, TP_MAX(bar.width, mark), mark},
+                slider->is_disabled || is_live ? OFF : TP_INK_ACCENT);
     tp_put_left(&on, is_live ? look.label : look.ink, slider->label, INT32_MAX);
     if (slider->field.width)
         draw_field(osd, scene, slider, look);
