@@ -1,13 +1,16 @@
 """interact/browser's row for viser, measured the same way. It needs viser and opencv-python-headless.
 
-viser gets its best shot: its frames lie ready on the host as bytes, a thread answers only the newest move, OpenCV
-encodes, and each picture is flushed at once. The tab is a process of its own, and decodes nothing until the end."""
+viser gets its best shot: a thread answers only the newest move, OpenCV encodes, and each picture is flushed at once. On a
+GPU the frames are float tensors, as ours are, and go through pinned memory; elsewhere they lie ready as bytes.
+The tab is a process of its own, and decodes nothing until the end."""
 
+import importlib.util
 import multiprocessing
 import statistics
 import sys
 import threading
 import time
+from collections.abc import Callable
 from typing import Any
 
 import cv2
@@ -32,8 +35,17 @@ def make_frames() -> Any:
     return (255 * values.clip(0, 1)).astype("u1")
 
 
+def make_source() -> Callable[[int], Any]:
+    """Gives the frame that starts at a row, as viser takes it."""
+    frames = make_frames()
+    if not importlib.util.find_spec("torch") or not (torch := importlib.import_module("torch")).cuda.is_available():
+        return lambda top: frames[top : top + HEIGHT]
+    floats, pinned = torch.tensor(frames).cuda() / 255, torch.tensor(frames[:HEIGHT]).pin_memory()
+    return lambda top: pinned.copy_((255 * floats[top : top + HEIGHT]).byte()).numpy()
+
+
 def serve(pipe: Any) -> None:
-    frames, moved = make_frames(), threading.Event()
+    source, moved = make_source(), threading.Event()
     sys.stdout = sys.stderr
     server = viser.ViserServer("127.0.0.1", verbose=False)
     server.on_client_connect(lambda client: client.camera.on_update(lambda _: moved.set()))
@@ -42,7 +54,7 @@ def serve(pipe: Any) -> None:
         moved.clear()
         for client in server.get_clients().values():
             top = round(client.camera.look_at[0]) % CODES * STRIPE_ROWS
-            client.scene.set_background_image(frames[top : top + HEIGHT], "jpeg", jpeg_quality=85)
+            client.scene.set_background_image(source(top), "jpeg", jpeg_quality=85)
             client.flush()
 
 

@@ -79,12 +79,12 @@ while True:
     if tp.button("training/start again"):
         grid.data.zero_()
         optimiser.state.clear()
-    if is_training:
-        tp.plot(train(rate), "loss")
     if camera.changed or tp.wanted("view") or not is_training:
         image = render(camera, cut)
         tp.imshow(
             image[..., :3] if mode == "colour" else image[..., 3], "view", vmin=0, vmax=1 if mode == "colour" else 5
         )
-    if not is_training and not tp.wait_input():
+    if is_training:
+        tp.plot(train(rate), "loss")
+    elif not tp.wait_input():
         break

@@ -50,7 +50,8 @@ typedef struct tp_viewer_desc {
     /* Draws a second, for frames and input together, from 0.2 to 1000. 0: TENSORPANE_FPS, or else 60. The screen's rate
      * is a limit too. TP_VIEWER_NO_VSYNC lifts that, and the 60. */
     double max_fps;
-    double input_fps; /* stands in for max_fps for a second after each event, if it is higher; at most 1000 */
+    /* For a second after each event it keeps up with that many frames a second, whatever max_fps is. At most 1000. */
+    double input_fps;
 } tp_viewer_desc;
 
 /* Opens a window, or returns TP_ERROR_NO_DISPLAY. It initialises GLFW if need be and never terminates it, and it

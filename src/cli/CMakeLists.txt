@@ -19,7 +19,7 @@ if(TENSORPANE_SERVE)
 endif()
 if(TENSORPANE_SERVE AND SERVE_FOUND)
     target_sources(tensorpane-cli PRIVATE serve/budget.c serve/encoder.c serve/http.c serve/input.c serve/listen.c
-                   serve/reply.c serve/server.c serve/stream.c serve/views.c)
+                   serve/reply.c serve/server.c serve/stream.c serve/strips.c serve/views.c)
     target_link_libraries(tensorpane-cli PRIVATE PkgConfig::SERVE)
     set(page ${CMAKE_CURRENT_SOURCE_DIR}/serve/page)
     set_source_files_properties(serve/http.c PROPERTIES COMPILE_DEFINITIONS PAGE="${page}"

@@ -1,5 +1,6 @@
 /* Picks the command. */
 #include "commands.h"
+#include "server.h"
 
 #include <errno.h>
 #include <signal.h>
@@ -97,6 +98,7 @@ int main(int argc, char **argv)
 {
     program_invocation_short_name = (char *)"tensorpane"; /* what warnx starts a line with */
     signal(SIGXFSZ, SIG_IGN); /* a file-size limit is then a failed write, which is cleaned up */
+    server_prepare();
     int status = dispatch(argc, argv);
     return fflush(stdout) == 0 ? status : cli_fail("the output could not be written");
 }

@@ -4,10 +4,7 @@
 #include <stdio.h>
 #include <string.h>
 
-enum {
-    DEFAULT_MAX_FPS = 60, /* each draw costs the job's GPU a context switch */
-    INPUT_MS = 1000,      /* for which input_fps holds */
-};
+enum { DEFAULT_MAX_FPS = 60 }; /* each draw costs the job's GPU a context switch */
 
 void tp_group_announce(tp_group *group, tp_pane *pane, tp_source *source)
 {
@@ -86,8 +83,8 @@ uint64_t tp_viewer_period(const tp_viewer *viewer, const tp_view_state *state)
     uint32_t hz = viewer->min_period ? state->window.refresh_hz : TP_MIN(state->window.refresh_hz, DEFAULT_MAX_FPS);
     bool unpaced = state->flags & TP_VIEWER_NO_VSYNC || (viewer->min_period && !viewer->window);
     uint64_t refresh = unpaced ? 0 : 1000000000 / hz;
-    bool has_input = tp_is_within(state->input_at, INPUT_MS);
-    uint64_t chosen = has_input ? TP_MIN(viewer->min_period, viewer->input_period) : viewer->min_period;
+    /* A little over input_fps, or else input that comes at exactly that rate would stay behind after one late draw. */
+    uint64_t chosen = TP_MIN(viewer->min_period, tp_view_has_input(state) ? viewer->input_period / 8 * 7 : UINT64_MAX);
     return state->recording ? 0 : TP_MAX(refresh, chosen);
 }
 

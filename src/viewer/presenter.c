@@ -9,6 +9,7 @@ enum {
     TICK_NS = NS_PER_SECOND / 2, /* how often the frame rate is worked out */
     SLOW_PERIOD_NS = NS_PER_SECOND / 10,
     FLIGHT_STEP_NS = NS_PER_SECOND / 120,
+    STALE_TEXT_MS = 25,
     MESSAGE_MS = 4000,
     RETRY_MS = 100, /* after a draw that found no memory */
 };
@@ -33,6 +34,8 @@ uint64_t tp_presenter_due(const tp_viewer *viewer, uint64_t poll_at)
     bool news = tp_presenter_is_watching(viewer) && (atomic_load(&group->news) || self->seen != group->changes);
     if (viewer->dirty || viewer->asked || redraw || news || (viewer->capture && viewer->capture->overdue))
         return self->next_draw;
+    if (self->text_due_at)
+        poll_at = TP_MIN(poll_at, self->text_due_at);
     if (is_flying(viewer))
         poll_at = TP_MIN(poll_at, viewer->input.flight.stepped_at + FLIGHT_STEP_NS);
     if (self->composer.settles_at && !viewer->state.recording)
@@ -60,7 +63,9 @@ static void tick(tp_presenter *self)
     if (now < self->last_tick + TICK_NS)
         return;
     double rate = (double)(self->frames - self->ticked_frames) * NS_PER_SECOND / (double)(now - self->last_tick);
-    self->redraw |= rate != self->scene.frame_rate && !(self->scene.state.flags & TP_VIEWER_BARE);
+    /* A draw for the rate alone would hold up the frame that answers the user's input. */
+    bool can_wait = rate > 0 && tp_view_has_input(&self->scene.state);
+    self->redraw |= rate != self->scene.frame_rate && !can_wait && !(self->scene.state.flags & TP_VIEWER_BARE);
     self->scene.frame_rate = rate;
     self->ticked_frames = self->frames;
     self->last_tick = now;
@@ -145,6 +150,10 @@ void tp_presenter_begin(tp_viewer *viewer)
     self->seen = any_new ? group->changes : self->seen;
     self->fresh |= any_new;
     self->redraw |= viewer->dirty;
+    if (self->text_due_at && tp_now() >= self->text_due_at) {
+        self->text_due_at = 0;
+        self->redraw = true;
+    }
     const char *problem = tp_playback_seek(viewer, &self->scene.history);
     if (problem)
         set_message(self, "", problem);
@@ -215,8 +224,12 @@ static void note_output(tp_viewer *viewer, uint64_t began, bool done)
     tp_presenter *self = &viewer->presenter;
     const tp_view_state *state = &self->scene.state;
     uint64_t period = done ? tp_viewer_period(viewer, state) : NS_PER_SECOND / state->window.refresh_hz;
-    self->next_draw = !period ? 0 : TP_MAX(self->next_draw + period, began + period / 2);
-    self->redraw = !done || self->composer.text_stale;
+    /* While the user steers, the next frame must find the viewer ready. So one late draw delays no others, and text
+     * that is a frame behind waits for that frame. */
+    bool is_steered = done && tp_view_has_input(state);
+    self->next_draw = !period ? 0 : TP_MAX(self->next_draw + period, began + (is_steered ? 0 : period / 2));
+    self->redraw = !done || (self->composer.text_stale && !is_steered);
+    self->text_due_at = self->composer.text_stale && is_steered ? tp_deadline(STALE_TEXT_MS) : 0;
     self->frames += done && self->fresh;
     self->fresh &= !done;
 }

@@ -37,7 +37,7 @@ typedef struct tp_presenter {
     bool failing;            /* the last draw found no memory */
     _Atomic uint64_t frames; /* different ones that were output; any thread may read it */
     uint64_t clock_lag;      /* tp_now less the scene's clock, modulo 2^64 */
-    uint64_t next_draw, last_tick, ticked_frames, message_until;
+    uint64_t next_draw, text_due_at, last_tick, ticked_frames, message_until;
     char message[TP_MESSAGE_SIZE];
 } tp_presenter;
 

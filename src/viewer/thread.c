@@ -127,8 +127,6 @@ static void step(draw_thread *self)
 
     for (uint32_t i = 0; i < self->due_count && status == TP_OK; i++)
         status = draw(group, self->due[i]);
-    if (status == TP_OK && self->keeps_history)
-        record_history(self);
     if (status == TP_OK && self->snapshot)
         tp_snapshot_request_answer(self->snapshot);
 
@@ -139,6 +137,12 @@ static void step(draw_thread *self)
         snprintf(group->failure_text, sizeof group->failure_text, "%s", tp_last_error());
     for (uint32_t i = 0; i < self->due_count; i++)
         tp_presenter_end(self->due[i]);
+    if (status == TP_OK && self->keeps_history) { /* its copies must not delay whoever waits for the image */
+        pthread_cond_broadcast(&group->answered);
+        pthread_mutex_unlock(&group->mutex);
+        record_history(self);
+        pthread_mutex_lock(&group->mutex);
+    }
     group->steps++;
     pthread_cond_broadcast(&group->answered);
 }

@@ -27,8 +27,8 @@ def item(index, opener=14):
     return opener + 22 * (index + 1)
 
 
-def row_text(pixels, index, part=np.s_[PANEL + 4 : 712]):
-    return read(pixels[row(index) - 9 : row(index) + 8, part])
+def row_text(pixels, index, part=np.s_[PANEL + 4 : 640]):
+    return read(pixels[row(index) - 9 : row(index) + 8, part].clip(80))  # the clip hides a slider's bar
 
 
 class Job:

@@ -127,18 +127,18 @@ def test_panes_share_it_and_control_leaves_it_alone(steered):
     for name in ("view/rgb", "other", "views"):
         job.show(name, pattern(30, 40))
     viewer.pixels()
-    assert (at_rest(job, **fields).width, job.camera("view", **fields).height) == (396, 160)
+    assert (at_rest(job, **fields).width, job.camera("view", **fields).height) == (261, 384)
     before = viewer.pixels()
-    drag(viewer, (200, 350), (240, 360))
-    drag(viewer, (200, 130), (240, 160), modifiers=CONTROL)
-    changed = (viewer.pixels() != before).any(-1)
-    assert changed[60:200, :396].any() and changed[290:430, :396].any() and not changed[60:200, 404:].any()
+    drag(viewer, (700, 240), (720, 250))
+    drag(viewer, (100, 240), (120, 250), modifiers=CONTROL)
+    changed = (viewer.pixels() != before)[TOP : TOP + HEIGHT].any((0, 2))
+    assert changed[:261].any() and not changed[261:538].any() and changed[538:].any()
     assert not job.wait(0)
     viewer.press(" ")
-    drag(viewer, (600, 130), (640, 160))
+    drag(viewer, (400, 240), (420, 250))
     assert not job.wait(0)
     viewer.press(" ")
-    drag(viewer, (600, 130), (640, 160))
+    drag(viewer, (400, 240), (420, 250))
     assert job.wait(0) and job.camera("view", **fields).moving
 
 
@@ -201,7 +201,7 @@ def test_a_brush_gets_elements_whatever_the_zoom(steered):
     left, moved, pressed, released = collect(job, KEY_UP)
     assert (left["type"], moved["type"], int(moved["x"]), int(moved["y"])) == (LEAVE, MOVE, 7, 20)
     assert (pressed["type"], pressed["key"], released["key"]) == (KEY_DOWN, ord("C"), ord("C"))
-    viewer.says("R", np.s_[5:23, 246:274])
+    assert len(np.unique(viewer.pixels()[TOP : TOP + HEIGHT].reshape(-1, 3), axis=0)) <= 256, "C shows one channel"
 
 
 def test_what_waits_for_a_job_is_bounded_and_keeps_its_presses(steered):

@@ -2,6 +2,10 @@
  * are reached. */
 #include "server.h"
 
+void server_prepare(void)
+{
+}
+
 int server_create(const tp_viewer_desc *tabs, const cli_options *options, cli_server **server)
 {
     return cli_fail("this build has no --serve; install libmicrohttpd-dev and libturbojpeg0-dev, or the like, and "

@@ -1,5 +1,6 @@
 #include "encoder.h"
 #include "cli.h"
+#include "strips.h"
 
 #include <png.h>
 #include <stdlib.h>
@@ -43,32 +44,35 @@ static void reduce(band from, uint32_t factor, uint8_t *to, uint32_t width, uint
         }
 }
 
-static reply compress_at(tjhandle compressor, band pixels, struct level level)
+static reply compress_at(jpeg_encoder *self, band pixels, struct level level)
 {
     uint32_t width = (pixels.width - 1) / level.reduction + 1, height = (pixels.rows - 1) / level.reduction + 1;
-    unsigned long bytes = tjBufSize((int)width, (int)height, TJSAMP_420);
-    uint8_t *body = malloc(bytes), *reduced = NULL;
-    if (level.reduction > 1 && (reduced = malloc((size_t)4 * width * height)))
+    uint8_t *reduced = NULL;
+    if (level.reduction > 1 && !(reduced = malloc((size_t)4 * width * height)))
+        return reply_out_of_memory();
+    if (reduced)
         reduce(pixels, level.reduction, reduced, width, height);
-    const uint8_t *rgba = level.reduction > 1 ? reduced : pixels.rgba;
-    bool done = body && rgba &&
-                tjCompress2(compressor, rgba, (int)width, 0, (int)height, TJPF_RGBX, &body, &bytes, TJSAMP_420,
-                            level.quality, TJFLAG_NOREALLOC) == 0;
+    reply jpeg =
+        compress_in_strips(self->compressors, reduced ? (band){reduced, width, 0, height} : pixels, level.quality);
     free(reduced);
-    if (done)
-        return (reply){HTTP_OK, "image/jpeg", body, bytes, pixels.top, pixels.rows};
-    free(body);
-    return reply_out_of_memory();
+    jpeg.top = pixels.top;
+    jpeg.rows = jpeg.status == HTTP_OK ? pixels.rows : 0;
+    return jpeg;
+}
+
+void jpeg_ignore_environment(void)
+{
+    static const char *const variables[] = {"TJ_OPTIMIZE", "TJ_ARITHMETIC", "TJ_PROGRESSIVE", "TJ_RESTART"};
+    for (size_t i = 0; i < COUNT(variables); i++)
+        unsetenv(variables[i]);
 }
 
 reply encode_jpeg(jpeg_encoder *self, band pixels, double budget)
 {
-    if (!self->compressor && !(self->compressor = tjInitCompress()))
-        return reply_out_of_memory();
-    reply jpeg = compress_at(self->compressor, pixels, levels[self->level]);
+    reply jpeg = compress_at(self, pixels, levels[self->level]);
     while (jpeg.status == HTTP_OK && (double)jpeg.bytes > SLACK * budget && self->level + 1 < COUNT(levels)) {
         free(jpeg.body);
-        jpeg = compress_at(self->compressor, pixels, levels[++self->level]);
+        jpeg = compress_at(self, pixels, levels[++self->level]);
     }
     /* A level is about twice the size of the next, at most. */
     for (double bytes = 2 * (double)jpeg.bytes; self->level > 0 && bytes < budget; self->level--)
@@ -78,6 +82,6 @@ reply encode_jpeg(jpeg_encoder *self, band pixels, double budget)
 
 void jpeg_encoder_finish(jpeg_encoder *self)
 {
-    if (self->compressor)
-        tjDestroy(self->compressor);
+    for (size_t i = 0; i < MAX_STRIPS && self->compressors[i]; i++)
+        tjDestroy(self->compressors[i]);
 }

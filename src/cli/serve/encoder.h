@@ -11,9 +11,14 @@ typedef struct band {
 
 reply encode_png(band pixels);
 
+enum { MAX_STRIPS = 8 }; /* of a JPEG, each on a thread */
+
+/* TurboJPEG reads variables that would give the strips different tables. Call this before any other thread starts. */
+void jpeg_ignore_environment(void);
+
 /* Zero is a new one. It remembers the quality that last fitted. */
 typedef struct jpeg_encoder {
-    void *compressor;
+    void *compressors[MAX_STRIPS];
     size_t level;
 } jpeg_encoder;
 

@@ -1,5 +1,6 @@
 /* The server's life. */
 #include "server.h"
+#include "encoder.h"
 #include "http.h"
 #include "listen.h"
 
@@ -41,6 +42,11 @@ static int start(cli_server *self, const cli_options *options)
     if (is_view_only)
         warnx("beyond loopback, tabs cannot steer a job; --allow-input lets whoever has the URL do so");
     return listener_announce(&listening, self->http.token);
+}
+
+void server_prepare(void)
+{
+    jpeg_ignore_environment();
 }
 
 int server_create(const tp_viewer_desc *tabs, const cli_options *options, cli_server **out)

@@ -5,6 +5,9 @@
 
 typedef struct cli_server cli_server;
 
+/* Call it before any other thread starts. */
+void server_prepare(void);
+
 /* Listens where the options say, and prints the URL. `tabs` describes each tab's viewer. Returns an exit status. */
 int server_create(const tp_viewer_desc *tabs, const cli_options *options, cli_server **server);
 

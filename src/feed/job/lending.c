@@ -12,6 +12,8 @@ enum {
     SHORTAGE_MS = 400, /* how long there must have been no room before the watcher is told */
     MAX_SPLITS = 32,   /* after which the steps of a graph's frames are taken to differ for good */
     MAX_POLL_MS = 8,   /* for a frame whose kernel has yet to finish */
+    INPUT_POLL_NS = 100000,
+    INPUT_MS = 1000,
 };
 
 static void take_back(tp_publisher *publisher, tp_subscriber *self)
@@ -136,8 +138,10 @@ void tp_lending_try_round(tp_publisher *publisher, tp_subscriber *self, uint64_t
     }
     if (!(self->is_joint ? try_jointly(publisher, lanes, count) : try_alone(publisher, self)))
         return;
-    uint64_t now = tp_now(), pause = TP_MIN(TP_NS_PER_MS + (now - self->wanted_at) / 4, MAX_POLL_MS * TP_NS_PER_MS);
-    *wake_at = TP_MIN(*wake_at, now + pause);
+    /* The pauses grow from when a frame was first found on its way. They start shorter while a user waits for it. */
+    uint64_t now = tp_now(), least = tp_is_within(publisher->input_at, INPUT_MS) ? INPUT_POLL_NS : TP_NS_PER_MS;
+    self->pending_since = self->pending_since ? self->pending_since : now;
+    *wake_at = TP_MIN(*wake_at, now + TP_MIN(least + (now - self->pending_since) / 4, MAX_POLL_MS * TP_NS_PER_MS));
 }
 
 bool tp_lending_try_last_round(tp_publisher *publisher, tp_subscriber *self, bool is_overdue)

@@ -24,7 +24,7 @@ typedef struct tp_subscriber {
     tp_wire_request request; /* its memory_ids follow what has been sent since */
     uint64_t had;            /* the last frame that the watcher has said that it has */
     bool is_joint;           /* its round has other lanes */
-    uint64_t wanted_at, tried_in_pass;
+    uint64_t wanted_at, pending_since, tried_in_pass;
     uint32_t splits; /* how often its round was tried between two frames of a graph's replay */
 
     tp_claim claim; /* its status says which answer is due: a frame, none, or with an error a denial */

@@ -222,8 +222,9 @@ static bool receive_from_peers(tp_publisher *self, uint64_t wake_at, bool accept
     for (uint32_t i = 0; i < count; i++)
         fds[2 + i] =
             (struct pollfd){self->peers[i]->connection.socket, self->peers[i]->is_full ? POLLIN | POLLOUT : POLLIN};
-    /* poll fails at once if there are more entries than the process may have file descriptors. */
-    if (poll(fds, 2 + count, tp_ms_until(wake_at)) < 0)
+    uint64_t now = tp_now(), left = wake_at - TP_MIN(wake_at, now);
+    /* ppoll fails at once if there are more entries than the process may have file descriptors. */
+    if (ppoll(fds, 2 + count, &(struct timespec){(time_t)(left / 1000000000), (long)(left % 1000000000)}, NULL) < 0)
         poll(NULL, 0, DRAIN_MS);
     if (fds[0].revents)
         eventfd_read(self->wakeup, &(eventfd_t){0});

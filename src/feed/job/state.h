@@ -74,9 +74,10 @@ struct tp_publisher {
 
     /* The server's. */
     uint32_t subscriber_count;
-    uint64_t passes;  /* over its peers */
-    uint64_t tick_at; /* when it next sends points */
-    bool ending;      /* the job has stopped publishing */
+    uint64_t passes;   /* over its peers */
+    uint64_t tick_at;  /* when it next sends points */
+    uint64_t input_at; /* of the last change to a control */
+    bool ending;       /* the job has stopped publishing */
 
     /* The job's thread's. */
     atomic_bool busy; /* in a call, which a signal handler may have interrupted */

@@ -108,7 +108,7 @@ static void take_request(tp_publisher *publisher, tp_subscriber *self, const tp_
                                                                : TP_LANE_ASKING;
     self->wanted_at = tp_deadline(self->request.delay_ms);
     self->points_asked = feed->curve ? tp_curve_measure(feed->curve).added : 0;
-    self->offered = self->push_at = self->splits = 0;
+    self->offered = self->pending_since = self->push_at = self->splits = 0;
     self->told_current = false;
 }
 

@@ -12,7 +12,7 @@ _AXES = {"x": (1, 0, 0), "y": (0, 1, 0), "z": (0, 0, 1), "-x": (-1, 0, 0), "-y":
 def vector(name: str, value: Any) -> tuple[float, ...]:
     numbers = value.tolist() if hasattr(value, "tolist") else value
     if not isinstance(numbers, list | tuple) or len(numbers) != 3:
-        raise TypeError(f"{name} is {value!r:.80}; expected three numbers")
+        raise TypeError(f"{name} is {numbers!r:.80}; expected three numbers")
     return tuple(numbers)
 
 

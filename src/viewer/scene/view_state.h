@@ -95,6 +95,12 @@ static inline const tp_pane_content *tp_content_on_show(const tp_pane_table *tab
     return state->panes[id].frozen ? state->panes[id].frozen : &table->panes[id].content;
 }
 
+/* Whether an event has come in the last second. */
+static inline bool tp_view_has_input(const tp_view_state *state)
+{
+    return tp_is_within(state->input_at, 1000);
+}
+
 static inline bool tp_size_equal(tp_size a, tp_size b)
 {
     return a.width == b.width && a.height == b.height;
