@@ -1,7 +1,7 @@
 """interact/browser's row for viser, measured the same way. It needs viser and opencv-python-headless.
 
-viser gets its best shot: a thread answers only the newest move, OpenCV encodes, and each picture is flushed at once. On a
-GPU the frames are float tensors, as ours are, and go through pinned memory; elsewhere they lie ready as bytes.
+viser gets its best shot: a thread answers only the newest move, OpenCV encodes, and each picture is flushed at once.
+On a GPU the frames are float tensors, as ours are, and go through pinned memory; elsewhere they lie ready as bytes.
 The tab is a process of its own, and decodes nothing until the end."""
 
 import importlib.util

@@ -93,7 +93,7 @@ TP_API tp_status tp_controls_next_event(tp_controls *controls, const char *name,
 
 /* Blocks until a control has input that the job has not read, or returns TP_EMPTY after timeout_ms. Unless that is 0,
  * it also gives the job's frames up to a second to finish on their streams, so that a loop does not run ahead of the
- * GPU. Any thread. */
+ * GPU. Any thread, one at a time. */
 TP_API tp_status tp_publisher_wait_input(tp_publisher *publisher, uint32_t timeout_ms);
 
 /* The same. It handles the window's events, and returns TP_CLOSED, as tp_viewer_wait does. Main thread. */
@@ -117,8 +117,9 @@ TP_API tp_status tp_control_list(const tp_feed_filter *filter,
                                  void (*visit)(void *user, const tp_control_info *control), void *user);
 
 /* Sets a widget from text: a number, "true" or "false", a choice, or NULL to press a button. It must be in one job, or
- * in jobs whose ranks all differ. The filter's names are ignored. TP_ERROR_INVALID says what the widget takes, or which
- * widgets there are. Blocks as tp_feed_list does, and then as long again until the jobs have taken the value. */
+ * in jobs whose ranks all differ, and each job that matches must answer. The filter's names are ignored.
+ * TP_ERROR_INVALID says what the widget takes, or which widgets there are. Blocks as tp_feed_list does, and then as
+ * long again until the jobs have taken the value. */
 TP_API tp_status tp_control_set(const tp_feed_filter *filter, const char *name, const char *value);
 
 #endif

@@ -19,6 +19,9 @@ void tp_viewer_handle_event(void *user, const tp_event *event, bool typed)
     if (typed)
         tp_input_press(&viewer->input, event);
     viewer->dirty |= typed ? !viewer->input.flight.keys : tp_input_add(&viewer->input, event);
+    for (uint32_t i = 0; i < viewer->group->viewer_count && viewer->input.has_set_widget; i++)
+        viewer->group->viewers[i]->dirty = true;
+    viewer->input.has_set_widget = false;
     tp_viewer_unlock_changed(viewer);
 }
 

@@ -354,7 +354,7 @@ void tp_presenter_end(tp_viewer *viewer)
     }
     if (self->capture && self->capture->status != TP_EMPTY)
         viewer->capture = NULL;
-    if (self->laid_out && tp_size_equal(self->scene.size, viewer->state.window.size))
+    if (self->laid_out && !self->paused && tp_size_equal(self->scene.size, viewer->state.window.size))
         self->has_steered |= tp_scene_report_camera_sizes(&self->scene, table, &viewer->state);
     if (viewer->window && (self->has_steered || viewer->awaited || viewer->group->failure))
         tp_windows.wake(viewer->window);

@@ -141,6 +141,7 @@ static bool leave_group(tp_viewer *viewer)
 {
     tp_group *group = viewer->group;
     pthread_mutex_lock(&group->mutex);
+    tp_input_release_all(&viewer->input);
     tp_viewer **entry = group->viewers;
     while (*entry != viewer)
         entry++;

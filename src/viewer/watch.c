@@ -266,11 +266,12 @@ static tp_status add_feed(tp_watch *self, seen_job *job, tp_packet *packet)
     return TP_OK;
 }
 
-static tp_status add_control(tp_watch *self, seen_job *job, const tp_message *control)
+/* A control that is hidden counts as removed, since it may have taken the slot of one that is shown. */
+static tp_status add_control(tp_watch *self, seen_job *job, tp_message *control)
 {
     if (!job->has_pane && !tp_feed_filter_takes_name(&self->filter, control->name)) {
         job->hid_controls = true;
-        return TP_OK;
+        control->control.state.type = TP_CONTROL_REMOVED;
     }
     tp_status status = tp_link_mirror_control(job->link, control, &self->group->controls);
     if (status == TP_ERROR_LIMIT)
@@ -351,7 +352,7 @@ static tp_status handle(tp_watch *self, seen_job *job, tp_packet *packet)
     if (message->kind == TP_FEED)
         return add_feed(self, job, packet);
     if (message->kind == TP_CONTROL)
-        return add_control(self, job, message);
+        return add_control(self, job, &packet->message);
     int index = message->has & TP_HAS_TARGET ? find_pane(self, job->link, message->target.feed) : -1;
     if (index < 0) {
         tp_close_if_open(packet->fd);

@@ -20,6 +20,7 @@ from reference import assert_picture, pattern
 from runs import INDEX, assert_same, download, load
 from serving import TAB, View
 from support import eventually, finish, run, start
+from window import TOOLBAR
 
 pytestmark = pytest.mark.host
 
@@ -134,7 +135,7 @@ def test_a_kept_file_of_version_1_opens_as_it_was(serve):
     view = View(serve("view", Path(__file__).with_name("run-v1.npz")), 700, 500)
     assert_is_version_1(download(view))
     view.press(ENTER)
-    view.until(lambda pixels: "map rank 3 [5, 7] f32 hw" in read(pixels[:24, :300]))
+    view.until(lambda pixels: "map rank 3 [5, 7] f32 hw" in read(pixels[TOOLBAR:][:24, :300]))
     view.press(TAB)
     view.until(lambda got: assert_picture(got[50::100, 50::100], MAP, cmap="turbo_r", vmin=0, vmax=300, origin="lower"))
     view.press(PAGE_DOWN)
@@ -272,7 +273,7 @@ def test_ctrl_s_saves_a_window_after_its_job_has_gone(runtime, x_server):
         job.publish(b"x", values := pattern(5, 7))
         watcher = start("tensorpane", "watch", "--pid", os.getpid(), env=x_server.env)
         window = x_server.find("^tensorpane watch$")
-        eventually(lambda: "x [5, 7, 3]" in read(x_server.screenshot(window)[:24, :200]))
+        eventually(lambda: "x [5, 7, 3]" in read(x_server.screenshot(window)[TOOLBAR:][:24, :200]))
     x_server.press(window, "ctrl+s")
     eventually(lambda: "saved tensorpane-2" in read(x_server.screenshot(window)[-24:, :300]))
     x_server.press(window, "ctrl+s", "q")

@@ -202,3 +202,18 @@ def test_the_variable_caps_a_server_too(serve, publisher):
         publisher.publish(b"x", smooth(30, 40, phase))
         eventually(lambda: view.fetch().status == 200)
     assert time.monotonic() - began > 0.75
+
+
+@pytest.mark.host
+def test_a_jpeg_that_is_made_in_strips_is_the_jpeg_of_the_whole(serve):
+    y, x = np.mgrid[:613, :907]
+    np.save("a.npy", picture := np.stack([x // 4, y // 3, (x + 2 * y) // 9], -1).astype("u1"))
+    view = View(serve("view", "a.npy", env={"TJ_OPTIMIZE": 1}), 907, 613, bare=True)
+    view.shows(picture)
+    view.open(907, 613)
+    jpeg = view.fetch().body
+    assert (b"\xff\xd0" in jpeg) == (len(os.sched_getaffinity(0)) > 1)
+    with Image.open(io.BytesIO(jpeg)) as ours:
+        Image.fromarray(picture).save(whole := io.BytesIO(), "JPEG", qtables=ours.quantization, subsampling=2)
+    with Image.open(whole) as theirs:
+        assert np.abs(np.asarray(theirs).astype(int) - view.pixels).max() <= 6

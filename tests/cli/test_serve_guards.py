@@ -72,9 +72,10 @@ def test_it_listens_on_loopback_with_a_fresh_token_and_prints_the_ssh_line(serve
 @pytest.mark.plain
 def test_another_host_gets_a_warning():
     """In a network namespace of its own, which has no interface for anyone to come in by."""
-    script = '"$0" watch --serve --host 0.0.0.0 --pid $$ --with-parent 2>&1 | head -n 2 & sleep 1'
+    script = '"$0" watch --serve --host 0.0.0.0 --pid $$ --with-parent 2>&1 | head -n 3 & sleep 1'
     alone = ["unshare", "--net", *["--map-current-user"] * (os.getuid() != 0)]
-    warning, url = call(*alone, "sh", "-c", script, BUILD / "bin" / "tensorpane").splitlines()
+    advice, warning, url = call(*alone, "sh", "-c", script, BUILD / "bin" / "tensorpane").splitlines()
+    assert "tabs cannot steer a job" in advice
     assert "warning: the traffic is plain HTTP" in warning and url.startswith(f"http://{socket.gethostname()}:")
 
 
@@ -109,8 +110,19 @@ def test_the_page_is_whole_and_fetches_nothing_from_outside(server):
 
 
 def test_a_browser_makes_it_read_write_and_end_nothing(server, view, folder):
-    view.press("S", "Q", 300, "s", "q", 83.5, 256 + 83)
-    for line in ("drop a.npy", "key", "key 77 0 0", "move nan 1", "move 1e30 1", "down 1 1 3", "keys 77 0"):
+    view.press("Q", 300, 256 + 83)
+    for line, file in [("key 83 0", b"screenshot"), ("key 83.5 0", b"screenshot"), ("key 83 2", b"run")]:
+        assert server.ask("POST", "input", line, view="tab").body.strip() == file
+    for line in (
+        "drop a.npy",
+        "key 115 0",
+        "key",
+        "key 77 0 0",
+        "move nan 1",
+        "move 1e30 1",
+        "down 1 1 3",
+        "keys 77 0",
+    ):
         reply = server.ask("POST", "input", f"leave\n{line}\nkey 77 0", view="tab")
         assert reply.status == 400 and reply.body.startswith(b"Line 2 "), line
     for path in ("a.npy", "../a.npy", "%2e%2e/%2e%2e/etc/passwd", "page.js"):

@@ -121,3 +121,11 @@ def test_a_server_beyond_loopback_is_view_only_unless_it_is_told(publisher, serv
     assert job.wait(20000 if options else 300) == bool(options)
     eventually(lambda: declare(job)[0] == (0.2 if options else 0.05))
     assert ("--allow-input" in server.stop()) != bool(options)
+
+
+def test_a_watcher_that_goes_leaves_nothing_held(publisher, runtime):
+    (job := Job(publisher)).events("view")
+    with wire.connect(runtime) as peer:
+        peer.send(wire.encode(wire.CHANGE, wire.change(1, event=lib.TP_EVENT_BUTTON_DOWN, pane=b"view")))
+        assert job.wait(20000) and len(job.events("view")) == 1
+    assert job.wait(20000) and [each["type"] for each in job.events("view")] == [lib.TP_EVENT_BUTTON_UP]

@@ -33,8 +33,9 @@ static void read_and_check(tp_controls *job)
                strncmp(event.name, "view", 4) == 0 && strlen(event.name) <= TP_MAX_NAME && !event.path);
 }
 
-static void drop(void *link, const tp_change *change)
+static bool drop(void *link, const tp_change *change)
 {
+    return true;
 }
 
 static void use_mirror(tp_controls *watcher)

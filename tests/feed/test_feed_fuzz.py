@@ -67,7 +67,7 @@ PIPE = (
     f"{MESSAGES} feed/wire/pipe.c feed/remote/bridge.c feed/wire/connection.c feed/wire/sockets.c interop/base/clock.c"
 )
 CONTROLS = " ".join(
-    f"feed/controls/{name}.c" for name in ("camera", "events", "mirror", "pace", "table", "text", "widgets")
+    f"feed/controls/{name}.c" for name in ("accept", "camera", "events", "mirror", "pace", "table", "text", "widgets")
 )
 
 

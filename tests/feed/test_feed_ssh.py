@@ -13,7 +13,7 @@ from reading import read
 from reference import assert_picture, pattern
 from sshd import Sshd
 from support import eventually, finish, run, start
-from window import HEADER
+from window import HEADER, TOOLBAR
 
 pytestmark = [pytest.mark.host, pytest.mark.plain, pytest.mark.usefixtures("runtime")]
 
@@ -48,7 +48,7 @@ def test_each_mistake_gets_its_own_message(sshd):
 
 def test_a_window_outlives_its_ssh_and_leaves_no_process_behind(node, sshd, x_server):
     def shows(values):
-        eventually(lambda: assert_picture(x_server.screenshot(window)[HEADER : HEADER + 361], values))
+        eventually(lambda: assert_picture(x_server.screenshot(window)[TOOLBAR:][HEADER : HEADER + 361], values))
 
     def pipes():
         found = []
@@ -64,7 +64,7 @@ def test_a_window_outlives_its_ssh_and_leaves_no_process_behind(node, sshd, x_se
         watcher = start("tensorpane", "watch", "--pid", os.getpid(), *through(via), env=x_server.env)
         try:
             window = x_server.find("^tensorpane watch$")
-            x_server.xdotool("windowsize", window, 641, 361 + 88)
+            x_server.xdotool("windowsize", window, 641, TOOLBAR + 361 + 88)
             shows(first)
             assert read(x_server.screenshot(window)[:HEADER]).startswith("x node2 rank 1 [361, 641] f64")
             Path("unplugged").touch()

@@ -20,7 +20,7 @@ from PIL import Image
 from reading import read
 from reference import assert_picture, pattern
 from support import CUDA, ROOT, VALIDATION_MESSAGE, eventually, finish, run, start
-from window import GROUND, HEADER, MOVE
+from window import GROUND, HEADER, MOVE, TOOLBAR
 
 pytestmark = [pytest.mark.usefixtures("runtime"), pytest.mark.part("all")]
 
@@ -373,15 +373,17 @@ def test_the_window_picks_feeds_up_and_outlives_their_jobs(job, x_server):
     first = job("a", 1, RANK="0")
     watcher = start("tensorpane", "watch", "a", "b", env=x_server.env)
     window = x_server.find("^tensorpane watch$")
-    x_server.xdotool("windowsize", window, 1288, 360 + 88)
+    x_server.xdotool("windowsize", window, 1288, TOOLBAR + 360 + 88)
 
     def shows(seed, left):
         eventually(
-            lambda: assert_picture(x_server.screenshot(window)[24:384, left : left + 640], pattern(360, 640, seed=seed))
+            lambda: assert_picture(
+                x_server.screenshot(window)[TOOLBAR:][24:384, left : left + 640], pattern(360, 640, seed=seed)
+            )
         )
 
     def header(left):
-        return read(x_server.screenshot(window)[:24, left : left + 640])
+        return read(x_server.screenshot(window)[TOOLBAR:][:24, left : left + 640])
 
     shows(1, 324)
     second = job("b", 2)
@@ -392,7 +394,7 @@ def test_the_window_picks_feeds_up_and_outlives_their_jobs(job, x_server):
     second.kill()
     eventually(lambda: "producer gone" in header(648))
     assert header(0).startswith("a rank 0 [360, 640, 3] u8")
-    x_server.xdotool("mousemove", "--window", window, 648 + 9, 24 + 5)
+    x_server.xdotool("mousemove", "--window", window, 648 + 9, TOOLBAR + 24 + 5)
     eventually(
         lambda: (
             "[5, 9, :] = {}, {}, {}".format(*pattern(360, 640, seed=2)[5, 9]) in read(x_server.screenshot(window)[-24:])

@@ -214,7 +214,7 @@ def test_render_and_a_viewer_put_a_doubt_into_words(painter, offscreen, capfd):
     assert "[31, 40, 256] could have its channels last; taking it as thin tiles. Set layout" in capfd.readouterr().err
     view = offscreen(1000, 300, 0)
     view.show(np.maximum(0, NOISE))
-    assert "does not look like alpha, and is left out" in read(view.pixels()[-64 - 17 : -64])
+    assert "does not look like alpha, and is left out" in read(view.pixels()[-64 : -64 + 18])
 
 
 # Frames on either side of each rule, and what tells which side a pane is on.

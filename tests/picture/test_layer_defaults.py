@@ -10,7 +10,7 @@ from native import check
 from reading import read
 from reference import label_colour, pattern
 from snapshots import snapshot_of
-from window import BELOW, HEADER, field
+from window import BELOW, HEADER, TOOLBAR, field
 
 pytestmark = pytest.mark.pixels
 
@@ -152,9 +152,9 @@ def test_heat_has_a_range_and_a_colour_bar(pane):
 
 
 def test_a_heat_map_over_a_photograph_in_a_viewer(offscreen):
-    view, heat = offscreen(900, HEADER + 450 + BELOW, 0), 1e-6 * np.abs(field(8, 16)).clip(0.25, 2)
+    view, heat = offscreen(900, TOOLBAR + HEADER + 450 + BELOW, 0), 1e-6 * np.abs(field(8, 16)).clip(0.25, 2)
     view.show(IMAGE, overlay=heat, cmap="jet")
-    pixels = view.pixels()
+    pixels = view.pixels()[TOOLBAR:]
     assert_layers(
         pixels[HEADER:-BELOW][np.ix_(*[((np.arange(n) + 0.5) * 900 / 128).astype(int) for n in (64, 128)])],
         IMAGE,

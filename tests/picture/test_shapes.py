@@ -13,7 +13,7 @@ from layered import assert_layers
 from reading import read
 from reference import assert_picture, pattern, random_values, random_view
 from snapshots import arrays_of
-from window import BELOW, GROUND, HEADER, SCROLL, field
+from window import BELOW, GROUND, HEADER, SCROLL, TOOLBAR, field
 
 pytestmark = pytest.mark.pixels
 
@@ -128,14 +128,14 @@ TOKENS = ["The", "cat", "sat", "on", "%s é"]
 
 
 def test_ticks_name_rows_columns_and_tiles(offscreen):
-    view, heads = offscreen(56 + 720, (top := HEADER + 18) + 360 + 24 + BELOW, 0), np.zeros((2, 5, 5), "f4")
+    view, heads = offscreen(56 + 720, (top := TOOLBAR + HEADER + 18) + 360 + 24 + BELOW, 0), np.zeros((2, 5, 5), "f4")
     view.show(heads, ticks={0: ["syntax", "copy"], 1: TOKENS, 2: TOKENS[::-1]}, cmap="gray")
     view.point(56 + 360 + 100, top + 180)
     view.says('[1 "copy", 2 "sat", 1 "on"] = 0')
     pixels = view.pixels()
     assert [read(pixels[top + 72 * row + 26 : top + 72 * row + 46, :51]) for row in range(5)] == TOKENS
     assert [read(pixels[top + 364 : top + 384, 56 + 72 * at : 128 + 72 * at]) for at in range(5)] == TOKENS[::-1]
-    assert read(pixels[HEADER:top, 56 + 360 : 56 + 430]) == "copy"
+    assert read(pixels[top - 18 : top, 56 + 360 : 56 + 430]) == "copy"
 
 
 def test_titles_hide_no_element(offscreen):

@@ -155,6 +155,6 @@ print(out.tolist(), {"OpenGL", "moderngl"} & set(sys.modules))"""
 
 
 def test_the_readmes_render_arrives(gl):
-    _, code = re.findall(r"```python\n(.*?)```", (ROOT / "README.md").read_text(), re.S)
+    *_, code = re.findall(r"```python\n(.*?)```", (ROOT / "README.md").read_text(), re.S)
     exec(code, names := {"tp": tp, "torch": torch, "draw": lambda name: gl.detect_framebuffer(name).clear(1, 0, 1)})
     assert names["image"].mean((1, 2)).tolist() == pytest.approx([1, 0, 1])

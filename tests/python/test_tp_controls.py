@@ -109,6 +109,33 @@ def test_a_job_is_set_from_outside_and_opens_no_window(runtime):
 
 
 @pytest.mark.host
+def test_a_job_that_was_stopped_agrees_with_its_watcher_again(runtime, viewer):
+    job = python("-c", PRELUDE + JOB)
+    try:
+        viewer.watch(pid=job.pid)
+        eventually(lambda: row_text(np.asarray(viewer.capture())[..., :3], 0).startswith("size"))
+        job.send_signal(signal.SIGSTOP)
+        viewer.send_event("button_down", at=(540, row(0)))
+        for step in range(10000):
+            viewer.send_event("move", at=(540 + step / 70, 0))
+        (
+            viewer.send_event("key_down", "p"),
+            viewer.send_event("button_up", at=(0, 0)),
+            viewer.send_event("key_down", "p"),
+        )
+        assert "nothing was set" in run("tensorpane", "set", "size", "1", status=1).stderr
+        job.send_signal(signal.SIGCONT)
+
+        def is_set():
+            run("tensorpane", "set", "size", "0.125")
+            return row_text(np.asarray(viewer.capture())[..., :3], 0, np.s_[716:792]) == "0.125"
+
+        eventually(is_set)
+    finally:
+        job.kill(), job.communicate()
+
+
+@pytest.mark.host
 def test_forks_threads_compiled_code_and_closing(runtime):
     script = """
 import subprocess, threading, torch

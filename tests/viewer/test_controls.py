@@ -250,3 +250,20 @@ def test_a_job_reads_and_redeclares_while_the_user_drags(steered):
         finally:
             viewer.click(600, row(0))
         assert running.result() == 20
+
+
+def test_viewers_that_share_panes_agree(steered, offscreen):
+    job, viewer = steered
+    job.checkbox("box")
+    other = offscreen(*SIZE, 0, share=viewer)
+    before = other.next_image()
+    viewer.click(600, row(0))
+    assert (other.next_image(5000) != before).any()
+
+
+def test_a_removal_reaches_a_viewer_that_chooses_by_name(publisher, offscreen):
+    (job := Job(publisher)).slider("rate", 0, 1, 0)
+    (viewer := offscreen(*SIZE, 0)).watch(os.getpid(), "rate")
+    has_row(viewer, 0, "rate")
+    job.remove("rate"), job.slider("other", 0, 1, 0)
+    viewer.until(lambda pixels: (pixels[40:460, PANEL + 50 :] == GROUND).all())

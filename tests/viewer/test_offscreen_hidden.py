@@ -3,7 +3,7 @@
 import numpy as np
 from reading import read
 from reference import pattern
-from window import BELOW, HEADER, KEY_DOWN, field
+from window import BELOW, HEADER, KEY_DOWN, TOOLBAR, field
 
 SHIFT = 1
 
@@ -32,7 +32,7 @@ def test_a_pictures_own_scale_can_be_held_and_its_table_replaced(offscreen):
 
 
 def test_the_pane_names_the_key_that_helps(offscreen):
-    viewer, line = offscreen(900, 300, 0), np.s_[300 - BELOW - 15 : 300 - BELOW]
+    viewer, line = offscreen(900, 300, 0), np.s_[300 - BELOW : 300 - BELOW + 18]
     viewer.show(pattern(60, 80) // 40)
     viewer.says("only a small part of the range; press Shift+R twice, or set scale to minmax", line)
     for _ in range(2):
@@ -45,15 +45,15 @@ def test_the_pane_names_the_key_that_helps(offscreen):
 
 
 def test_nine_panes_keep_their_names_their_counts_and_their_bars(offscreen):
-    viewer, array = offscreen(640, 600, 0), np.linspace(-1.5, 2.5, 300 * 300, dtype="f4").reshape(300, 300)
+    viewer, array = offscreen(640, TOOLBAR + 600, 0), np.linspace(-1.5, 2.5, 300 * 300, dtype="f4").reshape(300, 300)
     array[1:-1:2] = np.nan
     for index in range(9):
         viewer.show(array, f"encoder.block{index}.attention".encode(), cmap="gray")
-    viewer.says("encoder.block0.attention", np.s_[:HEADER, :208])
-    viewer.says("44700 NaN, 0 inf", np.s_[HEADER : 2 * HEADER, 66:208])
-    viewer.says("-1.5", np.s_[176:192, :100])
-    viewer.says("2.5", np.s_[176:192, 100:208])
-    bar = viewer.pixels()[173, 8:200, 0].astype(int)
+    pixels = viewer.pixels()[TOOLBAR:]
+    assert "encoder.block0.attention" in read(pixels[:HEADER, :208])
+    assert "44700 NaN, 0 inf" in read(pixels[HEADER : 2 * HEADER, 66:208])
+    assert "-1.5" in read(pixels[176:192, :100]) and "2.5" in read(pixels[176:192, 100:208])
+    bar = pixels[173, 8:200, 0].astype(int)
     assert bar[0] == 0 and bar[-1] > 250 and (np.diff(bar) > 0).all()
 
 

@@ -137,11 +137,9 @@ def test_a_capture_and_the_status_follow_the_page(offscreen):
 
 @pytest.mark.host
 @pytest.mark.plain
-def test_the_help_page_the_manual_and_the_browser_have_every_key():
+def test_the_help_page_and_the_manual_have_every_key():
     code = (ROOT / "src" / "viewer" / "scene" / "keys.c").read_text()
     keys = {*re.findall(r"case '(.)'", code), *"".join(re.findall(r'is_one_of\(key, "(.*?)"', code))} - {" ", "="}
     helped = {word.rstrip(",") or "," for line in re.findall(r'^    \{"(.*?)", "', code, re.M) for word in line.split()}
     assert len(keys) > 20 and keys <= helped
     assert keys <= set(re.findall(r"`(.)`", (ROOT / "docs" / "pictures.md").read_text()))
-    harmless = re.search(r'strchr\("(.*?)"', (ROOT / "src" / "cli" / "serve" / "input.c").read_text())[1]
-    assert keys - set(harmless) == {"S", "Q"}

@@ -8,7 +8,7 @@ import pytest
 from binding import DTYPES, Failure, Feed, Mirror, Struct, check, feed_addresses, ffi, lib
 from reference import random_values, random_view
 from snapshots import array_of, arrays_of, each, snapshot_of
-from window import field
+from window import TOOLBAR, field
 
 
 def assert_equal(tensor, array):
@@ -40,7 +40,7 @@ def test_every_type_comes_back_with_its_mask_and_layers(offscreen):
         check(lib.tp_viewer_restore(other, 0, panes))
     for viewer in (view, other):  # each type that is painted takes a pipeline, so only bf16 is
         viewer.press(lib.TP_KEY_ENTER, *[lib.TP_KEY_PAGE_DOWN] * (lib.TP_BF16 - 1))
-    other.says("10 [7, 2, 3, 5] bf16 wsch", np.s_[:24, :300])
+    other.says("10 [7, 2, 3, 5] bf16 wsch", np.s_[TOOLBAR : TOOLBAR + 24, :300])
     assert (view.pixels()[:-24] == other.pixels()[:-24]).all()  # the status line has the route
 
 

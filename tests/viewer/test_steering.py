@@ -218,3 +218,21 @@ def test_what_waits_for_a_job_is_bounded_and_keeps_its_presses(steered):
         viewer.press("Z")
     viewer.press("X")
     assert len(events := job.events("canvas")) == 1024 and events[-1]["key"] == ord("X")
+
+
+@pytest.mark.parametrize("ending", ["released", "destroyed"])
+def test_each_press_gets_its_release_in_its_own_pane(steered, offscreen, ending):
+    job, first = steered
+    for name in "pq":
+        job.events(name), job.show(name, pattern(30, 40))
+    viewer = offscreen(800, 500, 0, share=first)
+    viewer.point(200, 240), viewer.send(KEY_DOWN, key=ord("X"))
+    viewer.point(600, 240), viewer.press("Z", " ", " ")
+    viewer.send(BUTTON_DOWN, button=RIGHT, window_x=600, window_y=240)
+    if ending == "destroyed":
+        viewer.__exit__()
+    else:
+        viewer.send(KEY_UP, key=ord("X")), viewer.send(BUTTON_UP, button=RIGHT, window_x=200, window_y=240)
+    p, q = ([(each["type"], each["key"]) for each in job.events(name) if each["type"] < MOVE] for name in "pq")
+    assert p == [(KEY_DOWN, ord("X")), (KEY_UP, ord("X"))]
+    assert [kind for kind, _ in q] == [KEY_DOWN, KEY_UP] * 2 + [BUTTON_DOWN, BUTTON_UP]

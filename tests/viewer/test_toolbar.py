@@ -78,5 +78,8 @@ def test_a_hint_keeps_off_the_picture_and_a_viewer_at_rest_has_no_rate(offscreen
     viewer.show(values)
     viewer.says("a few outliers set the range; press Shift+R", np.s_[436:454])
     viewer.shows(values, 16, PICTURE)
+    viewer.point(400, 445)
+    viewer.says("or set scale to robust", np.s_[420:436])
+    viewer.point(400, 490)
     assert viewer.next_image() is not None
     eventually(lambda: read(viewer.pixels()[-24:]).endswith("host H: help"), seconds=5)

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from binding import ROUTES
 from reference import MAGENTA, assert_picture, pattern
-from window import BELOW, GROUND, HEADER, field
+from window import BELOW, GROUND, HEADER, TOOLBAR, field
 
 
 def test_reduction_averages_by_area_and_keeps_a_lone_nan(window):
@@ -58,23 +58,27 @@ def test_gutters_part_tiles_and_hide_no_element(window):
 
 
 def test_the_header_the_readout_and_the_colour_bar(window):
-    view, values = window(800, 400 + HEADER + BELOW, 0), np.linspace(-3, 5, 100 * 200, dtype="f4").reshape(100, 200)
+    view, values = (
+        window(800, TOOLBAR + HEADER + 400 + BELOW, 0),
+        np.linspace(-3, 5, 100 * 200, dtype="f4").reshape(100, 200),
+    )
+    top = TOOLBAR + HEADER
     values[7, 9], values[50, :3], values[60, 70] = np.nan, np.inf, 0.1
     view.show(values, "loss λ".encode(), cmap="magma")
-    view.shows(values, 4, np.s_[HEADER:-BELOW], cmap="magma")
-    view.says("loss λ [100, 200] f32 hw 1 NaN, 3 inf", np.s_[:HEADER])
-    view.says(f"magma range auto 400% {ROUTES[view.info().route]} 0 fps H: help")
+    view.shows(values, 4, np.s_[top:-BELOW], cmap="magma")
+    view.says("loss λ [100, 200] f32 hw 1 NaN, 3 inf", np.s_[TOOLBAR:top])
+    view.says(f"400% {ROUTES[view.info().route]} H: help")
     view.says("-3", np.s_[-44:-24, :143])
     view.says("5", np.s_[-44:-24, 657:])
     assert_picture(view.pixels()[None, -35, 144:656:2], np.arange(256), cmap="magma")
     for x, y, words in [(70, 60, "[60, 70] = 0.1 "), (9, 7, "[7, 9] = NaN"), (199, 99, "[99, 199] = 5 ")]:
-        view.point(4 * x + 1, HEADER + 4 * y + 3)
+        view.point(4 * x + 1, top + 4 * y + 3)
         view.says(words)
 
     batch = np.arange(2 * 2 * 3 * 10 * 20).reshape(2, 2, 3, 10, 20) + 2**60
     view.show(batch, "loss λ".encode(), origin="lower")
-    view.point(30, HEADER + 230)
-    view.says("[2, 2, 3, 10, 20] i64 nchw", np.s_[:HEADER])
+    view.point(30, top + 230)
+    view.says("[2, 2, 3, 10, 20] i64 nchw", np.s_[TOOLBAR:top])
     view.says("[1, 0, :, 8, 1] = " + ", ".join(map(str, batch[1, 0, :, 8, 1])))
 
 

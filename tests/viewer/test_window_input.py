@@ -6,7 +6,20 @@ from binding import lib
 from PIL import Image
 from reference import pattern
 from support import eventually
-from window import BARE, BUTTON_DOWN, BUTTON_UP, GROUND, HEADER, KEY_DOWN, KEY_UP, MOVE, NO_NAVIGATION, SCROLL, field
+from window import (
+    BARE,
+    BUTTON_DOWN,
+    BUTTON_UP,
+    GROUND,
+    HEADER,
+    KEY_DOWN,
+    KEY_UP,
+    MOVE,
+    NO_NAVIGATION,
+    SCROLL,
+    TOOLBAR,
+    field,
+)
 
 
 @pytest.mark.host
@@ -82,7 +95,7 @@ def test_help_screenshot_and_quit(window, tmp_path, monkeypatch):
     view = window(700, 500, 0)
     name = b"../$(x) %s\n\xff" + "é".encode()
     view.show(field(50, 70), name)
-    view.says("../$(x) %s\ufffd\ufffdé [50, 70]", np.s_[:HEADER])
+    view.says("../$(x) %s\ufffd\ufffdé [50, 70]", np.s_[TOOLBAR : TOOLBAR + HEADER])
     view.press("h")
     view.says("range: auto, hold, per tile, symmetric", np.s_[156:173, 100:600])
     view.press("Escape", "s")

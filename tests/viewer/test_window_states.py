@@ -66,7 +66,7 @@ def test_full_screen(window):
 def test_an_idle_window_uses_under_one_percent_of_a_core(window):
     view = window(800, 600, 0)
     view.show(field(600, 800))
-    view.says(" 0 fps")
+    view.says("host H: help")
     view.idle(1.2)
     before, began = time.process_time(), time.monotonic()
     while time.monotonic() - began < 2:

@@ -1,6 +1,5 @@
 #include "encoder.h"
 #include "cli.h"
-#include "strips.h"
 
 #include <png.h>
 #include <stdlib.h>

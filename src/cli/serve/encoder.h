@@ -1,17 +1,9 @@
 /* Rows of an image as PNG or JPEG. */
 #pragma once
 
-#include "reply.h"
-
-/* Whole rows of an RGBA8 image. */
-typedef struct band {
-    const uint8_t *rgba; /* the first of them */
-    uint32_t width, top, rows;
-} band;
+#include "strips.h"
 
 reply encode_png(band pixels);
-
-enum { MAX_STRIPS = 8 }; /* of a JPEG, each on a thread */
 
 /* TurboJPEG reads variables that would give the strips different tables. Call this before any other thread starts. */
 void jpeg_ignore_environment(void);

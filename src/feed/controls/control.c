@@ -34,18 +34,18 @@ int tp_control_find_text(const tp_control *self, uint64_t hash, uint32_t guess)
     return found;
 }
 
-static bool covers(const char *name, const char *pane)
+static size_t covers(const char *name, const char *pane)
 {
     size_t length = strlen(name);
-    return strncmp(name, pane, length) == 0 && (!pane[length] || pane[length] == '/');
+    return strncmp(name, pane, length) == 0 && (!pane[length] || pane[length] == '/') ? 1 + length : 0;
 }
 
-bool tp_control_covers(const tp_control *self, const char *pane)
+size_t tp_control_covers(const tp_control *self, const char *pane)
 {
-    bool found = covers(self->name, pane);
-    for (const char *text = NULL; !found && (text = next_text(self, text));)
-        found = covers(text, pane);
-    return found;
+    size_t best = covers(self->name, pane);
+    for (const char *text = NULL; (text = next_text(self, text));)
+        best = TP_MAX(best, covers(text, pane));
+    return best;
 }
 
 static bool is_whole(double number)

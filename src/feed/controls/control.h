@@ -40,7 +40,7 @@ typedef struct tp_pane_event {
 enum {
     TP_CHANGE_POSE = 1 << 0, /* a camera's change has a pose besides its size */
     TP_CHANGE_RESET = 1 << 1,
-    TP_CHANGE_INTERIM = 1 << 2, /* a later change will replace it, so a link that is backed up may drop it */
+    TP_CHANGE_INTERIM = 1 << 2, /* one of very many, such as a drag's; a link that is backed up drops it */
 };
 
 typedef struct tp_change {
@@ -102,8 +102,9 @@ const char *tp_control_text(const tp_control *control, uint32_t index);
 int tp_control_find_text(const tp_control *control, uint64_t hash, uint32_t guess);
 uint64_t tp_text_hash(const char *text);
 
-/* Whether a camera, or a request for events, is for the pane of that name. */
-bool tp_control_covers(const tp_control *control, const char *pane);
+/* Whether a camera, or a request for events, is for the pane of that name. It is 0 if not, and is higher for a
+ * longer name. */
+size_t tp_control_covers(const tp_control *control, const char *pane);
 
 /* Checks a declaration, with its value, whether it is this process's or a peer's. */
 tp_status tp_control_check(const tp_control_state *state, const char *texts, size_t text_bytes);

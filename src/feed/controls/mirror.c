@@ -193,10 +193,12 @@ static tp_status steer_one(tp_controls *self, tp_control *control, tp_change cha
 {
     if (!control->origin.link)
         return tp_controls_accept(self, control, &change);
-    TP_TRY(tp_control_change(control, &change));
+    tp_control changed = *control;
+    TP_TRY(tp_control_change(&changed, &change));
     change.id = control->state.id;
-    change.serial = control->sent_serial = ++self->last_serial;
-    self->send(control->origin.link, &change);
+    change.serial = changed.sent_serial = ++self->last_serial;
+    if (self->send(control->origin.link, &change))
+        *control = changed;
     return TP_OK;
 }
 

@@ -11,7 +11,7 @@ struct tp_controls {
     /* The owner sets these before any other thread has the table. Each may be NULL. */
     void *user;
     void (*redraw)(void *user);                        /* a panel would look different; called without the mutex */
-    void (*send)(void *link, const tp_change *change); /* for a mirrored control; it must not block */
+    bool (*send)(void *link, const tp_change *change); /* for a mirrored control; false if it dropped the change */
 
     bool forked; /* this is a forked child's copy, and its mutex may be held for good */
     pthread_mutex_t mutex;
@@ -68,11 +68,11 @@ tp_status tp_controls_declare(tp_controls *controls, const char *name, const tp_
 /* Notes that the control's state has changed. */
 void tp_controls_publish(tp_controls *controls, tp_control *control);
 
-/* Makes a user's change to one of this process's controls. */
-tp_status tp_controls_accept(tp_controls *controls, tp_control *control, const tp_change *change);
-
 /* The control that changed next after that version, or NULL. */
 const tp_control *tp_controls_after(const tp_controls *controls, uint64_t version);
+
+/* accept.c. Makes a user's change to one of this process's controls. */
+tp_status tp_controls_accept(tp_controls *controls, tp_control *control, const tp_change *change);
 
 /* mirror.c */
 
@@ -95,6 +95,11 @@ tp_status tp_controls_steer(tp_controls *controls, tp_control *control, tp_chang
 
 void tp_camera_note_change(tp_control *control, const tp_change *change);
 void tp_events_add(tp_control *control, const tp_pane_event *event);
+
+/* A watcher may go while its user holds a key or a button. The first call follows what each holds. The second, which
+ * takes the mutex itself, gives the job the releases. */
+void tp_events_note_sender(tp_control *control, const tp_pane_event *event, const void *sender);
+void tp_events_release_all(tp_controls *controls, const void *sender);
 
 /* When a camera that the job last saw moving comes to rest, or UINT64_MAX. The second call ends that prospect. */
 uint64_t tp_camera_rests_at(const tp_control *control);

@@ -40,6 +40,8 @@ void tp_peer_handle_change(tp_publisher *publisher, tp_peer *peer, const tp_chan
     tp_control *control = tp_controls_at(controls, change->id);
     if (!control || tp_controls_accept(controls, control, change) != TP_OK)
         peer->change_refused = change->serial;
+    else
+        tp_events_note_sender(control, &change->event, peer);
     publisher->input_at = tp_now();
     peer->change_taken = change->serial;
     tp_controls_unlock(controls);

@@ -95,6 +95,7 @@ static void drop_peer(tp_publisher *self, uint32_t index)
     tp_peer *peer = self->peers[index];
     for (uint32_t lane = 0; lane < TP_MAX_LANES; lane++)
         tp_subscriber_leave(self, peer->lanes[lane]);
+    tp_events_release_all(&self->controls, peer);
     pthread_mutex_lock(&self->fd_mutex);
     tp_connection_finish(&peer->connection);
     self->peers[index] = self->peers[--self->peer_count];

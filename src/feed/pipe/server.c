@@ -23,9 +23,10 @@ enum {
 
 typedef struct connection {
     tp_outlet outlet;
-    tp_link *link;      /* NULL once the job has gone; the CLOSE follows all that it sent */
-    bool has_news;      /* a lane may have something to send */
-    bool awaits_driver; /* a lane may have a frame whose driver is still starting */
+    tp_link *link;         /* NULL once the job has gone; the CLOSE follows all that it sent */
+    bool has_news;         /* a lane may have something to send */
+    bool awaits_driver;    /* a lane may have a frame whose driver is still starting */
+    tp_change held_change; /* the last that the job had no room for, since the watcher counts it as sent; or 0 */
     uint32_t next_lane;
     uint64_t acked_at;
     double recently_acked; /* bytes, which decay from acked_at on */
@@ -113,7 +114,7 @@ static tp_status forward_to_job(connection *job, const tp_message *message)
         return TP_OK;
     }
     if (message->kind == TP_CHANGE) {
-        tp_link_send_change(job->link, &message->change);
+        job->held_change = tp_link_send_change(job->link, &message->change) ? (tp_change){0} : message->change;
         return TP_OK;
     }
     tp_pipe_lane **lane = &job->lanes[message->target.lane];
@@ -281,8 +282,11 @@ static tp_status exchange(server *self)
                                           {busy || tp_pipe_unsent(pipe) ? pipe->output : -1, POLLOUT}};
     for (uint32_t i = 0; i < self->count; i++) {
         tp_link *link = self->connections[i]->link;
+        tp_change *held = &self->connections[i]->held_change;
         if (link)
             tp_link_flush(link);
+        if (link && held->serial && tp_link_send_change(link, held))
+            held->serial = 0;
         fds[2 + i] = (struct pollfd){link && has_room ? link->connection.socket : -1, POLLIN};
     }
     if (pipe->greeted && has_room)

@@ -8,10 +8,12 @@
 #include <stdlib.h>
 #include <string.h>
 
-void tp_link_send_change(void *link, const tp_change *change)
+bool tp_link_send_change(void *link, const tp_change *change)
 {
-    if (!(change->flags & TP_CHANGE_INTERIM && tp_link_is_backed_up(link)))
-        tp_link_send(link, &(tp_message){TP_CHANGE, .change = *change});
+    if (change->flags & TP_CHANGE_INTERIM && tp_link_is_backed_up(link))
+        return false;
+    tp_link_send(link, &(tp_message){TP_CHANGE, .change = *change});
+    return true;
 }
 
 tp_status tp_link_mirror_control(tp_link *link, const tp_message *message, tp_controls *controls)
@@ -27,7 +29,7 @@ tp_status tp_link_mirror_control(tp_link *link, const tp_message *message, tp_co
 typedef struct survey {
     tp_feed_filter filter;
     tp_controls controls;
-    uint32_t link_count;
+    uint32_t left_out, link_count;
     tp_link *links[TP_MAX_JOBS]; /* that have controls */
 } survey;
 
@@ -52,7 +54,7 @@ static tp_status survey_start(survey *self, const tp_feed_filter *filter, bool k
     tp_controls_init(&self->controls);
     TP_TRY(tp_feed_filter_read(&self->filter, filter));
     self->filter.names = keeps_names ? self->filter.names : NULL;
-    tp_status status = tp_jobs_list(&self->filter, add_control, self);
+    tp_status status = tp_jobs_list(&self->filter, add_control, self, &self->left_out);
     tp_controls_arrange(&self->controls);
     return status;
 }
@@ -146,6 +148,10 @@ static tp_status set(survey *self, const char *name, const char *value)
     tp_change change;
     uint64_t keys[TP_MAX_JOBS];
     uint32_t count = 0;
+    if (self->left_out) /* it may be another rank of the run, or another run with the same control */
+        return tp_fail(
+            TP_ERROR_STATE,
+            "nothing was set, since a job that may have the control did not answer; choose a job by its pid");
     TP_TRY(find_widget(controls, name, &leader));
     for (uint32_t i = 0; i < controls->count && count < TP_COUNT(keys); i++)
         if (controls->all[i]->leader == leader->key) {

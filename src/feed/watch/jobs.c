@@ -14,6 +14,7 @@ typedef struct listing {
     tp_remote *remote;          /* that is being scanned */
     char lost[TP_MESSAGE_SIZE]; /* why the first machine that is left out is so */
     tp_status status;
+    uint32_t *left_out;
     uint32_t link_count;
     tp_link *links[TP_MAX_JOBS]; /* that have yet to finish their lists */
 } listing;
@@ -39,6 +40,7 @@ static void connect_job(void *user, const char *name)
     tp_status status = self->link_count < TP_MAX_JOBS
                            ? tp_link_create(self->remote, &self->directories, name, &link)
                            : tp_fail(TP_ERROR_LIMIT, "over %d jobs are publishing", TP_MAX_JOBS);
+    *self->left_out += status == TP_FULL;
     if (status == TP_FULL)
         tp_log(TP_LOG_WARNING, "the job %s does not answer; is it stopped?", name);
     if (status == TP_ERROR_UNREACHABLE)
@@ -86,6 +88,7 @@ static void read_lists(listing *self)
             tp_status status = self->status != TP_OK ? TP_CLOSED : fds[i].revents ? read_list(self, link) : TP_EMPTY;
             if (status == TP_EMPTY && now < deadline)
                 continue;
+            *self->left_out += status < TP_OK || status == TP_EMPTY;
             if (status == TP_ERROR_UNREACHABLE)
                 note_lost(self);
             else if (status < TP_OK || status == TP_EMPTY)
@@ -97,9 +100,10 @@ static void read_lists(listing *self)
     }
 }
 
-tp_status tp_jobs_list(const tp_feed_filter *filter, tp_job_visitor visit, void *user)
+tp_status tp_jobs_list(const tp_feed_filter *filter, tp_job_visitor visit, void *user, uint32_t *left_out)
 {
-    listing self = {*filter, visit, user};
+    listing self = {*filter, visit, user, .left_out = left_out};
+    *left_out = 0;
     tp_directories_init(&self.directories);
     TP_TRY(tp_directories_check(&self.directories));
     tp_remote *remote;

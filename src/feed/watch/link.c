@@ -61,8 +61,10 @@ tp_link_text tp_link_describe(const tp_link *link)
 void tp_link_send(tp_link *link, const tp_message *message)
 {
     pthread_mutex_lock(&link->send_mutex);
-    if (tp_connection_send(&link->connection, message) < TP_OK)
+    if (tp_connection_send(&link->connection, message) < TP_OK) {
+        link->overflowed = true;
         shutdown(link->connection.socket, SHUT_RDWR);
+    }
     pthread_mutex_unlock(&link->send_mutex);
 }
 
@@ -106,6 +108,8 @@ tp_status tp_link_receive(tp_link *link, uint64_t deadline, tp_packet *packet)
     while ((status = tp_connection_receive(&link->connection, &packet->message, &packet->fd)) == TP_EMPTY &&
            tp_now() < deadline)
         poll(&(struct pollfd){link->connection.socket, POLLIN}, 1, tp_ms_until(deadline));
+    if (status == TP_CLOSED && link->overflowed)
+        return tp_fail(TP_ERROR_TIMEOUT, "the job has left thousands of messages unread; is it stopped?");
     TP_TRY(status == TP_CLOSED && link->remote ? tp_remote_explain_close(link->remote, link->failures) : status);
     packet->is_remote = link->remote;
     status = check_order(link, packet);

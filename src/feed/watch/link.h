@@ -26,6 +26,7 @@ typedef struct tp_link {
     uint32_t serial;                 /* differs from that of every other link of this process */
     uint32_t feeds_listed;           /* for tp_feed_list */
     bool greeted;                    /* the HELLO has come */
+    atomic_bool overflowed;          /* too much was left unread, so this end has shut it */
     tp_block offers;                 /* mapped then, for a job on this machine */
     atomic_bool lanes[TP_MAX_LANES]; /* whether each is in use */
 } tp_link;

@@ -68,7 +68,7 @@ tp_status tp_feed_list(const tp_feed_filter *filter, void (*visit)(void *user, c
     listing self = {0};
     TP_TRY(tp_feed_filter_read(&self.filter, filter));
     self.host = tp_this_host();
-    tp_status status = tp_jobs_list(&self.filter, add_entry, &self);
+    tp_status status = tp_jobs_list(&self.filter, add_entry, &self, &(uint32_t){0});
     char cause[TP_MESSAGE_SIZE];
     snprintf(cause, sizeof cause, "%s", tp_last_error());
     if (self.count)

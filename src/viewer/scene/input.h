@@ -6,7 +6,7 @@
 
 #include <string.h>
 
-enum { TP_QUEUED_EVENTS = 256 };
+enum { TP_QUEUED_EVENTS = 256, TP_MAX_HELD_KEYS = 16 };
 enum { TP_KEY_F11 = TP_KEY_F1 + 10, TP_KEY_KEYPAD_ENTER = 335, TP_KEY_LEFT_SHIFT = 340, TP_KEY_RIGHT_SHIFT = 344 };
 
 static inline bool tp_key_is_one_of(int key, const char *characters)
@@ -38,7 +38,12 @@ typedef struct tp_input {
     double drag_start[2];                                     /* where a drag began */
     bool dragged;                                             /* the cursor has left that spot, so this is no click */
     enum { TP_FOR_VIEW, TP_FOR_WIDGETS, TP_FOR_JOB } pointer; /* what it acts on; that stays while a button is held */
-    tp_steered_pane pointed, keyed;
+    tp_steered_pane pointed;
+    struct tp_held_key {
+        int key;              /* 0 if the entry is free */
+        tp_steered_pane pane; /* that got its press, and so gets its repeats and its release */
+    } held_keys[TP_MAX_HELD_KEYS];
+    bool has_set_widget; /* so the viewers that share this one's panes must be drawn again */
     tp_flight flight;
     bool holds_scroll_bar;
     double scrolled;               /* the part of a row that a list has yet to scroll by */
@@ -121,6 +126,9 @@ bool tp_input_aim(tp_input *input, const tp_event *event, bool is_taken);
 /* For an event of the pointer, which has moved by that much; and for one of a key. */
 void tp_input_steer(tp_input *input, const tp_event *event, const double by[2]);
 void tp_input_steer_by_key(tp_input *input, const tp_event *event);
+
+/* For a viewer that is going: gives its jobs a release for each key and button that is held. */
+void tp_input_release_all(tp_input *input);
 
 /* Acts on a character that was typed. Returns whether the key belongs to a camera, and so is no built-in one. */
 bool tp_input_press_on_camera(tp_input *input, const tp_event *event);

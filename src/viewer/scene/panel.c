@@ -96,17 +96,18 @@ static void add_rows(tp_scene *scene, const tp_controls *controls)
     }
 }
 
-/* The key of the control of that type for a pane, or 0. One that has the pane's own name comes first. */
+/* The key of the control of that type for a pane, or 0. The one with the longest name has it. */
 static uint64_t find_for_pane(const tp_controls *controls, tp_control_type type, const tp_pane_label *label)
 {
-    const tp_control *found = NULL;
-    for (uint32_t i = 0; i < controls->count; i++) {
+    uint64_t key = 0;
+    for (size_t i = 0, best = 0; i < controls->count; i++) {
         const tp_control *each = controls->all[i];
-        if (each->state.type == type && (!each->origin.link || each->origin.serial == label->link_serial) &&
-            tp_control_covers(each, label->name) && (!found || strcmp(each->name, label->name) == 0))
-            found = each;
+        bool may_have = each->state.type == type && (!each->origin.link || each->origin.serial == label->link_serial);
+        size_t fit = may_have ? tp_control_covers(each, label->name) : 0;
+        key = fit > best ? each->key : key;
+        best = TP_MAX(best, fit);
     }
-    return found ? found->key : 0;
+    return key;
 }
 
 void tp_scene_gather_controls(tp_scene *scene, tp_controls *controls)

@@ -116,8 +116,9 @@ static void send_event(tp_input *input, const tp_steered_pane *to, const tp_even
         at = tp_view_locate(&pane->view, &pane->tiling, cursor[0] - pane->picture.x, cursor[1] - pane->picture.y);
         at.tile = tp_box_has(pane->picture, cursor) && event->type != TP_EVENT_LEAVE ? at.tile : -1;
     }
+    bool is_one_of_many = event->type == TP_EVENT_MOVE || event->type == TP_EVENT_SCROLL || event->repeat;
     const uint32_t buttons = TP_BUTTON_LEFT | TP_BUTTON_RIGHT | TP_BUTTON_MIDDLE;
-    tp_change change = {.flags = event->type == TP_EVENT_MOVE || event->repeat ? TP_CHANGE_INTERIM : 0,
+    tp_change change = {.flags = is_one_of_many ? TP_CHANGE_INTERIM : 0,
                         .event = {event->type, event->key, event->button, input->buttons & buttons, event->modifiers,
                                   event->repeat, event->scroll, cursor[0], cursor[1], at.x, at.y, at.tile}};
     memcpy(change.event.pane, to->name, sizeof to->name);
@@ -150,9 +151,8 @@ void tp_input_steer(tp_input *input, const tp_event *event, const double by[2])
         input->buttons == TP_BUTTON_LEFT && !(event->modifiers & TP_MODIFIER_SHIFT) ? change.orbit : change.pan;
     for (int axis = 0; axis < 2 && drags; axis++)
         part[axis] = by[axis] / pane->size.height;
-    if (drags || change.notches != 0 || (event->type == TP_EVENT_BUTTON_UP && input->dragged))
-        send(input->table, pane->camera, (tp_change){.flags = drags ? TP_CHANGE_INTERIM : 0, .size = pane->size},
-             &change);
+    if (drags || change.notches != 0)
+        send(input->table, pane->camera, (tp_change){.flags = TP_CHANGE_INTERIM, .size = pane->size}, &change);
 }
 
 /* Keys ----------------------------------------------------------------------------------------------------------- */
@@ -165,7 +165,7 @@ static uint32_t flight_bit(int key)
     return 0;
 }
 
-static void fly(tp_input *input, uint32_t flags)
+void tp_input_fly(tp_input *input)
 {
     tp_flight *flight = &input->flight;
     uint64_t now = tp_now();
@@ -175,13 +175,8 @@ static void fly(tp_input *input, uint32_t flags)
         along[pair] = seconds * ((double)(flight->keys >> 2 * pair & 1) - (flight->keys >> 2 * pair >> 1 & 1));
     double speed = FLY_SPEED * (flight->is_fast ? SHIFT_SPEED : 1);
     if (flight->keys)
-        send(input->table, flight->camera, (tp_change){.flags = flags, .size = flight->size},
+        send(input->table, flight->camera, (tp_change){.flags = TP_CHANGE_INTERIM, .size = flight->size},
              &(motion){.fly = {speed * along[0], speed * along[1], speed * along[2]}, .turn = TURN_SPEED * along[3]});
-}
-
-void tp_input_fly(tp_input *input)
-{
-    fly(input, TP_CHANGE_INTERIM);
 }
 
 static tp_steered_pane camera_in_focus(const tp_input *input, const tp_event *event)
@@ -199,19 +194,52 @@ static tp_steered_pane listener_in_focus(const tp_scene *scene)
     return steered(scene, pane);
 }
 
+static struct tp_held_key *find_held_key(tp_input *input, int key)
+{
+    for (struct tp_held_key *each = input->held_keys; each < input->held_keys + TP_MAX_HELD_KEYS; each++)
+        if (each->key == key)
+            return each;
+    return NULL;
+}
+
+static void send_key(tp_input *input, const tp_event *event)
+{
+    struct tp_held_key *held = find_held_key(input, event->key);
+    if (event->type == TP_EVENT_KEY_DOWN && !event->repeat) {
+        /* A program may send presses and never a release, so there is always an entry for the next. */
+        held = held ? held : find_held_key(input, 0);
+        held = held ? held : input->held_keys;
+        *held = (struct tp_held_key){event->key, listener_in_focus(&input->scene)};
+    }
+    if (held)
+        send_event(input, &held->pane, event);
+    if (held && event->type == TP_EVENT_KEY_UP)
+        held->key = 0;
+}
+
+void tp_input_release_all(tp_input *input)
+{
+    tp_input_lay_out(input);
+    for (const struct tp_held_key *each = input->held_keys; each < input->held_keys + TP_MAX_HELD_KEYS; each++)
+        if (each->key)
+            send_key(input, &(tp_event){.type = TP_EVENT_KEY_UP, .key = each->key});
+    for (uint32_t button; (button = input->buttons & -input->buttons);) {
+        input->buttons ^= button;
+        send_event(input, &input->pointed, &(tp_event){.type = TP_EVENT_BUTTON_UP, .button = button});
+    }
+}
+
 void tp_input_steer_by_key(tp_input *input, const tp_event *event)
 {
     bool is_down = event->type == TP_EVENT_KEY_DOWN;
-    if (is_down && !event->repeat)
-        input->keyed = listener_in_focus(&input->scene);
-    send_event(input, &input->keyed, event);
+    send_key(input, event);
 
     tp_flight *flight = &input->flight;
     tp_steered_pane pane = camera_in_focus(input, event);
     uint32_t bit = flight_bit(event->key);
     bool is_shift = event->key == TP_KEY_LEFT_SHIFT || event->key == TP_KEY_RIGHT_SHIFT;
     if (bit && !event->repeat)
-        fly(input, 0);
+        tp_input_fly(input);
     flight->is_fast = is_shift ? is_down : event->modifiers & TP_MODIFIER_SHIFT;
     if (!is_down)
         flight->keys &= ~bit;

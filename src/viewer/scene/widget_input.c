@@ -21,6 +21,7 @@ static bool steer(tp_input *input, uint64_t subject, change_finder find, const v
     if (status == TP_OK)
         status = tp_controls_steer(controls, control, change);
     tp_controls_unlock(controls);
+    input->has_set_widget |= status == TP_OK;
     if (status < TP_OK)
         snprintf(input->message, sizeof input->message, "%s", tp_last_error());
     return status >= TP_OK;
