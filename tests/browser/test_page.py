@@ -15,7 +15,7 @@ from reading import read
 from reference import assert_picture, pattern
 from runs import load
 from support import PATIENCE, environment, eventually, finish
-from window import field
+from window import TOOLBAR, field
 
 pytestmark = [pytest.mark.host, pytest.mark.plain]
 expect.set_options(timeout=1000 * PATIENCE)
@@ -132,7 +132,7 @@ def test_keys_go_by_the_character_typed(serve, tab):
     events = [{"key": key, "code": code, **state} for key, code, state, _ in presses]
     page.evaluate("events => events.forEach(event => dispatchEvent(new KeyboardEvent('keydown', event)))", events)
     eventually(lambda: "repeat 45 0" in lines, lambda: page.wait_for_timeout(20))
-    assert [line for line in lines if line != "key 258 0"] == [line for *_, line in presses if line]
+    assert [line for line in lines if " 258 " not in line] == [line for *_, line in presses if line]
 
 
 def test_the_readout_and_a_name_that_looks_like_markup(watching, publisher, tab):
@@ -211,13 +211,16 @@ def test_it_says_when_the_job_has_ended_and_keeps_the_picture(serve, tab):
     with_parent, staying = serve("watch", "--pid", job.pid, "--with-parent"), serve("watch", "--pid", job.pid)
     page, other = tab(with_parent.url, 896, 560), tab(staying.url, 896, 560)
     for each in (page, other):
-        until(each, lambda got: "loss map [90, 160] f64" in read(got[:24]))
+        until(each, lambda got: "loss map [90, 160] f64" in read(got[TOOLBAR:][:24]))
     picture = screenshot(other)[100:400]
     job.communicate("\n")
     notice(page).to_have_text("The job has ended.")
     with_parent.said = finish(with_parent.process).stderr
     until(
-        other, lambda got: "producer gone" in read(got[:24]) and np.array_equal(got[100:400], screenshot(page)[100:400])
+        other,
+        lambda got: (
+            "producer gone" in read(got[TOOLBAR:][:24]) and np.array_equal(got[100:400], screenshot(page)[100:400])
+        ),
     )
     assert np.abs(screenshot(page)[100:400].astype(int) - picture).mean() < 3
     keep(page, "ended")
@@ -264,7 +267,7 @@ def test_another_sites_page_can_neither_read_nor_steer(watching, publisher, tab)
 
 def test_the_demo_and_the_help(serve, tab):
     page, pictures = tab(serve("demo").url, 896, 560), set()
-    until(page, lambda got: "|tanh(state)|" in read(got[:24]))
+    until(page, lambda got: "|tanh(state)|" in read(got[TOOLBAR:][:24]))
     eventually(lambda: len(pictures) > 3, lambda: pictures.add(screenshot(page)[100:400].tobytes()))
     keep(page, "demo")
     page.keyboard.press(" ")

@@ -315,7 +315,8 @@ addEventListener("keydown", event => {
             downloadScreenshot();
         return;
     }
-    heldKeys.set(event.code, key);
+    if (!event.repeat)
+        heldKeys.set(event.code, key);
     send(event.repeat ? "repeat" : "key", key, modifiers(event));
 });
 
