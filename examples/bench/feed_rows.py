@@ -1,4 +1,4 @@
-"""What publishing costs a job whose shapes change, whose calls are skipped, and whose watcher leaves.
+"""What it costs a job to publish shapes that change, to skip a call, to read controls, and to lose its watcher.
 
 Usage: feed_rows.py cpu|cuda
 """
@@ -67,7 +67,16 @@ for pattern, shapes in PATTERNS.items():
     print(f"{pattern} shapes: {share:.0%} of the speed of steady ones")
 
 small = pool[:1]
-print(f"a call that rate skips: {min(timeit.repeat(lambda: tp.publish(small, rate=1e-3), number=10000)) * 100:.2f} us")
+for what, call in {
+    "a call that rate skips": lambda: tp.publish(small, rate=1e-3),
+    "a slider": lambda: tp.slider("slider", 0.0, 1.0, 0.5),
+    "a checkbox": lambda: tp.checkbox("checkbox"),
+    "a choice": lambda: tp.choice("choice", ("left", "middle", "right")),
+    "a button": lambda: tp.button("button"),
+    "a camera": lambda: tp.camera("camera"),
+    "events": lambda: tp.events("events"),
+}.items():
+    print(f"{what}: {min(timeit.repeat(call, number=10000)) * 100:.2f} us")
 
 large = torch.rand(6144, 8192, device=device)
 tp.publish(large, "large")

@@ -82,7 +82,8 @@ reply compress_in_strips(void *compressors[MAX_STRIPS], band pixels, int quality
         band part = {pixels.rgba + (size_t)4 * top * pixels.width, pixels.width,
                      .rows = pixels.rows - top < rows ? pixels.rows - top : rows};
         strips[count] = (strip){&compressors[count], part, quality};
-        strips[count].has_thread = count && pthread_create(&strips[count].thread, NULL, compress_strip, &strips[count]) == 0;
+        strips[count].has_thread =
+            count && pthread_create(&strips[count].thread, NULL, compress_strip, &strips[count]) == 0;
     }
     size_t bytes = 0;
     bool is_done = true;
