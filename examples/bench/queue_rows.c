@@ -71,6 +71,7 @@ static void destroy(way *subject)
 
 way *queue_frames(bench *b, VkExtent2D size, queue_plan plan)
 {
+    host_check(plan.queues > 0, "a plan with no queue", NULL);
     queue_way *self = compute_alloc(TP_DEVICE_CPU, sizeof *self);
     *self = (queue_way){{1, run, drain, check, destroy}, b, plan};
     for (uint32_t i = 0; i < plan.queues; i++) {

@@ -68,9 +68,12 @@ static uint32_t code_share(const tab *self)
 static float photograph(size_t x, size_t y, size_t channel, size_t index)
 {
     float value = 0.5f + ((float)inputs_code(index) / 255 - 0.5f) / 25, length = 160, strength = 0.2f;
-    for (int wave = 1; wave <= 7; wave++, length /= 2.1f, strength /= 1.7f)
+    for (int wave = 1; wave <= 7; wave++) {
         value += strength * sinf(((float)x * cosf(2.4f * (float)wave) + (float)y * sinf(2.4f * (float)wave)) / length +
                                  (float)channel / (float)wave);
+        length /= 2.1f;
+        strength /= 1.7f;
+    }
     return value;
 }
 

@@ -4,10 +4,8 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-void host_check(bool good, const char *call, const char *(*why)(void))
+void host_fail(const char *call, const char *(*why)(void))
 {
-    if (good)
-        return;
     fprintf(stderr, "%s failed%s%s\n", call, why ? ": " : "", why ? why() : "");
     exit(1);
 }

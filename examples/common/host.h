@@ -11,7 +11,13 @@
 #define COUNT(array) (sizeof(array) / sizeof((array)[0]))
 #define CHECK(call) host_check((call) == TP_OK, #call, tp_last_error)
 #define VK_CHECK(call) host_check((call) >= VK_SUCCESS, #call, NULL)
-void host_check(bool good, const char *call, const char *(*why)(void));
+__attribute__((noreturn)) void host_fail(const char *call, const char *(*why)(void));
+
+static inline void host_check(bool good, const char *call, const char *(*why)(void))
+{
+    if (!good)
+        host_fail(call, why);
+}
 
 enum { HOST_IN_FLIGHT = 16, HOST_MOST_OBJECTS = 512, HOST_MOST_TARGETS = 5 };
 

@@ -56,7 +56,7 @@ def train(rate: float) -> torch.Tensor:
     return loss
 
 
-@torch.no_grad()
+@torch.no_grad()  # type: ignore[untyped-decorator]
 def render(camera: tp.Camera, cut: float) -> torch.Tensor:
     """[height, width, 4]. A CPU traces fewer pixels than the pane has."""
     stride = max((camera.width * camera.height / MOST_PIXELS) ** 0.5, 1)

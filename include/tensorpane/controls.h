@@ -36,14 +36,15 @@ TP_API tp_status tp_controls_slider(tp_controls *controls, const char *name, dou
 
 TP_API tp_status tp_controls_checkbox(tp_controls *controls, const char *name, bool initial, bool *value);
 
-/* `choices` ends with NULL. If it changes, the user's choice stays for as long as its text is among them. */
+/* `choices` ends with NULL. If it changes, the user's choice stays for as long as its text is among them. After the
+ * first call, an `initial` past the end is taken for 0. */
 TP_API tp_status tp_controls_choice(tp_controls *controls, const char *name, const char *const *choices,
                                     uint32_t initial, uint32_t *index);
 
 /* *pressed is true once for each press. */
 TP_API tp_status tp_controls_button(tp_controls *controls, const char *name, bool *pressed);
 
-/* Removes the widget, the camera and the events of that name; or with NULL, all of them. */
+/* Removes the widgets, the camera and the events of that name; or with NULL, all of them. */
 TP_API tp_status tp_controls_remove(tp_controls *controls, const char *name);
 
 /* Cameras and events ------------------------------------------------------------------------------------------- */

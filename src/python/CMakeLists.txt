@@ -4,7 +4,7 @@ find_package(Python 3.11 REQUIRED COMPONENTS Interpreter Development.Module)
 add_library(tensorpane-python MODULE module.c allocator.c controls.c dlpack.c frames.c objects.c picture.c pools.c rings.c)
 set_target_properties(tensorpane-python PROPERTIES OUTPUT_NAME _core PREFIX "" SUFFIX .abi3.so C_VISIBILITY_PRESET hidden)
 target_compile_definitions(tensorpane-python PRIVATE Py_LIMITED_API=0x030b0000)
-target_link_libraries(tensorpane-python PRIVATE tensorpane Python::Module Threads::Threads ${CMAKE_DL_LIBS})
+target_link_libraries(tensorpane-python PRIVATE tensorpane Python::Module Threads::Threads m ${CMAKE_DL_LIBS})
 target_include_directories(tensorpane-python SYSTEM PRIVATE ${TENSORPANE_VULKAN_INCLUDE})
 
 # Its parts find one another by RPATH, which unlike RUNPATH comes before LD_LIBRARY_PATH.

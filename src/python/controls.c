@@ -4,6 +4,8 @@
  * is read after all Python code that the arguments may run, so no other thread can free it during the call. */
 #include "module.h"
 
+#include <math.h>
+
 static tp_controls *controls_in(PyObject *holder)
 {
     return PyList_Size(holder) > 0 ? PyLong_AsVoidPtr(PyList_GetItem(holder, 0)) : NULL;
@@ -35,16 +37,21 @@ FUNCTION(slider)
     int is_log;
     PARSE("O!sOOOp", HOLDER(holder), &name, &given[0], &given[1], &given[2], &is_log);
     double numbers[3], value;
-    bool is_whole = true;
+    int integers = 0;
     for (int i = 0; i < 3; i++) {
         numbers[i] = PyFloat_AsDouble(given[i]);
         if (numbers[i] == -1 && PyErr_Occurred())
             return NULL;
-        is_whole = is_whole && is_integer(given[i]);
+        integers += is_integer(given[i]);
     }
+    bool is_whole = integers == 3;
     tp_status status = tp_controls_slider(controls_in(holder), name, numbers[0], numbers[1], numbers[2],
                                           (is_whole ? TP_SLIDER_INTEGER : 0) | (is_log ? TP_SLIDER_LOG : 0), &value);
-    return status != TP_OK ? result_of(status) : is_whole ? PyLong_FromDouble(value) : PyFloat_FromDouble(value);
+    if (status != TP_OK)
+        return result_of(status);
+    /* Bad bounds are ignored, so the value may be that of a slider of the other sort. */
+    is_whole = (is_whole || (integers && !isfinite(numbers[1] - numbers[0]))) && value == floor(value);
+    return is_whole ? PyLong_FromDouble(value) : PyFloat_FromDouble(value);
 }
 
 FUNCTION(checkbox)

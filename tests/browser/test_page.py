@@ -102,6 +102,19 @@ def test_slices_tiles_history_and_curves(watching, publisher, tab):
     until(page, lambda got: page.keyboard.press("PageDown") or assert_columns(got, np.arange(2000), line))
 
 
+def test_two_buttons_at_once_and_option_as_firefox_has_it_on_a_mac(serve, tab):
+    np.save("a.npy", field(8, 8))
+    page, lines = bare(tab(serve("view", "a.npy").url, 120, 80)), []
+    page.on("request", lambda request: "/input?" in request.url and lines.extend(request.post_data.split("\n")))
+    page.mouse.move(30, 20)
+    page.mouse.down(), page.mouse.down(button="right"), page.mouse.up(), page.mouse.up(button="right")
+    page.evaluate("""Object.defineProperty(navigator, "platform", {value: "MacIntel"});
+        dispatchEvent(new KeyboardEvent("keydown", {key: "µ", code: "KeyM", altKey: true, modifierAltGraph: true}))""")
+    eventually(lambda: "key 77 4" in lines, lambda: page.wait_for_timeout(20))
+    buttons = [line.split()[::3] for line in lines if line.startswith(("down", "up"))]
+    assert buttons == [["down", "1"], ["down", "2"], ["up", "1"], ["up", "2"]]
+
+
 def test_keys_go_by_the_character_typed(serve, tab):
     np.save("a.npy", field(8, 8))
     page, lines = bare(tab(serve("view", "a.npy").url, 120, 80)), []

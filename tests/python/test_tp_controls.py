@@ -40,15 +40,25 @@ def test_values_have_the_types_of_their_declarations(viewer):
     ]
     drag(viewer, (600, row(0)), (TRACK[1], 0))
     assert viewer.wait_input() and viewer.slider("int", 1, 9) == 9 and not viewer.wait_input(0.01)
-    assert viewer.slider("int", 1, float("nan")) == 9
+    assert repr([viewer.slider("int", 1, float("nan")), viewer.slider("float", 1, 0)]) == "[9, 0.5]"
+    arrays = [np.zeros(2), np.ones(2)]
+    assert (
+        viewer.choice("arrays", arrays, np.ones(2)) is arrays[1] and viewer.choice("bits", [0, False], False) is False
+    )
+    assert [viewer.choice("keys", [7, 5], 3), viewer.choice("keys", []), viewer.choice("keys", [], 4)] == [7, None, 4]
 
 
 @pytest.mark.host
 def test_mistakes_are_named(viewer):
     for error, words, mistake in [
         (ValueError, 'the slider "x": its bounds are 2 and 1', lambda: viewer.slider("x", 2, 1)),
-        (TypeError, "must be real number, not str", lambda: viewer.slider("x", "0", 1)),
-        (TypeError, "must be str", lambda: viewer.checkbox(5)),
+        (TypeError, "low of 'x' is '0'; expected a number", lambda: viewer.slider("x", "0", 1)),
+        (TypeError, "name is of type int", lambda: viewer.checkbox(5)),
+        (TypeError, "name is of type int", lambda: viewer.slider(5, 0, 1)),
+        (TypeError, r"expected \(width, height\)", lambda: viewer.camera(size=256)),
+        (TypeError, "expected seconds", lambda: viewer.wait_input("1")),
+        (ValueError, "field of view", lambda: viewer.camera(fov=0)),
+        (ValueError, "expected a direction", lambda: viewer.camera(up=np.zeros(3))),
         (TypeError, "expected a list", lambda: viewer.choice("x", "abc")),
         (ValueError, "no choices", lambda: viewer.choice("x", [])),
         (ValueError, "not among its choices", lambda: viewer.choice("x", ["a"], "b")),
@@ -77,7 +87,7 @@ def test_a_cameras_arrays_and_a_panes_events(viewer):
     assert torch.allclose(seen / seen[2], torch.tensor([20, 7.5, 1])) and np.allclose(
         camera.c2w @ camera.w2c, np.eye(4)
     )
-    assert camera.changed and "30x20, at (0, 0, 4)" in repr(camera) and not list(viewer.events(""))
+    assert camera.changed and "30x20, at (0, 0, 4)" in repr(camera) and viewer.events("") == []
     viewer.show(np.zeros((24, 50)))
     viewer.capture()
     drag(viewer, (120, 108), (120, 108))

@@ -79,6 +79,10 @@ def test_a_typed_value_is_exact_or_refused_and_takes_the_keys(steered):
     viewer.says('takes whole numbers from 0 to 9007199254740992, and not "1.5"')
     viewer.press(ESCAPE)
     viewer.click(FIELD, row(1))
+    viewer.press(*"1,000", ENTER)
+    viewer.says("the comma in 1,000 may mark thousands")
+    viewer.press(ESCAPE)
+    viewer.click(FIELD, row(1))
     viewer.press(*"9007199254740991")
     viewer.click(600, 400)
     assert job.slider("rate", 1e-6, 1, 1e-2, LOG) == 1.234e-5 and job.slider("seed", 0, 2**53, 0, INTEGER) == 2**53 - 1
@@ -102,9 +106,9 @@ def test_a_declaration_may_change(steered):
     )
     assert job.choice("file", ["z", "c", "a", "b"]) == "b" and job.choice("file", ["z", "c"], 1) == "c"
     assert job.choice("file", ["z", "b"]) == "z" and job.checkbox("at") is False
+    assert job.slider("at", 0, 9, 1, INTEGER) == 7, "the checkbox of that name is another widget"
+    job.remove("at")
     has_row(viewer, 0, "file")
-    job.remove("file")
-    viewer.until(lambda pixels: "at" in row_text(pixels, 0, np.s_[548:712]))
     job.remove(None)
     viewer.until(lambda pixels: (pixels[40:460, PANEL + 50 :] == GROUND).all())
 
@@ -112,8 +116,8 @@ def test_a_declaration_may_change(steered):
 def test_bad_declarations_are_named(steered):
     job, _ = steered
     for words, mistake in [
-        ("with the lower one first", lambda: job.slider("x", 2, 1, 1)),
-        ("must be finite", lambda: job.slider("x", 0, math.inf, 1)),
+        ("the lower one first", lambda: job.slider("x", 2, 1, 1)),
+        ("must be within", lambda: job.slider("x", 0, math.inf, 1)),
         ("its default is nan", lambda: job.slider("x", 0, 1, math.nan)),
         ("above 0", lambda: job.slider("x", 0, 1, 1, LOG)),
         ("must be whole", lambda: job.slider("x", 0, 1.5, 1, INTEGER)),
@@ -122,7 +126,7 @@ def test_bad_declarations_are_named(steered):
         ("1 to 127 bytes", lambda: job.button("x" * 128)),
         ("name is NULL", lambda: job.button(None)),
         ("no choices", lambda: job.choice("x", [])),
-        ("its default is 2", lambda: job.choice("x", ["a", "b"], 2)),
+        ("not among its choices", lambda: job.choice("x", ["a", "b"], 2)),
         ("over 65536 bytes", lambda: job.choice("x", ["a" * 99] * 656)),
         ("field of view is 180", lambda: job.camera("x", fov=180)),
         ("must be finite", lambda: job.camera("x", position=(0, math.nan, 1))),

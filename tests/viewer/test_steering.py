@@ -236,3 +236,16 @@ def test_each_press_gets_its_release_in_its_own_pane(steered, offscreen, ending)
     p, q = ([(each["type"], each["key"]) for each in job.events(name) if each["type"] < MOVE] for name in "pq")
     assert p == [(KEY_DOWN, ord("X")), (KEY_UP, ord("X"))]
     assert [kind for kind, _ in q] == [KEY_DOWN, KEY_UP] * 2 + [BUTTON_DOWN, BUTTON_UP]
+
+
+def test_a_cameras_keys_do_not_reach_another_panes_job(steered):
+    job, viewer = steered
+    job.camera("a"), job.show("a", pattern(30, 40)), job.events("canvas"), job.show("canvas", pattern(30, 40))
+
+    def has_arrived():
+        viewer.pixels(), viewer.point(600, 240)
+        return job.events("canvas")
+
+    eventually(has_arrived)
+    viewer.point(200, 240), viewer.press("W", "F", "X")
+    assert [each["key"] for each in collect(job, KEY_UP) if each["key"]] == [ord("X")] * 2

@@ -177,13 +177,13 @@ const WHEEL_UNITS_IN_A_NOTCH = [100, 3, 1]; // pixels, lines and pages
 const PINCH_GAIN = 4;
 
 const unsent = [];
-let sending = false, inputLost = false, ended = false, heldButton = 0, holdsControl = false;
+let sending = false, inputLost = false, ended = false, heldButtons = 0, holdsControl = false;
 const heldKeys = new Map(); // by event.code, since a key may type another character by the time that it is released
 
 // One request at a time keeps events in order. Of the moves that wait for it only the last is sent, unless a button is
 // held, since a brush needs the whole path. A reply names the file that the user has asked for, if any.
 async function send(...words) {
-    if (words[0] === "move" && unsent.at(-1)?.startsWith("move") && (!heldButton || unsent.length >= LINES_IN_A_REQUEST))
+    if (words[0] === "move" && unsent.at(-1)?.startsWith("move") && (!heldButtons || unsent.length >= LINES_IN_A_REQUEST))
         unsent.pop();
     if (!ended)
         unsent.push(words.join(" "));
@@ -204,35 +204,41 @@ async function send(...words) {
 }
 
 const position = event => [event.clientX, event.clientY].map(length => (length * canvasSize.ratio).toFixed(2));
-const hasAlt = event => event.altKey && !event.getModifierState("AltGraph");
+// Firefox on a Mac reports Option as AltGraph too.
+const hasAltGraph = event => event.getModifierState("AltGraph") && !navigator.platform.startsWith("Mac");
+const hasAlt = event => event.altKey && !hasAltGraph(event);
 // A pinch comes as a wheel with ctrlKey set, though no key is held.
-const hasControl = event => event.ctrlKey && (event.type !== "wheel" || holdsControl) && !event.getModifierState("AltGraph");
+const hasControl = event => event.ctrlKey && (event.type !== "wheel" || holdsControl) && !hasAltGraph(event);
 const modifiers = event => (event.shiftKey ? SHIFT : 0) | (hasControl(event) ? CONTROL : 0) | (hasAlt(event) ? ALT : 0);
 
 // Shift and the right button still open the browser's menu.
 canvas.addEventListener("contextmenu", event => event.shiftKey || event.preventDefault());
+
+// A browser tells of a second button only by a move. Its mask of buttons is as tp_event has them.
+function followButtons(event, held) {
+    for (const button of BUTTONS.filter(each => (held ^ heldButtons) & each))
+        send(held & button ? "down" : "up", ...position(event), button, modifiers(event));
+    heldButtons = held;
+}
 
 canvas.addEventListener("pointerdown", event => {
     canvas.focus({preventScroll: true});
     if (!event.isPrimary || event.button > 2 || (event.button === 2 && event.shiftKey))
         return;
     canvas.setPointerCapture(event.pointerId);
-    send("down", ...position(event), heldButton = BUTTONS[event.button], modifiers(event));
+    followButtons(event, BUTTONS[event.button]);
 });
 
 for (const type of ["pointerup", "pointercancel"])
-    canvas.addEventListener(type, event => {
-        if (!event.isPrimary || !heldButton)
-            return;
-        send("up", ...position(event), heldButton, modifiers(event));
-        heldButton = 0;
-    });
+    canvas.addEventListener(type, event => event.isPrimary && followButtons(event, 0));
 
 canvas.addEventListener("pointermove", event => {
     if (!event.isPrimary)
         return;
     holdsControl = event.ctrlKey;
-    if (inputLost && !heldButton) { // a release may have been among the events that were lost
+    if (heldButtons)
+        followButtons(event, event.buttons & 7);
+    if (inputLost && !heldButtons) { // a release may have been among the events that were lost
         inputLost = false;
         for (const button of BUTTONS)
             send("up", ...position(event), button);
@@ -287,7 +293,7 @@ async function downloadRun() {
 // Num Lock, and a key that types another script than Latin stands for what a US keyboard has in its place. So does one
 // that a Mac's Option key has made into another character.
 function keyOf(event) {
-    const otherScript = /^[^\p{Script=Latin}\p{Script=Common}]/u.test(event.key) && !event.getModifierState("AltGraph");
+    const otherScript = /^[^\p{Script=Latin}\p{Script=Common}]/u.test(event.key) && !hasAltGraph(event);
     const byPosition = otherScript || /^Numpad[01]$/.test(event.code) ||
                        (hasAlt(event) && /^(Dead|[^ -~])$/u.test(event.key));
     const character = byPosition ? US_SIGNS[event.code] ?? event.code.replace(/^(Key|Digit|Numpad)/, "") : event.key;
@@ -295,7 +301,7 @@ function keyOf(event) {
 }
 
 function isShortcut(event, key) {
-    const altGr = event.ctrlKey && event.altKey && event.getModifierState("AltGraph"); // as Windows may report it
+    const altGr = event.ctrlKey && event.altKey && hasAltGraph(event); // as Windows may report it
     return event.metaKey || (event.ctrlKey && !altGr) || (hasAlt(event) && !PANE_KEYS.test(String.fromCharCode(key)));
 }
 

@@ -58,8 +58,8 @@ static tp_status check_slider(const tp_control_state *state)
     if (state->flags & ~(uint32_t)(TP_SLIDER_INTEGER | TP_SLIDER_LOG))
         return tp_fail(TP_ERROR_INVALID, "its flags are %#x, which has unknown bits", state->flags);
     if (!(-MAX_BOUND <= state->low && state->low <= state->high && state->high <= MAX_BOUND))
-        return tp_fail(TP_ERROR_INVALID, "its bounds are %g and %g; they must be finite, with the lower one first",
-                       state->low, state->high);
+        return tp_fail(TP_ERROR_INVALID, "its bounds are %g and %g; they must be within %g of 0, the lower one first",
+                       state->low, state->high, MAX_BOUND);
     if (state->flags & TP_SLIDER_LOG && state->low < 1 / MAX_BOUND)
         return tp_fail(TP_ERROR_INVALID, "it is logarithmic, so its bounds must be above 0, and one is %g", state->low);
     if (state->flags & TP_SLIDER_INTEGER && !(is_whole(state->low) && is_whole(state->high)))
@@ -99,6 +99,8 @@ tp_status tp_control_check(const tp_control_state *state, const char *texts, siz
         TP_TRY(check_slider(state));
     if (state->type == TP_CONTROL_CHOICE && !(text_count && state->low == 0 && state->high + 1 == (double)text_count))
         return tp_fail(TP_ERROR_INVALID, "it has no choices");
+    if (state->type == TP_CONTROL_CHOICE && !takes_value(state, state->value))
+        return tp_fail(TP_ERROR_INVALID, "its default is not among its choices");
     if (!takes_value(state, state->value))
         return tp_fail(TP_ERROR_INVALID, "its default is %g, which is not one of its values", state->value);
     return TP_OK;

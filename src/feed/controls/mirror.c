@@ -95,10 +95,11 @@ void tp_controls_forget(tp_controls *self, const void *link)
     if ((a) != (b))                                                                                                    \
     return (a) < (b) ? -1 : 1
 
-static int by_name_and_rank(const void *one, const void *other)
+static int by_name_type_and_rank(const void *one, const void *other)
 {
     const tp_control *a = *(tp_control *const *)one, *b = *(tp_control *const *)other;
     COMPARE(a->name_hash, b->name_hash);
+    COMPARE(a->state.type, b->state.type);
     COMPARE(a->origin.rank, b->origin.rank);
     return 0;
 }
@@ -120,14 +121,16 @@ void tp_controls_sort_by_job(tp_control **controls, uint32_t count)
         qsort(controls, count, sizeof(void *), by_job_and_age);
 }
 
-/* The widgets of one name are taken for one run's only if their ranks all differ. Two runs must never be steered as
- * one.
- */
+static bool are_alike(const tp_control *a, const tp_control *b)
+{
+    return a->name_hash == b->name_hash && a->state.type == b->state.type;
+}
+
+/* Widgets that are alike are one run's only if their ranks all differ. Two runs must never be steered as one. */
 static bool are_one_runs(tp_control *const *widgets, uint32_t count)
 {
     for (uint32_t i = 0; i < count; i++)
         if (!widgets[i]->origin.link || widgets[i]->origin.rank < 0 ||
-            widgets[i]->state.type != widgets[0]->state.type ||
             (i && widgets[i]->origin.rank == widgets[i - 1]->origin.rank))
             return false;
     return true;
@@ -137,9 +140,9 @@ static bool are_one_runs(tp_control *const *widgets, uint32_t count)
 static uint32_t choose_leaders(tp_control **widgets, uint32_t count)
 {
     uint32_t leaders = 0;
-    qsort(widgets, count, sizeof(void *), by_name_and_rank);
+    qsort(widgets, count, sizeof(void *), by_name_type_and_rank);
     for (uint32_t first = 0, end; first < count; first = end) {
-        for (end = first + 1; end < count && widgets[end]->name_hash == widgets[first]->name_hash;)
+        for (end = first + 1; end < count && are_alike(widgets[end], widgets[first]);)
             end++;
         uint64_t shared = are_one_runs(widgets + first, end - first) ? widgets[first]->key : 0;
         for (uint32_t i = first; i < end; i++)

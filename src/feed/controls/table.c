@@ -55,8 +55,7 @@ tp_control *tp_controls_find(const tp_controls *self, tp_control_type type, cons
     uint64_t hash = tp_text_hash(name);
     for (uint32_t i = 0; i < self->count; i++) {
         tp_control *each = self->all[i];
-        if (each->name_hash == hash && !each->origin.link && strcmp(each->name, name) == 0 &&
-            (each->state.type == type || (tp_control_is_widget(each->state.type) && tp_control_is_widget(type))))
+        if (each->name_hash == hash && each->state.type == type && !each->origin.link && strcmp(each->name, name) == 0)
             return each;
     }
     return NULL;
@@ -164,15 +163,14 @@ static void update(tp_controls *self, tp_control *control, tp_control *declared)
     tp_controls_publish(self, control);
 }
 
-/* Makes *control a new control. It is NULL, or is a widget of that name and of another type. */
+/* Makes *control a new control. */
 static tp_status start(tp_controls *self, const char *name, tp_control_type type, tp_control **control)
 {
     size_t length = strnlen(name, TP_MAX_NAME + 1);
     if (length > TP_MAX_NAME || (!length && tp_control_is_widget(type)))
         return tp_fail(length ? TP_ERROR_LIMIT : TP_ERROR_INVALID, "its name must be from 1 to %d bytes long",
                        TP_MAX_NAME);
-    if (!*control)
-        TP_TRY(take_slot(self, control));
+    TP_TRY(take_slot(self, control));
     tp_control_clear(*control);
     memcpy((*control)->name, name, length + 1);
     (*control)->name_hash = tp_text_hash(name);
@@ -186,7 +184,7 @@ tp_status tp_controls_declare(tp_controls *self, const char *name, const tp_cont
                               const char *const *texts, tp_control **out)
 {
     tp_control *control = tp_controls_find(self, state->type, name), declared = {*state};
-    bool exists = control && control->state.type == state->type, same_texts = exists && has_texts(control, texts);
+    bool exists = control, same_texts = exists && has_texts(control, texts);
     if (same_texts) {
         declared.texts = control->texts;
         declared.text_bytes = control->text_bytes;

@@ -1,6 +1,7 @@
 /* Widgets' values as users read and type them. */
 #include "feed/controls/control.h"
 
+#include <float.h>
 #include <locale.h>
 #include <math.h>
 #include <stdio.h>
@@ -70,7 +71,12 @@ static double read_value(const tp_control *self, const char *text)
         return !text && self->state.type == TP_CONTROL_BUTTON ? 0 : NAN;
     if (self->state.type == TP_CONTROL_CHOICE)
         return tp_control_find_text(self, tp_text_hash(text), 0);
-    return self->state.type == TP_CONTROL_CHECKBOX ? read_boolean(text) : read_number(text);
+    if (self->state.type == TP_CONTROL_CHECKBOX)
+        return read_boolean(text);
+    /* A bound of 0.1 that came as a float is a little off the 0.1 that a user types. */
+    double number = read_number(text), nearest = fmin(fmax(number, self->state.low), self->state.high);
+    bool is_bound = !(self->state.flags & TP_SLIDER_INTEGER) && fabs(number) <= FLT_MAX && (float)number == nearest;
+    return is_bound && (number < self->state.low || number > self->state.high) ? nearest : number;
 }
 
 tp_status tp_control_parse(const tp_control *self, const char *text, tp_change *change)

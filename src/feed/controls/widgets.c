@@ -10,6 +10,9 @@ static tp_status read_widget(tp_controls *controls, const char *name, tp_control
     tp_control *control;
     state.value = *value;
     TP_TRY(tp_controls_enter(controls, name));
+    /* The choices come from data, and may lose their default. They must still replace those that the index is for. */
+    if (state.type == TP_CONTROL_CHOICE && state.value > state.high && tp_controls_find(controls, state.type, name))
+        state.value = 0;
     tp_status status = tp_controls_declare(controls, name, &state, texts, &control);
     if (status == TP_OK) {
         *value = control->presses ? 1 : control->state.value;

@@ -105,6 +105,9 @@ static tp_status find_widget(const tp_controls *controls, const char *name, tp_c
         tp_list_append(names, sizeof names, each->name);
         if (strcmp(each->name, name) != 0)
             continue;
+        if (count && each->origin.link == (*found)->origin.link)
+            return tp_fail(TP_ERROR_INVALID, "the job has both a %s and a %s named \"%s\"; rename one of them",
+                           tp_control_type_name((*found)->state.type), tp_control_type_name(each->state.type), name);
         tp_list_append(jobs, sizeof jobs, tp_link_describe(each->origin.link).text);
         *found = each;
         count++;

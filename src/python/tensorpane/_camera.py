@@ -18,7 +18,9 @@ def vector(name: str, value: Any) -> tuple[float, ...]:
 
 def up_axis(up: str | Vector) -> tuple[float, ...]:
     if not isinstance(up, str):
-        return vector("up", up)
+        if not any(numbers := vector("up", up)):  # which C takes for the default
+            raise ValueError("up is (0, 0, 0); expected a direction")
+        return numbers
     if (axis := _AXES.get(up.removeprefix("+"))) is None:
         raise ValueError(f"up is {up!r}; expected one of {', '.join(_AXES)}, or three numbers")
     return axis

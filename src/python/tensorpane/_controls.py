@@ -1,16 +1,35 @@
 """The calls that declare a control and return its value. A Viewer has them, and so has the job as a whole."""
 
+import contextlib
 from collections.abc import Iterable
-from typing import TYPE_CHECKING, Any, TypeVar, overload
+from typing import TYPE_CHECKING, Any, TypeVar, cast, overload
 
 from . import _core
 from ._camera import Camera, Vector, up_axis, vector
+from ._render import check_name
 
 if TYPE_CHECKING:
     from ._events import Event
 
 _Choice = TypeVar("_Choice")
 _FIRST: Any = object()
+
+
+def _explain(name: object, **numbers: object) -> None:
+    """Raises for the first argument of the wrong type. The extension knows them only by their places."""
+    check_name(name)
+    for word, value in numbers.items():
+        if not hasattr(value, "__float__") or getattr(value, "shape", ()) not in ((), (1,)):
+            raise TypeError(f"{word} of {name!r} is {value!r:.80}; expected a number") from None
+
+
+def _index_of(default: object, values: tuple[object, ...], texts: tuple[str, ...]) -> int:
+    """By its text first, since arrays cannot be compared, and False equals 0. One past the last if it is missing."""
+    if (text := str(default)) in texts:
+        return next((index for index, value in enumerate(values) if value is default), texts.index(text))
+    with contextlib.suppress(ValueError, RuntimeError):
+        return values.index(default)
+    return len(values)
 
 
 class Controls:
@@ -30,27 +49,29 @@ class Controls:
         """A number from low to high, which is `default`, or else low, until a user sets it.
 
         It is an int if all those numbers are. Bounds that change clamp it."""
-        return _core.slider(self._controls(), name, low, high, low if default is None else default, log)
+        try:
+            return _core.slider(self._controls(), name, low, high, low if default is None else default, log)
+        except TypeError:
+            _explain(name, low=low, high=high, default=0 if default is None else default)
+            raise
 
     def checkbox(self, name: str, default: bool = False) -> bool:
         """Whether the box is ticked."""
-        return _core.checkbox(self._controls(), name, default)
+        return _core.checkbox(self._controls(), check_name(name), default)
 
     def choice(self, name: str, choices: Iterable[_Choice], default: _Choice = _FIRST) -> _Choice:
         """One of the choices, which are shown as str() gives them. It is `default`, or else the first, at first."""
         if isinstance(choices, str):
             raise TypeError(f"the choices of {name!r} are the one str {choices!r}; expected a list of them")
         values = tuple(choices)
-        if not values or not (default is _FIRST or default in values):
-            raise ValueError(
-                f"the default of {name!r} is not among its choices" if values else f"{name!r} has no choices"
-            )
-        first = 0 if default is _FIRST else values.index(default)
-        return values[_core.choice(self._controls(), name, tuple(map(str, values)), first)]
+        texts = tuple(map(str, values))
+        first = 0 if default is _FIRST else _index_of(default, values, texts)
+        index = _core.choice(self._controls(), check_name(name), texts, first)
+        return values[index] if values else cast(_Choice, None if default is _FIRST else default)
 
     def button(self, name: str) -> bool:
         """True once for each press."""
-        return _core.button(self._controls(), name)
+        return _core.button(self._controls(), check_name(name))
 
     def camera(
         self,
@@ -72,9 +93,18 @@ class Controls:
         at = vector("target", target)
         pose = at if position is None else vector("position", position), at, up_axis(up)
         others = (panes,) if isinstance(panes, str) else tuple(panes)
-        return Camera(holder, name, _core.camera(holder, name, *pose, fov, size, others, full_size))
+        if fov == 0:  # which C takes for the default
+            raise ValueError(f"the field of view of {name!r} is 0; expected over 0 and under 180 degrees")
+        try:
+            return Camera(holder, name, _core.camera(holder, name, *pose, fov, size, others, full_size))
+        except TypeError:
+            _explain(name, fov=fov)
+            if not isinstance(size, tuple | list) or len(size) != 2:
+                raise TypeError(f"the size of {name!r} is {size!r:.80}; expected (width, height)") from None
+            raise
 
     def _events_of(self, name: str) -> list["Event"]:
+        check_name(name)
         found = list(iter(lambda: _core.next_event(self._controls(), name), None))
         if not found:
             return []

@@ -18,6 +18,8 @@ def time_left(timeout: float) -> Iterator[float]:
 
 def slices(timeout: float | None) -> Iterator[int]:
     """At least one wait in milliseconds. Each is short, so that Ctrl-C and other threads get their turn."""
+    if not (timeout is None or hasattr(timeout, "__float__")):
+        raise TypeError(f"the timeout is {timeout!r}; expected seconds, or None")
     for left in time_left(float("inf") if timeout is None else timeout):
         yield int(min(1000 * left + 1, SLICE_MS))
     yield 0

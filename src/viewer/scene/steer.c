@@ -185,10 +185,12 @@ static tp_steered_pane camera_in_focus(const tp_input *input, const tp_event *ev
     return steered(&input->scene, is_viewers ? NULL : tp_scene_focus(&input->scene));
 }
 
-/* The pane in focus; or if that gives no events, the first that does. */
-static tp_steered_pane listener_in_focus(const tp_scene *scene)
+/* The pane in focus; or if that has no use for the key, the first that gives events. */
+static tp_steered_pane listener_in_focus(const tp_scene *scene, int key)
 {
     const tp_scene_pane *pane = tp_scene_focus(scene);
+    if (!pane || (pane->camera && (flight_bit(key) || key == 'F')))
+        return steered(scene, pane);
     for (uint32_t place = 0; place < scene->page.count && !pane->listener; place++)
         pane = scene->leaders[place];
     return steered(scene, pane);
@@ -209,7 +211,7 @@ static void send_key(tp_input *input, const tp_event *event)
         /* A program may send presses and never a release, so there is always an entry for the next. */
         held = held ? held : find_held_key(input, 0);
         held = held ? held : input->held_keys;
-        *held = (struct tp_held_key){event->key, listener_in_focus(&input->scene)};
+        *held = (struct tp_held_key){event->key, listener_in_focus(&input->scene, event->key)};
     }
     if (held)
         send_event(input, &held->pane, event);

@@ -39,8 +39,16 @@ static tp_status from_fraction(const tp_control *control, const void *fraction, 
     return TP_OK;
 }
 
-static tp_status from_text(const tp_control *control, const void *text, tp_change *change)
+/* Many keypads have a decimal comma. */
+static tp_status from_text(const tp_control *control, const void *typed, tp_change *change)
 {
+    char text[sizeof((tp_widget_state){0}).typed];
+    memcpy(text, typed, sizeof text);
+    char *comma = strchr(text, ',');
+    if (comma && strspn(comma + 1, "0123456789") == 3 && !comma[4] && strspn(text, "+-0") < (size_t)(comma - text))
+        return tp_fail(TP_ERROR_INVALID, "the comma in %s may mark thousands; leave it out, or type a point", text);
+    if (comma)
+        *comma = '.';
     return tp_control_parse(control, text, change);
 }
 
@@ -91,7 +99,7 @@ void tp_input_type(tp_input *input, int key)
     else if (key == TP_KEY_BACKSPACE && length)
         state->typed[length - 1] = '\0';
     else if (tp_key_is_one_of(key, "0123456789.,+-E") && length + 1 < sizeof state->typed)
-        memcpy(state->typed + length, (char[]){key == 'E' ? 'e' : key == ',' ? '.' : (char)key, '\0'}, 2);
+        memcpy(state->typed + length, (char[]){(char)(key == 'E' ? 'e' : key), '\0'}, 2);
 }
 
 static const tp_widget *widget_at(const tp_widget_list *list, const double point[2])
