@@ -81,7 +81,7 @@ static void connect_if_new(void *user, const char *name)
     } else if (self->job_count < TP_MAX_JOBS &&
                tp_link_create(self->scanned, &self->directories, name, &link) == TP_OK) {
         job = &self->jobs[self->job_count];
-        bool taken = tp_feed_filter_takes_pid(&self->filter, link->pid);
+        bool taken = tp_feed_filter_takes_pid(&self->filter, name, link->local_pid);
         *job = (seen_job){.link = taken ? link : NULL, .listed = true};
         memcpy(job->name, link->name, sizeof job->name);
         self->job_count++;

@@ -1,7 +1,9 @@
 """`tensorpane set`, the controls in `watch --list`, and what a job makes of a watcher that lies."""
 
+import contextlib
 import math
 import os
+import socket
 import struct
 
 import pytest
@@ -129,3 +131,25 @@ def test_a_watcher_that_goes_leaves_nothing_held(publisher, runtime):
         peer.send(wire.encode(wire.CHANGE, wire.change(1, event=lib.TP_EVENT_BUTTON_DOWN, pane=b"view")))
         assert job.wait(20000) and len(job.events("view")) == 1
     assert job.wait(20000) and [each["type"] for each in job.events("view")] == [lib.TP_EVENT_BUTTON_UP]
+
+
+def test_a_float_bound_is_taken_as_typed_and_one_name_for_two_kinds_is_refused(publisher):
+    job, bounds = Job(publisher), struct.unpack("ff", struct.pack("ff", 0.1, 0.7))
+    for text, bound in zip(("0.1", "0.7"), bounds, strict=True):
+        job.slider("size", *bounds, 0.5)
+        run("tensorpane", "set", "size", text)
+        assert job.slider("size", *bounds, 0.5) == bound
+    run("tensorpane", "set", "size", "0.70001", status=1)
+    job.checkbox("size")
+    assert "both a slider and a checkbox" in run("tensorpane", "set", "size", "0.5", status=1).stderr
+
+
+def test_a_pid_passes_over_a_job_that_takes_no_more_connections(publisher, runtime, monkeypatch):
+    (job := Job(publisher)).slider("size", 0, 1, 0)
+    monkeypatch.chdir(runtime)  # its path is too long for a socket
+    with contextlib.ExitStack() as opened:
+        stopped, waiting = (opened.enter_context(socket.socket(socket.AF_UNIX, socket.SOCK_SEQPACKET)) for _ in "ab")
+        stopped.bind("1-1.feed"), stopped.listen(0), waiting.connect("1-1.feed")
+        assert "nothing was set" in run("tensorpane", "set", "size", "1", status=1).stderr
+        assert not run("tensorpane", "set", "size", "0.5", "--pid", os.getpid()).stderr
+    assert job.slider("size", 0, 1, 0) == 0.5

@@ -109,6 +109,20 @@ def test_with_no_window_it_says_once_how_to_watch(env, words):
     )
 
 
+@pytest.mark.host
+@pytest.mark.parametrize("kind", ["open to all", "a link"])
+def test_the_windows_lock_is_never_in_a_folder_that_others_control(x_server, tmp_path, kind):
+    (theirs := tmp_path / "theirs").mkdir()
+    theirs.chmod(0o700 if kind == "a link" else 0o777)
+    (link := tmp_path / "link").symlink_to(theirs)
+    script = f"tp._window.FOLDER = {str(link if kind == 'a link' else theirs)!r}; tp.imshow(x); tp.wait()"
+    process = python("-c", PRELUDE + script, **x_server.env)
+    window = x_server.find("^tensorpane watch$")
+    made = list(theirs.iterdir())
+    x_server.close(window)
+    assert not finish(process).stderr and not made
+
+
 def test_exit_with_everything_alive(x_server):
     script = f"""import torch; t = torch.tensor(x, device="{DEVICE}")
 view = tp.from_dlpack(t); back = torch.from_dlpack(view)

@@ -1,7 +1,7 @@
 #include "feed/watch/filter.h"
 
 #include "feed/wire/process.h"
-#include "interop/base/base.h"
+#include "feed/wire/sockets.h"
 
 #include <string.h>
 
@@ -16,10 +16,12 @@ tp_status tp_feed_filter_read(tp_feed_filter *filter, const tp_feed_filter *thei
     return TP_OK;
 }
 
-bool tp_feed_filter_takes_pid(const tp_feed_filter *filter, int pid)
+bool tp_feed_filter_takes_pid(const tp_feed_filter *filter, const char *socket_name, int local_pid)
 {
-    return !filter->pid || pid == filter->pid ||
-           (filter->flags & TP_FILTER_DESCENDANTS && tp_process_descends_from(pid, filter->pid));
+    if (!filter->pid || filter->pid == local_pid)
+        return true;
+    return filter->flags & TP_FILTER_DESCENDANTS ? tp_process_descends_from(local_pid, filter->pid)
+                                                 : filter->pid == tp_socket_name_pid(socket_name);
 }
 
 bool tp_feed_filter_takes_rank(const tp_feed_filter *filter, int32_t rank)

@@ -6,7 +6,8 @@
 /* Checks a caller's filter. */
 tp_status tp_feed_filter_read(tp_feed_filter *filter, const tp_feed_filter *theirs);
 
-/* The pid is known from the start, and the rank from the HELLO. */
-bool tp_feed_filter_takes_pid(const tp_feed_filter *filter, int pid);
+/* A job in a container has two pids: the one in its socket's name, and a tp_link's local_pid. A filter takes either,
+ * unless it follows a process of ours with its descendants. The rank is known only from the HELLO. */
+bool tp_feed_filter_takes_pid(const tp_feed_filter *filter, const char *socket_name, int local_pid);
 bool tp_feed_filter_takes_rank(const tp_feed_filter *filter, int32_t rank);
 bool tp_feed_filter_takes_name(const tp_feed_filter *filter, const char *name);

@@ -40,14 +40,15 @@ static void connect_job(void *user, const char *name)
     tp_status status = self->link_count < TP_MAX_JOBS
                            ? tp_link_create(self->remote, &self->directories, name, &link)
                            : tp_fail(TP_ERROR_LIMIT, "over %d jobs are publishing", TP_MAX_JOBS);
-    *self->left_out += status == TP_FULL;
-    if (status == TP_FULL)
+    if (status == TP_FULL && tp_feed_filter_takes_pid(&self->filter, name, tp_socket_name_pid(name))) {
+        ++*self->left_out;
         tp_log(TP_LOG_WARNING, "the job %s does not answer; is it stopped?", name);
+    }
     if (status == TP_ERROR_UNREACHABLE)
         note_lost(self);
     else
         self->status = TP_MIN(status, TP_OK);
-    if (link && tp_feed_filter_takes_pid(&self->filter, link->pid))
+    if (link && tp_feed_filter_takes_pid(&self->filter, name, link->local_pid))
         self->links[self->link_count++] = link;
     else
         tp_link_release(link);

@@ -5,13 +5,6 @@
 #include <stdlib.h>
 #include <sys/socket.h>
 
-/* A socket's name starts with its job's pid. */
-static int pid_in(const char *name)
-{
-    long pid = strtol(name, NULL, 10);
-    return pid > 0 && pid <= INT32_MAX ? (int)pid : 0;
-}
-
 tp_status tp_link_create(tp_remote *remote, const tp_directories *directories, const char *name, tp_link **out)
 {
     static _Atomic uint32_t last_serial;
@@ -25,7 +18,9 @@ tp_status tp_link_create(tp_remote *remote, const tp_directories *directories, c
     link->references = 1;
     link->serial = ++last_serial;
     tp_remote_retain(link->remote = remote);
-    link->pid = remote ? pid_in(name) : tp_socket_peer(fd);
+    int peer = remote ? 0 : tp_socket_peer(fd);
+    link->local_pid = peer == getpid() ? tp_socket_name_pid(name) : peer;
+    link->pid = link->local_pid > 0 ? link->local_pid : tp_socket_name_pid(name);
     snprintf(link->name, sizeof link->name, "%s", name);
     pthread_mutex_init(&link->send_mutex, NULL);
     tp_connection_init(&link->connection, fd);

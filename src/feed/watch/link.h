@@ -21,7 +21,8 @@ typedef struct tp_link {
     tp_remote *remote; /* NULL for a job on this machine; then the next two are unset */
     uint32_t failures; /* from tp_remote_connect */
     tp_host host;
-    int pid;
+    int pid;       /* to show */
+    int local_pid; /* the same, or 0 for a job that this process's /proc does not have */
     int32_t rank;
     uint32_t serial;                 /* differs from that of every other link of this process */
     uint32_t feeds_listed;           /* for tp_feed_list */

@@ -92,6 +92,12 @@ bool tp_is_socket_name(const char *name)
     return stem && strcmp(name + stem, SUFFIX) == 0;
 }
 
+int tp_socket_name_pid(const char *name)
+{
+    long pid = strtol(name, NULL, 10);
+    return pid > 0 && pid <= INT32_MAX ? (int)pid : 0;
+}
+
 void tp_directories_scan(const tp_directories *self, void (*visit)(void *user, const char *name), void *user)
 {
     for (int i = 0, directory; i < TP_DIRECTORIES; i++) {

@@ -74,7 +74,11 @@ tp_status tp_listener_open(tp_listener *listener, const tp_directories *director
 /* TP_CLOSED if nothing listens there, and then the stale socket is removed. TP_FULL if it has no room just now. */
 tp_status tp_socket_connect(const tp_directories *directories, const char *name, int *connection);
 
-/* The peer's pid; or -1 if it is another user's. */
+/* The pid in a socket's name, which is the job's own idea of it; or 0. */
+int tp_socket_name_pid(const char *name);
+
+/* The peer's pid as this process sees it; 0 if that is in another PID namespace, and -1 if it is another user's.
+ * Older versions of gVisor give the caller's own pid. */
 int tp_socket_peer(int connection);
 
 static inline void tp_close_if_open(int fd)

@@ -8,12 +8,14 @@ import fcntl
 import os
 import sys
 import time
+from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     import subprocess
 
 COMMAND = os.path.join(os.path.dirname(__file__), "tensorpane")
+FOLDER = "/tmp/tensorpane-{}"
 REOPEN_SECONDS = 0.5
 
 
@@ -24,18 +26,25 @@ def _owner() -> int:
     return int(parent.pid) if parent else os.getpid()
 
 
-def _marker(pid: int) -> str:
+@contextlib.contextmanager
+def _marker(pid: int) -> Iterator[str]:
+    """Its path by way of the open folder, since anyone can make that name in /tmp first."""
     with open(f"/proc/{pid}/stat", "rb") as file:
         started = int(file.read().rpartition(b")")[2].split()[19])
-    return f"/tmp/tensorpane-{os.geteuid()}/{pid}-{started}.window"
+    folder = os.open(path := FOLDER.format(os.geteuid()), os.O_RDONLY | os.O_DIRECTORY | os.O_NOFOLLOW)
+    try:
+        if (about := os.fstat(folder)).st_uid != os.geteuid() or about.st_mode & 0o777 != 0o700:
+            raise PermissionError(errno.EACCES, "it must be yours and of mode 0700", path)
+        yield f"/proc/self/fd/{folder}/{pid}-{started}-{os.stat('/proc/self/ns/pid').st_ino}.window"
+    finally:
+        os.close(folder)
 
 
 def _claim(marker: str) -> int | None:
     """The locked marker's fd, or None if the marker is there already."""
-    folder = os.path.dirname(marker)
-    os.makedirs(folder, 0o700, exist_ok=True)
-    for name in os.listdir(folder):  # those of scripts that were killed
-        if name.endswith(".window") and not os.path.exists(f"/proc/{name.partition('-')[0]}"):
+    folder, ending = os.path.dirname(marker), marker[marker.rindex("-") :]
+    for name in os.listdir(folder):  # those of scripts that were killed, in this PID namespace
+        if name.endswith(ending) and not os.path.exists(f"/proc/{name.partition('-')[0]}"):
             with contextlib.suppress(FileNotFoundError):
                 os.unlink(os.path.join(folder, name))
     try:
@@ -46,9 +55,10 @@ def _claim(marker: str) -> int | None:
     return fd
 
 
-def _remove_if_closed(marker: str) -> bool:
+def _remove_if_closed(owner: int) -> bool:
     """Removes the marker of a window that has been closed. False if the window is open."""
-    with contextlib.suppress(FileNotFoundError), open(marker, "rb") as file:
+    has_none = contextlib.suppress(FileNotFoundError, NotADirectoryError, PermissionError)
+    with has_none, _marker(owner) as marker, open(marker, "rb") as file:
         try:
             fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
         except BlockingIOError:
@@ -56,6 +66,11 @@ def _remove_if_closed(marker: str) -> bool:
         if os.path.samestat(os.fstat(file.fileno()), os.stat(marker)):  # a worker may have opened another meanwhile
             os.unlink(marker)
     return True
+
+
+def _remove(owner: int) -> None:
+    with contextlib.suppress(OSError), _marker(owner) as marker:
+        os.unlink(marker)
 
 
 def _has_display() -> bool:
@@ -95,7 +110,7 @@ class Window:
         self._next_look = now + REOPEN_SECONDS
         if self._process and ((status := self._process.poll()) is None or status > 0):
             return
-        if _remove_if_closed(_marker(_owner())):
+        if _remove_if_closed(_owner()):
             self._process = None
             self.open()
 
@@ -103,7 +118,9 @@ class Window:
         """Does nothing if the script or one of its workers has done this before, and not failed."""
         owner = _owner()
         try:
-            lock = _claim(marker := _marker(owner))
+            os.makedirs(FOLDER.format(os.geteuid()), 0o700, exist_ok=True)
+            with _marker(owner) as marker:
+                lock = _claim(marker)
         except OSError as error:
             if owner != os.getpid() or error.errno in (errno.EMFILE, errno.ENFILE):
                 raise
@@ -114,7 +131,7 @@ class Window:
         try:
             self._process = _launch(owner, lock)
         except OSError:
-            os.unlink(marker)
+            _remove(owner)
             raise
         finally:
             os.close(lock)
@@ -127,8 +144,8 @@ class Window:
         if self._process:
             self._process.wait()
             return
-        with contextlib.suppress(OSError), open(_marker(_owner()), "rb") as marker:
-            fcntl.flock(marker, fcntl.LOCK_SH)
+        with contextlib.suppress(OSError), _marker(_owner()) as marker, open(marker, "rb") as file:
+            fcntl.flock(file, fcntl.LOCK_SH)
 
     def disown(self) -> None:
         if self._process:
@@ -139,8 +156,7 @@ class Window:
         if _owner() != os.getpid():
             self.disown()
             return
-        with contextlib.suppress(OSError):
-            os.unlink(_marker(os.getpid()))
+        _remove(os.getpid())
         if self._process:
             self._process.kill()
             self._process.wait()
