@@ -146,3 +146,17 @@ prepare_torch() {
         cp tests/python/requirements.txt build/torch/
     fi
 }
+
+# The oldest PyTorch that is supported, which needs a NumPy before 2.
+prepare_oldest_torch() {
+    [ ! -f build/oldest-torch/ready ] || return 0
+    say "Installing PyTorch 2.1 into build/oldest-torch"
+    if command -v micromamba >/dev/null; then
+        micromamba create -y -q --no-pyc -p "$PWD/build/oldest-torch" -c conda-forge python=3.11 'pytorch=2.1.0=cpu_generic*' \
+            'numpy<2' setuptools=69 pillow pytest >&2
+    else
+        python3.11 -m venv build/oldest-torch
+        build/oldest-torch/bin/pip install -q --no-compile torch==2.1.0 'numpy<2' 'setuptools<70' pillow pytest
+    fi
+    touch build/oldest-torch/ready
+}

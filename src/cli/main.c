@@ -2,63 +2,58 @@
 #include "commands.h"
 #include "server.h"
 
+#include <ctype.h>
 #include <errno.h>
 #include <signal.h>
 #include <string.h>
 
-static const char usage[] =
-    "Usage:\n"
-    "  tensorpane demo   [--frames N] [-o OUT.png]              watch a state evolve; with no display, save it\n"
-    "  tensorpane view   FILE... [PICTURE OPTIONS]              show the arrays in files, and follow them\n"
-    "  tensorpane render FILE -o OUT.png [PICTURE OPTIONS]      save one of them, one pixel per element\n"
-    "  tensorpane watch  [NAME...] [--list] [-o OUT]            show, list or save what running jobs publish\n"
-    "  tensorpane set    NAME [VALUE]                           set a running job's control, or press its button\n"
-    "  tensorpane doctor [--json | --present]                   list the devices, the route and what is missing\n"
-    "  tensorpane pipe                                          what watch --via runs on the other machine\n"
-    "  tensorpane --help | --version\n"
-    "\n"
-    "Picture options:\n";
-
-static const char notes[] =
-    "\n"
-    "A FILE is a .npy, an .npz or a .safetensors file, and so is an option's FILE.npy. FILE:KEY is one of its arrays,\n"
-    "or a pane of a saved run; given several, render lists the keys. view also takes a pattern, as in 'FILE:*.bias'.\n"
-    "demo, view and watch take --serve [--host ADDRESS] [--port N], which prints a URL and opens no window.\n"
-    "With a --host beyond loopback, tabs cannot steer a job unless you add --allow-input.\n"
-    "watch and set take --pid N and --rank N to choose a job. watch --fps N draws less or more often (default: 60,\n"
-    "or in a browser 30, and 60 while there is input).\n"
-    "watch -o OUT.png saves a picture, OUT.npy the exact values, and OUT.mp4 a video, at --fps (default: 30), until\n"
-    "Ctrl-C, the job's end or --frames N. -o - writes a PNG to standard output.\n"
-    "watch -o RUN.npz saves every feed that matches, for NumPy and for view. With --follow it saves again every ten\n"
-    "seconds, or --every N, until Ctrl-C or the jobs' end. Ctrl+S saves the same from a window or a browser.\n"
-    "With --with-parent watch also shows the workers of the --pid process, and ends when that does.\n"
-    "With --via 'ssh node2', which may be repeated, watch and set reach that machine too; --remote-command PATH says\n"
-    "where tensorpane is there.\n"
-    "doctor --present also tries a window, which goes full screen for a second, and reports on it.\n"
-    "demo, view, watch and doctor take --route auto, direct, relay or host.\n"
-    "Exit status: 0 done, 1 failed, 2 wrong usage.\n";
+#define ABOUT_FILES                                                                                                    \
+    "A FILE is a .npy, an .npz or a .safetensors file, and so is an option's FILE.npy.\n"                              \
+    "FILE:KEY is one of its arrays, or a pane of a saved run.\n"
 
 static const struct command {
-    const char *name;
+    const char *name, *operands, *summary, *notes;
     int (*run)(const cli_options *options);
     unsigned takes;
     int min_operands, max_operands;
 } commands[] = {
-    {"demo", cli_demo, TAKES_FRAMES | TAKES_OUTPUT | TAKES_ROUTE | TAKES_SERVE, 0, 0},
-    {"view", cli_view, TAKES_PICTURE | TAKES_ROUTE | TAKES_SERVE, 1, TP_MAX_PANES},
-    {"render", cli_render, TAKES_PICTURE | TAKES_OUTPUT, 1, 1},
-    {"watch", cli_watch, TAKES_JOBS | TAKES_FEEDS | TAKES_FRAMES | TAKES_OUTPUT | TAKES_ROUTE | TAKES_SERVE, 0,
-     TP_MAX_PANES},
-    {"set", cli_set, TAKES_JOBS, 0, 2},
-    {"doctor", cli_doctor, TAKES_DOCTOR | TAKES_ROUTE, 0, 0},
-    {"pipe", cli_pipe, 0, 0, 0},
+    {"demo", "", "watch a simulation run", "With no display, it saves a picture instead.\n", cli_demo,
+     TAKES_FRAMES | TAKES_OUTPUT | TAKES_ROUTE | TAKES_SERVE, 0, 0},
+    {"view", "FILE...", "show the arrays in files, and follow their changes",
+     ABOUT_FILES "A KEY may be a pattern, as in 'FILE:*.bias'.\n", cli_view, TAKES_PICTURE | TAKES_ROUTE | TAKES_SERVE,
+     1, TP_MAX_PANES},
+    {"render", "FILE -o OUT.png", "save an array as a picture, with one pixel for each element",
+     ABOUT_FILES "If the file has several arrays and you give no KEY, the keys are listed.\n", cli_render,
+     TAKES_PICTURE | TAKES_OUTPUT, 1, 1},
+    {"watch", "[NAME...]", "show, list or save what running jobs publish",
+     "With no NAME it takes every feed. What -o saves depends on the file's name:\n"
+     "  OUT.png   a picture\n"
+     "  OUT.npy   the exact values\n"
+     "  OUT.mp4   a video, until Ctrl-C, the job's end or --frames N\n"
+     "  RUN.npz   every feed that matches, for NumPy and for view; Ctrl+S saves the same from a window or a tab\n",
+     cli_watch, TAKES_JOBS | TAKES_FEEDS | TAKES_FRAMES | TAKES_OUTPUT | TAKES_ROUTE | TAKES_SERVE, 0, TP_MAX_PANES},
+    {"set", "NAME [VALUE]", "set a running job's control, or press its button",
+     "VALUE is a number, true or false, or a choice. A button takes none. `tensorpane watch --list` lists them.\n",
+     cli_set, TAKES_JOBS, 0, 2},
+    {"doctor", "", "list the devices, the route and what is missing", "", cli_doctor, TAKES_DOCTOR | TAKES_ROUTE, 0, 0},
+    {"pipe", "", "serve this machine's feeds to watch --via, which runs this command", "", cli_pipe, 0, 0, 0},
 };
 
 static int help(void)
 {
-    fputs(usage, stdout);
-    cli_picture_print_help();
-    fputs(notes, stdout);
+    puts("Usage: tensorpane COMMAND [OPTIONS]\n");
+    for (const struct command *each = commands; each < commands + COUNT(commands); each++)
+        printf("  %-7s %-16s %s\n", each->name, each->operands, each->summary);
+    puts("\n`tensorpane COMMAND --help` lists a command's options, and `tensorpane --version` prints the version.\n"
+         "Exit status: 0 done, 1 failed, 2 wrong usage.");
+    return EXIT_DONE;
+}
+
+static int help_with(const struct command *command)
+{
+    printf("Usage: tensorpane %s [OPTIONS]%s%s\n\n%c%s.\n%s", command->name, *command->operands ? " " : "",
+           command->operands, toupper(*command->summary), command->summary + 1, command->notes);
+    cli_print_options(command->takes);
     return EXIT_DONE;
 }
 
@@ -68,7 +63,7 @@ static int run(const struct command *command, int argc, char **argv)
     if (cli_parse(argc, argv, command->takes, &options) != EXIT_DONE)
         return EXIT_USAGE;
     if (options.help)
-        return help();
+        return help_with(command);
     if (options.operand_count < command->min_operands)
         return cli_usage_error("%s needs a file: .npy, .npz or .safetensors", command->name);
     if (options.operand_count > TP_MAX_PANES && command->max_operands == TP_MAX_PANES)

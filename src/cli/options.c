@@ -8,33 +8,59 @@
 
 /* The options that are not a picture's. */
 static const struct own_option {
-    const char *name;
+    const char *name, *argument, *help;
     unsigned group; /* 0: every command */
     enum { SWITCH, TEXT, WHOLE, NUMBER, ROUTE, VIA } kind;
     size_t offset;
     const char *expected;
     double min, max;
 } own[] = {
-    {"help", 0, SWITCH, AT(help)},
-    {"output", TAKES_OUTPUT, TEXT, AT(output), "a path"},
-    {"route", TAKES_ROUTE, ROUTE, AT(route), "auto, direct, relay, host"},
-    {"frames", TAKES_FRAMES, WHOLE, AT(frames), "a whole number from 1 to 2147483647", 1, INT32_MAX},
-    {"json", TAKES_DOCTOR, SWITCH, AT(json)},
-    {"present", TAKES_DOCTOR, SWITCH, AT(present)},
-    {"list", TAKES_FEEDS, SWITCH, AT(list)},
-    {"pid", TAKES_JOBS, WHOLE, AT(filter.pid), "a whole number from 1 to 2147483647", 1, INT32_MAX},
-    {"rank", TAKES_JOBS, WHOLE, AT(filter.rank), "a rank, from 0", 0, INT32_MAX},
-    {"fps", TAKES_FEEDS, NUMBER, AT(fps), "a number from 0.2 to 1000", 0.2, 1000},
-    {"follow", TAKES_FEEDS, SWITCH, AT(follow)},
-    {"every", TAKES_FEEDS, NUMBER, AT(every), "a number of seconds from 0.2 to 86400", 0.2, 86400},
-    {"with-parent", TAKES_FEEDS, SWITCH, AT(with_parent)},
-    {"via", TAKES_JOBS, VIA, AT(vias), "a command, such as 'ssh node2', and at most 64 of them"},
-    {"remote-command", TAKES_JOBS, TEXT, AT(remote_command), "a path"},
-    {"serve", TAKES_SERVE, SWITCH, AT(serve)},
-    {"allow-input", TAKES_SERVE, SWITCH, AT(allow_input)},
-    {"host", TAKES_SERVE, TEXT, AT(host), "an address"},
-    {"port", TAKES_SERVE, WHOLE, AT(port), "a port from 1 to 65535, or 0 for any", 0, UINT16_MAX},
+    {"help", "", "print this text; -h for short", 0, SWITCH, AT(help)},
+    {"output", "OUT", "write that file and open no window; -o for short. With -, a PNG goes to standard output",
+     TAKES_OUTPUT, TEXT, AT(output), "a path"},
+    {"route", "R", "how frames reach the screen: auto, direct, relay or host (default: auto)", TAKES_ROUTE, ROUTE,
+     AT(route), "auto, direct, relay, host"},
+    {"frames", "N", "stop after that many frames", TAKES_FRAMES, WHOLE, AT(frames),
+     "a whole number from 1 to 2147483647", 1, INT32_MAX},
+    {"json", "", "print the report as JSON", TAKES_DOCTOR, SWITCH, AT(json)},
+    {"present", "", "also try a window, which goes full screen for a second", TAKES_DOCTOR, SWITCH, AT(present)},
+    {"list", "", "print the feeds and the controls, and open no window", TAKES_FEEDS, SWITCH, AT(list)},
+    {"pid", "N", "take only the job with that process ID", TAKES_JOBS, WHOLE, AT(filter.pid),
+     "a whole number from 1 to 2147483647", 1, INT32_MAX},
+    {"rank", "N", "take only the jobs of that rank", TAKES_JOBS, WHOLE, AT(filter.rank), "a rank, from 0", 0,
+     INT32_MAX},
+    {"fps", "N", "frames a second (default: 60; 30 in a video, and in a browser that has no input)", TAKES_FEEDS,
+     NUMBER, AT(fps), "a number from 0.2 to 1000", 0.2, 1000},
+    {"follow", "", "save RUN.npz again and again, until Ctrl-C or the jobs' end", TAKES_FEEDS, SWITCH, AT(follow)},
+    {"every", "N", "the seconds between those saves (default: 10)", TAKES_FEEDS, NUMBER, AT(every),
+     "a number of seconds from 0.2 to 86400", 0.2, 86400},
+    {"with-parent", "", "also take the workers of the --pid process, and end when that process does", TAKES_FEEDS,
+     SWITCH, AT(with_parent)},
+    {"via", "COMMAND", "also reach another machine, as with 'ssh node2'; give it once for each machine", TAKES_JOBS,
+     VIA, AT(vias), "a command, such as 'ssh node2', and at most 64 of them"},
+    {"remote-command", "P", "the path of tensorpane on those machines", TAKES_JOBS, TEXT, AT(remote_command), "a path"},
+    {"serve", "", "print a URL for a browser, and open no window", TAKES_SERVE, SWITCH, AT(serve)},
+    {"host", "ADDRESS", "the address to serve on (default: loopback)", TAKES_SERVE, TEXT, AT(host), "an address"},
+    {"port", "N", "the port to serve on (default: any that is free)", TAKES_SERVE, WHOLE, AT(port),
+     "a port from 1 to 65535, or 0 for any", 0, UINT16_MAX},
+    {"allow-input", "", "let tabs steer a job even with a --host beyond loopback", TAKES_SERVE, SWITCH,
+     AT(allow_input)},
 };
+
+void cli_print_options(unsigned takes)
+{
+    puts("\nOptions:");
+    for (const struct own_option *option = own; option < own + COUNT(own); option++) {
+        if (option->group & ~takes)
+            continue;
+        int used = printf("  --%s %s", option->name, option->argument);
+        printf("%*s%s\n", CLI_HELP_INDENT - used, " ", option->help);
+    }
+    if (takes & TAKES_PICTURE) {
+        puts("\nPicture options:");
+        cli_picture_print_help();
+    }
+}
 
 /* What getopt_long returns for the first option of each table. -h and -o are the first two of our own. */
 enum { FIRST_OWN = 256, FIRST_PICTURE = FIRST_OWN + COUNT(own) };

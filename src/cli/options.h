@@ -34,5 +34,8 @@ typedef struct cli_options {
     int operand_count;
 } cli_options;
 
+/* The help of those groups. */
+void cli_print_options(unsigned takes);
+
 /* argv[0] is the command's name. Returns an exit status. */
 int cli_parse(int argc, char **argv, unsigned takes, cli_options *options);

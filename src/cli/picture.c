@@ -16,15 +16,18 @@ const char *cli_picture_flag(uint32_t index)
 
 void cli_picture_print_help(void)
 {
-    enum { INDENT = 22 };
     const tp_option *option;
     for (uint32_t i = 0; (option = tp_picture_option(i)); i++) {
         if (!option->help)
             continue;
         int used = printf("  --%s %s", cli_picture_flag(i), option->argument);
-        printf("%*s%s", INDENT - used, " ", option->help);
+        printf("%*s%s", CLI_HELP_INDENT - used, " ", option->help);
         for (size_t k = 0; option->choices && option->choices[k]; k++)
-            printf("%s%*s%s", k == 0 ? ":\n" : k % 10 ? "," : ",\n", k % 10 ? 1 : INDENT, "", option->choices[k]);
+            printf("%s%*s%s",
+                   k == 0   ? ":\n"
+                   : k % 10 ? ","
+                            : ",\n",
+                   k % 10 ? 1 : CLI_HELP_INDENT, "", option->choices[k]);
         putchar('\n');
     }
 }

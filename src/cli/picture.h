@@ -14,6 +14,8 @@ typedef struct cli_picture {
 /* An option's name as the command line spells it, such as "per-tile". NULL if only programs set it. */
 const char *cli_picture_flag(uint32_t index);
 
+enum { CLI_HELP_INDENT = 22 };
+
 void cli_picture_print_help(void);
 
 /* Reads numbers with commas between them. Returns their count, or 0 if the text is anything else or has too many. */

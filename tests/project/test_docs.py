@@ -120,3 +120,9 @@ def test_links_and_names_exist():
         names = public | private if page.name == "CONTRIBUTING.md" else public
         if page.name != "CHANGELOG.md":  # which also names what has been removed
             assert set(re.findall(r"\btp_\w+", text)) <= names, page
+
+
+def test_one_table_has_every_environment_variable():
+    text = "".join(path.read_text() for path in ROOT.glob("src/**/*") if path.suffix in (".c", ".py"))
+    table = (ROOT / "docs" / "environment.md").read_text()
+    assert set(re.findall(r'"(TENSORPANE_[A-Z]+)"', text)) == set(re.findall(r"TENSORPANE_[A-Z]+", table))

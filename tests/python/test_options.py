@@ -1,6 +1,7 @@
 """Each option of the library's table reaches the command line, its help, Python, the wire and the manual."""
 
 import itertools
+import re
 from concurrent.futures import ThreadPoolExecutor, wait
 from pathlib import Path
 
@@ -76,7 +77,7 @@ def choices_of(name):
 
 
 def test_the_help_and_the_manual_have_each_option_and_choice():
-    printed = run("tensorpane", "--help").stdout
+    printed = run("tensorpane", "render", "--help").stdout
     pictures, layers, python = (
         (ROOT / "docs" / page).read_text() for page in ("pictures.md", "layers.md", "python.md")
     )
@@ -85,6 +86,7 @@ def test_the_help_and_the_manual_have_each_option_and_choice():
         flag, choices = as_flag(name, True), choices_of(name) if kind == CHOICE else []
         (after,) = [part for part in printed.split("\n  --") if f"--{part}".startswith(f"{flag} ") and about in part]
         assert kind != CHOICE or after.partition(":\n")[2].replace(",", " ").split() == choices
+        assert all(re.search(f"{name}= +{re.escape(about)}", each.__doc__) for each in (tp.imshow, tp.Viewer.show))
         assert f"`{flag}" in pictures and all(choice in pictures + layers for choice in choices), name
     assert "[picture option](pictures.md" in python
 

@@ -1,6 +1,7 @@
 """publish, imshow and plot inside torch.compile: an operator that runs in its place in the graph.
 
-It is first imported while Dynamo traces such a call."""
+A PyTorch that lacks what the operator needs breaks the graph there instead.
+This module is first imported while Dynamo traces such a call."""
 
 import ast
 import contextlib
@@ -8,14 +9,14 @@ import functools
 import pathlib
 import sys
 import threading
+import traceback
 from collections.abc import Mapping
 from typing import Any
 
 import torch
-from torch._higher_order_ops.effects import _EffectType, _register_effectful_op
-from torch.fx.experimental.symbolic_shapes import has_static_value
+from torch.fx.experimental import symbolic_shapes
 
-from . import _feeds
+from . import _core, _feeds
 from ._input import Input, as_tiles
 from ._options import LAYERS
 from ._torch_inputs import is_shard
@@ -67,15 +68,41 @@ def _publish_batch(
     return None, None
 
 
-_operator = torch.library.custom_op("tensorpane::publish", _publish, mutates_args=())
-_operator.register_fake(lambda *arguments: None)
-_operator.register_vmap(_publish_batch)
-_register_effectful_op(torch.ops.tensorpane.publish.default, _EffectType.ORDERED)
+def _define_operator() -> bool:
+    try:
+        from torch._higher_order_ops.effects import _EffectType, _register_effectful_op
+
+        operator = torch.library.custom_op("tensorpane::publish", _publish, mutates_args=())
+        operator.register_fake(lambda *arguments: None)
+        operator.register_vmap(_publish_batch)
+        _register_effectful_op(torch.ops.tensorpane.publish.default, _EffectType.ORDERED)
+    except (ImportError, AttributeError):
+        return False
+    return hasattr(symbolic_shapes, "has_static_value")
+
+
+HAS_OPERATOR = _define_operator()
+send_between_graphs = torch.compiler.disable(_feeds._send_now)
+
+
+def _graph_may_break() -> bool:
+    """Dynamo has no call that tells, but its callers pass fullgraph along as one_graph."""
+    for frame, _ in traceback.walk_stack(None):
+        if frame.f_globals.get("__name__") == "torch._dynamo.convert_frame" and "one_graph" in frame.f_locals:
+            return not frame.f_locals["one_graph"]
+    return False
 
 
 @torch.compiler.assume_constant_result  # type: ignore[untyped-decorator]
-def _is_disabled() -> bool:
-    return _feeds.is_disabled()
+def is_left_out(name: str) -> bool:
+    """Runs once, while the call is traced."""
+    if _feeds.is_disabled():
+        return True
+    if HAS_OPERATOR or _graph_may_break():
+        return False
+    cause = f"PyTorch {torch.__version__} cannot publish inside one graph; compile without fullgraph=True, or update it"
+    _feeds._drop(name, _core.Error(cause))
+    return True
 
 
 def _is_array(value: object) -> bool:
@@ -86,7 +113,7 @@ def _is_array(value: object) -> bool:
 
 def _varies(value: object) -> bool:
     """A number that varies goes into the graph as a tensor, or each new value would compile it again."""
-    return _is_array(value) or (isinstance(value, (int, float)) and not has_static_value(value))
+    return _is_array(value) or (isinstance(value, (int, float)) and not symbolic_shapes.has_static_value(value))
 
 
 def _as_tensor(value: Any) -> Any:
@@ -116,8 +143,6 @@ def trace(
     """window is as _feeds.send takes it, or None for a plot.
 
     ends says whether x is the first entry of its dict, and whether it is the last. Both hold if there is no dict."""
-    if _is_disabled():
-        return
     if stream is not None:
         raise TypeError("stream cannot be given inside torch.compile, which chooses the stream")
     if hasattr(options.get("cmap"), "N"):

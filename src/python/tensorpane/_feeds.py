@@ -12,7 +12,7 @@ from . import _core
 from ._context import claim_driver
 from ._controls import Controls
 from ._everyday import call_all, entries
-from ._options import Options, Pacer, Setting, c_string, number, pack
+from ._options import Options, Pacer, Setting, c_string, lists_options, number, pack
 from ._render import check_name, is_on_cuda, prepare, prepare_plot, prepare_step, step_of
 from ._server import Server, Servers
 from ._sources import NotATensorError, is_capturing
@@ -59,8 +59,21 @@ def is_disabled() -> bool:
     return (not _state.publishers or _state.was_disabled) and _is_set("TENSORPANE_DISABLE")
 
 
+def _has_dynamo() -> bool:
+    return "torch._dynamo" in sys.modules
+
+
+# As torch.compiler.assume_constant_result marks it, since PyTorch 2.1 cannot trace sys.modules.
+vars(_has_dynamo)["_dynamo_marked_constant"] = True
+
+
 def _is_compiling() -> bool:
-    return "torch._dynamo" in sys.modules and bool(sys.modules["torch"].compiler.is_dynamo_compiling())
+    if not _has_dynamo():
+        return False
+    import torch
+
+    is_current = hasattr(torch.compiler, "is_dynamo_compiling")  # from PyTorch 2.3 on
+    return bool(torch.compiler.is_dynamo_compiling() if is_current else torch._utils.is_compiling())
 
 
 def _destroy_publishers() -> None:
@@ -273,21 +286,33 @@ def is_skipped(x: object, name: str, stream: object, rate: float | None, options
     return rate is not None and not is_capturing(x, stream) and _state.pacer.is_too_soon(name, rate, options)
 
 
-def _trace(x: object, name: str, stream: object, rate: float | None, options: Options, window: int | None) -> None:
-    from ._compile import trace
-
-    found = _entries(x, name) if isinstance(x, Mapping) else [(name, x)]
-    for index, (member, value) in enumerate(found):
-        trace(value, member, stream, rate, options, window, (index == 0, index == len(found) - 1))
-
-
-def _trace_or_send(x: object, name: str, stream: object, rate: float | None, options: Options, window: int) -> None:
-    if _is_compiling():
-        _trace(x, name, stream, rate, options, window)
+def _send_now(x: object, name: str, stream: object, rate: float | None, options: Options, window: int | None) -> None:
+    """window is None for a plot."""
+    if window is None:
+        send_plot(x, name, stream, options.get("step"))
     elif not is_skipped(x, name, stream, rate, options):
         send(x, name, stream, options, window)
 
 
+def _trace_or_send(
+    x: object, name: str, stream: object, rate: float | None, options: Options, window: int | None
+) -> None:
+    if not _is_compiling():
+        _send_now(x, name, stream, rate, options, window)
+        return
+    from . import _compile
+
+    if _compile.is_left_out(name):
+        return
+    if not _compile.HAS_OPERATOR:
+        _compile.send_between_graphs(x, name, stream, rate, options, window)
+        return
+    found = _entries(x, name) if isinstance(x, Mapping) else [(name, x)]
+    for index, (member, value) in enumerate(found):
+        _compile.trace(value, member, stream, rate, options, window, (index == 0, index == len(found) - 1))
+
+
+@lists_options
 def publish(
     x: object, name: str = DEFAULT_NAME, *, stream: object = None, rate: float | None = None, **options: Any
 ) -> None:
@@ -297,6 +322,7 @@ def publish(
     _trace_or_send(x, name, stream, rate, options, NO_WINDOW)
 
 
+@lists_options
 def imshow(
     x: object,
     name: str = DEFAULT_NAME,
@@ -316,10 +342,7 @@ def plot(x: object, name: str = "plot", step: object = None, *, stream: object =
     """Adds a number to the curve of that name, with no wait for the GPU. A 1-D tensor is a line instead.
 
     Names such as "loss/train" and "loss/val" share a pane, and so do a dict's entries. It opens no window."""
-    if _is_compiling():
-        _trace(x, name, stream, None, {} if step is None else {"step": step}, None)
-    else:
-        send_plot(x, name, stream, step)
+    _trace_or_send(x, name, stream, None, {} if step is None else {"step": step}, None)
 
 
 def serve(port: int = 0, *, host: str | None = None, allow_input: bool = False) -> Server:

@@ -7,10 +7,11 @@ import os
 import sys
 import time
 from collections.abc import Mapping, Sequence
-from typing import Any
+from typing import Any, TypeVar
 
 from . import _core
 
+_Function = TypeVar("_Function")
 Options = dict[str, Any]
 Setting = tuple[str, int, object, int]  # for tp_picture_set: a name, a type, bytes or a tensor's fields, and a count
 
@@ -20,6 +21,13 @@ TABLE = [row for row in map(_core.describe_option, range(_core.MAX_OPTIONS)) if 
 TYPES = {name: [row[1] for row in TABLE if row[0] == name] for name, _, about in TABLE if about}
 LAYERS = {name for name, types in TYPES.items() if TENSOR in types or TICKS in types}
 MAX_RATED_NAMES = 16384
+
+
+def lists_options(function: _Function) -> _Function:
+    """Adds the picture options to a function's help."""
+    lines = [f"        {name + '=':15} {about}" for name, _, about in TABLE if about]
+    function.__doc__ = "\n".join([function.__doc__ or "", "", "    Picture options:", *lines])
+    return function
 
 
 class Pacer:

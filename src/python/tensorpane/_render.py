@@ -9,7 +9,7 @@ from . import _core
 from ._context import claim_driver
 from ._everyday import adapt
 from ._layers import acquire_beside, fill_with_nan, gather
-from ._options import SWITCH, Options, Setting, number, pack
+from ._options import SWITCH, Options, Setting, lists_options, number, pack
 from ._picture import Picture
 from ._sources import Source, acquire, current_torch_stream
 from ._tensor import CPU, CUDA, dtype_number
@@ -107,6 +107,7 @@ def prepare_step(step: object, beside: Source, stream: object) -> list[Source]:
     return [source if source.fields[2:4] == beside.fields[2:4] else prepare_plot(number("step", step), None)]
 
 
+@lists_options
 def render(x: object, *, stream: object = None, **options: Any) -> Picture:
     """Paints x at one pixel per element, with no window. Blocks until its stream has reached it."""
     (source, *_layers), packed = prepare(x, options, pack(options), stream)

@@ -4,13 +4,13 @@ import os
 import threading
 import weakref
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from typing import TYPE_CHECKING, Any, Self
+from typing import TYPE_CHECKING, Any, Self, overload
 
 from . import _core
 from ._context import claim_driver
 from ._controls import Controls
 from ._everyday import call_all, entries
-from ._options import Pacer, c_string, number, pack, pointers_to
+from ._options import Pacer, c_string, lists_options, number, pack, pointers_to
 from ._picture import Picture
 from ._render import check_name, prepare, prepare_plot, step_of
 from ._sources import Source
@@ -155,6 +155,7 @@ class Viewer(Controls):
             raise failure
         return [pane for pane, _ in found]
 
+    @lists_options
     def show(
         self, x: object, name: str = "", *, stream: object = None, rate: float | None = None, **options: Any
     ) -> None:
@@ -207,11 +208,15 @@ class Viewer(Controls):
                     return status == OK
         return False
 
-    def events(self, name: str | None = None) -> Iterator["Event"]:
+    @overload
+    def events(self) -> Iterator["Event"]: ...
+    @overload
+    def events(self, name: str) -> list["Event"]: ...
+    def events(self, name: str | None = None) -> Iterator["Event"] | list["Event"]:
         """Those that polling and waiting have found since the last call.
 
-        With a name, that pane's alone. Dragging there then no longer pans it, unless Ctrl is held."""
-        return self._all_events() if name is None else iter(self._events_of(name))
+        With a name, a list of that pane's alone. Dragging there then no longer pans it, unless Ctrl is held."""
+        return self._all_events() if name is None else self._events_of(name)
 
     def _all_events(self) -> Iterator["Event"]:
         from ._events import decode
