@@ -166,7 +166,7 @@ TP_API tp_status tp_buffer_cmd_release(tp_buffer *buffer, VkCommandBuffer cmd, u
 /* The Vulkan side of a ring. frame.h says which threads may call. ---------------------------------------------- */
 
 /* The queue family that the ring's frames will be submitted to, if not the context's. A transfer-only family runs
- * beside CUDA and takes no turn on the GPU. Only before the first begin. Does not block. */
+ * beside CUDA with no context switch. Only before the first begin. Does not block. */
 TP_API tp_status tp_ring_vk_set_queue_family(tp_ring *ring, uint32_t family);
 
 /* Open a frame, and record nothing. One submit must then wait, acquire, work, release and signal. The short way is

@@ -1,4 +1,4 @@
-/* CUDA kernels as commands in a Vulkan command buffer. They take no turn on the GPU, and need no semaphore.
+/* CUDA kernels as commands in a Vulkan command buffer. They need no context switch and no semaphore.
  * docs/kernels.md is the guide.
  *
  * This rests on two NVIDIA extensions, which NVIDIA labels experimental. Without them the calls here fail with

@@ -1,6 +1,7 @@
 /* Which device paints and which presents, on machines that are only tables. */
 #include "rig.h"
 
+#include "viewer/output/display.h"
 #include "viewer/survey/route.h"
 
 enum { NONE = TP_NO_DEVICE, SECOND = TP_SECOND_DEVICE };
@@ -112,9 +113,23 @@ static void a_route_that_cannot_work_names_the_cause(void **state)
     FAILS(TP_ERROR_UNSUPPORTED, "can paint here", choose(CONTAINER, OFFSCREEN | GPU_0_IS_FULL, 0, &got));
 }
 
+static void an_old_nvidia_driver_is_kept_from_a_hybrid_laptops_compositor(void **state)
+{
+    static tp_physicals all = {3, {{.driver_id = NVIDIA}, {.driver_id = MESA, .software = true}, {.driver_id = INTEL}}};
+    all.devices[0].driver_version = 535u << 22 | 230u << 14;
+    assert_true(tp_display_breaks_wayland(&all, &all.devices[0]));
+    assert_false(tp_display_breaks_wayland(&all, &all.devices[2]));
+    all.devices[0].driver_version = 545u << 22;
+    assert_false(tp_display_breaks_wayland(&all, &all.devices[0]));
+    all.devices[0].driver_version = 535u << 22;
+    all.count = 2; /* a desktop, whose compositor is on that GPU */
+    assert_false(tp_display_breaks_wayland(&all, &all.devices[0]));
+}
+
 int test_route(void)
 {
     const struct CMUnitTest tests[] = {cmocka_unit_test(each_machine_paints_and_presents_on_the_right_devices),
-                                       cmocka_unit_test(a_route_that_cannot_work_names_the_cause)};
+                                       cmocka_unit_test(a_route_that_cannot_work_names_the_cause),
+                                       cmocka_unit_test(an_old_nvidia_driver_is_kept_from_a_hybrid_laptops_compositor)};
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -59,7 +59,7 @@ void tp_gpu_name(tp_gpu *gpu, VkObjectType type, const void *handle, const char 
 
 typedef struct tp_gpu_options {
     const uint32_t *present_family; /* if not NULL: the work queue's family, and swapchains are enabled */
-    bool compute_only;              /* otherwise the work queue may lack graphics, which shortens its turns */
+    bool compute_only;              /* otherwise the work queue may lack graphics, for quicker switches */
     uint32_t flags;                 /* of tp_context_desc */
 } tp_gpu_options;
 

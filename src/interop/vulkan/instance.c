@@ -161,6 +161,7 @@ void tp_physical_init(tp_physical *physical, const tp_instance *instance, VkPhys
     *physical = (tp_physical){
         .handle = handle,
         .driver_id = driver.driverID,
+        .driver_version = all.properties.driverVersion,
         .rank = rank(&all.properties),
         .software = all.properties.deviceType == VK_PHYSICAL_DEVICE_TYPE_CPU,
         .discrete = all.properties.deviceType == VK_PHYSICAL_DEVICE_TYPE_DISCRETE_GPU,

@@ -58,7 +58,8 @@ typedef struct tp_physical {
     uint8_t uuid[VK_UUID_SIZE], driver_uuid[VK_UUID_SIZE];
     char driver[VK_MAX_DRIVER_NAME_SIZE + VK_MAX_DRIVER_INFO_SIZE]; /* its name and version */
     VkDriverId driver_id;
-    const char *unfit; /* what it lacks of tp_needs, as a phrase in unfit_text; or NULL */
+    uint32_t driver_version; /* in its vendor's encoding */
+    const char *unfit;       /* what it lacks of tp_needs, as a phrase in unfit_text; or NULL */
     char unfit_text[64];
     int rank; /* higher is faster; 0 if it lacks Vulkan 1.2 */
     bool software, discrete;

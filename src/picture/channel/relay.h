@@ -1,5 +1,5 @@
 /* A relay copies a frame to another Vulkan device, through host memory. A CUDA frame leaves on its device's transfer
- * queue, which takes no turn from CUDA. One thread uses a relay, and a zeroed one is ready. */
+ * queue, which does not interrupt CUDA. One thread uses a relay, and a zeroed one is ready. */
 #pragma once
 
 #include "picture/channel/channel.h"

@@ -151,6 +151,7 @@ tp_status tp_tiling_add_layers(tp_tiling *tiling, tp_layer_shape shapes[TP_LAYER
     return tp_layers_init(&tiling->layers, shapes, (tp_size){0}, TP_GATHER_UNIT);
 }
 
+/* Three channels take four. As three planes they would be fewer bytes, but lavapipe paints those about 60% slower. */
 const tp_format *tp_tiling_format(const tp_tiling *tiling)
 {
     return tiling->packed ? tp_format_raw(sizeof(uint32_t), 4)

@@ -34,6 +34,15 @@ static bool find_family(const tp_display *display, const tp_physical *physical, 
     return false;
 }
 
+bool tp_display_breaks_wayland(const tp_physicals *all, const tp_physical *physical)
+{
+    enum { MAJOR_SHIFT = 22, FIRST_WITH_PRIME = 545 };
+    bool is_hybrid = false;
+    for (const tp_physical *other = all->devices; other < all->devices + all->count; other++)
+        is_hybrid |= !other->software && !tp_physical_is_nvidia(other);
+    return is_hybrid && tp_physical_is_nvidia(physical) && physical->driver_version >> MAJOR_SHIFT < FIRST_WITH_PRIME;
+}
+
 static const char *probe(const tp_display *display, const tp_physical *physical, uint32_t *family)
 {
     const tp_instance *instance = &display->instance;
@@ -44,6 +53,8 @@ static const char *probe(const tp_display *display, const tp_physical *physical,
         return "the X server has no GLX, which its driver needs";
     if (tp_physical_is_nvidia(physical) && access("/dev/nvidia-modeset", F_OK) != 0)
         return "there is no /dev/nvidia-modeset, which its driver needs";
+    if (tp_windows.is_on_wayland(display->window) && tp_display_breaks_wayland(display->physicals, physical))
+        return "its driver is older than 545, and cannot present to another GPU under Wayland";
     if (!find_family(display, physical, family))
         return "its driver declines this display";
 

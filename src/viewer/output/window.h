@@ -28,6 +28,7 @@ typedef struct tp_window_calls {
 
     /* Whether the window is on an X server that has no GLX. */
     bool (*lacks_glx)(const tp_window *window);
+    bool (*is_on_wayland)(const tp_window *window);
 
     /* Handles the events of every window, after waiting up to timeout_ms for one. */
     tp_window_state (*pump)(tp_window *window, uint32_t timeout_ms);

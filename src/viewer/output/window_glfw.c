@@ -210,6 +210,11 @@ static bool window_lacks_glx(const tp_window *window)
     return window->x11.connection && !window->x11.has_glx;
 }
 
+static bool window_is_on_wayland(const tp_window *window)
+{
+    return window->wayland.display;
+}
+
 static bool window_is_lost(const tp_window *window)
 {
     return tp_x11_is_lost(&window->x11) || tp_wayland_is_lost(&window->wayland);
@@ -296,6 +301,7 @@ const tp_window_calls tp_windows = {.create = window_create,
                                     .set_title = window_set_title,
                                     .connect = window_connect,
                                     .lacks_glx = window_lacks_glx,
+                                    .is_on_wayland = window_is_on_wayland,
                                     .pump = window_pump,
                                     .wake = window_wake,
                                     .is_lost = window_is_lost,
