@@ -7,7 +7,6 @@ import json
 import os
 import re
 import signal
-import tempfile
 from pathlib import Path
 
 import pytest
@@ -42,10 +41,6 @@ def pytest_configure(config):
         enable_validation()
     signal.signal(signal.SIGINT, signal.default_int_handler)  # a shell's background job ignores it, as would children
     os.environ["TP_BUILD"] = str(BUILD)  # absolute, for children in other folders
-    # Every watcher looks in the shared directory, so a job that one test stops there would upset another run's tests.
-    runtime = tempfile.TemporaryDirectory(ignore_cleanup_errors=True)
-    config.add_cleanup(runtime.cleanup)
-    os.environ["XDG_RUNTIME_DIR"] = runtime.name
     for name in ["DISPLAY", "WAYLAND_DISPLAY", *[name for name in os.environ if name.startswith("TENSORPANE_")]]:
         os.environ.pop(name, None)
 

@@ -69,7 +69,7 @@ def test_forked_workers_leave_the_parents_feeds_alone(tmp_path):
 
 
 @pytest.mark.host
-def test_the_window_lives_at_a_breakpoint_and_stays_closed(x_server):
+def test_the_window_lives_at_a_breakpoint_and_stays_closed(x_server, runtime):
     process = python(
         "-c", PRELUDE + "tp.imshow(x); input(); tp.wait(); tp.imshow(x); tp.wait(); print('done')", **x_server.env
     )

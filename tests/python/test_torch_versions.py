@@ -70,7 +70,8 @@ def test_a_disabled_call_leaves_the_graph_whole(runtime):
     assert not feeds and "tensorpane" not in warnings
 
 
-def test_tensors_of_every_make(runtime, monkeypatch):
+def test_tensors_of_every_make(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("TENSORPANE_STRICT", "1")
     x = torch.tensor(VALUES)
     torch.optim.SGD([torch.nn.Parameter(x)], 1.0).step()  # which imports the compiler

@@ -116,7 +116,7 @@ class Job(contextlib.AbstractContextManager):
         os.write(self.memory, struct.pack("<Q", 1).ljust(1 << 20, b"\0"))
         fcntl.fcntl(self.memory, F_ADD_SEALS, F_SEAL_SHRINK)
         self.socket = socket.socket(socket.AF_UNIX, socket.SOCK_SEQPACKET)
-        self.socket.bind("1-1.feed")
+        self.socket.bind(f"{os.getpid()}-1.feed")
         self.socket.listen()
 
     def __exit__(self, *error):

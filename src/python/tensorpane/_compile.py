@@ -94,11 +94,14 @@ def _graph_may_break() -> bool:
 
 
 @torch.compiler.assume_constant_result  # type: ignore[untyped-decorator]
-def is_left_out(name: str) -> bool:
-    """Runs once, while the call is traced."""
-    if _feeds.is_disabled():
-        return True
-    if HAS_OPERATOR or _graph_may_break():
+def is_disabled() -> bool:
+    return _feeds.is_disabled()
+
+
+@torch.compiler.assume_constant_result  # type: ignore[untyped-decorator]
+def drop_if_graph_is_whole(name: str) -> bool:
+    """Runs once, while the call is traced. Returns whether it has dropped the call."""
+    if _graph_may_break():
         return False
     cause = f"PyTorch {torch.__version__} cannot publish inside one graph; compile without fullgraph=True, or update it"
     _feeds._drop(name, _core.Error(cause))

@@ -302,10 +302,11 @@ def _trace_or_send(
         return
     from . import _compile
 
-    if _compile.is_left_out(name):
+    if _compile.is_disabled():
         return
     if not _compile.HAS_OPERATOR:
-        _compile.send_between_graphs(x, name, stream, rate, options, window)
+        if not _compile.drop_if_graph_is_whole(name):
+            _compile.send_between_graphs(x, name, stream, rate, options, window)
         return
     found = _entries(x, name) if isinstance(x, Mapping) else [(name, x)]
     for index, (member, value) in enumerate(found):
