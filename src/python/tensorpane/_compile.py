@@ -94,7 +94,8 @@ def _graph_may_break() -> bool:
 
 
 @torch.compiler.assume_constant_result  # type: ignore[untyped-decorator]
-def is_disabled() -> bool:
+def traces_nothing() -> bool:
+    """Its name must be none of _feeds', since PyTorch 2.1 stores the result under it among the caller's globals."""
     return _feeds.is_disabled()
 
 

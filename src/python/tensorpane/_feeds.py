@@ -302,7 +302,7 @@ def _trace_or_send(
         return
     from . import _compile
 
-    if _compile.is_disabled():
+    if _compile.traces_nothing():
         return
     if not _compile.HAS_OPERATOR:
         if not _compile.drop_if_graph_is_whole(name):
