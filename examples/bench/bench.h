@@ -1,5 +1,5 @@
 /* tensorpane-bench: CUDA-OpenGL interop beside tensorpane's public API, on the same inputs and with the same draw.
- * docs/performance.md explains each row. */
+ * docs/reference/performance.md explains each row. */
 #ifndef BENCH_H
 #define BENCH_H
 

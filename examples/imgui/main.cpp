@@ -1,5 +1,5 @@
 /* Two live tensors in Dear ImGui windows. The wheel zooms, a drag pans, and a tooltip gives exact values.
- * These are the widgets. panes.c has the calls to tensorpane, and docs/own-viewer.md walks through both. */
+ * These are the widgets. panes.c has the calls to tensorpane, and docs/viewing/own-viewer.md walks through both. */
 #include "gui.h"
 #include "panes.h"
 

@@ -1,5 +1,6 @@
 /* A canvas: one picture in a viewer of your own. It paints with the zoom and the look that you choose, and reads back
- * the range, a histogram and exact values, without ever waiting for the GPU. docs/own-viewer.md walks through it.
+ * the range, a histogram and exact values, without ever waiting for the GPU. docs/viewing/own-viewer.md walks through
+ * it.
  *
  * A canvas is a pane: while frames follow each other within a second, it changes a choice that depends on their values
  * only after a second of frames that disagree.

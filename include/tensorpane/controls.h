@@ -1,4 +1,5 @@
-/* Controls: values, a camera and events that travel from a watcher back to its job. docs/controls.md is the guide.
+/* Controls: values, a camera and events that travel from a watcher back to its job. docs/viewing/controls.md is the
+ * guide.
  *
  * The calls are immediate. Each declares its control and gives the current value, with no callback and no wait.
  * Any thread may make them, but not a signal handler, and only the two tp_*_wait_input calls block.

@@ -1,5 +1,5 @@
 /* Feeds: a job publishes named tensors, and watchers in other processes attach and leave at any time. Nothing that a
- * watcher does can hold the job up. docs/feeds.md has the protocol, and what it trusts. */
+ * watcher does can hold the job up. docs/viewing/feeds.md has the protocol, and what it trusts. */
 #ifndef TENSORPANE_FEED_H
 #define TENSORPANE_FEED_H
 
@@ -21,7 +21,7 @@ typedef struct tp_publisher tp_publisher;
 TP_API tp_status tp_publisher_create(tp_publisher **publisher);
 
 /* Watchers are sent every point and last frame, and keep them. Blocks as tp_ring_destroy does, and while a running
- * watcher is still reading those: see docs/feeds.md. */
+ * watcher is still reading those: see docs/viewing/feeds.md. */
 TP_API void tp_publisher_destroy(tp_publisher *publisher);
 
 /* Makes a tensor the newest frame of a feed, which keeps it for watchers that come later: one kernel and one signal
@@ -66,7 +66,7 @@ TP_API bool tp_publisher_wanted(tp_publisher *publisher, const char *name);
 
 /* Other machines ----------------------------------------------------------------------------------------------- */
 
-/* Links to other machines, for tp_feed_filter. docs/remote.md has the details. */
+/* Links to other machines, for tp_feed_filter. docs/viewing/remote.md has the details. */
 typedef struct tp_remotes tp_remotes;
 
 /* For each of `vias`, which ends with NULL, runs `VIA PROGRAM pipe` through sh, and again whenever that ends. A via is

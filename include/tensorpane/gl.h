@@ -1,4 +1,5 @@
-/* OpenGL as a side of a ring, in the place of Vulkan. docs/from-opengl.md is the guide; frame.h has the tensor side.
+/* OpenGL as a side of a ring, in the place of Vulkan. docs/renderers/from-opengl.md is the guide; frame.h has the
+ * tensor side.
  *
  * GL imports the ring's memory and timelines, so nothing is copied and nothing waits on the host. Where GL cannot
  * import, as on llvmpipe or on another GPU than CUDA's, the same calls copy through the host, and log that once.

@@ -1,4 +1,5 @@
-/* Whole CUDA graphs as commands in a Vulkan command buffer, with no context switch. docs/graphs.md is the guide.
+/* Whole CUDA graphs as commands in a Vulkan command buffer, with no context switch. docs/renderers/graphs.md is the
+ * guide.
  *
  * The context needs TP_CONTEXT_LAUNCH and TP_CONTEXT_POOLS, and all of the graph's memory must lie in its pools. */
 #ifndef TENSORPANE_GRAPH_H

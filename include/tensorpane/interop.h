@@ -1,6 +1,6 @@
 /* The interop core: contexts, shared images and buffers, and rings, inside a renderer's device or on one of its own.
- * This is the header of tensorpane::interop, and docs/integration.md is the guide. pool.h adds memory with one
- * address, launch.h kernels in a queue, and graph.h whole CUDA graphs there. base.h has the conventions.
+ * This is the header of tensorpane::interop, and docs/renderers/integration.md is the guide. pool.h adds memory with
+ * one address, launch.h kernels in a queue, and graph.h whole CUDA graphs there. base.h has the conventions.
  *
  * Include volk.h, or define VK_NO_PROTOTYPES, before this header if you load Vulkan yourself. */
 #ifndef TENSORPANE_INTEROP_H

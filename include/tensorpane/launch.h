@@ -1,5 +1,5 @@
 /* CUDA kernels as commands in a Vulkan command buffer. They need no context switch and no semaphore.
- * docs/kernels.md is the guide.
+ * docs/renderers/kernels.md is the guide.
  *
  * This rests on two NVIDIA extensions, which NVIDIA labels experimental. Without them the calls here fail with
  * TP_ERROR_UNSUPPORTED and the reason, and the rest of the library works as ever.
@@ -86,7 +86,7 @@ TP_API tp_arg tp_arg_member(size_t offset, tp_arg member);
  * tp_buffer_tensor, tp_image_level_surface, tp_image_texture and tp_image_filtered_texture. Here a depth image has no
  * surface, and an array or 3D image only the filtered texture. A surface needs STORAGE usage and a texture SAMPLED, and
  * a wrapped buffer SHADER_DEVICE_ADDRESS; the default usage has them. A texture, here and below, also needs a module
- * that is PTX or was built by tensorpane_add_kernels; docs/kernels.md says why. */
+ * that is PTX or was built by tensorpane_add_kernels; docs/renderers/kernels.md says why. */
 TP_API tp_arg tp_arg_buffer(const tp_buffer *buffer, uint64_t offset);
 TP_API tp_arg tp_arg_surface(const tp_image *image, uint32_t level);
 TP_API tp_arg tp_arg_texture(const tp_image *image);

@@ -1,4 +1,5 @@
-/* Pictures: how a tensor is turned into colours, and the painter that does it. docs/pictures.md has the rules. */
+/* Pictures: how a tensor is turned into colours, and the painter that does it. docs/viewing/pictures.md has the rules.
+ */
 #ifndef TENSORPANE_PICTURE_H
 #define TENSORPANE_PICTURE_H
 

@@ -1,4 +1,4 @@
-/* Pools: memory that has one address in CUDA and in Vulkan. docs/pools.md is the guide.
+/* Pools: memory that has one address in CUDA and in Vulkan. docs/renderers/pools.md is the guide.
  *
  * In a CUDA context a pointer into a pool is also a VkDeviceAddress, so streams, shaders and kernels in a queue all use
  * it as it is. In a CPU context a pool is mapped host memory, for which Vulkan has addresses of its own. */

@@ -1,4 +1,5 @@
-/* What FILE or FILE:KEY names: some of a file's arrays, or some of a saved run's panes. docs/files.md has the rules. */
+/* What FILE or FILE:KEY names: some of a file's arrays, or some of a saved run's panes. docs/viewing/files.md has the
+ * rules. */
 #pragma once
 
 #include "archive.h"

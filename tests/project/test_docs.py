@@ -15,7 +15,7 @@ from support import ROOT, call
 
 pytestmark = [pytest.mark.host, pytest.mark.plain]
 
-PAGES = sorted([*ROOT.glob("*.md"), *ROOT.glob("docs/*.md")])
+PAGES = sorted([*ROOT.glob("*.md"), *ROOT.glob("docs/**/*.md")])
 HEADERS = sorted((ROOT / "include" / "tensorpane").glob("*.h"))
 INCLUDES = "".join(f"#include <tensorpane/{header.name}>\n" for header in HEADERS)
 IMGUI = ROOT / "build" / "imgui" / "include"
@@ -124,5 +124,5 @@ def test_links_and_names_exist():
 
 def test_one_table_has_every_environment_variable():
     text = "".join(path.read_text() for path in ROOT.glob("src/**/*") if path.suffix in (".c", ".py"))
-    table = (ROOT / "docs" / "environment.md").read_text()
+    table = (ROOT / "docs/reference/environment.md").read_text()
     assert set(re.findall(r'"(TENSORPANE_[A-Z]+)"', text)) == set(re.findall(r"TENSORPANE_[A-Z]+", table))

@@ -151,7 +151,7 @@ def test_torchvisions_boxes_bring_their_format():
 
 def test_the_manuals_keypoints_leave_out_those_with_no_label():
     names = {"torch": torch, "keypoints": torch.tensor([[[5, 7, 2], [0, 0, 0], [9, 3, 1]]], device=DEVICE)}
-    exec(re.search(r"^points = .*", (ROOT / "docs/layers.md").read_text(), re.MULTILINE)[0], names)
+    exec(re.search(r"^points = .*", (ROOT / "docs/viewing/layers.md").read_text(), re.MULTILINE)[0], names)
     assert_layers(render(on_device(IMAGES)[0], points=names["points"]), IMAGES[0], points=np.array([[5, 7], [9, 3]]))
 
 

@@ -79,7 +79,7 @@ def choices_of(name):
 def test_the_help_and_the_manual_have_each_option_and_choice():
     printed = run("tensorpane", "render", "--help").stdout
     pictures, layers, python = (
-        (ROOT / "docs" / page).read_text() for page in ("pictures.md", "layers.md", "python.md")
+        (ROOT / "docs/viewing" / page).read_text() for page in ("pictures.md", "layers.md", "python.md")
     )
     assert max(map(len, printed.splitlines())) <= 120
     for name, kind, about in LISTED:

@@ -273,7 +273,7 @@ assert any("reduce" in event.name for event in profile.events())
 @pytest.mark.cuda
 @pytest.mark.part("inductor")
 def test_the_manuals_recipe_keeps_inductors_kernels_within_the_limit():
-    recipe = re.search(r"```python\n(import re\n.*?)```", (ROOT / "docs" / "kernels.md").read_text(), re.S)[1]
+    recipe = re.search(r"```python\n(import re\n.*?)```", (ROOT / "docs/renderers/kernels.md").read_text(), re.S)[1]
     check_in_a_new_process(f"""
 with pool:
     layers = torch.nn.Conv2d(32, 64, 3, padding=1), torch.nn.ReLU(), torch.nn.Linear(256, 1024)

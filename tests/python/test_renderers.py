@@ -63,7 +63,7 @@ mujoco.mjr_readPixels(rgb, z, viewport, renderer)
 assert renderer.offSamples == 4 and rgb.std() > 10 and z.std() > 0
 assert (colour.cpu().numpy() == rgb[::-1]).all() and (depth.cpu().numpy() == z[::-1]).all()
 """
-    blit = re.findall(r"```python\n(.*?)```", (ROOT / "docs" / "from-opengl.md").read_text(), re.S)[1]
+    blit = re.findall(r"```python\n(.*?)```", (ROOT / "docs/renderers/from-opengl.md").read_text(), re.S)[1]
     check = check.replace("BLIT", repr(blit))
     losses = run_example("mujoco_cameras.py", 16, check)
     assert len(losses) == 16 and losses[-1] < 0.6 * max(losses)
@@ -137,7 +137,9 @@ print("checked", ring is None)
 @pytest.mark.part("manual")
 @pytest.mark.parametrize("page", ["from-opengl.md", "from-python.md"])
 def test_the_manuals_first_programs_print_what_they_say(page):
-    code, said = re.search(r"```python\n(.*?)\n# ([^\n]*\n)```", (ROOT / "docs" / page).read_text(), re.S).groups()
+    code, said = re.search(
+        r"```python\n(.*?)\n# ([^\n]*\n)```", (ROOT / "docs/renderers" / page).read_text(), re.S
+    ).groups()
     env = slangpys_driver() if "slangpy" in code else {}
     assert finish(python("-c", f"import torch\n{code}", **env)).stdout == said
 

@@ -1,4 +1,4 @@
-"""The rules of docs/layers.md in NumPy, matplotlib and Pillow."""
+"""The rules of docs/viewing/layers.md in NumPy, matplotlib and Pillow."""
 
 import math
 

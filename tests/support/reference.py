@@ -1,4 +1,4 @@
-"""The picture rules of docs/pictures.md in NumPy and matplotlib, and random arrays to try them on."""
+"""The picture rules of docs/viewing/pictures.md in NumPy and matplotlib, and random arrays to try them on."""
 
 import colorsys
 import math

@@ -1,4 +1,4 @@
-"""The feed protocol, written afresh from docs/feeds.md and docs/remote.md, for tests that play a job or a watcher."""
+"""The feed protocol, written afresh from docs/internals, for tests that play a job or a watcher."""
 
 import contextlib
 import ctypes

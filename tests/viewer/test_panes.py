@@ -142,4 +142,4 @@ def test_the_help_page_and_the_manual_have_every_key():
     keys = {*re.findall(r"case '(.)'", code), *"".join(re.findall(r'is_one_of\(key, "(.*?)"', code))} - {" ", "="}
     helped = {word.rstrip(",") or "," for line in re.findall(r'^    \{"(.*?)", "', code, re.M) for word in line.split()}
     assert len(keys) > 20 and keys <= helped
-    assert keys <= set(re.findall(r"`(.)`", (ROOT / "docs" / "pictures.md").read_text()))
+    assert keys <= set(re.findall(r"`(.)`", (ROOT / "docs/viewing/pictures.md").read_text()))

@@ -1,4 +1,6 @@
-"""While a VkDevice with VK_NVX_binary_import exists, cuDNN's attention fails for some shapes: see docs/kernels.md."""
+"""While a VkDevice with VK_NVX_binary_import exists, cuDNN's attention fails for some shapes.
+
+docs/renderers/kernels.md has the details."""
 
 import threading
 import weakref

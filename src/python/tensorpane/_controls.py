@@ -33,7 +33,7 @@ def _index_of(default: object, values: tuple[object, ...], texts: tuple[str, ...
 
 
 class Controls:
-    """docs/controls.md is the guide. Any thread may make these calls, and none of them waits."""
+    """docs/viewing/controls.md is the guide. Any thread may make these calls, and none of them waits."""
 
     _FIRST_PANE = ""
 

@@ -16,7 +16,7 @@ PerChannel = SupportsFloat | Iterable[SupportsFloat] | None
 
 
 class Options(TypedDict, total=False):
-    """The keywords of a copy. docs/from-python.md says what each does."""
+    """The keywords of a copy. docs/renderers/from-python.md says what each does."""
 
     layout: str
     flip_y: bool | None

@@ -22,7 +22,7 @@ class Location(NamedTuple):
 
 
 class Pool(Buffer):
-    """Memory that PyTorch and Vulkan share. docs/pools.md is the guide.
+    """Memory that PyTorch and Vulkan share. docs/renderers/pools.md is the guide.
 
     Inside `with pool:`, this thread's new CUDA tensors lie in it. It crosses between the sides as one Buffer: give it
     to a Ring with mode="turns". For graphs, make it before any of their kernels first runs.

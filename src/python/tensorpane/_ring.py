@@ -180,7 +180,9 @@ class BaseRing:
 
 
 class Ring(BaseRing):
-    """Between tensors and Vulkan. `context` is a Context, or a device as for one. docs/from-python.md is the guide."""
+    """Between tensors and Vulkan. `context` is a Context, or a device as for one.
+
+    docs/renderers/from-python.md is the guide."""
 
     def __init__(
         self,

@@ -34,7 +34,7 @@ class _TensorFrame(_frames.Frame):
 
 
 class Ring(BaseRing):
-    """Its tensors are upright: GL's bottom row is a tensor's last. docs/from-opengl.md is the guide.
+    """Its tensors are upright: GL's bottom row is a tensor's last. docs/renderers/from-opengl.md is the guide.
 
     Where GL cannot import, it copies through the host and says so once. `copy=True` does that anywhere, in silence.
     """
