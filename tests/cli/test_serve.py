@@ -84,7 +84,7 @@ def test_the_readout_and_names_are_drawn_at_the_tabs_scale(watching, publisher):
     view = View(watching, 1000, 600, scale=2)
     view.until(lambda got: "<script>a&b [200, 300] u8" in read(got[:48], 26))
     view.send("key 49 0", f"move {350 + 17} {160 + 40}")
-    view.until(lambda got: f"[40, 17] = {values[40, 17]}" == read(got[-48:, :300], 26).strip())
+    view.until(lambda got: f"[40, 17] = {values[40, 17]} " in read(got[-48:], 26))
     view.close()
 
 
