@@ -22,7 +22,8 @@
 
 /* Before the device is made. tp_vk_get_requirements with TP_CONTEXT_LAUNCH does all three. ------------------------- */
 
-/* TP_OK if the physical device offers what the next two calls ask for. Any thread; does not block. */
+/* TP_OK if a device can be created with what the next two calls ask for. That needs /dev/nvidia-uvm, which may appear
+ * only when CUDA first starts. Any thread; does not block. */
 TP_API tp_status tp_vk_check_launch(VkInstance instance, PFN_vkGetInstanceProcAddr get_proc,
                                     VkPhysicalDevice physical_device);
 
@@ -60,7 +61,8 @@ TP_API tp_status tp_module_kernel(tp_module *module, const char *name, tp_kernel
 
 /* Outside a pool, a queue has addresses, surfaces and textures of its own, and CUDA's mean nothing there. So an
  * argument names the object, and the launch looks up its value. Make one with the functions below, which only fill in
- * these private fields: mistakes are reported by the launch. Any thread; do not block. */
+ * these private fields: mistakes are reported by the launch. Surfaces and textures are refused on a device that has
+ * VK_EXT_descriptor_heap enabled. Any thread; do not block. */
 typedef struct tp_arg {
     uint32_t kind, member;
     const void *object;

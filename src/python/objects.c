@@ -87,12 +87,14 @@ FUNCTION(context_create)
     return capsule_of(context, CONTEXT, keeps);
 }
 
-/* A device has an extension if it has that one's function. The last two are for kernels in a queue. */
+/* A device has an extension if it has that one's function. The first two are for sharing, and the rest
+ * concern kernels in a queue. */
 static const char *const EXTENSIONS[][2] = {
     {"vkGetMemoryFdKHR", VK_KHR_EXTERNAL_MEMORY_FD_EXTENSION_NAME},
     {"vkGetSemaphoreFdKHR", VK_KHR_EXTERNAL_SEMAPHORE_FD_EXTENSION_NAME},
     {"vkCreateCuModuleNVX", VK_NVX_BINARY_IMPORT_EXTENSION_NAME},
     {"vkGetImageViewHandleNVX", VK_NVX_IMAGE_VIEW_HANDLE_EXTENSION_NAME},
+    {"vkCmdBindResourceHeapEXT", "VK_EXT_descriptor_heap"},
 };
 
 /* Fills in the loader and the queue if they are missing, and finds which of those extensions the device has. */
@@ -106,7 +108,7 @@ static const char *complete(tp_adopt_desc *desc, uint32_t flags, const char **ex
     if (!desc->instance || !desc->physical_device || !desc->device)
         return "the instance, the physical device or the device is 0";
     PFN_vkGetDeviceProcAddr find = (PFN_vkGetDeviceProcAddr)desc->get_proc(desc->instance, "vkGetDeviceProcAddr");
-    for (size_t i = 0; i < (flags & TP_CONTEXT_LAUNCH ? 4 : 2); i++)
+    for (size_t i = 0; i < (flags & TP_CONTEXT_LAUNCH ? sizeof EXTENSIONS / sizeof *EXTENSIONS : 2); i++)
         if (find(desc->device, EXTENSIONS[i][0]))
             extensions[desc->extension_count++] = EXTENSIONS[i][1];
     uint32_t families = 0;

@@ -8,6 +8,7 @@ static VKAPI_ATTR VkResult create_module(VkDevice device, const VkCuModuleCreate
                                          const VkAllocationCallbacks *callbacks, VkCuModuleNVX *module)
 {
     nvx.module_bytes = info->dataSize;
+    nvx.module_is_wide = info->pNext;
     nvx.modules += nvx.module_result == VK_SUCCESS;
     *module = (VkCuModuleNVX)&nvx;
     return nvx.module_result;
@@ -69,7 +70,7 @@ static VKAPI_ATTR VkResult list_extensions(VkPhysicalDevice physical, const char
     const char *const *names = tp_vk_launch_extensions(count);
     for (uint32_t i = 0; list && i < *count; i++) {
         snprintf(list[i].extensionName, sizeof list[i].extensionName, "%s", names[i]);
-        list[i].specVersion = 2;
+        list[i].specVersion = nvx.revision;
     }
     return VK_SUCCESS;
 }
@@ -90,6 +91,7 @@ int nvx_setup(void **state)
     tp_gpu *gpu = context->gpu;
     memset(&nvx, 0, sizeof nvx);
     nvx.driver = gpu->vk;
+    nvx.revision = 2;
     gpu->vk.vkCreateCuModuleNVX = create_module;
     gpu->vk.vkDestroyCuModuleNVX = destroy_module;
     gpu->vk.vkCreateCuFunctionNVX = create_function;

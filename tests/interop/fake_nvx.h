@@ -13,6 +13,8 @@ extern struct fake_nvx {
     int modules, functions;        /* that exist. A function's handle is its name. */
     VkResult module_result;
     size_t module_bytes;
+    bool module_is_wide;  /* it asked for the 64-bit texturing mode */
+    uint32_t revision;    /* of both extensions */
     tp_recorder recorder; /* which is recording */
 } nvx;
 

@@ -1,10 +1,13 @@
 /* Choosing among devices and memory types that no test machine has, through the call tables. */
 #include "rig.h"
 
+#include <stdio.h>
+
 typedef struct fake_device {
     VkPhysicalDeviceType type;
     VkDriverId driver;
     bool push_descriptors, formatless_writes;
+    const char *boot_vga; /* that file's text in sysfs; NULL if there is no such file */
 } fake_device;
 
 static const VkDriverId NVK = (VkDriverId)24; /* newer than some headers */
@@ -31,6 +34,21 @@ static void get_properties2(VkPhysicalDevice handle, VkPhysicalDeviceProperties2
     for (VkBaseOutStructure *next = properties->pNext; next; next = next->pNext)
         if (next->sType == VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_DRIVER_PROPERTIES)
             ((VkPhysicalDeviceDriverProperties *)next)->driverID = ((fake_device *)handle)->driver;
+        else if (next->sType == VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_PCI_BUS_INFO_PROPERTIES_EXT)
+            *(VkPhysicalDevicePCIBusInfoPropertiesEXT *)next = (VkPhysicalDevicePCIBusInfoPropertiesEXT){
+                next->sType, next->pNext, 0xabcd, 0xe, 0x1f, (uint32_t)((fake_device *)handle - machine)};
+}
+
+FILE *__real_fopen(const char *path, const char *mode);
+FILE *__wrap_fopen(const char *path, const char *mode);
+
+FILE *__wrap_fopen(const char *path, const char *mode)
+{
+    char index;
+    if (sscanf(path, "/sys/bus/pci/devices/abcd:0e:1f.%c/boot_vga", &index) != 1)
+        return __real_fopen(path, mode);
+    const char *text = machine[index - '0'].boot_vga;
+    return text ? fmemopen((char *)text, strlen(text), "r") : NULL;
 }
 
 static void get_features(VkPhysicalDevice handle, VkPhysicalDeviceFeatures *features)
@@ -46,9 +64,11 @@ static void get_families(VkPhysicalDevice handle, uint32_t *count, VkQueueFamily
 static VkResult enumerate_extensions(VkPhysicalDevice handle, const char *layer, uint32_t *count,
                                      VkExtensionProperties *extensions)
 {
-    *count = ((fake_device *)handle)->push_descriptors;
-    if (*count && extensions)
-        *extensions = (VkExtensionProperties){VK_KHR_PUSH_DESCRIPTOR_EXTENSION_NAME, 2};
+    static const VkExtensionProperties all[] = {{VK_EXT_PCI_BUS_INFO_EXTENSION_NAME, 2},
+                                                {VK_KHR_PUSH_DESCRIPTOR_EXTENSION_NAME, 2}};
+    *count = 1 + ((fake_device *)handle)->push_descriptors;
+    if (extensions)
+        memcpy(extensions, all, *count * sizeof *all);
     return VK_SUCCESS;
 }
 
@@ -79,6 +99,19 @@ static void a_device_that_cannot_paint_is_passed_over(void **state)
         assert_ptr_equal(tp_physicals_best(list), &list->devices[count - 1]);
         assert_string_equal(list->devices[0].unfit, "it lacks shaderStorageImageWriteWithoutFormat");
         assert_string_equal(list->devices[1].unfit, "it lacks VK_KHR_push_descriptor");
+        free(list);
+    }
+}
+
+static void cpu_tensors_leave_a_laptops_discrete_gpu_alone(void **state)
+{
+    const char *const integrated[] = {"1\n", "0\n", NULL}; /* in a laptop, and in two desktops */
+    for (size_t i = 0; i < TP_COUNT(integrated); i++) {
+        machine[0] = (fake_device){VK_PHYSICAL_DEVICE_TYPE_DISCRETE_GPU, VK_DRIVER_ID_NVIDIA_PROPRIETARY, true, true};
+        machine[1] =
+            (fake_device){VK_PHYSICAL_DEVICE_TYPE_INTEGRATED_GPU, VK_DRIVER_ID_MESA_RADV, true, true, integrated[i]};
+        tp_physicals *list = list_devices(2);
+        assert_ptr_equal(tp_physicals_best(list), &list->devices[i == 0]);
         free(list);
     }
 }
@@ -163,6 +196,7 @@ static void downloads_go_to_cached_memory_even_if_that_is_not_coherent(void **st
 int test_devices(void)
 {
     const struct CMUnitTest tests[] = {cmocka_unit_test(a_device_that_cannot_paint_is_passed_over),
+                                       cmocka_unit_test(cpu_tensors_leave_a_laptops_discrete_gpu_alone),
                                        cmocka_unit_test(only_nvidias_own_driver_matches_a_cuda_device),
                                        cmocka_unit_test(downloads_go_to_cached_memory_even_if_that_is_not_coherent)};
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -4,6 +4,7 @@
 
 #include <elf.h>
 #include <stdio.h>
+#include <unistd.h>
 
 enum { BUFFER_BYTES = 4096 };
 static const char PTX[] = ".version 8.0\n";
@@ -451,6 +452,117 @@ static void a_pointer_into_a_pool_is_a_plain_argument(void **state)
     subject_finish(&s);
 }
 
+/* What the driver, or the layer above it, gives for vkGetImageViewHandle64NVX. */
+static PFN_vkVoidFunction wide_call;
+
+static VKAPI_ATTR uint64_t wide_handle(VkDevice device, const VkImageViewHandleInfoNVX *info)
+{
+    return info->sampler ? 0xabc00000def : SURFACE_HANDLE;
+}
+
+static VKAPI_ATTR PFN_vkVoidFunction find_device_call(VkDevice device, const char *name)
+{
+    assert_string_equal(name, "vkGetImageViewHandle64NVX");
+    return wide_call;
+}
+
+static VKAPI_ATTR PFN_vkVoidFunction find_instance_call(VkInstance instance, const char *name)
+{
+    return (PFN_vkVoidFunction)find_device_call;
+}
+
+static tp_status restart_as(int capability, uint32_t revision, PFN_vkVoidFunction call)
+{
+    tp_gpu *gpu = context->gpu;
+    tp_launcher_finish(context);
+    gpu->instance.get_proc = find_instance_call;
+    gpu->get_wide_handle = NULL;
+    context->backend->capability = capability;
+    nvx.revision = revision;
+    wide_call = call;
+    tp_launcher_init(context);
+    return tp_context_check_launch(context);
+}
+
+static uint64_t texture_that_the_driver_gets(void)
+{
+    subject s;
+    subject_init(&s);
+    OK(tp_kernel_cmd_launch(s.kernel, nvx.recorder.cmd, &s.launch));
+    subject_finish(&s);
+    return fake.words[2][0];
+}
+
+static void only_hopper_and_later_need_revision_2(void **state)
+{
+    FAILS(TP_ERROR_UNSUPPORTED, "needs revision 2 of VK_NVX_binary_import", restart_as(9, 1, NULL));
+    OK(restart_as(8, 1, (PFN_vkVoidFunction)wide_handle));
+    assert_int_equal(texture_that_the_driver_gets(), 0x30007e);
+    assert_false(nvx.module_is_wide);
+}
+
+static void a_wide_handle_is_the_drivers_own(void **state)
+{
+    OK(restart_as(12, 2, (PFN_vkVoidFunction)wide_handle));
+    assert_int_equal(texture_that_the_driver_gets(), 0xabc00000def);
+    assert_true(nvx.module_is_wide);
+}
+
+/* A function of another library than the 32-bit call's, as the driver's is under a layer that knows only that one. */
+#define PAST_THE_LAYER ((PFN_vkVoidFunction)_assert_true)
+
+static void assert_images_are_refused(const char *cause)
+{
+    subject s;
+    subject_init(&s);
+    VkCommandBuffer cmd = nvx.recorder.cmd;
+    VkImageView view = (VkImageView)&s;
+    const tp_arg images[] = {tp_arg_surface(s.image, 0), tp_arg_texture(s.image), tp_arg_filtered_texture(s.image),
+                             tp_arg_vk_surface(view), tp_arg_vk_texture(view, (VkSampler)&s)};
+    s.args[5] = tp_arg_member(offsetof(params, surface), tp_arg_i64(0));
+    for (size_t i = 0; i < TP_COUNT(images); i++)
+        FAILS(TP_ERROR_UNSUPPORTED, cause, launch_with(&s, 2, images[i]));
+    tp_tensor tensor;
+    OK(tp_buffer_tensor(s.buffer, TP_F32, 3, (int64_t[]){3, 5, 9}, &tensor));
+    FAILS(TP_ERROR_UNSUPPORTED, cause, tp_image_cmd_write(s.image, cmd, s.buffer, &tensor, NULL));
+    fake.launches = 0;
+    OK(launch_with(&s, 2, tp_arg_buffer(s.buffer, 0)));
+    assert_int_equal(fake.launches, 1);
+    subject_finish(&s);
+}
+
+static void under_an_old_layer_only_hoppers_handles_are_known(void **state)
+{
+    OK(restart_as(9, 2, PAST_THE_LAYER));
+    assert_int_equal(texture_that_the_driver_gets(), TEXTURE_HANDLE);
+    OK(restart_as(10, 2, PAST_THE_LAYER));
+    assert_images_are_refused("too old for vkGetImageViewHandle64NVX");
+}
+
+static void with_descriptor_heaps_kernels_take_only_buffers(void **state)
+{
+    const VkPhysicalDeviceVulkan12Features features = {VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_VULKAN_1_2_FEATURES,
+                                                       .timelineSemaphore = VK_TRUE};
+    const VkDeviceCreateInfo info = {.pNext = &features,
+                                     .enabledExtensionCount = 1,
+                                     .ppEnabledExtensionNames = (const char *[]){"VK_EXT_descriptor_heap"}};
+    tp_gpu declared = {0};
+    OK(tp_gpu_note_enabled(&declared, &info));
+    context->gpu->no_image_handles = declared.no_image_handles;
+    assert_images_are_refused("VK_EXT_descriptor_heap");
+}
+
+static void a_device_that_cannot_be_created_is_not_approved(void **state)
+{
+    tp_gpu *gpu = context->gpu;
+    tp_vk_requirements wanted;
+    bool has_uvm = access("/dev/nvidia-uvm", R_OK | W_OK) == 0;
+    OK(tp_physical_requirements(&gpu->instance, &gpu->physical, TP_DEVICE_CUDA, TP_CONTEXT_LAUNCH, &wanted));
+    assert_int_equal(wanted.flags & TP_CONTEXT_LAUNCH, has_uvm ? TP_CONTEXT_LAUNCH : 0);
+    if (!has_uvm)
+        FAILS(TP_ERROR_UNSUPPORTED, "/dev/nvidia-uvm", tp_physical_check_launch(&gpu->instance, &gpu->physical));
+}
+
 #define FAKE_TEST(name) cmocka_unit_test_setup_teardown(name, fake_setup, nvx_teardown)
 
 int test_launch(void)
@@ -467,6 +579,11 @@ int test_launch(void)
         FAKE_TEST(an_object_must_be_on_the_vulkan_side),
         FAKE_TEST(a_conversion_gets_the_queues_address_and_surface),
         FAKE_TEST(a_pointer_into_a_pool_is_a_plain_argument),
+        FAKE_TEST(only_hopper_and_later_need_revision_2),
+        FAKE_TEST(a_wide_handle_is_the_drivers_own),
+        FAKE_TEST(under_an_old_layer_only_hoppers_handles_are_known),
+        FAKE_TEST(with_descriptor_heaps_kernels_take_only_buffers),
+        FAKE_TEST(a_device_that_cannot_be_created_is_not_approved),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

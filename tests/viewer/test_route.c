@@ -19,6 +19,7 @@ typedef struct device {
 static const device DESKTOP[3] = {{NVIDIA, 4, true}, {MESA, 1, true}};
 static const device ONE_DRIVER[3] = {{NVIDIA, 4, true}};
 static const device LAPTOP_NO_PRIME[3] = {{NVIDIA, 4, false}, {MESA, 1, true}, {INTEL, 3, true}};
+static const device LAPTOP[3] = {{NVIDIA, 3, true}, {MESA, 1, true}, {INTEL, 4, true}};
 static const device NO_GLX[3] = {{NVIDIA, 4, false}, {MESA, 1, true}};
 static const device CONTAINER[3] = {{NVIDIA, 4, false}};
 static const device TWO_GPUS[3] = {{NVIDIA, 4, true}, {NVIDIA, 4, true}, {MESA, 1, true}};
@@ -70,6 +71,9 @@ static void each_machine_paints_and_presents_on_the_right_devices(void **state)
         {DESKTOP, FORCE_RELAY | PAINT_SCREEN, 0, TP_ROUTE_RELAY, 0, 1, 1, "forced"},
         {DESKTOP, FORCE_RELAY, TP_CPU, TP_ROUTE_RELAY, 1 + SECOND, 1 + SECOND, 1, "forced"},
         {ONE_DRIVER, FORCE_RELAY, 0, TP_ROUTE_RELAY, SECOND, SECOND, 0, "forced"},
+        {LAPTOP, 0, TP_CPU, TP_ROUTE_HOST, 2, 2, 2, "on the CPU"},
+        {LAPTOP, OFFSCREEN, TP_CPU, TP_ROUTE_HOST, 2, 2, 2, "on the CPU"},
+        {LAPTOP, 0, 0, TP_ROUTE_DIRECT, 0, 0, 0, "can present"},
         {LAPTOP_NO_PRIME, 0, 0, TP_ROUTE_RELAY, 0, 0, 2, "no screen"},
         {LAPTOP_NO_PRIME, PAINT_SCREEN, 0, TP_ROUTE_RELAY, 0, 2, 2, "no screen"},
         {LAPTOP_NO_PRIME, 0, TP_CPU, TP_ROUTE_HOST, 2, 2, 2, "on the CPU"},

@@ -133,8 +133,18 @@ tp_status tp_queue_address(const tp_context *context, const tp_buffer *buffer, u
     return check_offset(offset, buffer->desc.bytes);
 }
 
+static tp_status check_takes_images(const tp_context *context)
+{
+    if (context->gpu->no_image_handles)
+        return tp_fail(TP_ERROR_UNSUPPORTED,
+                       "a kernel in a queue cannot take an image, because %s; use a buffer, or a ring",
+                       context->gpu->no_image_handles);
+    return TP_OK;
+}
+
 tp_status tp_queue_surface(const tp_context *context, const tp_image *image, uint64_t level, uint64_t *surface)
 {
+    TP_TRY(check_takes_images(context));
     TP_TRY(tp_queue_check_usable(context, &image->shared));
     TP_TRY(tp_image_check_level(image, level));
     if (!image->queue_surfaces[level].view)
@@ -149,6 +159,7 @@ tp_status tp_queue_surface(const tp_context *context, const tp_image *image, uin
 static tp_status queue_texture(const tp_context *context, const tp_image *image, bool filtered, uint64_t *texture)
 {
     const tp_kernel_view *view = filtered ? &image->queue_filtered_texture : &image->queue_texture;
+    TP_TRY(check_takes_images(context));
     TP_TRY(tp_queue_check_usable(context, &image->shared));
     if (filtered && !tp_format_is_filterable(image->imported.format))
         return tp_fail(TP_ERROR_INVALID, "a texture of format %s reads integers, which cannot be filtered",
@@ -210,6 +221,7 @@ static tp_status look_up(const tp_kernel *kernel, const tp_arg *arg, uint64_t *v
     case VK_BUFFER: return vk_buffer_address(context->gpu, (VkBuffer)arg->object, arg->value, value);
     case VK_SURFACE:
     case VK_TEXTURE:
+        TP_TRY(check_takes_images(context));
         *value = tp_gpu_view_handle(context->gpu, (VkImageView)arg->object, (VkSampler)(uintptr_t)arg->value);
         break;
     }

@@ -16,7 +16,7 @@ static tp_status check_support(const tp_context *context)
                                   : "tp_vk_get_requirements with TP_CONTEXT_LAUNCH, or tp_vk_launch_extensions");
     if (!context->backend->inspect_module)
         return tp_fail(TP_ERROR_UNSUPPORTED, "the NVIDIA driver is older than CUDA 12.4");
-    return tp_physical_check_launch(&gpu->instance, &gpu->physical);
+    return TP_OK;
 }
 
 static tp_status create_sampler(tp_gpu *gpu, uint32_t kind, VkSampler *sampler)
@@ -43,7 +43,7 @@ static tp_status load(tp_context *context)
     tp_gpu *gpu = context->gpu;
     tp_launcher *launcher = &context->launcher;
     TP_TRY(check_support(context));
-    gpu->wide_textures = context->backend->capability >= 9;
+    TP_TRY(tp_gpu_prepare_kernels(gpu, context->backend->capability));
     for (uint32_t i = 0; i < TP_SAMPLER_COUNT; i++)
         TP_TRY(create_sampler(gpu, i, &launcher->samplers[i]));
     TP_TRY(tp_gpu_module_create(gpu, context->backend->conversions, context->backend->conversions_bytes,
@@ -103,7 +103,7 @@ static tp_status init_view(tp_image *image, tp_kernel_view *view, tp_image_desc 
 tp_status tp_image_init_kernel_views(tp_image *image)
 {
     const tp_launcher *launcher = &image->shared.context->launcher;
-    if (!launcher->ready)
+    if (!launcher->ready || image->shared.context->gpu->no_image_handles)
         return TP_OK;
     tp_image_desc surface = image->desc, texture = image->desc;
     surface.usage &= VK_IMAGE_USAGE_STORAGE_BIT;

@@ -1,12 +1,14 @@
 /* The extensions and features that we need: asking for them, and noting which a device has. */
 #include "interop/vulkan/gpu.h"
 
+#include <errno.h>
 #include <stdio.h>
-#include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 static const char *const for_cuda[] = {TP_CUDA_EXTENSIONS};
 static const char *const for_launch[] = {VK_NVX_BINARY_IMPORT_EXTENSION_NAME, VK_NVX_IMAGE_VIEW_HANDLE_EXTENSION_NAME};
+static const char UVM[] = "/dev/nvidia-uvm";
 
 static VkBool32 *extra_feature(const VkPhysicalDeviceFeatures *features)
 {
@@ -81,30 +83,16 @@ static const char *first_missing_extra(const char *const *list, uint32_t count,
     return first_missing(tp_needs.extensions, tp_needs.extra_count, list, count);
 }
 
-/* Revision 1 of VK_NVX_binary_import cannot give a kernel its sampler on Hopper. */
-static bool is_too_old(const VkExtensionProperties *extension)
-{
-    return strcmp(extension->extensionName, VK_NVX_BINARY_IMPORT_EXTENSION_NAME) == 0 && extension->specVersion < 2;
-}
-
 tp_status tp_physical_add_extensions(const tp_instance *instance, const tp_physical *physical,
                                      const char *const *wanted, size_t wanted_count, tp_vk_requirements *to)
 {
-    PFN_vkEnumerateDeviceExtensionProperties enumerate = instance->vkEnumerateDeviceExtensionProperties;
-    uint32_t count = 0;
-    TP_TRY(tp_vk_check(enumerate(physical->handle, NULL, &count, NULL), "vkEnumerateDeviceExtensionProperties"));
-    VkExtensionProperties *offered = tp_alloc((count + 1) * sizeof *offered);
-    if (!offered)
-        return TP_ERROR_MEMORY;
-    VkResult result = enumerate(physical->handle, NULL, &count, offered);
-    for (size_t w = 0; w < wanted_count; w++)
-        for (uint32_t i = 0; i < count; i++)
-            if (strcmp(offered[i].extensionName, wanted[w]) == 0 && !is_too_old(&offered[i])) {
-                to->extensions[to->extension_count++] = wanted[w];
-                break;
-            }
-    free(offered);
-    return tp_vk_check(result, "vkEnumerateDeviceExtensionProperties");
+    for (size_t i = 0; i < wanted_count; i++) {
+        uint32_t revision;
+        TP_TRY(tp_physical_extension_revision(instance, physical, wanted[i], &revision));
+        if (revision)
+            to->extensions[to->extension_count++] = wanted[i];
+    }
+    return TP_OK;
 }
 
 tp_status tp_physical_check_launch(const tp_instance *instance, const tp_physical *physical)
@@ -117,10 +105,13 @@ tp_status tp_physical_check_launch(const tp_instance *instance, const tp_physica
                        : "Vulkan 1.2";
     if (!missing)
         instance->vkGetPhysicalDeviceFeatures2(physical->handle, &features);
-    if (offered.features12.bufferDeviceAddress)
-        return TP_OK;
-    return tp_fail(TP_ERROR_UNSUPPORTED, "%s lacks %s%s", physical->name, missing ? missing : "bufferDeviceAddress",
-                   missing == for_launch[0] ? ", revision 2" : "");
+    if (!offered.features12.bufferDeviceAddress)
+        return tp_fail(TP_ERROR_UNSUPPORTED, "%s lacks %s", physical->name, missing ? missing : "bufferDeviceAddress");
+    /* The driver offers the extensions without its uvm module, and then fails vkCreateDevice. */
+    if (access(UVM, R_OK | W_OK) != 0)
+        return tp_fail(TP_ERROR_UNSUPPORTED, "%s needs %s: %s; start CUDA first, or run nvidia-modprobe -u -c=0",
+                       for_launch[0], UVM, strerror(errno));
+    return TP_OK;
 }
 
 tp_status tp_vk_check_launch(VkInstance instance, PFN_vkGetInstanceProcAddr get_proc, VkPhysicalDevice physical_device)
@@ -215,6 +206,9 @@ tp_status tp_gpu_note_enabled(tp_gpu *gpu, const VkDeviceCreateInfo *info)
     gpu->lacks_for_launch = first_missing(for_launch, TP_COUNT(for_launch), enabled, count);
     if (!gpu->lacks_for_launch && !addresses)
         gpu->lacks_for_launch = "bufferDeviceAddress";
+    /* With heaps, a kernel's handle is an index into the renderer's heap, where our views have no descriptor. */
+    if (!first_missing((const char *[]){"VK_EXT_descriptor_heap"}, 1, enabled, count))
+        gpu->no_image_handles = "the device has VK_EXT_descriptor_heap enabled";
     gpu->lacks_for_pools = first_missing_for_pools(core, addresses);
     gpu->has_addresses = addresses;
     gpu->shares_memory = !first_missing(for_cuda, 1, enabled, count);

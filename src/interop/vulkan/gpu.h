@@ -26,7 +26,9 @@ typedef struct tp_gpu {
     /* For each use, the first extension or feature that it needs and that is not enabled; or NULL. */
     const char *lacks_for_cuda, *lacks_for_launch, *lacks_for_pools, *lacks_extra; /* the last: of tp_needs */
     bool shares_memory, imports_host_memory, has_addresses;
-    bool wide_textures; /* kernels take a texture as 64 bits, with the sampler in the upper half: from Hopper on */
+    bool wide_textures; /* kernels take an image's handle as 64 bits: from Hopper on */
+    uint64_t (*get_wide_handle)(VkDevice device, const VkImageViewHandleInfoNVX *info); /* NULL if it is not safe */
+    const char *no_image_handles; /* why kernels cannot take surfaces and textures here; or NULL */
 
     tp_queue *work;     /* for compute, and for presenting */
     tp_queue *transfer; /* runs beside CUDA where there is such a family; else the same as work */
@@ -95,10 +97,13 @@ tp_status tp_physical_add_extensions(const tp_instance *instance, const tp_physi
 /* Records which extensions and features are enabled. Fails without timelineSemaphore. */
 tp_status tp_gpu_note_enabled(tp_gpu *gpu, const VkDeviceCreateInfo *info);
 
-/* TP_OK if the device offers what kernels in a queue need. */
+/* TP_OK if a device can be created with what kernels in a queue need. */
 tp_status tp_physical_check_launch(const tp_instance *instance, const tp_physical *physical);
 
 /* kernels.c: CUDA code on a Vulkan device, by VK_NVX_binary_import and VK_NVX_image_view_handle */
+
+/* Call it before the rest. capability is the major number of CUDA's compute capability. */
+tp_status tp_gpu_prepare_kernels(tp_gpu *gpu, int capability);
 
 tp_status tp_gpu_module_create(tp_gpu *gpu, const void *code, size_t bytes, VkCuModuleNVX *module);
 tp_status tp_gpu_function_create(tp_gpu *gpu, VkCuModuleNVX module, const char *name, VkCuFunctionNVX *function);

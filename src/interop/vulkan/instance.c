@@ -137,13 +137,52 @@ void tp_instance_finish(tp_instance *instance)
     *instance = (tp_instance){0};
 }
 
-static int rank(const VkPhysicalDeviceProperties *properties)
+tp_status tp_physical_extension_revision(const tp_instance *instance, const tp_physical *physical, const char *name,
+                                         uint32_t *revision)
+{
+    PFN_vkEnumerateDeviceExtensionProperties enumerate = instance->vkEnumerateDeviceExtensionProperties;
+    uint32_t count = *revision = 0;
+    TP_TRY(tp_vk_check(enumerate(physical->handle, NULL, &count, NULL), "vkEnumerateDeviceExtensionProperties"));
+    VkExtensionProperties *offered = tp_alloc((count + 1) * sizeof *offered);
+    if (!offered)
+        return TP_ERROR_MEMORY;
+    VkResult result = enumerate(physical->handle, NULL, &count, offered);
+    for (uint32_t i = 0; i < count; i++)
+        if (strcmp(offered[i].extensionName, name) == 0)
+            *revision = offered[i].specVersion;
+    free(offered);
+    return tp_vk_check(result, "vkEnumerateDeviceExtensionProperties");
+}
+
+/* Whether the firmware chose that GPU for the screen. */
+static bool drives_the_screen(const tp_instance *instance, const tp_physical *physical)
+{
+    VkPhysicalDevicePCIBusInfoPropertiesEXT pci = {VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_PCI_BUS_INFO_PROPERTIES_EXT};
+    VkPhysicalDeviceProperties2 all = {VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_PROPERTIES_2, &pci};
+    uint32_t revision;
+    if (tp_physical_extension_revision(instance, physical, VK_EXT_PCI_BUS_INFO_EXTENSION_NAME, &revision) != TP_OK ||
+        !revision)
+        return false;
+    instance->vkGetPhysicalDeviceProperties2(physical->handle, &all);
+    char path[96];
+    snprintf(path, sizeof path, "/sys/bus/pci/devices/%04x:%02x:%02x.%x/boot_vga", pci.pciDomain, pci.pciBus,
+             pci.pciDevice, pci.pciFunction);
+    FILE *file = fopen(path, "re");
+    if (!file)
+        return false;
+    bool drives = fgetc(file) == '1';
+    fclose(file);
+    return drives;
+}
+
+/* Where the integrated GPU has the screen, as in a hybrid laptop, the discrete one sleeps unless a device is open. */
+static int rank(const tp_instance *instance, const tp_physical *physical, const VkPhysicalDeviceProperties *properties)
 {
     if (properties->apiVersion < VK_API_VERSION_1_2)
         return 0;
     switch (properties->deviceType) {
+    case VK_PHYSICAL_DEVICE_TYPE_INTEGRATED_GPU: return drives_the_screen(instance, physical) ? 4 : 2;
     case VK_PHYSICAL_DEVICE_TYPE_DISCRETE_GPU: return 3;
-    case VK_PHYSICAL_DEVICE_TYPE_INTEGRATED_GPU:
     case VK_PHYSICAL_DEVICE_TYPE_VIRTUAL_GPU: return 2;
     default: return 1;
     }
@@ -162,11 +201,11 @@ void tp_physical_init(tp_physical *physical, const tp_instance *instance, VkPhys
         .handle = handle,
         .driver_id = driver.driverID,
         .driver_version = all.properties.driverVersion,
-        .rank = rank(&all.properties),
         .software = all.properties.deviceType == VK_PHYSICAL_DEVICE_TYPE_CPU,
         .discrete = all.properties.deviceType == VK_PHYSICAL_DEVICE_TYPE_DISCRETE_GPU,
         .family_count = TP_MAX_FAMILIES,
     };
+    physical->rank = rank(instance, physical, &all.properties);
     memcpy(physical->name, all.properties.deviceName, sizeof physical->name);
     snprintf(physical->driver, sizeof physical->driver, "%s %s", driver.driverName, driver.driverInfo);
     memcpy(physical->uuid, ids.deviceUUID, sizeof physical->uuid);

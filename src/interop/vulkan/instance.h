@@ -61,7 +61,7 @@ typedef struct tp_physical {
     uint32_t driver_version; /* in its vendor's encoding */
     const char *unfit;       /* what it lacks of tp_needs, as a phrase in unfit_text; or NULL */
     char unfit_text[64];
-    int rank; /* higher is faster; 0 if it lacks Vulkan 1.2 */
+    int rank; /* for tensors that are on no GPU, higher is better; 0 if it lacks Vulkan 1.2 */
     bool software, discrete;
     uint32_t family_count;
     VkQueueFamilyProperties families[TP_MAX_FAMILIES];
@@ -80,6 +80,10 @@ typedef struct tp_physicals {
 
 void tp_physical_init(tp_physical *physical, const tp_instance *instance, VkPhysicalDevice handle);
 
+/* The revision in which the device offers an extension, or 0. */
+tp_status tp_physical_extension_revision(const tp_instance *instance, const tp_physical *physical, const char *name,
+                                         uint32_t *revision);
+
 /* Fails unless the device has that queue family. */
 tp_status tp_physical_check_family(const tp_physical *physical, uint32_t family);
 
@@ -89,7 +93,7 @@ tp_status tp_physicals_create(const tp_instance *instance, tp_physicals **list);
 /* Returns NULL if no Vulkan 1.2 device with NVIDIA's driver has that UUID. */
 const tp_physical *tp_physicals_find(const tp_physicals *list, const uint8_t uuid[VK_UUID_SIZE]);
 
-/* The fastest device that is fit or, if none is, the fastest. */
+/* The device of the highest rank among those that are fit or, if none is, among all. */
 const tp_physical *tp_physicals_best(const tp_physicals *list);
 
 /* features.c: sets physical->unfit. */

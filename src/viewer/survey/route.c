@@ -14,7 +14,7 @@ static const char *why_not_presenter(const tp_machine *machine, int device)
     return machine->cannot_present[device] ? machine->cannot_present[device] : machine->cannot_paint[device];
 }
 
-/* The best presenter: `preferred` if it can, and otherwise the fastest that can. */
+/* The best presenter: `preferred` if it can, and otherwise the one of the highest rank that can. */
 static int choose_presenter(const tp_machine *machine, int preferred)
 {
     /* A forced relay works around a broken NVIDIA swapchain. Offscreen, both it and TENSORPANE_PAINT=screen mean that
