@@ -13,7 +13,7 @@ add_executable(test-core support/rig.c
     interop/test_misuse.c interop/test_objects.c interop/test_resize.c interop/test_ring.c interop/test_slots.c interop/test_soak.c
     interop/test_stuck.c picture/test_channel.c picture/test_replays.c picture/test_ring_pictures.c
     picture/test_steady.c viewer/test_curve.c viewer/test_drawing.c viewer/test_route.c viewer/test_scene.c)
-target_link_options(test-core PRIVATE LINKER:--wrap=calloc,--wrap=malloc
+target_link_options(test-core PRIVATE LINKER:--wrap=calloc,--wrap=malloc,--wrap=fopen
                     LINKER:--wrap=tp_cuda_listen,--wrap=tp_cuda_is_listening,--wrap=tp_cuda_stop_listening
                     LINKER:--wrap=tp_scene_lay_out,--wrap=tp_columns_pick,--wrap=tp_columns_reduce,--wrap=tp_painter_create)
 target_link_libraries(test-core PRIVATE tensorpane-objects test-sides PkgConfig::CMOCKA)
@@ -31,6 +31,10 @@ target_link_libraries(test-gl PRIVATE tensorpane-objects test-sides PkgConfig::C
                       X11::X11)
 
 include(support/probe.cmake)
+
+add_library(test-presenter-layer MODULE support/presenter_layer.c)
+target_include_directories(test-presenter-layer SYSTEM PRIVATE ${TENSORPANE_VULKAN_INCLUDE})
+target_link_libraries(test-presenter-layer PRIVATE X11::xcb Threads::Threads)
 
 if(TENSORPANE_HAS_CUDA)
     target_sources(test-sides PRIVATE support/side_cuda.cu)

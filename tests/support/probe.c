@@ -4,6 +4,7 @@
 
 #include "viewer/viewer.h"
 
+#include <stdlib.h>
 #include <string.h>
 
 const test_side *probe_side(bool cuda)
@@ -171,4 +172,15 @@ void probe_fill_painter(tp_viewer *viewer)
         gpu->vk.vkAllocateMemory = faulty_allocate;
     }
     full_device = gpu ? gpu->device : VK_NULL_HANDLE;
+}
+
+int __real_access(const char *path, int mode);
+int __wrap_access(const char *path, int mode);
+
+/* presenter_layer.c needs no device node to present. */
+int __wrap_access(const char *path, int mode)
+{
+    const char *layers = getenv("VK_INSTANCE_LAYERS");
+    bool has_stand_in = layers && strstr(layers, "VK_LAYER_TENSORPANE_presenter");
+    return has_stand_in && strcmp(path, "/dev/nvidia-modeset") == 0 ? 0 : __real_access(path, mode);
 }

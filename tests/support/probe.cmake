@@ -24,3 +24,4 @@ add_library(test-probe MODULE support/probe.c ${CMAKE_CURRENT_BINARY_DIR}/_probe
 set_target_properties(test-probe PROPERTIES OUTPUT_NAME _probe PREFIX "" SUFFIX .abi3.so)
 target_link_libraries(test-probe PRIVATE tensorpane-objects test-sides Python::Module)
 target_compile_definitions(test-probe PRIVATE VK_NO_PROTOTYPES)
+target_link_options(test-probe PRIVATE LINKER:--wrap=access)
