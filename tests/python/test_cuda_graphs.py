@@ -10,6 +10,7 @@ from feeds import listed, saved_values
 from reference import pattern
 from running import PRELUDE, python
 from support import CUDA, eventually, finish, only_drivers
+from tensorpane import _cuda
 
 DEVICE = "cuda" if CUDA else "cpu"
 REPLAYS = 51
@@ -80,6 +81,43 @@ def test_a_jobs_first_calls_are_captured_and_it_ends_amid_its_replays(runtime, s
         assert len(errors.splitlines()) == bool(drivers), errors
     finally:
         job.kill()
+
+
+@pytest.mark.parametrize(("first", "then"), [(0, 70), (70, 0), (70, 80), (90, 70), (70, 71), (0, 90)])
+def test_no_event_enters_or_leaves_a_capture(monkeypatch, first, then):
+    captures, calls = {70: 7, 71: 7, 80: 8}, []
+
+    def call(name, *arguments):
+        calls.append(name)
+        if name == "cuStreamGetCaptureInfo_v2" and (number := captures.get(arguments[0].value)):
+            arguments[1]._obj.value, arguments[2]._obj.value = 1, number
+
+    monkeypatch.setattr(_cuda, "_call", call)
+    monkeypatch.setattr(_cuda, "_context_of", lambda device, stream: None)
+    if captures.get(first) == captures.get(then):
+        _cuda.order(0, first, then)
+        assert "cuStreamWaitEvent" in calls
+    else:
+        with pytest.raises(tp.Error, match="only one of them is in the CUDA graph"):
+            _cuda.order(0, first, then)
+        assert set(calls) == {"cuStreamGetCaptureInfo_v2"}
+
+
+@pytest.mark.cuda
+def test_a_list_with_a_stream_leaves_the_capture_whole(capfd):
+    x, side, graph = torch.tensor(START, device="cuda"), torch.cuda.Stream(), torch.cuda.CUDAGraph()
+    tp.publish([x, x + 1], "inside")
+    with torch.cuda.graph(graph, stream=side):
+        x += 1
+        tp.publish([x, x + 1], "inside", stream=side)
+        tp.publish([x, x], "into it", stream=torch.cuda.default_stream())
+        with torch.cuda.stream(torch.cuda.default_stream()):
+            tp.publish([x, x], "out of it", stream=side)
+    for _ in range(3):
+        graph.replay()
+    torch.cuda.synchronize()
+    assert saved_values("inside").tolist() == [(START + 3).tolist(), (START + 4).tolist()]
+    assert capfd.readouterr().err.count("only one of them is in the CUDA graph") == 2
 
 
 @pytest.mark.cuda

@@ -7,7 +7,7 @@ import queue
 import threading
 import time
 from collections.abc import Iterator
-from ctypes import CDLL, byref, c_int, c_void_p
+from ctypes import CDLL, byref, c_int, c_uint64, c_void_p
 
 from ._core import Error
 
@@ -55,13 +55,18 @@ def _context_of(device: int, stream: int) -> c_void_p:
     return context or primary
 
 
-def is_capturing(stream: int) -> bool:
-    """The legacy default stream never is, and nor is any stream of a process that has not started CUDA."""
-    capturing = c_int()
+def _capture_of(stream: int) -> int | None:
+    """The number of the capture that a stream is in. The legacy default stream is in none, and nor is any stream of a
+    process that has not started CUDA."""
+    status, number = c_int(), c_uint64()
     if stream >= PER_THREAD_STREAM:
         with contextlib.suppress(Error):
-            _call("cuStreamIsCapturing", c_void_p(stream), byref(capturing))
-    return bool(capturing.value)
+            _call("cuStreamGetCaptureInfo_v2", c_void_p(stream), byref(status), byref(number), None, None, None)
+    return number.value if status.value else None
+
+
+def is_capturing(stream: int) -> bool:
+    return _capture_of(stream) is not None
 
 
 def _record(stream: int) -> c_void_p:
@@ -82,6 +87,11 @@ def device_of(pointer: int) -> int | None:
 def order(device: int, first: int, then: int) -> None:
     """Makes one stream wait for what another has so far. 0 and 1 are both the legacy default stream."""
     if (first or 1) != (then or 1):
+        if _capture_of(first) != _capture_of(then):  # an event between them would spoil the capture
+            raise Error(
+                "this call must order two streams, and only one of them is in the CUDA graph that is being captured; "
+                "make the capturing stream the framework's current one, or pass one plain tensor"
+            )
         waiter = _context_of(device, then)
         with _in(_context_of(device, first)):
             event = _record(first)
