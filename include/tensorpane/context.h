@@ -95,7 +95,7 @@ TP_API tp_status tp_format_from_name(const char *name, uint32_t *format);
 enum {
     /* Rows in plain memory, so the image is a tensor and has no surface. CUDA writes it a little faster; Vulkan can
      * sample and copy it, but seldom draw into it. It is 2D, with one layer and one level. In a CPU context every
-     * image is linear. */
+     * image that the library creates is linear. */
     TP_IMAGE_LINEAR = 1 << 0,
     /* A cube map: six square layers, in the order +X, -X, +Y, -Y, +Z, -Z. */
     TP_IMAGE_CUBE = 1 << 1,

@@ -1,5 +1,5 @@
-/* Feeds: a job publishes named tensors, and watchers in other processes attach and leave at any time. Nothing that a
- * watcher does can hold the job up. docs/viewing/feeds.md has the protocol, and what it trusts. */
+/* Feeds: a job publishes named tensors, and watchers in other processes attach and leave at any time. A job never
+ * waits for a watcher while it runs. docs/internals/feed-protocol.md has the protocol, and what it trusts. */
 #ifndef TENSORPANE_FEED_H
 #define TENSORPANE_FEED_H
 
@@ -20,7 +20,7 @@ typedef struct tp_publisher tp_publisher;
  * nothing, and every call on it does nothing. Any thread; does not start a driver. */
 TP_API tp_status tp_publisher_create(tp_publisher **publisher);
 
-/* Watchers are sent every point and last frame, and keep them. Blocks as tp_ring_destroy does, and while a running
+/* Watchers are sent the curves and the last frames, and keep them. Blocks as tp_ring_destroy does, and while a running
  * watcher is still reading those: see docs/viewing/feeds.md. */
 TP_API void tp_publisher_destroy(tp_publisher *publisher);
 
@@ -133,10 +133,10 @@ TP_API tp_status tp_feed_attach(const char *address, tp_feed **feed);
 TP_API void tp_feed_destroy(tp_feed *feed);
 
 /* Moves on to a newer frame, and gives the size of its picture, which for a plot is 0 by 0. A curve's frame is all its
- * points so far. Blocks for up to timeout_ms, then returns TP_EMPTY. Returns TP_CLOSED if the feed or its job has
- * ended, and TP_ERROR_MEMORY if the job has no room to lend a frame. In each case the last frame stays. From another
- * machine, a frame that has begun to arrive is waited for beyond timeout_ms, and a link that fails is
- * TP_ERROR_UNREACHABLE; then attach again. */
+ * points so far, thinned beyond a million. Blocks for up to timeout_ms, then returns TP_EMPTY. Returns TP_CLOSED if the
+ * feed or its job has ended, and TP_ERROR_MEMORY if the job has no room to lend a frame. In each case the last frame
+ * stays. From another machine, a frame that has begun to arrive is waited for beyond timeout_ms, and a link that fails
+ * is TP_ERROR_UNREACHABLE; then attach again. */
 TP_API tp_status tp_feed_next(tp_feed *feed, uint32_t timeout_ms, uint32_t *width, uint32_t *height);
 
 /* Makes the next tp_feed_next pass over the frame that the feed has, and wait for the job to publish another.

@@ -102,7 +102,8 @@ TP_API tp_buffer *tp_ring_buffer(const tp_ring *ring, uint32_t slot, uint32_t in
 TP_API tp_status tp_ring_begin_write(tp_ring *ring, tp_stream stream, tp_frame **frame);
 TP_API tp_status tp_ring_begin_read(tp_ring *ring, tp_stream stream, tp_frame **frame);
 
-/* Hands a frame to the other side, behind the work enqueued on its stream so far. Does not block. */
+/* Hands a frame to the other side, behind the work enqueued on its stream so far. Does not block, except
+ * on a GL side that copies. */
 TP_API tp_status tp_frame_end(tp_frame *frame);
 
 /* Puts back a frame of either side that you have not changed or submitted, as if it had never been begun.

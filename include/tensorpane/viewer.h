@@ -207,8 +207,8 @@ TP_API tp_status tp_viewer_next_image(tp_viewer *viewer, uint32_t timeout_ms, ui
 TP_API tp_status tp_viewer_capture(tp_viewer *viewer, uint32_t width, uint32_t height, uint8_t *rgba, size_t bytes);
 
 /* Copies every pane, in sight or not: its newest frame, or the one on show if the viewer is paused, and each curve
- * whole. Zoom and look are left out. Any thread; blocks until the frames shown so far have arrived, for up to ten
- * seconds, and then while it copies. A frame that is later than that is its pane's problem. */
+ * from its start. Zoom and look are left out. Any thread; blocks until the frames shown so far have arrived, for up to
+ * ten seconds, and then while it copies. A frame that is later than that is its pane's problem. */
 TP_API tp_status tp_viewer_snapshot(tp_viewer *viewer, tp_snapshot **snapshot);
 
 /* Shows panes, such as a snapshot's, whose tensors are on the CPU. The list ends with NULL, and names may repeat. They

@@ -1,5 +1,5 @@
-/* A saved run: a snapshot as an .npz, with an index that says how its arrays were shown. docs/viewing/saving.md has the
- * format. Every release must open what the earlier ones wrote. */
+/* A saved run: a snapshot as an .npz, with an index that says how its arrays were shown. docs/reference/run-format.md
+ * has the format. Every release must open what the earlier ones wrote. */
 #pragma once
 
 #include "cli.h"

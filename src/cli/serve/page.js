@@ -1,5 +1,5 @@
 // The page draws the patches that the server sends, and sends back the keys and the mouse. It paints nothing itself.
-// Every URL is relative, so it works behind a proxy with a path prefix. docs/viewing/browser.md has the protocol.
+// Every URL is relative, so it works behind a proxy with a path prefix. docs/internals/browser-protocol.md has the protocol.
 
 const MAX_SIDE = 8192, MAX_PIXELS = 4096 * 4096;
 const TIMEOUT_MS = 15000, DOWNLOAD_MS = 3600000, MESSAGE_MS = 6000;

@@ -1,4 +1,4 @@
-/* --serve: a screen's panes behind a web page. docs/viewing/browser.md has the protocol and the limits. */
+/* --serve: a screen's panes behind a web page. docs/internals/browser-protocol.md has the protocol and the limits. */
 #pragma once
 
 #include "options.h"

@@ -1,6 +1,6 @@
 /* Packets over a byte stream, between a watcher (the near end) and `tensorpane pipe` (the far end). They carry any
- * number of the watcher's connections to jobs. docs/viewing/remote.md describes them. No call blocks. One thread uses a
- * pipe.
+ * number of the watcher's connections to jobs. docs/internals/pipe-protocol.md describes them. No call blocks. One
+ * thread uses a pipe.
  *
  * Each end starts with a line of text that gives its version. Then a packet is a header, a payload and a newline. The
  * newline is for srun, which holds output back until a line is complete. */

@@ -1,5 +1,5 @@
-/* What a job and its watchers say to each other, as bytes. docs/viewing/feeds.md describes it. Nothing here makes a
- * system call.
+/* What a job and its watchers say to each other, as bytes. docs/internals/feed-protocol.md describes it. Nothing here
+ * makes a system call.
  *
  * A message is a header and then records, each with a type and a length. A reader skips the types that it does not
  * know. */

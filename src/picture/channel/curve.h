@@ -1,4 +1,4 @@
-/* A curve carries scalars from one writer to any number of readers, and keeps every one.
+/* A curve carries scalars from one writer to any number of readers.
  *
  * A kernel stores a CUDA scalar in mapped host memory, over a value that no scalar gives. So there is no event to
  * record, and whoever looks next sees that it has arrived. Points join the series in the order of the calls.
