@@ -52,11 +52,14 @@ def _flags(pools: bool, launch: bool) -> int:
 
 
 class Context:
-    """With a Vulkan device of its own. `device` is "cpu", "cuda" or "cuda:N"; None is CUDA if Vulkan can reach it.
+    """A Vulkan device, paired with the device that its tensors are on. The constructor creates the Vulkan device.
+
+    `device` is "cpu", "cuda" or "cuda:N". None chooses CUDA if Vulkan can reach it, and otherwise the CPU. The
+    attribute `device` says where tensors must be. The attribute `vk` has the Vulkan handles as integers: `get_proc`,
+    `instance`, `physical_device`, `device`, `queue` and `queue_family`.
 
     `launch` lets a tensorpane.torch.Pool's graphs run in its queue. Such a device breaks cuDNN's attention in this
-    process, so PyTorch is switched to its other attention kernels while the context lives.
-    """
+    process, so PyTorch is switched to its other attention kernels while the context lives."""
 
     def __init__(self, device: object = None, *, launch: bool = False) -> None:
         claim_driver()
@@ -78,11 +81,12 @@ class Context:
         pools: bool = False,
         launch: bool = False,
     ) -> Self:
-        """On a renderer's device, which has Vulkan 1.2 and timelineSemaphore. The queue defaults to the family's first.
+        """Makes a context on a renderer's device, which needs Vulkan 1.2 and the feature timelineSemaphore.
 
-        `owner` is kept until the context and all that was made in it have gone, so it must not refer to any of them.
-        `pools` says that the device has the features that a Pool needs. `launch` implies it, and is as for Context.
-        """
+        The handles are integers, and the queue defaults to the family's first. `tensors` is "cpu" or "cuda"; None
+        chooses CUDA on a CUDA device. `owner` is kept until the context and all that was made in it have gone, so it
+        must not refer to any of them. `pools` says that the device has the features that a Pool needs. `launch` implies
+        `pools`, and is as for Context."""
         if tensors not in (None, "cpu", "cuda"):
             raise ValueError(f"tensors is {tensors!r}; expected cpu, cuda, or None for CUDA if this is a CUDA device")
         handles = get_proc, instance, physical_device, device, queue, queue_family

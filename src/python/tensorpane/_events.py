@@ -26,7 +26,16 @@ _BUTTONS, _MODIFIERS = ("left", "right", "middle"), ("shift", "control", "alt")
 
 @dataclass(frozen=True, slots=True)
 class Event:
-    """x and y are the cursor's column and row in the tensor, and tile is None if it is on no element."""
+    """One input event, as `events` returns it.
+
+    - `type` is "key_down", "key_up", "button_down", "button_up", "move", "leave", "scroll" or "drop".
+    - `key` is a character, or a name such as "space". `repeat` says that the keyboard is repeating a held key.
+    - `button` is "left", "right" or "middle". `buttons` has those that are held.
+    - `modifiers` has any of "shift", "control" and "alt".
+    - `scroll` counts notches of the wheel, away from the user.
+    - `x` and `y` are the cursor's column and row in the tensor. `tile` is None if the cursor is on no element.
+    - `window_x` and `window_y` are the cursor's position in pixels, from the window's top left corner.
+    - `name` is the pane under the cursor, and `path` is the file that was dropped."""
 
     type: str
     key: str | None

@@ -39,6 +39,7 @@ class Handle:
         self._fd = os.dup(fd)
 
     def fileno(self) -> int:
+        """Returns the fd, which the handle still owns. Raises ValueError once it is closed."""
         if self._fd < 0:
             raise ValueError("the handle is closed")
         return self._fd
@@ -49,6 +50,7 @@ class Handle:
         return fd
 
     def close(self) -> None:
+        """Closes the fd. Leaving a `with` block does the same, and so does garbage collection."""
         if self._fd >= 0:
             os.close(self.detach())
 

@@ -71,6 +71,7 @@ class _Object:
         self.vk, *self._facts = _core.object_describe(self._KIND, self._capsule)
 
     def export(self) -> Handle:
+        """Returns a Handle, with which another API or another process can import this object."""
         return take_over(_core.object_export(self._KIND, self._capsule))
 
     def _keep_until_used(self, stream: int) -> None:
@@ -81,7 +82,10 @@ class _Object:
 
 
 class Image(_Object):
-    """A new image, or one over a handle's memory. `vk` is its VkImage. It does no synchronization of its own."""
+    """An image that Vulkan and the tensor side share. It is new, or lies in the memory of `handle`.
+
+    `format` is a name such as "rgba8", or a VkFormat. The options are `layers`, `depth`, `levels`, `cube`, `linear` and
+    `usage`. `vk` is its VkImage, and `vk_view` its VkImageView. It does no synchronization of its own."""
 
     _KIND = IMAGE
 
@@ -99,16 +103,20 @@ class Image(_Object):
         self.size = width, height
 
     def read(self, out: object, *, stream: object = None, **options: Unpack[Options]) -> None:
+        """Converts the image into the tensor `out`, in one launch. It takes the options of Frame.read_image."""
         copy(self._capsule, out, False, on := self.context._stream(stream), False, **options)
         self._keep_until_used(on)
 
     def write(self, x: object, *, stream: object = None, **options: Unpack[Options]) -> None:
+        """Converts the tensor x into the image, in one launch. It takes the options of Frame.read_image."""
         copy(self._capsule, x, True, on := self.context._stream(stream), False, **options)
         self._keep_until_used(on)
 
 
 class Buffer(_Object):
-    """A new buffer, or one over a handle's memory. `vk` is its VkBuffer. It does no synchronization of its own."""
+    """A buffer that Vulkan and the tensor side share. It is new, or lies in the memory of `handle`.
+
+    `vk` is its VkBuffer. It does no synchronization of its own."""
 
     _KIND = BUFFER
 
@@ -117,7 +125,9 @@ class Buffer(_Object):
         self.nbytes = nbytes
 
     def tensor(self, shape: int | Iterable[int] | None = None, dtype: object = "uint8") -> Tensor:
-        """Its start with no copy, which keeps the memory alive. With no shape, as many elements as fit."""
+        """Returns the start of the buffer as a Tensor, with no copy. The tensor keeps the memory alive.
+
+        With no shape it has as many elements as fit."""
         return buffer_tensor(self._capsule, shape, dtype, None)
 
     def record_acquire(self, commands: int, queue_family: int | None = None) -> None:
@@ -125,6 +135,7 @@ class Buffer(_Object):
         _core.buffer_record_barrier(self._capsule, True, commands, self._family(queue_family))
 
     def record_release(self, commands: int, queue_family: int | None = None) -> None:
+        """Records the barrier that hands it to the tensor side, from the context's queue family by default."""
         _core.buffer_record_barrier(self._capsule, False, commands, self._family(queue_family))
 
     def _family(self, given: int | None) -> int:
@@ -132,7 +143,9 @@ class Buffer(_Object):
 
 
 class Timeline(_Object):
-    """A new timeline semaphore, at 0, or a handle's. `vk` is its VkSemaphore."""
+    """A timeline semaphore that streams and Vulkan queues share. `vk` is its VkSemaphore.
+
+    A new one starts at 0. With `handle`, it is imported."""
 
     _KIND = TIMELINE
 
@@ -140,6 +153,7 @@ class Timeline(_Object):
         super().__init__(context, (), handle)
 
     def signal(self, value: int, *, stream: object = None) -> None:
+        """Enqueues a signal on the stream. Values must rise in the order in which the signals run."""
         _core.timeline_enqueue(self._capsule, True, value, on := self.context._stream(stream))
         self._keep_until_used(on)
 

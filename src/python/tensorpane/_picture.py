@@ -7,7 +7,9 @@ from . import _core
 
 
 class Picture:
-    """8-bit RGBA. np.asarray gives it as [height, width, 4], and notebooks display it."""
+    """An 8-bit RGBA image in host memory, as `render` and a Viewer's `capture` return it.
+
+    It has a `width` and a `height`. np.asarray gives it as [height, width, 4], and notebooks display it."""
 
     def __init__(self, width: int, height: int) -> None:
         self.width, self.height = width, height

@@ -107,6 +107,7 @@ class BaseRing:
 
     @property
     def context(self) -> Context:
+        """The Context that the ring was made in."""
         return self._check_made_here()
 
     @property
@@ -172,17 +173,26 @@ class BaseRing:
         return frame or self._await(self._FRAME, TENSOR_SIDE, writing, on, timeout)
 
     def read(self, *, stream: object = None, timeout: float = 0) -> Frame:
-        """The next frame. Waits for the renderer to submit one for up to `timeout` seconds."""
+        """Opens the next frame for reading on the tensor side. Use the result in a `with` block.
+
+        The stream waits for the renderer's work on the frame, and the host does not. If the renderer has submitted no
+        frame after `timeout` seconds, this raises RingEmptyError."""
         return self._begin(False, stream, timeout)
 
     def write(self, *, stream: object = None, timeout: float = 0) -> Frame:
+        """Opens a frame for writing on the tensor side. Use the result in a `with` block.
+
+        If no frame is free after `timeout` seconds, this raises RingFullError."""
         return self._begin(True, stream, timeout)
 
 
 class Ring(BaseRing):
-    """Between tensors and Vulkan. `context` is a Context, or a device as for one.
+    """Passes frames between tensors and Vulkan. docs/renderers/from-python.md is the guide.
 
-    docs/renderers/from-python.md is the guide."""
+    Each frame has the `images`, given as formats such as "rgba8", and the `buffers`, given as sizes in bytes. `size` is
+    the images' width and height. `direction` is "from_vulkan" or "to_vulkan". `mode` is "every", "latest" or "turns".
+    `depth` is the number of frames; 0 gives 3, or 4 for "latest" and 1 for "turns". `context` is a Context, or a device
+    as Context takes it."""
 
     def __init__(
         self,
@@ -240,4 +250,5 @@ class Ring(BaseRing):
     def vk_read(
         self, *, submit: str = "engine", queue: int = 0, layouts: Iterable[Layout] = (), timeout: float = 0
     ) -> VulkanFrame:
+        """Opens the next frame for Vulkan to read. The arguments are those of `vk_write`."""
         return self._begin_for_vulkan(False, submit, queue, layouts, timeout)

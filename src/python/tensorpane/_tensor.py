@@ -48,7 +48,9 @@ def stream_handle(stream: Any) -> int:
 
 
 class Tensor:
-    """A view of memory that it keeps alive. Made by from_dlpack and from_pointer."""
+    """A view of memory that it keeps alive, as `from_dlpack` and `from_pointer` return it.
+
+    Any framework takes it with no copy, by DLPack or an array interface."""
 
     __slots__ = ("__weakref__", "_fields", "_owner", "_readonly", "_stream")
 
@@ -66,27 +68,32 @@ class Tensor:
 
     @property
     def ptr(self) -> int:
+        """The address of the first element."""
         return self._fields[0]
 
     @property
     def shape(self) -> tuple[int, ...]:
+        """The size of each axis."""
         return self._fields[4]
 
     @property
     def strides(self) -> tuple[int, ...]:
-        """In elements."""
+        """The stride of each axis, in elements."""
         return self._fields[5]
 
     @property
     def dtype(self) -> str:
+        """The name of the elements' type, such as "float32"."""
         return DTYPES[self._fields[1]][0]
 
     @property
     def device(self) -> str:
+        """Where the memory is: "cpu" or "cuda:N"."""
         return f"cuda:{self._fields[3]}" if self._fields[2] == CUDA else "cpu"
 
     @property
     def readonly(self) -> bool:
+        """Whether the memory must not be written."""
         return self._readonly
 
     def __repr__(self) -> str:

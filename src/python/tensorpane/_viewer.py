@@ -51,9 +51,15 @@ def _check_size(size: tuple[int, int]) -> tuple[int, int]:
 
 
 class Viewer(Controls):
-    """A window with input events. Any thread may show; all else is for the main thread, which must poll or wait.
+    """A viewer in this process: a window with input events, or an offscreen image.
 
-    An offscreen one needs no display and takes any thread. It has the panes of the offscreen viewer given as share."""
+    Any thread may call `show`. Make all other calls on the main thread, which must keep calling `poll` or `wait`. An
+    offscreen viewer needs no display, and takes calls from any thread. With `share`, it has the same panes as that
+    other offscreen viewer.
+
+    `size` is in pixels; the default is 1280 by 720. `navigation=False` turns off the built-in keys, zooming and
+    panning. `bare=True` leaves out the text and the bars. `max_fps` limits the draws in a second, and `vsync=False`
+    lifts the screen's limit."""
 
     def __init__(
         self,
@@ -213,9 +219,10 @@ class Viewer(Controls):
     @overload
     def events(self, name: str) -> list["Event"]: ...
     def events(self, name: str | None = None) -> Iterator["Event"] | list["Event"]:
-        """Those that polling and waiting have found since the last call.
+        """Returns the events that `poll` and `wait` have found since the last call.
 
-        With a name, a list of that pane's alone. Dragging there then no longer pans it, unless Ctrl is held."""
+        With a name, it returns a list of that pane's events alone. From then on, dragging in that pane no longer pans
+        it, unless Ctrl is held."""
         return self._all_events() if name is None else self._events_of(name)
 
     def _all_events(self) -> Iterator["Event"]:
@@ -255,11 +262,12 @@ class Viewer(Controls):
 
     @property
     def size(self) -> tuple[int, int]:
-        """Width and height, in pixels."""
+        """The window's width and height, in pixels."""
         return self._state()[:2]
 
     @property
     def route(self) -> str:
+        """The route of the last tensor shown: "direct", "relay" or "host". It is "auto" before the first."""
         return self._state()[2]
 
     def wanted(self, name: str | None = None) -> bool:
@@ -268,6 +276,7 @@ class Viewer(Controls):
             return any(_core.viewer_wanted(self._handle(True), pane) for pane in self._members.get(name, [name]))
 
     def set_title(self, title: str) -> None:
+        """Sets the window's title."""
         with self._lock:
             _core.viewer_set_title(self._handle(), title)
 
