@@ -27,9 +27,8 @@ def test_importing_starts_nothing():
 
 @pytest.mark.host
 def test_the_readmes_python_runs():
-    code, steering, _for_test_gl = re.findall(r"```python\n(.*?)```", (ROOT / "README.md").read_text(), re.S)
-    render = "import tensorpane as tp\ndef render(c2w, K, width, height, size):\n    return c2w\n"
-    job = python("-u", "-c", render + steering + code)
+    code, _for_test_gl = re.findall(r"```python\n(.*?)```", (ROOT / "README.md").read_text(), re.S)
+    job = python("-u", "-c", code)
     assert urllib.request.urlopen(job.stdout.readline().strip()).status == 200
     job.terminate()
     assert "there is no display" in finish(job, -signal.SIGTERM).stderr
