@@ -160,3 +160,15 @@ prepare_oldest_torch() {
     fi
     touch build/oldest-torch/ready
 }
+
+# Builds the site in build/site, from a build that has the Python package. Sphinx gets an environment of its own.
+build_manual() {
+    if ! cmp -s scripts/manual/requirements.txt build/sphinx/requirements.txt; then
+        say "Installing scripts/manual/requirements.txt into build/sphinx"
+        python3 -m venv build/sphinx &&
+            build/sphinx/bin/python -m pip install -q --disable-pip-version-check --no-compile \
+                -r scripts/manual/requirements.txt &&
+            cp scripts/manual/requirements.txt build/sphinx/ || return
+    fi
+    build/sphinx/bin/python scripts/manual/make.py
+}
