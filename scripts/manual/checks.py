@@ -11,7 +11,7 @@ from headers import comments_of
 
 
 def missing_c_names(abi: Path, documented: Container[str]) -> Iterator[str]:
-    for kind, name in re.findall(r"^(function|constant|type) (\w+)", abi.read_text(), re.M):
+    for kind, name in re.findall(r"^(function|constant|type|field) ([\w.]+)", abi.read_text(), re.M):
         if name not in documented:
             yield f"the C reference lacks the {kind} {name}"
 

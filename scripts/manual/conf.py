@@ -74,7 +74,8 @@ def _tidy_c_entries(_app: Any, tree: Any) -> None:
 def _check_reference(app: Any, error: Exception | None) -> None:
     if error:
         return
-    c_names = {name.rpartition(".")[2] for name, *_ in app.env.domains["c"].get_objects()}
+    c_names = {name for name, *_ in app.env.domains["c"].get_objects()}
+    c_names |= {name.rpartition(".")[2] for name in c_names}  # a constant's name starts with its enum's
     with mock(autodoc_mock_imports):
         for problem in itertools.chain(
             checks.missing_c_names(ROOT / "tests" / "abi.txt", c_names),

@@ -52,7 +52,7 @@ def _declarations(code: str, rst: str, follows_function: bool) -> Iterator[str]:
         yield _doc(rst or SHARED * follows_function) + code.removeprefix("TP_API ")
     elif field := re.fullmatch(r"((?:const |struct |unsigned )*\w+ )([^(]*);", code):
         for place, name in enumerate(field[2].split(",")):
-            yield f"{_doc(SHARED if place else rst)}{field[1]}{name};"
+            yield f"{field[1]}{_doc(SHARED if place else rst)}{name};"  # in front, it would go to a `struct tag`
     elif code.startswith(("#", "}")) and not rst:
         yield code
     else:

@@ -28,6 +28,7 @@ class Pool(Buffer):
     to a Ring with mode="turns". For graphs, make it before any of their kernels first runs.
 
     `max_bytes` is by default 32 GiB, or 256 MiB on the CPU. `usage` adds VkBufferUsageFlags.
+    Of the methods that it has as a Buffer, `export` and `tensor` are refused.
     """
 
     def __init__(self, context: object = None, *, max_bytes: int = 0, usage: int = 0) -> None:
