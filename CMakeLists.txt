@@ -1,5 +1,5 @@
 cmake_minimum_required(VERSION 3.22)
-project(tensorpane VERSION 0.2.0 LANGUAGES C DESCRIPTION "CUDA tensors on a Vulkan screen, and Vulkan's pixels in CUDA tensors")
+project(tensorpane VERSION 0.3.0 LANGUAGES C DESCRIPTION "CUDA tensors on a Vulkan screen, and Vulkan's pixels in CUDA tensors")
 
 set(TENSORPANE_CUDA AUTO CACHE STRING "Build the CUDA back end: ON, OFF, or AUTO, which builds it if nvcc is found")
 set_property(CACHE TENSORPANE_CUDA PROPERTY STRINGS AUTO ON OFF)

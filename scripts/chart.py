@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""Draws the README's chart: tensorpane-bench --json | scripts/chart.py docs/images/frames.svg"""
+"""Draws the chart of frame times: tensorpane-bench --json | scripts/chart.py docs/images/frames.svg"""
 
 import json
 import sys

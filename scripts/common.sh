@@ -103,7 +103,7 @@ prepare_for_tests() {
     fi
 }
 
-# Chromium and JupyterLab, for tests/browser. Ubuntu packages Chromium only as a snap, so there Playwright fetches it.
+# Chromium, Firefox and JupyterLab, for tests/browser. Playwright fetches a browser that apt or micromamba lacks.
 prepare_browser() {
     if ! cmp -s tests/browser/requirements.txt build/venv/browser-requirements.txt; then
         say "Installing tests/browser/requirements.txt into build/venv"
@@ -114,6 +114,13 @@ prepare_browser() {
         install_packages chromium-headless-shell
     else
         "$python" -m playwright install --with-deps --only-shell chromium >&2
+    fi
+    if ! command -v micromamba >/dev/null; then
+        "$python" -m playwright install --with-deps firefox >&2
+    elif [ ! -e build/firefox/bin/firefox ]; then
+        say "Installing Firefox into build/firefox"
+        install_packages libgtk-3-0 libasound2-dev libx11-xcb1
+        micromamba create -y -q -p "$PWD/build/firefox" --override-channels -c conda-forge firefox=157.0 >&2
     fi
 }
 

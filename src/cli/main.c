@@ -17,7 +17,8 @@ static const struct command {
     unsigned takes;
     int min_operands, max_operands;
 } commands[] = {
-    {"demo", "", "watch a simulation run", "With no display, it saves a picture instead.\n", cli_demo,
+    {"demo", "", "watch a simulation run",
+     "With no display, it saves a picture instead: tensorpane-demo.png, or the file of -o.\n", cli_demo,
      TAKES_FRAMES | TAKES_OUTPUT | TAKES_ROUTE | TAKES_SERVE, 0, 0},
     {"view", "FILE...", "show the arrays in files, and follow their changes",
      ABOUT_FILES "A KEY may be a pattern, as in 'FILE:*.bias'.\n", cli_view, TAKES_PICTURE | TAKES_ROUTE | TAKES_SERVE,

@@ -35,5 +35,10 @@ PyObject *check_settings(PyObject *module, PyObject *settings)
 PyObject *describe_option(PyObject *module, PyObject *index)
 {
     const tp_option *option = tp_picture_option((uint32_t)PyLong_AsUnsignedLongMask(index));
-    return option ? Py_BuildValue("siz", option->name, option->type, option->help) : Py_NewRef(Py_None);
+    if (!option)
+        return Py_NewRef(Py_None);
+    char choices[1024] = "";
+    for (size_t i = 0, used = 0; option->choices && option->choices[i] && used < sizeof choices; i++)
+        used += (size_t)snprintf(choices + used, sizeof choices - used, "%s%s", i ? ", " : "", option->choices[i]);
+    return Py_BuildValue("sizs", option->name, option->type, option->help, choices);
 }

@@ -1,4 +1,4 @@
-"""The page of --serve, in Chromium."""
+"""The page of --serve, in Chromium and Firefox."""
 
 import os
 import subprocess
@@ -33,10 +33,28 @@ def bare(page):
     return page
 
 
+def sent_by(page):
+    """A list that gets each line of input that the page sends from now on."""
+    lines = []
+    page.expose_function("note", lambda body: lines.extend(body.split("\n")))
+    page.evaluate("""() => {
+        const send = fetch;
+        window.fetch = (url, options) => (url.startsWith("input?") && note(options.body), send(url, options));
+    }""")
+    return lines
+
+
+def point_at_corner(page):
+    """Firefox's pointer starts there, and reports no move that goes nowhere."""
+    page.mouse.move(1, 1)
+    page.mouse.move(0, 0)
+
+
 def notice(page):
     return expect(page.locator("#notice"))
 
 
+@pytest.mark.firefox
 def test_the_picture_is_exact_at_the_tabs_size_and_pixel_ratio(watching, publisher, tab):
     publisher.publish(b"x", first := pattern(331, 403))
     plain, dense = bare(tab(watching.url, 403, 331)), bare(tab(watching.url, 403, 331, ratio=2))
@@ -48,6 +66,7 @@ def test_the_picture_is_exact_at_the_tabs_size_and_pixel_ratio(watching, publish
     shows(bare(tab(watching.url, 302, 202, ratio=1.5)), second)
 
 
+@pytest.mark.firefox
 def test_the_mouse_and_the_keys_steer_one_tab(serve, tab):
     np.save("a.npy", values := field(40, 60))
     server = serve("view", "a.npy")
@@ -58,7 +77,7 @@ def test_the_mouse_and_the_keys_steer_one_tab(serve, tab):
         until(page, lambda got: assert_picture(got[::zoom, ::zoom], part, **limits, **options))
 
     shows_part(page, values, 4)
-    page.mouse.move(0, 0)
+    point_at_corner(page)
     page.keyboard.press("+")
     shows_part(page, values[:20, :30], 8)
     page.mouse.move(50, 30)
@@ -73,7 +92,7 @@ def test_the_mouse_and_the_keys_steer_one_tab(serve, tab):
     shows_part(page, values[3:23, 16:46], 8)
 
     shows_part(other, values, 2)
-    other.mouse.move(0, 0)
+    point_at_corner(other)
     other.mouse.wheel(0, -300)
     shows_part(other, values[:20, :30], 4)
 
@@ -102,10 +121,10 @@ def test_slices_tiles_history_and_curves(watching, publisher, tab):
     until(page, lambda got: page.keyboard.press("PageDown") or assert_columns(got, np.arange(2000), line))
 
 
+@pytest.mark.firefox
 def test_two_buttons_at_once_and_option_as_firefox_has_it_on_a_mac(serve, tab):
     np.save("a.npy", field(8, 8))
-    page, lines = bare(tab(serve("view", "a.npy").url, 120, 80)), []
-    page.on("request", lambda request: "/input?" in request.url and lines.extend(request.post_data.split("\n")))
+    lines = sent_by(page := bare(tab(serve("view", "a.npy").url, 120, 80)))
     page.mouse.move(30, 20)
     page.mouse.down(), page.mouse.down(button="right"), page.mouse.up(), page.mouse.up(button="right")
     page.evaluate("""Object.defineProperty(navigator, "platform", {value: "MacIntel"});
@@ -115,10 +134,10 @@ def test_two_buttons_at_once_and_option_as_firefox_has_it_on_a_mac(serve, tab):
     assert buttons == [["down", "1"], ["down", "2"], ["up", "1"], ["up", "2"]]
 
 
+@pytest.mark.firefox
 def test_keys_go_by_the_character_typed(serve, tab):
     np.save("a.npy", field(8, 8))
-    page, lines = bare(tab(serve("view", "a.npy").url, 120, 80)), []
-    page.on("request", lambda request: "/input?" in request.url and lines.extend(request.post_data.split("\n")))
+    lines = sent_by(page := bare(tab(serve("view", "a.npy").url, 120, 80)))
     windows_alt_gr = {"ctrlKey": True, "altKey": True, "modifierAltGraph": True}
     presses = [
         ("-", "Digit6", {}, "key 45 0"),  # French
@@ -158,6 +177,7 @@ def test_the_readout_and_a_name_that_looks_like_markup(watching, publisher, tab)
     assert page.locator("img").count() == 0
 
 
+@pytest.mark.firefox
 def test_s_downloads_and_q_ends_nothing(serve, tab):
     np.save("a.npy", values := pattern(91, 173))
     page = bare(tab(serve("view", "a.npy").url, 173, 91))
@@ -179,7 +199,7 @@ def test_through_a_proxy_it_reconnects_and_keeps_its_zoom(watching, publisher, t
     with Proxy(watching, strips) as proxy:
         page = bare(tab(proxy.url, 120, 80))
         shows(page, first)
-        page.mouse.move(0, 0)
+        point_at_corner(page)
         page.keyboard.press("+")
         shows(page, first[:40, :60].repeat(2, 0).repeat(2, 1))
         proxy.cut = True
@@ -255,6 +275,7 @@ def test_it_says_when_the_job_has_ended_and_keeps_the_picture(serve, tab):
     notice(other).to_contain_text("another token")
 
 
+@pytest.mark.firefox
 def test_another_sites_page_can_neither_read_nor_steer(watching, publisher, tab):
     """It is even given the token, and the name of the user's view."""
     publisher.publish(b"x", values := pattern(80, 120))

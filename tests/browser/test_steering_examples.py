@@ -33,13 +33,15 @@ def test_the_brush_and_its_sliders(serve, tab):
         page.keyboard.press("Backspace")
         page.keyboard.press("Enter")
         is_listed("water/speed = 0 "), is_listed("brush = 3 ")
-        drag(page, (100, 150), (400, 150))
-        drag(page, (100, 350), (400, 350), "right")
 
         def redness(pixels):
             return pixels[[150, 250, 350], 250, 0].astype(int) - pixels[[150, 250, 350], 250, 2]
 
-        until(page, lambda got: (np.sign(np.fix(redness(got) / 40)) == [1, 0, -1]).all())
+        def paint():  # again for each look, since a stroke fades within seconds
+            drag(page, (100, 150), (400, 150))
+            drag(page, (100, 350), (400, 350), "right")
+
+        eventually(lambda: bool((np.sign(np.fix(redness(screenshot(page)) / 40)) == [1, 0, -1]).all()), paint)
         keep(page, "paint")
         page.mouse.click(TOOLS["save"], 14)
         with page.expect_download() as download:

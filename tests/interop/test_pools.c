@@ -154,7 +154,7 @@ static void mistakes_are_named(void **state)
     FAILS(invalid, "freed already", tp_pool_free(pool, block));
     FAILS(invalid, "none of this pool's blocks", tp_pool_locate(pool, block, &buffer, &offset));
     assert_true(tp_pool_address(pool, kept) && !tp_pool_address(pool, block) && !tp_pool_address(NULL, kept));
-    FAILS(invalid, "tp_pool_allocate",
+    FAILS(invalid, "allocate from the pool",
           tp_buffer_tensor(tp_pool_buffer(pool), TP_U8, 1, (int64_t[]){1}, &(tp_tensor){0}));
     FAILS(TP_ERROR_UNSUPPORTED, "cannot be exported",
           tp_buffer_export(tp_pool_buffer(pool), &(tp_handle){sizeof(tp_handle)}));

@@ -48,7 +48,7 @@ SAMPLES = {
     "lines": (BOXES, PLANES, {}),
     "points": (BOXES[:, :2], PLANES, {}),
 }
-LISTED = [row for row in TABLE if row[2]]
+LISTED = [row[:3] for row in TABLE if row[2]]
 
 
 @pytest.fixture(autouse=True)
@@ -87,6 +87,7 @@ def test_the_help_and_the_manual_have_each_option_and_choice():
         (after,) = [part for part in printed.split("\n  --") if f"--{part}".startswith(f"{flag} ") and about in part]
         assert kind != CHOICE or after.partition(":\n")[2].replace(",", " ").split() == choices
         assert all(re.search(f"{name}= +{re.escape(about)}", each.__doc__) for each in (tp.imshow, tp.Viewer.show))
+        assert ", ".join(choices) in tp.imshow.__doc__
         assert f"`{flag}" in pictures and all(choice in pictures + layers for choice in choices), name
     assert "[picture option](pictures.md" in python
 

@@ -188,7 +188,7 @@ tp_status tp_buffer_tensor(const tp_buffer *buffer, tp_dtype dtype, int ndim, co
     TP_REQUIRE(buffer);
     TP_REQUIRE(tensor);
     if (buffer->pool)
-        return tp_fail(TP_ERROR_INVALID, "a pool's buffer has no tensor of its own; use tp_pool_allocate");
+        return tp_fail(TP_ERROR_INVALID, "a pool's buffer has no tensor of its own; allocate from the pool instead");
     tp_tensor view = tp_context_tensor(buffer->shared.context, buffer->imported.data, dtype, ndim, shape);
     tp_span span;
     TP_TRY(tp_tensor_check(&view, &span));

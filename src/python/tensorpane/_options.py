@@ -18,14 +18,18 @@ Setting = tuple[str, int, object, int]  # for tp_picture_set: a name, a type, by
 SWITCH, CHOICE, NUMBERS, INTEGERS, TEXT, PATH, TENSOR, TEXTS, TICKS = range(1, 10)  # tp_option_type
 TABLE = [row for row in map(_core.describe_option, range(_core.MAX_OPTIONS)) if row]
 # The types that each keyword takes. An option with no help is not for users to set.
-TYPES = {name: [row[1] for row in TABLE if row[0] == name] for name, _, about in TABLE if about}
+TYPES = {name: [row[1] for row in TABLE if row[0] == name] for name, _, about, _ in TABLE if about}
 LAYERS = {name for name, types in TYPES.items() if TENSOR in types or TICKS in types}
 MAX_RATED_NAMES = 16384
 
 
 def lists_options(function: _Function) -> _Function:
     """Adds the picture options to a function's help."""
-    lines = [f"        {name + '=':15} {about}" for name, _, about in TABLE if about]
+    lines = [
+        f"        {name + '=':15} {about}" + (", as {axis: names}" if kind == TICKS else choices and f": {choices}")
+        for name, kind, about, choices in TABLE
+        if about
+    ]
     function.__doc__ = "\n".join([function.__doc__ or "", "", "    Picture options:", *lines])
     return function
 
