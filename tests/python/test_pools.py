@@ -220,6 +220,19 @@ def test_attention_is_as_it_was_after_the_last_context(was_on):
     torch.backends.cuda.enable_cudnn_sdp(True)
 
 
+def test_cudnns_attention_is_off_in_a_pytorch_that_is_imported_later():
+    code = """import importlib.util, sys
+from tensorpane._attention import avoid_cudnn_attention
+hold = avoid_cudnn_attention()
+assert importlib.util.find_spec("torch") and "torch" not in sys.modules
+import torch
+assert not torch.backends.cuda.cudnn_sdp_enabled()
+del hold
+assert torch.backends.cuda.cudnn_sdp_enabled()
+"""
+    finish(python("-c", code))
+
+
 # These need a process in which no kernel has run yet.
 PRELUDE = """import pytest, tensorpane as tp, torch
 torch.set_grad_enabled(False)

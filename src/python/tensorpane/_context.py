@@ -64,7 +64,7 @@ class Context:
     def __init__(self, device: object = None, *, launch: bool = False) -> None:
         claim_driver()
         kept: list[object] = []
-        self._take(_core.context_create(*_parse_device(device), _flags(True, launch), kept), launch, kept)
+        self._take(_core.context_create(*_parse_device(device), _flags(True, launch), kept), kept)
 
     @classmethod
     def adopt(
@@ -92,16 +92,16 @@ class Context:
         handles = get_proc, instance, physical_device, device, queue, queue_family
         self = cls.__new__(cls)
         kind, kept = {None: _AUTO, "cpu": CPU, "cuda": CUDA}[tensors], [owner]
-        self._take(_core.context_adopt(kind, handles, _flags(pools, launch), kept), launch, kept)
+        self._take(_core.context_adopt(kind, handles, _flags(pools, launch), kept), kept)
         return self
 
-    def _take(self, capsule: object, launch: bool, kept: list[object]) -> None:
+    def _take(self, capsule: object, kept: list[object]) -> None:
         """The capsule lets go of `kept` once the context has gone."""
         self._capsule = capsule
         self._index, has_nvx, handles = _core.context_describe(capsule)
         self.device = "cpu" if self._index < 0 else f"cuda:{self._index}"
         self.vk = VulkanHandles(*handles)
-        if has_nvx and (launch or "torch" in sys.modules):  # slangpy enables that extension unasked
+        if has_nvx:  # slangpy enables that extension unasked
             from ._attention import avoid_cudnn_attention
 
             kept.append(avoid_cudnn_attention())
