@@ -50,7 +50,7 @@ bool report_begin(const bench *b, row *result, const char *name, VkExtent2D size
 
 /* Exits unless the row's output was right. */
 void report_end(const row *result, bool correct);
-void report_print(const char *gpu, const char *driver, bool json);
+bool report_print(const char *gpu, const char *driver, bool json); /* false if there is no row */
 
 double clock_us(clockid_t clock);
 double now_us(void);

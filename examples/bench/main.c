@@ -17,7 +17,7 @@ static bool parse(bench *b, bool *json, int argc, char **argv)
             b->quick = true;
         else if (strcmp(argv[i], "--feed-watcher") == 0)
             b->is_feed_watcher = true;
-        else if (strcmp(argv[i], "--only") == 0 && i + 1 < argc)
+        else if (strcmp(argv[i], "--only") == 0 && i + 1 < argc && !b->only)
             b->only = argv[++i];
         else
             return false;
@@ -57,7 +57,11 @@ int main(int argc, char **argv)
     static bench b;
     bool json = false;
     if (!parse(&b, &json, argc, argv)) {
-        fprintf(stderr, "usage: %s [--json] [--quick] [--only 'frame/*']\n", argv[0]);
+        fputs("usage: tensorpane-bench [--json] [--quick] [--only PATTERN]\n"
+              "  --json          print JSON in place of a table\n"
+              "  --quick         run a few small frames, which checks each row's output but does not time it well\n"
+              "  --only PATTERN  run the rows whose names match, such as 'frame/*' or '@(frame|glside)/*'\n",
+              stderr);
         return 2;
     }
     if (b.is_feed_watcher)
@@ -69,7 +73,7 @@ int main(int argc, char **argv)
     if (b.device != TP_DEVICE_CUDA) {
         fprintf(stderr,
                 "There is no GPU to measure: %s.\nThe host back end's rows run briefly instead; their times say "
-                "nothing about interop.\n",
+                "nothing about interop. The rows of OpenGL and CUDA are left out.\n",
                 tp_last_error());
         b.quick = true;
     }
@@ -82,8 +86,10 @@ int main(int argc, char **argv)
     VkPhysicalDeviceDriverProperties driver = {VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_DRIVER_PROPERTIES};
     VkPhysicalDeviceProperties2 gpu = {VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_PROPERTIES_2, &driver};
     vkGetPhysicalDeviceProperties2(b.vk.physical, &gpu);
-    report_print(gpu.properties.deviceName, driver.driverInfo, json);
+    bool has_rows = report_print(gpu.properties.deviceName, driver.driverInfo, json);
+    if (!has_rows)
+        fprintf(stderr, "No row that can run here matches '%s'.\n", b.only);
     device_finish(&b);
     host_finish(&b.vk);
-    return 0;
+    return !has_rows;
 }

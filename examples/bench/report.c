@@ -124,12 +124,8 @@ static void print_json(const char *gpu, const char *driver)
     puts("\n]}");
 }
 
-void report_print(const char *gpu, const char *driver, bool json)
+static void print_table(const char *gpu, const char *driver)
 {
-    if (json) {
-        print_json(gpu, driver);
-        return;
-    }
     printf("%s, driver %s. Microseconds a frame; every row's output was checked.\n\n", gpu, driver);
     printf("%-36s %9s %9s %9s %9s\n", "row", "size", "median", "min", "max");
     for (const row *r = rows; r < rows + row_count; r++) {
@@ -147,4 +143,11 @@ void report_print(const char *gpu, const char *driver, bool json)
             printf(" on %.1f cores, %+.2f%%", r->cores, r->slowdown);
         putchar('\n');
     }
+}
+
+bool report_print(const char *gpu, const char *driver, bool json)
+{
+    if (row_count)
+        (json ? print_json : print_table)(gpu, driver);
+    return row_count;
 }

@@ -76,7 +76,8 @@ TP_API tp_status tp_ring_add_buffer(tp_ring *ring, const tp_buffer_desc *desc);
 TP_API tp_status tp_ring_attach_images(tp_ring *ring, tp_image *const *images, uint32_t count);
 TP_API tp_status tp_ring_attach_buffers(tp_ring *ring, tp_buffer *const *buffers, uint32_t count);
 
-/* What takes the place of each image and buffer, by its index. Where both entries are NULL, the object stays. */
+/* What takes the place of each image and buffer, by its index. Where both entries are NULL, the object stays.
+ * In a description, a usage of 0 is the usage with which the object was added. */
 typedef struct tp_resize {
     uint32_t struct_size TP_SIZE_OF(tp_resize);
     uint32_t reserved;

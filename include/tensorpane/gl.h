@@ -52,7 +52,8 @@ TP_API tp_status tp_ring_gl_begin_read(tp_ring *ring, tp_frame **frame);
  * _CUBE_MAP or _3D as the image is. A buffer is for the GPU to read and write: it cannot be mapped.
  *
  * The framebuffer has the 2D colour images as attachments and draw buffers 0, 1 and so on, and the first 2D depth image
- * as its depth attachment. It has no stencil. It is 0 if the frame has no 2D image. */
+ * as its depth attachment. It has no stencil. It is 0 if the frame has no 2D image. tp_ring_gl_begin_write fails while
+ * that depth image is smaller than the first colour image. */
 TP_API uint32_t tp_frame_gl_texture(const tp_frame *frame, uint32_t index);
 TP_API uint32_t tp_frame_gl_buffer(const tp_frame *frame, uint32_t index);
 TP_API uint32_t tp_frame_gl_framebuffer(const tp_frame *frame);

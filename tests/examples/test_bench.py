@@ -3,19 +3,19 @@
 import json
 
 import pytest
-from support import CUDA, finish, start
+from support import CUDA, finish, run, start
 
 
 @pytest.mark.plain
 @pytest.mark.part("rows")
 def test_every_row_runs_and_is_right(x_server):
-    """In three processes, side by side, since most of the time goes to starting drivers and windows."""
+    """In several processes, side by side, since most of the time goes to starting drivers and windows."""
     env = x_server.env | {"CUDA_VISIBLE_DEVICES": None if CUDA else ""}
     conversions = "convert/!(read-*|write-*)" if CUDA else "convert/*"  # a GPU has over a hundred of those
     parts = [
         f"@({conversions}|@(frame|glside|ring|roundtrip|readback|graph)/*)",
         "@(paint|browser|window|interact)/*",
-        "producer/*",
+        *["producer/*"] * CUDA,
     ]
     started = [start("tensorpane-bench", "--quick", "--json", "--only", part, env=env) for part in parts]
     done, *others = (finish(process, timeout=280) for process in started)
@@ -38,3 +38,10 @@ def test_every_row_runs_and_is_right(x_server):
     assert (watched | plots | {"producer/vk-browser"} <= names) == CUDA
     assert all(row["cores"] > 0 for row in report["rows"] if row["name"] in ("window/relay", "producer/vk-feed"))
     assert ("no GPU" in done.stderr) != CUDA
+
+
+@pytest.mark.host
+@pytest.mark.plain
+def test_measuring_nothing_is_a_failure():
+    done = run("tensorpane-bench", "--only", "frame", status=1)
+    assert "No row that can run here matches 'frame'" in done.stderr and not done.stdout

@@ -192,6 +192,22 @@ static void a_resize_replaces_gls_objects(void **state)
     tp_ring_destroy(ring);
 }
 
+static void a_depth_image_that_missed_a_resize_is_refused(void **state)
+{
+    tp_ring *ring = gl_ring(TP_RING_EVERY, TP_RING_FROM_GL, 2, TP_FORMAT_R32UI);
+    tp_image_desc depth = {sizeof depth, TP_FORMAT_D32F, WIDTH, HEIGHT};
+    tp_frame *frame;
+    OK(tp_ring_add_image(ring, &depth));
+    OK(resize(ring, WIDTH + 1));
+    for (int i = 0; i < 3; i++)
+        FAILS(TP_ERROR_INVALID, "GL would draw only part", tp_ring_gl_begin_write(ring, &frame));
+    depth.width++;
+    OK(tp_ring_resize(ring, &(tp_resize){sizeof(tp_resize), .images = {NULL, &depth}}));
+    OK(write_from_gl(ring, 1));
+    assert_int_equal(read_to_tensor(ring, WIDTH + 1), 1);
+    tp_ring_destroy(ring);
+}
+
 static void a_cancelled_frame_is_not_handed_over(void **state)
 {
     for (tp_ring_mode mode = TP_RING_EVERY; mode <= TP_RING_TURNS; mode++) {
@@ -431,17 +447,12 @@ static void a_begin_that_gl_fails_can_be_tried_again(void **state)
 int test_gl_rings(void)
 {
     const struct CMUnitTest tests[] = {
-        GL_TEST(gl_waits_for_a_slow_writer),
-        GL_TEST(gl_waits_for_a_slow_reader),
-        GL_TEST(both_sides_change_a_buffer_in_turns),
-        GL_TEST(a_latest_ring_gives_the_newest_frame_either_way),
-        GL_TEST(a_resize_replaces_gls_objects),
-        GL_TEST(a_cancelled_frame_is_not_handed_over),
-        GL_TEST(gls_state_is_left_as_it_was_and_changes_nothing),
-        GL_TEST(mesas_inverted_packing_flips_nothing),
-        GL_TEST(the_rings_context_must_be_current),
-        GL_TEST(misuse_is_refused_with_its_cause),
-        GL_TEST(a_begin_that_gl_fails_can_be_tried_again),
+        GL_TEST(gl_waits_for_a_slow_writer),           GL_TEST(gl_waits_for_a_slow_reader),
+        GL_TEST(both_sides_change_a_buffer_in_turns),  GL_TEST(a_latest_ring_gives_the_newest_frame_either_way),
+        GL_TEST(a_resize_replaces_gls_objects),        GL_TEST(a_depth_image_that_missed_a_resize_is_refused),
+        GL_TEST(a_cancelled_frame_is_not_handed_over), GL_TEST(gls_state_is_left_as_it_was_and_changes_nothing),
+        GL_TEST(mesas_inverted_packing_flips_nothing), GL_TEST(the_rings_context_must_be_current),
+        GL_TEST(misuse_is_refused_with_its_cause),     GL_TEST(a_begin_that_gl_fails_can_be_tried_again),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -53,7 +53,7 @@ static void impossible_copies_are_refused(void **state)
     rgb.ndim = square.ndim = 3;
     rgb.shape[2] = 3;
     square.shape[0] = square.shape[2] = 2;
-    FAILS(TP_ERROR_LIMIT, "does not fit", tp_image_write(image, &wide, NULL, stream));
+    FAILS(TP_ERROR_LIMIT, "high, and the image has room for", tp_image_write(image, &wide, NULL, stream));
     FAILS(TP_ERROR_LIMIT, "does not fit", tp_image_write(image, &fits, &(tp_copy){size, .x = 1}, stream));
     FAILS(TP_ERROR_INVALID, "leaves the 8x6 image",
           tp_image_write(image, &fits, &(tp_copy){size, .x = UINT32_MAX, .width = 9}, stream));

@@ -302,6 +302,28 @@ static void a_storm_of_resizes_loses_and_tears_no_frame(void **state)
     }
 }
 
+static void a_resize_keeps_the_usage_unless_it_gives_one(void **state)
+{
+    const uint32_t drawn_into = VK_IMAGE_USAGE_COLOR_ATTACHMENT_BIT, vertices = VK_BUFFER_USAGE_VERTEX_BUFFER_BIT;
+    tp_image_desc image = image_of(WIDTH, HEIGHT);
+    tp_buffer_desc buffer = {sizeof buffer, vertices, .bytes = TEXELS};
+    tp_ring *ring;
+    image.usage = drawn_into;
+    OK(tp_ring_create(context, NULL, &ring));
+    OK(tp_ring_add_image(ring, &image));
+    OK(tp_ring_add_buffer(ring, &buffer));
+    OK(resize(ring, 7, 5));
+    OK(tp_image_get_desc(tp_ring_image(ring, 1, 0), &image));
+    OK(tp_buffer_get_desc(tp_ring_buffer(ring, 1, 0), &buffer));
+    assert_true(image.width == 7 && image.usage == drawn_into && buffer.usage & vertices);
+
+    image.usage = VK_IMAGE_USAGE_TRANSFER_SRC_BIT;
+    OK(tp_ring_resize(ring, &(tp_resize){sizeof(tp_resize), .images = {&image}}));
+    OK(tp_image_get_desc(tp_ring_image(ring, 1, 0), &image));
+    assert_int_equal(image.usage, VK_IMAGE_USAGE_TRANSFER_SRC_BIT);
+    tp_ring_destroy(ring);
+}
+
 int test_resize(void)
 {
     const struct CMUnitTest tests[] = {
@@ -309,6 +331,7 @@ int test_resize(void)
         RIG_TEST(a_cancelled_write_keeps_the_frame_that_it_would_have_replaced),
         RIG_TEST(a_latest_reader_keeps_its_frame_until_there_is_a_newer),
         RIG_TEST(the_callers_objects_come_back_and_a_bad_resize_changes_nothing),
+        RIG_TEST(a_resize_keeps_the_usage_unless_it_gives_one),
         RIG_TEST(a_storm_of_resizes_loses_and_tears_no_frame),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

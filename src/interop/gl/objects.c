@@ -139,11 +139,28 @@ static tp_status update_slot(tp_gl_side *side, tp_gl_slot *slot, const tp_object
     return is_up_to_date(slot, objects) ? TP_OK : attach_images(&side->gl, slot, objects);
 }
 
+/* GL draws only where all attachments overlap, and reports nothing. */
+static tp_status check_depth_covers(const tp_objects *objects)
+{
+    const tp_image_desc *first[2] = {0}; /* of colour, and of depth */
+    for (uint32_t i = objects->image_count; i-- > 0;)
+        if (is_attachable(objects->images[i]))
+            first[tp_format_is_depth(objects->images[i]->desc.format)] = &objects->images[i]->desc;
+    const tp_image_desc *colour = first[0], *depth = first[1];
+    if (colour && depth && (depth->width < colour->width || depth->height < colour->height))
+        return tp_fail(TP_ERROR_INVALID,
+                       "the depth image is %ux%u, so GL would draw only part of the %ux%u colour image; resize both",
+                       depth->width, depth->height, colour->width, colour->height);
+    return TP_OK;
+}
+
 tp_status tp_gl_update_slot(tp_gl_side *side, const tp_open_frame *frame)
 {
     tp_gl_slot *slot = &side->slots[frame->slot];
     if (is_up_to_date(slot, &frame->objects))
         return TP_OK;
+    if (frame->access == TP_WRITE)
+        TP_TRY(check_depth_covers(&frame->objects));
     GLenum theirs = tp_gl_take_error(&side->gl);
     tp_status status = update_slot(side, slot, &frame->objects);
     tp_gl_restore_error(&side->gl, theirs);

@@ -12,7 +12,8 @@ typedef struct source {
     const tp_buffer_desc *buffer_desc;
     tp_image *const *images;
     tp_buffer *const *buffers;
-    bool deferred;
+    bool is_resize;
+    uint32_t *usage; /* the one that the object was added with, which is a resize's default */
 } source;
 
 void tp_member_destroy(tp_ring *ring, tp_member *member, bool report)
@@ -49,10 +50,15 @@ static tp_status make_object(tp_ring *ring, int kind, const source *from, uint32
              : buffer.label ? buffer.label
                             : ring->label,
              slot);
+    uint32_t *usage = kind == TP_IMAGES ? &image.usage : &buffer.usage;
+    if (!from->is_resize)
+        *from->usage = *usage;
+    else if (!*usage)
+        *usage = *from->usage;
     image.struct_size = sizeof image;
-    image.flags |= from->deferred ? TP_IMAGE_DEFERRED : 0;
+    image.flags |= from->is_resize ? TP_IMAGE_DEFERRED : 0;
     buffer.struct_size = sizeof buffer;
-    buffer.flags |= from->deferred ? TP_BUFFER_DEFERRED : 0;
+    buffer.flags |= from->is_resize ? TP_BUFFER_DEFERRED : 0;
     image.label = buffer.label = label;
     if (ring->gl && kind == TP_IMAGES)
         TP_TRY(ring->gl->adapt_image(ring->gl, &image));
@@ -125,6 +131,8 @@ static tp_status add(tp_ring *ring, int kind, source from)
     if (ring->counts[kind] == TP_MAX_FRAME_OBJECTS)
         return tp_fail(TP_ERROR_LIMIT, "a frame has at most %d %ss", TP_MAX_FRAME_OBJECTS, NOUNS[kind]);
     tp_member *members[TP_MAX_DEPTH] = {0};
+    from.usage = &ring->usages[kind][ring->counts[kind]];
+    *from.usage = 0;
     TP_TRY_OR(create_members(ring, kind, &from, members), destroy_members(ring, members));
     TP_TRY_OR(hand_over(ring, members), destroy_members(ring, members));
     for (uint32_t slot = 0; slot < ring->depth; slot++)
@@ -184,7 +192,8 @@ static tp_status create_replacements(tp_ring *ring, const tp_resize *resize, rep
                                i);
             if ((described || listed) && i >= ring->counts[kind])
                 return tp_fail(TP_ERROR_INVALID, "the ring's frames have no %s %u to replace", NOUNS[kind], i);
-            from.deferred = true;
+            from.is_resize = true;
+            from.usage = &ring->usages[kind][i];
             if (described || listed)
                 TP_TRY(create_members(ring, kind, &from, all[kind][i]));
         }

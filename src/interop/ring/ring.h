@@ -69,6 +69,7 @@ struct tp_ring {
     uint32_t family;
     bool has_members;
     uint32_t counts[TP_KINDS];
+    uint32_t usages[TP_KINDS][TP_MAX_FRAME_OBJECTS]; /* as they were described when added */
     char label[64];
     _Atomic(tp_ring_extension *) extension;
     tp_ring_gl *gl; /* NULL unless GL takes Vulkan's place */

@@ -48,7 +48,8 @@ tp_status tp_format_find(uint32_t id, const tp_format **format)
         return tp_fail(TP_ERROR_UNSUPPORTED, "a stencil or 24-bit depth image cannot be shared; use D32_SFLOAT or "
                                              "D16_UNORM, or copy it into a shared buffer with vkCmdCopyImageToBuffer");
     return tp_fail(TP_ERROR_UNSUPPORTED,
-                   "VkFormat %u cannot be shared; use one of TP_FORMAT_*, and for RGB an RGBA format", id);
+                   "VkFormat %u cannot be shared; use one of TP_FORMAT_*, with OpenGL too, and for RGB an RGBA format",
+                   id);
 }
 
 tp_status tp_format_from_name(const char *name, uint32_t *format)

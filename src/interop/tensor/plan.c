@@ -109,6 +109,12 @@ static tp_status plan_region(tp_plan *plan, const tp_tensor *tensor, tp_axes axe
         rows = TP_MIN(rows, 1);
     }
     int64_t capacity = TP_MIN(columns * rows * (extent.layers - copy->layer), INT32_MAX);
+    if (tiles == 1 && !capacity)
+        return tp_fail(TP_ERROR_LIMIT,
+                       "the tensor %s does not fit: it is %" PRId64 " texels wide and %" PRId64
+                       " high, and the image has room for %" PRId64 " and %" PRId64,
+                       tp_shape_format(tensor).text, tile_width, tile_height, copy->width ? width : room_x,
+                       copy->height ? height : room_y);
     if (tiles > capacity)
         return tp_fail(TP_ERROR_LIMIT,
                        "the tensor %s does not fit: it is %" PRId64 " tiles of %" PRId64 "x%" PRId64
