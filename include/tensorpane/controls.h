@@ -31,7 +31,8 @@ enum {
     TP_SLIDER_LOG = 1 << 1,     /* low is above 0 */
 };
 
-/* The value is always from low to high: bounds that change clamp it. */
+/* The value is always from low to high: bounds that change clamp it. The first call fails if `initial` is outside
+ * them. */
 TP_API tp_status tp_controls_slider(tp_controls *controls, const char *name, double low, double high, double initial,
                                     uint32_t flags, double *value);
 

@@ -1,4 +1,4 @@
-/* The whole library for a renderer: tensorpane.h, interop.h, and the painter in your command buffers.
+/* For a renderer: tensorpane.h, interop.h, and the painter in your command buffers. canvas.h adds zoom and readouts.
  *
  * The painter needs more of a device than the interop core does, and tp_vk_get_requirements lists that too. On a
  * borrowed device, tp_painter_render submits, and so does tp_ring_show when a picture outgrows its frame.

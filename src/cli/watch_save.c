@@ -264,10 +264,10 @@ int cli_watch_save(const tp_feed_filter *filter, const cli_options *options)
     if (!chosen.count)
         return cli_fail(NO_SUCH_FEED);
     if (chosen.count > 1) {
-        fprintf(
-            stderr,
-            "tensorpane: %d feeds match, and a name, --pid or --rank would choose; saving that of process %d on %s, ",
-            chosen.count, chosen.pid, chosen.host);
+        fprintf(stderr,
+                "tensorpane: %d feeds match; choose one by its name, --pid or --rank, or save all with -o FILE.npz. "
+                "This file gets only that of process %d on %s, ",
+                chosen.count, chosen.pid, chosen.host);
         cli_print_name(stderr, chosen.name);
         fputc('\n', stderr);
     }

@@ -28,7 +28,7 @@ def test_values_have_the_types_of_their_declarations(viewer):
     values = [
         viewer.slider("int", 1, 9),
         viewer.slider("float", 0, 1, 0.5),
-        viewer.slider("arrays", np.int64(2), torch.tensor(7), 99),
+        viewer.slider("arrays", np.int64(2), torch.tensor(7), 7),
         viewer.slider("floats", np.float32(0.5), torch.tensor(2.0), log=True),
         viewer.checkbox("box"),
         viewer.choice("objects", (each for each in [torch.float16, None]), None),
@@ -52,6 +52,9 @@ def test_values_have_the_types_of_their_declarations(viewer):
 def test_mistakes_are_named(viewer):
     for error, words, mistake in [
         (ValueError, 'the slider "x": its bounds are 2 and 1', lambda: viewer.slider("x", 2, 1)),
+        (ValueError, "default is 3e-05, .* from 0.0001 to 0.01", lambda: viewer.slider("x", 1e-4, 1e-2, 3e-5)),
+        (TypeError, r"as in plot\(x, name, step\)", lambda: tp.plot(0.5, 7)),
+        (TypeError, r"as in imshow\(x, name\)", lambda: tp.publish("a", np.ones(3))),
         (TypeError, "low of 'x' is '0'; expected a number", lambda: viewer.slider("x", "0", 1)),
         (TypeError, "name is of type int", lambda: viewer.checkbox(5)),
         (TypeError, "name is of type int", lambda: viewer.slider(5, 0, 1)),

@@ -102,7 +102,8 @@ tp_status tp_control_check(const tp_control_state *state, const char *texts, siz
     if (state->type == TP_CONTROL_CHOICE && !takes_value(state, state->value))
         return tp_fail(TP_ERROR_INVALID, "its default is not among its choices");
     if (!takes_value(state, state->value))
-        return tp_fail(TP_ERROR_INVALID, "its default is %g, which is not one of its values", state->value);
+        return tp_fail(TP_ERROR_INVALID, "its default is %g, which is not one of its values from %g to %g",
+                       state->value, state->low, state->high);
     return TP_OK;
 }
 

@@ -8,11 +8,10 @@ static tp_status read_widget(tp_controls *controls, const char *name, tp_control
                              double *value)
 {
     tp_control *control;
-    state.value = *value;
     TP_TRY(tp_controls_enter(controls, name));
-    /* The choices come from data, and may lose their default. They must still replace those that the index is for. */
-    if (state.type == TP_CONTROL_CHOICE && state.value > state.high && tp_controls_find(controls, state.type, name))
-        state.value = 0;
+    /* Bounds and choices come from data, and may lose their default. Only a first declaration is refused for that. */
+    if ((state.value < state.low || state.value > state.high) && tp_controls_find(controls, state.type, name))
+        state.value = state.type == TP_CONTROL_CHOICE ? 0 : *value;
     tp_status status = tp_controls_declare(controls, name, &state, texts, &control);
     if (status == TP_OK) {
         *value = control->presses ? 1 : control->state.value;
@@ -28,13 +27,13 @@ tp_status tp_controls_slider(tp_controls *controls, const char *name, double low
     TP_ENTER();
     TP_REQUIRE(value);
     *value = low <= high && !isnan(initial) ? fmin(fmax(initial, low), high) : initial;
-    tp_control_state state = {.type = TP_CONTROL_SLIDER, .flags = flags, .low = low, .high = high};
+    tp_control_state state = {.type = TP_CONTROL_SLIDER, .flags = flags, .low = low, .high = high, .value = initial};
     return read_widget(controls, name, state, NULL, value);
 }
 
 static tp_status read_boolean(tp_controls *controls, const char *name, tp_control_state state, bool *value)
 {
-    double number = *value;
+    double number = state.value = *value;
     tp_status status = read_widget(controls, name, state, NULL, &number);
     *value = number != 0;
     return status;
@@ -66,7 +65,7 @@ tp_status tp_controls_choice(tp_controls *controls, const char *name, const char
     double count = 0, value = initial;
     for (const char *const *choice = choices; *choice; choice++)
         count++;
-    tp_control_state state = {.type = TP_CONTROL_CHOICE, .high = count - 1};
+    tp_control_state state = {.type = TP_CONTROL_CHOICE, .high = count - 1, .value = initial};
     TP_TRY(read_widget(controls, name, state, choices, &value));
     *index = value < count ? (uint32_t)value : 0; /* a declaration that was ignored may have had fewer */
     return TP_OK;

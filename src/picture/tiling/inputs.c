@@ -86,8 +86,9 @@ static tp_status read_overlay(tp_layer_shape *shape, tp_tensor *overlay, const t
     }
     return tp_fail(TP_ERROR_INVALID,
                    "the overlay has the shape %s; expected [height, width], or a plane for each tile, and the picture "
-                   "%s has %u",
-                   tp_shape_format(overlay).text, tp_tiling_shape_text(tiling).text, tiling->tiles);
+                   "%s has %u tile%s. For scores of classes, give their argmax",
+                   tp_shape_format(overlay).text, tp_tiling_shape_text(tiling).text, tiling->tiles,
+                   tiling->tiles == 1 ? "" : "s");
 }
 
 static tp_status read_colors(tp_layer_shape *shape, const tp_tensor *table, tp_span span)

@@ -193,7 +193,7 @@ def adapt(x: Any, options: Options, stream: object) -> Input:
             return _pad(list(x))
     if isinstance(x, Mapping):
         raise NotATensorError(
-            f"a {type(x).__name__} is not a tensor; only imshow, publish and show give a pane for each entry"
+            f"a {type(x).__name__} is not a tensor; only the x of imshow, publish and show gets a pane for each entry"
         )
     if isinstance(x, list | tuple | range):
         return _convert(x)._replace(defaults=list_defaults(len(_first_list(x)), getattr(_first_leaf(x), "ndim", 0)))

@@ -254,7 +254,7 @@ def _open_window(again: bool) -> None:
 def send(x: object, name: str, stream: object, options: Options, window: int) -> None:
     if is_disabled():
         return
-    check_name(name)
+    check_name(name, "imshow(x, name)")
     packed = None
     try:
         handle = None if stream is None else stream_handle(stream)
@@ -270,7 +270,7 @@ def send(x: object, name: str, stream: object, options: Options, window: int) ->
 def send_plot(x: object, name: str, stream: object, step: object) -> None:
     if is_disabled():
         return
-    check_name(name)
+    check_name(name, "plot(x, name, step)")
     in_options = True
     try:
         handle = None if stream is None else stream_handle(stream)

@@ -40,9 +40,9 @@ def prepare(x: object, options: Options, packed: list[Setting], stream: object) 
     return [source, *gather(options, found, source, stream, settings)], settings
 
 
-def check_name(name: object) -> str:
+def check_name(name: object, call: str = "") -> str:
     if not isinstance(name, str):
-        raise TypeError(f"the name is of type {type(name).__name__}; expected a str")
+        raise TypeError(f"the name is of type {type(name).__name__}; expected a str{call and f', as in {call}'}")
     return name
 
 

@@ -174,7 +174,7 @@ class Viewer(Controls):
 
     def plot(self, x: object, name: str = "plot", step: float | None = None, *, stream: object = None) -> None:
         """Adds a number to the curve of that name, or shows a 1-D tensor as a line. A dict gets one for each entry."""
-        check_name(name)
+        check_name(name, "plot(x, name, step)")
         at = None if step is None else number("step", step)
         self._send(x, name, _core.send_plot, lambda value: ([prepare_plot(value, stream)], step_of(value, at)))
 
