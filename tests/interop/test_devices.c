@@ -39,8 +39,10 @@ static void get_properties2(VkPhysicalDevice handle, VkPhysicalDeviceProperties2
                 next->sType, next->pNext, 0xabcd, 0xe, 0x1f, (uint32_t)((fake_device *)handle - machine)};
 }
 
+/* NOLINTBEGIN(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp): the linker's names */
 FILE *__real_fopen(const char *path, const char *mode);
 FILE *__wrap_fopen(const char *path, const char *mode);
+/* NOLINTEND(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp) */
 
 FILE *__wrap_fopen(const char *path, const char *mode)
 {

@@ -531,10 +531,14 @@ static void assert_images_are_refused(const char *cause)
     subject_finish(&s);
 }
 
-static void under_an_old_layer_only_hoppers_handles_are_known(void **state)
+static void under_an_old_layer_hoppers_handle_is_put_together(void **state)
 {
     OK(restart_as(9, 2, PAST_THE_LAYER));
     assert_int_equal(texture_that_the_driver_gets(), TEXTURE_HANDLE);
+}
+
+static void under_an_old_layer_a_later_gpu_takes_only_buffers(void **state)
+{
     OK(restart_as(10, 2, PAST_THE_LAYER));
     assert_images_are_refused("too old for vkGetImageViewHandle64NVX");
 }
@@ -581,7 +585,8 @@ int test_launch(void)
         FAKE_TEST(a_pointer_into_a_pool_is_a_plain_argument),
         FAKE_TEST(only_hopper_and_later_need_revision_2),
         FAKE_TEST(a_wide_handle_is_the_drivers_own),
-        FAKE_TEST(under_an_old_layer_only_hoppers_handles_are_known),
+        FAKE_TEST(under_an_old_layer_hoppers_handle_is_put_together),
+        FAKE_TEST(under_an_old_layer_a_later_gpu_takes_only_buffers),
         FAKE_TEST(with_descriptor_heaps_kernels_take_only_buffers),
         FAKE_TEST(a_device_that_cannot_be_created_is_not_approved),
     };

@@ -174,8 +174,10 @@ void probe_fill_painter(tp_viewer *viewer)
     full_device = gpu ? gpu->device : VK_NULL_HANDLE;
 }
 
+/* NOLINTBEGIN(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp): the linker's names */
 int __real_access(const char *path, int mode);
 int __wrap_access(const char *path, int mode);
+/* NOLINTEND(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp) */
 
 /* presenter_layer.c needs no device node to present. */
 int __wrap_access(const char *path, int mode)
