@@ -10,7 +10,7 @@ import signal
 from pathlib import Path
 
 import pytest
-from support import BUILD, CUDA, VALIDATION_MESSAGE
+from support import BUILD, CUDA, VALIDATION_MESSAGE, assert_validated
 from xserver import Display, XServer
 
 
@@ -95,6 +95,7 @@ def context():
     from binding import Context
 
     with Context() as made:
+        assert_validated()
         yield made
 
 

@@ -19,6 +19,11 @@ def environment(**changes):
     return {name: str(value) for name, value in merged.items() if value is not None}
 
 
+def assert_validated():
+    """Call it while an instance exists. The loader passes over a layer that fails to load, and says nothing."""
+    assert "TP_NO_VALIDATION" in os.environ or "khronos_validation" in Path("/proc/self/maps").read_text()
+
+
 def only_drivers(words):
     """Variables that leave the loader those drivers whose manifests have any of the words in their names."""
     listed = os.environ.get("VK_DRIVER_FILES", "").split(":") + [

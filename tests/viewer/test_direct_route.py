@@ -11,7 +11,7 @@ import numpy as np
 import pytest
 from binding import ROUTES, lib
 from reference import pattern
-from support import BUILD, CUDA, eventually
+from support import BUILD, CUDA, assert_validated, eventually
 from window import BELOW, HEADER, field
 
 pytestmark = pytest.mark.vulkan
@@ -40,6 +40,7 @@ def counted(tmp_path, monkeypatch):
 def assert_one_device_did_it_all(view):
     assert ROUTES[view.info().route] == ("direct" if CUDA else "host"), view.info().reason
     assert b"presents" not in view.info().reason
+    assert_validated()
 
 
 def test_every_frame_is_presented_whole_through_out_of_date_images(window, counted):

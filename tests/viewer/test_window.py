@@ -15,7 +15,7 @@ pytestmark = pytest.mark.vulkan
 
 
 @pytest.mark.parametrize(("route", "paint"), [("auto", "auto"), ("relay", "auto"), ("relay", "screen")])
-@pytest.mark.parametrize("layout", ["hw", "hwc", "chw"])
+@pytest.mark.parametrize("layout", ["hw", *(pytest.param(each, marks=pytest.mark.plain) for each in ("hwc", "chw"))])
 def test_the_screen_has_the_tensor_pixel_for_pixel(window, monkeypatch, route, paint, layout):
     monkeypatch.setenv("TENSORPANE_PAINT", paint)
     view, codes = window(403, 331, route=route), pattern(331, 403, 1 if layout == "hw" else 3)
