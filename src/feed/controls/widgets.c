@@ -3,7 +3,8 @@
 
 #include <math.h>
 
-/* *value starts as the default. A button's becomes 1 if a press is taken. */
+/* state.value is the default as it was given, and *value starts as that default within its bounds. A button's *value
+ * becomes 1 if a press is taken. */
 static tp_status read_widget(tp_controls *controls, const char *name, tp_control_state state, const char *const *texts,
                              double *value)
 {

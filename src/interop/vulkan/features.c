@@ -86,12 +86,11 @@ static const char *first_missing_extra(const char *const *list, uint32_t count,
 tp_status tp_physical_add_extensions(const tp_instance *instance, const tp_physical *physical,
                                      const char *const *wanted, size_t wanted_count, tp_vk_requirements *to)
 {
-    for (size_t i = 0; i < wanted_count; i++) {
-        uint32_t revision;
-        TP_TRY(tp_physical_extension_revision(instance, physical, wanted[i], &revision));
-        if (revision)
+    uint32_t revisions[TP_COUNT(to->extensions)];
+    TP_TRY(tp_physical_extension_revisions(instance, physical, wanted, wanted_count, revisions));
+    for (size_t i = 0; i < wanted_count; i++)
+        if (revisions[i])
             to->extensions[to->extension_count++] = wanted[i];
-    }
     return TP_OK;
 }
 

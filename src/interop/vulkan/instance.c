@@ -137,19 +137,22 @@ void tp_instance_finish(tp_instance *instance)
     *instance = (tp_instance){0};
 }
 
-tp_status tp_physical_extension_revision(const tp_instance *instance, const tp_physical *physical, const char *name,
-                                         uint32_t *revision)
+tp_status tp_physical_extension_revisions(const tp_instance *instance, const tp_physical *physical,
+                                          const char *const *names, size_t name_count, uint32_t *revisions)
 {
     PFN_vkEnumerateDeviceExtensionProperties enumerate = instance->vkEnumerateDeviceExtensionProperties;
-    uint32_t count = *revision = 0;
+    uint32_t count = 0;
     TP_TRY(tp_vk_check(enumerate(physical->handle, NULL, &count, NULL), "vkEnumerateDeviceExtensionProperties"));
     VkExtensionProperties *offered = tp_alloc((count + 1) * sizeof *offered);
     if (!offered)
         return TP_ERROR_MEMORY;
     VkResult result = enumerate(physical->handle, NULL, &count, offered);
-    for (uint32_t i = 0; i < count; i++)
-        if (strcmp(offered[i].extensionName, name) == 0)
-            *revision = offered[i].specVersion;
+    for (size_t n = 0; n < name_count; n++) {
+        revisions[n] = 0;
+        for (uint32_t i = 0; i < count; i++)
+            if (strcmp(offered[i].extensionName, names[n]) == 0)
+                revisions[n] = offered[i].specVersion;
+    }
     free(offered);
     return tp_vk_check(result, "vkEnumerateDeviceExtensionProperties");
 }
@@ -159,9 +162,9 @@ static bool drives_the_screen(const tp_instance *instance, const tp_physical *ph
 {
     VkPhysicalDevicePCIBusInfoPropertiesEXT pci = {VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_PCI_BUS_INFO_PROPERTIES_EXT};
     VkPhysicalDeviceProperties2 all = {VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_PROPERTIES_2, &pci};
+    const char *extension = VK_EXT_PCI_BUS_INFO_EXTENSION_NAME;
     uint32_t revision;
-    if (tp_physical_extension_revision(instance, physical, VK_EXT_PCI_BUS_INFO_EXTENSION_NAME, &revision) != TP_OK ||
-        !revision)
+    if (tp_physical_extension_revisions(instance, physical, &extension, 1, &revision) != TP_OK || !revision)
         return false;
     instance->vkGetPhysicalDeviceProperties2(physical->handle, &all);
     char path[96];

@@ -80,9 +80,9 @@ typedef struct tp_physicals {
 
 void tp_physical_init(tp_physical *physical, const tp_instance *instance, VkPhysicalDevice handle);
 
-/* The revision in which the device offers an extension, or 0. */
-tp_status tp_physical_extension_revision(const tp_instance *instance, const tp_physical *physical, const char *name,
-                                         uint32_t *revision);
+/* Gives the revision in which the device offers each of those extensions, or 0. */
+tp_status tp_physical_extension_revisions(const tp_instance *instance, const tp_physical *physical,
+                                          const char *const *names, size_t name_count, uint32_t *revisions);
 
 /* Fails unless the device has that queue family. */
 tp_status tp_physical_check_family(const tp_physical *physical, uint32_t family);

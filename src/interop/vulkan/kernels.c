@@ -40,7 +40,7 @@ tp_status tp_gpu_prepare_kernels(tp_gpu *gpu, int capability)
         return TP_OK;
     uint32_t revision;
     const char *name = VK_NVX_BINARY_IMPORT_EXTENSION_NAME;
-    TP_TRY(tp_physical_extension_revision(&gpu->instance, &gpu->physical, name, &revision));
+    TP_TRY(tp_physical_extension_revisions(&gpu->instance, &gpu->physical, &name, 1, &revision));
     if (revision < 2) /* which brought the 64-bit texturing mode */
         return tp_fail(TP_ERROR_UNSUPPORTED, "%s needs revision 2 of %s; update the driver", gpu->physical.name, name);
     gpu->get_wide_handle = (uint64_t(*)(VkDevice, const VkImageViewHandleInfoNVX *))find_wide_handle_call(gpu);

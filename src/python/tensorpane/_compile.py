@@ -94,8 +94,8 @@ def _graph_may_break() -> bool:
 
 
 @torch.compiler.assume_constant_result  # type: ignore[untyped-decorator]
-def traces_nothing() -> bool:
-    """Its name must be none of _feeds', since PyTorch 2.1 stores the result under it among the caller's globals."""
+def is_disabled_when_traced() -> bool:
+    """No global of _feeds may have this name: PyTorch 2.1 overwrites the caller's global with the result."""
     return _feeds.is_disabled()
 
 

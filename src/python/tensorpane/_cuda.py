@@ -56,13 +56,13 @@ def _context_of(device: int, stream: int) -> c_void_p:
 
 
 def _capture_of(stream: int) -> int | None:
-    """The number of the capture that a stream is in. The legacy default stream is in none, and nor is any stream of a
+    """The ID of the capture that a stream is in. The legacy default stream is in none, and nor is any stream of a
     process that has not started CUDA."""
-    status, number = c_int(), c_uint64()
+    status, capture_id = c_int(), c_uint64()
     if stream >= PER_THREAD_STREAM:
         with contextlib.suppress(Error):
-            _call("cuStreamGetCaptureInfo_v2", c_void_p(stream), byref(status), byref(number), None, None, None)
-    return number.value if status.value else None
+            _call("cuStreamGetCaptureInfo_v2", c_void_p(stream), byref(status), byref(capture_id), None, None, None)
+    return capture_id.value if status.value else None
 
 
 def is_capturing(stream: int) -> bool:

@@ -72,8 +72,8 @@ def _is_compiling() -> bool:
         return False
     import torch
 
-    is_current = hasattr(torch.compiler, "is_dynamo_compiling")  # from PyTorch 2.3 on
-    return bool(torch.compiler.is_dynamo_compiling() if is_current else torch._utils.is_compiling())
+    has_public_call = hasattr(torch.compiler, "is_dynamo_compiling")  # from PyTorch 2.3 on
+    return bool(torch.compiler.is_dynamo_compiling() if has_public_call else torch._utils.is_compiling())
 
 
 def _destroy_publishers() -> None:
@@ -302,7 +302,7 @@ def _trace_or_send(
         return
     from . import _compile
 
-    if _compile.traces_nothing():
+    if _compile.is_disabled_when_traced():
         return
     if not _compile.HAS_OPERATOR:
         if not _compile.drop_if_graph_is_whole(name):

@@ -25,11 +25,11 @@ MAX_RATED_NAMES = 16384
 
 def lists_options(function: _Function) -> _Function:
     """Adds the picture options to a function's help."""
-    lines = [
-        f"        {name + '=':15} {about}" + (", as {axis: names}" if kind == TICKS else choices and f": {choices}")
-        for name, kind, about, choices in TABLE
-        if about
-    ]
+    lines = []
+    for name, kind, about, choices in TABLE:
+        if about:
+            values = ", as {axis: names}" if kind == TICKS else f": {choices}" if choices else ""
+            lines.append(f"        {name + '=':15} {about}{values}")
     function.__doc__ = "\n".join([function.__doc__ or "", "", "    Picture options:", *lines])
     return function
 

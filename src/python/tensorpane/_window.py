@@ -28,7 +28,7 @@ def _owner() -> int:
 
 @contextlib.contextmanager
 def _marker(pid: int) -> Iterator[str]:
-    """Its path by way of the open folder, since anyone can make that name in /tmp first."""
+    """Yields the marker's path through an fd of the checked folder, since anyone could replace a folder in /tmp."""
     with open(f"/proc/{pid}/stat", "rb") as file:
         started = int(file.read().rpartition(b")")[2].split()[19])
     folder = os.open(path := FOLDER.format(os.geteuid()), os.O_RDONLY | os.O_DIRECTORY | os.O_NOFOLLOW)
@@ -57,8 +57,8 @@ def _claim(marker: str) -> int | None:
 
 def _remove_if_closed(owner: int) -> bool:
     """Removes the marker of a window that has been closed. False if the window is open."""
-    has_none = contextlib.suppress(FileNotFoundError, NotADirectoryError, PermissionError)
-    with has_none, _marker(owner) as marker, open(marker, "rb") as file:
+    unless_missing = contextlib.suppress(FileNotFoundError, NotADirectoryError, PermissionError)
+    with unless_missing, _marker(owner) as marker, open(marker, "rb") as file:
         try:
             fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
         except BlockingIOError:
