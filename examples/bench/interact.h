@@ -12,7 +12,8 @@ typedef struct drag {
 
 void drag_init(drag *self, const bench *b);
 
-/* Sleeps until the next move is due, at 60 Hz, and counts it as sent. Returns false after the last. */
+/* Sleeps until the next tick of a 60 Hz clock, and counts a move as sent. Returns false after the last. A tick that is
+ * missed lowers the frame rate, and is not made up for: a window merges the moves that pile up. */
 bool drag_next(drag *self);
 
 /* The cursor's x at a move. The button goes down at move 0. */

@@ -17,7 +17,8 @@ bool drag_next(drag *self)
     if (self->sent == self->moves)
         return false;
     self->began = self->sent ? self->began : now_us();
-    usleep((useconds_t)fmax(self->began + self->sent * 1e6 / 60 - now_us(), 0));
+    double period = 1e6 / 60, elapsed = now_us() - self->began;
+    usleep((useconds_t)(self->sent ? ceil(period - fmod(elapsed, period)) : 0));
     self->sent++;
     return true;
 }

@@ -107,7 +107,7 @@ def run() -> None:
     pool, gl = tp.torch.Pool(context), moderngl.create_context(450, standalone=True, backend="egl")
     with pool:
         x = torch.rand(4, SIDE, SIDE, device="cuda")
-        functions = {"convolve": convolutions(8, 16, 16, 8), "convolve-rgba": convolutions(4, 16, 16, 4)}
+        functions = {"convolve": convolutions(3, 16, 16, 3), "convolve-rgba": convolutions(4, 16, 16, 4)}
     reduce = torch.compile(lambda x: x.square().mean((1, 2)))
     functions["reduce"] = lambda: reduce(x)
     graphs = {}
