@@ -11,6 +11,8 @@ from PIL import Image
 from support import CUDA, ROOT, call, eventually, finish, only_drivers, run, start
 from xserver import XServer
 
+pytestmark = pytest.mark.part("all")
+
 
 def doctor(*arguments, status=0, **env):
     report = json.loads(run("tensorpane", "doctor", "--json", *arguments, status=status, env=env).stdout)
