@@ -61,6 +61,7 @@ def test_what_it_carries(tmp_path):
     assert list(tmp_path.glob("tensorpane/licenses/glfw-*/LICENSE*")) and list(tmp_path.glob("*/licenses/LICENSE"))
     for program in ("libtensorpane.so.1", "tensorpane"):
         code = (tmp_path / "tensorpane" / program).read_bytes()
+        assert not re.findall(rb"this build [^\0]*", code), "a part was left out"
         listed = ""
         for found in re.finditer(rb"\x50\xed\x55\xba\x01\x00\x10\x00(.{8})", code, re.S):  # each fatbin's header
             (tmp_path / "fatbin").write_bytes(code[found.start() : found.end() + int.from_bytes(found[1], "little")])

@@ -1,7 +1,7 @@
 /* CUPTI's callbacks for the modules that CUDA loads. CUPTI is loaded on demand, and never unloaded. */
 #include "backend.h"
 
-#if __has_include(<cupti_callbacks.h>)
+#ifdef TP_HAVE_CUPTI
 #include <cupti_callbacks.h>
 #include <cupti_driver_cbid.h>
 #include <dlfcn.h>
@@ -111,7 +111,7 @@ void tp_cuda_stop_listening(void)
 
 tp_status tp_cuda_listen(const tp_module_listener *listener)
 {
-    return tp_fail(TP_ERROR_UNSUPPORTED, "graphs need CUPTI, whose headers were missing when tensorpane was built");
+    return tp_fail(TP_ERROR_UNSUPPORTED, "this build of tensorpane runs no graphs, as it found no CUPTI headers");
 }
 
 bool tp_cuda_is_listening(void)
