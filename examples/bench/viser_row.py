@@ -84,7 +84,7 @@ def drag(port: int) -> tuple[list[float], list[tuple[float, Any]]]:
         time.sleep(1)
         began = time.perf_counter()
         for move in range(MOVES + 1):
-            time.sleep(max(began + move / 60 - time.perf_counter(), 0))
+            time.sleep((began - time.perf_counter()) % (1 / 60))  # as in our rows, a missed tick is not made up for
             sent.append(time.perf_counter())
             tab.send(camera_message(move))
         time.sleep(1)
