@@ -82,9 +82,8 @@ def drag(port: int) -> tuple[list[float], list[tuple[float, Any]]]:
         threading.Thread(target=lambda: packets.extend((time.perf_counter(), each) for each in tab)).start()
         tab.send(camera_message(0))
         time.sleep(1)
-        began = time.perf_counter()
         for move in range(MOVES + 1):
-            time.sleep((began - time.perf_counter()) % (1 / 60))  # as in our rows, a missed tick is not made up for
+            time.sleep(-time.perf_counter() % (1 / 60))  # until the next 60 Hz tick, as drag_next does
             sent.append(time.perf_counter())
             tab.send(camera_message(move))
         time.sleep(1)
