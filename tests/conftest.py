@@ -7,6 +7,7 @@ import json
 import os
 import re
 import signal
+import tempfile
 from pathlib import Path
 
 import pytest
@@ -43,6 +44,10 @@ def pytest_configure(config):
     os.environ["TP_BUILD"] = str(BUILD)  # absolute, for children in other folders
     for name in ["DISPLAY", "WAYLAND_DISPLAY", *[name for name in os.environ if name.startswith("TENSORPANE_")]]:
         os.environ.pop(name, None)
+    # Otherwise jobs listen in the folder in /tmp that every watcher reads, where other test runs find their feeds.
+    own = tempfile.TemporaryDirectory()
+    config.add_cleanup(own.cleanup)
+    os.environ["XDG_RUNTIME_DIR"] = own.name
 
 
 def part_of(item):

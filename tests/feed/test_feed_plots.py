@@ -129,8 +129,7 @@ def test_a_plot_is_saved_as_a_picture_or_a_video(publisher):
 def test_a_name_that_ends_in_a_slash_takes_its_members(publisher):
     for name in (b"loss/train", b"loss/val", b"loss", b"lossy/x"):
         publisher.plot(name, 1.0)
-    lines = run("tensorpane", "watch", "--list", "loss/").stdout.splitlines()[1:]
-    assert sorted(line.split()[-1] for line in lines) == ["loss/train", "loss/val"]
+    assert sorted(row.name for row in listed("loss/")) == ["loss/train", "loss/val"]
 
 
 def test_closing_a_curve_sends_its_last_points(publisher):
