@@ -196,6 +196,23 @@ def test_a_picture_that_finds_no_memory_fails_only_if_no_watcher_can_be_why(publ
         assert listed()[0].dropped == 1 and watcher.take() == bytes([1] * 3)
 
 
+@pytest.mark.host
+def test_the_oldest_empty_feed_is_not_closed_while_it_looks_for_memory(runtime, monkeypatch):
+    monkeypatch.setenv("TENSORPANE_MEMORY", "1MB")
+    limits = resource.getrlimit(resource.RLIMIT_FSIZE)
+    with Publisher() as publisher:
+        for number in range(300):
+            publisher.publish(b"%03d" % number, np.zeros((32, 32), "f4"))
+        assert listed("000")[0].contents == "dropped"
+        resource.setrlimit(resource.RLIMIT_FSIZE, (64 * MIB, limits[1]))
+        try:
+            with pytest.raises(Failure, match="shared memory could not be had"):
+                publisher.publish(b"000", frame(2, 70))
+        finally:
+            resource.setrlimit(resource.RLIMIT_FSIZE, limits)
+        assert [row.name for row in listed()] == [f"{number:03d}" for number in (0, *range(300 - 256, 300))]
+
+
 def test_watchers_that_all_wait_for_a_fresh_frame_get_one(publisher, runtime):
     with contextlib.ExitStack() as stack:
         watchers = [stack.enter_context(Watcher(runtime)) for _ in range(3)]

@@ -82,6 +82,17 @@ def test_every_bit_crosses(publisher, runtime, dtype):
 
 
 @pytest.mark.host
+def test_a_job_that_reads_nothing_loses_its_own_connection_and_the_pipe_goes_on(runtime):
+    with wire.Job(runtime) as job, NearEnd(runtime) as near:
+        job.greet()
+        assert near.message()[0] == HELLO
+        near.send(*[piped(wire.LIST)] * 10000)
+        kind, records = near.message()
+        assert kind == wire.REFUSAL and b"thousands of messages unread" in records[wire.TEXT]
+        assert near.finish() == (0, "")
+
+
+@pytest.mark.host
 def test_the_far_end_sends_little_that_is_not_acknowledged(publisher, runtime):
     publisher.publish(b"x", np.zeros((1000, 1000), "f4"))
     with NearEnd(runtime) as near:

@@ -67,12 +67,12 @@ tp_status tp_publisher_check_budget(tp_publisher *self, tp_context *context, uin
 
 /* Giving frames up ----------------------------------------------------------------------------------------------- */
 
-static void close_empty_feeds(tp_publisher *self)
+static void close_empty_feeds(tp_publisher *self, const tp_published_feed *spared)
 {
     uint32_t count = 0;
     for (tp_published_feed *feed = self->newest_feed, *older; feed; feed = older) {
         older = feed->older;
-        if (feed->given_up && ++count > MAX_EMPTY_FEEDS)
+        if (feed != spared && feed->given_up && ++count > MAX_EMPTY_FEEDS)
             tp_publisher_end_feed(self, feed);
     }
 }
@@ -100,7 +100,7 @@ static bool give_up(tp_publisher *self, const tp_published_feed *spared, const t
     if (!freed)
         return false;
     tp_warn_once("", "the job frees the frames of the feeds least recently published", cause);
-    close_empty_feeds(self);
+    close_empty_feeds(self, spared);
     self->needs_trim = true;
     tp_publisher_wake(self);
     return true;

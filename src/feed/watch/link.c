@@ -104,7 +104,7 @@ tp_status tp_link_receive(tp_link *link, uint64_t deadline, tp_packet *packet)
            tp_now() < deadline)
         poll(&(struct pollfd){link->connection.socket, POLLIN}, 1, tp_ms_until(deadline));
     if (status == TP_CLOSED && link->overflowed)
-        return tp_fail(TP_ERROR_TIMEOUT, "the job has left thousands of messages unread; is it stopped?");
+        return tp_fail(TP_ERROR_LIMIT, "the job has left thousands of messages unread; is it stopped?");
     TP_TRY(status == TP_CLOSED && link->remote ? tp_remote_explain_close(link->remote, link->failures) : status);
     packet->is_remote = link->remote;
     status = check_order(link, packet);
