@@ -40,7 +40,10 @@ def pytest_addoption(parser):
 def pytest_configure(config):
     if "TP_NO_VALIDATION" not in os.environ:
         enable_validation()
-    signal.signal(signal.SIGINT, signal.default_int_handler)  # a shell's background job ignores it, as would children
+    # A shell's background job ignores the first, and nohup the second. Children would inherit that.
+    signal.signal(signal.SIGINT, signal.default_int_handler)
+    if signal.getsignal(signal.SIGHUP) == signal.SIG_IGN:
+        signal.signal(signal.SIGHUP, lambda *_: None)
     os.environ["TP_BUILD"] = str(BUILD)  # absolute, for children in other folders
     for name in ["DISPLAY", "WAYLAND_DISPLAY", *[name for name in os.environ if name.startswith("TENSORPANE_")]]:
         os.environ.pop(name, None)
