@@ -3,9 +3,12 @@
 #include <errno.h>
 #include <signal.h>
 #include <stdarg.h>
+#include <stdlib.h>
 #include <string.h>
 #include <time.h>
 #include <unistd.h>
+
+pthread_mutex_t cli_panes_mutex = PTHREAD_MUTEX_INITIALIZER;
 
 void cli_print_name(FILE *file, const char *name)
 {
@@ -30,6 +33,19 @@ void cli_warn_about(const char *subject, const char *format, ...)
     fputs(": ", stderr);
     cli_print_name(stderr, text);
     fputc('\n', stderr);
+}
+
+json_t *cli_json_string(const char *text)
+{
+    if (!text)
+        return json_null();
+    json_t *string = json_string(text);
+    char *copy = string ? NULL : strdup(text);
+    for (char *c = copy; c && *c; c++)
+        *c = (char)(*c & 0x80 ? '?' : *c);
+    string = copy ? json_string(copy) : string;
+    free(copy);
+    return string;
 }
 
 void cli_name_pane(char name[TP_MAX_NAME + 1], const char *text, int number)

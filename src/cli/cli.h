@@ -2,6 +2,8 @@
 #pragma once
 
 #include <err.h>
+#include <jansson.h>
+#include <pthread.h>
 #include <stdio.h>
 #include <tensorpane/tensorpane.h>
 
@@ -23,6 +25,12 @@ void cli_warn_about(const char *subject, const char *format, ...) __attribute__(
 
 /* The same, which evaluates to EXIT_FAILED. */
 #define cli_fail_about(...) (cli_warn_about(__VA_ARGS__), EXIT_FAILED)
+
+/* JSON takes only UTF-8, so any other text gets a question mark for each byte beyond ASCII. NULL becomes null. */
+json_t *cli_json_string(const char *text);
+
+/* Held to show a tensor, and to create or destroy a tab's viewer. It is taken after the view table's mutex. */
+extern pthread_mutex_t cli_panes_mutex;
 
 /* Keeps the end of a text that is too long for a pane's name, after `number` unless that is 0. */
 void cli_name_pane(char name[TP_MAX_NAME + 1], const char *text, int number);

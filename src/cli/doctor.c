@@ -2,11 +2,9 @@
 #include "commands.h"
 #include "trial.h"
 
-#include <locale.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/utsname.h>
-#include <wchar.h>
 
 static void print_finding(const tp_survey_finding *finding)
 {
@@ -47,66 +45,46 @@ static void print_text(const tp_survey *survey, const tp_survey_finding *trial)
         print_finding(trial);
 }
 
-/* A member whose value is a string, or null. A byte that is not UTF-8 becomes U+FFFD. */
-static void print_member(const char *before, const char *key, const char *text)
+static json_t *describe_devices(const tp_survey_device *const *devices, bool vulkan)
 {
-    printf("%s\"%s\": %s", before, key, text ? "\"" : "null");
-    for (const char *c = text; c && *c;) {
-        wchar_t code;
-        size_t length = mbrtowc(&code, c, strlen(c), &(mbstate_t){0});
-        bool valid = length <= 4 && code <= 0x10ffff;
-        if (!valid || code < ' ' || (code >= 0x7f && code < 0xa0))
-            printf("\\u%04x", valid ? (unsigned)code : 0xfffd);
-        else
-            printf("%s%.*s", code == '"' || code == '\\' ? "\\" : "", (int)length, c);
-        c += valid ? length : 1;
-    }
-    if (text)
-        putchar('"');
-}
-
-static void print_devices(const char *key, const tp_survey_device *const *devices, bool vulkan)
-{
-    printf(",\n  \"%s\": [", key);
-    for (int i = 0; devices[i]; i++) {
-        print_member(i ? ",\n    {" : "\n    {", "name", devices[i]->name);
-        print_member(", ", "uuid", devices[i]->uuid);
+    json_t *list = json_array();
+    for (const tp_survey_device *device; (device = *devices); devices++) {
+        json_t *about = json_pack("{so ss so}", "name", cli_json_string(device->name), "uuid", device->uuid, "match",
+                                  device->match < 0 ? json_null() : json_integer(device->match));
         if (vulkan) {
-            print_member(", ", "driver", devices[i]->driver);
-            print_member(", ", "cannot_present", devices[i]->cannot_present);
-            print_member(", ", "cannot_launch", devices[i]->cannot_launch);
+            json_object_set_new(about, "driver", cli_json_string(device->driver));
+            json_object_set_new(about, "cannot_present", cli_json_string(device->cannot_present));
+            json_object_set_new(about, "cannot_launch", cli_json_string(device->cannot_launch));
         }
-        if (devices[i]->match < 0)
-            printf(", \"match\": null}");
-        else
-            printf(", \"match\": %d}", devices[i]->match);
+        json_array_append_new(list, about);
     }
-    printf("]");
+    return list;
 }
 
-static void print_json_finding(const tp_survey_finding *finding, int index)
+static json_t *describe_finding(const tp_survey_finding *finding)
 {
-    print_member(index ? ",\n    {" : "\n    {", "code", finding->code);
-    print_member(", ", "cause", finding->cause);
-    print_member(", ", "remedy", finding->remedy);
-    putchar('}');
+    return json_pack("{ss so so}", "code", finding->code, "cause", cli_json_string(finding->cause), "remedy",
+                     cli_json_string(finding->remedy));
 }
 
 static void print_json(const tp_survey *survey, const tp_survey_finding *trial)
 {
-    print_member("{\n  ", "version", tp_version());
-    print_devices("cuda_devices", survey->cuda_devices, false);
-    print_devices("vulkan_devices", survey->vulkan_devices, true);
-    print_member(",\n  ", "route", survey->route ? tp_route_name(survey->route) : NULL);
-    print_member(",\n  ", "route_reason", survey->route_reason);
-    printf(",\n  \"frame_came_back\": %s", survey->vulkan_devices[0] && !trial->cause ? "true" : "false");
-    printf(",\n  \"findings\": [");
-    int count = 0;
-    for (; survey->findings[count]; count++)
-        print_json_finding(survey->findings[count], count);
+    json_t *findings = json_array();
+    for (const tp_survey_finding *const *finding = survey->findings; *finding; finding++)
+        json_array_append_new(findings, describe_finding(*finding));
     if (trial->cause)
-        print_json_finding(trial, count);
-    puts("]\n}");
+        json_array_append_new(findings, describe_finding(trial));
+    json_t *report = json_object();
+    json_object_set_new(report, "version", json_string(tp_version()));
+    json_object_set_new(report, "cuda_devices", describe_devices(survey->cuda_devices, false));
+    json_object_set_new(report, "vulkan_devices", describe_devices(survey->vulkan_devices, true));
+    json_object_set_new(report, "route", cli_json_string(survey->route ? tp_route_name(survey->route) : NULL));
+    json_object_set_new(report, "route_reason", cli_json_string(survey->route_reason));
+    json_object_set_new(report, "frame_came_back", json_boolean(survey->vulkan_devices[0] && !trial->cause));
+    json_object_set_new(report, "findings", findings);
+    json_dumpf(report, stdout, JSON_INDENT(2) | JSON_ENSURE_ASCII); /* or a terminal would act on C1 controls */
+    putchar('\n');
+    json_decref(report);
 }
 
 static bool report_on_window(const tp_survey *survey, tp_route route)
@@ -134,8 +112,6 @@ int cli_doctor(const cli_options *options)
     const tp_survey *survey;
     if (options->json && options->present)
         return cli_usage_error("--present prints text, so it cannot have --json");
-    if (options->json)
-        setlocale(LC_CTYPE, "C.UTF-8"); /* for mbrtowc */
     if (tp_survey_create(options->route, &survey) != TP_OK)
         return cli_fail("%s", tp_last_error());
     const tp_survey_finding trial = {"frame-failed",

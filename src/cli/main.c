@@ -1,6 +1,5 @@
 /* Picks the command. */
 #include "commands.h"
-#include "server.h"
 
 #include <ctype.h>
 #include <errno.h>
@@ -94,7 +93,6 @@ int main(int argc, char **argv)
 {
     program_invocation_short_name = (char *)"tensorpane"; /* what warnx starts a line with */
     signal(SIGXFSZ, SIG_IGN); /* a file-size limit is then a failed write, which is cleaned up */
-    server_prepare();
     int status = dispatch(argc, argv);
     return fflush(stdout) == 0 ? status : cli_fail("the output could not be written");
 }

@@ -1,4 +1,5 @@
 #include "archive_write.h"
+#include "cli.h"
 #include "run.h"
 
 #include <errno.h>
@@ -14,18 +15,6 @@ typedef struct writer {
     size_t count;
     bool failed; /* for lack of memory */
 } writer;
-
-/* JSON and ZIP take only UTF-8, so any other text gets a question mark for each byte beyond ASCII. */
-static json_t *string_of(const char *text)
-{
-    json_t *string = json_string(text);
-    char *copy = string ? NULL : strdup(text);
-    for (char *c = copy; c && *c; c++)
-        *c = (char)(*c & 0x80 ? '?' : *c);
-    string = copy ? json_string(copy) : string;
-    free(copy);
-    return string;
-}
 
 static void put(writer *self, json_t *object, const char *key, json_t *value)
 {
@@ -80,7 +69,7 @@ static void propose_key(const tp_pane_copy *const *panes, const tp_pane_copy *pa
     int namesakes = 0;
     for (; *panes; panes++)
         namesakes += strcmp((*panes)->name, pane->name) == 0;
-    json_t *name = string_of(pane->name);
+    json_t *name = cli_json_string(pane->name);
     int length = snprintf(key, KEY_SIZE, "%s", json_string_length(name) ? json_string_value(name) : "_");
     json_decref(name);
     bool has_rank = pane->flags & TP_PANE_RANK;
@@ -109,7 +98,7 @@ static json_t *describe_texts(writer *self, const char *const *texts)
 {
     json_t *list = texts ? json_array() : json_null();
     for (; texts && *texts; texts++)
-        append(self, list, string_of(*texts));
+        append(self, list, cli_json_string(*texts));
     return list;
 }
 
@@ -128,7 +117,7 @@ static json_t *describe_option(writer *self, const tp_option *option, const tp_o
     case TP_OPTION_INTEGERS:
     case TP_OPTION_TICKS: break;
     case TP_OPTION_TEXTS: return describe_texts(self, got->value);
-    default: return string_of(got->value);
+    default: return cli_json_string(got->value);
     }
     json_t *list = json_array();
     for (int axis = 0; option->type == TP_OPTION_TICKS && axis < TP_MAX_AXES; axis++)
@@ -143,20 +132,20 @@ static json_t *describe_option(writer *self, const tp_option *option, const tp_o
 static json_t *describe_pane(writer *self, const tp_pane_copy *pane, const char *key)
 {
     json_t *about = json_object(), *options = json_object();
-    put(self, about, "name", string_of(pane->name));
+    put(self, about, "name", cli_json_string(pane->name));
     put(self, about, "kind", json_string(RUN_KINDS[pane->kind]));
     if (key)
         put(self, about, "entry", json_string(key));
     if (pane->shown_as)
         put(self, about, "shown_as", json_string(tp_dtype_name(pane->shown_as)));
     if (pane->host)
-        put(self, about, "host", string_of(pane->host));
+        put(self, about, "host", cli_json_string(pane->host));
     if (pane->pid)
         put(self, about, "pid", json_integer(pane->pid));
     if (pane->flags & TP_PANE_RANK)
         put(self, about, "rank", json_integer(pane->rank));
     if (pane->problem)
-        put(self, about, "problem", string_of(pane->problem));
+        put(self, about, "problem", cli_json_string(pane->problem));
     const tp_option *option;
     tp_option_value got;
     for (uint32_t i = 0; key && (option = tp_picture_option(i)); i++)

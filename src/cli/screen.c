@@ -33,17 +33,17 @@ int cli_screen_start(cli_screen *self, const cli_options *options)
 
 tp_status cli_screen_show(cli_screen *self, const char *name, const tp_tensor *tensor, const tp_picture *picture)
 {
-    server_lock_panes(self->server);
+    pthread_mutex_lock(&cli_panes_mutex);
     tp_status status = tp_viewer_show_as(self->viewer, name, tensor, picture, NULL);
-    server_unlock_panes(self->server);
+    pthread_mutex_unlock(&cli_panes_mutex);
     return status;
 }
 
 tp_status cli_screen_restore(cli_screen *self, uint32_t set, const tp_pane_copy *const *panes)
 {
-    server_lock_panes(self->server);
+    pthread_mutex_lock(&cli_panes_mutex);
     tp_status status = tp_viewer_restore(self->viewer, set, panes);
-    server_unlock_panes(self->server);
+    pthread_mutex_unlock(&cli_panes_mutex);
     return status;
 }
 

@@ -12,6 +12,7 @@ from support import CUDA, ROOT, call, eventually, finish, only_drivers, run, sta
 from xserver import XServer
 
 pytestmark = pytest.mark.part("all")
+ODD_TEXT = 'é 画 🙂 "\\\x01\x7f'
 
 
 def doctor(*arguments, status=0, **env):
@@ -39,12 +40,15 @@ def test_no_display():
 
 
 @pytest.mark.host
-@pytest.mark.parametrize("name", ['é 画 🙂 "\\\x01\x7f'.encode(), b"a\xffb\xc3", b"\xc0\x80", b"\xf7\xbf\xbf\xbf"])
-def test_json_keeps_utf8_and_replaces_other_bytes(name):
+@pytest.mark.parametrize(
+    ("name", "shown"),
+    [(ODD_TEXT.encode(), ODD_TEXT), (b"a\xffb\xc3", "a?b?"), (b"\xc0\x80", "??"), (b"\xf7\xbf\xbf\xbf", "????")],
+)
+def test_json_keeps_utf8_and_replaces_other_bytes(name, shown):
     env = {"DISPLAY": os.fsdecode(b"<" + name + b">"), "LC_ALL": "C"}
     report = json.loads(run("tensorpane", "doctor", "--json", env=env, text=False).stdout.decode())
     (cause,) = [finding["cause"] for finding in report["findings"] if finding["code"] == "no-display"]
-    assert f"<{name.decode(errors='replace')}>" in cause
+    assert f"<{shown}>" in cause
 
 
 @pytest.mark.host

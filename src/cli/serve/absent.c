@@ -2,10 +2,6 @@
  * are reached. */
 #include "server.h"
 
-void server_prepare(void)
-{
-}
-
 int server_create(const tp_viewer_desc *tabs, const cli_options *options, cli_server **server)
 {
     return cli_fail("this build has no --serve; install libmicrohttpd-dev and libturbojpeg0-dev, or the like, and "
@@ -13,14 +9,6 @@ int server_create(const tp_viewer_desc *tabs, const cli_options *options, cli_se
 }
 
 void server_destroy(cli_server *server, const char *reason)
-{
-}
-
-void server_lock_panes(cli_server *server)
-{
-}
-
-void server_unlock_panes(cli_server *server)
 {
 }
 

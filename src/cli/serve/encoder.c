@@ -59,7 +59,8 @@ static reply compress_at(jpeg_encoder *self, band pixels, struct level level)
     return jpeg;
 }
 
-void jpeg_ignore_environment(void)
+/* TurboJPEG reads variables that would give the strips different tables. They are unset before any thread starts. */
+__attribute__((constructor)) static void ignore_environment(void)
 {
     static const char *const variables[] = {"TJ_OPTIMIZE", "TJ_ARITHMETIC", "TJ_PROGRESSIVE", "TJ_RESTART"};
     for (size_t i = 0; i < COUNT(variables); i++)

@@ -5,9 +5,6 @@
 
 reply encode_png(band pixels);
 
-/* TurboJPEG reads variables that would give the strips different tables. Call this before any other thread starts. */
-void jpeg_ignore_environment(void);
-
 /* Zero is a new one. It remembers the quality that last fitted. */
 typedef struct jpeg_encoder {
     void *compressors[MAX_STRIPS];

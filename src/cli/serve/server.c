@@ -1,6 +1,5 @@
 /* The server's life. */
 #include "server.h"
-#include "encoder.h"
 #include "http.h"
 #include "listen.h"
 
@@ -44,11 +43,6 @@ static int start(cli_server *self, const cli_options *options)
     return listener_announce(&listening, self->http.token);
 }
 
-void server_prepare(void)
-{
-    jpeg_ignore_environment();
-}
-
 int server_create(const tp_viewer_desc *tabs, const cli_options *options, cli_server **out)
 {
     cli_server *self = calloc(1, sizeof *self);
@@ -72,18 +66,6 @@ void server_destroy(cli_server *self, const char *reason)
     http_stop(&self->http);
     views_finish(&self->views);
     free(self);
-}
-
-void server_lock_panes(cli_server *self)
-{
-    if (self)
-        pthread_mutex_lock(&self->views.panes_mutex);
-}
-
-void server_unlock_panes(cli_server *self)
-{
-    if (self)
-        pthread_mutex_unlock(&self->views.panes_mutex);
 }
 
 tp_status server_wait_frame(cli_server *self)

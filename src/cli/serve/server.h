@@ -5,18 +5,11 @@
 
 typedef struct cli_server cli_server;
 
-/* Call it before any other thread starts. */
-void server_prepare(void);
-
 /* Listens where the options say, and prints the URL. `tabs` describes each tab's viewer. Returns an exit status. */
 int server_create(const tp_viewer_desc *tabs, const cli_options *options, cli_server **server);
 
 /* Gives visible tabs up to three seconds to fetch their last picture and the reason. Accepts NULL. */
 void server_destroy(cli_server *server, const char *reason);
-
-/* Keep tabs from opening and closing while the panes are shown a tensor. They accept NULL. */
-void server_lock_panes(cli_server *server);
-void server_unlock_panes(cli_server *server);
 
 /* As cli_screen_wait_frame. */
 tp_status server_wait_frame(cli_server *server);

@@ -41,7 +41,7 @@ struct view {
 
 void views_init(view_table *self, const tp_viewer_desc *tabs)
 {
-    *self = (view_table){*tabs, PTHREAD_MUTEX_INITIALIZER, .mutex = PTHREAD_MUTEX_INITIALIZER};
+    *self = (view_table){*tabs, .mutex = PTHREAD_MUTEX_INITIALIZER};
     pthread_condattr_t attributes;
     pthread_condattr_init(&attributes);
     pthread_condattr_setclock(&attributes, CLOCK_MONOTONIC);
@@ -53,7 +53,6 @@ void views_finish(view_table *self)
 {
     pthread_cond_destroy(&self->changed);
     pthread_mutex_destroy(&self->mutex);
-    pthread_mutex_destroy(&self->panes_mutex);
 }
 
 /* From here to views_end, each function is called with the table's mutex held. */
@@ -70,9 +69,9 @@ static reply create_view(view_table *self, const char *name, view_size size, vie
     view *made = calloc(1, sizeof *made);
     if (!made)
         return reply_out_of_memory();
-    pthread_mutex_lock(&self->panes_mutex);
+    pthread_mutex_lock(&cli_panes_mutex);
     tp_status status = tp_viewer_create(&self->tabs, &made->viewer);
-    pthread_mutex_unlock(&self->panes_mutex);
+    pthread_mutex_unlock(&cli_panes_mutex);
     if (status != TP_OK) {
         free(made);
         return reply_text(HTTP_FAILED, "The view cannot be made: %s.", tp_last_error());
@@ -89,9 +88,9 @@ static void destroy_if_unused(view_table *self, view *tab)
 {
     if (!tab->closed || tab->requests)
         return;
-    pthread_mutex_lock(&self->panes_mutex);
+    pthread_mutex_lock(&cli_panes_mutex);
     tp_viewer_destroy(tab->viewer);
-    pthread_mutex_unlock(&self->panes_mutex);
+    pthread_mutex_unlock(&cli_panes_mutex);
     stream_finish(&tab->stream);
     pthread_mutex_destroy(&tab->input_mutex);
     free(tab);

@@ -17,9 +17,8 @@ typedef struct view_size {
 } view_size;
 
 typedef struct view_table {
-    tp_viewer_desc tabs;         /* of each view's viewer */
-    pthread_mutex_t panes_mutex; /* held to show a tensor, and to create or destroy a viewer; taken after `mutex` */
-    atomic_bool saving;          /* a run takes twice the memory of all frames, so one is made at a time */
+    tp_viewer_desc tabs; /* of each view's viewer */
+    atomic_bool saving;  /* a run takes twice the memory of all frames, so one is made at a time */
 
     pthread_mutex_t mutex; /* guards what follows, and the parts of each view that say so */
     pthread_cond_t changed;
