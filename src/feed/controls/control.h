@@ -90,11 +90,6 @@ static inline bool tp_control_is_widget(tp_control_type type)
     return type >= TP_CONTROL_SLIDER && type <= TP_CONTROL_BUTTON;
 }
 
-static inline uint32_t tp_control_choice_count(const tp_control *control)
-{
-    return (uint32_t)control->state.high + 1;
-}
-
 /* NULL past the last. */
 const char *tp_control_text(const tp_control *control, uint32_t index);
 

@@ -10,7 +10,7 @@
 
 bool tp_link_send_change(void *link, const tp_change *change)
 {
-    if (change->flags & TP_CHANGE_INTERIM && tp_link_is_backed_up(link))
+    if (change->flags & TP_CHANGE_INTERIM && !tp_link_flush(link))
         return false;
     tp_link_send(link, &(tp_message){TP_CHANGE, .change = *change});
     return true;

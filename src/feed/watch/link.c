@@ -63,20 +63,12 @@ void tp_link_send(tp_link *link, const tp_message *message)
     pthread_mutex_unlock(&link->send_mutex);
 }
 
-void tp_link_flush(tp_link *link)
+bool tp_link_flush(tp_link *link)
 {
     pthread_mutex_lock(&link->send_mutex);
-    if (tp_connection_flush(&link->connection) < TP_OK)
-        shutdown(link->connection.socket, SHUT_RDWR);
+    tp_status status = tp_connection_flush(&link->connection);
     pthread_mutex_unlock(&link->send_mutex);
-}
-
-bool tp_link_is_backed_up(tp_link *link)
-{
-    pthread_mutex_lock(&link->send_mutex);
-    bool is_backed_up = tp_connection_flush(&link->connection) != TP_OK;
-    pthread_mutex_unlock(&link->send_mutex);
-    return is_backed_up;
+    return status == TP_OK;
 }
 
 static tp_status check_order(tp_link *link, tp_packet *packet)

@@ -57,10 +57,9 @@ tp_link_text tp_link_describe(const tp_link *link);
 /* If the job has gone, the next receive says so. What the socket has no room for waits for the next send, receive or
  * flush. */
 void tp_link_send(tp_link *link, const tp_message *message);
-void tp_link_flush(tp_link *link);
 
-/* Whether a message is waiting for room in the socket, as when the job is stopped. */
-bool tp_link_is_backed_up(tp_link *link);
+/* Returns false if a message is still waiting for room in the socket, as when the job is stopped. */
+bool tp_link_flush(tp_link *link);
 
 /* Returns as tp_connection_receive does, and a refusal is an error. So is the loss of the link to the job's machine,
  * which is TP_ERROR_UNREACHABLE. The first message is the HELLO. */

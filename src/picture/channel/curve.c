@@ -238,14 +238,6 @@ tp_status tp_curve_add(_Atomic(tp_curve *) *curve, tp_context *context, const tp
     return TP_OK;
 }
 
-size_t tp_curve_count(tp_curve *self, uint64_t first, uint64_t end)
-{
-    pthread_mutex_lock(&self->mutex);
-    size_t count = tp_series_count_before(&self->series, end) - tp_series_count_before(&self->series, first);
-    pthread_mutex_unlock(&self->mutex);
-    return count;
-}
-
 size_t tp_curve_read(tp_curve *self, uint64_t first, uint64_t end, tp_sample *samples, size_t room)
 {
     size_t done = 0;

@@ -35,8 +35,6 @@ tp_curve_state tp_curve_measure(tp_curve *curve);
 /* Blocks until every point has arrived. For a curve that uses the log, it waits as tp_cuda_finish does. */
 tp_status tp_curve_wait(tp_curve *curve);
 
-/* How many samples the curve has whose numbers are from `first` and below `end`. */
-size_t tp_curve_count(tp_curve *curve, uint64_t first, uint64_t end);
-
-/* Copies up to `room` of those, and returns how many. It never holds the writer up for long. */
+/* Copies up to `room` of the samples whose numbers are from `first` and below `end`, and returns how many. It never
+ * holds the writer up for long. */
 size_t tp_curve_read(tp_curve *curve, uint64_t first, uint64_t end, tp_sample *samples, size_t room);

@@ -25,7 +25,7 @@ static tp_box draw_tag(tp_osd *osd, tp_box above, uint32_t colour, const char *t
 {
     int width = TP_MIN((tp_text_length(text) + 2) * osd->metrics.advance, above.width);
     tp_box tag = {above.x + above.width - width, above.y + above.height, width, above.height};
-    tp_text_line on = tp_text_bar_in(osd, tag);
+    tp_text_line on = tp_text_bar_in(osd, tag, TP_INK_BAR);
     tp_put_left(&on, colour, text, INT32_MAX);
     above.y = tag.y;
     return above;
@@ -34,7 +34,7 @@ static tp_box draw_tag(tp_osd *osd, tp_box above, uint32_t colour, const char *t
 static void draw_header(tp_osd *osd, const tp_scene_pane *pane, const tp_pane_report *report, bool browsing)
 {
     tp_box box = pane->header;
-    tp_text_line on = tp_text_bar_in(osd, box);
+    tp_text_line on = tp_text_bar_in(osd, box, TP_INK_BAR);
     tp_text counts = {""}, note = tp_describe_note(pane),
             about = pane->has_frame ? tp_describe_tiling(&pane->tiling)
                     : browsing      ? (tp_text){"no frame was kept"}

@@ -90,7 +90,7 @@ static tp_text describe_first_nan(const tp_figure *self)
 void tp_figure_draw_header(const tp_figure *self)
 {
     const tp_scene_pane *pane = self->members;
-    tp_text_line on = tp_text_bar_in(self->osd, pane->header);
+    tp_text_line on = tp_text_bar_in(self->osd, pane->header, TP_INK_BAR);
     tp_text name = {""}, about = {""}, note = {""};
     tp_text_add(&name, "%.*s", self->count > 1 ? (int)tp_name_stem(pane->label.name) : TP_MAX_NAME, pane->label.name);
     bool lacks_points = false;

@@ -32,7 +32,7 @@ static tp_text describe_page(const tp_scene *scene)
 
 void tp_status_line_draw(tp_osd *osd, const tp_scene *scene, const char *readout)
 {
-    tp_text_line on = tp_text_bar_in(osd, scene->status);
+    tp_text_line on = tp_text_bar_in(osd, scene->status, TP_INK_BAR);
     tp_put_left(&on, TP_INK_ACCENT, describe_time(scene).text, INT32_MAX);
     const char *message = scene->message ? scene->message : *readout ? NULL : scene->notice;
     tp_put_left(&on, message ? TP_INK_ACCENT : TP_INK_BRIGHT, message ? message : readout, INT32_MAX);

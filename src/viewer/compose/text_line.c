@@ -8,10 +8,10 @@ tp_text_line tp_text_line_in(tp_osd *osd, tp_box box)
                           box.y + (box.height - osd->metrics.height) / 2};
 }
 
-tp_text_line tp_text_bar_in(tp_osd *osd, tp_box box)
+tp_text_line tp_text_bar_in(tp_osd *osd, tp_box box, uint32_t colour)
 {
     tp_text_line line = tp_text_line_in(osd, box);
-    tp_osd_fill(osd, box, TP_INK_BAR);
+    tp_osd_fill(osd, box, colour);
     return line;
 }
 

@@ -21,7 +21,7 @@ typedef struct tp_text_line {
 tp_text_line tp_text_line_in(tp_osd *osd, tp_box box);
 
 /* The same on a bar that fills the box. */
-tp_text_line tp_text_bar_in(tp_osd *osd, tp_box box);
+tp_text_line tp_text_bar_in(tp_osd *osd, tp_box box, uint32_t colour);
 
 /* In characters. */
 int tp_text_line_room(const tp_text_line *line);

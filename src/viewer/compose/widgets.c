@@ -25,13 +25,6 @@ static style style_of(const tp_scene *scene, const tp_widget *widget)
     return (style){TP_INK_BRIGHT, TP_INK_PLAIN, is_lit ? LIT : WELL, is_lit};
 }
 
-static tp_text_line filled_line(tp_osd *osd, tp_box box, uint32_t colour)
-{
-    tp_text_line line = tp_text_line_in(osd, box);
-    tp_osd_fill(osd, box, colour);
-    return line;
-}
-
 /* A value may run into the margin, since a field is narrow. */
 static void draw_field(tp_osd *osd, const tp_scene *scene, const tp_widget *slider, style look)
 {
@@ -41,7 +34,7 @@ static void draw_field(tp_osd *osd, const tp_scene *scene, const tp_widget *slid
     int advance = osd->metrics.advance, room = slider->field.width / TP_MAX(advance, 1) - 1,
         line = TP_DIV_UP(advance, 8);
     tp_box box = {slider->field.x + line, slider->field.y, slider->field.width - line, slider->field.height};
-    tp_text_line on = filled_line(osd, box, is_typing ? TP_INK_ACCENT : look.well);
+    tp_text_line on = tp_text_bar_in(osd, box, is_typing ? TP_INK_ACCENT : look.well);
     if (is_typing)
         tp_osd_fill(osd, (tp_box){box.x + line, box.y + line, box.width - 2 * line, box.height - 2 * line}, TP_INK_BAR);
     text += is_typing && !is_empty ? TP_MAX(tp_text_length(text) - room, 0) : 0;
@@ -57,7 +50,7 @@ static void draw_slider(tp_osd *osd, const tp_scene *scene, const tp_widget *sli
     tp_box track = tp_widget_track(slider), bar = track;
     int mark = TP_DIV_UP(osd->metrics.advance, 4);
     bool is_live = slider->subject == TP_TOOL_HISTORY && !scene->state.paused;
-    tp_text_line on = filled_line(osd, track, look.well);
+    tp_text_line on = tp_text_bar_in(osd, track, look.well);
     bar.width = (int)lround(slider->fraction * track.width);
     if (!is_live)
         tp_osd_fill(osd, bar, slider->is_disabled ? WELL : look.is_lit ? LIT_FILL : FILL);
@@ -87,7 +80,7 @@ static void draw_opener(tp_osd *osd, const tp_widget *menu, style look)
     tp_text_line on = tp_text_line_in(osd, menu->box);
     on.right = menu->field.x;
     tp_put_left(&on, menu->subject < TP_TOOLS ? look.label : look.ink, menu->label, INT32_MAX);
-    on = filled_line(osd, menu->field, look.well);
+    on = tp_text_bar_in(osd, menu->field, look.well);
     on.right -= osd->metrics.advance;
     tp_osd_text(osd, on.right, on.y, look.label, "▾", 1);
     tp_put_left(&on, look.ink, menu->value, INT32_MAX);
@@ -134,7 +127,7 @@ static void draw_panel_frame(tp_osd *osd, const tp_scene *scene)
 {
     tp_box title = scene->panel_title, edge = {title.x, title.y, 1, scene->status.y - title.y};
     bool is_lit = scene->has_cursor && !scene->state.widgets.menu && tp_box_has(title, scene->state.cursor);
-    tp_text_line on = filled_line(osd, title, is_lit ? WELL : TP_INK_BAR);
+    tp_text_line on = tp_text_bar_in(osd, title, is_lit ? WELL : TP_INK_BAR);
     if (scene->state.widgets.is_folded) {
         int advance = osd->metrics.advance;
         tp_osd_text(osd, title.x + (title.width - advance) / 2, title.y + advance / 2, TP_INK_PLAIN, "◂", 1);
@@ -152,7 +145,7 @@ static void draw_panel_frame(tp_osd *osd, const tp_scene *scene)
 void tp_widgets_draw(tp_osd *osd, const tp_scene *scene)
 {
     tp_box bar = scene->toolbar.box, menu = scene->menu.box;
-    filled_line(osd, bar, TP_INK_BAR);
+    tp_text_bar_in(osd, bar, TP_INK_BAR);
     tp_osd_fill(osd, (tp_box){bar.x, bar.y + bar.height - 1, bar.width, 1}, TP_INK_EDGE);
     draw_list(osd, scene, &scene->toolbar);
     if (scene->panel_title.width) {
@@ -160,7 +153,7 @@ void tp_widgets_draw(tp_osd *osd, const tp_scene *scene)
         draw_list(osd, scene, &scene->panel);
     }
     if (scene->menu.count) {
-        filled_line(osd, (tp_box){menu.x - 1, menu.y - 1, menu.width + 2, menu.height + 2}, OFF);
+        tp_text_bar_in(osd, (tp_box){menu.x - 1, menu.y - 1, menu.width + 2, menu.height + 2}, OFF);
         draw_list(osd, scene, &scene->menu);
     }
 }

@@ -151,8 +151,8 @@ static void lay_out_plot(const tp_scene *scene, tp_scene_pane *pane)
     double least = INFINITY, greatest = -INFINITY;
     for (const tp_scene_pane *member = pane; member < pane + pane->members; member++)
         if (member->has_frame) {
-            least = fmin(least, member->steps[0]);
-            greatest = fmax(greatest, member->steps[1]);
+            least = fmin(least, member->tiling.steps[0]);
+            greatest = fmax(greatest, member->tiling.steps[1]);
         }
     double only = isfinite(least) ? least : 0, room = fmax(fabs(only) * 1e-9, 1);
     pane->extent[0] = least < greatest ? least : fmax(only - room, -DBL_MAX);

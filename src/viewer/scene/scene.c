@@ -22,7 +22,6 @@ void tp_scene_pane_fill(tp_scene_pane *pane, const tp_pane_content *content)
     tp_pane_state *state = &pane->state;
     pane->has_frame = content->has_frame;
     *tiling = content->has_frame ? content->tiling : (tp_tiling){.kind = pane->label.kind};
-    memcpy(pane->steps, tiling->steps, sizeof pane->steps);
     if (!tp_pane_has_picture(pane))
         return;
     for (uint32_t entry = 0; entry < tiling->stepped; entry++) {

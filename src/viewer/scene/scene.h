@@ -32,7 +32,6 @@ typedef struct tp_scene_pane {
     tp_pane_state state; /* with the look, the navigation and the index that apply to it, whether its own or not */
     bool has_frame;
     tp_tiling tiling;          /* with the slice or the tile on show. It always has its kind. */
-    double steps[2];           /* a plot's least and greatest */
     uint64_t camera, listener; /* the keys of its camera, and of the request for its events; or 0 */
 
     /* Only a scene that is to be drawn has these. */
