@@ -40,7 +40,7 @@ def pytest_addoption(parser):
 def pytest_configure(config):
     if "TP_NO_VALIDATION" not in os.environ:
         enable_validation()
-    # A shell's background job ignores the first, and nohup the second. Children would inherit that.
+    # Children inherit an ignored signal, but not a handler. Background jobs ignore SIGINT, and nohup ignores SIGHUP.
     signal.signal(signal.SIGINT, signal.default_int_handler)
     if signal.getsignal(signal.SIGHUP) == signal.SIG_IGN:
         signal.signal(signal.SIGHUP, lambda *_: None)

@@ -82,7 +82,7 @@ static void print_json(const tp_survey *survey, const tp_survey_finding *trial)
     json_object_set_new(report, "route_reason", cli_json_string(survey->route_reason));
     json_object_set_new(report, "frame_came_back", json_boolean(survey->vulkan_devices[0] && !trial->cause));
     json_object_set_new(report, "findings", findings);
-    json_dumpf(report, stdout, JSON_INDENT(2) | JSON_ENSURE_ASCII); /* or a terminal would act on C1 controls */
+    json_dumpf(report, stdout, JSON_INDENT(2) | JSON_ENSURE_ASCII); /* terminals act on unescaped C1 controls */
     putchar('\n');
     json_decref(report);
 }

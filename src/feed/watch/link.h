@@ -58,7 +58,7 @@ tp_link_text tp_link_describe(const tp_link *link);
  * flush. */
 void tp_link_send(tp_link *link, const tp_message *message);
 
-/* Returns false if a message is still waiting for room in the socket, as when the job is stopped. */
+/* Sends the queued messages. Returns false if any are left, because the job has gone or its socket is full. */
 bool tp_link_flush(tp_link *link);
 
 /* Returns as tp_connection_receive does, and a refusal is an error. So is the loss of the link to the job's machine,
