@@ -80,7 +80,7 @@ static tp_status init_upload(tp_upload *upload, const tp_pane_copy *pane, const 
     TP_TRY(pane->kind == TP_PANE_PICTURE
                ? tp_upload_init(upload, tensor, &picture)
                : tp_upload_init_line(upload, tensor, picture.flags & TP_PICTURE_STEP ? &picture.step : NULL));
-    return tp_upload_check(upload, NULL);
+    return tp_upload_check(upload, NULL, NULL);
 }
 
 static tp_status write_frame(still *self, const tp_upload *upload)
@@ -92,7 +92,7 @@ static tp_status write_frame(still *self, const tp_upload *upload)
     TP_TRY(tp_shader_text_choose(&storage->shader, upload->shader, upload->shader_path));
     self->frame = (tp_channel_frame){storage, .tiling = upload->tiling};
     self->label.kind = upload->tiling.kind;
-    return tp_storage_write(storage, upload, NULL);
+    return tp_storage_write(storage, NULL, upload, NULL);
 }
 
 /* A tensor that a snapshot has widened gets its own type back. */

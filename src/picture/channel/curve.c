@@ -193,7 +193,7 @@ static tp_status add(tp_curve *self, tp_context *context, const tp_upload *uploa
     bool capturing;
     TP_TRY(backend->check_copy(backend, upload->span, stream, &capturing));
     if (capturing || upload->step || (context && self->uses_log)) {
-        TP_TRY(capturing ? tp_upload_check_captured(upload, context, stream) : tp_upload_check(upload, context));
+        TP_TRY(tp_upload_check(upload, context, capturing ? &stream : NULL));
         self->uses_log = true;
         TP_TRY(tp_point_log_enqueue(capturing ? &self->replays : &self->calls, backend, tp_scalar_of(tensor, 0),
                                     tp_scalar_of(upload->step, step), stream));

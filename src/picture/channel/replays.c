@@ -83,13 +83,6 @@ static void read_step(const tp_replays *self, const tp_stamp *stamp, tp_picture 
 
 /* Slots ---------------------------------------------------------------------------------------------------------- */
 
-static void discard(tp_channel *channel, int slot)
-{
-    tp_storage_pool_put(&channel->pool, channel->storage[slot], channel->storage[slot]);
-    channel->storage[slot] = NULL;
-    tp_latest_publish(&channel->words[slot], 0);
-}
-
 static void leave_slot(tp_channel *channel, graph_frame *frame)
 {
     if (frame->storage && frame->slot != TP_NO_SLOT) {
@@ -122,7 +115,7 @@ static int free_slot(tp_channel *channel)
     if (idle_slot(channel) == TP_NO_SLOT)
         leave_slots(channel, NULL);
     int slot = idle_slot(channel);
-    discard(channel, slot);
+    discard(channel, slot, channel->storage[slot]);
     return slot;
 }
 
@@ -218,7 +211,7 @@ static tp_status find_idle_frame(tp_channel *channel, const captured_call *call,
         if (!channel->storage[slot] || !tp_latest_is_idle(channel->words[slot]))
             continue;
         if (!fits(channel->storage[slot], call))
-            discard(channel, slot); /* or it would count against the frames that a feed may have */
+            discard(channel, slot, channel->storage[slot]); /* or it would count against the feed's frames */
         else if (*found == TP_NO_SLOT || channel->words[slot] < channel->words[*found])
             *found = slot;
     }
@@ -313,7 +306,7 @@ void tp_replays_shrink(tp_channel *channel)
     leave_slots(channel, NULL);
     for (int slot = 0; slot < TP_MAX_DEPTH && outdated; slot++)
         if (tp_latest_is_idle(channel->words[slot]))
-            discard(channel, slot);
+            discard(channel, slot, channel->storage[slot]);
 }
 
 /* The writer's side ---------------------------------------------------------------------------------------------- */
@@ -348,14 +341,14 @@ static tp_status enqueue_call(tp_replays *self, captured_call *call, const tp_up
     tp_replay_job job = {TP_REPLAY_CHOOSE, .step = tp_scalar_of(upload->step, NAN), &self->tally->count,
                          .sides = call->sides, call->mailbox->choice};
     TP_TRY(backend->replay(backend, &job, stream));
-    TP_TRY(tp_storage_write_to(storage, &job.choice->target, upload, stream));
+    TP_TRY(tp_storage_write(storage, &job.choice->target, upload, stream));
     job.task = TP_REPLAY_FINISH;
     return backend->replay(backend, &job, stream);
 }
 
 tp_status tp_replays_capture(tp_channel *channel, tp_context *context, const tp_upload *upload, tp_stream stream)
 {
-    TP_TRY(tp_upload_check_captured(upload, context, stream));
+    TP_TRY(tp_upload_check(upload, context, &stream));
     TP_TRY(tp_shader_text_choose(&channel->shader, upload->shader, upload->shader_path));
     TP_TRY(start(channel, context->backend, upload));
     tp_replays *self = channel->replays;

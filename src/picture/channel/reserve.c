@@ -107,13 +107,6 @@ static uint64_t newest_finished(const tp_channel *channel)
     return number;
 }
 
-static void discard(tp_channel *channel, int slot, const tp_storage *successor)
-{
-    tp_storage_pool_put(&channel->pool, channel->storage[slot], successor);
-    channel->storage[slot] = NULL;
-    tp_latest_publish(&channel->words[slot], 0);
-}
-
 static void discard_host_copy(tp_channel *channel, tp_storage *storage)
 {
     tp_storage_pool_put(&channel->pool, storage->host_copy, storage->host_copy);

@@ -1,4 +1,4 @@
-/* What a channel's files ask about its slots. They hold its mutex. */
+/* What a channel's files ask about its slots, and do to them. They hold its mutex. */
 #pragma once
 
 #include "picture/channel/channel.h"
@@ -43,4 +43,12 @@ static inline uint32_t count_writable(const tp_channel *channel, int newest)
     for (int slot = 0; slot < TP_MAX_DEPTH; slot++)
         count += is_writable(channel, slot, newest);
     return count;
+}
+
+/* `successor` is as for tp_storage_pool_put. */
+static inline void discard(tp_channel *channel, int slot, const tp_storage *successor)
+{
+    tp_storage_pool_put(&channel->pool, channel->storage[slot], successor);
+    channel->storage[slot] = NULL;
+    tp_latest_publish(&channel->words[slot], 0);
 }

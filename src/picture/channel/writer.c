@@ -186,12 +186,12 @@ void tp_channel_cancel(tp_channel *channel)
 
 tp_status tp_channel_begin_upload(tp_channel *channel, tp_context *context, const tp_upload *upload, tp_stream stream)
 {
-    TP_TRY(tp_upload_check(upload, context));
+    TP_TRY(tp_upload_check(upload, context, NULL));
     if (!channel->open.active)
         TP_TRY(tp_shader_text_choose(&channel->shader, upload->shader, upload->shader_path));
     TP_TRY(tp_channel_begin(channel, context, &upload->tiling, stream));
     channel->open.written = upload->has_plan || upload->tiling.layers.bytes;
-    TP_TRY_OR(tp_storage_write(channel->open.storage, upload, stream), tp_channel_cancel(channel));
+    TP_TRY_OR(tp_storage_write(channel->open.storage, NULL, upload, stream), tp_channel_cancel(channel));
     return TP_OK;
 }
 
@@ -219,11 +219,8 @@ tp_status tp_channel_wait(tp_channel *channel)
 void tp_channel_clear(tp_channel *channel)
 {
     pthread_mutex_lock(&channel->mutex);
-    for (uint32_t slot = 0; slot < channel->depth; slot++) {
-        tp_storage_pool_put(&channel->pool, channel->storage[slot], NULL);
-        channel->storage[slot] = NULL;
-        tp_latest_publish(&channel->words[slot], 0);
-    }
+    for (uint32_t slot = 0; slot < channel->depth; slot++)
+        discard(channel, (int)slot, NULL);
     pthread_mutex_unlock(&channel->mutex);
 }
 

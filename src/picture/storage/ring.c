@@ -85,7 +85,7 @@ static tp_status write_storage(pictures *self, tp_open_frame *frame, const tp_up
         TP_TRY(tp_timeline_host_wait(to->timeline, to->last_use));
     tp_open_frame_hold(frame, (tp_objects){.images = {to->image}, .image_count = 1}, 0);
     TP_TRY(tp_initial_release_enqueue_wait(&to->image->shared, frame->stream));
-    return tp_storage_write(to, upload, frame->stream);
+    return tp_storage_write(to, NULL, upload, frame->stream);
 }
 
 static tp_status write_frame(pictures *self, tp_open_frame *frame, const tp_upload *upload, tp_shader_text *shader)
@@ -122,7 +122,7 @@ tp_status tp_ring_show(tp_ring *ring, const tp_tensor *tensor, const tp_picture 
     tp_upload upload;
     uint64_t stream_id;
     TP_TRY(tp_upload_init(&upload, tensor, picture));
-    TP_TRY(tp_upload_check(&upload, ring->context));
+    TP_TRY(tp_upload_check(&upload, ring->context, NULL));
     if (ring->has_members || ring->desc.mode == TP_RING_TURNS)
         return tp_fail(TP_ERROR_STATE, "pictures need an EVERY or LATEST ring to which nothing has been added");
     TP_TRY(ring->context->backend->check_stream(ring->context->backend, stream, &stream_id));

@@ -44,8 +44,11 @@ tp_status tp_context_check_tiling(const tp_context *context, const tp_tiling *ti
     return TP_OK;
 }
 
-static tp_status check_upload(const tp_upload *upload, tp_context *context, const tp_stream *capturing)
+tp_status tp_upload_check(const tp_upload *upload, tp_context *context, const tp_stream *capturing)
 {
+    if (capturing && upload->tiling.options.flags & TP_PICTURE_STEP)
+        return tp_fail(TP_ERROR_STATE, "the stream is capturing a graph, which would replay a fixed step for ever; "
+                                       "leave the step out, to count replays, or give it as a CUDA scalar");
     const tp_layer_inputs *layers = &upload->layers;
     bool has_data = !upload->tiling.surface;
     if (context && has_data)
@@ -58,19 +61,6 @@ static tp_status check_upload(const tp_upload *upload, tp_context *context, cons
                 check_extra(tp_layer_name(layer), &layers->tensors[layer], layers->spans[layer], context, capturing));
     TP_TRY(check_extra("step", upload->step, upload->step_span, context, capturing));
     return has_data ? check_memory(context, upload->span, capturing) : TP_OK;
-}
-
-tp_status tp_upload_check(const tp_upload *upload, tp_context *context)
-{
-    return check_upload(upload, context, NULL);
-}
-
-tp_status tp_upload_check_captured(const tp_upload *upload, tp_context *context, tp_stream stream)
-{
-    if (upload->tiling.options.flags & TP_PICTURE_STEP)
-        return tp_fail(TP_ERROR_STATE, "the stream is capturing a graph, which would replay a fixed step for ever; "
-                                       "leave the step out, to count replays, or give it as a CUDA scalar");
-    return check_upload(upload, context, &stream);
 }
 
 static tp_storage *allocate(void)
@@ -221,34 +211,23 @@ bool tp_storage_holds(const tp_storage *storage, const tp_context *context, cons
            imported->extent.height >= needed.height && storage->staging_bytes >= tiling->staged_bytes;
 }
 
-static tp_status write_image(tp_storage *storage, const tp_backend_image *image, const tp_upload *upload,
-                             tp_stream stream)
+tp_status tp_storage_write(tp_storage *storage, const tp_target *redirect, const tp_upload *upload, tp_stream stream)
 {
+    tp_storage_lay_out(storage, &upload->tiling);
     tp_backend *backend = backend_of(storage->context);
+    tp_backend_image image = *storage->imported;
+    image.redirect = redirect;
     if (upload->has_plan)
-        TP_TRY(backend->copy(backend, &upload->plan, image, stream));
+        TP_TRY(backend->copy(backend, &upload->plan, &image, stream));
     const tp_layers *layers = &upload->tiling.layers;
     if (layers->bytes && backend->gather) {
         tp_gather gather;
         tp_layers_stage(layers, &upload->layers, storage->staging, &gather);
-        return backend->gather(backend, &gather, image, stream);
+        return backend->gather(backend, &gather, &image, stream);
     }
     if (layers->bytes)
-        tp_layers_write(layers, &upload->layers, image->texels, image->row_pitch);
+        tp_layers_write(layers, &upload->layers, image.texels, image.row_pitch);
     return TP_OK;
-}
-
-tp_status tp_storage_write(tp_storage *storage, const tp_upload *upload, tp_stream stream)
-{
-    tp_storage_lay_out(storage, &upload->tiling);
-    return write_image(storage, storage->imported, upload, stream);
-}
-
-tp_status tp_storage_write_to(tp_storage *storage, const tp_target *redirect, const tp_upload *upload, tp_stream stream)
-{
-    tp_backend_image image = *storage->imported;
-    image.redirect = redirect;
-    return write_image(storage, &image, upload, stream);
 }
 
 tp_status tp_storage_download(const tp_storage *storage, const tp_backend_image *to, tp_size size)

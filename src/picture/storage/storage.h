@@ -51,11 +51,8 @@ static inline uint32_t tp_context_max_side(const tp_context *context)
 tp_status tp_context_check_tiling(const tp_context *context, const tp_tiling *tiling);
 
 /* Fails unless the tensor's memory is on the context's device, each layer's is there or on the host, and the device has
- * images large enough. */
-tp_status tp_upload_check(const tp_upload *upload, tp_context *context);
-
-/* The same for a stream that is capturing a graph. It refuses a fixed step. */
-tp_status tp_upload_check_captured(const tp_upload *upload, tp_context *context, tp_stream stream);
+ * images large enough. `capturing` is NULL, or a stream that is capturing a graph; then a fixed step fails too. */
+tp_status tp_upload_check(const tp_upload *upload, tp_context *context, const tp_stream *capturing);
 
 tp_status tp_storage_create(tp_context *context, const tp_tiling *tiling, tp_size size, tp_storage **storage);
 
@@ -95,12 +92,9 @@ bool tp_storage_holds(const tp_storage *storage, const tp_context *context, cons
  * seconds. */
 bool tp_storage_is_oversized(tp_storage *storage, const tp_tiling *tiling);
 
-/* Enqueues the upload's copies. The stream must have waited for the image's initial release. */
-tp_status tp_storage_write(tp_storage *storage, const tp_upload *upload, tp_stream stream);
-
-/* The same with this storage's staging memory, but into whichever image like its own `redirect` then has. */
-tp_status tp_storage_write_to(tp_storage *storage, const tp_target *redirect, const tp_upload *upload,
-                              tp_stream stream);
+/* Enqueues the upload's copies. The stream must have waited for the image's initial release. With `redirect`, they go
+ * through this storage's staging memory into whichever image like its own `redirect` then has. */
+tp_status tp_storage_write(tp_storage *storage, const tp_target *redirect, const tp_upload *upload, tp_stream stream);
 
 /* Records the barrier that acquires the image for a queue family, or releases it to the tensor side. Once the commands
  * are submitted, call tp_shared_note_barrier. */
