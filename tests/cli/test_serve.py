@@ -195,6 +195,7 @@ def test_at_the_end_a_tab_gets_its_picture_exactly_and_the_reason(serve, runtime
     server.said = finish(server.process).stderr
 
 
+@pytest.mark.host
 def test_the_variable_caps_a_server_too(serve, publisher):
     view = View(serve("watch", "--pid", os.getpid(), env={"TENSORPANE_FPS": 4}), 40, 30, bare=True)
     began = time.monotonic()

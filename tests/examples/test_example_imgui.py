@@ -176,6 +176,7 @@ def test_both_tensors_are_live_with_their_boxes_and_labels(tmp_path):
     assert not wrong.any()
 
 
+@pytest.mark.host
 def test_the_menus_the_sliders_zoom_pan_and_the_tooltip(tmp_path):
     script = Script()
     script.click(PAUSE, FIRST_ROW)

@@ -105,6 +105,7 @@ def test_a_curves_video_takes_the_last_place_and_ends_with_the_last_points(runti
     assert "first NaN at step 501" in read(frames_of("out.mkv", 720, 1280)[-1, :24, -300:])
 
 
+@pytest.mark.host
 def test_a_video_that_cannot_be_written_is_refused(publisher):
     publisher.publish(b"x", pattern(4, 6))
     assert "No such file" in run("tensorpane", "watch", "--pid", os.getpid(), "-o", "none/out.mp4", status=1).stderr

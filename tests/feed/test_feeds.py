@@ -174,6 +174,7 @@ def test_thousands_of_feeds_take_few_descriptors_and_each_can_be_found(publisher
     assert listed() == []
 
 
+@pytest.mark.host
 @pytest.mark.threads
 def test_panes_keep_the_order_of_their_first_publish_and_go_when_closed(publisher, offscreen):
     def show(name, level):

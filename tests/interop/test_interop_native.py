@@ -37,7 +37,10 @@ def test_core(group):
 
 @pytest.mark.threads
 @pytest.mark.part("renderers")
-@pytest.mark.parametrize("program", ["test-guest", "test-guest-volk", "test-renderer", "test-addresses"])
+@pytest.mark.parametrize(
+    "program",
+    ["test-guest", pytest.param("test-guest-volk", marks=pytest.mark.host), "test-renderer", "test-addresses"],
+)
 def test_inside_a_renderer(program):
     assert "PASSED" in run(program).stderr
 

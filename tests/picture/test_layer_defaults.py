@@ -68,6 +68,7 @@ def test_each_tile_has_its_own_boxes_and_labels(pane):
     assert [pane.canvas.label(index) for index in (0, 3, 4)] == [(60, 40, b"1"), (128 + 90, 10, b"4"), None]
 
 
+@pytest.mark.host
 def test_a_label_at_the_edge_stays_inside_the_pane(offscreen):
     view = offscreen(384, HEADER + 192 + BELOW, 0)
     view.show(BLACK, boxes=np.float32([[125, 62, 128, 64]]), labels=["bicycle"], scores=np.float32([0.75]))

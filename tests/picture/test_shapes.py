@@ -116,6 +116,7 @@ def test_zooming_a_stretched_picture_squares_its_elements_and_strokes_follow(off
         assert (red.mean(0).tolist() == list(middle)) if middle[0] < 80 else not len(red)
 
 
+@pytest.mark.host
 def test_the_aspect_is_steady_near_its_threshold(offscreen):
     view, filled = offscreen(320, 80), []
     for width in 170, 170, 150, 170, 150, 20:
@@ -127,6 +128,7 @@ def test_the_aspect_is_steady_near_its_threshold(offscreen):
 TOKENS = ["The", "cat", "sat", "on", "%s é"]
 
 
+@pytest.mark.host
 def test_ticks_name_rows_columns_and_tiles(offscreen):
     view, heads = offscreen(56 + 720, (top := TOOLBAR + HEADER + 18) + 360 + 24 + BELOW, 0), np.zeros((2, 5, 5), "f4")
     view.show(heads, ticks={0: ["syntax", "copy"], 1: TOKENS, 2: TOKENS[::-1]}, cmap="gray")
@@ -138,6 +140,7 @@ def test_ticks_name_rows_columns_and_tiles(offscreen):
     assert read(pixels[top - 18 : top, 56 + 360 : 56 + 430]) == "copy"
 
 
+@pytest.mark.host
 def test_titles_hide_no_element(offscreen):
     view, tiles = (
         offscreen(2 * 201, HEADER + 2 * (18 + 120) + 2 + BELOW, 0),
@@ -149,6 +152,7 @@ def test_titles_hide_no_element(offscreen):
     assert read(pixels[second - 18 : second, 202:300]) == "four"
 
 
+@pytest.mark.host
 def test_columns_that_are_narrow_have_their_names_turned_and_thinned(offscreen):
     view, names = offscreen(500, HEADER + 100 + 48 + BELOW, 0), [f"w{index:03}" for index in range(50)]
     view.show(np.zeros((10, 50), "f4"), ticks={1: names})
@@ -156,6 +160,7 @@ def test_columns_that_are_narrow_have_their_names_turned_and_thinned(offscreen):
     assert [read(turned[10 * at - 5 : 10 * at + 15]) for at in (2, 4, 46)] == ["w002", "w004", "w046"]
 
 
+@pytest.mark.host
 def test_a_comparison_on_one_scale_names_its_slices(offscreen, pane):
     pair, ticks = np.stack([pattern(9, 13).T, pattern(9, 13, seed=1).T]), {0: ["prediction", "truth"]}
     view = offscreen(400, 300, 0)

@@ -38,6 +38,7 @@ def test_any_size(offscreen, size):
     assert (view.pixels() == codes).all()
 
 
+@pytest.mark.host
 @pytest.mark.threads
 def test_events_steer_it_and_come_back_in_the_tensors_terms(offscreen):
     view, values = offscreen(120, 80), field(40, 60)
@@ -81,6 +82,7 @@ def test_text_is_up_to_date_and_follows_the_scale(offscreen):
     assert "[1, 1] f32 hw" in read(view.next_image()[:48, :, :3], 26)
 
 
+@pytest.mark.host
 @pytest.mark.threads
 def test_a_waiting_call_gets_what_other_threads_do(offscreen):
     view = offscreen(60, 40)

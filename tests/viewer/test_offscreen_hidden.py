@@ -1,6 +1,7 @@
 """What a pane says of data that is hard to see, and that its text can be read."""
 
 import numpy as np
+import pytest
 from reading import read
 from reference import pattern
 from window import BELOW, HEADER, KEY_DOWN, TOOLBAR, field
@@ -44,6 +45,7 @@ def test_the_pane_names_the_key_that_helps(offscreen):
     viewer.says("cmap has no effect; press C, or give axes", line)
 
 
+@pytest.mark.host
 def test_nine_panes_keep_their_names_their_counts_and_their_bars(offscreen):
     viewer, array = offscreen(640, TOOLBAR + 600, 0), np.linspace(-1.5, 2.5, 300 * 300, dtype="f4").reshape(300, 300)
     array[1:-1:2] = np.nan
@@ -57,6 +59,7 @@ def test_nine_panes_keep_their_names_their_counts_and_their_bars(offscreen):
     assert bar[0] == 0 and bar[-1] > 250 and (np.diff(bar) > 0).all()
 
 
+@pytest.mark.host
 def test_names_in_a_script_that_the_font_lacks_differ(offscreen):
     headers = []
     for name in ("输入", "输出", "入输"):

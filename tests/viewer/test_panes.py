@@ -27,6 +27,7 @@ def limits(array):
     return {"vmin": array.min(), "vmax": array.max()}
 
 
+@pytest.mark.host
 def test_alt_confines_a_key_or_the_wheel_to_the_pane_under_the_cursor(offscreen):
     left, right = two_panes(view := offscreen(120, 40))
     view.press("M", modifiers=ALT)  # the cursor is on none
@@ -42,6 +43,7 @@ def test_alt_confines_a_key_or_the_wheel_to_the_pane_under_the_cursor(offscreen)
     view.shows(right, area=RIGHT)
 
 
+@pytest.mark.host
 def test_a_window_takes_modifiers_and_lets_them_go(window):
     left, right = two_panes(view := window(120, 40))
     view.shows(left, area=LEFT)
@@ -56,6 +58,7 @@ def test_a_window_takes_modifiers_and_lets_them_go(window):
     view.shows(left[:20, :30], 2, LEFT, **limits(left))
 
 
+@pytest.mark.host
 def test_one_pane_fills_the_window(offscreen):
     left, right = two_panes(view := offscreen(120, 80))
     both = view.pixels()

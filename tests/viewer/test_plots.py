@@ -31,6 +31,7 @@ def test_one_spike_and_one_nan_show_in_a_long_line(offscreen, dtype):
     assert nan_columns(view.pixels()) == [200]
 
 
+@pytest.mark.host
 @pytest.mark.plain
 def test_a_mean_is_right_over_thinned_points(offscreen):
     """The noise is skewed, so the extremes that thinning keeps have another mean."""
@@ -103,6 +104,7 @@ def test_long_tick_labels_are_whole_and_leave_the_points_alone(offscreen):
     view.until(lambda pixels: np.flatnonzero(inked(pixels).any(0))[0] == 72)
 
 
+@pytest.mark.host
 def test_a_log_scale_and_what_is_off_it(offscreen):
     view, values = offscreen(101, 67), np.exp(5 * wave(3000))
     view.plot(b"x", values)
@@ -114,6 +116,7 @@ def test_a_log_scale_and_what_is_off_it(offscreen):
     assert np.flatnonzero(ink[-1]).tolist() == [20] and np.flatnonzero(ink[0]).tolist() == [80]
 
 
+@pytest.mark.host
 def test_zoom_and_pan_choose_steps_and_leave_pictures_alone(offscreen):
     view, values = offscreen(101, 67), wave(4001)
     view.plot(b"x", values)
@@ -133,6 +136,7 @@ def test_zoom_and_pan_choose_steps_and_leave_pictures_alone(offscreen):
     both.shows(picture, area=np.s_[:, :60])
 
 
+@pytest.mark.host
 def test_sparse_points_are_joined_and_a_lone_one_is_a_dot(offscreen):
     view = offscreen(101, 109)
     view.plot(b"x", 5.0)
@@ -158,6 +162,7 @@ def test_a_small_plot_has_two_ticks(offscreen):
     view.says("20", np.s_[-46:-24, 140:200])
 
 
+@pytest.mark.host
 @pytest.mark.parametrize("values", [[np.nan] * 3, [np.inf, -np.inf], [0, 0], [1.7e308, -1.7e308], [5e-324, 1e-323]])
 def test_any_numbers_can_be_drawn(offscreen, values):
     view = offscreen(400, 200, 0)

@@ -146,6 +146,7 @@ def test_keys_step_through_a_feed_whose_job_is_at_rest(offscreen, publisher):
     view.shows(-array[2, 1], 2, vmin=-array.max(), vmax=-array.min())
 
 
+@pytest.mark.host
 def test_the_slider_and_the_readout(offscreen):
     view, array = offscreen(576, 300, 0), np.arange(9 * 2 * 3).reshape(2, 9, 3)
     view.show(array, b"volume", axes="hsw", step=41)
@@ -158,6 +159,7 @@ def test_the_slider_and_the_readout(offscreen):
     view.says(f"[1, 6, 1] = {array[1, 6, 1]}")
 
 
+@pytest.mark.host
 def test_a_click_enlarges_a_tile_and_a_drag_does_not(offscreen):
     view, array = offscreen(120, 80), values(2, 4, 20, 30)
     limits = {"vmin": array.min(), "vmax": array.max()}
@@ -192,6 +194,7 @@ def test_boxes_follow_a_tile_that_is_enlarged_and_put_back(offscreen):
     assert (view.pixels() == whole).all()
 
 
+@pytest.mark.host
 def test_alt_steps_one_pane(offscreen):
     view, array = offscreen(60, 20), field(60, 30).reshape(3, 20, 30)
     for name in (b"a", b"b"):

@@ -108,6 +108,7 @@ def test_help_screenshot_and_quit(window, tmp_path, monkeypatch):
     eventually(lambda: view.wait() == 1)
 
 
+@pytest.mark.host
 def test_panes_share_their_zoom_and_windows_do_not(window):
     view, other = window(320, 120), window(160, 120)
     other.do("windowmove", other.id, 1400, 100)
