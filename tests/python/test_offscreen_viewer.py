@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 import tensorpane as tp
 import torch
+from reading import read
 from reference import assert_picture, pattern
 from support import CUDA, eventually
 
@@ -90,3 +91,26 @@ def test_any_thread_may_use_it_and_close_it_under_a_waiting_call():
 def test_bad_input(viewer, words, call):
     with pytest.raises((ValueError, TypeError), match=words):
         call(viewer)
+
+
+@pytest.mark.host
+@pytest.mark.alone
+def test_the_frame_rate_costs_no_draw_until_the_frames_stop():
+    def stream(seconds):
+        """Returns how many images came with no new frame, and the last frame's image."""
+        extra, end = 0, time.monotonic() + seconds
+        while time.monotonic() < end:
+            viewer.show(pattern(5, 7))
+            image = viewer.next_image(20)
+            extra += viewer.next_image(0.02) is not None
+        return extra, image
+
+    def shows_rate(image):
+        return "fps" in read(np.asarray(image)[-24:, :, :3])
+
+    with tp.Viewer(size=(480, 120), offscreen=True, vsync=False) as viewer:
+        stream(0.1)  # builds the pipelines
+        stream(1.1)  # the rate is worked out twice a second
+        extra, image = stream(2)
+        assert extra == 0 and shows_rate(image)
+        eventually(lambda: not shows_rate(viewer.next_image(20)))
