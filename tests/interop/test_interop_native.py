@@ -8,7 +8,7 @@ import pytest
 from cmocka import fail_each_call, run_group
 from support import CUDA, ROOT, environment, run
 
-pytestmark = pytest.mark.vulkan
+pytestmark = [pytest.mark.vulkan, pytest.mark.part("rest")]
 
 GROUPS = [
     pytest.param("slots", marks=pytest.mark.host),

@@ -3,7 +3,7 @@
 import pytest
 from cmocka import fail_each_call, run_group
 
-pytestmark = pytest.mark.vulkan
+pytestmark = [pytest.mark.vulkan, pytest.mark.part("all")]
 
 
 @pytest.mark.quick

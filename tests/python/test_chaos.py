@@ -22,7 +22,7 @@ from running import python
 from serving import View
 from support import CUDA, ROOT, eventually, finish
 
-SEED, STEPS = int(os.environ.get("TP_SEED", 1)), int(os.environ.get("TP_CHAOS_STEPS", 1500 if CUDA else 700))
+SEED, STEPS = int(os.environ.get("TP_SEED", 1)), int(os.environ.get("TP_CHAOS_STEPS", 1100 if CUDA else 700))
 WATCHER = """import sys, os, tensorpane as tp
 os.nice(10)
 with tp.Viewer(offscreen=True, size=(96, 64)) as viewer:

@@ -4,7 +4,7 @@ import pytest
 from running import PRELUDE, python
 from support import finish
 
-pytestmark = pytest.mark.cuda
+pytestmark = [pytest.mark.cuda, pytest.mark.part("all")]
 
 PYCUDA = """
 import subprocess

@@ -10,7 +10,7 @@ from reference import assert_picture
 from running import python
 from support import eventually, finish, only_drivers, run
 
-pytestmark = [pytest.mark.cuda, pytest.mark.usefixtures("runtime")]
+pytestmark = [pytest.mark.cuda, pytest.mark.usefixtures("runtime"), pytest.mark.part("all")]
 
 SOFTWARE = only_drivers(["lvp", "lavapipe"])
 NONE = {"VK_DRIVER_FILES": "/none.json", "VK_ICD_FILENAMES": "/none.json"}

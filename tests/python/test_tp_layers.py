@@ -10,6 +10,8 @@ from reference import label_colour, pattern
 from running import PRELUDE, python
 from support import CUDA, finish, only_drivers
 
+pytestmark = pytest.mark.part("all")
+
 DEVICE = "cuda" if CUDA else "cpu"
 IMAGE = pattern(45, 67)
 BOXES = [[3, 2, 20, 11], [10.7, 7.2, 33.9, 21.5], [30, 15, 80, 44], [0, 0, 66, 44]]
