@@ -64,7 +64,7 @@ static void tick(tp_presenter *self)
         return;
     double rate = (double)(self->frames - self->ticked_frames) * NS_PER_SECOND / (double)(now - self->last_tick);
     /* A draw for the rate alone costs the job a context switch, and holds up the frame that answers the user's input.
-     * So the rate waits for the next frame if that is likely to come soon. */
+     * So the rate waits for the next frame at ten frames a second or more, and while the user steers. */
     bool can_wait = rate * SLOW_PERIOD_NS >= NS_PER_SECOND || (rate > 0 && tp_view_has_input(&self->scene.state));
     self->redraw |= rate != self->scene.frame_rate && !can_wait && !(self->scene.state.flags & TP_VIEWER_BARE);
     self->scene.frame_rate = rate;

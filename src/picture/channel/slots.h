@@ -1,4 +1,4 @@
-/* What a channel's files ask about its slots, and do to them. They hold its mutex. */
+/* Helpers for a channel's slots. The caller holds the channel's mutex. */
 #pragma once
 
 #include "picture/channel/channel.h"

@@ -92,8 +92,8 @@ bool tp_storage_holds(const tp_storage *storage, const tp_context *context, cons
  * seconds. */
 bool tp_storage_is_oversized(tp_storage *storage, const tp_tiling *tiling);
 
-/* Enqueues the upload's copies. The stream must have waited for the image's initial release. With `redirect`, they go
- * through this storage's staging memory into whichever image like its own `redirect` then has. */
+/* Enqueues the upload's copies. The stream must have waited for the image's initial release. `redirect` is NULL, or
+ * names the destination image as in tp_backend_image. The staging memory is this storage's either way. */
 tp_status tp_storage_write(tp_storage *storage, const tp_target *redirect, const tp_upload *upload, tp_stream stream);
 
 /* Records the barrier that acquires the image for a queue family, or releases it to the tensor side. Once the commands
